@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "llmabm needs Python 3.11 or later: set PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,dev]"
+	touch $@
+
+demo: install
+	$(BIN)/llmabm sweep debate --preset demo --out runs/demo
+	@echo
+	@echo "Is it the interaction, or bias alone? The same agents, started all on I (0) or all on O (1):"
+	$(BIN)/llmabm sweep debate --preset starts --out runs/starts
+
+test: install
+	$(BIN)/pytest
+
+# mypy cannot follow the mapping of models/ and batch/ into the package, so it checks a built copy.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build
+	$(BIN)/pip install --quiet --no-deps --target build/typed .
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p llmabm
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache ../../examples ../../benchmarks

@@ -1,0 +1,85 @@
+"""Taking a folder for a plan: a new one, or one that the same plan began."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from llmabm import InputError
+from llmabm.batch.folder import CALLS, MANIFEST, RunFolder
+from llmabm.batch.plan import Plan, recorded_plan
+from llmabm.batch.versions import writer_of
+
+_LOCK = ".lock"
+
+
+@contextlib.contextmanager
+def claim(out: Path, plan: Plan, replay_of: str | None) -> Iterator[RunFolder | None]:
+    """Hold ``out`` against other processes. Yields what is already there, if it is worth resuming."""
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        if not (out / MANIFEST).exists() and any(not path.name.startswith(".") for path in out.iterdir()):
+            raise InputError(f"{out} holds other files and is not a run folder. Choose another --out.")
+        lock = filelock.FileLock(out / _LOCK).acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(f"Another process is running in {out}. Wait for it, or choose another --out.") from None
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot use {out} as a folder: {error.strerror}.") from None
+    with lock:
+        earlier = RunFolder(out) if (out / MANIFEST).exists() else None
+        if earlier and (difference := _difference(earlier, plan, replay_of)):
+            if not holds_nothing(earlier):
+                raise InputError(f"{out} holds another run: {difference}. Choose another --out.")
+            discard(out)
+            earlier = None
+        yield earlier
+
+
+def holds_nothing(folder: RunFolder) -> bool:
+    """Whether a run ended before its first reply and its first row."""
+    if any(folder.path.glob("*.csv")):
+        return False
+    if not (folder.path / CALLS).exists():
+        return True
+    with folder.store() as store:
+        return not list(store.query("SELECT 1 FROM replies LIMIT 1"))
+
+
+def discard(out: Path) -> None:
+    for name in CALLS, f"{CALLS}-wal", f"{CALLS}-shm", MANIFEST:
+        (out / name).unlink(missing_ok=True)
+
+
+def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | None:
+    manifest, wanted = earlier.manifest, plan.record()
+    study = manifest["study"]
+    if study.get("name") != plan.study.name:
+        return f"its study is {study.get('name')}"
+    if study.get("behaviour_version") != plan.study.model.behaviour_version:
+        return f"{writer_of(manifest)} wrote it, and the study's behaviour has changed since"
+    # An unfinished run may go on with mended code, since resuming rebuilds every table from the start.
+    if earlier.manifest["status"] == "finished" and study != wanted["study"]:
+        return "the model's file has changed since it finished"
+    if manifest.get("replay_of") != replay_of:
+        return "its replies come from elsewhere"
+    try:
+        had = recorded_plan(plan.study, manifest, str).record()
+    except InputError as error:
+        return f"its settings no longer fit the model ({error})"
+    before, after = _flat(had), _flat(wanted)
+    changed = [name for name in before | after if before.get(name) != after.get(name)]
+    return f"its {changed[0]} is {before.get(changed[0])!r}, not {after.get(changed[0])!r}" if changed else None
+
+
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    return {
+        **{name: record[name] for name in ("kind", "llm", "seed")},
+        "number of runs": len(record["seeds"]),
+        "list of varied settings": list(record["vary"]),
+        **record["parameters"],
+        **record["vary"],
+        **{f"prompt {name}": text for name, text in record["prompts"].items()},
+        "list of seeds": record["seeds"],
+    }

@@ -1,0 +1,171 @@
+"""The ``llmabm`` command. It exits with 0 when finished, 2 on bad input, and another status when stopped."""
+
+import itertools
+import json
+import os
+import signal
+import sys
+import traceback
+import warnings
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+from typer import Argument, Option
+
+import llmabm
+from llmabm import BudgetExceeded, InputError, LLMABMError, MissingAnswer
+from llmabm.batch import api, display, doctor
+from llmabm.batch.config import Config, pairs, value_from_text, values_from_text
+from llmabm.batch.folder import open_run
+from llmabm.batch.plan import make_plan
+from llmabm.batch.runner import execute, rehearse
+from llmabm.batch.studies import load_study, user_fault
+from llmabm.llm import Budget, Session
+from llmabm.llm.spec import from_spec
+from llmabm.models import STUDIES
+
+STOPPED, BAD_INPUT, OVER_BUDGET, INTERRUPTED = 1, 2, 3, 130
+_RESUME = "Replies so far are kept, and the same command resumes."
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+LLM = Annotated[str | None, Option(metavar="SPEC", help="hf:NAME_OR_FOLDER, openai:MODEL or openai:MODEL@BASE_URL.")]
+LLMOptions = Annotated[
+    list[str] | None, Option("--llm-option", metavar="KEY=VALUE", help="Such as dtype, concurrency or price_in.")
+]
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    context: typer.Context, version: Annotated[bool, Option("--version", help="Show the version.")] = False
+) -> None:
+    """Agent-based models whose agents are LLMs."""
+    if version or not context.invoked_subcommand:
+        print(llmabm.__version__ if version else context.get_help())
+        raise typer.Exit
+
+
+@app.command("sweep", help="Run every combination of some settings several times, into one folder.")
+@app.command("run", help="Run a model once, into a folder.")
+def _run(
+    context: typer.Context,
+    study: Annotated[str, Argument(help="A study from `llmabm list`, or your own file.py:Class.")],
+    llm: LLM = None,
+    llm_option: LLMOptions = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="Settings that ship with the study.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")] = None,
+    set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter or prompts.NAME.")] = None,
+    vary: Annotated[list[str] | None, Option(metavar="KEY=V1,V2,...", help="Values to sweep (sweep only).")] = None,
+    runs: Annotated[int | None, Option(help="Runs of each combination (sweep only; default 1).")] = None,
+    seed: Annotated[int | None, Option(help="Seed of all random draws (default 0).")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/STUDY-<hash of the settings>.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Estimate calls, tokens and cost, and spend nothing.")] = False,
+    max_calls: Annotated[int | None, Option(help="Stop before the folder's LLM calls pass this.")] = None,
+    max_tokens: Annotated[int | None, Option(help="Stop before its tokens pass this.")] = None,
+    max_cost: Annotated[float | None, Option(metavar="DOLLARS", help="Stop before its cost passes this.")] = None,
+) -> None:
+    loaded, wanted = load_study(study), Config()
+    if preset is not None:
+        wanted.read_preset(loaded, preset)
+    if config is not None:
+        wanted.read(config)
+    params = loaded.model.Params
+    settings = {name: value_from_text(params, name, text) for name, text in pairs("--set", set_ or []).items()}
+    settings |= {name: value for name, value in [("llm", llm), ("seed", seed)] if value is not None}
+    wanted.update(
+        settings, {name: values_from_text(params, name, text) for name, text in pairs("--vary", vary or []).items()}
+    )
+    wanted.llm_options |= pairs("--llm-option", llm_option or [])
+    wanted.runs = wanted.runs if runs is None else runs
+    plan = make_plan(loaded, wanted, is_sweep=context.info_name == "sweep")
+    budget = Budget(max_calls, max_tokens, max_cost)
+
+    if dry_run:
+        display.show_estimate(len(plan), rehearse(plan))
+        return
+    out = out or Path("runs", f"{loaded.name.rpartition(':')[2].lower()}-{plan.digest()}")
+    with display.progress(len(plan)) as progress:
+        try:
+            folder = execute(plan, out, lambda path: Session(path, budget), progress)
+        except BudgetExceeded as error:
+            _exit(OVER_BUDGET, f"Stopped in {out}: {error} Replies so far are kept, and a higher cap resumes.")
+        except KeyboardInterrupt:
+            _exit(INTERRUPTED, f"Interrupted in {out}. {_RESUME}")
+        except MissingAnswer as error:
+            _exit(STOPPED, f"Stopped: {error} `llmabm calls {out}` shows the replies. {_RESUME}")
+        except InputError:
+            raise
+        except (LLMABMError, OSError) as error:
+            _exit(STOPPED, f"Stopped in {out}: {str(error).rstrip('.')}. {_RESUME}")
+    display.show_results(folder)
+
+
+@app.command("replay")
+def _replay(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    out: Annotated[Path, Option(metavar="DIR2", help="Where to rebuild it.")],
+    model: Annotated[str | None, Option(metavar="file.py:Class", help="Needed for a model of your own.")] = None,
+) -> None:
+    """Rebuild a run or sweep from its stored replies, with no model or key."""
+    display.show_results(api.replay(folder, out, model=model))
+
+
+@app.command("calls")
+def _calls(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
+    """Print every prompt and reply of a run, as JSON Lines."""
+    for call in open_run(folder).iter_calls():
+        print(json.dumps(call))
+
+
+@app.command("list")
+def _list(study: Annotated[str | None, Argument(help="One study, or your own file.py:Class.")] = None) -> None:
+    """Show the studies, with their parameters and presets."""
+    for loaded in map(load_study, [study] if study else STUDIES):
+        print(f"{loaded.name}: {loaded.description}\n")
+        fields = loaded.model.Params.model_fields
+        rows = [
+            {
+                "parameter": name,
+                "default": "(required)" if field.is_required() else str(field.default),
+                "": field.description,
+            }
+            for name, field in fields.items()
+            if name != "seed"
+        ]
+        display.show_table(rows, align="<")
+        print(f"\nLLM: {loaded.model.default_llm}")
+        print(f"prompts: {', '.join(loaded.model.load_prompts().templates) or 'none'}")
+        print(f"presets: {', '.join(loaded.presets()) or 'none'}")
+
+
+@app.command("doctor")
+def _doctor(llm: LLM = None, llm_option: LLMOptions = None) -> None:
+    """Say what is installed, and try a back end with five small calls."""
+    trials = doctor.trials(from_spec(llm, pairs("--llm-option", llm_option or []))) if llm else ()
+    for name, result in itertools.chain(doctor.installation(), trials):
+        print(f"{name:<20}{display.one_line(result)}", flush=True)
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: display.tell(f"Warning: {message}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's time limit stops a run as Ctrl-C does.
+    try:
+        sys.exit(app(prog_name="llmabm", standalone_mode=False))
+    except InputError as error:
+        _exit(BAD_INPUT, f"Error: {error}")
+    except (LLMABMError, OSError) as error:
+        _exit(STOPPED, f"Stopped: {error}")
+    except Exception as error:
+        if hasattr(error, "format_message"):  # A mistake in the arguments, found by typer.
+            _exit(BAD_INPUT, f"Error: {error.format_message()}")
+        if fault := user_fault(error):
+            _exit(STOPPED, f"Stopped by an error in your model: {fault}. LLMABM_DEBUG=1 shows the traceback.")
+        raise
+
+
+def _exit(status: int, message: str) -> NoReturn:
+    if os.environ.get("LLMABM_DEBUG"):
+        traceback.print_exc()
+    display.tell(message)
+    sys.exit(status)

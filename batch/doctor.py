@@ -1,0 +1,104 @@
+"""``llmabm doctor``: what is installed, and what a back end can do when it is tried."""
+
+import importlib.util
+import json
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from pydantic import BaseModel
+
+from llmabm import LLMABMError
+from llmabm.batch.versions import versions
+from llmabm.llm import Backend, Budget, EmbedRequest, Message, ScoreRequest, ServerLLM, TextRequest, parse
+from llmabm.llm.budget import Ledger
+from llmabm.llm.dispatch import Dispatcher
+from llmabm.llm.local.backend import PACKAGES
+from llmabm.llm.protocol import Reply, Request
+from llmabm.llm.store import CallStore, cache_folder
+
+_QUESTION = (Message("user", "Is ice cold? Answer Yes or No."),)
+
+
+class _Animal(BaseModel):
+    animal: str
+    legs: int
+
+
+def installation() -> Iterator[tuple[str, str]]:
+    yield from ((name, version) for name, version in versions().items() if version)
+    yield "cache", str(cache_folder())
+    if missing := [package for package in PACKAGES if importlib.util.find_spec(package) is None]:
+        yield ("local models", f'no: {", ".join(missing)} missing. In llmabm\'s folder, run: pip install ".[local]"')
+    else:
+        from llmabm.llm.local.engine import best_device
+
+        yield "local models", f"yes, on {best_device()}"
+
+
+def trials(backend: Backend) -> Iterator[tuple[str, str]]:
+    """A few small calls that no store answers. An error that leaves the back end useless is raised."""
+    backend.retries = min(backend.retries, 1)
+    ledger = Ledger(CallStore(), Budget())
+    dispatcher = Dispatcher(backend, ledger)
+    replies: list[Reply] = []
+
+    def ask(request: Request) -> Any:
+        dispatcher.send([request], lambda _, arrived: replies.extend(arrived))
+        return replies[-1]
+
+    def text() -> str:
+        start = time.monotonic()
+        reply = ask(TextRequest(_QUESTION, seed=0, max_tokens=32))
+        verdict = "yes" if parse.without_thinking(reply.text) else f"no, the reply was blank ({reply.finish})"
+        return f"{verdict}: {reply.text[:60]!r} in {time.monotonic() - start:.1f} s"
+
+    def scores() -> str:
+        logprobs = ask(ScoreRequest(_QUESTION, ("Yes", "No"))).logprobs if backend.scores else ()
+        if not logprobs:
+            reason = "an option was not among the likeliest tokens" if backend.scores else "none given"
+            return f"no ({reason}): decisions are sampled and parsed, without conformity or bias"
+        return f"yes: is ice cold? Yes {math.exp(logprobs[0]):.3f}, No {math.exp(logprobs[1]):.3f}"
+
+    def temperature() -> str:
+        ask(TextRequest(_QUESTION, seed=0, max_tokens=32, temperature=0.5, top_p=0.9))
+        return "accepted"
+
+    def schema() -> str:
+        shape = json.dumps(_Animal.model_json_schema())
+        prompt = (Message("user", f"Name an animal and its number of legs, as JSON with this schema: {shape}"),)
+        reply = ask(TextRequest(prompt, seed=0, max_tokens=80, schema=shape))
+        return f"{'yes' if parse.read_json(reply.text, _Animal) else 'no'}: {reply.text[:60]!r}"
+
+    def embeddings() -> str:
+        return f"yes, {len(ask(EmbedRequest('ice')).vector)} dimensions"
+
+    yield "LLM", str(backend)
+    yield from ((name, str(value)) for name, value in backend.identity().items())
+    checks: dict[str, Callable[[], str]] = {
+        "text": text,
+        "log-probabilities": scores,
+        "temperature, top-p": temperature,
+        "schemas": schema,
+        "embeddings": embeddings,
+    }
+    errors: list[LLMABMError] = []
+    for name, check in checks.items():
+        try:
+            yield name, check()
+        except LLMABMError as error:
+            errors.append(error)
+            if not replies and name == "embeddings":
+                raise errors[0] from None
+            yield name, f"no: {error}"
+    if isinstance(backend, ServerLLM):
+        yield "server", backend.kind
+    yield from (("fingerprint", name) for name in sorted({reply.fingerprint for reply in replies} - {""}))
+    yield from (("caution", note) for note in sorted({note for reply in replies for note in reply.notes}))
+    prices = backend.price(1000, 0), backend.price(0, 1000)
+    known = [f"${1000 * price:g}" for price in prices if price is not None]
+    yield (
+        "price",
+        f"{' in, '.join(known)} out, per million tokens" if known else "unknown: set price_in and price_out",
+    )

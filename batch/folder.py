@@ -1,0 +1,126 @@
+"""Reading a run folder."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from llmabm import InputError
+from llmabm.batch.tables import plain, read_table
+from llmabm.llm import records
+from llmabm.llm.store import CallStore
+
+FORMAT = 1
+MANIFEST, CALLS, SUMMARY, REPORT = "manifest.json", "calls.sqlite", "summary.json", "report.html"
+_MANIFEST_FIELDS = {
+    **dict.fromkeys(["study", "parameters", "vary", "prompts", "versions", "text_columns"], dict),
+    **{"format": int, "seed": int, "seeds": list, "kind": str, "status": str},
+}
+
+
+class RunFolder:
+    """A run or sweep on disk. Each table is read when it is first used."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not (path / MANIFEST).is_file():
+            raise InputError(f"{path} is not a run folder: it has no {MANIFEST}.")
+        self.manifest = read_json(path / MANIFEST)
+        version = self.manifest.get("format")
+        if isinstance(version, int) and version > FORMAT:
+            raise InputError(f"{path} has format {version}, from a newer llmabm. Upgrade to open it.")
+        for name, kind in _MANIFEST_FIELDS.items():
+            if not isinstance(self.manifest.get(name), kind):
+                raise InputError(f"{path / MANIFEST} is damaged: it has no valid {name!r}.")
+
+    @property
+    def finished(self) -> bool:
+        tables = ["model.csv", "agents.csv", *["results.csv"] * (self.manifest["kind"] == "sweep")]
+        present = all((self.path / name).exists() for name in [CALLS, SUMMARY, REPORT, *tables])
+        return present and self.manifest["status"] == "finished"
+
+    @cached_property
+    def model(self) -> pd.DataFrame:
+        """A row a step."""
+        return self._table("model")
+
+    @cached_property
+    def agents(self) -> pd.DataFrame:
+        """A row an agent and step."""
+        return self._table("agents")
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """A row a run: the varied parameters, the seed and the summary's numbers."""
+        if self.manifest["kind"] == "sweep":
+            return self._table("results")
+        return pd.DataFrame([{"run": 0, "seed": self.manifest["seed"]} | self.summary["numbers"]])
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        if not (self.path / SUMMARY).exists():
+            raise InputError(f"{self.path} has no summary, because its run has not finished.")
+        return read_json(self.path / SUMMARY)
+
+    @cached_property
+    def calls(self) -> pd.DataFrame:
+        """A row a question, with its messages and reply."""
+        return pd.DataFrame(self.iter_calls(), columns=records.FIELDS)
+
+    def iter_calls(self) -> Iterator[dict[str, Any]]:
+        with self.store() as store:
+            yield from records.calls(store)
+
+    def store(self) -> contextlib.closing[CallStore]:
+        if not (self.path / CALLS).is_file():
+            raise InputError(f"{self.path} has no {CALLS}.")
+        return contextlib.closing(CallStore(self.path / CALLS, read_only=True))
+
+    def _table(self, name: str) -> pd.DataFrame:
+        path = self.path / f"{name}.csv"
+        if not path.exists() and self.manifest["status"] != "finished":
+            return pd.DataFrame()
+        return read_table(path, self.manifest["text_columns"].get(name, []))
+
+
+def open_run(path: str | os.PathLike[str]) -> RunFolder:
+    """Open a run or sweep folder. This needs no model, and runs no code that the folder names.
+
+    Example::
+
+        demo = open_run("runs/demo")
+        demo.results.groupby("temperature")["abs_m"].mean()
+    """
+    return RunFolder(Path(path))
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        data = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path} is damaged: it does not hold a JSON object.")
+    return data
+
+
+def write_json(path: Path, data: dict[str, Any]) -> None:
+    write_whole(path, (json.dumps(plain(data), indent=2) + "\n").encode())
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace a file in one move, so that a crash leaves the old one or the new one."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

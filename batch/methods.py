@@ -1,0 +1,64 @@
+"""The manifest in words: a paragraph that a paper can quote, and what a reader must be warned of."""
+
+from typing import Any
+
+from llmabm.batch.versions import writer_of
+from llmabm.llm.session import LOW_MASS
+
+
+def methods_paragraph(manifest: dict[str, Any], about_model: str) -> str:
+    name, mesa = manifest["study"]["name"], manifest["versions"].get("mesa")
+    sentences = [
+        f"We ran the model {name} in {writer_of(manifest)}, on Mesa {mesa}.",
+        about_model,
+        f"Parameters were {', '.join(f'{name} = {value}' for name, value in manifest['parameters'].items())}.",
+    ]
+    if manifest["vary"]:
+        varied = (f"{name} over {', '.join(map(str, values))}" for name, values in manifest["vary"].items())
+        sentences.append(f"We varied {'; and '.join(varied)}.")
+    if (runs := len(manifest["seeds"])) > 1:
+        sentences.append(
+            f"Each setting was run {runs} times, on one list of seeds that begins with {manifest['seed']}."
+        )
+    else:
+        sentences.append(f"The seed was {manifest['seed']}.")
+    for used in manifest["models"]:
+        sentences += _about_llm(used)
+    sentences.append("Every prompt and reply is stored with the run." if manifest["models"] else "No LLM was asked.")
+    return " ".join(filter(None, sentences))
+
+
+def cautions(manifest: dict[str, Any]) -> list[str]:
+    lines = []
+    for used in manifest["models"]:
+        if used["fingerprint_changed"]:
+            seen = ", ".join(f"{name} ({count:,} replies)" for name, count in used["fingerprints"].items())
+            lines.append(f"The fingerprint of {used['name']} changed during the run, so the model may have: {seen}.")
+        if used["missing"]:
+            lines.append(f"{used['missing']:,} of the answers from {used['name']} are missing.")
+        if used["low_mass"]:
+            lines.append(
+                f"In {used['low_mass']:,} of {used['scored']:,} scored questions, {used['name']} put under "
+                f"{LOW_MASS:.0%} of its probability on the options. It may not understand the prompt."
+            )
+        lines += used["notes"]
+    return list(dict.fromkeys(lines))
+
+
+def _about_llm(used: dict[str, Any]) -> list[str]:
+    identity = used["identity"]
+    pinned = [f"{name} {identity[name]}" for name in ("revision", "dtype") if name in identity]
+    pinned += [f"reported as {name}" for name in used["fingerprints"]]
+    sentences = [f"Agents asked {used['name']}{f' ({pins})' if (pins := ', '.join(pinned)) else ''}."]
+    if used["scored"]:
+        sentences.append(
+            f"For {used['scored']:,} questions it gave each option's log-probability, from which the simulation "
+            f"drew at the stated temperature; the options held {used['mean_mass']:.0%} of the probability on average."
+        )
+    if used["sampled"]:
+        sentences.append(f"For {used['sampled']:,} decisions a reply was sampled and parsed.")
+    sentences.append(
+        f"Retried calls numbered {used['retried']:,}, invalid replies {used['invalid']:,} and missing answers "
+        f"{used['missing']:,}."
+    )
+    return sentences + used["notes"]

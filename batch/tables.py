@@ -1,0 +1,107 @@
+"""CSV tables that are written as a run goes, and in which text stays text."""
+
+import csv
+import enum
+import json
+import math
+import re
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from llmabm import InputError
+
+# A spreadsheet runs a cell that starts like this as a formula. One more apostrophe stops that, reversibly.
+_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON can hold it. NaN and infinity become None."""
+    if isinstance(value, enum.Enum):
+        return plain(value.value)
+    if isinstance(value, np.generic | np.ndarray):
+        return plain(value.tolist())
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value), key=repr)
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if value is pd.NA else str(value)
+
+
+def cell_text(value: Any) -> str:
+    """A value as a printed table shows it."""
+    if isinstance(value, float):
+        return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 1e6 else f"{value:.2g}"
+    return "" if value is None else str(value)
+
+
+class TableWriter:
+    """The file is replaced when the first rows come, and flushed after each lot."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.columns: list[str] | None = None
+        self.text_columns: set[str] = set()
+
+    def write(self, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        first = self.columns is None
+        if len(set(columns)) < len(columns):
+            raise InputError(f"A reporter's name clashes with another column of {self.path.name}: {list(columns)}.")
+        if not first and list(columns) != self.columns:
+            raise InputError(f"Every run must have the same reporters, but {self.path.name} has {self.columns}.")
+        self.columns = list(columns)
+        with self.path.open("w" if first else "a", encoding="utf-8", errors="replace", newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            if first:
+                writer.writerow(map(_protect, columns))
+            writer.writerows(map(self._cell, columns, row) for row in rows)
+
+    def _cell(self, column: str, value: Any) -> Any:
+        value = plain(value)
+        if isinstance(value, list | dict):
+            value = json.dumps(value, ensure_ascii=False)
+        if not isinstance(value, str):
+            return value
+        self.text_columns.add(column)
+        return _protect(value)
+
+
+def read_table(path: Path, text_columns: Collection[str]) -> pd.DataFrame:
+    """A table as it was written: only an empty cell is missing, and "007" or "NA" in a text column is text."""
+    try:
+        table = pd.read_csv(
+            path,
+            dtype={_protect(column): str for column in text_columns},
+            keep_default_na=False,
+            na_values=[""],
+            float_precision="round_trip",
+            low_memory=False,
+        ).rename(columns=_restore)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    if set(text_columns) - set(table.columns) or {"step", "run"}.isdisjoint(table.columns):
+        raise InputError(f"{path} does not have the columns that llmabm wrote. `llmabm replay` rebuilds it.")
+    for column in text_columns:
+        table[column] = table[column].map(_restore, na_action="ignore")
+    return table
+
+
+def _protect(text: str) -> str:
+    text = text.replace("\0", "\ufffd")
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def _restore(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

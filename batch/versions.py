@@ -1,0 +1,54 @@
+"""Which software wrote a folder."""
+
+import contextlib
+import functools
+import importlib.metadata
+import json
+import platform
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import llmabm
+
+PACKAGES = [
+    "mesa",
+    "networkx",
+    "numpy",
+    "scipy",
+    "pandas",
+    "statsmodels",
+    "pydantic",
+    "openai",
+    "torch",
+    "transformers",
+    "llguidance",
+]
+
+
+@functools.cache
+def versions() -> dict[str, str | None]:
+    found = {"llmabm": llmabm.__version__, "commit": _commit(), "python": platform.python_version()}
+    for package in PACKAGES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            found[package] = importlib.metadata.version(package)
+    return found
+
+
+def writer_of(manifest: dict[str, Any]) -> str:
+    recorded = manifest["versions"]
+    return f"llmabm {recorded.get('llmabm')}" + (
+        f" (commit {recorded['commit'][:10]})" if recorded.get("commit") else ""
+    )
+
+
+def _commit() -> str | None:
+    """llmabm's own commit, where it runs from a checkout or was installed from a git URL."""
+    checkout = Path(llmabm.__file__).parents[1]
+    with contextlib.suppress(OSError, subprocess.SubprocessError, KeyError, importlib.metadata.PackageNotFoundError):
+        if (checkout / ".git").exists():
+            git = subprocess.run(["git", "rev-parse", "HEAD"], cwd=checkout, capture_output=True, text=True, check=True)
+            return git.stdout.strip()
+        origin = json.loads(importlib.metadata.distribution("llmabm").read_text("direct_url.json") or "{}")
+        return str(origin["vcs_info"]["commit_id"])
+    return None

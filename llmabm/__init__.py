@@ -1,0 +1,46 @@
+"""Agent-based models whose agents are LLMs, built on Mesa."""
+
+import pkgutil
+
+# In a checkout, llmabm.models and llmabm.batch live beside this folder.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+from llmabm.agent import LLMAgent
+from llmabm.errors import (
+    BackendError,
+    BudgetExceeded,
+    InputError,
+    LLMABMError,
+    LLMWarning,
+    MissingAnswer,
+    NotRecorded,
+    StoreError,
+    TransientError,
+    UsageError,
+)
+from llmabm.model import LLMModel
+from llmabm.parameters import Parameters
+from llmabm.results import Findings, Plot, Results
+from llmabm.thinking import together
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BackendError",
+    "BudgetExceeded",
+    "Findings",
+    "InputError",
+    "LLMABMError",
+    "LLMAgent",
+    "LLMModel",
+    "LLMWarning",
+    "MissingAnswer",
+    "NotRecorded",
+    "Parameters",
+    "Plot",
+    "Results",
+    "StoreError",
+    "TransientError",
+    "UsageError",
+    "together",
+]

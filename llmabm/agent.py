@@ -1,0 +1,285 @@
+"""A Mesa agent that can put questions to an LLM."""
+
+import dataclasses
+import functools
+import inspect
+import json
+import random
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+
+from mesa.discrete_space import CellAgent
+
+from llmabm.draws import probabilities
+from llmabm.errors import InputError, MissingAnswer, UsageError, unknown
+from llmabm.llm import parse
+from llmabm.llm.protocol import (
+    Backend,
+    Embedding,
+    EmbedRequest,
+    Message,
+    Request,
+    ScoreRequest,
+    Scores,
+    Text,
+    TextRequest,
+)
+from llmabm.llm.session import Question
+from llmabm.thinking import Thought, wait_for
+
+if TYPE_CHECKING:
+    from llmabm.model import LLMModel
+
+T = TypeVar("T")
+Method = TypeVar("Method", bound=Callable[..., Thought])
+
+ATTEMPTS = 3
+LONGEST_SCALE = 1001
+
+
+def _watched(method: Method) -> Method:
+    @functools.wraps(method)
+    def watched(self: "LLMAgent", *args: Any, **kwargs: Any) -> Thought:
+        thought = method(self, *args, **kwargs)
+        self.model._watch.add(thought)
+        return thought
+
+    return cast(Method, watched)
+
+
+class LLMAgent(CellAgent):
+    """An agent whose ``async`` methods ask an LLM. The model runs them with ``LLMModel.think``.
+
+    The LLM sees the persona, as the system message, and the prompt: there is no hidden history.
+    ``temperature``, ``top_p`` and ``llm`` default to the model's. Example::
+
+        class Voter(LLMAgent):
+            async def decide(self):
+                self.vote = await self.choose("What should the town build?", ["park", "library"])
+    """
+
+    model: "LLMModel"
+
+    def __init__(
+        self,
+        model: "LLMModel",
+        *,
+        persona: str = "",
+        temperature: float | None = None,
+        top_p: float | None = None,
+        llm: str | Backend | None = None,
+    ) -> None:
+        if not hasattr(model, "_watch"):
+            raise UsageError("An LLMAgent needs an LLMModel that has already called super().__init__(**kwargs).")
+        super().__init__(model)
+        self.persona = persona
+        self.temperature = model.params.temperature if temperature is None else temperature
+        self.top_p = model.params.top_p if top_p is None else top_p
+        self.node: Hashable | None = None
+        self._source = None if llm is None else model.session.source(llm)
+        self._inbox: list[tuple[LLMAgent, str]] = []
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name, member in list(vars(cls).items()):
+            if inspect.isfunction(member) and inspect.iscoroutinefunction(member):
+                setattr(cls, name, _watched(member))
+
+    @functools.cached_property
+    def random(self) -> random.Random:
+        """This agent's own stream of random numbers, so its draws do not depend on what other agents do."""
+        return random.Random(f"{self.model.seed}/{self.unique_id}")
+
+    @property
+    def neighbors(self) -> list[Self]:
+        """Whom this agent hears: on the model's network if it is on one, else in the cells around its own."""
+        if self.node is not None:
+            return cast(list[Self], self.model._heard_at(self.node))
+        if self.cell is not None:
+            return list(self.cell.neighborhood.agents)
+        raise UsageError("This agent has no neighbours yet. Call `model.connect(graph)`, or set `agent.cell`.")
+
+    def send(self, hearer: "LLMAgent", text: str) -> None:
+        """Leave a message. During ``think``, it arrives when all agents have finished, so order plays no part."""
+        self.model._deliver(functools.partial(hearer._inbox.append, (self, text)))
+
+    def receive(self) -> list[tuple["LLMAgent", str]]:
+        """Every (sender, text) that has arrived since the last call."""
+        messages, self._inbox = self._inbox, []
+        return messages
+
+    def remove(self) -> None:
+        self.model._at_node.pop(self.node, None)
+        super().remove()
+
+    @_watched
+    async def choose(
+        self,
+        prompt: str,
+        options: Sequence[str],
+        *,
+        bias: Mapping[str, float] | None = None,
+        prefill: str = "Answer:",
+        instruct: bool = True,
+        sampled: bool = False,
+        purpose: str = "choose",
+    ) -> str:
+        """One of ``options``, drawn from the LLM's own probabilities at this agent's temperature and top-p.
+
+        ``bias`` adds to options' log-probabilities. The reply is begun with ``prefill``. Unless ``instruct``
+        is False, a line that lists the options ends the prompt. Where the back end gives no probabilities,
+        or with ``sampled``, a reply is generated and parsed, and ``MissingAnswer`` is raised if none can be.
+        """
+        request = self._options_request(prompt, options, prefill, instruct)
+        return await self._decide(request, bias or {}, sampled, parse.read_option, purpose)
+
+    @_watched
+    async def rate(
+        self,
+        prompt: str,
+        low: int,
+        high: int,
+        *,
+        prefill: str = "Rating:",
+        instruct: bool = True,
+        purpose: str = "rate",
+    ) -> int:
+        """A whole number from ``low`` to ``high``, both included, drawn as ``choose`` draws."""
+        if not (isinstance(low, int) and isinstance(high, int) and 0 < high - low < LONGEST_SCALE):
+            raise InputError(f"A scale runs upward over 2 to {LONGEST_SCALE} whole numbers, not {low} to {high}.")
+        if instruct:
+            prompt = f"{prompt}\nAnswer with one whole number from {low} to {high}."
+        request = self._options_request(prompt, [str(value) for value in range(low, high + 1)], prefill, False)
+        return int(await self._decide(request, {}, False, parse.read_rating, purpose))
+
+    @_watched
+    async def score(
+        self,
+        prompt: str,
+        options: Sequence[str],
+        *,
+        prefill: str = "Answer:",
+        instruct: bool = True,
+        purpose: str = "score",
+    ) -> dict[str, float] | None:
+        """Each option's log-probability at temperature 1, or None where the back end cannot give them all."""
+        return await self._score(self._options_request(prompt, options, prefill, instruct), purpose)
+
+    def draw(self, scores: Mapping[T, float]) -> T:
+        """One key of ``scores``, with chances softmax(score / temperature) cut to top-p. No LLM is asked."""
+        chances = probabilities(list(scores.values()), self.temperature, self.top_p)
+        return self.random.choices(list(scores), chances)[0]
+
+    @_watched
+    async def say(
+        self,
+        prompt: str,
+        *,
+        max_tokens: int = 200,
+        stop: str | Sequence[str] = (),
+        allow_cut: bool = False,
+        purpose: str = "say",
+    ) -> str:
+        """Free text, up to the first ``stop``. A reply that runs into ``max_tokens`` counts only with ``allow_cut``."""
+        stops = (stop,) if isinstance(stop, str) else tuple(stop)
+        if "" in stops:
+            raise InputError("A stop text cannot be empty.")
+        request = self._text_request(self._messages(prompt), max_tokens, stop=stops)
+        return await self._write(request, lambda text: parse.without_thinking(text) or None, purpose, allow_cut)
+
+    @_watched
+    async def fill(
+        self, prompt: str, schema: type[parse.Schema], *, max_tokens: int = 400, purpose: str = "fill"
+    ) -> parse.Schema:
+        """An instance of a pydantic model. Its JSON Schema ends the prompt, and guides back ends that allow it."""
+        if not hasattr(schema, "model_json_schema"):
+            raise InputError(f"fill() needs a pydantic model class, not {schema!r}.")
+        shape = json.dumps(schema.model_json_schema(), ensure_ascii=False)
+        messages = self._messages(f"{prompt}\nAnswer with one JSON object that follows this schema: {shape}")
+        request = self._text_request(messages, max_tokens, schema=shape)
+        return await self._write(request, lambda text: parse.read_json(text, schema), purpose)
+
+    @_watched
+    async def embed(self, text: str, *, llm: str | Backend | None = None, purpose: str = "embed") -> tuple[float, ...]:
+        """The text's embedding, from ``llm`` if that is given."""
+        question = await self._ask(EmbedRequest(text), purpose, llm)
+        question.outcome = "ok"
+        return cast(Embedding, question.reply).vector
+
+    async def _decide(
+        self,
+        request: ScoreRequest,
+        bias: Mapping[str, float],
+        sampled: bool,
+        read: Callable[[str, Sequence[str]], int | None],
+        purpose: str,
+    ) -> str:
+        options = request.options
+        for option in bias.keys() - options:
+            raise unknown("option in bias", option, options)
+        if not sampled and (scores := await self._score(request, purpose)):
+            return self.draw({option: score + bias.get(option, 0) for option, score in scores.items()})
+        if any(bias.values()):
+            raise InputError("A bias cannot be applied in sampled mode: it needs the options' log-probabilities.")
+        room = 64 + max(map(len, options))
+        text_request = self._text_request(request.messages, room, prefill=request.prefill, options=options)
+        return options[await self._write(text_request, lambda text: read(text, options), purpose)]
+
+    async def _score(self, request: ScoreRequest, purpose: str) -> dict[str, float] | None:
+        question = await self._ask(request, purpose)
+        logprobs = cast(Scores, question.reply).logprobs
+        question.outcome = "scored" if logprobs else "unscored"
+        return dict(zip(request.options, logprobs, strict=True)) if logprobs else None
+
+    async def _write(
+        self, request: TextRequest, read: Callable[[str], T | None], purpose: str, allow_cut: bool = False
+    ) -> T:
+        """Generate until ``read`` finds an answer, a few times at most."""
+        for attempt in range(ATTEMPTS):
+            question = await self._ask(dataclasses.replace(request, seed=request.seed + attempt), purpose)
+            reply = cast(Text, question.reply)
+            whole = reply.finish == "stop" or (allow_cut and reply.finish == "length")
+            if whole and (answer := read(reply.text)) is not None:
+                question.outcome = "sampled" if request.options else "ok"
+                return answer
+            question.outcome = "invalid"
+        question.outcome = "missing"
+        how = {"length": f"was cut off at {request.max_tokens} tokens", "refusal": "was a refusal"}
+        raise MissingAnswer(
+            f"Agent {self.unique_id} had no usable answer to its {purpose!r} question in {ATTEMPTS} attempts. "
+            f"The last reply {how.get(reply.finish, 'could not be read')}: {reply.text[:80]!r}."
+        )
+
+    async def _ask(self, request: Request, purpose: str, llm: str | Backend | None = None) -> Question:
+        model = self.model
+        if not model._thinking:
+            raise UsageError('An agent can ask only inside `model.think(agents, "method")`, without asyncio.')
+        source = (self._source or model._source) if llm is None else model.session.source(llm)
+        question = Question(source, request, model.current_step, self.unique_id, purpose)
+        await wait_for([question])
+        return question
+
+    def _messages(self, prompt: str) -> tuple[Message, ...]:
+        if not isinstance(prompt, str) or not prompt.strip() or not isinstance(self.persona, str):
+            raise InputError(
+                f"A prompt and persona must be text, and the prompt not blank: {prompt!r}, {self.persona!r}."
+            )
+        user = Message("user", prompt)
+        return (Message("system", self.persona), user) if self.persona else (user,)
+
+    def _options_request(self, prompt: str, options: Sequence[str], prefill: str, instruct: bool) -> ScoreRequest:
+        listed = () if isinstance(options, str) else tuple(options)
+        plain = all(isinstance(option, str) and option and option == option.strip() for option in listed)
+        if not listed or not plain or len(set(listed)) < len(listed):
+            raise InputError(f"Options must be a list of distinct texts with no space around them, not {options!r}.")
+        if instruct:
+            prompt = f"{prompt}\nAnswer with exactly one of: {', '.join(listed)}."
+        return ScoreRequest(self._messages(prompt), listed, prefill)
+
+    def _text_request(self, messages: tuple[Message, ...], max_tokens: int, **fields: Any) -> TextRequest:
+        if max_tokens < 1:
+            raise InputError(f"max_tokens must be at least 1, not {max_tokens}.")
+        probabilities([0.0], self.temperature, self.top_p)  # Refuses a temperature or top-p out of range.
+        # At temperature 0 a seed changes nothing, so equal requests share one reply.
+        seed = self.random.getrandbits(62) if self.temperature else 0
+        return TextRequest(messages, seed, float(self.temperature), float(self.top_p), max_tokens, **fields)

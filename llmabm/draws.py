@@ -1,0 +1,35 @@
+"""From scores to a choice: softmax at a temperature, then top-p, then one uniform draw."""
+
+import math
+from collections.abc import Sequence
+
+from llmabm.errors import InputError
+
+
+def probabilities(scores: Sequence[float], temperature: float = 1.0, top_p: float = 1.0) -> list[float]:
+    """The chance of each option, given its log-probability up to a constant.
+
+    Temperature 0 shares everything among the best options. Top-p keeps the likeliest options until they
+    hold ``top_p``, and any tied with the last one kept, so the order of the options never matters.
+
+    >>> probabilities([0.0, math.log(3)])
+    [0.25, 0.75]
+    """
+    if not (temperature >= 0 and 0 < top_p <= 1):
+        raise InputError(f"Need temperature >= 0 and 0 < top_p <= 1, not {temperature} and {top_p}.")
+    best = max(scores)
+    if not math.isfinite(best) or any(map(math.isnan, scores)):
+        raise InputError(f"Cannot draw from the scores {list(scores)}.")
+    if temperature == 0:
+        weights = [float(score == best) for score in scores]
+    else:
+        weights = [math.exp((score - best) / temperature) for score in scores]
+    if top_p < 1:
+        needed, held = top_p * sum(weights), 0.0
+        for smallest in sorted(weights, reverse=True):
+            held += smallest
+            if held >= needed:
+                break
+        weights = [weight if weight >= smallest else 0.0 for weight in weights]
+    total = sum(weights)
+    return [weight / total for weight in weights]

@@ -1,0 +1,64 @@
+"""The exceptions that llmabm raises. Each holds one message, so all of them survive a process pool."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class LLMABMError(Exception):
+    """Base class of every error that llmabm raises on purpose."""
+
+
+class InputError(LLMABMError, ValueError):
+    """A parameter, file, prompt or model name is wrong."""
+
+
+class UsageError(InputError):
+    """A model's code uses the library in a way that cannot work, such as a missing ``await``."""
+
+
+class BackendError(LLMABMError):
+    """The LLM could not be asked."""
+
+
+class TransientError(BackendError):
+    """A call failed in a way that another attempt may cure. Back ends raise it, and the session retries.
+
+    ``wait`` is the pause in seconds that the server asked for, if it named one. ``maybe_billed`` marks a
+    call that the server may have worked on, such as one that timed out.
+    """
+
+    def __init__(self, message: str, wait: float | None = None, maybe_billed: bool = False) -> None:
+        super().__init__(message)
+        self.wait, self.maybe_billed = wait, maybe_billed
+
+
+class Adapted(TransientError):
+    """The back end has found another way to put a refused request. It is sent again at once."""
+
+
+class MissingAnswer(LLMABMError):
+    """The LLM replied, but no attempt held a usable answer. Catch it to record the answer as missing."""
+
+
+class BudgetExceeded(LLMABMError):
+    """The next call could pass a cap on calls, tokens or cost."""
+
+
+class NotRecorded(LLMABMError):
+    """A replay met a call that the folder does not hold."""
+
+
+class StoreError(LLMABMError):
+    """A call store could not be read or written."""
+
+
+class LLMWarning(UserWarning):
+    """Something about the LLM's replies that may change what a result means."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a wrong name, with the nearest right one or else all of them."""
+    names = list(known)
+    if near := difflib.get_close_matches(name.lower(), names, n=1):
+        return InputError(f"Unknown {kind} {name!r}. Did you mean {near[0]!r}?")
+    return InputError(f"Unknown {kind} {name!r}. Known: {', '.join(names) or 'none'}.")

@@ -1,0 +1,22 @@
+"""Asking an LLM: requests and replies, back ends, and the session that stores and caps every call."""
+
+from llmabm.llm.budget import Budget
+from llmabm.llm.local.backend import LocalLLM
+from llmabm.llm.protocol import Backend, Embedding, EmbedRequest, Message, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.server.backend import ServerLLM
+from llmabm.llm.session import Session
+
+__all__ = [
+    "Backend",
+    "Budget",
+    "EmbedRequest",
+    "Embedding",
+    "LocalLLM",
+    "Message",
+    "ScoreRequest",
+    "Scores",
+    "ServerLLM",
+    "Session",
+    "Text",
+    "TextRequest",
+]

@@ -1,0 +1,1 @@
+"""The local engine, on transformers. Only ``backend`` and ``files`` can be imported without torch."""

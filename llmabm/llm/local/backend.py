@@ -1,0 +1,90 @@
+"""``hf:NAME_OR_FOLDER``: a causal language model run in this process."""
+
+import functools
+import importlib.util
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from llmabm.errors import InputError
+from llmabm.llm.local.files import ModelFiles, locate
+from llmabm.llm.protocol import Backend, EmbedRequest, Request, ScoreRequest, Scores, Text, TextRequest
+from llmabm.parameters import Settings
+
+if TYPE_CHECKING:
+    from llmabm.llm.local.engine import Engine
+
+ENGINE_VERSION = 1  # Raise it when a change gives another reply to the same request.
+SMALL_MODEL_BYTES = 2 * 1024**3
+PACKAGES = ("torch", "transformers", "llguidance")
+
+
+class LocalOptions(Settings):
+    noun: ClassVar[str] = "LLM option"
+
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    revision: str | None = None
+    mode: Literal["auto", "sampled"] = "auto"
+    prefix_cache_mb: float = Field(default=512, ge=0)
+    batch_size: int = Field(default=64, ge=1)
+
+
+class LocalLLM(Backend):
+    """A hub model or folder, on transformers. It is loaded at the first call that no store can answer.
+
+    >>> str(LocalLLM("HuggingFaceTB/SmolLM2-360M-Instruct", dtype="bfloat16"))
+    'hf:HuggingFaceTB/SmolLM2-360M-Instruct (dtype=bfloat16)'
+    """
+
+    fixed = True
+
+    def __init__(self, model: str, /, **options: Any) -> None:
+        self.model, self.options = model, LocalOptions.checked(options)
+        self.name = f"hf:{model}{self.options.label('dtype', 'revision', 'mode')}"
+        self.scores = self.options.mode == "auto"
+        self.batch_size = self.options.batch_size
+
+    def identity(self) -> dict[str, Any]:
+        return {"engine": f"local/{ENGINE_VERSION}", "revision": self._files.revision, "dtype": self._dtype}
+
+    def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
+        return self._engine().score(requests)
+
+    def generate(self, requests: Sequence[TextRequest]) -> list[Text]:
+        return self._engine().generate(requests)
+
+    def token_bound(self, request: Request) -> tuple[int, int]:
+        if isinstance(request, EmbedRequest):
+            return super().token_bound(request)
+        prompt = self._engine().chat.encode(request.messages, request.prefill)
+        return len(prompt), request.max_tokens if isinstance(request, TextRequest) else 0
+
+    def price(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return 0.0
+
+    @functools.cached_property
+    def _files(self) -> ModelFiles:
+        if missing := [package for package in PACKAGES if importlib.util.find_spec(package) is None]:
+            raise InputError(
+                f'Local models need {", ".join(missing)}. In llmabm\'s folder, run: pip install ".[local]"'
+            )
+        return locate(self.model, self.options.revision)
+
+    @property
+    def _dtype(self) -> str:
+        if self.options.dtype != "auto":
+            return self.options.dtype
+        return "float32" if self._files.weight_bytes <= SMALL_MODEL_BYTES else self._files.saved_dtype
+
+    def _engine(self) -> "Engine":
+        return _load(self._files, self._dtype, self.options.device, self.options.prefix_cache_mb)
+
+
+@functools.lru_cache(maxsize=3)
+def _load(files: ModelFiles, dtype: str, device: str, prefix_cache_mb: float) -> "Engine":
+    """Loaded weights outlive a back end, because ``mesa.batch_run`` builds a new one for every run."""
+    from llmabm.llm.local.engine import Engine
+
+    return Engine(files.folder, dtype, device, int(prefix_cache_mb * 1024**2))

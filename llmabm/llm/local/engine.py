@@ -1,0 +1,177 @@
+"""A loaded model: it turns requests into tokens and sends each down the packed or the plain path."""
+
+import functools
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import llguidance
+import llguidance.hf
+import torch
+import transformers
+
+from llmabm.errors import BackendError, InputError
+from llmabm.llm.local.chat import Chat, Continuation, Tokens
+from llmabm.llm.local.packed import PackedPath, longest_packed
+from llmabm.llm.local.plain import PlainPath
+from llmabm.llm.local.writer import Writer
+from llmabm.llm.protocol import ScoreRequest, Scores, Text, TextRequest
+
+
+class Engine:
+    def __init__(self, folder: Path, dtype: str, device: str, cache_bytes: int) -> None:
+        tokenizer, self.model = _load(folder, dtype, _device(device))
+        config = self.model.config.get_text_config()
+        self.context: float = (
+            getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None) or math.inf
+        )
+        ends = self.model.generation_config.eos_token_id
+        ends = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
+        self.chat = Chat(tokenizer, [token for token in ends if token is not None])
+        self.model.generation_config = transformers.GenerationConfig()  # No hidden top-k or repetition penalty.
+        self.plain = PlainPath(self.model)
+        self._longest_packed = longest_packed(self.model.config)
+        with torch.inference_mode():
+            self.packed = PackedPath(self.model, cache_bytes) if self._longest_packed else None
+        self._lock = threading.Lock()
+
+    @torch.inference_mode()
+    def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
+        with self._lock:
+            options = {request: self.chat.continuations(request) for request in requests}
+            values = self._logprobs({option for group in options.values() for option in group})
+            return [
+                Scores(
+                    tuple(values[option] for option in options[request]),
+                    prompt_tokens=len(self.chat.encode(request.messages, request.prefill)),
+                )
+                for request in requests
+            ]
+
+    @torch.inference_mode()
+    def generate(self, requests: Sequence[TextRequest]) -> list[Text]:
+        with self._lock:
+            writers = {request: self._writer(request) for request in dict.fromkeys(requests)}
+            by_path = defaultdict(list)
+            for writer in writers.values():
+                by_path[self._path(len(writer.prompt) + writer.limit)].append(writer)
+            for path, group in by_path.items():
+                path.write(group)
+            return [writers[request].reply() for request in requests]
+
+    def _logprobs(self, options: set[Continuation]) -> dict[Continuation, float]:
+        # Options that differ in their last token alone are read off the same rows of logits.
+        by_path: dict[PackedPath | PlainPath, dict[tuple[Tokens, int], list[Continuation]]] = defaultdict(dict)
+        for option in sorted(options):
+            self._check_length(len(option.tokens))
+            text = option.tokens if option.endings else option.tokens[:-1]
+            by_path[self._path(len(text))].setdefault((text, len(text) - option.start + 1), []).append(option)
+        values = {}
+        for path, texts in by_path.items():
+            wanted = list(texts)
+            for index, logits in path.logits(wanted):
+                rows = logits.log_softmax(-1).cpu()
+                for option in texts[wanted[index]]:
+                    value = sum(float(rows[row, token]) for row, token in enumerate(option.tokens[option.start :]))
+                    if option.endings:
+                        value += float(rows[-1, list(option.endings)].logsumexp(0))
+                    if not math.isfinite(value):
+                        raise BackendError("The model's output is not finite. Set the LLM option dtype=float32.")
+                    values[option] = value
+        return values
+
+    def _writer(self, request: TextRequest) -> Writer:
+        prompt = self.chat.encode(request.messages, request.prefill)
+        self._check_length(len(prompt) + 1)
+        grammar = None
+        if request.schema:
+            # One fixed layout, or a small model can spend all of its tokens on white space.
+            layout: llguidance.JsonCompileOptions = {
+                "whitespace_flexible": False,
+                "item_separator": ", ",
+                "key_separator": ": ",
+            }
+            source = llguidance.LLMatcher.grammar_from_json_schema(request.schema, overrides=layout)
+            grammar = llguidance.LLMatcher(self._vocabulary, source, log_level=0)
+            if grammar.is_error():
+                raise InputError(f"The local engine cannot follow this schema: {grammar.get_error()}")
+        room = int(min(self.context - len(prompt), request.max_tokens))
+        return Writer(request, prompt, room, self.chat, grammar)
+
+    def _path(self, length: int) -> PackedPath | PlainPath:
+        return self.packed if self.packed and length <= self._longest_packed else self.plain
+
+    def _check_length(self, length: int) -> None:
+        if length > self.context:
+            raise InputError(
+                f"A prompt and its answer need {length} tokens, but the model's context holds {self.context}. "
+                "Shorten the prompt: it is never cut."
+            )
+
+    @functools.cached_property
+    def _vocabulary(self) -> llguidance.LLTokenizer:
+        size = max(self.model.config.get_text_config().vocab_size, len(self.chat.tokenizer))
+        return llguidance.hf.from_tokenizer(self.chat.tokenizer, size, list(self.chat.end_tokens))
+
+
+class _Float32Head(torch.nn.Linear):
+    """The last projection in full precision: 16 bits would round every logit to about 0.1."""
+
+    def __init__(self, head: torch.nn.Linear) -> None:
+        super().__init__(head.in_features, head.out_features, bias=False, device="meta")
+        for name, weights in head.named_parameters():
+            setattr(self, name, torch.nn.Parameter(weights.detach().float(), requires_grad=False))
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return super().forward(input.float())
+
+
+def best_device() -> str:
+    return next(kind for kind, count in _devices().items() if count)
+
+
+def _devices() -> dict[str, int]:
+    return {
+        "cuda": torch.cuda.is_available() * torch.cuda.device_count(),
+        "mps": int(torch.backends.mps.is_available()),
+        "cpu": 1,
+    }
+
+
+def _device(name: str) -> str:
+    if name == "auto":
+        return best_device()
+    kind, _, index = name.partition(":")
+    if int(index or 0) >= _devices()[kind]:
+        raise InputError(f"The device {name} is not available here.")
+    return name
+
+
+def _load(folder: Path, dtype: str, device: str) -> tuple[Any, Any]:
+    logging = transformers.utils.logging
+    had_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            folder, trust_remote_code=False, model_max_length=int(1e30)
+        )
+        model, report = transformers.AutoModelForCausalLM.from_pretrained(
+            folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
+        )
+        model = model.to(device).eval()
+    except Exception as error:
+        reason = " ".join(str(error).split())[:300]
+        raise InputError(f"Cannot load the model in {folder}: {type(error).__name__}: {reason}") from None
+    finally:
+        if had_bars:
+            logging.enable_progress_bar()
+    if report["missing_keys"]:
+        raise InputError(f"The model in {folder} lacks weights, such as {min(report['missing_keys'])}.")
+    if not tokenizer.encode("a", add_special_tokens=False):
+        raise InputError(f"The model in {folder} has no tokenizer files.")
+    if dtype != "float32" and isinstance(head := model.get_output_embeddings(), torch.nn.Linear):
+        model.set_output_embeddings(_Float32Head(head))
+    return tokenizer, model

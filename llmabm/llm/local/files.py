@@ -1,0 +1,106 @@
+"""Finding a model's files, on the hub or in a folder, and pinning what they hold."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from llmabm.errors import BackendError, InputError
+from llmabm.llm.store import cache_folder
+
+_SETTINGS = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
+_WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """``revision`` is the hub's commit, or a hash of a folder's weights, tokenizer and chat template."""
+
+    folder: Path
+    revision: str
+    weight_bytes: int
+    saved_dtype: str
+
+
+def locate(name: str, revision: str | None) -> ModelFiles:
+    folder = Path(name).expanduser()
+    on_disk = folder.is_dir()
+    if not on_disk:
+        if folder.is_absolute() or name.startswith((".", "~")):
+            raise InputError(f"Unknown model: there is no folder {name}.")
+        folder = _download(name, revision)
+    try:
+        config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        raise InputError(f"{name} is not a transformers model: it has no readable config.json.") from None
+    architectures = config.get("architectures") or ["ForCausalLM"]
+    causal = architectures[0].endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration"))
+    if not causal or config.get("is_encoder_decoder"):
+        raise InputError(f"{name} is a {architectures[0]}, but agents need a causal language model.")
+    weights = next((found for pattern in _WEIGHTS if (found := sorted(folder.glob(pattern)))), None)
+    if not weights:
+        raise InputError(f"{name} has no weights in a file named {' or '.join(_WEIGHTS)}.")
+    settings = sorted(path for pattern in _SETTINGS for path in folder.glob(pattern))
+    return ModelFiles(
+        folder,
+        _digest([*settings, *weights]) if on_disk else folder.name,
+        sum(path.stat().st_size for path in weights),
+        config.get("dtype") or config.get("torch_dtype") or "float32",
+    )
+
+
+def _download(name: str, revision: str | None) -> Path:
+    """The hub snapshot of a model. The first one fetched is kept, so later runs need no network."""
+    from huggingface_hub import errors, snapshot_download
+
+    memo = _memo(["hub", name, revision])
+    if memo.exists() and (folder := Path(memo.read_text(encoding="utf-8"))).joinpath("config.json").exists():
+        return folder
+    try:
+        for weights in _WEIGHTS:
+            patterns = [*_SETTINGS, weights]
+            folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
+            if any(folder.glob(weights)):
+                break
+    except errors.GatedRepoError:
+        raise InputError(f"The model {name} is gated. Accept its terms on the hub and run `hf auth login`.") from None
+    except errors.RevisionNotFoundError:
+        raise InputError(f"The model {name} has no revision {revision!r}.") from None
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        raise InputError(f"Unknown model {name!r}: it is neither a folder nor a model on the hub.") from None
+    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
+        raise InputError(
+            f"Unknown model {name!r}: it is not a folder, and the hub did not supply it. "
+            "Check the name, your access to it and your connection."
+        ) from None
+    except Exception as error:
+        raise BackendError(f"The download of {name} failed: {type(error).__name__}: {error}") from None
+    _remember(memo, str(folder))
+    return folder
+
+
+def _digest(paths: list[Path]) -> str:
+    """SHA-256 of the files' names and bytes, read again only when one of them changes."""
+    stats = [(path, path.stat()) for path in paths]
+    memo = _memo([[str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns] for path, stat in stats])
+    if memo.exists():
+        return memo.read_text(encoding="utf-8")
+    total = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    digest = f"sha256:{total.hexdigest()}"
+    _remember(memo, digest)
+    return digest
+
+
+def _memo(subject: object) -> Path:
+    return cache_folder() / "models" / hashlib.sha256(json.dumps(subject).encode()).hexdigest()
+
+
+def _remember(memo: Path, text: str) -> None:
+    memo.parent.mkdir(parents=True, exist_ok=True)
+    draft = memo.with_suffix(f".{os.getpid()}")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(memo)

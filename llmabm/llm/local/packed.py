@@ -1,0 +1,194 @@
+"""The fast path: a batch is packed into one prefix tree, so that each distinct token is computed once.
+
+All new tokens travel in one row. Each is given its position in its own text, and a mask lets it see its
+ancestors alone, so the result is that of a separate pass for each text.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from transformers.cache_utils import Cache, DynamicLayer
+
+from llmabm.llm.local.chat import Tokens
+from llmabm.llm.local.tree import Node, PrefixTree
+from llmabm.llm.local.writer import Writer
+
+# Architectures whose tokens meet only through attention under the given mask and positions. Each has a test.
+ARCHITECTURES = {"gemma", "gemma2", "gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "mixtral"}
+ARCHITECTURES |= {"olmo", "olmo2", "phi", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3", "stablelm"}
+TOKENS_PER_PASS = 512
+PAST_TOKENS_PER_PASS = 2048
+BYTES_PER_TEXT_BATCH = 2 * 1024**3
+
+
+def longest_packed(config: Any) -> float:
+    """The longest text for which packing is exact: past a sliding window or a rescaled rope, it is not."""
+    if config.model_type not in ARCHITECTURES:
+        return 0
+    rope = getattr(config, "rope_parameters", None) or {}
+    limits = [getattr(config, "sliding_window", None)]
+    if rope.get("rope_type") in ("dynamic", "longrope"):
+        limits.append(rope.get("original_max_position_embeddings") or config.max_position_embeddings)
+    return min(filter(None, limits), default=math.inf)
+
+
+class _Layer(DynamicLayer):
+    """One layer's keys and values in room set aside beforehand, so a new token copies no old one."""
+
+    def __init__(self, room: torch.Tensor, used: int) -> None:
+        super().__init__()
+        self._room, self.is_initialized = room, True
+        self.keys, self.values = room[:, :, :, :used]
+
+    def update(
+        self, key_states: torch.Tensor, value_states: torch.Tensor, *args: Any, **kwargs: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        start = self.get_seq_length()
+        end = start + key_states.shape[2]
+        self._room[0, :, :, start:end] = key_states
+        self._room[1, :, :, start:end] = value_states
+        keys, values = self.keys, self.values = self._room[:, :, :, :end]
+        return keys, values
+
+
+class PackedPath:
+    def __init__(self, model: Any, cache_bytes: int) -> None:
+        self._model = model
+        self.tree = PrefixTree(cache_bytes)
+        self.computed_tokens = 0
+        layers = model(input_ids=self._row([0]), use_cache=True).cache.layers
+        _, self._heads, _, self._dimension = layers[0].keys.shape
+        self._layers = len(layers)
+        self.tree.token_bytes = 2 * self._layers * layers[0].keys.nbytes
+
+    def logits(self, wanted: Sequence[tuple[Tokens, int]]) -> Iterator[tuple[int, torch.Tensor]]:
+        """For each (tokens, count): its index, and the logits after each of its last ``count`` tokens."""
+        group: dict[int, tuple[list[Node], int]] = {}
+        new: set[Node] = set()
+        seen: set[Node] = set()
+        order = sorted(range(len(wanted)), key=wanted.__getitem__)  # Texts that begin alike end up together.
+        for index in order:
+            tokens, count = wanted[index]
+            path = self.tree.path(tokens)
+            group[index] = path, count
+            new.update(path[-count:], (node for node in path if node.state is None))
+            seen.update(path)
+            if len(new) >= TOKENS_PER_PASS or len(seen) >= len(path) + PAST_TOKENS_PER_PASS or index == order[-1]:
+                rows = self._compute(list(group.values()))
+                self.tree.trim()
+                for member, (path, count) in group.items():
+                    yield member, torch.stack([rows[node] for node in path[-count:]])
+                group, new, seen = {}, set(), set()
+
+    def write(self, writers: Sequence[Writer]) -> None:
+        batch: list[Writer] = []
+        for writer in sorted(writers, key=lambda writer: writer.prompt):
+            width = max(len(w.prompt) for w in [*batch, writer]) + max(w.limit for w in [*batch, writer])
+            if batch and (len(batch) + 1) * width * self.tree.token_bytes > BYTES_PER_TEXT_BATCH:
+                self._write(batch)
+                batch = []
+            batch.append(writer)
+        if batch:
+            self._write(batch)
+
+    def _compute(self, texts: Sequence[tuple[list[Node], int]]) -> dict[Node, torch.Tensor]:
+        """Give every node of the paths its state. Returns the logits after each path's last nodes."""
+        asked = {node for path, count in texts for node in path[-count:]}
+        nodes = dict.fromkeys(node for path, _ in texts for node in path)  # Parents come before children.
+        todo = [node for node in nodes if node.state is None or node in asked]
+        rows: dict[Node, torch.Tensor] = {}
+        for start in range(0, len(todo), 2 * TOKENS_PER_PASS):
+            rows |= self._forward(todo[start : start + 2 * TOKENS_PER_PASS], asked)
+        return rows
+
+    def _forward(self, new: list[Node], asked: set[Node]) -> dict[Node, torch.Tensor]:
+        past, visible = _lay_out(new)
+        room = self._room(1, len(past) + len(new))
+        self._restore(room[:, :, 0, :, : len(past)], past)
+        keep = [index for index, node in enumerate(new) if node in asked]
+        logits = self._model(
+            input_ids=self._row([node.token for node in new]),
+            position_ids=self._row([node.position for node in new]),
+            attention_mask=self._mask(torch.from_numpy(visible))[None, None],
+            cache=Cache(layers=[_Layer(layer, len(past)) for layer in room]),
+            logits_to_keep=self._row(keep)[0],
+        ).logits[0]
+        for column, node in enumerate(new, len(past)):
+            node.state = room[:, :, 0, :, column].clone()
+        self.computed_tokens += len(new)
+        return {new[index]: row for index, row in zip(keep, logits.float(), strict=True)}
+
+    def _write(self, writers: list[Writer]) -> None:
+        """Read the prompts through the tree, then write a token a pass, one row a writer, padded on the left."""
+        paths = [self.tree.path(writer.prompt) for writer in writers]
+        rows = self._compute([(path, 1) for path in paths])
+        used = max(map(len, paths))
+        room = self._room(len(writers), used + max(writer.limit for writer in writers))
+        room[:, :, :, :, :used] = 0  # Padding is masked, but must not hold NaN.
+        for row, path in enumerate(paths):
+            self._restore(room[:, :, row, :, used - len(path) : used], path)
+        self.tree.trim()
+        padding = self._row([used - len(path) for path in paths]).T
+        logits = torch.stack([rows[path[-1]] for path in paths])
+        while True:
+            tokens = [0 if w.finish else w.pick(row) for w, row in zip(writers, logits.cpu(), strict=True)]
+            active = [row for row, writer in enumerate(writers) if not writer.finish]
+            if not active:
+                return
+            if len(active) <= 0.75 * len(writers):  # Dropping finished rows copies the rest, so do it rarely.
+                writers, tokens = [writers[row] for row in active], [tokens[row] for row in active]
+                room, padding = room[:, :, active], padding[active]
+            still_writing = self._row([writer.finish is None for writer in writers]).T
+            logits = (
+                self._model(
+                    input_ids=self._row(tokens).T,
+                    position_ids=(used - padding) * still_writing,
+                    attention_mask=self._mask(torch.arange(used + 1, device=padding.device) >= padding)[:, None, None],
+                    cache=Cache(layers=[_Layer(layer, used) for layer in room]),
+                )
+                .logits[:, 0]
+                .float()
+            )
+            used += 1
+            self.computed_tokens += len(active)
+
+    def _room(self, rows: int, width: int) -> torch.Tensor:
+        shape = self._layers, 2, rows, self._heads, width, self._dimension
+        return torch.empty(shape, dtype=self._model.dtype, device=self._model.device)
+
+    @staticmethod
+    def _restore(room: torch.Tensor, nodes: Sequence[Node]) -> None:
+        for column, node in enumerate(nodes):
+            assert node.state is not None
+            room[:, :, :, column] = node.state
+
+    def _row(self, values: Sequence[int]) -> torch.Tensor:
+        return torch.tensor([values], dtype=torch.long, device=self._model.device)
+
+    def _mask(self, visible: torch.Tensor) -> torch.Tensor:
+        mask = torch.zeros(visible.shape, dtype=self._model.dtype, device=self._model.device)
+        return mask.masked_fill_(~visible.to(mask.device), torch.finfo(mask.dtype).min)
+
+
+def _lay_out(new: list[Node]) -> tuple[list[Node], np.ndarray]:
+    """The computed ancestors that the new nodes need, and which columns (past, then new) each new node sees."""
+    rows = {node: row for row, node in enumerate(new)}
+    past: dict[Node, int] = {}
+    sees_past: dict[int, list[int]] = {}
+    for row, node in enumerate(new):
+        ancestor = node.parent
+        while ancestor and ancestor.parent and ancestor not in rows:
+            sees_past.setdefault(row, []).append(past.setdefault(ancestor, len(past)))
+            ancestor = ancestor.parent
+    visible = np.zeros((len(new), len(past) + len(new)), dtype=bool)
+    for row, node in enumerate(new):
+        ancestor = node.parent
+        while ancestor and ancestor not in rows:
+            ancestor = ancestor.parent
+        if ancestor:
+            visible[row] = visible[rows[ancestor]]
+        visible[row, [*sees_past.get(row, []), len(past) + row]] = True
+    return list(past), visible

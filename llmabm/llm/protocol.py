@@ -1,0 +1,149 @@
+"""What a model asks of an LLM and what it gets back. Requests and replies are frozen values."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from llmabm.errors import InputError
+
+
+class Message(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class ScoreRequest:
+    """How likely is each option as the reply to ``messages``, once the reply has begun with ``prefill``?"""
+
+    messages: tuple[Message, ...]
+    options: tuple[str, ...]
+    prefill: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class TextRequest:
+    """Write a reply that begins with ``prefill``.
+
+    ``schema`` is a JSON Schema, as text, that the reply should follow. ``options`` are what a sampled
+    decision will be read as; they do not limit what the LLM may write.
+    """
+
+    messages: tuple[Message, ...]
+    seed: int
+    temperature: float = 1.0
+    top_p: float = 1.0
+    max_tokens: int = 200
+    prefill: str = ""
+    stop: tuple[str, ...] = ()
+    schema: str | None = None
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class EmbedRequest:
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Receipt:
+    """What every reply says about the call that made it."""
+
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    fingerprint: str = ""
+    """What answered, where that can change under one name: a server's model and system fingerprint."""
+    retries: int = 0
+    """Failed attempts before this reply arrived."""
+    notes: tuple[str, ...] = ()
+    """Each way in which the call differed from the request, as a sentence for the report."""
+    raw: str = ""
+    """What else the back end said, such as a refusal or its reasoning. It is kept, and never parsed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scores(Receipt):
+    """Each option's log-probability at temperature 1. Empty when the back end could not score them all."""
+
+    logprobs: tuple[float, ...]
+
+    @property
+    def mass(self) -> float:
+        """The chance that the LLM, left free, would answer with one of the options."""
+        return sum(map(math.exp, self.logprobs))
+
+
+@dataclass(frozen=True, slots=True)
+class Text(Receipt):
+    """The reply after the prefill. ``finish`` is "stop", "length" (cut off) or "refusal"."""
+
+    text: str
+    finish: str = "stop"
+
+
+@dataclass(frozen=True, slots=True)
+class Embedding(Receipt):
+    vector: tuple[float, ...]
+
+
+Request: TypeAlias = ScoreRequest | TextRequest | EmbedRequest
+Reply: TypeAlias = Scores | Text | Embedding
+
+
+class Backend:
+    """An LLM. Subclass it, set ``name``, and override ``score``, ``generate`` or both.
+
+    Each method takes a batch and returns one reply a request, in order. The session around it removes
+    duplicates, stores replies, keeps the budget, and retries when a method raises ``TransientError``.
+    """
+
+    name: str = ""
+    """How run folders refer to this back end. It defaults to the class's name."""
+    fixed: bool = False
+    """Whether ``identity()`` pins the model for good. Only then are replies shared between folders."""
+    scores: bool = True
+    """False puts every decision in sampled mode: the reply is generated and parsed."""
+    batch_size: int = 64
+    concurrency: int = 1
+    """Batches in flight at once. Above 1, the methods are called from threads."""
+    requests_per_minute: float | None = None
+    tokens_per_minute: float | None = None
+    retries: int = 5
+
+    def __str__(self) -> str:
+        return self.name or type(self).__name__
+
+    def identity(self) -> dict[str, Any]:
+        """Everything about the model that can change a reply, as JSON values. It is part of each call's key."""
+        return {"name": str(self)}
+
+    def score(self, requests: Sequence[ScoreRequest]) -> Sequence[Scores]:
+        return [Scores(()) for _ in requests]
+
+    def generate(self, requests: Sequence[TextRequest]) -> Sequence[Text]:
+        raise InputError(f"{self} cannot write text.")
+
+    def embed(self, requests: Sequence[EmbedRequest]) -> Sequence[Embedding]:
+        raise InputError(f"{self} has no embeddings.")
+
+    def token_bound(self, request: Request) -> tuple[int, int]:
+        """The most prompt and completion tokens that a request can use. No token is shorter than a byte."""
+        template = 64 if isinstance(request, EmbedRequest) else 64 + 8 * len(request.messages)
+        return template + len(prompt_text(request).encode()), completion_limit(request)
+
+    def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
+        """Dollars for one call, or None if that is not known."""
+        return None
+
+
+def prompt_text(request: Request) -> str:
+    """All the text that a request sends."""
+    if isinstance(request, EmbedRequest):
+        return request.text
+    schema = request.schema if isinstance(request, TextRequest) else None
+    return "\n".join([*(message.content for message in request.messages), request.prefill, schema or ""])
+
+
+def completion_limit(request: Request) -> int:
+    return request.max_tokens if isinstance(request, TextRequest) else int(isinstance(request, ScoreRequest))

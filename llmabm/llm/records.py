@@ -1,0 +1,92 @@
+"""Reading a call store: every question with its reply, and the counts that a report needs."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from llmabm.llm.protocol import Scores
+from llmabm.llm.session import LOW_MASS
+from llmabm.llm.store import CallStore, decode
+
+FIELDS = ["run", "step", "agent", "purpose", "messages", "reply", "outcome", "kind", "llm", "request", "receipt"]
+
+
+def calls(store: CallStore, *, examples: bool = False) -> Iterator[dict[str, Any]]:
+    """One dictionary a question, in the order asked. ``examples`` keeps the first of each purpose and outcome."""
+    first = "WHERE calls.rowid IN (SELECT min(rowid) FROM calls GROUP BY purpose, outcome)" if examples else ""
+    rows = store.query(
+        "SELECT run, step, agent, purpose, backend, outcome, kind, request, replies.reply "
+        f"FROM calls JOIN replies ON replies.id = calls.reply {first} ORDER BY calls.rowid"
+    )
+    for run, step, agent, purpose, backend, outcome, kind, request_text, reply_text in rows:
+        request, receipt = json.loads(request_text), json.loads(reply_text)
+        messages = [["user", request.pop("text")]] if kind == "embed" else request.pop("messages")
+        if kind == "score":
+            reply = dict(zip(request["options"], receipt.pop("logprobs"), strict=False))
+        else:
+            reply = receipt.pop("text" if kind == "text" else "vector")
+        turns = [{"role": role, "content": content} for role, content in messages]
+        values = run, step, agent, purpose, turns, reply, outcome, kind, backend, request, receipt
+        yield dict(zip(FIELDS, values, strict=True))
+
+
+def digest(store: CallStore) -> str:
+    """A hash of every stored reply."""
+    total = hashlib.sha256()
+    for key, reply in store.query("SELECT key, reply FROM replies ORDER BY key"):
+        total.update(f"{key} {reply}\n".encode())
+    return total.hexdigest()
+
+
+def provenance(store: CallStore) -> list[dict[str, Any]]:
+    """For each back end: what it was, how decisions were made on it, and what went wrong.
+
+    All of it follows from the replies that were used, so a resumed run and a replay give the same.
+    """
+    backends = list(store.query("SELECT name, identity FROM backends ORDER BY name"))
+    return [_provenance(store, name, json.loads(identity)) for name, identity in backends]
+
+
+def _provenance(store: CallStore, name: str, identity: dict[str, Any]) -> dict[str, Any]:
+    outcomes = Counter(dict(store.query("SELECT outcome, count(*) FROM calls WHERE backend = ? GROUP BY 1", name)))
+    totals: Counter[str] = Counter()
+    fingerprints: Counter[str] = Counter()
+    notes: set[str] = set()
+    mass = 0.0
+    used = store.query(
+        "SELECT kind, replies.reply, uses FROM replies JOIN "
+        "(SELECT reply AS id, count(*) AS uses FROM calls WHERE backend = ? GROUP BY 1) USING (id) ORDER BY key",
+        name,
+    )
+    for kind, text, uses in used:
+        reply = decode(kind, text)
+        totals.update(replies=1, retried=reply.retries, prompt=reply.prompt_tokens, completion=reply.completion_tokens)
+        notes.update(reply.notes)
+        if reply.fingerprint:
+            fingerprints[reply.fingerprint] += 1
+        if isinstance(reply, Scores) and reply.logprobs:
+            totals.update(scored=uses, low_mass=uses * (reply.mass < LOW_MASS))
+            mass += uses * reply.mass
+    modes = [mode for mode, count in [("scores", totals["scored"]), ("sampled", outcomes["sampled"])] if count]
+    return {
+        "name": name,
+        "identity": identity,
+        "mode": "mixed" if len(modes) > 1 else "".join(modes) or None,
+        "questions": outcomes.total(),
+        "distinct_replies": totals["replies"],
+        "prompt_tokens": totals["prompt"],
+        "completion_tokens": totals["completion"],
+        "answered": outcomes["scored"] + outcomes["sampled"] + outcomes["ok"],
+        "scored": totals["scored"],
+        "sampled": outcomes["sampled"],
+        "mean_mass": mass / totals["scored"] if totals["scored"] else None,
+        "low_mass": totals["low_mass"],
+        "retried": totals["retried"] + outcomes["invalid"],
+        "invalid": outcomes["invalid"] + outcomes["missing"],
+        "missing": outcomes["missing"],
+        "fingerprints": dict(sorted(fingerprints.items())),
+        "fingerprint_changed": len(fingerprints) > 1,
+        "notes": sorted(notes),
+    }

@@ -1,0 +1,101 @@
+"""The dry run: a session in which placeholders answer, so that calls and tokens can be counted for free."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from llmabm.llm.budget import Spend
+from llmabm.llm.protocol import (
+    Backend,
+    Embedding,
+    EmbedRequest,
+    Request,
+    ScoreRequest,
+    Scores,
+    Text,
+    TextRequest,
+    completion_limit,
+    prompt_text,
+)
+from llmabm.llm.session import Question, Session
+
+BYTES_PER_TOKEN = 4
+TOKENS_PER_MESSAGE = 5
+_EMBEDDING_SIZE = 384
+
+
+class Rehearsal(Session):
+    """Options are equally likely, and text runs to its limit. Nothing is loaded, contacted or written.
+
+    ``ledger.spent`` counts the distinct requests, and ``every_question`` all of them.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.every_question = Spend()
+
+    def answer(self, questions: Sequence[Question]) -> None:
+        super().answer(questions)
+        for question in questions:
+            if question.row is not None:
+                backend = question.source.backend
+                self.every_question += Spend.of_call(backend, *backend.token_bound(question.request))
+
+    def _stand_in(self, backend: Backend) -> Backend:
+        return _Placeholder(backend)
+
+
+class _Placeholder(Backend):
+    def __init__(self, real: Backend) -> None:
+        self.name, self.scores, self._real = str(real), real.scores, real
+
+    def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
+        return self._real.price(prompt_tokens, completion_tokens)
+
+    def token_bound(self, request: Request) -> tuple[int, int]:
+        framing = 0 if isinstance(request, EmbedRequest) else TOKENS_PER_MESSAGE * (len(request.messages) + 1)
+        return framing + math.ceil(len(prompt_text(request).encode()) / BYTES_PER_TOKEN), completion_limit(request)
+
+    def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
+        return [Scores((-math.log(len(request.options)),) * len(request.options)) for request in requests]
+
+    def generate(self, requests: Sequence[TextRequest]) -> list[Text]:
+        return [Text(_text(request)) for request in requests]
+
+    def embed(self, requests: Sequence[EmbedRequest]) -> list[Embedding]:
+        return [Embedding((_EMBEDDING_SIZE**-0.5,) * _EMBEDDING_SIZE) for _ in requests]
+
+
+def _text(request: TextRequest) -> str:
+    if request.options:
+        return request.options[request.seed % len(request.options)]
+    if request.schema:
+        schema = json.loads(request.schema)
+        return json.dumps(_instance(schema, schema.get("$defs", {})))
+    return f"{request.seed} {'and ' * request.max_tokens}"[: BYTES_PER_TOKEN * request.max_tokens]
+
+
+def _instance(schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
+    """A small value that fits a JSON Schema's types and bounds. Patterns and formats are not followed."""
+    if "$ref" in schema:
+        return _instance(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if choices := schema.get("anyOf") or schema.get("oneOf"):
+        return _instance(choices[-1], definitions)  # "null" comes last, and ends a recursive schema.
+    if "const" in schema or "enum" in schema:
+        return schema["enum"][0] if "enum" in schema else schema["const"]
+    match schema.get("type"):
+        case "object":
+            return {name: _instance(schema["properties"][name], definitions) for name in schema.get("required", [])}
+        case "array":
+            items = schema.get("prefixItems") or [schema.get("items", {})] * schema.get("minItems", 0)
+            return [_instance(item, definitions) for item in items]
+        case "integer" | "number":
+            step = 1 if schema["type"] == "integer" else 1e-6
+            low = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf) + step)
+            return min(max(0, low), schema.get("maximum", schema.get("exclusiveMaximum", math.inf) - step))
+        case "string":
+            return ("and " * 10).ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
+        case "boolean":
+            return True
+    return None

@@ -1,0 +1,232 @@
+"""A Mesa model whose agents' questions are batched, stored and replayable."""
+
+import contextlib
+import functools
+import inspect
+import numbers
+import random
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import mesa
+import networkx as nx
+import numpy as np
+
+from llmabm.errors import InputError, LLMABMError, UsageError, unknown
+from llmabm.llm.protocol import Backend
+from llmabm.llm.session import Question, Session, Source
+from llmabm.parameters import Parameters
+from llmabm.prompts import Prompts, read_toml
+from llmabm.results import Findings, Results
+from llmabm.thinking import Watch, drive
+
+if TYPE_CHECKING:
+    from llmabm.agent import LLMAgent
+
+
+class LLMModel(mesa.Model):
+    """Subclass it as you would ``mesa.Model``, and pass ``**kwargs`` on to this constructor.
+
+    The keyword arguments are the fields of the nested class ``Params``, checked and kept in ``self.params``.
+    ``llm`` is a spec such as "hf:NAME" or a back end, ``prompts`` overrides templates of ``prompts_file``,
+    and ``session`` says where calls are stored. Mesa's ``rng`` is another way to give the seed.
+    """
+
+    Params: ClassVar[type[Parameters]] = Parameters
+    default_llm: ClassVar[str] = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+    prompts_file: ClassVar[str | Path | None] = None
+    """A TOML file of prompt templates, relative to the file of the class that names it."""
+    behaviour_version: ClassVar[int] = 1
+    """Raise it when the same parameters and replies would give another run. Older folders then do not replay."""
+
+    def __init__(
+        self,
+        *,
+        llm: str | Backend | None = None,
+        prompts: Mapping[str, str] | None = None,
+        session: Session | None = None,
+        rng: int | np.random.Generator | None = None,
+        **params: Any,
+    ) -> None:
+        # The seed is not in the signature, where Mesa 3.5's batch_run would overwrite a swept one with None.
+        self.params: Any = self.Params.checked(params)
+        self.seed = _seed(self.params.seed, rng)
+        self.prompts = self.load_prompts(prompts)
+        self.session = session or Session()
+        self.network: nx.Graph[Any] | None = None
+        self.current_step = 0
+        self._llm = self.default_llm if llm is None else llm
+        self._watch = Watch()
+        self._at_node: dict[Hashable, LLMAgent] = {}
+        self._deliveries: list[Callable[[], None]] = []
+        self._thinking = self._stepping = self._stopped = False
+        self._failure: BaseException | None = None
+
+        # Mesa wraps whatever `step` is when it starts. Ours go on both sides of its wrapper.
+        self._own_step = self.step
+        vars(self)["step"] = self._inner_step
+        super().__init__(rng=self.seed)
+        self._mesa_step = self.step
+        vars(self)["step"] = self._outer_step
+
+    @classmethod
+    def load_prompts(cls, overrides: Mapping[str, str] | None = None) -> Prompts:
+        owner = next(base for base in cls.__mro__ if "prompts_file" in vars(base))
+        if cls.prompts_file is None:
+            return Prompts({}, overrides)
+        try:
+            folder = Path(inspect.getfile(owner)).parent
+        except (TypeError, OSError):  # A class from a notebook has no file.
+            folder = Path()
+        return Prompts(read_toml(folder / cls.prompts_file), overrides)
+
+    @property
+    def total_steps(self) -> int | None:
+        """How many steps a run has: the parameter ``steps``, unless a subclass says otherwise."""
+        return getattr(self.params, "steps", None)
+
+    @property
+    def finished(self) -> bool:
+        """Whether the last step has run, or a step has set ``running`` to False."""
+        total = self.total_steps
+        return self._stopped or not self.running or (total is not None and self.current_step >= total)
+
+    def think(self, agents: Iterable["LLMAgent"], method: str, *args: Any, **kwargs: Any) -> list[Any]:
+        """Run an ``async`` method of all the agents side by side, and return what each returned.
+
+        Their questions travel as one batch. For a synchronous update, let the method keep its answer aside,
+        and apply it afterwards with ``agents.do("advance")``.
+        """
+        if self._thinking:
+            raise UsageError("think() cannot run inside an agent's method. There, `await` the other method.")
+        asked: list[Question] = []
+
+        def answer(questions: list[Question]) -> None:
+            asked.extend(questions)
+            self.session.answer(questions)
+
+        with self._guarded():
+            self._watch.check()
+            self._thinking = True
+            try:
+                thoughts = [_begin(agent, method, args, kwargs) for agent in list(agents)]
+                self._watch.release(thoughts)
+                results = drive(thoughts, answer)
+            finally:
+                self._thinking = False
+                if asked:
+                    self.session.log(asked)
+        deliveries, self._deliveries = self._deliveries, []
+        for deliver in deliveries:
+            deliver()
+        return results
+
+    def take_turns(self, agents: Iterable["LLMAgent"], method: str, *args: Any, **kwargs: Any) -> list[Any]:
+        """Like ``think``, but one agent at a time in the order given, so each sees what the last one did."""
+        return [self.think([agent], method, *args, **kwargs)[0] for agent in list(agents)]
+
+    def connect(self, graph: "nx.Graph[Any]", agents: Iterable["LLMAgent"] | None = None) -> None:
+        """Put agents (all, by default) on the graph's nodes, in order. On an edge u -> v, v hears u."""
+        members: list[Any] = list(self.agents if agents is None else agents)
+        if len(members) != len(graph):
+            raise InputError(f"The network has {len(graph)} nodes, but there are {len(members)} agents.")
+        for agent in self._at_node.values():
+            agent.node = None
+        self.network, self._at_node = graph, dict(zip(graph, members, strict=True))
+        for node, agent in self._at_node.items():
+            agent.node = node
+
+    def summary(self) -> dict[str, Any]:
+        """The numbers that describe this run in ``results.csv``. By default, the model reporters' last values."""
+        collected = getattr(getattr(self, "datacollector", None), "model_vars", {})
+        last = {name: values[-1] for name, values in collected.items() if values}
+        return {name: value for name, value in last.items() if isinstance(value, numbers.Real | np.bool_ | None)}
+
+    @classmethod
+    def analyse(cls, results: Results) -> Findings | None:
+        """What the report says about a run or sweep. With None, it shows each reporter's mean."""
+        return None
+
+    @functools.cached_property
+    def _source(self) -> Source:
+        return self.session.source(self._llm)
+
+    def _heard_at(self, node: Hashable) -> list["LLMAgent"]:
+        assert self.network is not None
+        heard = self.network.pred[node] if isinstance(self.network, nx.DiGraph) else self.network.adj[node]
+        return [self._at_node[other] for other in heard if other != node and other in self._at_node]
+
+    def _deliver(self, delivery: Callable[[], None]) -> None:
+        if self._thinking:
+            self._deliveries.append(delivery)
+        else:
+            delivery()
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """After a failure some agents have changed and others have not, so the model goes no further."""
+        self._refuse_if_failed()
+        try:
+            try:
+                yield
+            except BaseException as error:
+                self._watch.check(error)
+                raise
+            self._watch.check()
+        except BaseException as error:
+            self._failure = error
+            raise
+
+    def _refuse_if_failed(self) -> None:
+        if self._failure is not None:
+            raise LLMABMError(
+                f"This model cannot go on, because a step failed part-way ({self._failure!r}). Build it again "
+                "with the same seed and session: replies already stored are not asked for again."
+            )
+
+    def _outer_step(self) -> None:
+        """Mesa 3.5 never steps again once a step raises inside it, so the error is raised out here."""
+        self._refuse_if_failed()
+        self._stepping = True
+        try:
+            self._mesa_step()
+        finally:
+            self._stepping = False
+        if self._failure is not None:
+            raise self._failure
+
+    def _inner_step(self) -> None:
+        # A run ends with one idle step, because Mesa 3.3's batch_run drops the step in which `running` ends.
+        if self.finished:
+            self.running = False
+            return
+        try:
+            with self._guarded():
+                self.current_step += 1
+                if inspect.iscoroutinefunction(self._own_step):
+                    raise UsageError("A model's step() must be a plain `def`. Only agents' methods are `async`.")
+                self._own_step()
+        except BaseException:
+            if not self._stepping:
+                raise
+        self._stopped, self.running = not self.running, True
+
+
+def _begin(agent: "LLMAgent", method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not hasattr(agent, method):
+        raise unknown(f"{type(agent).__name__} method", method, [name for name in dir(agent) if name[0] != "_"])
+    thought = getattr(agent, method)(*args, **kwargs)
+    if not inspect.iscoroutine(thought):
+        raise UsageError(f"think() runs async methods. Write `async def {method}`, or use `agents.do({method!r})`.")
+    return thought
+
+
+def _seed(seed: int | None, rng: int | np.random.Generator | None) -> int:
+    if isinstance(rng, np.random.Generator):
+        rng = int(rng.integers(2**31))
+    if rng is None:
+        return random.SystemRandom().getrandbits(31) if seed is None else seed
+    if not isinstance(rng, int | np.integer) or rng < 0 or seed not in (None, rng):
+        raise InputError(f"Give one seed, as a whole number from 0 up, not seed={seed} and rng={rng!r}.")
+    return int(rng)

@@ -1,0 +1,61 @@
+"""Typed settings with defaults, and one-line errors for wrong ones."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from llmabm.errors import InputError, unknown
+
+
+class Settings(BaseModel):
+    """A frozen pydantic model that refuses unknown names, NaN and infinity."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=())
+    noun: ClassVar[str] = "setting"
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Validate ``values``, raising an ``InputError`` that names the first wrong one."""
+        for name, value in values.items():
+            if name not in cls.model_fields:
+                raise unknown(cls.noun, name, cls.model_fields)
+            if isinstance(value, bool) and cls.model_fields[name].annotation in (int, float):
+                raise InputError(f"Bad {cls.noun} {name}={value}: input should be a number.")
+        try:
+            return cls.model_validate(
+                {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}
+            )
+        except ValidationError as error:
+            first = error.errors()[0]
+            reason = first["msg"].removeprefix("Value error, ").rstrip(".")
+            if not first["loc"]:
+                raise InputError(f"{reason}.") from None
+            if first["type"] == "missing":
+                raise InputError(f"The {cls.noun} {first['loc'][0]!r} has no default: give it a value.") from None
+            reason = reason[:1].lower() + reason[1:]
+            raise InputError(f"Bad {cls.noun} {first['loc'][0]}={first['input']!r}: {reason}.") from None
+
+    def label(self, *names: str) -> str:
+        """Those of the named settings that are not at their default, as " (a=1, b=2)"; or nothing."""
+        changed = self.model_dump(include=set(names), exclude_defaults=True)
+        return f" ({', '.join(f'{name}={value}' for name, value in changed.items())})" if changed else ""
+
+
+class Parameters(Settings):
+    """The parameters that every model has. A model declares its own in a nested subclass named ``Params``.
+
+    Example::
+
+        class Referendum(LLMModel):
+            class Params(Parameters):
+                n: int = Field(12, ge=2, description="number of voters")
+                steps: int = 5
+    """
+
+    noun: ClassVar[str] = "parameter"
+
+    seed: int | None = Field(default=None, ge=0, description="seed of every random draw")
+    temperature: float = Field(default=1.0, ge=0, description="noise; 0 takes the likeliest answer")
+    top_p: float = Field(default=1.0, gt=0, le=1, description="keep the likeliest answers up to this mass")

@@ -1,0 +1,74 @@
+"""Prompts as data: named templates that a run can override, sweep and save."""
+
+import string
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from llmabm.errors import InputError, unknown
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file as editors save it: UTF-8 with or without a byte-order mark, or UTF-16 with one."""
+    try:
+        data = path.read_bytes()
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+
+class Prompts:
+    """Templates with ``{name}`` slots. A value is inserted as text and is never read as a template.
+
+    An override must have the slots of the template that it replaces, so that a typo cannot hide what
+    an agent was meant to hear.
+    """
+
+    def __init__(self, templates: Mapping[str, str], overrides: Mapping[str, str] | None = None) -> None:
+        self.templates = dict(templates)
+        self._slots = {name: _slots(name, template) for name, template in templates.items()}
+        for name, template in (overrides or {}).items():
+            if name not in templates:
+                raise unknown("prompt", name, templates)
+            if (found := _slots(name, template)) != self._slots[name]:
+                raise InputError(
+                    f"The prompt {name!r} must have {_describe(self._slots[name])}, but has {_describe(found)}. "
+                    "Write {{ and }} for literal braces."
+                )
+            self.templates[name] = template
+
+    def __call__(self, prompt: str, /, **values: object) -> str:
+        """The template named ``prompt``, with its slots filled."""
+        if prompt not in self.templates:
+            raise unknown("prompt", prompt, self.templates)
+        if missing := self._slots[prompt] - values.keys():
+            raise InputError(f"The prompt {prompt!r} was given no value for {_describe(missing)}.")
+        return self.templates[prompt].format_map(values)
+
+
+def _slots(name: str, template: object) -> set[str]:
+    if not isinstance(template, str):
+        raise InputError(f"The prompt {name!r} must be text, not {template!r}.")
+    try:
+        fields = [part[1:] for part in string.Formatter().parse(template) if part[1] is not None]
+    except ValueError:
+        raise InputError(f"The prompt {name!r} has an unmatched brace. Write {{{{ or }}}} for one.") from None
+    for field, spec, conversion in fields:
+        # format() would follow {a.b} and {a[0]} into Python objects; a prompt from a file must stay data.
+        if not field or not field.isidentifier() or spec or conversion:
+            raise InputError(
+                f"The prompt {name!r} has the slot {{{field}}}, but a slot holds one plain name. "
+                "Write {{ and }} for literal braces."
+            )
+    return {field for field, _, _ in fields if field}
+
+
+def _describe(slots: set[str]) -> str:
+    return ", ".join(f"{{{slot}}}" for slot in sorted(slots)) or "no slots"

@@ -1,0 +1,77 @@
+"""What a model's ``analyse`` is given, and what it hands back for the report."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Results:
+    """The tables of a run or sweep. Each has a ``run`` column.
+
+    ``parameters`` are the values that all runs share, and ``varied`` names the columns of ``runs`` that
+    hold the rest. ``runs`` has a row a run, ``model`` a row a step, and ``agents`` a row an agent and step.
+    """
+
+    parameters: dict[str, Any]
+    varied: tuple[str, ...]
+    runs: pd.DataFrame
+    model: pd.DataFrame
+    agents: pd.DataFrame
+
+    def split(self, names: Iterable[str]) -> Iterator[tuple[dict[str, Any], "Results"]]:
+        """One part for each combination of those ``names`` that vary. In a part, they count as shared."""
+        wanted = set(names)
+        by = [name for name in self.varied if name in wanted]
+        if not by:
+            yield {}, self
+            return
+        for _, runs in self.runs.groupby(by, sort=False, dropna=False):
+            (first,) = runs[by].head(1).to_dict("records")
+            values = {str(name): None if pd.isna(value) else value for name, value in first.items()}
+            part = dataclasses.replace(
+                self,
+                parameters=self.parameters | values,
+                varied=tuple(name for name in self.varied if name not in by),
+                runs=runs,
+                model=self.model[self.model["run"].isin(runs["run"])],
+                agents=self.agents[self.agents["run"].isin(runs["run"])],
+            )
+            yield values, part
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A matplotlib figure for the report. It is also saved as ``figures/<name>.svg``."""
+
+    name: str
+    figure: "Figure"
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """``statements`` and ``table`` are printed and shown in the report. ``values`` join ``summary.json``.
+
+    ``methods`` is a sentence or two about the model, which open the report's methods paragraph.
+    """
+
+    statements: list[str] = field(default_factory=list)
+    table: pd.DataFrame | None = None
+    plots: list[Plot] = field(default_factory=list)
+    values: dict[str, Any] = field(default_factory=dict)
+    methods: str = ""
+
+
+def describe(values: dict[str, Any]) -> str:
+    """Settings as a short label, such as "n=11, bias=0.5"."""
+    texts = {name: f"{value:g}" if isinstance(value, float) else str(value) for name, value in values.items()}
+    return ", ".join(
+        f"{name}={text if len(text) <= 48 else f'{text[:20]}...{text[-25:]}'}" for name, text in texts.items()
+    )

@@ -1,0 +1,82 @@
+"""The spin agent that best imitates a set of decisions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from llmabm.errors import InputError
+
+FEWEST_CLUSTERS = 10
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Lambda (``conformity``) and gamma (``bias``) with 95% intervals, from ``n`` decisions."""
+
+    conformity: float
+    bias: float
+    conformity_ci: tuple[float, float]
+    bias_ci: tuple[float, float]
+    n: int
+
+
+def fit_choices(
+    peer_sums: ArrayLike, spins: ArrayLike, temperature: ArrayLike, clusters: ArrayLike | None = None
+) -> Fit | None:
+    """Logistic regression of each spin (+1 or -1) on the sum of the peers' last spins.
+
+    ``temperature`` is one value or one a decision; decisions at 0 carry no scale and are left out. Decisions
+    with the same label in ``clusters`` may be dependent, as they are in runs that share a seed. Returns None
+    where the parameters are not identifiable, as when a threshold on the sum separates the choices.
+    """
+    from statsmodels.discrete.discrete_model import Logit
+
+    sums, spins, temperature, labels = _columns(peer_sums, spins, temperature, clusters=clusters)
+    if not np.isin(spins, (-1, 1)).all() or (temperature < 0).any():
+        raise InputError("Spins must be +1 or -1, and temperatures 0 or more.")
+    warm = temperature > 0
+    sums, up, temperature, labels = sums[warm], spins[warm] > 0, temperature[warm], labels[warm]
+    if up.all() or not up.any() or sums[up].min() >= sums[~up].max() or sums[up].max() <= sums[~up].min():
+        return None
+    design = np.column_stack([2 * sums, np.ones_like(sums)]) / temperature[:, None]
+    result = Logit(up, design).fit(disp=False, maxiter=200, warn_convergence=False, **_errors(labels))
+    return _fit(result) if result.mle_retvals["converged"] else None
+
+
+def fit_scores(peer_sums: ArrayLike, leans: ArrayLike, clusters: ArrayLike | None = None) -> Fit | None:
+    """Least squares of each decision's log-odds of +1, at temperature 1, on the sum of the peers' last spins.
+
+    This works at any temperature, also where the choices never vary. Returns None unless the sums vary.
+    """
+    from statsmodels.regression.linear_model import OLS
+
+    sums, leans, labels = _columns(peer_sums, leans, clusters=clusters)
+    if len(sums) < 3 or np.ptp(sums) == 0:
+        return None
+    design = np.column_stack([2 * sums, np.ones_like(sums)])
+    return _fit(OLS(leans, design).fit(**(_errors(labels) or {"cov_type": "HC1"})))
+
+
+def _columns(*values: ArrayLike, clusters: ArrayLike | None) -> list[NDArray[Any]]:
+    labels = np.zeros(1) if clusters is None else np.unique(np.asarray(clusters), return_inverse=True)[1]
+    try:
+        *columns, labels = np.broadcast_arrays(*(np.asarray(value, dtype=float) for value in values), labels)
+    except ValueError:
+        raise InputError("A fit needs columns of numbers, all of one length.") from None
+    if not all(np.isfinite(column).all() for column in columns):
+        raise InputError("A fit cannot take missing or infinite values. Leave those decisions out.")
+    return [*columns, labels]
+
+
+def _errors(labels: NDArray[Any]) -> dict[str, Any]:
+    """Cluster-robust errors, unless the clusters are too few to estimate them."""
+    if len(np.unique(labels)) < FEWEST_CLUSTERS:
+        return {}
+    return {"cov_type": "cluster", "cov_kwds": {"groups": labels}, "use_t": True}
+
+
+def _fit(result: Any) -> Fit:
+    (conformity, bias), (conformity_ci, bias_ci) = result.params.tolist(), result.conf_int().tolist()
+    return Fit(conformity, bias, tuple(conformity_ci), tuple(bias_ci), int(result.nobs))

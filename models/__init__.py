@@ -1,0 +1,3 @@
+"""The studies that ship with llmabm. Each uses only the public API, as a user's own model would."""
+
+STUDIES = {"debate": "llmabm.models.debate:Debate"}

@@ -1,0 +1,146 @@
+"""What the report says about a debate or a sweep of debates."""
+
+from typing import Any
+
+import pandas as pd
+
+from llmabm import Findings, Plot, Results, theory
+from llmabm.models.debate import analysis, plots
+from llmabm.models.debate.analysis import CIRCUMSTANCES, Twin
+from llmabm.results import describe
+
+MOST_CURVES = 6
+MOST_KINDS_DESCRIBED = 6
+METHODS = (
+    "Agents chose between the symbols O (+1) and I (-1) in synchronous rounds, each seeing its neighbours' last "
+    "choices in a random order and not its own, after Okawa (2026, arXiv:2608.02827). Consensus is |m|, the absolute "
+    "mean of the final choices. The baseline is a rule-based Ising agent that picks O with log-odds "
+    "(2 lambda S + gamma) / T, where S is the sum of its peers' choices."
+)
+
+
+def findings(results: Results) -> Findings:
+    kinds = [
+        (values, part, analysis.twin_of(part))
+        for values, part in results.split(set(results.varied) - set(CIRCUMSTANCES))
+    ]
+    twins = {run: twin for _, part, twin in kinds for run in part.runs["run"]}
+    cells = [(values, cell, twins[cell.runs["run"].iloc[0]]) for values, cell in results.split(results.varied)]
+    table = pd.DataFrame([values | analysis.cell_row(cell, twin) for values, cell, twin in cells])
+
+    statements, fits = [], []
+    for values, part, twin in kinds:
+        numbers = _numbers(part, twin)
+        fits.append(values | numbers)
+        statements += [f"{describe(values)}: {line}" if values else line for line in _statements(part, twin, numbers)]
+    if len(kinds) > MOST_KINDS_DESCRIBED:
+        statements = [f"summary.json has the fitted lambda and gamma for each of {len(kinds)} settings."]
+    if flips := analysis.flipping(results):
+        statements.append(f"In {flips} of the runs the majority changes sides every round. That is not consensus.")
+
+    figures = _consensus_plots(results, table, twins)
+    shown = [(describe(values), cell, twin) for values, cell, twin in cells]
+    shown = shown if len(shown) <= 3 else [shown[0], shown[-1]]
+    figures.append(Plot("dynamics", plots.dynamics(shown, plots.title(results, {})), _DYNAMICS))
+    for values, part, twin in kinds[:MOST_KINDS_DESCRIBED]:
+        if twin.fit:
+            figures.append(Plot("response", plots.response(part, twin, plots.title(part, values)), _RESPONSE))
+    return Findings(statements, table, figures, {"fits": fits}, METHODS)
+
+
+def _consensus_plots(results: Results, table: pd.DataFrame, twins: dict[int, Twin]) -> list[Plot]:
+    """Consensus against temperature, or else against the first number that varies."""
+    numeric = [name for name in results.varied if name != "start" and results.runs[name].dtype.kind in "if"]
+    if not numeric:
+        return []
+    axis = "temperature" if "temperature" in numeric else numeric[0]
+    others = [name for name in results.varied if name != axis]
+    groups = [cells for _, cells in table.groupby(others, sort=False, dropna=False)] if others else [table]
+    curves = []
+    for (values, part), cells in zip(results.split(others), groups, strict=True):
+        baselines = cells = cells.sort_values(axis)
+        twin = twins[part.runs["run"].iloc[0]]
+        if axis == "temperature" and not others and twin.alone is not None and analysis.settings(part).n <= 50:
+            baselines = analysis.smooth_baselines(part, twin)
+        curves.append((", ".join(filter(None, [plots.who(part), describe(values)])), cells, baselines))
+    pages = [curves[first : first + MOST_CURVES] for first in range(0, len(curves), MOST_CURVES)]
+    return [Plot("consensus", plots.consensus(page, axis, plots.title(results, {})), _CONSENSUS) for page in pages]
+
+
+_CONSENSUS = (
+    "Points are means over runs, with standard errors. The solid line is what Ising spins with the same lambda and "
+    "gamma would do. The dashed line is the consensus that bias and chance give with no interaction."
+)
+_DYNAMICS = "Each line is one run. A band holds 90% of the Ising twin's runs from the same starting points."
+_RESPONSE = "The Ising twin is the line. Where the points leave it, the theory describes these agents less well."
+
+
+def _numbers(results: Results, twin: Twin) -> dict[str, Any]:
+    numbers: dict[str, Any] = {"lambda": None, "gamma": None, "fitted_to": twin.fitted_to, "alone": twin.alone}
+    if fit := twin.fit:
+        numbers |= {
+            "lambda": fit.conformity,
+            "lambda_ci": fit.conformity_ci,
+            "gamma": fit.bias,
+            "gamma_ci": fit.bias_ci,
+        }
+        numbers["decisions"] = fit.n
+    if twin.spin:
+        params = analysis.settings(results)
+        peers = params.rho * (params.n - 1)
+        numbers["critical_temperature"] = theory.critical_temperature(conformity=twin.spin[0], peers=peers)
+    if "temperature" in results.varied:
+        values = results.runs["temperature"]
+        numbers["temperature_gap"] = analysis.gap(results, "temperature", values.min(), values.max(), "abs_m")
+    if "start" in results.varied and (values := results.runs["start"].dropna()).nunique() > 1:
+        numbers["start_gap"] = analysis.gap(results, "start", values.max(), values.min(), "m")
+    return numbers
+
+
+def _statements(results: Results, twin: Twin, numbers: dict[str, Any]) -> list[str]:
+    lines = []
+    if analysis.settings(results).agents == "spin":
+        lines.append("These agents are rule-based Ising spins. No LLM was asked.")
+    if gap := numbers.get("temperature_gap"):
+        cold, hot = gap["between"]
+        lines.append(
+            f"Mean |m| at T = {cold:g} minus that at T = {hot:g} is {_interval(gap['difference'], gap['ci'])}."
+        )
+    if gap := numbers.get("start_gap"):
+        high, low = gap["between"]
+        verdict = (
+            "where a group starts matters" if gap["ci"][0] > 0 or gap["ci"][1] < 0 else "no clear trace of the start"
+        )
+        lines.append(
+            f"Final m of groups started {high:.0%} on O minus that of groups started {low:.0%} on O is "
+            f"{_interval(gap['difference'], gap['ci'])}: {verdict}."
+        )
+    if fit := twin.fit:
+        low, high = fit.conformity_ci
+        pull = (
+            "follow their peers"
+            if low > 0
+            else "oppose their peers"
+            if high < 0
+            else "show no clear pull of their peers"
+        )
+        lines.append(
+            f"Fitted to the {twin.fitted_to} of {fit.n:,} decisions, lambda is "
+            f"{_interval(fit.conformity, fit.conformity_ci, 3)} and gamma is {_interval(fit.bias, fit.bias_ci, 3)}: "
+            f"the agents {pull}."
+        )
+    else:
+        lines.append("Lambda and gamma are not identifiable: the peers' sums or the choices vary too little.")
+    if twin.alone:
+        side, chance = "O" if twin.alone > 0 else "I", float(theory.chance_up(abs(twin.alone), 1))
+        lines.append(
+            f"Alone, an agent picks {side} with probability {chance:.2f} at T = 1. That lean is the source of "
+            "the independent baseline, and can give a high |m| with no interaction at all."
+        )
+    if numbers.get("critical_temperature"):
+        lines.append(f"Mean-field theory puts the onset of order at T = {numbers['critical_temperature']:.2f}.")
+    return lines
+
+
+def _interval(value: float, interval: tuple[float, float], digits: int = 2) -> str:
+    return f"{value:.{digits}f} (95% interval {interval[0]:.{digits}f} to {interval[1]:.{digits}f})"
