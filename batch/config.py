@@ -70,7 +70,7 @@ def value_from_text(params: type[Parameters], name: str, text: str) -> Any:
     readings: list[Any] = [None, text] if text.lower() in ("none", "null") else [text]
     with contextlib.suppress(ValueError):
         readings += [] if text in ("true", "false") else [json.loads(text)]
-    adapter: TypeAdapter[Any] = TypeAdapter(params.model_fields[name].annotation)
+    adapter: TypeAdapter[Any] = TypeAdapter(params.model_fields[name].annotation or str)
     for reading in readings:
         with contextlib.suppress(ValidationError):
             return adapter.validate_python(reading)

@@ -61,4 +61,4 @@ def _about_llm(used: dict[str, Any]) -> list[str]:
         f"Retried calls numbered {used['retried']:,}, invalid replies {used['invalid']:,} and missing answers "
         f"{used['missing']:,}."
     )
-    return sentences + used["notes"]
+    return [*sentences, *used["notes"]]

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from llmabm import Findings, Plot, Results
-from llmabm.plotting import COLORS, color, new_axes
+from llmabm.plotting import COLORS, color, legend_below, new_axes
 from llmabm.results import describe
 
 MOST_REPORTERS = 8
@@ -32,7 +32,7 @@ def overview(results: Results) -> Findings:
             axes.fill_between(mean.index, mean - error, mean + error, color=color(index), alpha=0.15, linewidth=0)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         if results.varied:
-            figure.legend(loc="outside lower center", ncols=2, frameon=False)
+            legend_below(figure, list(zip(*axes.get_legend_handles_labels(), strict=True)))
         caption = f"{name} by step" + (": mean over runs, with one standard error." if len(results.runs) > 1 else ".")
         if len(cells) > len(COLORS):
             caption += f" The first {len(COLORS)} of {len(cells)} settings are drawn."

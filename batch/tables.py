@@ -86,7 +86,6 @@ def read_table(path: Path, text_columns: Collection[str]) -> pd.DataFrame:
             dtype={_protect(column): str for column in text_columns},
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
             low_memory=False,
         ).rename(columns=_restore)
     except (OSError, ValueError) as error:

@@ -96,7 +96,7 @@ class LLMAgent(CellAgent):
         if self.node is not None:
             return cast(list[Self], self.model._heard_at(self.node))
         if self.cell is not None:
-            return list(self.cell.neighborhood.agents)
+            return cast(list[Self], list(self.cell.neighborhood.agents))
         raise UsageError("This agent has no neighbours yet. Call `model.connect(graph)`, or set `agent.cell`.")
 
     def send(self, hearer: "LLMAgent", text: str) -> None:
@@ -105,12 +105,13 @@ class LLMAgent(CellAgent):
 
     def receive(self) -> list[tuple["LLMAgent", str]]:
         """Every (sender, text) that has arrived since the last call."""
-        messages, self._inbox = self._inbox, []
+        messages = self._inbox.copy()
+        self._inbox.clear()
         return messages
 
     def remove(self) -> None:
         self.model._at_node.pop(self.node, None)
-        super().remove()
+        super().remove()  # type: ignore[no-untyped-call]
 
     @_watched
     async def choose(

@@ -1,5 +1,8 @@
 """The look of llmabm's figures."""
 
+from collections.abc import Sequence
+
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -21,3 +24,9 @@ def new_axes(xlabel: str, ylabel: str, title: str = "") -> tuple[Figure, Axes]:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25, linewidth=0.5)
     return figure, axes
+
+
+def legend_below(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
+    """A legend of (artist, label) pairs under the axes, in as many columns as the labels leave room for."""
+    columns = min(3, max(1, 90 // (8 + max(len(label) for _, label in entries))))
+    figure.legend(*zip(*entries, strict=True), loc="outside lower center", ncols=columns, frameon=False)

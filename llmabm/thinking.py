@@ -100,7 +100,7 @@ class Watch:
         for thought in idle:
             thought.close()
         if idle and (cause is None or (isinstance(cause, Exception) and not isinstance(cause, LLMABMError))):
-            name = idle[0].__name__
+            name = getattr(idle[0], "__name__", "A method")
             raise UsageError(
                 f"{name}() was called but never ran. In an agent, write `await self.{name}(...)` inside an "
                 f'`async def`. In the model, run that with `self.think(agents, "method")`, not `agents.do(...)`.'

@@ -15,7 +15,7 @@ _LEAD_IN = re.compile(
     r"(?:(?:the |my |our )?(?:final |own )?(?:answer|choice|rating|response|vote|pick|decision|score)"
     r"(?: is| would be)?[*_]*\s*[:=]?"
     r"|i(?:'d|'ll| would| will)? (?:choose|chose|pick|select|prefer|say|back|go with|vote for|rate it|give it)"
-    r":?(?: an?(?= \d))?)"
+    r":?(?: an?(?= \d))?|option)"
     r"(?: the)?(?: (?:option|symbol|letter))?(?![^\W_])",
     re.IGNORECASE,
 )

@@ -31,7 +31,7 @@ def simulate(
     temperatures = np.reshape(temperature, (-1, 1))
     if not (n and len(temperatures) in (1, n) and (start is None or 0 <= start <= n)):
         raise InputError(f"Need a graph with nodes, 1 or {n} temperatures, and 0 <= start <= {n}.")
-    hears = nx.to_scipy_sparse_array(graph, weight=None, dtype=np.int32).T.tocsr()
+    hears = nx.to_scipy_sparse_array(graph, weight=None, dtype=np.dtype(np.int32)).T.tocsr()
     own = hears.diagonal()[:, None]
 
     def update(peer_sums: ArrayLike) -> NDArray[np.int32]:

@@ -48,7 +48,8 @@ def twin_of(results: Results) -> Twin:
         spins = heard["choice"].map(SPIN)
         fit = theory.fit_choices(heard["peer_sum"], spins, heard["own_temperature"], heard["run"].map(seeds))
         fitted_to = "choices"
-    spin = (params.conformity, params.bias) if params.agents == "spin" else fit and (fit.conformity, fit.bias)
+    known = params if params.agents == "spin" else fit
+    spin = (known.conformity, known.bias) if known else None
     alone = results.agents["alone"].dropna()
     return Twin(fit, fitted_to, spin, float(alone.mean()) + params.bias if len(alone) else None)
 
@@ -63,7 +64,7 @@ def outcomes(params: DebateParameters, conformity: float, bias: float, start: in
     shared |= {"temperature": params.temperatures(), "seed": rng}
     shared["replicates"] = max(20, _GRAPHS * _SPINS_PER_GRAPH // (params.n * graphs))
     counts = np.hstack([theory.simulate(params.graph(stream), params.rounds, **shared) for _ in range(graphs)])
-    return np.array([np.bincount(step, minlength=params.n + 1) for step in counts]) / counts.shape[1]
+    return np.array([np.bincount(step, minlength=params.n + 1) / len(step) for step in counts])
 
 
 def m_values(n: int) -> NDArray[np.float64]:

@@ -129,6 +129,9 @@ def _statements(results: Results, twin: Twin, numbers: dict[str, Any]) -> list[s
             f"{_interval(fit.conformity, fit.conformity_ci, 3)} and gamma is {_interval(fit.bias, fit.bias_ci, 3)}: "
             f"the agents {pull}."
         )
+        met = results.agents.query("peers > 0")
+        if (sums := met["peer_sum"].nunique()) <= met["peers"].max() / 2:
+            lines.append(f"These runs met only {sums} different sums of peers, and the fit speaks for those alone.")
     else:
         lines.append("Lambda and gamma are not identifiable: the peers' sums or the choices vary too little.")
     if twin.alone:

@@ -43,6 +43,5 @@ class DebateParameters(Parameters):
         return [float(self.temperature * (1 + self.heterogeneity * offset)) for offset in spread]
 
     def graph(self, stream: random.Random) -> "nx.Graph[int]":
-        if self.rho == 1:
-            return nx.complete_graph(self.n)
-        return nx.fast_gnp_random_graph(self.n, self.rho, seed=stream.getrandbits(32))
+        graph: nx.Graph[int] = nx.fast_gnp_random_graph(self.n, self.rho, seed=stream.getrandbits(32))
+        return graph

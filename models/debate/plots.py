@@ -10,7 +10,7 @@ from llmabm import Results
 from llmabm.models.debate import analysis
 from llmabm.models.debate.analysis import Twin
 from llmabm.models.debate.parameters import SPIN
-from llmabm.plotting import COLORS, GREY, color, new_axes
+from llmabm.plotting import COLORS, GREY, color, legend_below, new_axes
 from llmabm.results import describe
 
 
@@ -39,7 +39,7 @@ def dynamics(cells: list[tuple[str, Results, Twin]], title: str) -> Figure:
         params, shade = analysis.settings(cell), color(index)
         paths = cell.model.pivot_table(index="step", columns="run", values="m")
         style = {"marker": "o"} if paths.shape[1] == 1 else {"alpha": 0.45, "linewidth": 1}
-        lines = axes.plot(paths.index, paths.to_numpy()[:, :30], color=shade, **style)  # type: ignore[arg-type]
+        lines = axes.plot(paths.index, paths.to_numpy()[:, :30], color=shade, **style)
         lines[0].set_label(", ".join(filter(None, [who(cell), label])))
         if twin.spin:
             starts = ((paths.iloc[0] + 1) * params.n / 2).round().astype(int).value_counts(normalize=True)
@@ -98,7 +98,7 @@ def _spin_label(spin: tuple[float, float]) -> str:
 
 def _legend(figure: Figure, axes: Axes) -> None:
     entries = sorted(zip(*axes.get_legend_handles_labels(), strict=True), key=lambda entry: _is_baseline(entry[1]))
-    figure.legend(*zip(*entries, strict=True), loc="outside lower center", ncols=2, frameon=False)
+    legend_below(figure, entries)
 
 
 def _is_baseline(label: str) -> bool:

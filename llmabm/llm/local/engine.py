@@ -89,7 +89,7 @@ class Engine:
         grammar = None
         if request.schema:
             # One fixed layout, or a small model can spend all of its tokens on white space.
-            layout: llguidance.JsonCompileOptions = {
+            layout: Any = {
                 "whitespace_flexible": False,
                 "item_separator": ", ",
                 "key_separator": ": ",
@@ -158,9 +158,8 @@ def _load(folder: Path, dtype: str, device: str) -> tuple[Any, Any]:
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             folder, trust_remote_code=False, model_max_length=int(1e30)
         )
-        model, report = transformers.AutoModelForCausalLM.from_pretrained(
-            folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
-        )
+        loader: Any = transformers.AutoModelForCausalLM
+        model, report = loader.from_pretrained(folder, dtype=dtype, trust_remote_code=False, output_loading_info=True)
         model = model.to(device).eval()
     except Exception as error:
         reason = " ".join(str(error).split())[:300]

@@ -39,7 +39,7 @@ class _Layer(DynamicLayer):
     """One layer's keys and values in room set aside beforehand, so a new token copies no old one."""
 
     def __init__(self, room: torch.Tensor, used: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._room, self.is_initialized = room, True
         self.keys, self.values = room[:, :, :, :used]
 

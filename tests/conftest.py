@@ -1,0 +1,56 @@
+import importlib.util
+import signal
+import sys
+import warnings
+from types import SimpleNamespace
+
+import hypothesis
+import pytest
+from mock_server import MockServer
+
+from llmabm.batch import cli as command_line
+from llmabm.llm import dispatch
+
+hypothesis.settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
+hypothesis.settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("local") and not importlib.util.find_spec("torch"):
+        pytest.skip("the local extra is not installed")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """No test reads the user's cache or key, or waits long between retries."""
+    monkeypatch.setenv("LLMABM_CACHE", str(tmp_path / "cache"))
+    for name in "OPENAI_API_KEY", "OPENAI_BASE_URL", "LLMABM_DEBUG":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(dispatch, "FIRST_PAUSE", 0.002)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def server():
+    mock = MockServer()
+    yield mock
+    mock.close()
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """The command, run in this process for speed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["llmabm", *map(str, arguments)])
+        capsys.readouterr()
+        handler = signal.getsignal(signal.SIGTERM)
+        with warnings.catch_warnings():
+            warnings.simplefilter("default")
+            with pytest.raises(SystemExit) as stop:
+                command_line.main()
+        signal.signal(signal.SIGTERM, handler)
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
+
+    return run

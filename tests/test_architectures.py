@@ -1,0 +1,147 @@
+"""Small models with random weights, saved as folders: both paths must equal a plain forward pass."""
+
+import json
+
+import pytest
+from helpers import SMOL, ask
+
+from llmabm import InputError
+from llmabm.llm import LocalLLM, Message, ScoreRequest, TextRequest
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+packed = pytest.importorskip("llmabm.llm.local.packed")
+pytestmark = pytest.mark.local
+
+SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.3}
+ATTENTION = {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8, "max_position_embeddings": 2048}
+UNPACKED = {
+    "bloom": {},
+    "mamba": {"state_size": 4},
+    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 8},
+    "opt": {"ffn_dim": 48, "word_embed_proj_dim": 32, "init_std": 0.3},
+}
+SPECIAL = {"qwen3_moe": {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}}
+PROMPTS = ["Others chose: O, I, O, O, I, I, O", "Others chose: O, I, I", "A"]
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    corpus = [*PROMPTS, "Answer: park or the library 1 10."]
+    small = transformers.AutoTokenizer.from_pretrained(SMOL).train_new_from_iterator(corpus, 320, show_progress=False)
+    small.chat_template = None
+    return small
+
+
+def save(folder, tokenizer, kind, **changes):
+    shape = SHAPE | UNPACKED.get(kind, ATTENTION) | SPECIAL.get(kind, {}) | changes
+    ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": tokenizer.eos_token_id}
+    torch.manual_seed(0)
+    model = transformers.AutoModelForCausalLM.from_config(
+        transformers.AutoConfig.for_model(kind, **shape, **ids)
+    ).eval()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return model
+
+
+@torch.no_grad()
+def check_against_plain(llm, model, prompts=PROMPTS):
+    chat = llm._engine().chat
+    requests = [ScoreRequest((Message("user", prompt),), ("park", "the library"), "Answer:") for prompt in prompts]
+    for batch in requests[:1], requests:  # The second batch finds a prefix in the cache.
+        for request, reply in zip(batch, llm.score(batch), strict=True):
+            for (ids, start, _), score in zip(chat.continuations(request), reply.logprobs, strict=True):
+                rows = model(torch.tensor([ids])).logits[0].log_softmax(-1)
+                assert score == pytest.approx(float(sum(rows[i - 1, ids[i]] for i in range(start, len(ids)))), abs=1e-3)
+
+    texts = [
+        TextRequest(request.messages, 0, temperature=0, max_tokens=3 + 2 * i) for i, request in enumerate(requests)
+    ]
+    for request, reply in zip(texts, llm.generate(texts), strict=True):
+        ids = list(chat.encode(request.messages, ""))
+        start = len(ids)
+        while len(ids) - start < request.max_tokens and ids[-1] not in chat.end_tokens:
+            ids.append(int(model(torch.tensor([ids])).logits[0, -1].argmax()))
+        assert reply.text == chat.decode([token for token in ids[start:] if token not in chat.end_tokens])
+
+
+@pytest.mark.parametrize("kind", [*sorted(packed.ARCHITECTURES), *UNPACKED])
+def test_every_architecture_is_exact(tmp_path, tokenizer, kind):
+    model = save(tmp_path / kind, tokenizer, kind)
+    llm = LocalLLM(str(tmp_path / kind))
+    check_against_plain(llm, model)
+    fast = llm._engine().packed
+    assert fast is None if kind in UNPACKED else fast.computed_tokens > 0
+
+
+def test_texts_longer_than_a_sliding_window_take_the_plain_path(tmp_path, tokenizer):
+    model = save(tmp_path / "m", tokenizer, "mistral", sliding_window=14)
+    llm = LocalLLM(str(tmp_path / "m"))
+    check_against_plain(llm, model)
+    assert llm._engine().packed.computed_tokens > 0
+
+
+@pytest.mark.parametrize("cache_mb", [0, 0.01, 100])
+def test_long_texts_are_exact_across_passes_and_evictions(tmp_path, tokenizer, monkeypatch, cache_mb):
+    monkeypatch.setattr(packed, "TOKENS_PER_PASS", 4)
+    monkeypatch.setattr(packed, "BYTES_PER_TEXT_BATCH", 20_000)
+    model = save(tmp_path / "m", tokenizer, "llama")
+    check_against_plain(LocalLLM(str(tmp_path / "m"), prefix_cache_mb=cache_mb), model, [*PROMPTS, PROMPTS[0] * 5])
+
+
+def test_text_ends_at_the_context(tmp_path, tokenizer):
+    save(tmp_path / "m", tokenizer, "gpt2", max_position_embeddings=24)
+    requests = [TextRequest((Message("user", prompt),), 0, temperature=0, max_tokens=99) for prompt in PROMPTS]
+    replies = LocalLLM(str(tmp_path / "m")).generate(requests)
+    assert {r.prompt_tokens + r.completion_tokens for r in replies if r.finish == "length"} == {24}
+
+
+def test_a_folders_identity_follows_its_weights_and_template(tmp_path, tokenizer):
+    def revision():
+        return LocalLLM(str(tmp_path / "m")).identity()["revision"]
+
+    save(tmp_path / "m", tokenizer, "llama")
+    first = revision()
+    save(tmp_path / "m", tokenizer, "llama")
+    assert revision() == first
+    save(tmp_path / "m", tokenizer, "llama", initializer_range=0.1)
+    second = revision()
+    (tmp_path / "m" / "chat_template.jinja").write_text("{{ messages[0].content }}")
+    assert len({first, second, revision()}) == 3
+
+
+@pytest.mark.parametrize("on_system", ["{{ raise_exception('no system role') }}", ""])
+def test_a_template_that_refuses_or_drops_the_system_role_still_gets_the_persona(tmp_path, tokenizer, on_system):
+    save(tmp_path / "m", tokenizer, "llama")
+    template = "{% for m in messages %}{% if m.role == 'system' %}ON{% else %}[{{ m.content }}]{% endif %}{% endfor %}"
+    (tmp_path / "m" / "chat_template.jinja").write_text(template.replace("ON", on_system))
+    chat = LocalLLM(str(tmp_path / "m"))._engine().chat
+    assert chat.decode(chat.encode((Message("system", "A baker."), Message("user", "Hi")), "")) == "[A baker.\n\nHi]"
+
+
+def test_control_tokens_that_are_not_marked_special_also_stay_text(tmp_path, tokenizer):
+    tokenizer.save_pretrained(tmp_path / "t")
+    thinking = transformers.AutoTokenizer.from_pretrained(tmp_path / "t")
+    thinking.add_tokens(["</think>"])
+    save(tmp_path / "m", thinking, "llama")
+    chat = LocalLLM(str(tmp_path / "m"))._engine().chat
+    tokens = chat.encode((Message("user", "a</think>b"),), "")
+    assert thinking.convert_tokens_to_ids("</think>") not in tokens
+    assert chat.decode(tokens) == "a</think>b\n"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"architectures": ["BertForMaskedLM"]}, "need a causal language model"),
+        ({"num_hidden_layers": 3}, "lacks weights"),
+        ({"model_type": "unheard_of"}, "Cannot load"),
+    ],
+)
+def test_a_folder_that_is_no_whole_causal_model_is_refused(tmp_path, tokenizer, change, message):
+    save(tmp_path / "m", tokenizer, "llama")
+    config = tmp_path / "m" / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        ask(f"hf:{tmp_path / 'm'}", lambda agent: agent.say("Hello"))
