@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,9 @@ class TableWriter:
             raise InputError(f"Every run must have the same reporters, but {self.path.name} has {self.columns}.")
         self.columns = list(columns)
         with self.path.open("w" if first else "a", encoding="utf-8", errors="replace", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
+            # csv quotes only the characters of its own line ending, so it is given both and the "\r" is cut.
+            lines = SimpleNamespace(write=lambda line: file.write(line.removesuffix("\r\n") + "\n"))
+            writer = csv.writer(lines, lineterminator="\r\n")
             if first:
                 writer.writerow(map(_protect, columns))
             writer.writerows(map(self._cell, columns, row) for row in rows)

@@ -1,12 +1,11 @@
 import json
+import os
 import shutil
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
-from helpers import ROOT, outputs
+from helpers import ROOT, llmabm, outputs
 from mock_server import MockServer, completion
 
 from llmabm.batch import open_run, replay, sweep
@@ -77,9 +76,11 @@ def test_a_released_folder_opens_whole(fixture):
 def test_a_released_folder_replays_with_no_model_torch_or_key(fixture, tmp_path):
     if open_run(fixture).manifest["study"]["behaviour_version"] != Debate.behaviour_version:
         pytest.skip("the debate's behaviour has changed since this folder was written")
-    blocked = "import sys; sys.modules.update(dict.fromkeys(['torch', 'transformers', 'openai', 'huggingface_hub']))"
-    code = f"{blocked}; from llmabm.batch.cli import main; main()"
-    subprocess.run([sys.executable, "-c", code, "replay", fixture, "--out", "again"], check=True)
+    (tmp_path / "blocked").mkdir()
+    for package in "torch", "transformers", "openai", "huggingface_hub":
+        (tmp_path / "blocked" / f"{package}.py").write_text("raise ImportError('replay must not need this')")
+    result = llmabm("replay", fixture, "--out", "again", env=os.environ | {"PYTHONPATH": str(tmp_path / "blocked")})
+    assert result.returncode == 0, result.stderr
     assert outputs(tmp_path / "again", TABLES) == outputs(fixture, TABLES)
     assert list(open_run("again").iter_calls()) == list(open_run(fixture).iter_calls())
     assert not (tmp_path / "cache").exists()

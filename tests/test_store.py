@@ -34,6 +34,13 @@ def test_only_a_fixed_model_is_cached_between_stores(fixed, calls):
     assert len(llm.requests) == calls
 
 
+def test_sampled_mode_does_not_take_scores_from_the_cache():
+    llm = Fake(write=lambda _: "b", fixed=True)
+    assert ask(llm, lambda agent: agent.score("Which?", ["a", "b"])) != [None]
+    llm.scores = False
+    assert ask(llm, lambda agent: agent.score("Which?", ["a", "b"])) == [None]
+
+
 def test_every_part_of_a_request_and_identity_is_in_the_key():
     changes = {"messages": (Message("system", "Hello"),), "seed": 2, "temperature": 0.5, "top_p": 0.5}
     changes |= {"max_tokens": 1, "prefill": "x", "stop": ("x",), "schema": "{}", "options": ("x",)}

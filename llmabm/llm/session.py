@@ -33,6 +33,9 @@ class Source:
     fingerprints: set[str] = field(default_factory=set)
     remembered: dict[Request, tuple[int, Reply]] = field(default_factory=dict)
 
+    def can_answer(self, request: Request) -> bool:
+        return self.backend.scores or not isinstance(request, ScoreRequest)
+
 
 @dataclass(eq=False, slots=True)
 class Question:
@@ -142,10 +145,6 @@ class Session:
         keys = {request: call_key(identity, request) for request in asked}
         found = {request: stored for request, key in keys.items() if (stored := self.store.get(key))}
 
-        def wanted() -> list[Request]:
-            scores = source.backend.scores
-            return [r for r in asked if r not in found and (scores or not isinstance(r, ScoreRequest))]
-
         def file(replies: dict[Request, Reply]) -> None:
             stored = self.store.put((keys[request], request, reply) for request, reply in replies.items())
             found.update(zip(replies, stored, strict=True))
@@ -158,9 +157,9 @@ class Session:
                 replies = [reply for _, reply in self._cache.put(entries)]
             file(dict(zip(requests, replies, strict=True)))
 
-        if missing := wanted():
-            file(self._recall(source, {request: keys[request] for request in missing}))
-        if missing := wanted():
+        if recalled := self._recall(source, {request: key for request, key in keys.items() if request not in found}):
+            file(recalled)
+        if missing := [request for request in asked if request not in found and source.can_answer(request)]:
             self._before_sending(asked[missing[0]][0])
             source.dispatcher.send(missing, keep)
         return found
@@ -215,7 +214,9 @@ class Session:
         """Replies kept outside this session's store."""
         if not source.backend.fixed:
             return {}
-        return {request: stored[1] for request, key in keys.items() if (stored := self._cache.get(key))}
+        # Sampled mode must stay sampled, even where another run has left scores in the cache.
+        usable = filter(source.can_answer, keys)
+        return {request: stored[1] for request in usable if (stored := self._cache.get(keys[request]))}
 
     def _before_sending(self, question: Question) -> None:
         """Called with the first question that no store could answer."""
