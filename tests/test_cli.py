@@ -129,8 +129,8 @@ def test_sweeps_from_neighbouring_seeds_share_no_replicate():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_command_line_overrides_a_config_which_overrides_a_preset(cli, tmp_path, encoding):
-    text = 'agents = "spin"\r\nruns = 2\r\nn = 4\r\nbias = 1\r\n[prompts]\r\npersona = "Zoë"\r\n[vary]\r\nrho = [0.5, 1]\r\n'
-    (tmp_path / "my.toml").write_bytes(text.encode(encoding))
+    text = 'agents = "spin"\nruns = 2\nn = 4\nbias = 1\n[prompts]\npersona = "Zoë"\n[vary]\nrho = [0.5, 1]\n'
+    (tmp_path / "my.toml").write_text(text, encoding=encoding, newline="\r\n")
     cli(
         "sweep",
         "debate",
