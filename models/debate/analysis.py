@@ -119,7 +119,8 @@ def gap(results: Results, name: str, first: Any, second: Any, measure: str) -> d
     if len(differences) < 2:
         return None
     mean, margin = differences.mean(), stats.t.ppf(0.975, len(differences) - 1) * stats.sem(differences)
-    return {"between": [first, second], "difference": mean, "ci": [mean - margin, mean + margin]}
+    interval = [mean - margin, mean + margin] if margin > 1e-12 else None  # Equal pairs say nothing of the spread.
+    return {"between": [first, second], "difference": mean, "ci": interval, "pairs": len(differences)}
 
 
 def flipping(results: Results) -> int:

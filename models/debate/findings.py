@@ -103,17 +103,12 @@ def _statements(results: Results, twin: Twin, numbers: dict[str, Any]) -> list[s
         lines.append("These agents are rule-based Ising spins. No LLM was asked.")
     if gap := numbers.get("temperature_gap"):
         cold, hot = gap["between"]
-        lines.append(
-            f"Mean |m| at T = {cold:g} minus that at T = {hot:g} is {_interval(gap['difference'], gap['ci'])}."
-        )
+        lines.append(f"Mean |m| at T = {cold:g} minus that at T = {hot:g} is {_gap(gap)}.")
     if gap := numbers.get("start_gap"):
         high, low = gap["between"]
-        verdict = (
-            "where a group starts matters" if gap["ci"][0] > 0 or gap["ci"][1] < 0 else "no clear trace of the start"
-        )
         lines.append(
-            f"Final m of groups started {high:.0%} on O minus that of groups started {low:.0%} on O is "
-            f"{_interval(gap['difference'], gap['ci'])}: {verdict}."
+            f"Final m of groups started {high:.0%} on O minus that of groups started {low:.0%} on O is {_gap(gap)}. "
+            "With no interaction it would be 0."
         )
     if fit := twin.fit:
         low, high = fit.conformity_ci
@@ -147,3 +142,9 @@ def _statements(results: Results, twin: Twin, numbers: dict[str, Any]) -> list[s
 
 def _interval(value: float, interval: tuple[float, float], digits: int = 2) -> str:
     return f"{value:.{digits}f} (95% interval {interval[0]:.{digits}f} to {interval[1]:.{digits}f})"
+
+
+def _gap(gap: dict[str, Any]) -> str:
+    if gap["ci"] is None:
+        return f"{gap['difference']:.2f} in each of {gap['pairs']} pairs of runs"
+    return _interval(gap["difference"], gap["ci"])
