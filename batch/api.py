@@ -1,6 +1,8 @@
 """``llmabm run``, ``sweep`` and ``replay``, as Python functions."""
 
+import filecmp
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -79,4 +81,12 @@ def replay(
     with source.store() as store:
         plan = recorded_plan(study, manifest, lambda llm: Recorded(llm, store))
         digest = records.digest(store)
-    return execute(plan, Path(out), lambda path: Replay(path, source.path / CALLS), replay_of=digest)
+    again = execute(plan, Path(out), lambda path: Replay(path, source.path / CALLS), replay_of=digest)
+    for table in "model.csv", "agents.csv":
+        if source.finished and not filecmp.cmp(source.path / table, again.path / table, shallow=False):
+            warnings.warn(
+                f"The replay's {table} differs from the original's. Either that file or the model's code has changed, "
+                "or the model draws on something other than self.random.",
+                stacklevel=2,
+            )
+    return again

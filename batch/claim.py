@@ -11,6 +11,7 @@ from llmabm import InputError
 from llmabm.batch.folder import CALLS, MANIFEST, RunFolder
 from llmabm.batch.plan import Plan, recorded_plan
 from llmabm.batch.versions import writer_of
+from llmabm.llm.inputs import file_hash
 
 _LOCK = ".lock"
 
@@ -38,8 +39,8 @@ def claim(out: Path, plan: Plan, replay_of: str | None) -> Iterator[RunFolder | 
 
 
 def holds_nothing(folder: RunFolder) -> bool:
-    """Whether a run ended before its first reply and its first row."""
-    if any(folder.path.glob("*.csv")):
+    """Whether a run ended before its first reply, and before it had taken a step."""
+    if folder.manifest["status"] == "finished" or len(folder.model) > 1 or any(folder.agents.get("step", [])):
         return False
     if not (folder.path / CALLS).exists():
         return True
@@ -48,7 +49,7 @@ def holds_nothing(folder: RunFolder) -> bool:
 
 
 def discard(out: Path) -> None:
-    for name in CALLS, f"{CALLS}-wal", f"{CALLS}-shm", MANIFEST:
+    for name in CALLS, f"{CALLS}-wal", f"{CALLS}-shm", "model.csv", "agents.csv", "results.csv", MANIFEST:
         (out / name).unlink(missing_ok=True)
 
 
@@ -61,9 +62,12 @@ def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | 
         return f"{writer_of(manifest)} wrote it, and the study's behaviour has changed since"
     # An unfinished run may go on with mended code, since resuming rebuilds every table from the start.
     if earlier.manifest["status"] == "finished" and study != wanted["study"]:
-        return "the model's file has changed since it finished"
+        return "the model's file has changed since it finished (`llmabm replay --model` reuses its replies)"
     if manifest.get("replay_of") != replay_of:
         return "its replies come from elsewhere"
+    for path, digest in manifest.get("inputs", {}).items():
+        if not replay_of and Path(path).expanduser().is_file() and file_hash(path) != digest:
+            return f"{path} has changed since it was read"
     try:
         had = recorded_plan(plan.study, manifest, str).record()
     except InputError as error:

@@ -21,12 +21,14 @@ from llmabm.batch.folder import open_run
 from llmabm.batch.plan import make_plan
 from llmabm.batch.runner import execute, rehearse
 from llmabm.batch.studies import load_study, user_fault
+from llmabm.batch.tables import plain
 from llmabm.llm import Budget, Session
 from llmabm.llm.spec import from_spec
 from llmabm.models import STUDIES
 
 STOPPED, BAD_INPUT, OVER_BUDGET, INTERRUPTED = 1, 2, 3, 130
 _RESUME = "Replies so far are kept, and the same command resumes."
+_ASK_AGAIN = "The same command asks a server again. A local model would repeat itself, so change the question."
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -74,7 +76,8 @@ def _run(
     settings = {name: value_from_text(params, name, text) for name, text in pairs("--set", set_ or []).items()}
     settings |= {name: value for name, value in [("llm", llm), ("seed", seed)] if value is not None}
     wanted.update(
-        settings, {name: values_from_text(params, name, text) for name, text in pairs("--vary", vary or []).items()}
+        settings,
+        {name: values_from_text(params, name, text) for name, text in pairs("--vary", vary or [], once=True).items()},
     )
     wanted.llm_options |= pairs("--llm-option", llm_option or [])
     wanted.runs = wanted.runs if runs is None else runs
@@ -93,12 +96,18 @@ def _run(
         except KeyboardInterrupt:
             _exit(INTERRUPTED, f"Interrupted in {out}. {_RESUME}")
         except MissingAnswer as error:
-            _exit(STOPPED, f"Stopped: {error} `llmabm calls {out}` shows the replies. {_RESUME}")
+            _exit(STOPPED, f"Stopped: {error} `llmabm calls {out}` shows the replies. {_ASK_AGAIN}")
         except InputError:
             raise
         except (LLMABMError, OSError) as error:
             _exit(STOPPED, f"Stopped in {out}: {str(error).rstrip('.')}. {_RESUME}")
     display.show_results(folder)
+
+
+@app.command("audit", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def _audit(context: typer.Context) -> None:
+    """One page on an LLM's bias, conformity and lock-in. It takes the options of `run`, such as --llm SPEC."""
+    raise typer.Exit(app(["run", "audit", *context.args], prog_name="llmabm", standalone_mode=False) or 0)
 
 
 @app.command("replay")
@@ -116,6 +125,36 @@ def _calls(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
     """Print every prompt and reply of a run, as JSON Lines."""
     for call in open_run(folder).iter_calls():
         print(json.dumps(call))
+
+
+@app.command("fit")
+def _fit(
+    source: Annotated[Path, Argument(metavar="TRACES_OR_DIR", help="Traces, counts or a run folder.")],
+    temperature: Annotated[float | None, Option(help="What the agents ran at. A folder knows its own.")] = None,
+    positive: Annotated[str | None, Option(metavar="LABEL", help="The choice that counts as +1.")] = None,
+    edges: Annotated[Path | None, Option(metavar="FILE", help="Who hears whom; by default, everyone.")] = None,
+    directed: Annotated[bool, Option("--directed", help="In the edge list, only the target hears.")] = False,
+    where: Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Use only these rows.")] = None,
+    peers: Annotated[float | None, Option(help="For counts: how many peers each agent saw.")] = None,
+    first: Annotated[int | None, Option(metavar="ROUNDS", help="Use only each run's first rounds.")] = None,
+    horizon: Annotated[int, Option(metavar="ROUNDS", help="How far ahead to forecast lock-in.")] = 8,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Fit a spin agent's conformity and bias to anyone's debates, and forecast lock-in."""
+    from llmabm.batch import fit  # SciPy is slow to import.
+
+    result = fit.fit_source(
+        source,
+        temperature=temperature,
+        positive=positive,
+        where=pairs("--where", where or []),
+        edges=edges,
+        directed=directed,
+        peers=peers,
+        first=first,
+        horizon=horizon,
+    )
+    print(json.dumps(plain(result)) if as_json else "\n".join(map(display.one_line, fit.in_words(result))))
 
 
 @app.command("list")

@@ -52,13 +52,15 @@ class Config:
         self.read(presets[name])
 
 
-def pairs(flag: str, texts: Iterable[str]) -> dict[str, str]:
-    """KEY=VALUE arguments as a dictionary. A later one replaces an earlier one."""
+def pairs(flag: str, texts: Iterable[str], *, once: bool = False) -> dict[str, str]:
+    """KEY=VALUE arguments as a dictionary. A later one replaces an earlier one, unless each may come ``once``."""
     found = {}
     for text in texts:
         name, equals, value = text.partition("=")
         if not equals or not name.strip():
             raise InputError(f"{flag} takes KEY=VALUE, not {text!r}.")
+        if once and name.strip() in found:
+            raise InputError(f"{flag} {name} is given twice. List all of its values in one, with commas.")
         found[name.strip()] = value
     return found
 

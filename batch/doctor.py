@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from llmabm import LLMABMError
 from llmabm.batch.versions import versions
-from llmabm.llm import Backend, Budget, EmbedRequest, Message, ScoreRequest, ServerLLM, TextRequest, parse
+from llmabm.llm import Backend, Budget, EmbedRequest, Message, ScoreRequest, Scores, ServerLLM, Text, TextRequest, parse
 from llmabm.llm.budget import Ledger
 from llmabm.llm.dispatch import Dispatcher
 from llmabm.llm.local.backend import PACKAGES
@@ -89,9 +89,9 @@ def trials(backend: Backend) -> Iterator[tuple[str, str]]:
             yield name, check()
         except LLMABMError as error:
             errors.append(error)
-            if not replies and name == "embeddings":
-                raise errors[0] from None
             yield name, f"no: {error}"
+    if not any(isinstance(reply, Text | Scores) for reply in replies) and errors:
+        raise errors[0]
     if isinstance(backend, ServerLLM):
         yield "server", backend.kind
     yield from (("fingerprint", name) for name in sorted({reply.fingerprint for reply in replies} - {""}))

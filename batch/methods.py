@@ -4,6 +4,7 @@ from typing import Any
 
 from llmabm.batch.versions import writer_of
 from llmabm.llm.session import LOW_MASS
+from llmabm.results import describe
 
 
 def methods_paragraph(manifest: dict[str, Any], about_model: str) -> str:
@@ -11,7 +12,7 @@ def methods_paragraph(manifest: dict[str, Any], about_model: str) -> str:
     sentences = [
         f"We ran the model {name} in {writer_of(manifest)}, on Mesa {mesa}.",
         about_model,
-        f"Parameters were {', '.join(f'{name} = {value}' for name, value in manifest['parameters'].items())}.",
+        f"Parameters were {describe({name: v for name, v in manifest['parameters'].items() if v is not None})}.",
     ]
     if manifest["vary"]:
         varied = (f"{name} over {', '.join(map(str, values))}" for name, values in manifest["vary"].items())

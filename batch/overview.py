@@ -13,32 +13,42 @@ MOST_REPORTERS = 8
 def overview(results: Results) -> Findings:
     cells = list(results.split(results.varied))
     measures = _numeric(results.runs, {"run", "seed", *results.varied})
+    gaps = {name: int(results.runs[name].isna().sum()) for name in measures}
+    statements = [
+        f"{name} has no value in {count} of {len(results.runs)} runs. Its means are over the others."
+        for name, count in gaps.items()
+        if count
+    ]
     rows = []
     for values, cell in cells:
         row = values | {"runs": len(cell.runs)}
         for name in measures:
-            row[name] = cell.runs[name].mean()
+            numbers = cell.runs[name].astype(float)
+            row[name] = numbers.mean()
             if len(cell.runs) > 1:
-                row[f"{name} sem"] = cell.runs[name].sem()
+                row[f"{name} sem"] = numbers.sem()
+            if gaps[name]:
+                row[f"{name} runs"] = numbers.count()
         rows.append(row)
 
     plots = []
     for name in _numeric(results.model, {"run", "step"})[:MOST_REPORTERS]:
         figure, axes = new_axes("step", name)
         for index, (values, cell) in enumerate(cells[: len(COLORS)]):
-            by_step = cell.model.groupby("step")[name]
+            by_step = cell.model[name].astype(float).groupby(cell.model["step"])
             mean, error = by_step.mean(), by_step.sem()
             axes.plot(mean.index, mean, marker="o", markersize=3, color=color(index), label=describe(values))
             axes.fill_between(mean.index, mean - error, mean + error, color=color(index), alpha=0.15, linewidth=0)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         if results.varied:
-            legend_below(figure, list(zip(*axes.get_legend_handles_labels(), strict=True)))
+            legend_below(figure)
         caption = f"{name} by step" + (": mean over runs, with one standard error." if len(results.runs) > 1 else ".")
         if len(cells) > len(COLORS):
             caption += f" The first {len(COLORS)} of {len(cells)} settings are drawn."
         plots.append(Plot(name, figure, caption))
-    return Findings(table=pd.DataFrame(rows), plots=plots)
+    return Findings(statements, pd.DataFrame(rows), plots)
 
 
 def _numeric(table: pd.DataFrame, but: set[str]) -> list[str]:
-    return [name for name in table.select_dtypes(["number", "bool"]).columns if name not in but]
+    kinds = {"integer", "floating", "mixed-integer-float", "boolean", "empty"}
+    return [name for name in table.columns if name not in but and pd.api.types.infer_dtype(table[name]) in kinds]

@@ -4,6 +4,8 @@ import itertools
 from pathlib import Path
 from typing import Any
 
+import mesa
+
 from llmabm import InputError, LLMModel
 from llmabm.batch.tables import TableWriter
 
@@ -14,6 +16,7 @@ class Recorder:
         self._is_sweep = is_sweep
         self.results: list[dict[str, Any]] = []
         self._model_rows = self._agent_steps = 0
+        self._last_collected: int | None = None
 
     @property
     def text_columns(self) -> dict[str, list[str]]:
@@ -21,7 +24,7 @@ class Recorder:
 
     def record_step(self, model: LLMModel) -> None:
         """Write the rows that the model has collected since the last call."""
-        collector = getattr(model, "datacollector", None)
+        collector = _collector(model)
         names, run = (["run"], [len(self.results)]) if self._is_sweep else ([], [])
         series = collector.model_vars if collector else {}
         rows = list(zip(*(values[self._model_rows :] for values in series.values()), strict=True))
@@ -32,20 +35,44 @@ class Recorder:
         history = collector._agent_records if collector else {}
         steps = list(itertools.islice(reversed(history.values()), len(history) - self._agent_steps))[::-1]
         columns = [*names, "step", "agent", *(collector.agent_reporters if collector else ())]
-        self._tables["agents"].write(columns, ([*run, *row] for step in steps for row in step))
+        self._tables["agents"].write(columns, ([*run, model.current_step, *row[1:]] for step in steps for row in step))
         self._agent_steps = len(history)
+        if rows or steps:
+            self._last_collected = model.current_step
 
     def record_run(self, model: LLMModel, cell: dict[str, Any]) -> None:
-        collector = getattr(model, "datacollector", None)
+        collector = _collector(model)
         has_reporters = collector and (collector.model_reporters or collector.agent_reporters)
-        if has_reporters and not self._model_rows and not self._agent_steps:
-            raise InputError("The model never called self.datacollector.collect(self), so it has no data.")
+        if has_reporters and self._last_collected != model.current_step:
+            raise InputError(
+                f"The model collected nothing in its last step, {model.current_step}, so its result would be stale. "
+                "End step() with self.datacollector.collect(self)."
+            )
         row = {"run": len(self.results), **cell, "seed": model.seed}
-        row |= {f"final_{name}" if name in row else name: value for name, value in model.summary().items()}
+        summary = model.summary()
+        if not isinstance(summary, dict):
+            raise InputError(f"{type(model).__name__}.summary() must return a dict, not {summary!r}.")
+        for name, value in summary.items():
+            row[f"final_{name}" if name in row and row[name] != value else name] = value
         self.results.append(row)
+        self._last_collected = None
         self._model_rows = self._agent_steps = 0
 
     def write_results(self) -> None:
         if self._is_sweep and self.results:
             columns = list({name: None for row in self.results for name in row})
             self._tables["results"].write(columns, ([row.get(name) for name in columns] for row in self.results))
+
+
+def _collector(model: LLMModel) -> Any:
+    """The model's DataCollector, once it is clear that nothing in it would be left out of the folder."""
+    for name, value in vars(model).items():
+        if isinstance(value, mesa.DataCollector) and value is not vars(model).get("datacollector"):
+            raise InputError(f"Only self.datacollector is saved. Give that name to self.{name}.")
+    collector = getattr(model, "datacollector", None)
+    if collector and (collector.agenttype_reporters or collector.tables):
+        raise InputError(
+            "A run folder saves model_reporters and agent_reporters, but not agenttype_reporters or tables. "
+            "An agent reporter given as an attribute's name is blank for agents that lack it."
+        )
+    return collector

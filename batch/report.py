@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import re
 from collections import Counter
 from pathlib import Path
@@ -19,15 +20,19 @@ from llmabm.batch.plan import Plan
 from llmabm.batch.tables import cell_text, plain
 from llmabm.llm import records
 
+MOST_EXAMPLES = 12
+
 
 def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> None:
     """Everything here follows from the tables and the replies used, so a rerun writes the same bytes."""
+    with folder.store() as store:
+        inputs = {path: json.loads(data) for path, data in store.query("SELECT path, data FROM inputs")}
+        examples = list(records.calls(store, examples=True))[:MOST_EXAMPLES]
     if plan.is_sweep:
-        results = Results(plan.settings, tuple(plan.vary), folder.results, folder.model, folder.agents)
+        tables = folder.results, folder.model, folder.agents
     else:
-        results = Results(
-            plan.settings, (), pd.DataFrame(rows), folder.model.assign(run=0), folder.agents.assign(run=0)
-        )
+        tables = pd.DataFrame(rows), folder.model.assign(run=0), folder.agents.assign(run=0)
+    results = Results(plan.settings, tuple(plan.vary), *tables, inputs, plan.vary)
     # A fixed salt makes the SVG repeatable, and without math parsing a "$" in a label stays text.
     with matplotlib.rc_context({"svg.hashsalt": "llmabm", "text.parse_math": False}):
         findings = plan.study.model.analyse(results) or overview(results)
@@ -50,7 +55,7 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
     environment.filters["cell"] = cell_text
     template = environment.from_string((Path(__file__).parent / "templates" / REPORT).read_text(encoding="utf-8"))
     page = template.render(
-        summary=summary, manifest=manifest, figures=figures, description=plan.study.description, calls=_examples(folder)
+        summary=summary, manifest=manifest, figures=figures, description=plan.study.description, calls=examples
     )
     write_whole(folder.path / REPORT, page.encode(errors="replace"))
     write_json(folder.path / SUMMARY, summary)
@@ -70,9 +75,3 @@ def _save(plots: list[Plot], directory: Path) -> list[dict[str, str]]:
             {"name": plot.name, "caption": plot.caption, "svg": base64.b64encode(buffer.getvalue()).decode()}
         )
     return figures
-
-
-def _examples(folder: RunFolder) -> list[dict[str, Any]]:
-    """The first question of each purpose and outcome."""
-    with folder.store() as store:
-        return list(records.calls(store, examples=True))[:12]

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ def execute(
 ) -> RunFolder:
     with claim(out, plan, replay_of) as earlier:
         if earlier and earlier.finished:
+            warnings.warn(f"{out} had already finished, so nothing was run. These are its results.", stacklevel=2)
             return earlier
         manifest = {"format": FORMAT, "status": "running", **plan.record()}
         manifest |= {"replay_of": replay_of, "versions": versions(), "text_columns": {}}
@@ -42,7 +44,7 @@ def execute(
                     ask_again = earlier.manifest.get("stopped_by") == MissingAnswer.__name__
                     session.restart(plan.backends.values(), ask_again=ask_again)
                     write_json(out / MANIFEST, manifest)
-                    for name in SUMMARY, REPORT, "results.csv":
+                    for name in SUMMARY, REPORT:
                         (out / name).unlink(missing_ok=True)
                 _fill(plan, out, session, manifest, progress)
         except InputError:
@@ -68,6 +70,7 @@ def _fill(plan: Plan, out: Path, session: Session, manifest: dict[str, Any], pro
     def save(**changes: Any) -> None:
         manifest.update(changes, text_columns=recorder.text_columns)
         manifest.update(models=records.provenance(session.store), usage=dataclasses.asdict(session.ledger.spent))
+        manifest.update(inputs=dict(session.store.query("SELECT path, sha256 FROM inputs ORDER BY path")))
         write_json(out / MANIFEST, manifest)
 
     try:
@@ -82,6 +85,7 @@ def _fill(plan: Plan, out: Path, session: Session, manifest: dict[str, Any], pro
             for used in manifest["models"]:
                 if used["missing"] and not used["answered"]:
                     recorder.results.clear()
+                    (out / "results.csv").unlink(missing_ok=True)
                     raise MissingAnswer(f"No reply from {used['name']} held a usable answer.")
         finally:
             recorder.write_results()

@@ -58,7 +58,9 @@ def load_study(study: str | type[LLMModel]) -> Study:
     except (TypeError, OSError):
         file = None
     file = file if file and file.is_file() else None
-    built_in = [name for name, target in STUDIES.items() if model is pkgutil.resolve_name(target)]
+    # Only a study of the same class name is imported to compare, so one study's start-up never pays for another's.
+    namesakes = {name: target for name, target in STUDIES.items() if target.endswith(f":{model.__name__}")}
+    built_in = [name for name, target in namesakes.items() if model is pkgutil.resolve_name(target)]
     return Study(built_in[0] if built_in else f"{file.name if file else ''}:{model.__name__}", model, file)
 
 

@@ -53,23 +53,29 @@ class TableWriter:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.columns: list[str] | None = None
+        self.columns: list[str] = []
         self.text_columns: set[str] = set()
 
     def write(self, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        first = self.columns is None
+        """A column that is new is added, and is blank in the earlier rows."""
         if len(set(columns)) < len(columns):
             raise InputError(f"A reporter's name clashes with another column of {self.path.name}: {list(columns)}.")
-        if not first and list(columns) != self.columns:
-            raise InputError(f"Every run must have the same reporters, but {self.path.name} has {self.columns}.")
-        self.columns = list(columns)
-        with self.path.open("w" if first else "a", encoding="utf-8", errors="replace", newline="") as file:
+        if new := [name for name in columns if name not in self.columns]:
+            earlier = []
+            if self.columns:
+                csv.field_size_limit(2**31 - 1)
+                with self.path.open(encoding="utf-8", newline="") as file:
+                    earlier = [row + [""] * len(new) for row in csv.reader(file)][1:]
+            self.columns += new
+            self._put("w", [map(_protect, self.columns), *earlier])
+        cells = (dict(zip(columns, map(self._cell, columns, row), strict=True)) for row in rows)
+        self._put("a", (map(row.get, self.columns) for row in cells))
+
+    def _put(self, mode: str, rows: Iterable[Iterable[Any]]) -> None:
+        with self.path.open(mode, encoding="utf-8", errors="replace", newline="") as file:
             # csv quotes only the characters of its own line ending, so it is given both and the "\r" is cut.
             lines = SimpleNamespace(write=lambda line: file.write(line.removesuffix("\r\n") + "\n"))
-            writer = csv.writer(lines, lineterminator="\r\n")
-            if first:
-                writer.writerow(map(_protect, columns))
-            writer.writerows(map(self._cell, columns, row) for row in rows)
+            csv.writer(lines, lineterminator="\r\n").writerows(rows)
 
     def _cell(self, column: str, value: Any) -> Any:
         value = plain(value)

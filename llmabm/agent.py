@@ -93,10 +93,15 @@ class LLMAgent(CellAgent):
     @property
     def neighbors(self) -> list[Self]:
         """Whom this agent hears: on the model's network if it is on one, else in the cells around its own."""
+        return list(self.ties)
+
+    @property
+    def ties(self) -> dict[Self, float]:
+        """Each neighbour with the weight of its tie, which is 1 unless the network says otherwise."""
         if self.node is not None:
-            return cast(list[Self], self.model._heard_at(self.node))
+            return cast(dict[Self, float], self.model._ties_at(self.node))
         if self.cell is not None:
-            return cast(list[Self], list(self.cell.neighborhood.agents))
+            return cast(dict[Self, float], dict.fromkeys(self.cell.neighborhood.agents, 1))
         raise UsageError("This agent has no neighbours yet. Call `model.connect(graph)`, or set `agent.cell`.")
 
     def send(self, hearer: "LLMAgent", text: str) -> None:
@@ -245,7 +250,11 @@ class LLMAgent(CellAgent):
                 return answer
             question.outcome = "invalid"
         question.outcome = "missing"
-        how = {"length": f"was cut off at {request.max_tokens} tokens", "refusal": "was a refusal"}
+        cut = f"was cut off at {request.max_tokens} tokens"
+        how = {
+            "length": cut if request.options else f"{cut} (see max_tokens and allow_cut)",
+            "refusal": "was a refusal",
+        }
         raise MissingAnswer(
             f"Agent {self.unique_id} had no usable answer to its {purpose!r} question in {ATTEMPTS} attempts. "
             f"The last reply {how.get(reply.finish, 'could not be read')}: {reply.text[:80]!r}."

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import json
 import numbers
 import random
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -137,6 +138,13 @@ class LLMModel(mesa.Model):
         for node, agent in self._at_node.items():
             agent.node = node
 
+    def load(self, path: str | Path, reader: Callable[..., Any], *args: Any) -> Any:
+        """``reader(Path(path), *args)``, which must give JSON values. Do not change what it returns.
+
+        It is read once for a whole sweep and kept with the run, so a replay does not need the file.
+        """
+        return self.session.load(str(path), json.dumps([reader.__name__, *args]), lambda file: reader(file, *args))
+
     def summary(self) -> dict[str, Any]:
         """The numbers that describe this run in ``results.csv``. By default, the model reporters' last values."""
         collected = getattr(getattr(self, "datacollector", None), "model_vars", {})
@@ -152,10 +160,13 @@ class LLMModel(mesa.Model):
     def _source(self) -> Source:
         return self.session.source(self._llm)
 
-    def _heard_at(self, node: Hashable) -> list["LLMAgent"]:
+    def _ties_at(self, node: Hashable) -> dict["LLMAgent", float]:
         assert self.network is not None
         heard = self.network.pred[node] if isinstance(self.network, nx.DiGraph) else self.network.adj[node]
-        return [self._at_node[other] for other in heard if other != node and other in self._at_node]
+        agents = self._at_node
+        return {
+            agents[other]: tie.get("weight", 1) for other, tie in heard.items() if other != node and other in agents
+        }
 
     def _deliver(self, delivery: Callable[[], None]) -> None:
         if self._thinking:

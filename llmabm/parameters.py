@@ -13,16 +13,16 @@ class Settings(BaseModel):
     """A frozen pydantic model that refuses unknown names, NaN and infinity."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, protected_namespaces=())
-    noun: ClassVar[str] = "setting"
+    _noun: ClassVar[str] = "setting"
 
     @classmethod
     def checked(cls, values: Mapping[str, Any]) -> Self:
         """Validate ``values``, raising an ``InputError`` that names the first wrong one."""
         for name, value in values.items():
             if name not in cls.model_fields:
-                raise unknown(cls.noun, name, cls.model_fields)
+                raise unknown(cls._noun, name, cls.model_fields)
             if isinstance(value, bool) and cls.model_fields[name].annotation in (int, float):
-                raise InputError(f"Bad {cls.noun} {name}={value}: input should be a number.")
+                raise InputError(f"Bad {cls._noun} {name}={value}: input should be a number.")
         try:
             return cls.model_validate(
                 {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}
@@ -33,14 +33,15 @@ class Settings(BaseModel):
             if not first["loc"]:
                 raise InputError(f"{reason}.") from None
             if first["type"] == "missing":
-                raise InputError(f"The {cls.noun} {first['loc'][0]!r} has no default: give it a value.") from None
+                raise InputError(f"The {cls._noun} {first['loc'][0]!r} has no default: give it a value.") from None
             reason = reason[:1].lower() + reason[1:]
-            raise InputError(f"Bad {cls.noun} {first['loc'][0]}={first['input']!r}: {reason}.") from None
+            raise InputError(f"Bad {cls._noun} {first['loc'][0]}={first['input']!r}: {reason}.") from None
 
-    def label(self, *names: str) -> str:
-        """Those of the named settings that are not at their default, as " (a=1, b=2)"; or nothing."""
-        changed = self.model_dump(include=set(names), exclude_defaults=True)
-        return f" ({', '.join(f'{name}={value}' for name, value in changed.items())})" if changed else ""
+
+def label(settings: Settings, *names: str) -> str:
+    """Those of the named settings that are not at their default, as " (a=1, b=2)"; or nothing."""
+    changed = settings.model_dump(include=set(names), exclude_defaults=True)
+    return f" ({', '.join(f'{name}={value}' for name, value in changed.items())})" if changed else ""
 
 
 class Parameters(Settings):
@@ -54,7 +55,7 @@ class Parameters(Settings):
                 steps: int = 5
     """
 
-    noun: ClassVar[str] = "parameter"
+    _noun: ClassVar[str] = "parameter"
 
     seed: int | None = Field(default=None, ge=0, description="seed of every random draw")
     temperature: float = Field(default=1.0, ge=0, description="noise; 0 takes the likeliest answer")

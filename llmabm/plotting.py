@@ -1,9 +1,7 @@
 """The look of llmabm's figures."""
 
-from collections.abc import Sequence
-
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -26,7 +24,9 @@ def new_axes(xlabel: str, ylabel: str, title: str = "") -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def legend_below(figure: Figure, entries: Sequence[tuple[Artist, str]]) -> None:
-    """A legend of (artist, label) pairs under the axes, in as many columns as the labels leave room for."""
-    columns = min(3, max(1, 90 // (8 + max(len(label) for _, label in entries))))
-    figure.legend(*zip(*entries, strict=True), loc="outside lower center", ncols=columns, frameon=False)
+def legend_below(figure: Figure) -> None:
+    """A legend under the axes, with measured points first, in as many columns as the labels leave room for."""
+    entries = zip(*figure.axes[0].get_legend_handles_labels(), strict=True)
+    handles, labels = zip(*sorted(entries, key=lambda entry: not isinstance(entry[0], ErrorbarContainer)), strict=True)
+    columns = min(3, max(1, 90 // (8 + max(map(len, labels)))))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)

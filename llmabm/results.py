@@ -1,6 +1,7 @@
 """What a model's ``analyse`` is given, and what it hands back for the report."""
 
 import dataclasses
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,10 @@ class Results:
     runs: pd.DataFrame
     model: pd.DataFrame
     agents: pd.DataFrame
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """What ``LLMModel.load`` read, by the file's path."""
+    values: dict[str, list[Any]] = field(default_factory=dict)
+    """The values that each setting was varied over."""
 
     def split(self, names: Iterable[str]) -> Iterator[tuple[dict[str, Any], "Results"]]:
         """One part for each combination of those ``names`` that vary. In a part, they count as shared."""
@@ -37,13 +42,18 @@ class Results:
             values = {str(name): None if pd.isna(value) else value for name, value in first.items()}
             part = dataclasses.replace(
                 self,
-                parameters=self.parameters | values,
+                parameters=self.parameters | {name: self._as_given(name, value) for name, value in values.items()},
                 varied=tuple(name for name in self.varied if name not in by),
                 runs=runs,
                 model=self.model[self.model["run"].isin(runs["run"])],
                 agents=self.agents[self.agents["run"].isin(runs["run"])],
             )
             yield values, part
+
+    def _as_given(self, name: str, cell: Any) -> Any:
+        """A table holds a list or dictionary as JSON text."""
+        structured = [value for value in self.values.get(name, []) if isinstance(value, list | dict)]
+        return next((value for value in structured if json.dumps(value, ensure_ascii=False) == cell), cell)
 
 
 @dataclass(frozen=True)

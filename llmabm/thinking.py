@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable,
 from types import coroutine
 from typing import Any, TypeVar
 
-from llmabm.errors import LLMABMError, UsageError
+from llmabm.errors import LLMABMError, MissingAnswer, UsageError
 from llmabm.llm.session import Question
 
 T = TypeVar("T")
@@ -39,6 +39,7 @@ async def together(*questions: Awaitable[T]) -> list[T]:
             raise UsageError(f"together() takes questions that are not yet awaited, not {question!r}.")
     waiting: dict[int, Any] = dict(enumerate(questions))
     answers: dict[int, T] = {}
+    missing: MissingAnswer | None = None
     try:
         while waiting:
             asked: list[Question] = []
@@ -47,6 +48,9 @@ async def together(*questions: Awaitable[T]) -> list[T]:
                     batch = thought.send(None)
                 except StopIteration as stop:
                     answers[index] = stop.value
+                    del waiting[index]
+                except MissingAnswer as error:  # The others finish first, so that each is read and counted.
+                    missing = missing or error
                     del waiting[index]
                 else:
                     if not isinstance(batch, _Batch):
@@ -57,6 +61,8 @@ async def together(*questions: Awaitable[T]) -> list[T]:
     finally:
         for thought in waiting.values():
             thought.close()
+    if missing:
+        raise missing
     return [answers[index] for index in range(len(questions))]
 
 

@@ -1,3 +1,7 @@
 """The studies that ship with llmabm. Each uses only the public API, as a user's own model would."""
 
-STUDIES = {"debate": "llmabm.models.debate:Debate"}
+STUDIES = {
+    "debate": "llmabm.models.debate:Debate",
+    "phase": "llmabm.models.debate.exact:PhaseDiagram",
+    "audit": "llmabm.models.debate.exact:Audit",
+}

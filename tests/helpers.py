@@ -6,11 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from llmabm import LLMAgent, LLMModel
 from llmabm.llm import Backend, Scores, Text
+from llmabm.models.debate import Debate
 
 ROOT = Path(__file__).parents[1]
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SHARED = ROOT.parent / "shared" / "data"
 EXAMPLE = f"{ROOT / 'examples' / 'referendum.py'}:Referendum"
 COMMAND = [sys.executable, "-m", "llmabm"]
 OUTPUTS = ("model.csv", "agents.csv", "results.csv", "summary.json", "report.html")
@@ -61,6 +65,23 @@ def ask(llm, action, n=1, persona="", **kwargs):
 def llmabm(*arguments, **kwargs):
     """Run the command in a process of its own."""
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=400, **kwargs)
+
+
+def shared(name):
+    """Other people's data, which is not part of the repository."""
+    if not (SHARED / name).exists():
+        pytest.skip(f"{name} is not in a folder shared/data beside the checkout")
+    return SHARED / name
+
+
+def finished(**kwargs):
+    model = Debate(**kwargs)
+    model.run_model()
+    return model
+
+
+def agent_rows(model):
+    return model.datacollector.get_agent_vars_dataframe().reset_index()
 
 
 def outputs(folder, names=OUTPUTS):

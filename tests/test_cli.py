@@ -39,6 +39,7 @@ SPIN = ["debate", "--set", "agents=spin"]
         ("sweep debate --vary bias=1,1.0", "twice"),
         ("sweep debate --vary n=2,3 --set n=4", "both set and varied"),
         ("sweep debate --vary seed=1,2 --runs 2", "not both"),
+        ("sweep debate --vary n=2,3 --vary n=4", "given twice"),
         ("sweep debate --runs 0", "from 1 up"),
         ("sweep debate --runs 9999999", "at most"),
         ("sweep debate --runs many", "--runs"),

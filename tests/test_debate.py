@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import Fake, debate_scores, outputs
+from helpers import Fake, agent_rows, debate_scores, finished, outputs
 from scipy import stats
 
 from llmabm import theory
@@ -8,16 +8,6 @@ from llmabm.batch import run, sweep
 from llmabm.batch.mesa_batch_run import GRID, final_states
 from llmabm.llm import records
 from llmabm.models.debate import Debate
-
-
-def finished(**kwargs):
-    model = Debate(**kwargs)
-    model.run_model()
-    return model
-
-
-def agent_rows(model):
-    return model.datacollector.get_agent_vars_dataframe().reset_index()
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from helpers import ROOT, llmabm, outputs
-from mock_server import MockServer, completion
+from helpers import EXAMPLE, ROOT, llmabm, outputs
+from mock_server import MockServer, completion, error
 
 from llmabm.batch import open_run, replay, sweep
 from llmabm.batch.folder import FORMAT
@@ -186,3 +186,55 @@ def test_mended_code_may_finish_a_run_but_not_overwrite_a_finished_one(server, c
     assert (cli(*arguments).status, len(server.requests)) == (0, 4)
     (tmp_path / "talk.py").write_text(MODEL + "# changed\n")
     assert "file has changed" in cli(*arguments).err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("self.datacollector.collect(self)", "pass", "collected nothing in its last step"),
+        ("self.datacollector = ", "self.dc = ", "Give that name to self.dc"),
+        (
+            'agent_reporters={"said": "said"}',
+            'agenttype_reporters={Speaker: {"said": "said"}}',
+            "not agenttype_reporters",
+        ),
+        ("    def step", "    def summary(self): pass\n    def step", "must return a dict"),
+    ],
+)
+def test_data_that_would_be_lost_or_stale_is_an_error(server, cli, talk, tmp_path, old, new, message):
+    (tmp_path / "talk.py").write_text(MODEL.replace(old, new))
+    result = cli("run", talk, "--llm", server.spec)
+    assert (result.status, message in result.err) == (2, True)
+
+
+def test_a_mean_says_how_many_runs_had_no_value(server, cli, talk, tmp_path):
+    summary = "    def summary(self): return {'agreed': True if self.seed else None}\n    def step"
+    (tmp_path / "talk.py").write_text(MODEL.replace("    def step", summary))
+    result = cli("sweep", talk, "--llm", server.spec, "--runs", 3, "--out", "out")
+    assert "agreed has no value in 1 of 3 runs" in result.out
+    assert open_run("out").summary["table"] == [{"runs": 3, "agreed": 1, "agreed sem": 0, "agreed runs": 2}]
+
+
+def test_a_replay_that_comes_out_different_says_so(server, cli, talk, tmp_path):
+    (tmp_path / "talk.py").write_text(
+        "import random\n" + MODEL.replace('"said": "said"', '"said": lambda _: random.random()')
+    )
+    cli("run", talk, "--llm", server.spec, "--out", "out")
+    assert "agents.csv differs" in cli("replay", "out", "--out", "again", "--model", talk).err
+
+
+def test_a_resume_that_fails_at_once_keeps_what_was_there(server, cli, talk, tmp_path):
+    arguments = ["sweep", talk, "--llm", server.spec, "--runs", 3, "--out", "out"]
+    assert cli(*arguments, "--max-calls", 9).status == 3
+    before = outputs(tmp_path / "out"), cli("calls", "out").out
+    (tmp_path / "talk.py").write_text(MODEL.replace("Speaker(self, persona", "Speker(self, persona"))
+    assert cli(*arguments).status == 1
+    assert (outputs(tmp_path / "out"), cli("calls", "out").out) == before
+
+
+def test_a_folder_that_got_no_reply_is_free_for_other_settings(server, cli):
+    respond, server.respond = server.respond, lambda body: error(401, "No")
+    assert cli("run", EXAMPLE, "--llm", server.spec, "--out", "out").status == 1
+    server.respond = respond
+    assert cli("run", "debate", "--llm", server.spec, "--out", "out").status == 0
+    assert "already finished" in cli("run", "debate", "--llm", server.spec, "--out", "out").err

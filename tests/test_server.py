@@ -13,7 +13,7 @@ from helpers import ask, outputs
 from mock_server import DROP, MockServer, Response, completion, conformist, error
 from pydantic import BaseModel
 
-from llmabm import BackendError, InputError, LLMWarning, MissingAnswer
+from llmabm import BackendError, InputError, LLMWarning, MissingAnswer, together
 from llmabm.batch import open_run, replay, run, sweep
 from llmabm.llm import ServerLLM, Session, records
 from llmabm.llm.spec import from_spec
@@ -399,3 +399,18 @@ def test_doctor_tries_each_ability(server, cli):
     assert [found[name][:2] for name in ("text", "schemas", "embeddings")] == ["ye", "no", "no"]
     server.respond = lambda body: error(401, "No")
     assert cli("doctor", "--llm", server.spec).status == 1
+
+
+def test_half_a_character_in_a_reply_can_be_passed_on(server):
+    async def echo(agent):
+        return await agent.say(await agent.say("Hello"))
+
+    server.respond = lambda body: completion(body, "hi \ud83d")
+    assert ask(server.spec, echo) == ["hi ?"]
+
+
+def test_every_missing_answer_among_several_asked_together_is_counted(server):
+    server.respond, session = lambda body: completion(body, ""), Session()
+    with pytest.raises(MissingAnswer):
+        ask(server.spec, lambda agent: together(agent.say("a"), agent.say("b")), n=3, session=session)
+    assert records.provenance(session.store)[0]["missing"] == 6

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
-from llmabm import InputError, theory
+from llmabm import InputError, networks, theory
 
 
 def test_the_authors_worked_example():
@@ -139,3 +140,122 @@ def test_bad_input_is_named():
         theory.fit_scores([1, 2, 3], [0, math.nan, 1])
     with pytest.raises(InputError, match="start"):
         theory.exact_chain(3, 1, conformity=1, temperature=1, start=4)
+
+
+def test_onsagers_square_lattice():
+    def magnetisation(coupling):
+        settings = {"start": 1600, "sequential": True, "replicates": 8, "seed": 0}
+        counts = theory.simulate(networks.lattice(1600), 400, conformity=coupling, temperature=1, **settings)
+        return np.abs(counts[200:] / 800 - 1).mean()
+
+    assert magnetisation(0.5) == pytest.approx(0.9113, abs=0.004)
+    assert magnetisation(0.4407 - 0.04) < 0.3 < 0.75 < magnetisation(0.4407 + 0.02)
+
+
+def test_binder_cumulants_of_two_lattices_cross_at_onsagers_coupling():
+    def cumulant(side, coupling):
+        settings = {"start": side**2, "sequential": True, "replicates": 150, "seed": 0}
+        m = theory.simulate(networks.lattice(side**2), 500, conformity=coupling, temperature=1, **settings)[200:]
+        m = 2 * m / side**2 - 1
+        return 1 - np.mean(m**4) / (3 * np.mean(m**2) ** 2)
+
+    assert cumulant(12, 0.4407 - 0.015) < cumulant(6, 0.4407 - 0.015)
+    assert cumulant(12, 0.4407 + 0.015) > cumulant(6, 0.4407 + 0.015)
+
+
+def test_sequential_updates_reach_the_boltzmann_distribution_on_a_weighted_graph():
+    edges = [(0, 1, 2.0), (1, 2, 0.5), (0, 2, 1.0), (2, 3, 1.5)]
+    graph = nx.Graph()
+    graph.add_weighted_edges_from(edges)
+    states = list(itertools.product((-1, 1), repeat=4))
+    weights = [math.exp(0.3 * sum(w * s[u] * s[v] for u, v, w in edges) + 0.1 * sum(s)) for s in states]
+    counts = theory.simulate(
+        graph, 30, conformity=0.3, bias=0.2, temperature=1, sequential=True, replicates=50_000, seed=0
+    )
+    expected = np.bincount([state.count(1) for state in states], weights) / sum(weights)
+    assert np.bincount(counts[-1]) / 50_000 == pytest.approx(expected, abs=0.008)
+
+
+def test_a_million_agents_take_the_step_that_poisson_degrees_predict():
+    n = 1_000_000
+    ties = networks.random_adjacency(n, 10, seed=0)
+    counts = theory.simulate(ties, 1, conformity=0.1, temperature=1, start=700_000, replicates=1, seed=0)
+    sums = np.arange(-40, 41)
+    assert 2 * counts[1, 0] / n - 1 == pytest.approx(stats.skellam.pmf(sums, 7, 3) @ np.tanh(0.1 * sums), abs=0.004)
+
+
+@pytest.mark.parametrize(
+    ("coupling", "from_order", "from_even"), [(2.74, False, False), (2.75, True, False), (3.02, True, True)]
+)
+def test_three_state_potts_orders_between_its_two_thresholds(coupling, from_order, from_even):
+    shares = np.array([[1, 0, 0], [0.334, 0.333, 0.333]])
+    for _ in range(3000):
+        shares = theory.potts_mean_field(shares, conformity=coupling / 2, peers=1, temperature=1)
+    assert (shares[:, 0] > 0.4).tolist() == [from_order, from_even]
+    assert theory.potts_thresholds(3) == pytest.approx((2.7456, 3), abs=1e-4)
+
+
+@given(st.floats(-1, 1), st.floats(-2, 2), st.floats(-2, 2), st.floats(0.1, 3))
+def test_two_options_and_one_dimension_are_the_ising_model(m, conformity, bias, temperature):
+    settings = {"conformity": conformity, "peers": 3, "bias": bias, "temperature": temperature}
+    expected = math.tanh((3 * conformity * m + bias / 2) / temperature)
+    first, second = theory.potts_mean_field([(1 + m) / 2, (1 - m) / 2], **settings)
+    assert (first - second, theory.vector_mean_field([m], **settings)[0]) == pytest.approx(
+        (expected, expected), abs=1e-9
+    )
+
+
+def test_opinions_on_a_sphere_follow_the_langevin_function_and_order_later():
+    assert theory.vector_mean_field([0, 0.6, 0.8], conformity=2, peers=1, temperature=1) == pytest.approx(
+        (1 / math.tanh(2) - 1 / 2) * np.array([0, 0.6, 0.8])
+    )
+    critical = theory.critical_temperature(conformity=1, peers=6, dimensions=3)
+    grows = [
+        theory.vector_mean_field([0.01, 0, 0], conformity=1, peers=6, temperature=t * critical)[0] > 0.01
+        for t in (0.99, 1.01)
+    ]
+    assert grows == [True, False]
+
+
+def test_a_mixed_population_averages_its_curves_and_top_p_sharpens_one():
+    mixed = theory.mean_field([0.1, 0.5], conformity=1, peers=1, temperature=[0.5, 2], shares=[3, 1])
+    assert mixed == pytest.approx([0.75 * math.tanh(2 * m) + 0.25 * math.tanh(m / 2) for m in (0.1, 0.5)])
+    assert theory.mean_field([0.5, 1], conformity=1, peers=1, temperature=1, top_p=0.8) == pytest.approx(
+        [math.tanh(0.5), 1]
+    )
+
+
+def test_goodness_of_fit_holds_its_level_and_catches_a_curve_that_is_not_ising():
+    rng = np.random.default_rng(3)
+    samples = [decisions(rng, 1500) for _ in range(200)]
+    values = [theory.goodness_of_fit(theory.fit_choices(*sample), *sample).p for sample in samples]
+    assert stats.kstest(values, "uniform").pvalue > 0.001
+    sums = 2 * rng.integers(0, 11, 3000) - 10
+    spins = np.where(rng.random(3000) < np.where(sums > 0, 0.8, 0.2), 1, -1)
+    assert theory.goodness_of_fit(theory.fit_choices(sums, spins, 1), sums, spins, 1).p < 1e-6
+
+
+def test_lock_in_needs_a_stable_side():
+    settings = {"temperature": 0.01, "start": 11}
+    assert theory.lock_in_chance(11, 4, conformity=1, **settings) == pytest.approx(1)
+    assert theory.lock_in_chance(11, 4, conformity=-1, **settings) == pytest.approx(0)
+    counts = theory.simulate(nx.complete_graph(10), 5, conformity=0.1, temperature=0.7, replicates=40_000, seed=0)
+    simulated = np.mean(((counts[-1] >= 9) & (counts[-2] > 5)) | ((counts[-1] <= 1) & (counts[-2] < 5)))
+    assert theory.lock_in_chance(10, 5, conformity=0.1, temperature=0.7) == pytest.approx(simulated, abs=0.008)
+
+
+@given(st.integers(0, 9), st.integers(1, 40))
+def test_peer_lists_are_distinct_and_cover_every_count(peers, most):
+    lists = theory.peer_lists(peers, most)
+    assert len(set(lists)) == len(lists)
+    assert np.bincount([spins.count(1) for spins in lists]).tolist() == [
+        min(most, math.comb(peers, k)) for k in range(peers + 1)
+    ]
+
+
+def test_a_table_averages_over_orders_after_the_temperature():
+    table = theory.ResponseTable.from_lists([(), (1, 1), (1, -1), (-1, 1), (-1, -1)], [0, 3, 2, -1, -3])
+    assert table.exact
+    assert table.chances(2, 0).tolist() == [0, 0.5, 1]  # The mean log-odds in the middle is positive.
+    with pytest.raises(InputError, match="does not cover 3 peers"):
+        table.chances(3, 1)

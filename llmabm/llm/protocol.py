@@ -130,7 +130,7 @@ class Backend:
     def token_bound(self, request: Request) -> tuple[int, int]:
         """The most prompt and completion tokens that a request can use. No token is shorter than a byte."""
         template = 64 if isinstance(request, EmbedRequest) else 64 + 8 * len(request.messages)
-        return template + len(prompt_text(request).encode()), completion_limit(request)
+        return template + len(prompt_text(request).encode(errors="replace")), completion_limit(request)
 
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
         """Dollars for one call, or None if that is not known."""

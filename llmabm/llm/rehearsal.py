@@ -55,7 +55,9 @@ class _Placeholder(Backend):
 
     def token_bound(self, request: Request) -> tuple[int, int]:
         framing = 0 if isinstance(request, EmbedRequest) else TOKENS_PER_MESSAGE * (len(request.messages) + 1)
-        return framing + math.ceil(len(prompt_text(request).encode()) / BYTES_PER_TOKEN), completion_limit(request)
+        return framing + math.ceil(
+            len(prompt_text(request).encode(errors="replace")) / BYTES_PER_TOKEN
+        ), completion_limit(request)
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
         return [Scores((-math.log(len(request.options)),) * len(request.options)) for request in requests]

@@ -1,10 +1,12 @@
 """A session that answers from an earlier run's store alone."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from llmabm.errors import NotRecorded
+from llmabm.llm import inputs
 from llmabm.llm.protocol import Backend, Reply, Request, prompt_text
 from llmabm.llm.session import Question, Session, Source
 from llmabm.llm.store import CallStore
@@ -37,6 +39,11 @@ class Replay(Session):
         if isinstance(llm, str) and list(self._record.query("SELECT 1 FROM backends WHERE name = ?", llm)):
             llm = Recorded(llm, self._record)
         return super().source(llm)
+
+    def _input(self, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
+        if found := inputs.recorded(self._record, path, reading):
+            return found
+        raise NotRecorded(f"{self._record.path} does not hold what the model reads from {path}.")
 
     def _stand_in(self, backend: Backend) -> Backend:
         return Recorded(str(backend), self._record)

@@ -4,13 +4,14 @@ import json
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from llmabm.errors import InputError, LLMWarning
+from llmabm.llm import inputs
 from llmabm.llm.budget import Budget, Ledger
 from llmabm.llm.dispatch import Dispatcher
 from llmabm.llm.protocol import Backend, Reply, Request, ScoreRequest, Scores
@@ -66,6 +67,8 @@ class Session:
         self.run = 0
         self._sources: dict[str, Source] = {}
         self._warned: set[str] = set()
+        self._log_is_stale = False
+        self._loaded: dict[tuple[str, str], Any] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -111,8 +114,11 @@ class Session:
                 for question in asked[request]:
                     question.row, question.reply = found
 
-    def log(self, questions: Iterable[Question]) -> None:
+    def log(self, questions: Sequence[Question]) -> None:
         """Record who asked what, and what came of it."""
+        if self._log_is_stale and any(asked.row is not None for asked in questions):
+            self.store.write("DELETE FROM calls")
+            self._log_is_stale = False
         self.store.write(
             "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)",
             [
@@ -122,11 +128,19 @@ class Session:
             ],
         )
 
+    def load(self, path: str, reading: str, read: Callable[[Path], Any]) -> Any:
+        """What ``read`` makes of a file, kept in the store under the name ``reading``."""
+        if (path, reading) not in self._loaded:
+            digest, data = self._input(path, reading, read)
+            self.store.write("INSERT OR IGNORE INTO inputs VALUES (?, ?, ?, ?)", [(path, reading, digest, data)])
+            self._loaded[path, reading] = json.loads(data)
+        return self._loaded[path, reading]
+
     def restart(self, llms: Iterable[Backend], *, ask_again: bool) -> None:
-        """Empty the log for another attempt at the same runs, once ``llms`` prove to be the models on record.
+        """Begin another attempt at the same runs, once ``llms`` prove to be the models on record.
 
         With ``ask_again``, the unusable replies that ended the last attempt no longer answer their requests.
-        They stay in the store under another key.
+        They stay in the store under another key. The old log stays until the new attempt has an entry.
         """
         for llm in llms:
             if list(self.store.query("SELECT 1 FROM backends WHERE name = ?", str(llm))):
@@ -137,7 +151,7 @@ class Session:
                 "WHERE outcome IN ('invalid', 'missing') AND rowid > "
                 "(SELECT coalesce(max(rowid), 0) FROM calls WHERE outcome IN ('scored', 'sampled', 'ok')))"
             )
-        self.store.write("DELETE FROM calls")
+        self._log_is_stale = True
 
     def _find(self, source: Source, asked: dict[Request, list[Question]]) -> dict[Request, tuple[int, Reply]]:
         """Replies for the requests. Scores are absent where the back end is known to give none."""
@@ -205,7 +219,10 @@ class Session:
     def _cache(self) -> CallStore:
         return CallStore(cache_folder() / "calls.sqlite")
 
-    # Replay and the dry run differ from a live session in these three steps alone.
+    # Replay and the dry run differ from a live session in these steps alone.
+
+    def _input(self, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
+        return inputs.fresh(self.store, path, reading, read)
 
     def _stand_in(self, backend: Backend) -> Backend:
         return backend

@@ -26,6 +26,8 @@ CREATE TABLE IF NOT EXISTS calls (
 CREATE TABLE IF NOT EXISTS spending (
     id INTEGER PRIMARY KEY, calls INTEGER NOT NULL, prompt_tokens INTEGER NOT NULL,
     completion_tokens INTEGER NOT NULL, cost REAL);
+CREATE TABLE IF NOT EXISTS inputs (
+    path TEXT NOT NULL, reading TEXT NOT NULL, sha256 TEXT NOT NULL, data TEXT NOT NULL, PRIMARY KEY (path, reading));
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """

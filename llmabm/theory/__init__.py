@@ -4,21 +4,34 @@ An agent whose peers' last spins sum to S takes the spin +1 with log-odds (2 lam
 The functions here call lambda ``conformity`` and gamma ``bias``.
 """
 
-from llmabm.theory.chain import exact_chain
-from llmabm.theory.fitting import Fit, fit_choices, fit_scores
-from llmabm.theory.meanfield import FixedPoint, critical_temperature, fixed_points, mean_field
+from llmabm.theory.chain import exact_chain, lock_in_chance, locked_in
+from llmabm.theory.fitting import Fit, GoodnessOfFit, fit_choices, fit_scores, goodness_of_fit
+from llmabm.theory.forecast import forecast_lock_in
+from llmabm.theory.meanfield import FixedPoint, critical_temperature, fixed_points, mean_field, vector_mean_field
 from llmabm.theory.montecarlo import simulate
+from llmabm.theory.potts import potts_mean_field, potts_thresholds
 from llmabm.theory.response import chance_up
+from llmabm.theory.table import ResponseTable, peer_lists
 
 __all__ = [
     "Fit",
     "FixedPoint",
+    "GoodnessOfFit",
+    "ResponseTable",
     "chance_up",
     "critical_temperature",
     "exact_chain",
     "fit_choices",
     "fit_scores",
     "fixed_points",
+    "forecast_lock_in",
+    "goodness_of_fit",
+    "lock_in_chance",
+    "locked_in",
     "mean_field",
+    "peer_lists",
+    "potts_mean_field",
+    "potts_thresholds",
     "simulate",
+    "vector_mean_field",
 ]

@@ -1,13 +1,15 @@
 """The exact distribution of outcomes for n agents who all hear each other and update together."""
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.stats import binom
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import gammaln, xlog1py, xlogy
 
 from llmabm.errors import InputError
 from llmabm.theory.response import chance_up
+from llmabm.theory.table import ResponseTable
 
 LARGEST_CHAIN = 3000
+LOCK_IN = 0.8
 
 
 def exact_chain(
@@ -19,30 +21,89 @@ def exact_chain(
     bias: float = 0.0,
     top_p: float = 1.0,
     start: int | None = None,
+    table: ResponseTable | None = None,
 ) -> NDArray[np.float64]:
     """``result[t, k]`` is the chance that k agents hold +1 after t rounds.
 
-    At round 0 each answers alone, unless ``start`` gives the number that hold +1.
+    The agents are spins, or with ``table`` the LLM that it describes. At round 0 each answers alone, unless
+    ``start`` gives the number that hold +1.
 
     >>> exact_chain(2, 1, conformity=0, temperature=1)[-1].round(2).tolist()
     [0.25, 0.5, 0.25]
     """
+    states, step = _chain(n, rounds, conformity, temperature, bias, top_p, start, table)
+    for _ in range(rounds):
+        states.append(states[-1] @ step)
+    return np.array(states)
+
+
+def lock_in_chance(
+    n: int,
+    rounds: int,
+    *,
+    conformity: float,
+    temperature: float,
+    bias: float = 0.0,
+    top_p: float = 1.0,
+    start: int | None = None,
+    table: ResponseTable | None = None,
+) -> float:
+    """The chance that the group of ``exact_chain`` is ``locked_in`` after ``rounds``."""
+    (first,), step = _chain(n, rounds, conformity, temperature, bias, top_p, start, table)
+    return float(first @ lock_in_from(step, rounds))
+
+
+def locked_in(before: ArrayLike, last: ArrayLike) -> NDArray[np.bool_]:
+    """Whether |m| ends at 0.8 or more, on the side that it held a round before: a flipping group has not locked in."""
+    return np.asarray((np.abs(last) >= LOCK_IN - 1e-9) & (np.multiply(before, last) > 0))
+
+
+def transition(chances: ArrayLike) -> NDArray[np.float64]:
+    """The step from k to k' agents at +1, where ``chances[j]`` is one agent's chance of +1 when j others hold it."""
+    chance = np.append(chances, 0.0)  # The extra entry serves groups of no agents.
+    n = len(chance) - 1
+    # An agent does not count itself, so those at +1 see one fewer than those at -1.
+    return np.array([np.convolve(_binomial(k, chance[k - 1]), _binomial(n - k, chance[k])) for k in range(n + 1)])
+
+
+def lock_in_from(step: NDArray[np.float64], rounds: int) -> NDArray[np.float64]:
+    """For each number of agents now at +1, the chance of lock-in ``rounds`` later."""
+    if rounds < 1:
+        raise InputError("Lock-in needs at least one more round.")
+    m = (2 * np.arange(len(step)) - (len(step) - 1)) / (len(step) - 1)
+    chance: NDArray[np.float64] = (step * locked_in(m[:, None], m)).sum(axis=1)
+    for _ in range(rounds - 1):
+        chance = step @ chance
+    return chance
+
+
+def _chain(
+    n: int,
+    rounds: int,
+    conformity: float,
+    temperature: float,
+    bias: float,
+    top_p: float,
+    start: int | None,
+    table: ResponseTable | None,
+) -> tuple[list[NDArray[np.float64]], NDArray[np.float64]]:
     if not (1 <= n <= LARGEST_CHAIN and rounds >= 0 and (start is None or 0 <= start <= n)):
         raise InputError(
             f"The exact chain needs 1 <= n <= {LARGEST_CHAIN}, rounds >= 0 and 0 <= start <= n, "
             f"not n={n}, rounds={rounds}, start={start}."
         )
 
-    def ups_among(agents: int, peer_sum: int) -> NDArray[np.float64]:
-        chance = float(chance_up(2 * conformity * peer_sum + bias, temperature, top_p))
-        # SciPy overflows on chances near the smallest float.
-        return np.asarray(binom.pmf(np.arange(agents + 1), agents, chance if chance > 1e-200 else 0.0))
+    def chances(peers: int) -> NDArray[np.float64]:
+        if table:
+            return table.chances(peers, temperature, conformity=conformity, bias=bias, top_p=top_p)
+        return chance_up(2 * conformity * (2 * np.arange(peers + 1) - peers) + bias, temperature, top_p)
 
-    # An agent does not count itself, so those at +1 and those at -1 see different sums.
-    transition = np.array(
-        [np.convolve(ups_among(k, 2 * k - n - 1), ups_among(n - k, 2 * k - n + 1)) for k in range(n + 1)]
-    )
-    states = [ups_among(n, 0) if start is None else np.eye(1, n + 1, start)[0]]
-    for _ in range(rounds):
-        states.append(states[-1] @ transition)
-    return np.array(states)
+    first = _binomial(n, chances(0)[0]) if start is None else np.eye(1, n + 1, start)[0]
+    return [first], transition(chances(n - 1))
+
+
+def _binomial(n: int, chance: float) -> NDArray[np.float64]:
+    """Through logarithms, because scipy.stats.binom overflows on chances near the smallest float."""
+    k = np.arange(n + 1)
+    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    return np.asarray(np.exp(ways + xlogy(k, chance) + xlog1py(n - k, -min(chance, 1.0))))

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import chdtrc
 
 from llmabm.errors import InputError
+from llmabm.theory.response import chance_up
 
 FEWEST_CLUSTERS = 10
 
@@ -20,6 +22,15 @@ class Fit:
     conformity_ci: tuple[float, float]
     bias_ci: tuple[float, float]
     n: int
+
+
+@dataclass(frozen=True)
+class GoodnessOfFit:
+    """Pearson's test. A small ``p`` says that no spin agent would have chosen like this."""
+
+    chi2: float
+    df: int
+    p: float
 
 
 def fit_choices(
@@ -43,6 +54,29 @@ def fit_choices(
     design = np.column_stack([2 * sums, np.ones_like(sums)]) / temperature[:, None]
     result = Logit(up, design).fit(disp=False, maxiter=200, warn_convergence=False, **_errors(labels))
     return _fit(result) if result.mle_retvals["converged"] else None
+
+
+def goodness_of_fit(fit: Fit, peer_sums: ArrayLike, spins: ArrayLike, temperature: ArrayLike) -> GoodnessOfFit | None:
+    """Compare the choices with the fit's, in groups of like situations that each expect 5 of both spins.
+
+    Returns None where there are fewer than three such groups.
+    """
+    sums, spins, temperature, _ = _columns(peer_sums, spins, temperature, clusters=None)
+    warm = temperature > 0
+    chances, situation = np.unique(
+        chance_up(2 * fit.conformity * sums[warm] + fit.bias, temperature[warm]), return_inverse=True
+    )
+    seen, ups = np.bincount(situation), np.bincount(situation, spins[warm] > 0)
+    groups = [np.zeros(3)]
+    for cell in np.column_stack([ups - seen * chances, seen * chances, seen * (1 - chances)]):
+        groups[-1] += cell
+        if min(groups[-1][1:]) >= 5:
+            groups.append(np.zeros(3))
+    if len(groups) < 4:
+        return None
+    groups[-2] += groups[-1]
+    statistic = float(sum(excess**2 * (1 / up + 1 / down) for excess, up, down in groups[:-1]))
+    return GoodnessOfFit(statistic, len(groups) - 3, float(chdtrc(len(groups) - 3, statistic)))
 
 
 def fit_scores(peer_sums: ArrayLike, leans: ArrayLike, clusters: ArrayLike | None = None) -> Fit | None:

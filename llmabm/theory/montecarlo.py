@@ -1,17 +1,26 @@
-"""Spin agents on any network, with all replicates advanced at once."""
+"""Agents on any sparse network, with all replicates advanced at once."""
 
+from collections.abc import Callable
 from typing import Any
 
 import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 
 from llmabm.errors import InputError
 from llmabm.theory.response import chance_up
+from llmabm.theory.table import ResponseTable
+
+SPINS_AT_ONCE = 8_000_000
+MOST_TABLE_TEMPERATURES = 100
+
+Rule = Callable[[Any, NDArray[Any]], NDArray[Any]]
+"""From some agents' rows, and the sums of their peers in each replicate, to their chances of +1."""
 
 
 def simulate(
-    graph: "nx.Graph[Any]",
+    graph: Any,
     rounds: int,
     *,
     conformity: float,
@@ -19,31 +28,95 @@ def simulate(
     bias: float = 0.0,
     top_p: float = 1.0,
     start: int | None = None,
+    table: ResponseTable | None = None,
+    sequential: bool = False,
     replicates: int = 1000,
     seed: int | np.random.Generator | None = None,
 ) -> NDArray[np.int64]:
-    """``result[t, r]`` is the number of agents at +1 after t synchronous rounds in replicate r.
+    """``result[t, r]`` is the number of agents at +1 after t rounds in replicate r.
 
-    ``temperature`` is one value or one a node. At round 0 each agent answers alone, unless ``start`` gives the
-    number that hold +1, placed at random. On a directed edge u -> v, v hears u.
+    ``graph`` is a networkx graph or a SciPy adjacency matrix, perhaps weighted; on an edge u -> v, v hears u.
+    The agents are spins, or with ``table`` the LLM that it describes. ``temperature`` is one value or one a
+    node. At round 0 each answers alone, unless ``start`` gives the number that hold +1, placed at random.
+    Agents update together, or with ``sequential`` one at a time, in an order that is drawn once.
     """
-    n, rng = len(graph), np.random.default_rng(seed)
-    temperatures = np.reshape(temperature, (-1, 1))
-    if not (n and len(temperatures) in (1, n) and (start is None or 0 <= start <= n)):
-        raise InputError(f"Need a graph with nodes, 1 or {n} temperatures, and 0 <= start <= {n}.")
-    hears = nx.to_scipy_sparse_array(graph, weight=None, dtype=np.dtype(np.int32)).T.tocsr()
-    own = hears.diagonal()[:, None]
+    hears, rng = _hearing(graph), np.random.default_rng(seed)
+    n, temperatures = hears.shape[0], np.reshape(temperature, (-1, 1))
+    if not (len(temperatures) in (1, n) and (start is None or 0 <= start <= n) and replicates > 0):
+        raise InputError(f"Need 1 or {n} temperatures, 0 <= start <= {n}, and 1 or more replicates.")
+    temperatures = np.broadcast_to(temperatures, (n, 1))
 
-    def update(peer_sums: ArrayLike) -> NDArray[np.int32]:
-        chance = chance_up(2 * conformity * np.asarray(peer_sums) + bias, temperatures, top_p)
-        return np.where(rng.random((n, replicates)) < chance, np.int32(1), np.int32(-1))
+    def spin_rule(rows: Any, sums: NDArray[Any]) -> NDArray[Any]:
+        return chance_up(2 * conformity * sums.astype(float) + bias, temperatures[rows], top_p)
 
-    if start is None:
-        spins = update(0)
-    else:
-        spins = rng.permuted(np.where(np.arange(n) < start, 1, -1)[:, None].repeat(replicates, axis=1), axis=0)
-    counts = [(spins > 0).sum(axis=0)]
-    for _ in range(rounds):
-        spins = update(hears @ spins - own * spins)
-        counts.append((spins > 0).sum(axis=0))
-    return np.array(counts)
+    rule: Rule = spin_rule
+    first_chances = chance_up(bias, temperatures, top_p)
+    if table:
+        settings = {"conformity": conformity, "bias": bias, "top_p": top_p}
+        rule, first_chances = _table_rule(hears, temperatures, table, settings)
+    groups = [(rows, hears[rows]) for rows in _independent_sets(hears, rng)] if sequential else [(slice(None), hears)]
+
+    def draw(chances: NDArray[Any], width: int) -> NDArray[np.float32]:
+        return np.where(rng.random((len(chances), width)) < chances, np.float32(1), np.float32(-1))
+
+    counts = np.empty((rounds + 1, replicates), dtype=np.int64)
+    for first in range(0, replicates, widest := max(1, SPINS_AT_ONCE // n)):
+        width = min(widest, replicates - first)
+        if start is None:
+            spins = draw(first_chances, width)
+        else:
+            in_order = np.where(np.arange(n) < start, np.float32(1), np.float32(-1))
+            spins = rng.permuted(in_order[:, None].repeat(width, axis=1), axis=0)
+        for step in range(rounds + 1):
+            for rows, heard in groups if step else ():
+                spins[rows] = draw(rule(rows, heard @ spins), width)
+            counts[step, first : first + width] = (spins > 0).sum(axis=0)
+    return counts
+
+
+def _hearing(graph: Any) -> Any:
+    """Row v holds the weights of those whom v hears, itself left out."""
+    if isinstance(graph, nx.Graph) and len(graph):
+        graph = nx.to_scipy_sparse_array(graph)
+    if not sparse.issparse(graph) or not 0 < graph.shape[0] == graph.shape[1]:
+        raise InputError("Need a networkx graph with nodes, or a square SciPy sparse matrix.")
+    hears: Any = sparse.csr_array(graph.T, dtype=np.float32)
+    hears = hears - sparse.diags_array(hears.diagonal())
+    hears.eliminate_zeros()
+    return hears
+
+
+def _table_rule(
+    hears: Any, temperatures: NDArray[Any], table: ResponseTable, settings: dict[str, float]
+) -> tuple[Rule, NDArray[Any]]:
+    """The rule of an LLM, and each agent's chance of +1 alone."""
+    levels, level = np.unique(temperatures[:, 0], return_inverse=True)
+    if (hears.data != 1).any() or len(levels) > MOST_TABLE_TEMPERATURES:
+        raise InputError(f"A response table needs unweighted ties and at most {MOST_TABLE_TEMPERATURES} temperatures.")
+    degrees = np.diff(hears.indptr)
+    sizes, size = np.unique(np.append(degrees, 0), return_inverse=True)
+    lookup = np.zeros((len(levels), len(sizes), sizes.max() + 1))
+    for row, temperature in enumerate(levels):
+        for column, peers in enumerate(sizes):
+            lookup[row, column, : peers + 1] = table.chances(int(peers), temperature, **settings)
+    level, size, degrees = level[:, None], size[:-1, None], degrees[:, None]
+
+    def rule(rows: Any, sums: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(lookup[level[rows], size[rows], (sums.astype(np.int32) + degrees[rows]) // 2])
+
+    return rule, lookup[level, 0, 0]
+
+
+def _independent_sets(hears: Any, rng: np.random.Generator) -> list[NDArray[np.intp]]:
+    """Groups with no tie inside. Updating them in turn is the same as one agent at a time in a random order."""
+    n = hears.shape[0]
+    place, (u, v) = rng.permutation(n), hears.nonzero()
+    earlier, later = np.where(place[u] < place[v], u, v), np.where(place[u] < place[v], v, u)
+    waiting, groups = np.ones(n, dtype=bool), []
+    while waiting.any():
+        ready = waiting.copy()
+        ready[later] = False
+        groups.append(np.flatnonzero(ready))
+        waiting &= ~ready
+        earlier, later = earlier[waiting[earlier]], later[waiting[earlier]]
+    return groups

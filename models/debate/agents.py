@@ -1,73 +1,162 @@
-"""The two kinds of debater. They share one rule, and differ in where its two log-odds come from."""
+"""The two kinds of debater. They share one rule, and differ in where its two sets of scores come from."""
 
-from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer
-from llmabm.models.debate.parameters import SPIN, DebateParameters
+import json
+from collections import Counter
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Self
+
+from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer, together
+from llmabm.draws import probabilities
+from llmabm.models.debate.tasks import Task
+
+Scores = dict[str, float]
+
+
+@dataclass(frozen=True)
+class View:
+    """What an agent shows its neighbours. A portfolio has several picks, and its choice is the commonest."""
+
+    choice: str
+    picks: tuple[str, ...]
+    confidence: float | None = None
+    reason: str | None = None
+
+    @classmethod
+    def of(cls, choice: str, task: Task) -> Self:
+        return cls(choice, (choice,) * task.picks)
+
+
+Heard = list[tuple[View, float]]
 
 
 class Debater(LLMAgent):
-    """Picks O with log-odds (alone + conformity x (with peers - alone) + bias) / temperature."""
+    """Scores each option as alone + conformity x (with peers - alone), with bias added to the first."""
 
-    def __init__(self, model: LLMModel, params: DebateParameters, temperature: float) -> None:
-        super().__init__(model, persona=model.prompts("persona"), temperature=temperature)
-        self.params = params
-        self.choice: str | None = None
-        self.alone: float | None = None
-        self.lean: float | None = None
-        self.peer_sum: int | None = None
+    def __init__(self, model: LLMModel, task: Task, temperature: float, llm: str | None = None) -> None:
+        self.params = task.params
+        persona = model.prompts("persona")
+        if self.params.stance != "neutral":
+            persona = model.prompts(self.params.stance, persona=persona)
+        super().__init__(model, persona=persona, temperature=temperature, llm=llm)
+        self.task, self.llm = task, llm
+        self.view: View | None = None
+        self.stubborn = False
+        self.alone: Scores | None = None
+        # The last decision, for the record: how many were heard, and the first option's lead among them and in score.
         self.peers = 0
+        self.peer_sum: float | None = None
+        self.lean: float | None = None
 
-    async def log_odds(self, heard: list[str]) -> float | None:
-        """The log-odds of O after hearing these choices, or None if they can only be sampled."""
-        raise NotImplementedError
-
-    async def sample(self, heard: list[str]) -> str | None:
-        raise NotImplementedError
+    @property
+    def choice(self) -> str | None:
+        return self.view.choice if self.view else None
 
     async def prepare(self) -> None:
-        self.alone = await self.log_odds([])
+        self.alone = await self.scores([])
 
-    async def decide(self) -> str | None:
-        """The next choice, given the neighbours' last ones. None is a missing answer, which nobody hears."""
-        heard = [peer.choice for peer in self.neighbors if peer.choice]
+    async def decide(self) -> View | None:
+        """The next view, given the neighbours' last ones. None is a missing answer, which nobody hears."""
+        if self.stubborn:
+            return View.of(self.params.stubborn_on or self.task.options[0], self.task)
+        heard = [(peer.view, weight) for peer, weight in self.ties.items() if peer.view]
         self.random.shuffle(heard)  # An LLM weighs the first name on a list far more than the rest.
-        self.peers, self.peer_sum = len(heard), sum(SPIN[choice] for choice in heard)
-        with_peers = await self.log_odds(heard) if heard else self.alone
-        conformity, bias = self.params.conformity, self.params.bias
+        scores = self.combine(await self.scores(heard) if heard or self.params.memory else self.alone)
+        self.peers, self.peer_sum, self.lean = len(heard), lead(self.tally(heard)), lead(scores) if scores else None
+        picks = [self.draw(scores) for _ in range(self.task.picks)] if scores else await self.sample(heard)
+        if not picks:
+            return None
+        choice = Counter(picks).most_common(1)[0][0]
+        confidence = probabilities(list(scores.values()))[list(scores).index(choice)] if scores else None
+        return View(choice, tuple(picks), confidence, await self.explain(choice) if self.params.reasons else None)
+
+    def combine(self, with_peers: Scores | None) -> Scores | None:
+        conformity = self.params.conformity
         alone = with_peers if conformity == 1 else self.alone  # At conformity 1 it cancels out.
         if alone is None or with_peers is None:
-            self.lean = None
-            return await self.sample(heard)
-        self.lean = alone + conformity * (with_peers - alone) + bias
-        return self.draw({"O": self.lean, "I": 0.0})
+            return None
+        scores = {option: alone[option] + conformity * (with_peers[option] - alone[option]) for option in alone}
+        scores[self.task.options[0]] += self.params.bias
+        return scores
+
+    def tally(self, heard: Heard) -> Scores:
+        """The weight of the peers on each option."""
+        counts = dict.fromkeys(self.task.options, 0.0)
+        for view, weight in heard:
+            for pick in view.picks:
+                counts[pick] += weight / len(view.picks)
+        return counts
+
+    async def scores(self, heard: Heard) -> Scores | None:
+        """Each option's score after hearing these views, or None if options can only be sampled."""
+        raise NotImplementedError
+
+    async def sample(self, heard: Heard) -> list[str]:
+        raise NotImplementedError
+
+    async def explain(self, choice: str) -> str | None:
+        raise NotImplementedError
 
 
 class SpinDebater(Debater):
-    """The rule-based twin: an Ising spin. It asks no LLM."""
+    """The rule-based twin: an Ising or Potts spin. It asks no LLM."""
 
-    async def log_odds(self, heard: list[str]) -> float:
-        return 2.0 * sum(SPIN[choice] for choice in heard)
+    async def scores(self, heard: Heard) -> Scores:
+        return {option: 2 * count for option, count in self.tally(heard).items()}
 
 
 class LLMDebater(Debater):
-    async def log_odds(self, heard: list[str]) -> float | None:
-        prefill, purpose = self.model.prompts("prefill"), "decide" if heard else "alone"
-        scores = await self.score(self.prompt(heard), list(SPIN), prefill=prefill, instruct=False, purpose=purpose)
-        return None if scores is None else scores["O"] - scores["I"]
+    async def scores(self, heard: Heard) -> Scores | None:
+        return await self.ask(self.prompt(heard), "decide" if heard else "alone")
 
-    async def sample(self, heard: list[str]) -> str | None:
-        if self.params.conformity != 1 or self.params.bias != 0:
+    async def ask(self, prompt: str, purpose: str) -> Scores | None:
+        return await self.score(prompt, self.task.options, prefill=self.task.prefill, instruct=False, purpose=purpose)
+
+    async def sample(self, heard: Heard) -> list[str]:
+        if self.params.conformity != 1 or self.params.bias != 0 or self.params.confidence:
             raise InputError(
-                "This LLM gave no log-probabilities for O and I, and sampled mode cannot apply conformity or "
-                "bias. Leave conformity at 1 and bias at 0, or use a back end with log-probabilities."
+                "This LLM gave no log-probabilities for the options, and sampled mode cannot apply conformity, bias "
+                "or confidence. Leave them at their defaults, or use a back end with log-probabilities."
             )
-        prefill, purpose = self.model.prompts("prefill"), "decide" if heard else "alone"
+        prompt, task, purpose = self.prompt(heard), self.task, "decide" if heard else "alone"
+        questions = [
+            self.choose(prompt, task.options, prefill=task.prefill, instruct=False, sampled=True, purpose=purpose)
+            for _ in range(task.picks)
+        ]
         try:
-            return await self.choose(
-                self.prompt(heard), list(SPIN), prefill=prefill, instruct=False, sampled=True, purpose=purpose
-            )
+            return await together(*questions)
+        except MissingAnswer:
+            return []
+
+    async def explain(self, choice: str) -> str | None:
+        prompt = self.model.prompts("ask_reason", question=self.task.question, choice=choice)
+        try:
+            return await self.say(prompt, max_tokens=40, stop="\n", allow_cut=True, purpose="reason")
         except MissingAnswer:
             return None
 
-    def prompt(self, heard: list[str]) -> str:
-        question = self.model.prompts("question")
-        return self.model.prompts("with_peers", question=question, choices=", ".join(heard)) if heard else question
+    def prompt(self, heard: Heard) -> str:
+        question = self.task.question
+        if self.params.memory and self.view:
+            question = self.model.prompts("memory", question=question, choice=", ".join(self.view.picks))
+        if not heard:
+            return question
+        weighted = any(weight != 1 for _, weight in heard)
+        said = [self.describe(view, weight if weighted else None) for view, weight in heard]
+        return self.task.with_peers(question, said, [pick for view, _ in heard for pick in view.picks])
+
+    def describe(self, view: View, weight: float | None) -> str:
+        text, prompts = view.choice, self.model.prompts
+        if self.params.confidence and view.confidence is not None:
+            text = prompts("confidence", choice=text, percent=10 * round(10 * view.confidence))
+        if weight is not None:
+            text = prompts("weight", choice=text, weight=f"{weight:g}")
+        if view.reason:  # Quoted, so that a reason cannot pass for another member's choice.
+            text = prompts("reason", choice=text, reason=json.dumps(view.reason, ensure_ascii=False))
+        return text
+
+
+def lead(values: Scores) -> float:
+    """The first option's value less the mean of the others'. With two options, scores give the log-odds."""
+    first, *others = values.values()
+    return first - fmean(others)

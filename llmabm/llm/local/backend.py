@@ -10,7 +10,7 @@ from pydantic import Field
 from llmabm.errors import InputError
 from llmabm.llm.local.files import ModelFiles, locate
 from llmabm.llm.protocol import Backend, EmbedRequest, Request, ScoreRequest, Scores, Text, TextRequest
-from llmabm.parameters import Settings
+from llmabm.parameters import Settings, label
 
 if TYPE_CHECKING:
     from llmabm.llm.local.engine import Engine
@@ -21,7 +21,7 @@ PACKAGES = ("torch", "transformers", "llguidance")
 
 
 class LocalOptions(Settings):
-    noun: ClassVar[str] = "LLM option"
+    _noun: ClassVar[str] = "LLM option"
 
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
@@ -42,7 +42,7 @@ class LocalLLM(Backend):
 
     def __init__(self, model: str, /, **options: Any) -> None:
         self.model, self.options = model, LocalOptions.checked(options)
-        self.name = f"hf:{model}{self.options.label('dtype', 'revision', 'mode')}"
+        self.name = f"hf:{model}{label(self.options, 'dtype', 'revision', 'mode')}"
         self.scores = self.options.mode == "auto"
         self.batch_size = self.options.batch_size
 

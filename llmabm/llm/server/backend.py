@@ -25,7 +25,7 @@ from llmabm.llm.protocol import (
 from llmabm.llm.server.connection import Connection, Refused
 from llmabm.llm.server.dialect import Dialect
 from llmabm.llm.server.logprobs import option_logprobs
-from llmabm.parameters import Settings
+from llmabm.parameters import Settings, label
 
 OPENAI_URL = "https://api.openai.com/v1"
 _NO_LOGPROBS = "The server gave no log-probabilities, so decisions were sampled and parsed."
@@ -34,7 +34,7 @@ _OWN_FIELDS |= {"max_tokens", "max_completion_tokens"}
 
 
 class ServerOptions(Settings):
-    noun: ClassVar[str] = "LLM option"
+    _noun: ClassVar[str] = "LLM option"
 
     mode: Literal["auto", "sampled"] = "auto"
     server: Literal["auto", "openai", "ollama", "llama.cpp", "vllm", "other"] = "auto"
@@ -79,8 +79,8 @@ class ServerLLM(Backend):
         self.url = _checked_url((os.environ.get("OPENAI_BASE_URL") or OPENAI_URL) if base_url is None else base_url)
         if not model:
             raise InputError("Name the server's model, as in openai:MODEL@BASE_URL.")
-        label = self.options.label("mode", "server", "extra", "reasoning_tokens")
-        self.name = f"openai:{model}{f'@{base_url}' if base_url else ''}{label}"
+        changed = label(self.options, "mode", "server", "extra", "reasoning_tokens")
+        self.name = f"openai:{model}{f'@{base_url}' if base_url else ''}{changed}"
         self.scores = self.options.mode == "auto"
         self.concurrency, self.retries = self.options.concurrency, self.options.retries
         self.requests_per_minute = self.options.requests_per_minute

@@ -49,7 +49,10 @@ class Connection:
         if problem := reply.get("error"):  # Some gateways send their errors with status 200.
             code = problem.get("code") if isinstance(problem, dict) else None
             raise self._failure(code if isinstance(code, int) else 502, problem, {})
-        cleaned: dict[str, Any] = json.loads(self._redact(json.dumps(reply)))
+        # Half of a character, as a cut-off reply can end in, could be neither sent on nor saved.
+        cleaned: dict[str, Any] = json.loads(
+            self._redact(json.dumps(reply, ensure_ascii=False)).encode(errors="replace")
+        )
         return cleaned
 
     def describe(self, path: str, key: str) -> list[dict[str, Any]]:

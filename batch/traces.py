@@ -1,0 +1,139 @@
+"""Reading decisions out of traces, counts or a run folder, for ``llmabm fit``."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from llmabm import InputError
+from llmabm.batch.folder import open_run
+from llmabm.errors import unknown
+from llmabm.networks import NetworkData, read_network
+from llmabm.tables import column_name, numbers, read_table, row_error
+
+TRACES, COUNTS = ["step", "agent", "choice"], ["m0", "count_a", "count_b"]
+MOST_COUNTED = 10_000_000
+_ALIASES = {"round": "step", "agent_id": "agent", "agentid": "agent", "run_id": "run", "runid": "run"}
+_NO_ANSWER = ("", "NA", "N/A", "NaN", "nan", "null", "#N/A")
+
+
+@dataclass(frozen=True)
+class Traces:
+    """A row for each answer, with its run, step, agent, spin, and the peers and peer_sum that came before it.
+
+    Rows from a run folder also have their own_temperature, seed and top_p.
+    """
+
+    rows: pd.DataFrame
+    positive: str
+    notes: list[str]
+
+
+def read_source(path: Path, where: Mapping[str, str]) -> pd.DataFrame:
+    """A table of traces or of counts, cut to the rows that match ``where``."""
+    if not path.is_dir():
+        return _select(read_table(path, TRACES, _ALIASES, or_else=COUNTS), where)
+    folder = open_run(path)
+    if absent := [name for name in TRACES if name not in folder.agents]:
+        raise InputError(f"{path} has no column {absent[0]!r} in agents.csv.")
+    table = folder.agents if "run" in folder.agents else folder.agents.assign(run=0)
+    about_runs = [name for name in ["seed", "first_option", *folder.manifest["vary"]] if name in folder.results]
+    table = table.merge(folder.results[["run", *(name for name in about_runs if name not in table)]], on="run")
+    shared = {name: value for name, value in folder.manifest["parameters"].items() if name in ("temperature", "top_p")}
+    table = table.assign(**{name: value for name, value in shared.items() if name not in table})
+    table = table.astype(object).where(table.notna(), "").astype(str).set_axis(table.index + 2)
+    table.attrs |= {"path": str(path / "agents.csv"), "varied": list(folder.manifest["vary"])}
+    return _select(table, where)
+
+
+def traces_from(table: pd.DataFrame, positive: str | None, edges: Path | None, directed: bool) -> Traces:
+    """Each agent heard the others' choices of the step before: those of all, of ``edges``, or as a folder records."""
+    path = table.attrs["path"]
+    answered = ~table["choice"].isin(_NO_ANSWER)
+    labels = sorted(table["choice"][answered].unique())
+    if len(labels) > 2 or len({label.casefold() for label in labels}) < len(labels):
+        raise InputError(f"A fit needs two options, each spelled one way, but {path} has {labels[:6]}.")
+    if positive is None or (len(labels) == 2 and positive not in labels):
+        raise InputError(f"Say with --positive which choice counts as +1. {path} has {labels}.")
+    rows = pd.DataFrame({"run": table.get("run", "0"), "step": numbers(table, "step"), "agent": table["agent"]})
+    for wrong, problem in [
+        ((rows[["run", "agent"]] == "").any(axis=1), "the run or agent is blank."),
+        (rows["step"] % 1 != 0, "the step is not a whole number."),
+        (rows.duplicated(), "this run, step and agent appear twice."),
+    ]:
+        if wrong.any():
+            raise row_error(table, wrong.idxmax(), problem)
+    rows["spin"] = np.where(table["choice"] == positive, 1, -1) * answered
+
+    notes = [] if answered.all() else [f"{(~answered).sum():,} missing answers were left out."]
+    if "varied" in table.attrs:
+        for name in {"own_temperature", "temperature", "seed", "top_p"} & set(table.columns):
+            rows[name] = numbers(table, name)
+        mixed = [name for name in table.attrs["varied"] if name != "temperature" and table[name].nunique() > 1]
+        notes += [f"Runs with different {', '.join(mixed)} were pooled. Pick some with --where."] * bool(mixed)
+    if "varied" in table.attrs and {"peers", "peer_sum", "first_option"} <= set(table.columns) and not edges:
+        sign = np.where(table["first_option"] == positive, 1, -1)
+        rows = rows.assign(
+            peers=numbers(table, "peers"), peer_sum=sign * numbers(table, "peer_sum", allow_missing=True)
+        )
+    else:
+        rows = rows.join(_heard_on(rows, edges, directed) if edges else _heard_by_all(rows))
+    return Traces(rows[answered], positive, notes)
+
+
+def counts_from(table: pd.DataFrame) -> list[tuple[dict[str, str], pd.DataFrame]]:
+    """For each group of rows that share their text columns, a row a decision with its m0 and spin."""
+    counts = pd.DataFrame({name: numbers(table, name, allow_missing=name != "m0") for name in COUNTS})
+    made = counts[COUNTS[1:]]
+    for wrong, problem in [
+        (counts["m0"].abs() > 1, "m0 must lie from -1 to 1."),
+        (((made < 0) | (made % 1 > 0)).any(axis=1), "a count must be a whole number from 0 up."),
+        (made.isna().sum(axis=1) == 1, "only one of the two counts is given."),
+    ]:
+        if wrong.any():
+            raise row_error(table, wrong.idxmax(), problem)
+    if made.sum().sum() > MOST_COUNTED:
+        raise InputError(f"{table.attrs['path']} counts over {MOST_COUNTED:,} decisions. Pick some with --where.")
+    others = table.drop(columns=COUNTS)
+    names = [name for name in others if not others[name].str.fullmatch(r"[-+\d.,e]*").all()]
+    groups = []
+    for _, part in table.groupby(names, sort=False) if names else [((), table)]:
+        m0, ups, downs = counts.loc[part.index].fillna(0).to_numpy().T
+        repeats = np.concatenate([ups, downs]).astype(int)
+        decisions = {"m0": np.tile(m0, 2).repeat(repeats), "spin": np.repeat([1, -1], len(m0)).repeat(repeats)}
+        groups.append(({str(name): part[name].iloc[0] for name in names}, pd.DataFrame(decisions)))
+    return groups
+
+
+def _select(table: pd.DataFrame, where: Mapping[str, str]) -> pd.DataFrame:
+    for given, value in where.items():
+        name = given if given in table else column_name(given)
+        if name not in table:
+            raise unknown("column", given, table.columns)
+        same_number = pd.to_numeric(table[name], errors="coerce") == pd.to_numeric(value, errors="coerce")
+        if not (matches := (table[name] == value) | same_number).any():
+            raise unknown(f"value of {name}:", value, table[name].unique()[:50])
+        table = table[matches]
+    return table
+
+
+def _heard_by_all(rows: pd.DataFrame) -> pd.DataFrame:
+    last = rows.assign(step=rows["step"] + 1, peer_sum=rows["spin"], peers=rows["spin"].abs())
+    everyone, own = (
+        rows.join(last.groupby(keys)[["peers", "peer_sum"]].sum(), on=keys)[["peers", "peer_sum"]].fillna(0)
+        for keys in (["run", "step"], ["run", "step", "agent"])
+    )
+    return everyone - own
+
+
+def _heard_on(rows: pd.DataFrame, edges: Path, directed: bool) -> pd.DataFrame:
+    graph = NetworkData(**read_network(edges, directed)).to_graph()
+    if strangers := set(graph) - set(rows["agent"]):
+        raise InputError(f"{edges} names the agent {min(strangers)!r}, who is not in the traces.")
+    ties = pd.DataFrame(list(graph.to_directed().edges(data="weight")), columns=["speaker", "agent", "weight"])
+    said = rows[["run", "step", "agent", "spin"]].rename(columns={"agent": "speaker"}).merge(ties, on="speaker")
+    said = said.assign(step=said["step"] + 1, peers=said["spin"].abs(), peer_sum=said["spin"] * said["weight"])
+    keys = ["run", "step", "agent"]
+    return rows.join(said.groupby(keys)[["peers", "peer_sum"]].sum(), on=keys)[["peers", "peer_sum"]].fillna(0)

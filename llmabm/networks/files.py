@@ -1,0 +1,98 @@
+"""A user's own network: from a graph, a GraphML file or an edge list, to data that a run folder can keep."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+from xml.etree.ElementTree import ParseError
+
+import networkx as nx
+from pydantic import BaseModel, Field, ValidationError
+
+from llmabm.errors import InputError
+from llmabm.networks.generators import Graph
+from llmabm.tables import column_name, numbers, read_table, read_text, row_error
+
+_ALIASES = dict.fromkeys(["from", "src", "u", "node1", "node_1"], "source")
+_ALIASES |= dict.fromkeys(["to", "dst", "v", "node2", "node_2"], "target")
+
+
+class NetworkData(BaseModel, frozen=True):
+    """A graph as JSON. Labels become text, and edges refer to nodes by position."""
+
+    nodes: list[str]
+    blocks: list[str | None]
+    edges: list[tuple[int, int, Annotated[float, Field(ge=0, allow_inf_nan=False)]]]
+    directed: bool
+
+    @classmethod
+    def from_graph(cls, graph: Graph) -> Self:
+        if not len(graph) or len({str(node) for node in graph}) < len(graph):
+            raise InputError("A network needs nodes, and their labels must differ as text.")
+        if graph.is_multigraph():
+            raise InputError("This network has parallel ties. Merge them into one tie with a weight.")
+        place = {node: index for index, node in enumerate(graph)}
+        blocks = [None if (block := data.get("block")) is None else str(block) for _, data in graph.nodes(data=True)]
+        edges = [(place[u], place[v], data.get("weight", 1)) for u, v, data in graph.edges(data=True)]
+        try:
+            return cls(nodes=list(map(str, graph)), blocks=blocks, edges=edges, directed=graph.is_directed())
+        except ValidationError as error:
+            raise InputError(
+                f"A tie's weight must be a number from 0 up, not {error.errors()[0]['input']!r}."
+            ) from None
+
+    def to_graph(self) -> Graph:
+        """Self-loops and ties of weight 0 are left out, since nobody is heard along them."""
+        graph: Graph = nx.DiGraph() if self.directed else nx.Graph()
+        for node, block in zip(self.nodes, self.blocks, strict=True):
+            graph.add_nodes_from([(node, {} if block is None else {"block": block})])
+        graph.add_weighted_edges_from((self.nodes[u], self.nodes[v], w) for u, v, w in self.edges if u != v and w)
+        return graph
+
+
+def read_network(path: Path, directed: bool = False) -> dict[str, Any]:
+    """A GraphML file or an edge list, as the fields of ``NetworkData``.
+
+    An edge list is a table with the columns source, target and optionally weight; or, with no header, two
+    labels and an optional weight a line, separated by spaces. ``directed`` applies to edge lists only.
+    """
+    text = read_text(path)
+    if text.lstrip().startswith("<"):
+        try:
+            graph = nx.read_graphml(path)
+        except (ParseError, nx.NetworkXError, ValueError, KeyError) as error:
+            raise InputError(f"{path} is not valid GraphML: {error}") from None
+    else:
+        graph = nx.DiGraph() if directed else nx.Graph()
+        for line, source, target, weight in _edges(path, text):
+            if graph.get_edge_data(source, target, {"weight": weight})["weight"] != weight:
+                raise InputError(f"{path}, line {line}: this tie already has another weight. Is the network directed?")
+            graph.add_node(source)
+            if target:
+                graph.add_edge(source, target, weight=weight)
+    return NetworkData.from_graph(graph).model_dump(mode="json")
+
+
+def _edges(path: Path, text: str) -> list[tuple[int, str, str, float]]:
+    """Each (line, source, target, weight). A blank target names an agent with no ties."""
+    lines = [(n, line.split()) for n, line in enumerate(text.split("\n"), 1) if line.strip() and line[0] != "#"]
+    if path.suffix.lower() in (".csv", ".tsv", ".jsonl", ".json") or (
+        lines and re.search("[,;]", "".join(lines[0][1]))
+    ):
+        table = read_table(path, ["source", "target"], _ALIASES)
+        if (table["source"] == "").any():
+            raise row_error(table, (table["source"] == "").idxmax(), "the source is blank.")
+        weights = numbers(table[table["target"] != ""], "weight") if "weight" in table else {}
+        return [
+            (n, row["source"], row["target"], weights.get(n, 1.0))
+            for n, row in zip(table.index, table.to_dict("records"), strict=True)
+        ]
+    if lines and [_ALIASES.get(name, name) for name in map(column_name, lines[0][1][:2])] == ["source", "target"]:
+        del lines[0]
+    edges = []
+    for number, (source, *rest) in lines:
+        # networkx writes a tie's data as {} or {'weight': 2}.
+        weight = re.fullmatch(r"|\{\}|(?:\{'weight': )?(\d+\.?\d*(?:e-?\d+)?)\}?", " ".join(rest[1:]))
+        if not weight:
+            raise InputError(f"{path}, line {number}: expected two labels with no spaces, and perhaps a weight.")
+        edges.append((number, source, rest[0] if rest else "", float(weight[1] or 1)))
+    return edges

@@ -1,0 +1,122 @@
+"""Making and changing networks. Generated nodes are 0 to n - 1."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
+
+import networkx as nx
+import numpy as np
+
+from llmabm.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Graph: TypeAlias = "nx.Graph[Any]"
+Seed: TypeAlias = int | random.Random | None
+
+
+def complete(n: int) -> Graph:
+    return cast(Graph, nx.complete_graph(n))
+
+
+def random_graph(n: int, rho: float, seed: Seed = None) -> Graph:
+    """Each pair is tied with chance ``rho``."""
+    _check_share("rho", rho)
+    return cast(Graph, nx.fast_gnp_random_graph(n, rho, seed=_stream(seed).getrandbits(32)))
+
+
+def lattice(n: int) -> Graph:
+    """A square grid whose edges wrap around, so that everyone has four neighbours."""
+    side = math.isqrt(n)
+    if side * side != n or side < 3:
+        raise InputError(f"A lattice needs a square n of 9 or more, such as {max(3, side + 1) ** 2}, not {n}.")
+    return cast(Graph, nx.convert_node_labels_to_integers(nx.grid_2d_graph(side, side, periodic=True)))
+
+
+def small_world(n: int, degree: int = 4, shortcuts: float = 0.1, seed: Seed = None) -> Graph:
+    """Watts and Strogatz's ring of nearest neighbours, with each tie moved at random with chance ``shortcuts``."""
+    _check_degree(n, degree)
+    _check_share("shortcuts", shortcuts)
+    return cast(Graph, nx.watts_strogatz_graph(n, degree, shortcuts, seed=_stream(seed).getrandbits(32)))
+
+
+def scale_free(n: int, degree: int = 4, seed: Seed = None) -> Graph:
+    """Barabasi and Albert's preferential attachment. The mean degree approaches ``degree`` as n grows."""
+    _check_degree(n, degree)
+    return cast(Graph, nx.barabasi_albert_graph(n, degree // 2, seed=_stream(seed).getrandbits(32)))
+
+
+def echo_chambers(n: int, blocks: int = 2, degree: float = 4, homophily: float = 0.8, seed: Seed = None) -> Graph:
+    """Blocks of near-equal size. On average an agent has ``degree`` ties, ``homophily`` of them in its block."""
+    _check_share("homophily", homophily)
+    if not 2 <= blocks <= n / 2:
+        raise InputError(f"Echo chambers need 2 or more blocks of 2 or more agents, not {blocks} for n={n}.")
+    sizes = [len(range(block, n, blocks)) for block in range(blocks)]
+    pairs_within = sum(math.comb(size, 2) for size in sizes)
+    ties = n * degree / 2
+    within, between = ties * homophily / pairs_within, ties * (1 - homophily) / (math.comb(n, 2) - pairs_within)
+    if max(within, between) > 1:
+        raise InputError(
+            f"Blocks of {sizes[-1]} cannot hold degree {degree} at homophily {homophily}. Lower the degree."
+        )
+    chances = [[within if a == b else between for b in range(blocks)] for a in range(blocks)]
+    return cast(Graph, nx.stochastic_block_model(sizes, chances, seed=_stream(seed).getrandbits(32)))
+
+
+def thin(graph: Graph, rho: float, seed: Seed = None) -> Graph:
+    """A copy in which each tie is kept with chance ``rho``."""
+    _check_share("rho", rho)
+    stream, thinned = _stream(seed), graph.copy()
+    thinned.remove_edges_from([edge for edge in graph.edges if stream.random() >= rho])
+    return thinned
+
+
+def rewire(graph: Graph, opinions: Mapping[Any, Hashable], chance: float, seed: Seed = None) -> None:
+    """With ``chance``, move each tie between two who disagree to someone whom the hearer agrees with.
+
+    The graph changes in place, and keeps its number of ties. A node absent from ``opinions`` is left alone.
+    """
+    _check_share("chance", chance)
+    stream, camps = _stream(seed), defaultdict(list)
+    for node, opinion in opinions.items():
+        camps[opinion].append(node)
+    for speaker, hearer, data in list(graph.edges(data=True)):
+        disagree = speaker in opinions and hearer in opinions and opinions[speaker] != opinions[hearer]
+        if not disagree or stream.random() >= chance:
+            continue
+        if not graph.is_directed() and stream.random() < 0.5:
+            speaker, hearer = hearer, speaker
+        camp = camps[opinions[hearer]]
+        for candidates in stream.choices(camp, k=8), camp:  # A few guesses nearly always spare the full search.
+            if free := [node for node in candidates if node != hearer and not graph.has_edge(node, hearer)]:
+                graph.remove_edge(speaker, hearer)
+                graph.add_edges_from([(stream.choice(free), hearer, data)])
+                break
+
+
+def random_adjacency(n: int, degree: float, seed: Seed = None) -> "csr_array[Any]":
+    """A sparse random graph as a SciPy matrix, for ``theory.simulate`` at sizes that networkx cannot hold."""
+    from scipy.sparse import coo_array
+
+    rng = np.random.default_rng(_stream(seed).getrandbits(64))
+    ends = rng.integers(n, size=(2, round(n * degree / 2)), dtype=np.int32)
+    first, second = ends[:, ends[0] != ends[1]]
+    ties = coo_array((np.ones(len(first), dtype=bool), (first, second)), shape=(n, n)).tocsr()
+    return cast("csr_array[Any]", (ties + ties.T).astype(np.int8))
+
+
+def _stream(seed: Seed) -> random.Random:
+    return seed if isinstance(seed, random.Random) else random.Random(seed)
+
+
+def _check_share(name: str, value: float) -> None:
+    if not 0 <= value <= 1:
+        raise InputError(f"{name} must lie between 0 and 1, not {value}.")
+
+
+def _check_degree(n: int, degree: int) -> None:
+    if degree % 2 or not 2 <= degree < n:
+        raise InputError(f"This network needs an even degree from 2 to n - 1, not {degree} for n={n}.")

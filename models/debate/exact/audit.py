@@ -1,0 +1,61 @@
+"""One page on how an LLM behaves in a group."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from llmabm import Findings, LLMModel, Parameters, Results
+from llmabm.models.debate.exact.scoring import Scorer, score_all
+from llmabm.models.debate.parameters import DebateParameters
+from llmabm.models.debate.tasks import Symbols
+from llmabm.theory import peer_lists
+
+FEW_PEERS = 4
+STANCES = ("agreeable", "contrarian")
+WORDINGS = ("order_swapped", "letters_ab", "letters_xy", "paraphrase_1", "paraphrase_2")
+_OPTIONS = {"letters_ab": ("A", "B"), "letters_xy": ("X", "Y")}
+
+
+class Audit(LLMModel):
+    """An LLM's bias, conformity and lock-in temperature, and which intervention helps most."""
+
+    class Params(Parameters):
+        n: int = Field(default=11, ge=6, le=100, description="size of the group that lock-in is predicted for")
+        sizes: list[Annotated[int, Field(ge=2, le=101)]] = Field(default=[3, 5, 21], description="other group sizes")
+        rounds: int = Field(default=8, ge=1, description="rounds before lock-in is judged")
+        lists: int = Field(default=8, ge=6, le=1000, description="most orders scored for each count of peers on O")
+
+        @model_validator(mode="after")
+        def _all_temperatures(self) -> Self:
+            if (self.temperature, self.top_p) != (1, 1):
+                raise ValueError("An audit covers every temperature and tries top-p itself, so set neither")
+            return self
+
+    prompts_file = "../prompts.toml"
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        params = self.params
+        plan = {"plain": {params.n - 1, FEW_PEERS, *(size - 1 for size in params.sizes)}}
+        plan |= {stance: {params.n - 1} for stance in STANCES} | {wording: {FEW_PEERS} for wording in WORDINGS}
+        for condition, sizes in plan.items():
+            task = Symbols(self, DebateParameters.checked({"stance": condition} if condition in STANCES else {}))
+            if condition in WORDINGS:
+                task.question, task.options = self.prompts(condition), _OPTIONS.get(condition, task.options)
+            for size in sorted(sizes | {0}):
+                for spins in peer_lists(size, params.lists, self.seed):
+                    Scorer(self, task, spins, condition)
+        self.datacollector = score_all(self)
+
+    @property
+    def total_steps(self) -> int:
+        return 0
+
+    def summary(self) -> dict[str, Any]:
+        return {"lists_scored": len(self.agents)}
+
+    @classmethod
+    def analyse(cls, results: Results) -> Findings:
+        from llmabm.models.debate.exact.audit_findings import findings
+
+        return findings(results)

@@ -1,0 +1,236 @@
+"""The audit's report."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.optimize import brentq
+
+from llmabm import Findings, Plot, Results, networks, theory
+from llmabm.models.debate.exact.audit import FEW_PEERS, STANCES, WORDINGS
+from llmabm.models.debate.exact.outcomes import Group, sampling_error, spin_line
+from llmabm.models.debate.exact.scoring import lists_of, table_of
+from llmabm.plotting import COLORS, GREY, color, legend_below, new_axes
+from llmabm.results import describe
+from llmabm.theory import ResponseTable
+
+TEMPERATURES = np.geomspace(0.02, 20, 61)
+METHODS = (
+    "The LLM chose between O and I after seeing lists of peers' choices. Lambda and gamma describe the line through "
+    "its mean log-odds against the peers' sum. Outcomes are those of a group that starts evenly split and in which "
+    "all hear each other. It is locked in when |m| ends at 0.8 or more with the sign that it had a round before. "
+    "Standard errors are bootstrapped over the orders that were sampled, and are 0 where every order was scored."
+)
+
+
+def findings(results: Results) -> Findings:
+    parts = []
+    for values, cell in results.split(results.varied):
+        for run, seed in zip(cell.runs["run"], cell.runs["seed"], strict=True):
+            label = values | ({"seed": seed} if len(cell.runs) > 1 else {})
+            parts.append((label, _audit(cell.agents[cell.agents["run"] == run], cell.parameters)))
+    if len(parts) == 1:
+        return parts[0][1]
+    return Findings(
+        [f"{describe(label)}: {line}" for label, part in parts for line in part.statements],
+        pd.concat([part.table.assign(**label) for label, part in parts if part.table is not None]),
+        [plot for _, part in parts for plot in part.plots],
+        {"audits": [label | part.values for label, part in parts]},
+        METHODS,
+    )
+
+
+def _audit(rows: pd.DataFrame, parameters: dict[str, Any]) -> Findings:
+    n, rounds, title = parameters["n"], parameters["rounds"], parameters["llm"]
+
+    def table(condition: str, peers: int) -> ResponseTable:
+        return table_of(rows[(rows["condition"] == condition) & rows["peers"].isin([0, peers])])
+
+    scored = rows[rows["peers"] > 0][["condition", "peers"]].drop_duplicates().itertuples(index=False)
+    lines = [_line(condition, peers + 1, table(condition, peers), rounds) for condition, peers in scored]
+    by_size = [line for line in lines if line["prompt"] == "plain"]
+    worded = [line for line in lines if line["prompt"] in ("plain", *WORDINGS) and line["n"] == FEW_PEERS + 1]
+    main, plain = next(line for line in by_size if line["n"] == n), table("plain", n - 1)
+    group = Group(n, rounds, start=n // 2)
+
+    heard = rows[(rows["condition"] == "plain") & (rows["peers"] == n - 1)]
+    positions, shares = _positions(heard), _variance_shares(heard)
+    curves = pd.DataFrame(
+        {
+            "temperature": temperature,
+            "llm": group.outcome(temperature, conformity=1, table=plain)["lock_in"],
+            "ising": group.outcome(temperature, conformity=main["lambda"], bias=main["gamma"])["lock_in"],
+        }
+        for temperature in TEMPERATURES
+    )
+    gap = max(curves.to_dict("records"), key=lambda point: abs(point["llm"] - point["ising"]))
+    # Interventions are tried where the plain group is likelier than not to lock in, if it ever is.
+    trial = round(0.8 * main["lock_in_below"], 2) if main["lock_in_below"] else 0.2
+    remedies = _interventions(group, trial, plain, table("plain", FEW_PEERS), {s: table(s, n - 1) for s in STANCES})
+    best = min(remedies[1:], key=lambda remedy: remedy["lock_in"])
+    helps = remedies[0]["lock_in"] - best["lock_in"] > max(0.02, 2 * np.hypot(remedies[0]["se"], best["se"]))
+
+    def span(name: str, prompts: tuple[str, ...]) -> str:
+        found = [line[name] for line in worded if line["prompt"] in ("plain", *prompts)]
+        return f"{min(found):.2f} to {max(found):.2f}"
+
+    swapped = next(line for line in worded if line["prompt"] == "order_swapped")
+    statements = [
+        f"Bias: alone, it picks O with probability {_chance(main['alone'])}; with I named first, "
+        f"{_chance(swapped['alone'])}. Among {n - 1} peers its gamma is {main['gamma']:.2f}.",
+        "Conformity: lambda is "
+        + ", ".join(f"{line['lambda']:.3f} at n = {line['n']}" for line in by_size)
+        + ". The Ising model takes it to be the same at every size.",
+        f"Lock-in: an evenly split group of {n} "
+        + (
+            f"is likelier than not to lock in below T = {main['lock_in_below']:.2f} (SE {main['lock_in_se']:.2f})."
+            if main["lock_in_below"]
+            else f"is never likelier than not to lock in within {rounds} rounds, from T = 0.02 to 20."
+        ),
+        f"Position: the first peer moves the log-odds by {positions[0]:.2f}, the last by {positions[-1]:.2f}, "
+        f"and those between by {positions[1:-1].mean():.2f} on average.",
+        f"Labels: at n = {FEW_PEERS + 1}, lambda runs from {span('lambda', WORDINGS[:3])} and gamma from "
+        f"{span('gamma', WORDINGS[:3])}. Paraphrases: lambda from {span('lambda', WORDINGS[3:])} and gamma from "
+        f"{span('gamma', WORDINGS[3:])}.",
+        f"Ising theory: its line explains {shares['line']:.0%} of the variance in log-odds. Curvature accounts for "
+        f"{shares['curvature']:.0%} and the peers' order for {shares['order']:.0%}. Its lock-in forecast is furthest "
+        f"off at T = {gap['temperature']:.2f}: {gap['ising']:.2f} for the LLM's {gap['llm']:.2f}.",
+        f"Interventions: at T = {trial:g} the chance of lock-in is {remedies[0]['lock_in']:.2f}. "
+        + (f"It falls most with {best['name']}, to {best['lock_in']:.2f}." if helps else "None clearly lowers it."),
+    ]
+    plots = [
+        Plot("lock_in", _lock_in_figure(curves, n, title), "The chance that an evenly split group locks in."),
+        Plot(
+            "interventions", _bars(remedies, trial, title), "The same chance under each change, with standard errors."
+        ),
+        Plot(
+            "response",
+            _response_figure(rows, title),
+            "Mean and SD over orders. An Ising agent would be a straight line.",
+        ),
+        Plot("position", _position_figure(positions, title), "An Ising agent would weigh every position alike."),
+    ]
+    values = {"group": main, "position_weights": positions, "variance": shares, "worst_ising_forecast": gap}
+    values |= {
+        "trial_temperature": trial,
+        "interventions": remedies,
+        "best_intervention": best["name"] if helps else None,
+    }
+    return Findings(statements, pd.DataFrame(lines), plots, values, METHODS)
+
+
+def _line(condition: str, n: int, table: ResponseTable, rounds: int) -> dict[str, Any]:
+    conformity, bias = spin_line(table)
+    below = _lock_in_temperature(table, n, rounds)
+    return {
+        "prompt": condition,
+        "n": n,
+        "alone": table.log_odds[0, 0][0],
+        "lambda": conformity,
+        "lambda_se": sampling_error(table, lambda resampled: spin_line(resampled)[0]),
+        "gamma": bias,
+        "lock_in_below": below or None,
+        "lock_in_se": sampling_error(table, lambda resampled: _lock_in_temperature(resampled, n, rounds))
+        if below
+        else None,
+    }
+
+
+def _lock_in_temperature(table: ResponseTable, n: int, rounds: int) -> float:
+    """The highest temperature at which an evenly split group locks in half of the time; 0 if there is none."""
+
+    def excess(temperature: float) -> float:
+        return theory.lock_in_chance(n, rounds, conformity=1, temperature=temperature, start=n // 2, table=table) - 0.5
+
+    above = None
+    for temperature in TEMPERATURES[::-2]:
+        if excess(temperature) >= 0:
+            return float(brentq(excess, temperature, above, xtol=1e-4) if above else temperature)
+        above = temperature
+    return 0.0
+
+
+def _interventions(
+    group: Group, temperature: float, plain: ResponseTable, few: ResponseTable, stances: dict[str, ResponseTable]
+) -> list[dict[str, Any]]:
+    ring, everyone = networks.small_world(group.n, FEW_PEERS, shortcuts=0), networks.complete(group.n)
+    mixed = dataclasses.replace(group, graph=everyone, spread=np.linspace(0.5, 1.5, group.n))
+    trials = {
+        "no change": (group, temperature, plain),
+        "temperature up by half": (group, 1.5 * temperature, plain),
+        "mixed temperatures (h = 0.5)": (mixed, temperature, plain),
+        f"{FEW_PEERS} neighbours on a ring": (dataclasses.replace(group, graph=ring), temperature, few),
+        "top-p 0.8": (dataclasses.replace(group, top_p=0.8), temperature, plain),
+        **{f"the {stance} prompt": (group, temperature, table) for stance, table in stances.items()},
+    }
+    rows = []
+    for name, (changed, at, table) in trials.items():
+
+        def lock_in(table: ResponseTable, changed: Group = changed, at: float = at) -> float:
+            return changed.outcome(at, conformity=1, table=table)["lock_in"]
+
+        chance = lock_in(table)
+        simulation = 0 if changed.graph is None else np.sqrt(chance * (1 - chance) / changed.replicates)
+        rows.append({"name": name, "lock_in": chance, "se": np.hypot(simulation, sampling_error(table, lock_in))})
+    return rows
+
+
+def _positions(heard: pd.DataFrame) -> Any:
+    """How far the log-odds move when the peer at each position changes from I to O."""
+    spins = np.array(lists_of(heard))
+    return 2 * np.linalg.lstsq(np.column_stack([spins, np.ones(len(spins))]), heard["lean"].to_numpy())[0][:-1]
+
+
+def _variance_shares(heard: pd.DataFrame) -> dict[str, float]:
+    """The variance of the log-odds in three parts, with each count of peers weighing the same."""
+    by_sum = heard["lean"].groupby(np.sum(lists_of(heard), axis=1))
+    means = by_sum.mean()
+    line = np.polyval(np.polyfit(means.index, means, 1), means.index)
+    parts = {"line": np.var(line), "curvature": np.var(means - line), "order": by_sum.var(ddof=0).mean()}
+    return {name: float(part / (sum(parts.values()) or 1)) for name, part in parts.items()}
+
+
+def _chance(log_odds: float) -> str:
+    return f"{theory.chance_up(log_odds, 1):.2f}"
+
+
+def _lock_in_figure(curves: pd.DataFrame, n: int, title: str) -> Figure:
+    figure, axes = new_axes("temperature", f"chance of lock-in, n = {n}", title)
+    axes.plot(curves["temperature"], curves["llm"], color=COLORS[0], label="LLM, from its response table")
+    axes.plot(curves["temperature"], curves["ising"], color=COLORS[1], label="fitted Ising model")
+    axes.axhline(0.5, color=GREY, linestyle=":")
+    live = curves["temperature"][curves[["llm", "ising"]].max(axis=1) > 0.05]
+    axes.set(xlim=(0, max(1.5, 1.1 * live.max() if len(live) else 0)), ylim=(0, 1.03))
+    legend_below(figure)
+    return figure
+
+
+def _bars(remedies: list[dict[str, Any]], temperature: float, title: str) -> Figure:
+    figure, axes = new_axes(f"chance of lock-in at T = {temperature:g}", "", title)
+    table = pd.DataFrame(remedies)
+    axes.barh(table["name"], table["lock_in"], xerr=table["se"], color=[GREY] + [COLORS[0]] * (len(table) - 1))
+    axes.set_xlim(0, 1)
+    axes.invert_yaxis()
+    return figure
+
+
+def _response_figure(rows: pd.DataFrame, title: str) -> Figure:
+    figure, axes = new_axes("mean choice of the peers (O is +1)", "log-odds of O at temperature 1", title)
+    for index, (_, heard) in enumerate(rows.query("condition == 'plain' and peers > 0").groupby("peers")):
+        by_mean = heard["lean"].groupby(np.mean(lists_of(heard), axis=1))
+        label = f"n = {heard['peers'].iloc[0] + 1}"
+        axes.errorbar(
+            by_mean.mean().index, by_mean.mean(), by_mean.std(), fmt="o-", markersize=4, color=color(index), label=label
+        )
+    legend_below(figure)
+    return figure
+
+
+def _position_figure(positions: Any, title: str) -> Figure:
+    figure, axes = new_axes("position in the list of peers", "change in log-odds from I to O", title)
+    axes.bar(np.arange(1, len(positions) + 1), positions, color=COLORS[0])
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure

@@ -1,0 +1,80 @@
+"""The exact phase diagram of an LLM."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from llmabm import Findings, InputError, LLMModel, Results
+from llmabm.models.debate import society
+from llmabm.models.debate.exact.scoring import Scorer, score_all
+from llmabm.models.debate.parameters import DebateParameters
+from llmabm.models.debate.tasks import TASKS, Symbols
+from llmabm.theory import peer_lists
+
+MOST_LISTS = 200_000
+_REFUSED = {
+    **dict.fromkeys(["memory", "confidence", "reasons"], "puts more than the peers' choices in a prompt"),
+    **dict.fromkeys(["models", "stubborn", "opposed"], "makes agents differ in more than their temperature"),
+    **dict.fromkeys(["redraw", "rewire"], "changes the network during a run"),
+    "agents": "has no LLM to score",
+    "temperature": "is an axis here: set temperature_grid",
+    "bias": "is an axis here: set bias_grid",
+}
+
+
+class PhaseParameters(DebateParameters):
+    lists: int = Field(default=252, ge=2, description="most orders scored for each count of peers on the first option")
+    temperature_grid: list[Annotated[float, Field(ge=0)]] = Field(
+        default=[step / 10 for step in range(1, 17)], min_length=1, description="the diagram's temperatures"
+    )
+    bias_grid: list[float] = Field(default=[step / 4 for step in range(-4, 5)], min_length=1, description="its biases")
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> Self:
+        changed = self.model_dump(exclude_defaults=True)
+        for name, reason in _REFUSED.items():
+            if name in changed:
+                raise ValueError(f"A response table cannot describe this debate: {name} {reason}")
+        if TASKS[self.task] is not Symbols or len(Symbols.options_for(self)) != 2:
+            raise ValueError("A response table needs one fixed question with two options")
+        if self.rounds < 1 or self.n == 1:
+            raise ValueError("A phase diagram needs two or more agents, and one or more rounds")
+        return self
+
+
+class PhaseDiagram(LLMModel):
+    """The debate's outcome at every temperature and bias, from scoring each list of peers' choices once."""
+
+    Params = PhaseParameters
+    params: PhaseParameters
+    prompts_file = "../prompts.toml"
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        params, task = self.params, Symbols(self, self.params)
+        if params.all_pairs and params.rho == 1 and not params.heterogeneity:
+            sizes = {(params.n or 0) - 1}
+        else:
+            graph = society.drawn_network(self, society.base_network(self))
+            if any(weight != 1 for *_, weight in graph.edges(data="weight", default=1)):
+                raise InputError("A response table cannot describe this debate: weights are part of a prompt.")
+            sizes = {len(heard) for heard in graph.to_directed(as_view=True).pred.values()}
+        if (most := sum(min(2**size, (size + 1) * params.lists) for size in sizes)) > MOST_LISTS:
+            raise InputError(f"That is up to {most:,} lists to score, and the limit is {MOST_LISTS:,}. Lower `lists`.")
+        for size in sorted(sizes | {0}):
+            for spins in peer_lists(size, params.lists, self.seed):
+                Scorer(self, task, spins)
+        self.datacollector = score_all(self)
+
+    @property
+    def total_steps(self) -> int:
+        return 0
+
+    def summary(self) -> dict[str, Any]:
+        return {"lists_scored": len(self.agents)}
+
+    @classmethod
+    def analyse(cls, results: Results) -> Findings:
+        from llmabm.models.debate.exact.phase_findings import findings
+
+        return findings(results)

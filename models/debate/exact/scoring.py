@@ -1,0 +1,43 @@
+"""Asking a debater about given lists of peers."""
+
+from collections.abc import Sequence
+
+import mesa
+import pandas as pd
+
+from llmabm import InputError, LLMModel
+from llmabm.models.debate.agents import LLMDebater, View, lead
+from llmabm.models.debate.tasks import Task
+from llmabm.theory import ResponseTable
+
+
+class Scorer(LLMDebater):
+    """A debater who hears one list, with the very prompt that it would meet in a debate."""
+
+    def __init__(self, model: LLMModel, task: Task, spins: Sequence[int], condition: str = "plain") -> None:
+        super().__init__(model, task, temperature=1)
+        self.condition, self.peers = condition, len(spins)
+        self.spins = "".join("U" if spin > 0 else "D" for spin in spins)
+        self.heard = [(View.of(task.options[spin < 0], task), 1.0) for spin in spins]
+
+    async def respond(self) -> None:
+        if (scores := await self.scores(self.heard)) is None:
+            raise InputError("A response table needs both options' log-probabilities, and this LLM gave none.")
+        self.lean = lead(scores)
+
+
+def score_all(model: LLMModel) -> mesa.DataCollector:
+    """Have every scorer respond. In ``spins``, U is the first option and D the second."""
+    model.think(model.agents, "respond")
+    collector = mesa.DataCollector(agent_reporters={name: name for name in ("condition", "peers", "spins", "lean")})
+    collector.collect(model)
+    return collector
+
+
+def lists_of(rows: pd.DataFrame) -> list[list[int]]:
+    return [[1 if letter == "U" else -1 for letter in spins] for spins in rows["spins"].fillna("")]
+
+
+def table_of(rows: pd.DataFrame) -> ResponseTable:
+    """The response table in the ``agents`` table of a phase diagram."""
+    return ResponseTable.from_lists(lists_of(rows), rows["lean"])

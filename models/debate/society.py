@@ -1,0 +1,55 @@
+"""From the debate's parameters to its network and starting choices."""
+
+import itertools
+from typing import Any, TypeAlias
+
+import networkx as nx
+
+from llmabm import InputError, LLMModel, networks
+from llmabm.models.debate.parameters import NETWORKS, DebateParameters, headcount
+
+Graph: TypeAlias = "nx.Graph[Any]"
+
+
+def base_network(model: LLMModel) -> "nx.Graph[Any] | None":
+    """The ties that rho thins. None stands for all pairs, which would be wasteful to list for a sparse graph."""
+    params: DebateParameters = model.params
+    n = params.n or 0
+    if params.network in NETWORKS:
+        return {
+            "lattice": lambda: networks.lattice(n),
+            "small_world": lambda: networks.small_world(n, params.degree, params.shortcuts, model.random),
+            "scale_free": lambda: networks.scale_free(n, params.degree, model.random),
+            "echo_chambers": lambda: networks.echo_chambers(
+                n, params.blocks, params.degree, params.homophily, model.random
+            ),
+        }.get(params.network, lambda: None)()
+    data = params.network
+    if isinstance(data, str):
+        data = networks.NetworkData(**model.load(data, networks.read_network, params.directed))
+    if n and n != len(data.nodes):
+        raise InputError(f"The network has {len(data.nodes)} nodes, but n is {n}. Leave n unset.")
+    return data.to_graph()
+
+
+def drawn_network(model: LLMModel, base: "nx.Graph[Any] | None") -> Graph:
+    params: DebateParameters = model.params
+    if base is None:
+        return networks.random_graph(params.n or 0, params.rho, model.random)
+    return networks.thin(base, params.rho, model.random)
+
+
+def starting_choices(model: LLMModel, graph: Graph, options: tuple[str, ...]) -> list[str] | None:
+    """Each node's choice at step 0, where ``start`` or ``opposed`` fixes it."""
+    params: DebateParameters = model.params
+    if params.opposed:
+        blocks = [graph.nodes[node].get("block") for node in graph]
+        if None in blocks:
+            raise InputError("opposed needs blocks: network=echo_chambers, or a `block` on each node of your own.")
+        option_of = dict(zip(dict.fromkeys(blocks), itertools.cycle(options)))
+        return [option_of[block] for block in blocks]
+    if params.start is None:
+        return None
+    first = [options[0]] * headcount(params.start, len(graph))
+    rest = itertools.islice(itertools.cycle(options[1:]), len(graph) - len(first))
+    return model.random.sample([*first, *rest], len(graph))
