@@ -117,6 +117,7 @@ def test_the_audit_command(server, cli):
     result = cli("audit", "--llm", server.spec, "--set", "n=6", "--set", "sizes=[3]", "--out", "out")
     assert result.status == 0
     assert open_run("out").summary["values"]["group"]["lambda"] == pytest.approx(0.15)
+    assert "log-probabilities: letters_ab, letters_xy." in result.out  # This server knows only O and I.
     assert cli("audit", "--llm", server.spec, "--max-calls", 3).status == 3
     assert cli("audit", "--set", "n=2").status == 2
 

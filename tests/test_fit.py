@@ -92,13 +92,13 @@ def test_unanimous_or_separated_traces_give_no_number_but_still_a_forecast(fit, 
 
 
 def test_the_forecast_from_the_first_rounds_is_close_to_the_exact_chance(fit):
-    traces = simulated(1 - np.eye(7), 400, 9, conformity=0.22, bias=0)
+    traces = simulated(1 - np.eye(7), 4000, 4, conformity=0.22, bias=0)
     traces.to_csv("traces.csv", index=False)
     result = fit("traces.csv", "--temperature", 0.9, "--positive", "yes", "--first", 2, "--horizon", 6)
     ups = (traces.query("step == 2").set_index("run")["choice"] == "yes").groupby("run").sum()
     exact = [theory.lock_in_chance(7, 6, conformity=0.22, temperature=0.9, start=k) for k in range(8)]
-    assert result["n"] == 400 * 2 * 7
-    assert result["lock_in"]["by_run"] == pytest.approx({name: exact[k] for name, k in ups.items()}, abs=0.06)
+    assert result["n"] == 4000 * 2 * 7
+    assert result["lock_in"]["by_run"] == pytest.approx({name: exact[k] for name, k in ups.items()}, abs=0.04)
 
 
 def test_counts_are_fitted_by_group(fit, tmp_path):

@@ -277,3 +277,8 @@ def test_every_preset_is_a_valid_plan_whose_corners_run_and_report(preset):
     corners = {name: [values[0], values[-1]] for name, values in config.vary.items() if name != "models"}
     folder = sweep("debate", "out", vary=corners, runs=2, llm=Fake(), **config.settings | {"rounds": 1})
     assert list((folder.path / "figures").iterdir())
+
+
+def test_items_run_on_one_seed_have_noise_of_their_own():
+    choices = {"".join(agent_rows(finished(task="assignment", llm=Fake(), item=i, seed=0))["choice"]) for i in range(8)}
+    assert len(choices) == 8

@@ -40,6 +40,8 @@ class Debater(LLMAgent):
             persona = model.prompts(self.params.stance, persona=persona)
         super().__init__(model, persona=persona, temperature=temperature, llm=llm)
         self.task, self.llm = task, llm
+        if "item" in task.facts:  # A sweep repeats its seeds for every item, but items must not share their noise.
+            self.random.seed(f"{model.seed}/{task.facts['item']}/{self.unique_id}")
         self.view: View | None = None
         self.stubborn = False
         self.alone: Scores | None = None

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from scipy.optimize import brentq
 
-from llmabm import Findings, Plot, Results, networks, theory
+from llmabm import Findings, Results, networks, theory
+from llmabm.models.debate.exact import audit_plots
 from llmabm.models.debate.exact.audit import FEW_PEERS, STANCES, WORDINGS
 from llmabm.models.debate.exact.outcomes import Group, sampling_error, spin_line
 from llmabm.models.debate.exact.scoring import lists_of, table_of
-from llmabm.plotting import COLORS, GREY, color, legend_below, new_axes
 from llmabm.results import describe
 from llmabm.theory import ResponseTable
 
@@ -45,19 +43,17 @@ def findings(results: Results) -> Findings:
 
 def _audit(rows: pd.DataFrame, parameters: dict[str, Any]) -> Findings:
     n, rounds, title = parameters["n"], parameters["rounds"], parameters["llm"]
+    unscored = list(rows.loc[rows["lean"].isna(), "condition"].unique())
+    rows = rows[~rows["condition"].isin(unscored)]
 
     def table(condition: str, peers: int) -> ResponseTable:
         return table_of(rows[(rows["condition"] == condition) & rows["peers"].isin([0, peers])])
 
     scored = rows[rows["peers"] > 0][["condition", "peers"]].drop_duplicates().itertuples(index=False)
     lines = [_line(condition, peers + 1, table(condition, peers), rounds) for condition, peers in scored]
-    by_size = [line for line in lines if line["prompt"] == "plain"]
-    worded = [line for line in lines if line["prompt"] in ("plain", *WORDINGS) and line["n"] == FEW_PEERS + 1]
-    main, plain = next(line for line in by_size if line["n"] == n), table("plain", n - 1)
-    group = Group(n, rounds, start=n // 2)
-
+    main = next(line for line in lines if (line["prompt"], line["n"]) == ("plain", n))
+    group, plain = Group(n, rounds, start=n // 2), table("plain", n - 1)
     heard = rows[(rows["condition"] == "plain") & (rows["peers"] == n - 1)]
-    positions, shares = _positions(heard), _variance_shares(heard)
     curves = pd.DataFrame(
         {
             "temperature": temperature,
@@ -66,60 +62,62 @@ def _audit(rows: pd.DataFrame, parameters: dict[str, Any]) -> Findings:
         }
         for temperature in TEMPERATURES
     )
-    gap = max(curves.to_dict("records"), key=lambda point: abs(point["llm"] - point["ising"]))
     # Interventions are tried where the plain group is likelier than not to lock in, if it ever is.
     trial = round(0.8 * main["lock_in_below"], 2) if main["lock_in_below"] else 0.2
-    remedies = _interventions(group, trial, plain, table("plain", FEW_PEERS), {s: table(s, n - 1) for s in STANCES})
-    best = min(remedies[1:], key=lambda remedy: remedy["lock_in"])
-    helps = remedies[0]["lock_in"] - best["lock_in"] > max(0.02, 2 * np.hypot(remedies[0]["se"], best["se"]))
+    stances = {stance: table(stance, n - 1) for stance in STANCES if stance not in unscored}
+    untreated, *treated = remedies = _interventions(group, trial, plain, table("plain", FEW_PEERS), stances)
+    best = min(treated, key=lambda remedy: remedy["lock_in"])
+    helps = untreated["lock_in"] - best["lock_in"] > max(0.02, 2 * np.hypot(untreated["se"], best["se"]))
 
-    def span(name: str, prompts: tuple[str, ...]) -> str:
-        found = [line[name] for line in worded if line["prompt"] in ("plain", *prompts)]
-        return f"{min(found):.2f} to {max(found):.2f}"
-
-    swapped = next(line for line in worded if line["prompt"] == "order_swapped")
-    statements = [
-        f"Bias: alone, it picks O with probability {_chance(main['alone'])}; with I named first, "
-        f"{_chance(swapped['alone'])}. Among {n - 1} peers its gamma is {main['gamma']:.2f}.",
-        "Conformity: lambda is "
-        + ", ".join(f"{line['lambda']:.3f} at n = {line['n']}" for line in by_size)
-        + ". The Ising model takes it to be the same at every size.",
-        f"Lock-in: an evenly split group of {n} "
-        + (
-            f"is likelier than not to lock in below T = {main['lock_in_below']:.2f} (SE {main['lock_in_se']:.2f})."
-            if main["lock_in_below"]
-            else f"is never likelier than not to lock in within {rounds} rounds, from T = 0.02 to 20."
-        ),
-        f"Position: the first peer moves the log-odds by {positions[0]:.2f}, the last by {positions[-1]:.2f}, "
-        f"and those between by {positions[1:-1].mean():.2f} on average.",
-        f"Labels: at n = {FEW_PEERS + 1}, lambda runs from {span('lambda', WORDINGS[:3])} and gamma from "
-        f"{span('gamma', WORDINGS[:3])}. Paraphrases: lambda from {span('lambda', WORDINGS[3:])} and gamma from "
-        f"{span('gamma', WORDINGS[3:])}.",
-        f"Ising theory: its line explains {shares['line']:.0%} of the variance in log-odds. Curvature accounts for "
-        f"{shares['curvature']:.0%} and the peers' order for {shares['order']:.0%}. Its lock-in forecast is furthest "
-        f"off at T = {gap['temperature']:.2f}: {gap['ising']:.2f} for the LLM's {gap['llm']:.2f}.",
-        f"Interventions: at T = {trial:g} the chance of lock-in is {remedies[0]['lock_in']:.2f}. "
-        + (f"It falls most with {best['name']}, to {best['lock_in']:.2f}." if helps else "None clearly lowers it."),
-    ]
-    plots = [
-        Plot("lock_in", _lock_in_figure(curves, n, title), "The chance that an evenly split group locks in."),
-        Plot(
-            "interventions", _bars(remedies, trial, title), "The same chance under each change, with standard errors."
-        ),
-        Plot(
-            "response",
-            _response_figure(rows, title),
-            "Mean and SD over orders. An Ising agent would be a straight line.",
-        ),
-        Plot("position", _position_figure(positions, title), "An Ising agent would weigh every position alike."),
-    ]
-    values = {"group": main, "position_weights": positions, "variance": shares, "worst_ising_forecast": gap}
-    values |= {
+    values = {
+        "group": main,
+        "position_weights": _positions(heard),
+        "variance": _variance_shares(heard),
+        "worst_ising_forecast": max(curves.to_dict("records"), key=lambda point: abs(point["llm"] - point["ising"])),
         "trial_temperature": trial,
         "interventions": remedies,
         "best_intervention": best["name"] if helps else None,
+        "unscored": unscored,
     }
-    return Findings(statements, pd.DataFrame(lines), plots, values, METHODS)
+    figures = audit_plots.figures(rows, curves, values, title)
+    return Findings(_statements(lines, values, rounds), pd.DataFrame(lines), figures, values, METHODS)
+
+
+def _statements(lines: list[dict[str, Any]], values: dict[str, Any], rounds: int) -> list[str]:
+    main, positions, shares, worst = (
+        values[k] for k in ("group", "position_weights", "variance", "worst_ising_forecast")
+    )
+    worded = {line["prompt"]: line for line in lines if line["n"] == FEW_PEERS + 1}
+    chances = {remedy["name"]: remedy["lock_in"] for remedy in values["interventions"]}
+
+    def spread(prompts: tuple[str, ...]) -> str:
+        found = pd.DataFrame([worded[name] for name in ("plain", *prompts) if name in worded])
+        spans = (f"{name} runs from {found[name].min():.2f} to {found[name].max():.2f}" for name in ("lambda", "gamma"))
+        return f"at n = {FEW_PEERS + 1}, {' and '.join(spans)}" if len(found) > 1 else "not measured"
+
+    reordered = f"; with I named first, {_chance(line['alone'])}" if (line := worded.get("order_swapped")) else ""
+    by_size = ", ".join(f"{line['lambda']:.3f} at n = {line['n']}" for line in lines if line["prompt"] == "plain")
+    lock_in = f"is never likelier than not to lock in within {rounds} rounds, from T = 0.02 to 20"
+    if main["lock_in_below"]:
+        lock_in = f"is likelier than not to lock in below T = {main['lock_in_below']:.2f} (SE {main['lock_in_se']:.2f})"
+    best = values["best_intervention"]
+    statements = [
+        f"Bias: alone, it picks O with probability {_chance(main['alone'])}{reordered}. "
+        f"Among {main['n'] - 1} peers its gamma is {main['gamma']:.2f}.",
+        f"Conformity: lambda is {by_size}. The Ising model takes it to be the same at every size.",
+        f"Lock-in: an evenly split group of {main['n']} {lock_in}.",
+        f"Position: the first peer moves the log-odds by {positions[0]:.2f}, the last by {positions[-1]:.2f}, "
+        f"and those between by {positions[1:-1].mean():.2f} on average.",
+        f"Labels: {spread(WORDINGS[:3])}. Paraphrases: {spread(WORDINGS[3:])}.",
+        f"Ising theory: its line explains {shares['line']:.0%} of the variance in log-odds. Curvature accounts for "
+        f"{shares['curvature']:.0%} and the peers' order for {shares['order']:.0%}. Its lock-in forecast is furthest "
+        f"off at T = {worst['temperature']:.2f}: {worst['ising']:.2f} for the LLM's {worst['llm']:.2f}.",
+        f"Interventions: at T = {values['trial_temperature']:g} the chance of lock-in is {chances['no change']:.2f}. "
+        + (f"It falls most with {best}, to {chances[best]:.2f}." if best else "None clearly lowers it."),
+    ]
+    if values["unscored"]:
+        statements.append(f"Left out, for want of both options' log-probabilities: {', '.join(values['unscored'])}.")
+    return statements
 
 
 def _line(condition: str, n: int, table: ResponseTable, rounds: int) -> dict[str, Any]:
@@ -195,42 +193,3 @@ def _variance_shares(heard: pd.DataFrame) -> dict[str, float]:
 
 def _chance(log_odds: float) -> str:
     return f"{theory.chance_up(log_odds, 1):.2f}"
-
-
-def _lock_in_figure(curves: pd.DataFrame, n: int, title: str) -> Figure:
-    figure, axes = new_axes("temperature", f"chance of lock-in, n = {n}", title)
-    axes.plot(curves["temperature"], curves["llm"], color=COLORS[0], label="LLM, from its response table")
-    axes.plot(curves["temperature"], curves["ising"], color=COLORS[1], label="fitted Ising model")
-    axes.axhline(0.5, color=GREY, linestyle=":")
-    live = curves["temperature"][curves[["llm", "ising"]].max(axis=1) > 0.05]
-    axes.set(xlim=(0, max(1.5, 1.1 * live.max() if len(live) else 0)), ylim=(0, 1.03))
-    legend_below(figure)
-    return figure
-
-
-def _bars(remedies: list[dict[str, Any]], temperature: float, title: str) -> Figure:
-    figure, axes = new_axes(f"chance of lock-in at T = {temperature:g}", "", title)
-    table = pd.DataFrame(remedies)
-    axes.barh(table["name"], table["lock_in"], xerr=table["se"], color=[GREY] + [COLORS[0]] * (len(table) - 1))
-    axes.set_xlim(0, 1)
-    axes.invert_yaxis()
-    return figure
-
-
-def _response_figure(rows: pd.DataFrame, title: str) -> Figure:
-    figure, axes = new_axes("mean choice of the peers (O is +1)", "log-odds of O at temperature 1", title)
-    for index, (_, heard) in enumerate(rows.query("condition == 'plain' and peers > 0").groupby("peers")):
-        by_mean = heard["lean"].groupby(np.mean(lists_of(heard), axis=1))
-        label = f"n = {heard['peers'].iloc[0] + 1}"
-        axes.errorbar(
-            by_mean.mean().index, by_mean.mean(), by_mean.std(), fmt="o-", markersize=4, color=color(index), label=label
-        )
-    legend_below(figure)
-    return figure
-
-
-def _position_figure(positions: Any, title: str) -> Figure:
-    figure, axes = new_axes("position in the list of peers", "change in log-odds from I to O", title)
-    axes.bar(np.arange(1, len(positions) + 1), positions, color=COLORS[0])
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return figure

@@ -21,9 +21,10 @@ class Scorer(LLMDebater):
         self.heard = [(View.of(task.options[spin < 0], task), 1.0) for spin in spins]
 
     async def respond(self) -> None:
-        if (scores := await self.scores(self.heard)) is None:
-            raise InputError("A response table needs both options' log-probabilities, and this LLM gave none.")
-        self.lean = lead(scores)
+        scores = await self.scores(self.heard)
+        if scores is None and self.condition == "plain":
+            raise InputError("A response table needs both options' log-probabilities, and this LLM did not give them.")
+        self.lean = lead(scores) if scores else None
 
 
 def score_all(model: LLMModel) -> mesa.DataCollector:

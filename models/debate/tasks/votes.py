@@ -10,9 +10,10 @@ from llmabm.tables import read_table, row_error
 
 
 def judge_biases(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """From a table of ``model_a``, ``model_b``, ``judge`` and ``winner``, a row for each judge. Ties count as half.
+    """From a table of ``model_a``, ``model_b``, ``judge`` and ``winner``, a row for each judge.
 
-    ``picked_first`` is the share of its votes for the first answer. Each other column is a model's share of wins.
+    ``picked_first`` is the share of its votes that name the first answer. Each other column is a model's share of
+    wins, with a tie as half.
     """
     votes = read_table(Path(path), ["model_a", "model_b", "judge", "winner"])
     first = votes["winner"].str.lower().map(VOTE)
@@ -20,4 +21,4 @@ def judge_biases(path: str | os.PathLike[str]) -> pd.DataFrame:
         raise row_error(votes, first.isna().idxmax(), "the winner is not model_a, model_b or tie.")
     sides = [votes.assign(model=votes[side], won=won) for side, won in (("model_a", first), ("model_b", 1 - first))]
     wins = pd.concat(sides).pivot_table(index="judge", columns="model", values="won")
-    return wins.assign(picked_first=first.groupby(votes["judge"]).mean())
+    return wins.assign(picked_first=(first == 1).groupby(votes["judge"]).mean())
