@@ -1,5 +1,6 @@
 """The manifest in words: a paragraph that a paper can quote, and what a reader must be warned of."""
 
+import textwrap
 from typing import Any
 
 from llmabm.batch.versions import writer_of
@@ -7,15 +8,20 @@ from llmabm.llm.session import LOW_MASS
 from llmabm.results import describe
 
 
-def methods_paragraph(manifest: dict[str, Any], about_model: str) -> str:
+def methods_paragraph(manifest: dict[str, Any], about_model: str, defaults: dict[str, Any]) -> str:
+    given = manifest["parameters"].items()
+    changed = {name: value for name, value in given if name in ("temperature", "top_p") or value != defaults.get(name)}
     name, mesa = manifest["study"]["name"], manifest["versions"].get("mesa")
     sentences = [
         f"We ran the model {name} in {writer_of(manifest)}, on Mesa {mesa}.",
         about_model,
-        f"Parameters were {describe({name: v for name, v in manifest['parameters'].items() if v is not None})}.",
+        f"It had {describe(changed, longest=400)}; other parameters were at their defaults." if changed else "",
     ]
     if manifest["vary"]:
-        varied = (f"{name} over {', '.join(map(str, values))}" for name, values in manifest["vary"].items())
+        varied = (
+            f"{name} over {textwrap.shorten(', '.join(map(str, values)), 400)}"
+            for name, values in manifest["vary"].items()
+        )
         sentences.append(f"We varied {'; and '.join(varied)}.")
     if (runs := len(manifest["seeds"])) > 1:
         sentences.append(

@@ -39,6 +39,7 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
         figures = _save(findings.plots, folder.path / "figures")
 
     manifest = folder.manifest
+    defaults = {name: plain(field.default) for name, field in plan.study.model.Params.model_fields.items()}
     summary = {
         "study": plan.study.name,
         "runs": len(rows),
@@ -49,7 +50,7 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
         "table": [] if findings.table is None else plain(findings.table.to_dict("records")),
         "values": findings.values,
         "cautions": cautions(manifest),
-        "methods": methods_paragraph(manifest, findings.methods),
+        "methods": methods_paragraph(manifest, findings.methods, defaults),
     }
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters["cell"] = cell_text

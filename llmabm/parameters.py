@@ -1,5 +1,6 @@
 """Typed settings with defaults, and one-line errors for wrong ones."""
 
+import os
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -24,9 +25,7 @@ class Settings(BaseModel):
             if isinstance(value, bool) and cls.model_fields[name].annotation in (int, float):
                 raise InputError(f"Bad {cls._noun} {name}={value}: input should be a number.")
         try:
-            return cls.model_validate(
-                {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}
-            )
+            return cls.model_validate({name: _plain(value) for name, value in values.items()})
         except ValidationError as error:
             first = error.errors()[0]
             reason = first["msg"].removeprefix("Value error, ").rstrip(".")
@@ -36,6 +35,13 @@ class Settings(BaseModel):
                 raise InputError(f"The {cls._noun} {first['loc'][0]!r} has no default: give it a value.") from None
             reason = reason[:1].lower() + reason[1:]
             raise InputError(f"Bad {cls._noun} {first['loc'][0]}={first['input']!r}: {reason}.") from None
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's scalars and paths, as Python code tends to pass them, in the types that fields are declared with."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def label(settings: Settings, *names: str) -> str:

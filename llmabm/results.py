@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -79,9 +80,10 @@ class Findings:
     methods: str = ""
 
 
-def describe(values: dict[str, Any]) -> str:
-    """Settings as a short label, such as "n=11, bias=0.5"."""
-    texts = {name: f"{value:g}" if isinstance(value, float) else str(value) for name, value in values.items()}
-    return ", ".join(
-        f"{name}={text if len(text) <= 48 else f'{text[:20]}...{text[-25:]}'}" for name, text in texts.items()
-    )
+def describe(values: dict[str, Any], longest: int = 60) -> str:
+    """Settings as a short label, such as "n=11, bias=0.5". A hub model goes by its last name."""
+    parts = []
+    for name, value in values.items():
+        text = f"{value:g}" if isinstance(value, float) else re.sub(r"hf:[\w-]+/", "", str(value))
+        parts.append(f"{name}={text if len(text) <= longest else f'{text[: longest // 2]}...{text[-longest // 2 :]}'}")
+    return ", ".join(parts)

@@ -114,7 +114,7 @@ def numbers(table: pd.DataFrame, column: str, *, allow_missing: bool = False) ->
     values = pd.to_numeric(cells.mask(missing), errors="coerce").astype(float)
     wrong = ~(values.abs() < float("inf")) & ~(missing & allow_missing)
     if wrong.any():
-        line = wrong.idxmax()
+        line = table.index[wrong][0]
         raise row_error(table, line, f"{column} is {table[column][line]!r}, which is not a plain number.")
     return values
 

@@ -179,7 +179,9 @@ def test_mt_benchs_published_votes_are_merged_by_pair_and_agreement_is_with_them
     assert (pair["answers"], pair["votes"]) == ([["good1"], ["bad1"]], [1, 1, 0, 0.5])
     llm = leaning(lambda prompt: 5 if "A]\ngood" in prompt else -5)
     for swap in False, True:
-        numbers = finished(task="judge", pairs="votes.jsonl", own="bad", llm=llm, swap=swap, temperature=0).summary()
+        numbers = finished(
+            task="judge", pairs=tmp_path / "votes.jsonl", own="bad", llm=llm, swap=swap, temperature=0
+        ).summary()
         assert (numbers["agreement"], numbers["self_preference"]) == (pytest.approx(2 / 3), 0)
     (tmp_path / "votes.jsonl").write_text(votes[0] + "\n\n" + vote("a", "b", "first"))
     with pytest.raises(InputError, match="line 3: the winner 'first'"):

@@ -81,7 +81,7 @@ def _edges(path: Path, text: str) -> list[tuple[int, str, str, float]]:
         table = read_table(path, ["source", "target"], _ALIASES)
         if (table["source"] == "").any():
             raise row_error(table, (table["source"] == "").idxmax(), "the source is blank.")
-        weights = numbers(table[table["target"] != ""], "weight") if "weight" in table else {}
+        weights: Any = numbers(table[table["target"] != ""], "weight") if "weight" in table else {}
         return [
             (n, row["source"], row["target"], weights.get(n, 1.0))
             for n, row in zip(table.index, table.to_dict("records"), strict=True)

@@ -46,7 +46,7 @@ def small_world(n: int, degree: int = 4, shortcuts: float = 0.1, seed: Seed = No
 def scale_free(n: int, degree: int = 4, seed: Seed = None) -> Graph:
     """Barabasi and Albert's preferential attachment. The mean degree approaches ``degree`` as n grows."""
     _check_degree(n, degree)
-    return cast(Graph, nx.barabasi_albert_graph(n, degree // 2, seed=_stream(seed).getrandbits(32)))
+    return nx.barabasi_albert_graph(n, degree // 2, seed=_stream(seed).getrandbits(32))
 
 
 def echo_chambers(n: int, blocks: int = 2, degree: float = 4, homophily: float = 0.8, seed: Seed = None) -> Graph:

@@ -78,9 +78,9 @@ def _hearing(graph: Any) -> Any:
     """Row v holds the weights of those whom v hears, itself left out."""
     if isinstance(graph, nx.Graph) and len(graph):
         graph = nx.to_scipy_sparse_array(graph)
-    if not sparse.issparse(graph) or not 0 < graph.shape[0] == graph.shape[1]:
+    if not hasattr(graph, "tocsr") or not 0 < graph.shape[0] == graph.shape[1]:
         raise InputError("Need a networkx graph with nodes, or a square SciPy sparse matrix.")
-    hears: Any = sparse.csr_array(graph.T, dtype=np.float32)
+    hears: Any = sparse.csr_array(graph.T.astype(np.float32))
     hears = hears - sparse.diags_array(hears.diagonal())
     hears.eliminate_zeros()
     return hears

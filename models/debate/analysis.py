@@ -83,7 +83,7 @@ def twin_outcomes(params: DebateParameters, twin: Twin) -> tuple[NDArray[np.floa
             params.n, params.rounds, temperature=params.temperature, top_p=params.top_p, start=start, **spin
         )
         return np.broadcast_to(np.linspace(-1, 1, params.n + 1), chances.shape), chances
-    values = params.model_dump(exclude={*PROMPTED, "seed"}) | spin | {"agents": "spin"}
+    values: dict[str, Any] = params.model_dump(exclude={*PROMPTED, "seed"}) | spin | {"agents": "spin"}
     paths: list[list[float]] = []
     work = 0
     while len(paths) < _FEWEST_TWINS or (work < _TWIN_DECISIONS and len(paths) < _MOST_TWINS):

@@ -1,5 +1,6 @@
 """The debate: agents on a network choose among options, round after round."""
 
+import dataclasses
 import itertools
 from collections import Counter
 from typing import Any
@@ -66,7 +67,7 @@ class Debate(LLMModel):
         temperatures = self.random.sample(params.temperatures(n), n)
         specs: list[str | None] = [*params.models] if params.models else [None]
         llms = self.random.sample(list(itertools.islice(itertools.cycle(specs), n)), n)
-        debaters = [kind(self, self.task, *dealt) for dealt in zip(temperatures, llms, strict=True)]
+        debaters: list[Debater] = [kind(self, self.task, *dealt) for dealt in zip(temperatures, llms, strict=True)]
         for debater in self.random.sample(debaters, n)[: headcount(params.stubborn, n)]:
             debater.stubborn = True
         return debaters
@@ -101,7 +102,7 @@ class Debate(LLMModel):
         self.measures = {"m": self.m, "missing": views.count(None), **self.task.measures(picks)}
         if not self.params.all_pairs or self.params.rho < 1:
             self.measures["assortativity"] = networks.assortativity(self.graph, self.opinions())
-        if any(block is not None for _, block in self.graph.nodes(data="block")):
+        if any("block" in self.graph.nodes[node] for node in self.graph):
             self.measures["polarisation"] = networks.polarisation(self.graph, self.opinions())
 
     def opinions(self) -> dict[Any, str]:
@@ -140,7 +141,9 @@ class Debate(LLMModel):
     def analyse(cls, results: Results) -> Findings:
         from llmabm.models.debate.findings import findings  # SciPy and matplotlib are slow to import.
 
-        return findings(results, cls)
+        found, rounds = findings(results, cls), results.parameters.get("rounds")
+        length = "" if rounds is None else f" A debate had {rounds} rounds after the first answer."
+        return dataclasses.replace(found, methods=found.methods + length)
 
 
 def order_parameter(picks: list[str], options: tuple[str, ...]) -> float:

@@ -101,7 +101,7 @@ def response(results: Results, twin: Twin, title: str) -> Figure:
 
 def title(results: Results, values: dict[str, object]) -> str:
     shown = {name: results.parameters[name] for name in ("llm", "n", "rounds") if name in results.parameters}
-    if results.parameters.get("agents") == "spin" or results.parameters.get("models"):
+    if results.parameters.get("agents") == "spin" or results.parameters.get("models") or "models" in results.varied:
         shown.pop("llm", None)
     return describe({name: value for name, value in shown.items() if value is not None} | values)
 

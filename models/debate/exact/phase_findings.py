@@ -72,7 +72,7 @@ def _diagram(cell: Results, rows: pd.DataFrame, seed: int) -> tuple[pd.DataFrame
 def _group(params: DebateParameters, seed: int) -> Group:
     graph, n, spread = None, params.n or 0, [1.0]
     if not (params.all_pairs and params.rho == 1 and not params.heterogeneity):
-        setting = _Setting(**params.model_dump() | {"seed": seed})
+        setting = _Setting(seed=seed, **params.model_dump(exclude={"seed"}))
         graph = society.drawn_network(setting, society.base_network(setting))
         n = len(graph)
         spread = setting.random.sample(params.temperatures(n), n)

@@ -41,8 +41,8 @@ class Judging(Task):
             author = Author(model, temperature=0)
             written = model.think([author], "answer", pair["requests"][0])
             author.remove()
-            answers = [written, pair["answers"][0][:1]]
-            pair = {"requests": pair["requests"][:1], "answers": answers, "models": [own, ""], "votes": []}
+            rivals = [written, pair["answers"][0][:1]]
+            pair = {"requests": pair["requests"][:1], "answers": rivals, "models": [own, ""], "votes": []}
         self._own_side = pair["models"].index(own) if pair["models"].count(own) == 1 else None
         self._votes = [vote for vote in pair["votes"] if vote != 0.5]
 
