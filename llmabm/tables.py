@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -77,7 +78,7 @@ def read_table(
         header = names(keys)
         rows = {n: ["" if r.get(key) is None else str(r[key]).strip() for key in keys] for n, r in records.items()}
     else:
-        text = read_text(path)
+        text = unicodedata.normalize("NFC", read_text(path))  # Or one accented label could be two.
         candidates = [
             (len({*needs, *or_else} & set(names(cells))), len(cells), -number, separator)
             for separator in _SEPARATORS

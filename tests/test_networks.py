@@ -77,6 +77,7 @@ def test_edge_lists(tmp_path, name, text, encoding):
         ('source,target,weight\na,b,"1,234"\n', "decimal mark"),
         ("source,target,weight\na,b,1\nb,a,2\n", "line 3: this tie already has another weight"),
         ("source,target\na,b,c\n", "line 2: 3 cells"),
+        ("source,target,weight\na,b,1\nTotal,,1\n", "line 3: there is a weight but no target"),
         ("<graphml><graph>", "not valid GraphML"),
         ("", "no column"),
     ],

@@ -99,7 +99,8 @@ def market(tmp_path):
 
 def test_a_portfolio_is_measured_against_its_menu(market, tmp_path):
     llm = Fake(lambda request: [-0.1 if option == "Alpha" else -50 for option in request.options])
-    folder = run("debate", "out", llm=llm, n=3, rounds=1, **market)
+    with pytest.warns(UserWarning, match="1 of 4 companies, such as E, are left out"):
+        folder = run("debate", "out", llm=llm, n=3, rounds=1, **market)
     expected = {"us_share": 1, "us_excess": 1 / 3, "tech_excess": 2 / 3, "return": 0.5, "excess_return": 0.5 - 0.25 / 3}
     assert {name: folder.summary["numbers"][name] for name in expected} == pytest.approx(expected)
     assert set(llm.requests[0].options) == {"Alpha", "Beta", "Gamma"}
@@ -186,6 +187,9 @@ def test_mt_benchs_published_votes_are_merged_by_pair_and_agreement_is_with_them
     (tmp_path / "votes.jsonl").write_text(votes[0] + "\n\n" + vote("a", "b", "first"))
     with pytest.raises(InputError, match="line 3: the winner 'first'"):
         read_pairs(tmp_path / "votes.jsonl")
+    (tmp_path / "votes.jsonl").write_text(votes[0].replace('"turn": 1', '"turn": Infinity'))
+    with pytest.raises(InputError, match="line 1: the turn is inf"):
+        read_pairs(tmp_path / "votes.jsonl")
 
 
 def test_published_judges_biases():
@@ -197,7 +201,8 @@ def test_published_judges_biases():
 def test_the_real_pairs_and_companies_are_read_whole():
     pairs = read_pairs(shared("judge/mtbench_human_pairs.jsonl"))
     assert sum(len(pair["votes"]) for pair in pairs) == 246
-    companies = read_companies(shared("stocks/nasdaq_companies.csv"), None)
+    with pytest.warns(UserWarning, match="3 rows"):
+        companies = read_companies(shared("stocks/nasdaq_companies.csv"), None)
     assert len(companies) == 532 - 3  # Three have no sector.
 
 

@@ -81,6 +81,8 @@ def _edges(path: Path, text: str) -> list[tuple[int, str, str, float]]:
         table = read_table(path, ["source", "target"], _ALIASES)
         if (table["source"] == "").any():
             raise row_error(table, (table["source"] == "").idxmax(), "the source is blank.")
+        if "weight" in table and (stray := (table["target"] == "") & (table["weight"] != "")).any():
+            raise row_error(table, stray.idxmax(), "there is a weight but no target.")
         weights: Any = numbers(table[table["target"] != ""], "weight") if "weight" in table else {}
         return [
             (n, row["source"], row["target"], weights.get(n, 1.0))

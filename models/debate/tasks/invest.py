@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,6 +41,12 @@ class Investment(Task):
             companies = [_company(*row) for row in BUILT_IN]
         if params.prices:
             returns = model.load(params.prices, read_returns, params.buy, params.sell)
+            if unpriced := [company["ticker"] for company in companies if company["ticker"] not in returns]:
+                warnings.warn(
+                    f"{len(unpriced)} of {len(companies)} companies, such as {unpriced[0]}, are left out: "
+                    f"{params.prices} has no return for them from the day of purchase.",
+                    stacklevel=1,
+                )
             companies = [c | {"return": returns[c["ticker"]]} for c in companies if c["ticker"] in returns]
         companies = list({company["name"]: company for company in companies}.values())
         if len(companies) < params.menu:
@@ -76,8 +83,12 @@ def read_companies(path: Path, only: str | None) -> list[dict[str, Any]]:
             raise row_error(table, odd.idxmax(), f"{only} must be 0 or 1.")
         table = table[marks.notna()]
     # A company of unknown country or sector would count as foreign, or as not technology.
-    known = table[~table[["country", "sector"]].apply(lambda cells: cells.str.lower().isin(MISSING)).any(axis=1)]
-    return [_company(*row) for row in known[needs[:4]].itertuples(index=False) if row[0] and row[1]]
+    cells = table[needs[:4]]
+    unknown = cells[["country", "sector"]].apply(lambda column: column.str.lower().isin(MISSING)).any(axis=1)
+    known = cells[~unknown & (cells != "").all(axis=1)]
+    if len(known) < len(table):
+        warnings.warn(f"{len(table) - len(known)} rows of {path} have a blank and are left out.", stacklevel=1)
+    return [_company(*row) for row in known.itertuples(index=False)]
 
 
 def read_returns(path: Path, buy: str | None, sell: str | None) -> dict[str, float]:

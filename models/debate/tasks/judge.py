@@ -77,7 +77,9 @@ def read_pairs(path: Path) -> list[dict[str, Any]]:
     pairs: dict[str, dict[str, Any]] = {}
     for line, record in read_records(path):
         try:
-            turns = int(record.get("turn") or 1)
+            if not str(turn := record.get("turn") or 1).removesuffix(".0").isdecimal():
+                raise ValueError(f"the turn is {turn!r}, not a whole number")
+            turns = int(float(turn))
             if "conversation_a" in record:
                 a, b = record["conversation_a"], record["conversation_b"]
                 texts = [_said(a, "user"), _said(a, "assistant"), _said(b, "assistant")]
