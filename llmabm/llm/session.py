@@ -206,7 +206,7 @@ class Session:
         if isinstance(reply, Scores) and reply.logprobs and reply.mass < LOW_MASS:
             self._warn(
                 f"mass {purpose}",
-                f"For a {purpose!r} question, the LLM put only {reply.mass:.1%} of its probability on the "
+                f"In a question of purpose {purpose!r}, the LLM put only {reply.mass:.1%} of its probability on the "
                 "options, so it may not understand the prompt.",
             )
 

@@ -63,12 +63,12 @@ def task_findings(results: Results, title: str) -> Findings:
     for name, neutral in (biases | scores).items():
         first, final = pooled[f"first_{name}"], pooled[name]
         statements.append(
-            f"Over all runs, the {MEANINGS[name]} ends at {in_words(mean_interval(final))}, against {neutral:g} by "
+            f"Final {MEANINGS[name]}, over all runs: {in_words(mean_interval(final))}, against {neutral:g} by "
             f"chance. The debate changed it by {in_words(mean_interval(final - first))}."
         )
     leans = ["token_bias", *["content_bias"] * ("jane_chore" in biases)]
     leanings = {name: mean_interval(pooled[name]) for name in leans if name in pooled}
-    statements += [f"The {MEANINGS[name]} is {in_words(estimate)}." for name, estimate in leanings.items()]
+    statements += [f"Mean {MEANINGS[name]}: {in_words(estimate)}." for name, estimate in leanings.items()]
 
     plots = [
         Plot(name, _by_setting(table, results.varied, name, neutral, title), _BY_SETTING)

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from llmabm import Findings, LLMModel, Parameters, Results
-from llmabm.models.debate.exact.scoring import Scorer, score_all
+from llmabm import Findings, Parameters, Results
+from llmabm.models.debate.exact.scoring import Scorer, ScoringModel
 from llmabm.models.debate.parameters import DebateParameters
 from llmabm.models.debate.tasks import Symbols
 from llmabm.theory import peer_lists
@@ -16,7 +16,7 @@ WORDINGS = ("order_swapped", "letters_ab", "letters_xy", "paraphrase_1", "paraph
 _OPTIONS = {"letters_ab": ("A", "B"), "letters_xy": ("X", "Y")}
 
 
-class Audit(LLMModel):
+class Audit(ScoringModel):
     """An LLM's bias, conformity and lock-in temperature, and which intervention helps most."""
 
     class Params(Parameters):
@@ -31,8 +31,6 @@ class Audit(LLMModel):
                 raise ValueError("An audit covers every temperature and tries top-p itself, so set neither")
             return self
 
-    prompts_file = "../prompts.toml"
-
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         params = self.params
@@ -45,14 +43,7 @@ class Audit(LLMModel):
             for size in sorted(sizes | {0}):
                 for spins in peer_lists(size, params.lists, self.seed):
                     Scorer(self, task, spins, condition)
-        self.datacollector = score_all(self)
-
-    @property
-    def total_steps(self) -> int:
-        return 0
-
-    def summary(self) -> dict[str, Any]:
-        return {"lists_scored": len(self.agents)}
+        self.score_all()
 
     @classmethod
     def analyse(cls, results: Results) -> Findings:

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from llmabm import Findings, InputError, LLMModel, Results
+from llmabm import Findings, InputError, Results
 from llmabm.models.debate import society
-from llmabm.models.debate.exact.scoring import Scorer, score_all
+from llmabm.models.debate.exact.scoring import Scorer, ScoringModel
 from llmabm.models.debate.parameters import DebateParameters
 from llmabm.models.debate.tasks import TASKS, Symbols
 from llmabm.theory import peer_lists
@@ -42,12 +42,11 @@ class PhaseParameters(DebateParameters):
         return self
 
 
-class PhaseDiagram(LLMModel):
+class PhaseDiagram(ScoringModel):
     """The debate's outcome at every temperature and bias, from scoring each list of peers' choices once."""
 
     Params = PhaseParameters
     params: PhaseParameters
-    prompts_file = "../prompts.toml"
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -64,14 +63,7 @@ class PhaseDiagram(LLMModel):
         for size in sorted(sizes | {0}):
             for spins in peer_lists(size, params.lists, self.seed):
                 Scorer(self, task, spins)
-        self.datacollector = score_all(self)
-
-    @property
-    def total_steps(self) -> int:
-        return 0
-
-    def summary(self) -> dict[str, Any]:
-        return {"lists_scored": len(self.agents)}
+        self.score_all()
 
     @classmethod
     def analyse(cls, results: Results) -> Findings:

@@ -1,6 +1,7 @@
 """Asking a debater about given lists of peers."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import mesa
 import pandas as pd
@@ -27,12 +28,24 @@ class Scorer(LLMDebater):
         self.lean = lead(scores) if scores else None
 
 
-def score_all(model: LLMModel) -> mesa.DataCollector:
-    """Have every scorer respond. In ``spins``, U is the first option and D the second."""
-    model.think(model.agents, "respond")
-    collector = mesa.DataCollector(agent_reporters={name: name for name in ("condition", "peers", "spins", "lean")})
-    collector.collect(model)
-    return collector
+class ScoringModel(LLMModel):
+    """A model that takes no steps: its scorers respond once, and its report does the rest."""
+
+    prompts_file = "../prompts.toml"
+
+    def score_all(self) -> None:
+        """In the column ``spins``, U is the first option and D the second."""
+        self.think(self.agents, "respond")
+        reporters = {name: name for name in ("condition", "peers", "spins", "lean")}
+        self.datacollector = mesa.DataCollector(agent_reporters=reporters)
+        self.datacollector.collect(self)
+
+    @property
+    def total_steps(self) -> int:
+        return 0
+
+    def summary(self) -> dict[str, Any]:
+        return {"lists_scored": len(self.agents)}
 
 
 def lists_of(rows: pd.DataFrame) -> list[list[int]]:
