@@ -53,7 +53,8 @@ def in_words(result: dict[str, Any]) -> list[str]:
                 "goodness of fit: chi-squared {chi2:.1f} on {df} degrees of freedom, p = {p:.3g}".format(**value)
             )
         elif name == "lock_in" and value:
-            lines.append("chance of lock-in {horizon} rounds on: {probability:.2f} (mean over runs)".format(**value))
+            chance = "{probability:.2f} (90% interval {interval[0]:.2f} to {interval[1]:.2f})".format(**value)
+            lines.append(f"chance of lock-in {value['horizon']} rounds on, averaged over runs: {chance}")
         elif isinstance(value, str) or name == "n":
             lines.append(f"{'decisions' if name == 'n' else name}: {value}")
     return lines
@@ -122,6 +123,8 @@ def _forecast(rows: pd.DataFrame, heard: pd.DataFrame, horizon: int) -> dict[str
     )
     if not (complete and n <= LARGEST_GROUP and heard["temperature"].nunique() == 1):
         return None
-    chances = theory.forecast_lock_in(n, horizon, whole["peer_sum"], whole["spin"])
-    by_run = {str(run): float(chances[(total + n) // 2]) for run, total in last.sum().items()}
-    return {"horizon": horizon, "probability": float(np.mean(list(by_run.values()))), "by_run": by_run}
+    forecast = theory.forecast_lock_in(n, horizon, whole["peer_sum"], whole["spin"])
+    ups = (last.sum() + n) // 2
+    chance, low, high = (column[ups.to_numpy(dtype=int)] for column in forecast)
+    by_run = dict(zip(map(str, ups.index), chance.tolist(), strict=True))
+    return {"horizon": horizon, "probability": chance.mean(), "interval": [low.mean(), high.mean()], "by_run": by_run}

@@ -1,9 +1,12 @@
 """The response table, the phase diagram and the audit."""
 
+import itertools
 import math
+import os
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import SMOL, Fake, agent_rows, debate_scores, finished, outputs
 from scipy import stats
@@ -122,28 +125,41 @@ def test_the_audit_command(server, cli):
     assert cli("audit", "--set", "n=2").status == 2
 
 
-@pytest.mark.local
-def test_real_agents_match_their_exact_distribution_and_the_forecast_is_calibrated():
-    n, session = 7, Session()
-    shared = {"llm": f"hf:{SMOL}", "session": session, "n": n, "start": 3 / 7}
-    table = table_of(PhaseDiagram(**shared).datacollector.get_agent_vars_dataframe())
-    assert table.exact
-    models = [finished(seed=seed, temperature=0.55, bias=-0.1, **shared) for seed in range(1200)]
-    m = np.array([model.datacollector.model_vars["m"] for model in models])
-    counts = np.rint((m + 1) * n / 2).astype(int)
-    exact = theory.exact_chain(n, 8, conformity=1, bias=-0.1, temperature=0.55, start=3, table=table)
-    print(f"goodness of fit over {len(m)} runs: p = {chi_square(counts[:, -1], exact[-1]):.3f}")
-    assert chi_square(counts[:, -1], exact[-1]) > 0.001
+def ups_by_round(models):
+    return np.rint([(np.array(model.datacollector.model_vars["m"]) + 1) * 3.5 for model in models]).astype(int)
 
-    # Learn from the first two rounds of 200 runs, and forecast the other 1,000 from where they stand at round 2.
-    seen = [agent_rows(model).query("1 <= Step <= 2") for model in models[:200]]
-    sums, spins = (
-        np.concatenate(parts)
-        for parts in zip(*((r["peer_sum"], np.where(r["choice"] == "O", 1, -1)) for r in seen), strict=True)
-    )
-    forecast = theory.forecast_lock_in(n, 6, sums, spins)[counts[200:, 2]]
-    happened = (np.abs(m[200:, -1]) == 1) & (m[200:, -1] * m[200:, -2] > 0)
-    for third in np.array_split(np.argsort(forecast, kind="stable"), 3):
-        print(f"forecast {forecast[third].mean():.2f}, happened {happened[third].mean():.2f}")
-        assert happened[third].mean() == pytest.approx(forecast[third].mean(), abs=0.1)
-    assert np.mean((forecast - happened) ** 2) < np.var(happened)
+
+@pytest.fixture
+def real():
+    """Seven real agents. LLMABM_TEST_MODEL names another model to try."""
+    return {"llm": f"hf:{os.environ.get('LLMABM_TEST_MODEL', SMOL)}", "session": Session(), "n": 7, "start": 3 / 7}
+
+
+@pytest.mark.local
+def test_real_agents_match_their_exact_distribution(real):
+    table = table_of(PhaseDiagram(**real).datacollector.get_agent_vars_dataframe())
+    counts = ups_by_round(finished(seed=seed, temperature=0.55, bias=-0.1, **real) for seed in range(1200))
+    exact = theory.exact_chain(7, 8, conformity=1, bias=-0.1, temperature=0.55, start=3, table=table)
+    p = chi_square(counts[:, -1], exact[-1])
+    print(f"goodness of fit: p = {p:.3f}")
+    assert table.exact
+    assert p > 0.001
+
+
+@pytest.mark.local
+def test_the_forecast_is_calibrated_on_held_out_runs_of_real_agents(real):
+    """At each temperature, learn from two rounds of 200 runs, and forecast 200 others from their second round."""
+    seeds, forecast, happened = itertools.count(), [], []
+    for temperature in 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.9, 1.2:
+        early = [finished(seed=next(seeds), temperature=temperature, rounds=2, **real) for _ in range(200)]
+        seen = pd.concat(map(agent_rows, early)).query("Step > 0")
+        chances = theory.forecast_lock_in(7, 6, seen["peer_sum"], np.where(seen["choice"] == "O", 1, -1)).chance
+        held_out = ups_by_round(finished(seed=next(seeds), temperature=temperature, **real) for _ in range(200))
+        forecast += list(chances[held_out[:, 2]])
+        happened += [(last == 7 and before > 3) or (last == 0 and before < 4) for before, last in held_out[:, -2:]]
+    outcomes = pd.DataFrame({"forecast": forecast, "happened": happened})
+    bins = outcomes.groupby(outcomes["forecast"].rank(method="first").sub(1) // 320).mean()
+    brier = np.mean((outcomes["forecast"] - outcomes["happened"]) ** 2)
+    print(bins.round(2).T, f"\nBrier score {brier:.3f}, against {np.var(happened):.3f} for the base rate")
+    assert bins["forecast"].tolist() == pytest.approx(bins["happened"].tolist(), abs=0.1)
+    assert brier < np.var(happened)

@@ -6,7 +6,7 @@ The functions here call lambda ``conformity`` and gamma ``bias``.
 
 from llmabm.theory.chain import exact_chain, lock_in_chance, locked_in
 from llmabm.theory.fitting import Fit, GoodnessOfFit, fit_choices, fit_scores, goodness_of_fit
-from llmabm.theory.forecast import forecast_lock_in
+from llmabm.theory.forecast import Forecast, forecast_lock_in
 from llmabm.theory.meanfield import FixedPoint, critical_temperature, fixed_points, mean_field, vector_mean_field
 from llmabm.theory.montecarlo import simulate
 from llmabm.theory.potts import potts_mean_field, potts_thresholds
@@ -16,6 +16,7 @@ from llmabm.theory.table import ResponseTable, peer_lists
 __all__ = [
     "Fit",
     "FixedPoint",
+    "Forecast",
     "GoodnessOfFit",
     "ResponseTable",
     "chance_up",

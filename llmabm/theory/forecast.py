@@ -1,36 +1,58 @@
 """The chance that a group will lock in, from its first rounds."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, log_expit, softmax
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
 
 from llmabm.errors import InputError
 from llmabm.theory.chain import lock_in_from, transition
 
 LARGEST_GROUP = 200
 _DRAWS = 200
-_PRIOR_SD = 4.0  # Of the log-odds' slope in the peers' mean spin, and of their intercept.
-_TRUST_IN_ISING = 20.0  # In decisions, for each sum of peers.
+_PRIOR_SD = np.array([2.0, 4.0, 4.0])  # Of the Ising term, the copying term and the intercept, in log-odds.
+_TRUST_IN_CURVE = 50.0  # In decisions, for each sum of peers.
 
 
-def forecast_lock_in(n: int, rounds: int, peer_sums: ArrayLike, spins: ArrayLike, seed: int = 0) -> NDArray[np.float64]:
-    """For each number of agents now at +1, the chance that a complete group of n is locked in ``rounds`` later.
+class Forecast(NamedTuple):
+    """For each number of agents now at +1: the chance of lock-in, and a 90% interval for that chance."""
 
-    ``peer_sums`` and ``spins`` are the decisions seen so far, at the temperature in question. The agents' response
-    is taken from the Ising curve where decisions are few, and from the decisions themselves where they are many.
-    The forecast averages over the uncertainty in both, so it also works on unanimous or separated traces.
+    chance: NDArray[np.float64]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+
+
+def forecast_lock_in(n: int, rounds: int, peer_sums: ArrayLike, spins: ArrayLike, seed: int = 0) -> Forecast:
+    """Whether a group of n, who all hear each other, will be locked in ``rounds`` from now.
+
+    ``peer_sums`` and ``spins`` are the decisions seen so far, at the temperature in question. First rounds say
+    little about near-unanimous peers, and there LLMs conform more than the Ising line predicts, since they tend
+    to copy one peer. So the response is a mix of the two rules where decisions are few, and the decisions
+    themselves where they are many. The forecast averages over what is uncertain in both.
     """
     ups, up = (np.asarray(peer_sums) + n - 1) / 2, np.asarray(spins) > 0
     if not (2 <= n <= LARGEST_GROUP and np.isin(ups, np.arange(n)).all()):
         raise InputError(f"A forecast needs 2 to {LARGEST_GROUP} agents, each of whom hears all the others.")
     chose_up, chose_down = (np.bincount(ups[side].astype(int), minlength=n) for side in (up, ~up))
+    mean_spin = np.linspace(-1, 1, n)
+    terms = np.column_stack([mean_spin, np.arctanh(mean_spin * (n - 1) / (n - 0.5)), np.ones(n)]) * _PRIOR_SD
 
-    slope, intercept = (axis.ravel() for axis in np.meshgrid(*[np.linspace(-4, 4, 241) * _PRIOR_SD] * 2))
-    curves = slope[:, None] * np.linspace(-1, 1, n) + intercept[:, None]
-    log_prior = -(slope**2 + intercept**2) / (2 * _PRIOR_SD**2)
-    posterior = softmax(log_expit(curves) @ chose_up + log_expit(-curves) @ chose_down + log_prior)
+    def loss(weights: NDArray[np.float64]) -> float:
+        leans = terms @ weights
+        return float(weights @ weights / 2 - log_expit(leans) @ chose_up - log_expit(-leans) @ chose_down)
 
+    def gradient(weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(weights + terms.T @ ((chose_up + chose_down) * expit(terms @ weights) - chose_up))
+
+    # Laplace's approximation to the posterior of the weights.
+    best = minimize(loss, np.zeros(3), jac=gradient).x
+    fitted = expit(terms @ best)
+    precision = np.eye(3) + terms.T * ((chose_up + chose_down) * fitted * (1 - fitted)) @ terms
     rng = np.random.default_rng(seed)
-    ising = np.clip(expit(curves[rng.choice(len(curves), _DRAWS, p=posterior)]), 1e-6, 1 - 1e-6)
-    responses = rng.beta(_TRUST_IN_ISING * ising + chose_up, _TRUST_IN_ISING * (1 - ising) + chose_down)
-    return np.asarray(np.mean([lock_in_from(transition(response), rounds) for response in responses], axis=0))
+    weights = rng.multivariate_normal(best, np.linalg.inv(precision), _DRAWS, method="cholesky")
+    curves = np.clip(expit(weights @ terms.T), 1e-6, 1 - 1e-6)
+    responses = rng.beta(_TRUST_IN_CURVE * curves + chose_up, _TRUST_IN_CURVE * (1 - curves) + chose_down)
+    chances = np.array([lock_in_from(transition(response), rounds) for response in responses])
+    return Forecast(chances.mean(axis=0), *np.quantile(chances, [0.05, 0.95], axis=0))
