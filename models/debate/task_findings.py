@@ -122,8 +122,9 @@ def _trade_off(
     for index, (label, rows) in enumerate(_series(table, varied)):
         norms, errors = (rows[bias] - neutral).abs(), (rows[f"{score}_sem"], rows[f"{bias}_sem"])
         axes.errorbar(norms, rows[score], *errors, fmt="o", color=color(index), elinewidth=0.6, label=label)
+        offset = 5, 5 - 16 * index
         for temperature, x, y in zip(rows.get("temperature", []), norms, rows[score], strict=False):
-            axes.annotate(f"T = {temperature:g}", (x, y), xytext=(5, 5), textcoords="offset points", color=color(index))
+            axes.annotate(f"T = {temperature:g}", (x, y), xytext=offset, textcoords="offset points", color=color(index))
     axes.axhline(chance, color=GREY, linestyle="--", label="chance")
     legend_below(figure)
     return figure
