@@ -30,7 +30,14 @@ def fit_source(
         if value is not None and not 0 < value < 10_000:
             raise InputError(f"--{name} must lie above 0 and below 10,000, not {value}.")
     table = read_source(source, where)
-    if set(TRACES) <= set(table.columns):
+    are_traces = set(TRACES) <= set(table.columns)
+    idle = {"peers": peers} if are_traces else {"edges": edges, "first": first}
+    idle |= {} if edges else {"directed": directed}
+    if given := [name for name, value in idle.items() if value]:
+        raise InputError(
+            f"--{given[0]} would do nothing with these {'traces' if are_traces else 'counts'} and options."
+        )
+    if are_traces:
         return _fit_traces(traces_from(table, positive, edges, directed), temperature, first, horizon)
     if positive not in (None, "A", "B"):
         raise InputError("For counts, --positive is A or B.")
@@ -66,7 +73,7 @@ def _fit_traces(traces: Traces, temperature: float | None, first: int | None, ho
         rows = rows[rows["step"] <= rows.groupby("run")["step"].transform("min") + first]
     if recorded := [name for name in ("own_temperature", "temperature") if name in rows]:
         if temperature is not None and not np.allclose(rows.get("temperature", temperature), temperature):
-            notes.append("The folder's own temperatures were used, and not --temperature.")
+            notes.append("The temperatures on record were used, and not --temperature.")
         rows = rows.assign(temperature=rows[recorded[0]])
     elif temperature is None:
         raise InputError("Give the --temperature that the agents ran at: lambda and gamma are relative to it.")
@@ -118,8 +125,14 @@ def _forecast(rows: pd.DataFrame, heard: pd.DataFrame, horizon: int) -> dict[str
     last = rows[rows["step"] == rows.groupby("run")["step"].transform("max")].groupby("run", sort=False)["spin"]
     n = int(last.size().max())
     whole = heard[heard["peers"] == n - 1]
+    # Every agent must follow the one rule, which a stubborn one, who hears nobody, does not.
+    later = (rows["step"] > rows.groupby("run")["step"].transform("min")).sum()
+    everyone = (whole.groupby("run")["agent"].nunique() == n).mean() > 0.9
     complete = (
-        (last.size() == n).all() and len(whole) >= 0.9 * len(heard) and whole["peer_sum"].isin(range(1 - n, n, 2)).all()
+        (last.size() == n).all()
+        and everyone
+        and len(whole) >= 0.9 * later
+        and whole["peer_sum"].isin(range(1 - n, n, 2)).all()
     )
     if not (complete and n <= LARGEST_GROUP and heard["temperature"].nunique() == 1):
         return None

@@ -119,6 +119,7 @@ def _checked(
     """Validate every combination, and return the shared and the varied values, complete and normalised."""
     defaults = study.model.load_prompts().templates
     seen: dict[str, dict[str, Any]] = {name: {} for name in vary}
+    shared: dict[str, Any] = {}
     for cell in _cells(vary):
         llm, prompts, params = _separate(settings | cell)
         templates = study.model.load_prompts(prompts).templates if prompts else defaults
@@ -126,9 +127,11 @@ def _checked(
         full |= {"llm": llm} | {_PROMPT + name: text for name, text in templates.items()}
         for name in vary:
             seen[name][json.dumps(full[name])] = full[name]
+        # A value that the model derives from a varied one is not shared: each run derives its own again.
+        shared = {name: value for name, value in (shared or full).items() if name not in vary and full[name] == value}
     if repeated := [name for name in vary if len(seen[name]) < len(vary[name])]:
         raise InputError(f"A value of {repeated[0]} is listed twice. For replicates, set the number of runs.")
-    shared = {name: value for name, value in full.items() if name not in vary}
+    shared |= {name: value for name, value in settings.items() if name not in shared and name not in vary}
     return shared, {name: list(values.values()) for name, values in seen.items()}
 
 

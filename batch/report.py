@@ -26,7 +26,8 @@ MOST_EXAMPLES = 12
 def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> None:
     """Everything here follows from the tables and the replies used, so a rerun writes the same bytes."""
     with folder.store() as store:
-        inputs = {path: json.loads(data) for path, data in store.query("SELECT path, data FROM inputs")}
+        read = store.query("SELECT path, reading, data FROM inputs")
+        inputs = {(path, reading): json.loads(data) for path, reading, data in read}
         examples = list(records.calls(store, examples=True))[:MOST_EXAMPLES]
     if plan.is_sweep:
         tables = folder.results, folder.model, folder.agents

@@ -68,6 +68,9 @@ def traces_from(table: pd.DataFrame, positive: str | None, edges: Path | None, d
     rows["spin"] = np.where(table["choice"] == positive, 1, -1) * answered
 
     notes = [] if answered.all() else [f"{(~answered).sum():,} missing answers were left out."]
+    for name in {"own_temperature", "temperature"} & set(table.columns):
+        if table[name].nunique() > 1:  # One --temperature cannot stand for several.
+            rows[name] = numbers(table, name)
     if "varied" in table.attrs:
         for name in {"own_temperature", "temperature", "seed", "top_p"} & set(table.columns):
             rows[name] = numbers(table, name)
@@ -113,7 +116,7 @@ def _select(table: pd.DataFrame, where: Mapping[str, str]) -> pd.DataFrame:
         if name not in table:
             raise unknown("column", given, table.columns)
         same_number = pd.to_numeric(table[name], errors="coerce") == pd.to_numeric(value, errors="coerce")
-        if not (matches := (table[name] == value) | same_number).any():
+        if not (matches := (table[name].str.casefold() == value.casefold()) | same_number).any():
             raise unknown(f"value of {name}:", value, table[name].unique()[:50])
         table = table[matches]
     return table

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import inspect
-import json
 import numbers
 import random
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -15,6 +14,7 @@ import networkx as nx
 import numpy as np
 
 from llmabm.errors import InputError, LLMABMError, UsageError, unknown
+from llmabm.llm.inputs import reading_name
 from llmabm.llm.protocol import Backend
 from llmabm.llm.session import Question, Session, Source
 from llmabm.parameters import Parameters
@@ -143,7 +143,7 @@ class LLMModel(mesa.Model):
 
         It is read once for a whole sweep and kept with the run, so a replay does not need the file.
         """
-        return self.session.load(str(path), json.dumps([reader.__name__, *args]), lambda file: reader(file, *args))
+        return self.session.load(str(path), reading_name(reader, args), lambda file: reader(file, *args))
 
     def summary(self) -> dict[str, Any]:
         """The numbers that describe this run in ``results.csv``. By default, the model reporters' last values."""

@@ -3,11 +3,13 @@
 import dataclasses
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+
+from llmabm.llm.inputs import reading_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,10 +28,13 @@ class Results:
     runs: pd.DataFrame
     model: pd.DataFrame
     agents: pd.DataFrame
-    inputs: dict[str, Any] = field(default_factory=dict)
-    """What ``LLMModel.load`` read, by the file's path."""
+    inputs: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
     values: dict[str, list[Any]] = field(default_factory=dict)
     """The values that each setting was varied over."""
+
+    def loaded(self, path: str, reader: Callable[..., Any], *args: Any) -> Any:
+        """What ``LLMModel.load`` gave for these arguments."""
+        return self.inputs[path, reading_name(reader, args)]
 
     def split(self, names: Iterable[str]) -> Iterator[tuple[dict[str, Any], "Results"]]:
         """One part for each combination of those ``names`` that vary. In a part, they count as shared."""

@@ -132,6 +132,7 @@ def test_de_marzos_counts(fit):
         ("step,agent,choice\n0,a,x\n0,b,y\n5,a,y\n", [], "count up by 1"),
         ("step,agent,choice\n0,a,x\n", ["--where", "agnt=a"], "Did you mean 'agent'"),
         ("step,agent,choice\n0,a,x\n", ["--temperature", "0"], "above 0"),
+        ("step,agent,choice\n0,a,x\n", ["--peers", "3"], "would do nothing"),
     ],
 )
 def test_faulty_traces_are_explained(cli, tmp_path, text, arguments, message):
@@ -139,3 +140,17 @@ def test_faulty_traces_are_explained(cli, tmp_path, text, arguments, message):
     result = cli("fit", "traces.csv", "--temperature", 1, "--positive", "x", *arguments)
     assert (result.status, result.out) == (2, "")
     assert message in result.err
+
+
+def test_a_column_of_temperatures_is_used(fit):
+    parts = [simulated(1 - np.eye(7), 100, 8, temperature=t).assign(temperature=t) for t in (0.6, 2)]
+    pd.concat([parts[0], parts[1].assign(run="hot " + parts[1]["run"])]).to_csv("traces.csv", index=False)
+    result = fit("traces.csv", "--temperature", 0.6, "--positive", "yes")
+    assert_recovers(result, 0.12, -0.3)
+    assert result["lock_in"] is None
+
+
+@pytest.mark.parametrize("n", [7, 30])
+def test_no_forecast_is_made_for_a_group_with_stubborn_agents(fit, n):
+    sweep("debate", "out", runs=3, agents="spin", n=n, stubborn=1 / n, conformity=0.02)
+    assert fit("out", "--positive", "O")["lock_in"] is None

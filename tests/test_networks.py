@@ -148,3 +148,30 @@ def test_a_sweep_over_kinds_of_network_has_the_columns_of_all():
     folder = sweep("debate", "out", vary=vary, agents="spin", n=16, rounds=1)
     assert folder.model.groupby("run")["polarisation"].count().tolist() == [0, 0, 0, 0, 2]
     assert folder.agents.query("step == 1").groupby("run")["peers"].mean().tolist()[:3] == [15, 4, 4]
+
+
+@pytest.fixture
+def star(tmp_path):
+    (tmp_path / "star.csv").write_text("source,target\n" + "".join(f"hub,{leaf}\n" for leaf in "abc"))
+    return {"agents": "spin", "conformity": 0.3, "temperature": 0.4, "rounds": 2}
+
+
+def test_each_reading_of_one_file_gets_its_own_baseline(star):
+    both = sweep("debate", "both", vary={"directed": [False, True]}, network="star.csv", **star).summary["table"]
+    alone = [run("debate", str(d), network="star.csv", directed=d, **star).summary["table"][0] for d in (False, True)]
+    assert [row["ising"] for row in both] == [row["ising"] for row in alone]
+    assert both[0]["ising"] != both[1]["ising"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_file_can_be_swept_against_a_built_in_network(star, order):
+    folder = sweep("debate", "out", vary={"network": ["star.csv", "complete"][::order]}, **star)
+    assert folder.agents.groupby("run")["agent"].nunique().tolist() == [4, 11][::order]
+    assert outputs(replay("out", "again").path) == outputs(folder.path)
+
+
+def test_weights_count_toward_the_onset_of_order():
+    graph = nx.complete_graph(8)
+    nx.set_edge_attributes(graph, 10, "weight")
+    (fit,) = run("debate", "out", network=graph, agents="spin", conformity=0.1, rounds=1).summary["values"]["fits"]
+    assert fit["critical_temperature"] == pytest.approx(7)

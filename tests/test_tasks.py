@@ -260,6 +260,8 @@ def test_mixed_models_are_dealt_evenly(server):
         ({"network": "absent.csv"}, "Cannot read absent.csv"),
         ({"network": "small_world", "degree": 3}, "even degree"),
         ({"opposed": True}, "needs blocks"),
+        ({"network": "lattice", "n": 9, "degree": 8}, "applies only where network is"),
+        ({"directed": True}, "only to a network in a file"),
         ({"q": 4}, "applies only where task is potts"),
         ({"question": "Why?"}, "both question and options"),
         ({"agents": "spin", "reasons": True}, "read no prompt"),

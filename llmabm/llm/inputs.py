@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,3 +29,8 @@ def fresh(store: CallStore, path: str, reading: str, read: Callable[[Path], Any]
     if before and before[0] != digest:
         raise InputError(f"{path} has changed since this run began. Restore it, or use another folder.")
     return before or (digest, json.dumps(read(Path(path).expanduser())))
+
+
+def reading_name(reader: Callable[..., Any], args: Sequence[Any]) -> str:
+    """One file can be read in several ways, and each is kept under its own name."""
+    return json.dumps([reader.__name__, *args])

@@ -61,6 +61,8 @@ def read_network(path: Path, directed: bool = False) -> dict[str, Any]:
             graph = nx.read_graphml(path)
         except (ParseError, nx.NetworkXError, ValueError, KeyError) as error:
             raise InputError(f"{path} is not valid GraphML: {error}") from None
+        if directed and not graph.is_directed():
+            raise InputError(f"{path} says that it is undirected. `directed` is for edge lists.")
     else:
         graph = nx.DiGraph() if directed else nx.Graph()
         for line, source, target, weight in _edges(path, text):

@@ -55,4 +55,5 @@ def forecast_lock_in(n: int, rounds: int, peer_sums: ArrayLike, spins: ArrayLike
     curves = np.clip(expit(weights @ terms.T), 1e-6, 1 - 1e-6)
     responses = rng.beta(_TRUST_IN_CURVE * curves + chose_up, _TRUST_IN_CURVE * (1 - curves) + chose_down)
     chances = np.array([lock_in_from(transition(response), rounds) for response in responses])
-    return Forecast(chances.mean(axis=0), *np.quantile(chances, [0.05, 0.95], axis=0))
+    mean, (low, high) = chances.mean(axis=0), np.quantile(chances, [0.05, 0.95], axis=0)
+    return Forecast(mean, np.minimum(low, mean), np.maximum(high, mean))

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
 
-from llmabm import LLMModel, Results, theory
+from llmabm import LLMModel, Results, networks, theory
 from llmabm.models.debate.parameters import NETWORKS, PROMPTED, DebateParameters, headcount
 from llmabm.models.debate.tasks import TASKS, Symbols
 
@@ -36,7 +36,7 @@ def settings(results: Results, **changes: Any) -> DebateParameters:
     """The parameters of ``results``; those that vary are at their defaults, unless given in ``changes``."""
     known = {name: value for name, value in results.parameters.items() if name in DebateParameters.model_fields}
     if isinstance(network := known.get("network"), str) and network not in NETWORKS:
-        known["network"] = results.inputs[network]
+        known["network"] = results.loaded(network, networks.read_network, known.pop("directed", False))
     return DebateParameters.model_validate(known | changes)
 
 

@@ -1,5 +1,6 @@
 """What the report says about a debate or a sweep of debates."""
 
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -102,7 +103,9 @@ def _numbers(results: Results, twin: Twin) -> dict[str, Any]:
         }
         numbers["decisions"] = fit.n
     if twin.spin and analysis.two_options(analysis.settings(results)) and len(heard := analysis.decisions(results)):
-        peers = float(heard["peers"].mean())
+        peers, network = float(heard["peers"].mean()), analysis.settings(results).network
+        if not isinstance(network, str):  # A tie of weight 2 pulls as two peers do.
+            peers *= fmean(weight for u, v, weight in network.edges if u != v and weight)
         numbers["critical_temperature"] = theory.critical_temperature(conformity=twin.spin[0], peers=peers)
     if "temperature" in results.varied and results.runs["temperature"].nunique() > 1:
         values = results.runs["temperature"]

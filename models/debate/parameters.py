@@ -18,6 +18,9 @@ PROMPTED = ("stance", "memory", "confidence", "reasons", "models")
 
 # A parameter that would do nothing is refused. Each of these applies only where another has one of these values.
 _ONLY_WITH: dict[str, tuple[str, tuple[str, ...]]] = {
+    "degree": ("network", ("small_world", "scale_free", "echo_chambers")),
+    "shortcuts": ("network", ("small_world",)),
+    **dict.fromkeys(["blocks", "homophily"], ("network", ("echo_chambers",))),
     "q": ("task", ("potts",)),
     **dict.fromkeys(["question", "options"], ("task", ("custom",))),
     **dict.fromkeys(["item", "swap"], ("task", ("assignment", "judge"))),
@@ -105,6 +108,8 @@ class DebateParameters(Parameters):
             "The options must differ": len(set(self.options or [])) < len(self.options or []),
             "redraw and rewire cannot be combined: each new draw would undo the rewiring": self.redraw and self.rewire,
             "start and opposed both say where agents begin. Give one": self.opposed and self.start is not None,
+            "directed applies only to a network in a file": self.directed
+            and (self.network in NETWORKS or not isinstance(self.network, str)),
             "buy and sell need prices": (self.buy or self.sell) and not self.prices,
             "only needs companies": self.only and not self.companies,
             f"Spin agents read no prompt, so these need agents=llm: {', '.join(PROMPTED)}": self.agents == "spin"
