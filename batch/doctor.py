@@ -32,7 +32,7 @@ def installation() -> Iterator[tuple[str, str]]:
     if missing := [package for package in PACKAGES if importlib.util.find_spec(package) is None]:
         yield ("local models", f'no: {", ".join(missing)} missing. In llmabm\'s folder, run: pip install ".[local]"')
     else:
-        from llmabm.llm.local.engine import best_device
+        from llmabm.llm.local.hardware import best_device
 
         yield "local models", f"yes, on {best_device()}"
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from llmabm.errors import InputError
@@ -52,6 +52,8 @@ class Receipt:
 
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    computed_tokens: int = field(default=0, compare=False)
+    """Tokens that a local model passed through its layers. A prefix that it had kept is not among them."""
     fingerprint: str = ""
     """What answered, where that can change under one name: a server's model and system fingerprint."""
     retries: int = 0

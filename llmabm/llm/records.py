@@ -63,6 +63,7 @@ def _provenance(store: CallStore, name: str, identity: dict[str, Any]) -> dict[s
     for kind, text, uses in used:
         reply = decode(kind, text)
         totals.update(replies=1, retried=reply.retries, prompt=reply.prompt_tokens, completion=reply.completion_tokens)
+        totals.update(computed=reply.computed_tokens)
         notes.update(reply.notes)
         if reply.fingerprint:
             fingerprints[reply.fingerprint] += 1
@@ -78,6 +79,7 @@ def _provenance(store: CallStore, name: str, identity: dict[str, Any]) -> dict[s
         "distinct_replies": totals["replies"],
         "prompt_tokens": totals["prompt"],
         "completion_tokens": totals["completion"],
+        "computed_tokens": totals["computed"],
         "answered": outcomes["scored"] + outcomes["sampled"] + outcomes["ok"],
         "scored": totals["scored"],
         "sampled": outcomes["sampled"],

@@ -1,4 +1,4 @@
-"""``hf:NAME_OR_FOLDER``: a causal language model run in this process."""
+"""``hf:NAME_OR_FOLDER``: a causal language model or a sentence encoder, run in this process."""
 
 import functools
 import importlib.util
@@ -9,14 +9,16 @@ from pydantic import Field
 
 from llmabm.errors import InputError
 from llmabm.llm.local.files import ModelFiles, locate
-from llmabm.llm.protocol import Backend, EmbedRequest, Request, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.protocol import Backend, Embedding, EmbedRequest, Request, ScoreRequest, Scores, Text, TextRequest
 from llmabm.parameters import Settings, label
 
 if TYPE_CHECKING:
+    from llmabm.llm.local.encoder import Encoder
     from llmabm.llm.local.engine import Engine
 
 ENGINE_VERSION = 1  # Raise it when a change gives another reply to the same request.
 SMALL_MODEL_BYTES = 2 * 1024**3
+DEFAULT_EMBEDDER = "hf:sentence-transformers/all-MiniLM-L6-v2"
 PACKAGES = ("torch", "transformers", "llguidance")
 
 
@@ -55,6 +57,11 @@ class LocalLLM(Backend):
     def generate(self, requests: Sequence[TextRequest]) -> list[Text]:
         return self._engine().generate(requests)
 
+    def embed(self, requests: Sequence[EmbedRequest]) -> list[Embedding]:
+        if self._files.is_causal:
+            raise InputError(f"{self} has no embeddings. Name a sentence encoder, such as {DEFAULT_EMBEDDER}.")
+        return _load_encoder(self._files, self._dtype, self.options.device).embed(requests)
+
     def token_bound(self, request: Request) -> tuple[int, int]:
         if isinstance(request, EmbedRequest):
             return super().token_bound(request)
@@ -72,13 +79,19 @@ class LocalLLM(Backend):
             )
         return locate(self.model, self.options.revision)
 
-    @property
+    @functools.cached_property
     def _dtype(self) -> str:
         if self.options.dtype != "auto":
             return self.options.dtype
-        return "float32" if self._files.weight_bytes <= SMALL_MODEL_BYTES else self._files.saved_dtype
+        if self._files.weight_bytes <= SMALL_MODEL_BYTES:
+            return "float32"
+        from llmabm.llm.local.hardware import should_widen
+
+        return "float32" if should_widen(self.options.device, self._files.weight_bytes) else self._files.saved_dtype
 
     def _engine(self) -> "Engine":
+        if not self._files.is_causal:
+            raise InputError(f"{self.model} is a {self._files.architecture}, but agents need a causal language model.")
         return _load(self._files, self._dtype, self.options.device, self.options.prefix_cache_mb)
 
 
@@ -88,3 +101,10 @@ def _load(files: ModelFiles, dtype: str, device: str, prefix_cache_mb: float) ->
     from llmabm.llm.local.engine import Engine
 
     return Engine(files.folder, dtype, device, int(prefix_cache_mb * 1024**2))
+
+
+@functools.lru_cache(maxsize=2)
+def _load_encoder(files: ModelFiles, dtype: str, device: str) -> "Encoder":
+    from llmabm.llm.local.encoder import Encoder
+
+    return Encoder(files.folder, dtype, device)

@@ -1,12 +1,13 @@
 """A loaded model: it turns requests into tokens and sends each down the packed or the plain path."""
 
+import dataclasses
 import functools
 import math
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import llguidance
 import llguidance.hf
@@ -15,15 +16,21 @@ import transformers
 
 from llmabm.errors import BackendError, InputError
 from llmabm.llm.local.chat import Chat, Continuation, Tokens
+from llmabm.llm.local.hardware import checked_device, prepack
+from llmabm.llm.local.loading import load
 from llmabm.llm.local.packed import PackedPath, longest_packed
 from llmabm.llm.local.plain import PlainPath
 from llmabm.llm.local.writer import Writer
 from llmabm.llm.protocol import ScoreRequest, Scores, Text, TextRequest
 
+Answer = TypeVar("Answer", Scores, Text)
+
 
 class Engine:
     def __init__(self, folder: Path, dtype: str, device: str, cache_bytes: int) -> None:
-        tokenizer, self.model = _load(folder, dtype, _device(device))
+        tokenizer, self.model = load(transformers.AutoModelForCausalLM, folder, dtype, checked_device(device))
+        if dtype != "float32" and isinstance(head := self.model.get_output_embeddings(), torch.nn.Linear):
+            self.model.set_output_embeddings(_Float32Head(head))
         config = self.model.config.get_text_config()
         self.context: float = (
             getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None) or math.inf
@@ -34,22 +41,26 @@ class Engine:
         self.model.generation_config = transformers.GenerationConfig()  # No hidden top-k or repetition penalty.
         self.plain = PlainPath(self.model)
         self._longest_packed = longest_packed(self.model.config)
+        if self._longest_packed:
+            prepack(self.model)
         with torch.inference_mode():
             self.packed = PackedPath(self.model, cache_bytes) if self._longest_packed else None
         self._lock = threading.Lock()
+        self._counted = 0
 
     @torch.inference_mode()
     def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
         with self._lock:
             options = {request: self.chat.continuations(request) for request in requests}
             values = self._logprobs({option for group in options.values() for option in group})
-            return [
+            replies = [
                 Scores(
                     tuple(values[option] for option in options[request]),
                     prompt_tokens=len(self.chat.encode(request.messages, request.prefill)),
                 )
                 for request in requests
             ]
+            return self._with_work(replies)
 
     @torch.inference_mode()
     def generate(self, requests: Sequence[TextRequest]) -> list[Text]:
@@ -60,7 +71,16 @@ class Engine:
                 by_path[self._path(len(writer.prompt) + writer.limit)].append(writer)
             for path, group in by_path.items():
                 path.write(group)
-            return [writers[request].reply() for request in requests]
+            return self._with_work([writers[request].reply() for request in requests])
+
+    def _with_work(self, replies: list[Answer]) -> list[Answer]:
+        """Share the tokens computed since the last batch among this one's replies, which shared the passes."""
+        total = self.plain.computed_tokens + (self.packed.computed_tokens if self.packed else 0)
+        work, self._counted = total - self._counted, total
+        return [
+            dataclasses.replace(reply, computed_tokens=(work + index) // len(replies))
+            for index, reply in enumerate(replies)
+        ]
 
     def _logprobs(self, options: set[Continuation]) -> dict[Continuation, float]:
         # Options that differ in their last token alone are read off the same rows of logits.
@@ -127,50 +147,3 @@ class _Float32Head(torch.nn.Linear):
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
         return super().forward(input.float())
-
-
-def best_device() -> str:
-    return next(kind for kind, count in _devices().items() if count)
-
-
-def _devices() -> dict[str, int]:
-    return {
-        "cuda": torch.cuda.is_available() * torch.cuda.device_count(),
-        "mps": int(torch.backends.mps.is_available()),
-        "cpu": 1,
-    }
-
-
-def _device(name: str) -> str:
-    if name == "auto":
-        return best_device()
-    kind, _, index = name.partition(":")
-    if int(index or 0) >= _devices()[kind]:
-        raise InputError(f"The device {name} is not available here.")
-    return name
-
-
-def _load(folder: Path, dtype: str, device: str) -> tuple[Any, Any]:
-    logging = transformers.utils.logging
-    had_bars = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
-            folder, trust_remote_code=False, model_max_length=int(1e30)
-        )
-        loader: Any = transformers.AutoModelForCausalLM
-        model, report = loader.from_pretrained(folder, dtype=dtype, trust_remote_code=False, output_loading_info=True)
-        model = model.to(device).eval()
-    except Exception as error:
-        reason = " ".join(str(error).split())[:300]
-        raise InputError(f"Cannot load the model in {folder}: {type(error).__name__}: {reason}") from None
-    finally:
-        if had_bars:
-            logging.enable_progress_bar()
-    if report["missing_keys"]:
-        raise InputError(f"The model in {folder} lacks weights, such as {min(report['missing_keys'])}.")
-    if not tokenizer.encode("a", add_special_tokens=False):
-        raise InputError(f"The model in {folder} has no tokenizer files.")
-    if dtype != "float32" and isinstance(head := model.get_output_embeddings(), torch.nn.Linear):
-        model.set_output_embeddings(_Float32Head(head))
-    return tokenizer, model

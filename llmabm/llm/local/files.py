@@ -9,7 +9,7 @@ from pathlib import Path
 from llmabm.errors import BackendError, InputError
 from llmabm.llm.store import cache_folder
 
-_SETTINGS = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken"]
+_SETTINGS = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken", "1_Pooling/config.json"]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
 
 
@@ -21,6 +21,8 @@ class ModelFiles:
     revision: str
     weight_bytes: int
     saved_dtype: str
+    architecture: str
+    is_causal: bool
 
 
 def locate(name: str, revision: str | None) -> ModelFiles:
@@ -36,7 +38,7 @@ def locate(name: str, revision: str | None) -> ModelFiles:
         raise InputError(f"{name} is not a transformers model: it has no readable config.json.") from None
     architectures = config.get("architectures") or ["ForCausalLM"]
     causal = architectures[0].endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration"))
-    if not causal or config.get("is_encoder_decoder"):
+    if config.get("is_encoder_decoder"):
         raise InputError(f"{name} is a {architectures[0]}, but agents need a causal language model.")
     weights = next((found for pattern in _WEIGHTS if (found := sorted(folder.glob(pattern)))), None)
     if not weights:
@@ -47,6 +49,8 @@ def locate(name: str, revision: str | None) -> ModelFiles:
         _digest([*settings, *weights]) if on_disk else folder.name,
         sum(path.stat().st_size for path in weights),
         config.get("dtype") or config.get("torch_dtype") or "float32",
+        architectures[0],
+        causal,
     )
 
 
@@ -59,8 +63,9 @@ def _download(name: str, revision: str | None) -> Path:
         return folder
     try:
         for weights in _WEIGHTS:
-            patterns = [*_SETTINGS, weights]
-            folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
+            wanted = [*_SETTINGS, weights]
+            nested = "[!1]*/*"  # Of the subfolders, only an encoder's 1_Pooling is read.
+            folder = Path(snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns=nested))
             if any(folder.glob(weights)):
                 break
     except errors.GatedRepoError:

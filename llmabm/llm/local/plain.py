@@ -14,6 +14,7 @@ from llmabm.llm.local.writer import Writer
 class PlainPath:
     def __init__(self, model: Any) -> None:
         self._model = model
+        self.computed_tokens = 0
         self._can_trim = "logits_to_keep" in inspect.signature(model.forward).parameters
 
     def logits(self, wanted: Sequence[tuple[Tokens, int]]) -> Iterator[tuple[int, torch.Tensor]]:
@@ -21,6 +22,7 @@ class PlainPath:
         for index, (tokens, count) in enumerate(wanted):
             trim = {"logits_to_keep": count} if self._can_trim else {}
             ids = torch.tensor([tokens], device=self._model.device)
+            self.computed_tokens += len(tokens)
             yield index, self._model(input_ids=ids, use_cache=False, **trim).logits[0, -count:].float()
 
     def write(self, writers: Sequence[Writer]) -> None:
@@ -39,10 +41,11 @@ class PlainPath:
             return torch.tensor([writer.finish is not None], device=ids.device)
 
         ids = torch.tensor([writer.prompt], device=self._model.device)
-        self._model.generate(
+        whole = self._model.generate(
             input_ids=ids,
             attention_mask=torch.ones_like(ids),
             generation_config=GenerationConfig(max_new_tokens=writer.limit, do_sample=False),
             logits_processor=[force],
             stopping_criteria=[done],
         )
+        self.computed_tokens += whole.shape[1] - 1
