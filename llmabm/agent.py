@@ -148,6 +148,7 @@ class LLMAgent(CellAgent):
         *,
         prefill: str = "Rating:",
         instruct: bool = True,
+        persona: str | None = None,
         purpose: str = "rate",
     ) -> int:
         """A whole number from ``low`` to ``high``, both included, drawn as ``choose`` draws."""
@@ -155,7 +156,7 @@ class LLMAgent(CellAgent):
             raise InputError(f"A scale runs upward over 2 to {LONGEST_SCALE} whole numbers, not {low} to {high}.")
         if instruct:
             prompt = f"{prompt}\nAnswer with one whole number from {low} to {high}."
-        request = self._options_request(prompt, [str(value) for value in range(low, high + 1)], prefill, False)
+        request = self._options_request(prompt, [str(value) for value in range(low, high + 1)], prefill, False, persona)
         return int(await self._decide(request, {}, False, parse.read_rating, purpose))
 
     @_watched
@@ -166,10 +167,14 @@ class LLMAgent(CellAgent):
         *,
         prefill: str = "Answer:",
         instruct: bool = True,
+        persona: str | None = None,
         purpose: str = "score",
     ) -> dict[str, float] | None:
-        """Each option's log-probability at temperature 1, or None where the back end cannot give them all."""
-        return await self._score(self._options_request(prompt, options, prefill, instruct), purpose)
+        """Each option's log-probability at temperature 1, or None where the back end cannot give them all.
+
+        Here and in ``rate``, ``persona`` stands in for the agent's own, so that agents can share a call.
+        """
+        return await self._score(self._options_request(prompt, options, prefill, instruct, persona), purpose)
 
     def draw(self, scores: Mapping[T, float]) -> T:
         """One key of ``scores``, with chances softmax(score / temperature) cut to top-p. No LLM is asked."""
@@ -184,14 +189,25 @@ class LLMAgent(CellAgent):
         max_tokens: int = 200,
         stop: str | Sequence[str] = (),
         allow_cut: bool = False,
+        prefill: str = "",
+        check: Callable[[str], object] = bool,
         purpose: str = "say",
     ) -> str:
-        """Free text, up to the first ``stop``. A reply that runs into ``max_tokens`` counts only with ``allow_cut``."""
+        """Free text, up to the first ``stop``. A reply that runs into ``max_tokens`` counts only with ``allow_cut``.
+
+        The reply is begun with ``prefill``, which is not returned. One for which ``check`` gives a false value
+        is asked for again, and ``MissingAnswer`` is raised if none passes.
+        """
         stops = (stop,) if isinstance(stop, str) else tuple(stop)
         if "" in stops:
             raise InputError("A stop text cannot be empty.")
-        request = self._text_request(self._messages(prompt), max_tokens, stop=stops)
-        return await self._write(request, lambda text: parse.without_thinking(text) or None, purpose, allow_cut)
+        request = self._text_request(self._messages(prompt), max_tokens, stop=stops, prefill=prefill)
+
+        def read(reply: str) -> str | None:
+            text = parse.without_thinking(reply)
+            return text if text and check(text) else None
+
+        return await self._write(request, read, purpose, allow_cut)
 
     @_watched
     async def fill(
@@ -269,22 +285,23 @@ class LLMAgent(CellAgent):
         await wait_for([question])
         return question
 
-    def _messages(self, prompt: str) -> tuple[Message, ...]:
-        if not isinstance(prompt, str) or not prompt.strip() or not isinstance(self.persona, str):
-            raise InputError(
-                f"A prompt and persona must be text, and the prompt not blank: {prompt!r}, {self.persona!r}."
-            )
+    def _messages(self, prompt: str, persona: str | None = None) -> tuple[Message, ...]:
+        persona = self.persona if persona is None else persona
+        if not isinstance(prompt, str) or not prompt.strip() or not isinstance(persona, str):
+            raise InputError(f"A prompt and persona must be text, and the prompt not blank: {prompt!r}, {persona!r}.")
         user = Message("user", prompt)
-        return (Message("system", self.persona), user) if self.persona else (user,)
+        return (Message("system", persona), user) if persona else (user,)
 
-    def _options_request(self, prompt: str, options: Sequence[str], prefill: str, instruct: bool) -> ScoreRequest:
+    def _options_request(
+        self, prompt: str, options: Sequence[str], prefill: str, instruct: bool, persona: str | None = None
+    ) -> ScoreRequest:
         listed = () if isinstance(options, str) else tuple(options)
         plain = all(isinstance(option, str) and option and option == option.strip() for option in listed)
         if not listed or not plain or len(set(listed)) < len(listed):
             raise InputError(f"Options must be a list of distinct texts with no space around them, not {options!r}.")
         if instruct:
             prompt = f"{prompt}\nAnswer with exactly one of: {', '.join(listed)}."
-        return ScoreRequest(self._messages(prompt), listed, prefill)
+        return ScoreRequest(self._messages(prompt, persona), listed, prefill)
 
     def _text_request(self, messages: tuple[Message, ...], max_tokens: int, **fields: Any) -> TextRequest:
         if max_tokens < 1:

@@ -3,9 +3,10 @@
 import contextlib
 import functools
 import inspect
+import itertools
 import numbers
 import random
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -20,7 +21,7 @@ from llmabm.llm.session import Question, Session, Source
 from llmabm.parameters import Parameters
 from llmabm.prompts import Prompts, read_toml
 from llmabm.results import Findings, Results
-from llmabm.thinking import Watch, drive
+from llmabm.thinking import Thought, Watch, drive
 
 if TYPE_CHECKING:
     from llmabm.agent import LLMAgent
@@ -36,8 +37,8 @@ class LLMModel(mesa.Model):
 
     Params: ClassVar[type[Parameters]] = Parameters
     default_llm: ClassVar[str] = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
-    prompts_file: ClassVar[str | Path | None] = None
-    """A TOML file of prompt templates, relative to the file of the class that names it."""
+    prompts_file: ClassVar[str | Path | Sequence[str | Path] | None] = None
+    """A TOML file of prompt templates, or several, relative to the file of the class that names it."""
     behaviour_version: ClassVar[int] = 1
     """Raise it when the same parameters and replies would give another run. Older folders then do not replay."""
 
@@ -59,6 +60,7 @@ class LLMModel(mesa.Model):
         self.current_step = 0
         self._llm = self.default_llm if llm is None else llm
         self._watch = Watch()
+        self._memory_ids = itertools.count(1)
         self._at_node: dict[Hashable, LLMAgent] = {}
         self._deliveries: list[Callable[[], None]] = []
         self._thinking = self._stepping = self._stopped = False
@@ -80,7 +82,8 @@ class LLMModel(mesa.Model):
             folder = Path(inspect.getfile(owner)).parent
         except (TypeError, OSError):  # A class from a notebook has no file.
             folder = Path()
-        return Prompts(read_toml(folder / cls.prompts_file), overrides)
+        files = [cls.prompts_file] if isinstance(cls.prompts_file, str | Path) else cls.prompts_file
+        return Prompts({name: text for file in files for name, text in read_toml(folder / file).items()}, overrides)
 
     @property
     def total_steps(self) -> int | None:
@@ -99,6 +102,13 @@ class LLMModel(mesa.Model):
         Their questions travel as one batch. For a synchronous update, let the method keep its answer aside,
         and apply it afterwards with ``agents.do("advance")``.
         """
+        return self.think_together(_begin(agent, method, args, kwargs) for agent in list(agents))
+
+    def think_together(self, thoughts: Iterable[Thought]) -> list[Any]:
+        """Like ``think``, for any ``async`` calls that are not yet awaited, such as one talk for each pair::
+
+        talks = self.think_together(converse(first, second) for first, second in pairs)
+        """
         if self._thinking:
             raise UsageError("think() cannot run inside an agent's method. There, `await` the other method.")
         asked: list[Question] = []
@@ -108,11 +118,11 @@ class LLMModel(mesa.Model):
             self.session.answer(questions)
 
         with self._guarded():
-            self._watch.check()
             self._thinking = True
             try:
-                thoughts = [_begin(agent, method, args, kwargs) for agent in list(agents)]
+                thoughts = list(thoughts)
                 self._watch.release(thoughts)
+                self._watch.check()
                 results = drive(thoughts, answer)
             finally:
                 self._thinking = False

@@ -1,0 +1,133 @@
+"""The memory stream, and retrieval from it by recency, importance and relevance. No LLM is asked here."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, overload
+
+import numpy as np
+
+from llmabm.errors import InputError
+
+# Unit vectors are kept as whole numbers on this scale. Their products then sum exactly in float32, in any
+# order, so a replay ranks memories alike on every machine.
+_SCALE = 4000
+_HOUR = timedelta(hours=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """``source`` says where it came from, and ``evidence`` holds the ids of the memories that it rests on.
+
+    ``importance`` runs from 1 to 10, and is None if the LLM gave no usable rating. Only a plan has a
+    ``place``, ``start`` and ``minutes``.
+    """
+
+    id: int
+    agent: int
+    kind: str
+    time: datetime
+    text: str
+    importance: float | None
+    source: str = ""
+    evidence: tuple[int, ...] = ()
+    place: str | None = None
+    start: datetime | None = None
+    minutes: int | None = None
+
+    def record(self) -> dict[str, Any]:
+        """The fields as JSON values, with times in ISO form."""
+        fields = dataclasses.asdict(self)
+        return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in fields.items()}
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    """The weight of each part of a memory's score. Recency falls by ``decay`` each hour since the last access."""
+
+    recency: float = 1.0
+    importance: float = 1.0
+    relevance: float = 1.0
+    decay: float = 0.995
+
+    def __post_init__(self) -> None:
+        weights = self.recency, self.importance, self.relevance
+        if not (all(0 <= weight < np.inf for weight in weights) and 0 < self.decay <= 1):
+            raise InputError(f"Retrieval needs weights from 0 up and a decay above 0 and at most 1, not {self}.")
+
+
+class MemoryStream(Sequence[Memory]):
+    """Memories in the order in which they were made, each with its embedding and time of last access."""
+
+    def __init__(self, retrieval: Retrieval | None = None) -> None:
+        self.retrieval = retrieval or Retrieval()
+        self._memories: list[Memory] = []
+        self._rows: dict[int, int] = {}
+        self._kinds: dict[str, int] = {}
+        self._vectors = np.empty((0, 0), np.float32)
+        self._facts = np.empty(0, [("accessed", float), ("importance", float), ("kind", int)])
+
+    def __len__(self) -> int:
+        return len(self._memories)
+
+    @overload
+    def __getitem__(self, index: int) -> Memory: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Memory]: ...
+    def __getitem__(self, index: int | slice) -> Memory | list[Memory]:
+        return self._memories[index]
+
+    def add(self, memory: Memory, embedding: Sequence[float]) -> None:
+        vector, row = self._scaled(embedding), len(self)
+        if row == len(self._vectors):
+            room = max(64, 2 * row)
+            self._vectors, self._facts = np.resize(self._vectors, (room, len(vector))), np.resize(self._facts, room)
+        self._memories.append(memory)
+        self._rows[memory.id] = row
+        self._vectors[row] = vector
+        kind = self._kinds.setdefault(memory.kind, len(self._kinds))
+        self._facts[row] = self._hours(memory.time), memory.importance or 1, kind
+
+    def retrieve(
+        self, query: Sequence[float], now: datetime, count: int, without: Collection[str] = ()
+    ) -> list[tuple[Memory, float]]:
+        """The ``count`` best memories for an embedded query, with their scores. Kinds in ``without`` are left out.
+
+        Each part of the score is scaled to run from 0 to 1 over the memories considered. The newer wins a tie.
+        """
+        hidden = [code for kind, code in self._kinds.items() if kind in without]
+        rows = np.flatnonzero(~np.isin(self._facts["kind"][: len(self)], hidden))
+        if not rows.size:
+            return []
+        weights, facts = self.retrieval, self._facts[rows]
+        recency = weights.decay ** np.maximum(0, self._hours(now) - facts["accessed"])
+        relevance = (self._vectors[: len(self)] @ self._scaled(query))[rows].astype(float)
+        scores = (
+            weights.recency * _min_max(recency)
+            + weights.importance * _min_max(facts["importance"])
+            + weights.relevance * _min_max(relevance)
+        ).round(9)
+        best = np.argsort(scores, kind="stable")[::-1][:count]
+        return [(self._memories[rows[index]], float(scores[index])) for index in best]
+
+    def touch(self, memories: Sequence[Memory], now: datetime) -> None:
+        """Mark memories as accessed, which makes them recent again."""
+        for memory in memories:
+            self._facts["accessed"][self._rows[memory.id]] = self._hours(now)
+
+    def _hours(self, time: datetime) -> float:
+        return (time - self._memories[0].time) / _HOUR
+
+    def _scaled(self, embedding: Sequence[float]) -> np.ndarray:
+        vector = np.asarray(embedding, float)
+        if not np.isfinite(vector).all() or not vector.any():
+            raise InputError("An embedding must hold finite numbers that are not all zero.")
+        if self._memories and len(vector) != self._vectors.shape[1]:
+            raise InputError(f"This stream's embeddings have {self._vectors.shape[1]} numbers, not {len(vector)}.")
+        return np.rint(vector / np.linalg.norm(vector) * _SCALE).astype(np.float32)
+
+
+def _min_max(values: np.ndarray) -> np.ndarray:
+    low, span = values.min(), np.ptp(values)
+    return np.asarray((values - low) / span if span else np.zeros(len(values)))

@@ -1,0 +1,199 @@
+"""An agent's mind: it rates and stores what happens, and recalls what bears on a question."""
+
+import contextlib
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from llmabm.agent import LLMAgent
+from llmabm.cognition.memory import Memory, MemoryStream, Retrieval
+from llmabm.cognition.wording import clock, listing, weekday, whole_sentences, within
+from llmabm.errors import InputError, MissingAnswer
+from llmabm.llm.local.backend import DEFAULT_EMBEDDER
+from llmabm.llm.protocol import Backend
+from llmabm.prompts import Prompts, read_toml
+from llmabm.thinking import together
+
+PROMPTS = Path(__file__).with_name("prompts.toml")
+"""List it in a model's ``prompts_file`` to have these prompts recorded with a run, and open to overrides."""
+
+YES_NO = "Yes", "No"
+_MOST_CANDIDATES = 200
+_LEAST_SPAN = 1.5
+
+
+class Failure(NamedTuple):
+    """A question that had no usable answer in any attempt."""
+
+    time: datetime
+    what: str
+    reason: str
+
+
+class Mind:
+    """A memory stream, and the questions that fill and read it.
+
+    No prompt shows more than about ``tokens`` tokens of recalled memories, however many there are. Kinds of
+    memory in ``hidden`` are stored but never recalled, and with ``amnesia`` none is. Example::
+
+        self.mind = Mind(self)
+        await self.mind.remember("The bridge is closed.", now, source="radio")
+        memories = await self.mind.recall("How do I get to work?", now)
+        route = await self.choose(f"{self.mind.show(memories, now)}\\nWhich way?", ["bridge", "ferry"])
+    """
+
+    def __init__(
+        self,
+        agent: LLMAgent,
+        *,
+        embedder: str | Backend = DEFAULT_EMBEDDER,
+        retrieval: Retrieval | None = None,
+        tokens: int = 150,
+        hidden: Collection[str] = (),
+        amnesia: bool = False,
+    ) -> None:
+        if tokens < 1:
+            raise InputError(f"A mind needs a budget of at least 1 token, not {tokens}.")
+        self.agent, self.embedder, self.tokens = agent, embedder, tokens
+        self.hidden, self.amnesia = frozenset(hidden), amnesia
+        self.memories = MemoryStream(retrieval)
+        self.failures: list[Failure] = []
+        self.unreflected = 0.0
+        """The summed importance of all but plans and reflections, since the last reflection."""
+        self.prompts = Prompts(read_toml(PROMPTS) | agent.model.prompts.templates)
+        self._interviews = 0
+
+    async def remember(
+        self,
+        text: str,
+        now: datetime,
+        *,
+        kind: str = "observation",
+        source: str = "",
+        importance: float | None = None,
+        evidence: Sequence[Memory] = (),
+        **plan: Any,
+    ) -> Memory:
+        """Store ``text`` as it is. The LLM rates its importance, unless that is given."""
+        if not isinstance(text, str) or not text.strip():
+            raise InputError(f"A memory must be text that is not blank, not {text!r}.")
+        if importance is None:
+            with self.attempt("importance", now):
+                importance = await self.importance(text)
+        elif not 1 <= importance <= 10:
+            raise InputError(f"Importance runs from 1 to 10, not {importance}.")
+        embedding = await self.embed(text)
+        cited = tuple(memory.id for memory in evidence)
+        number = next(self.agent.model._memory_ids)
+        memory = Memory(number, self.agent.unique_id, kind, now, text, importance, source, cited, **plan)
+        self.memories.add(memory, embedding)
+        if kind not in ("plan", "reflection"):
+            self.unreflected += importance or 0
+        return memory
+
+    async def recall(
+        self, query: str, now: datetime, *, tokens: int | None = None, without: Collection[str] = ()
+    ) -> list[Memory]:
+        """The best memories for ``query`` that fit in ``tokens``, best first, leaving out the kinds in ``without``."""
+        if self.amnesia:
+            return []
+        ranked = self.memories.retrieve(await self.embed(query), now, _MOST_CANDIDATES, {*self.hidden, *without})
+        memories = within((memory for memory, _ in ranked), tokens or self.tokens)
+        if not self._interviews:
+            self.memories.touch(memories, now)
+        return memories
+
+    def show(self, memories: Sequence[Memory], now: datetime, *, numbered: bool = False) -> str:
+        """Memories as a list for a prompt."""
+        return listing(memories, now, self.tokens, numbered=numbered)
+
+    async def embed(self, text: str) -> tuple[float, ...]:
+        return await self.agent.embed(text, llm=self.embedder, purpose="interview" if self._interviews else "embed")
+
+    async def importance(self, text: str) -> int:
+        """From 1 to 10. It is asked with no persona, so all who see one event share one call.
+
+        Small models give nearly one rating to everything. So the log-odds that the text is of a big event are placed
+        between those of routine examples (1) and major ones (10). Without log-probabilities, a rating is asked.
+        """
+        text = text[: 4 * self.tokens]
+        routine, major = (self.prompts(f"mind_{name}_examples").splitlines() for name in ("routine", "major"))
+        odds = await together(*map(self._odds_of_news, [text, *routine, *major]))
+        known = [value for value in odds if value is not None]
+        if len(known) < len(odds):
+            prompt = self.prompts("mind_rating", text=text)
+            return await self.agent.rate(prompt, 1, 10, persona=self.prompts("mind_rater"), purpose="importance")
+        low, high = fmean(known[1 : 1 + len(routine)]), fmean(known[1 + len(routine) :])
+        # A model that cannot tell the examples apart gives flat ratings, and not noise blown up to full scale.
+        return round(1 + 9 * min(1, max(0, (known[0] - low) / max(high - low, _LEAST_SPAN))))
+
+    async def agrees(self, prompt: str, baseline: str, *, purpose: str = "choose") -> bool:
+        """A drawn answer to a yes/no question, less the LLM's lean on ``baseline``: the question with no content."""
+        asked = (self.agent.score(text, YES_NO, instruct=False, purpose=purpose) for text in (prompt, baseline))
+        scores, lean = await together(*asked)
+        if scores and lean:
+            return self.agent.draw({option: scores[option] - lean[option] for option in YES_NO}) == "Yes"
+        return await self.agent.choose(prompt, YES_NO, instruct=False, sampled=True, purpose=purpose) == "Yes"
+
+    async def answer(
+        self,
+        question: str,
+        now: datetime,
+        options: Sequence[str] = (),
+        *,
+        about: str = "",
+        without: Collection[str] = (),
+        amnesia: bool = False,
+    ) -> str:
+        """An interview: answer from memories recalled for ``about`` (by default, the question), changing nothing.
+
+        With ``options``, the likeliest of them is given. ``without`` and ``amnesia`` hide memories this once.
+        """
+        with self._interview():
+            memories = [] if amnesia else await self.recall(about or question, now, without=without)
+            slots = {"memories": self.show(memories, now), "day": weekday(now), "time": clock(now)}
+            prompt = self.prompts("mind_choice" if options else "mind_interview", question=question, **slots)
+            if not options:
+                reply = await self.agent.say(
+                    prompt, max_tokens=60, stop="\n\n", allow_cut=True, check=whole_sentences, purpose="interview"
+                )
+                return whole_sentences(reply)
+            instruct = tuple(options) != YES_NO
+            if scores := await self.agent.score(prompt, options, instruct=instruct, purpose="interview"):
+                return max(scores, key=scores.__getitem__)
+            return await self.agent.choose(prompt, options, instruct=instruct, purpose="interview")
+
+    @contextlib.contextmanager
+    def attempt(self, what: str, now: datetime) -> Iterator[None]:
+        """Leave the block when an answer is missing, and add that to ``failures``."""
+        try:
+            yield
+        except MissingAnswer as error:
+            self.failures.append(Failure(now, what, str(error)))
+
+    async def _odds_of_news(self, text: str) -> float | None:
+        prefill, high, low = (self.prompts(f"mind_importance_{name}") for name in ("prefill", "high", "low"))
+        scores = await self.agent.score(
+            self.prompts("mind_importance", text=text),
+            [high, low],
+            prefill=prefill,
+            instruct=False,
+            persona=self.prompts("mind_rater"),
+            purpose="importance",
+        )
+        return scores[high] - scores[low] if scores else None
+
+    @contextlib.contextmanager
+    def _interview(self) -> Iterator[None]:
+        """While any interview lasts, no memory is marked as accessed. After the last, the random stream is put back."""
+        if not self._interviews:
+            self._random_state = self.agent.random.getstate()
+        self._interviews += 1
+        try:
+            yield
+        finally:
+            self._interviews -= 1
+            if not self._interviews:
+                self.agent.random.setstate(self._random_state)

@@ -1,0 +1,225 @@
+"""Plans from the day down to minutes. Code lays out the clock, and the LLM says what, where and at what hour."""
+
+import dataclasses
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from llmabm.cognition.memory import Memory
+from llmabm.cognition.mind import YES_NO, Mind
+from llmabm.cognition.wording import clock, items, part_of_day, weekday, within
+from llmabm.errors import InputError
+from llmabm.thinking import together
+
+MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
+LONGEST_STEP, SHORTEST_STEP = 15 * MINUTE, 5 * MINUTE
+PARTS_OF_A_DAY = 6
+PART_IMPORTANCE, DETAIL_IMPORTANCE = 5, 1
+Span = tuple[datetime, datetime]
+
+
+@dataclass(frozen=True)
+class Activity:
+    """A part of a day, an hour or a step. ``memory`` is the record of it, where one was made."""
+
+    start: datetime
+    end: datetime
+    place: str
+    text: str
+    memory: Memory | None = None
+
+
+class Planner:
+    """``parts`` is the day's plan. Its hours, and their steps of 5 to 15 minutes, are planned as they come up.
+
+    What has no usable answer joins ``mind.failures``: a part is then left empty, and an hour or step is
+    spent on the plan above it. Example::
+
+        await self.planner.plan_day(now, bedtime, ["home", "the office", "the gym"])
+        activity = await self.planner.activity(now)
+    """
+
+    def __init__(self, mind: Mind) -> None:
+        self.mind = mind
+        self.parts: list[Activity] = []
+        self._hours: list[Activity] = []
+        self._steps: list[Activity] = []
+        self._end: datetime | None = None
+
+    async def plan_day(self, now: datetime, end: datetime, places: Sequence[str]) -> None:
+        """First the one thing that the agent most wants to do today, then the rest of the day around it."""
+        if not now < end <= now + DAY:
+            raise InputError(f"A day's plan must end within 24 hours after it starts, not at {end} from {now}.")
+        self.parts, self._hours, self._steps, self._end = [], [], [], end
+        memories = await self._recall(now)
+        context = self._context(memories, now, places)
+        highlight = await self._highlight(context, now, end, places)
+        gaps = [(now, highlight.start), (highlight.end, end)] if highlight else [(now, end)]
+        longest = math.ceil((end - now) / HOUR / PARTS_OF_A_DAY) * HOUR
+        spans = [span for gap in gaps for span in split(gap, longest, HOUR)]
+        routine = await together(*(self._routine(context, span, now, places) for span in spans))
+        parts = sorted(filter(None, [highlight, *routine]), key=lambda part: part.start)
+        self.parts = await together(*(self._store(part, now, PART_IMPORTANCE, memories) for part in parts))
+
+    async def react(self, news: Sequence[Memory], now: datetime, places: Sequence[str]) -> Activity | None:
+        """Decide whether ``news`` calls for something today, and if so, put that in place of what was planned."""
+        mind = self.mind
+        if mind.amnesia or not news or self._end is None or now >= self._end:
+            return None
+        news = within(sorted(news, key=lambda memory: -(memory.importance or 1)), mind.tokens)
+        answer = None
+        with mind.attempt("reaction", now):
+            prompt = mind.prompts("mind_react", memories=mind.show(news, now))
+            answer = await mind.agent.choose(prompt, YES_NO, instruct=False, purpose="react")
+        if answer != "Yes":
+            return None
+        memories = within([*news, *await self._recall(now)], mind.tokens * 3 // 2)
+        wish = await self._highlight(self._context(memories, now, places), now, self._end, places)
+        if wish is None:
+            return None
+        part = await self._store(wish, now, PART_IMPORTANCE, news)
+        self._hours, self._steps = around(self._hours, part), around(self._steps, part)
+        self.parts = sorted([*around(self.parts, part), part], key=lambda part: part.start)
+        return part
+
+    async def activity(self, now: datetime) -> Activity | None:
+        """The step to take at ``now``, or None if nothing is planned."""
+        if not (part := _at(self.parts, now)):
+            return None
+        if not _at(self._hours, now):
+            self._hours = await self._refine(part, _hours((now, part.end)), now, "hours") + self._hours
+        if not _at(self._steps, now) and (hour := _at(self._hours, now)):
+            self._steps = await self._refine(hour, split((now, hour.end), LONGEST_STEP, SHORTEST_STEP), now, "steps")
+        return _at(self._steps, now)
+
+    async def improvise(self, now: datetime, places: Sequence[str]) -> Activity | None:
+        """What to do until the next full hour, with no plan made or remembered."""
+        context = self._context(await self._recall(now), now, places)
+        return await self._routine(context, _hours((now, now + HOUR))[0], now, places)
+
+    async def _recall(self, now: datetime) -> list[Memory]:
+        return await self.mind.recall(self.mind.prompts("mind_day_query", day=weekday(now)), now, without=["plan"])
+
+    def _context(self, memories: Sequence[Memory], now: datetime, places: Sequence[str]) -> str:
+        """The opening that all of one plan's questions share, so that it is computed once."""
+        shown = self.mind.show(memories, now)
+        return self.mind.prompts("mind_day", memories=shown, day=weekday(now), places=", ".join(places))
+
+    async def _highlight(self, context: str, now: datetime, end: datetime, places: Sequence[str]) -> Activity | None:
+        """What the agent wants to make time for, unless it turns out to be on another day."""
+        prompts = self.mind.prompts
+        with self.mind.attempt("plan", now):
+            text = await self._phrase(prompts("mind_highlight", context=context), "Today I will")
+            wish = prompts("mind_wish", context=context, text=text)
+            hours = _hours((now, end))
+            starts = {clock(start) if index else prompts("mind_now"): index for index, (start, _) in enumerate(hours)}
+            day, start, place = await together(
+                self._pick(prompts("mind_which_day", wish=wish), [weekday(now), weekday(now + DAY)], "It is on"),
+                self._pick(prompts("mind_start", wish=wish), list(starts), "It starts at", listed=True),
+                self._pick(prompts("mind_place", wish=wish), places, "It is at"),
+            )
+            if day == weekday(now):
+                hours = hours[starts[start] :][:3]
+                ends = {clock(end): end for _, end in hours}
+                prompt = prompts("mind_end", wish=wish, start=clock(hours[0][0]))
+                until = await self._pick(prompt, list(ends), "It ends at", listed=True)
+                return Activity(hours[0][0], ends[until], place, text)
+        return None
+
+    async def _routine(self, context: str, span: Span, now: datetime, places: Sequence[str]) -> Activity | None:
+        prompts = self.mind.prompts
+        when = prompts("mind_when", part=part_of_day(span[0]), start=clock(span[0]), end=clock(span[1]))
+        with self.mind.attempt("plan", now):
+            place = await self._pick(prompts("mind_where", context=context, when=when), places, "I will be at")
+            text = await self._phrase(prompts("mind_what", context=context, when=when, place=place), "I will")
+            return Activity(*span, place, text)
+        return None
+
+    async def _refine(self, whole: Activity, spans: list[Span], now: datetime, level: str) -> list[Activity]:
+        """An activity for each span."""
+        count = len(spans)
+        if count > 1:
+            with self.mind.attempt("plan", now):
+                reply = await self.mind.agent.say(
+                    self.mind.prompts(f"mind_{level}", text=whole.text, place=whole.place, count=count),
+                    max_tokens=16 * count,
+                    stop=f"\n{count + 1}.",
+                    allow_cut=True,
+                    prefill=f"{count} short steps:\n1.",
+                    check=lambda text: len(items(text)) >= count,
+                    purpose="plan",
+                )
+                found = [Activity(*span, whole.place, text) for span, text in zip(spans, items(reply), strict=False)]
+                parent = [whole.memory] if whole.memory else []
+                return await together(*(self._store(each, now, DETAIL_IMPORTANCE, parent) for each in found))
+        return [dataclasses.replace(whole, start=start, end=end) for start, end in spans]
+
+    async def _store(self, plan: Activity, now: datetime, importance: int, evidence: Sequence[Memory]) -> Activity:
+        slots = {"day": weekday(plan.start), "start": clock(plan.start), "end": clock(plan.end)}
+        memory = await self.mind.remember(
+            self.mind.prompts("mind_plan_memory", place=plan.place, text=plan.text, **slots),
+            now,
+            kind="plan",
+            source="self",
+            importance=importance,
+            evidence=evidence,
+            place=plan.place,
+            start=plan.start,
+            minutes=round((plan.end - plan.start) / MINUTE),
+        )
+        return dataclasses.replace(plan, memory=memory)
+
+    async def _pick(self, prompt: str, options: Sequence[str], prefill: str, *, listed: bool = False) -> str:
+        if len(options) == 1:
+            return options[0]
+        return await self.mind.agent.choose(prompt, options, prefill=prefill, instruct=listed, purpose="plan")
+
+    async def _phrase(self, prompt: str, prefill: str) -> str:
+        """One clause that goes on from ``prefill``. A server that cannot prefill may write those words itself."""
+
+        def clause(reply: str) -> str:
+            text = re.sub(r"^(today,? )?I(['\u2019]ll| will) ", "", reply, flags=re.IGNORECASE).strip(" .,")
+            return text if any(map(str.isalpha, text)) else ""
+
+        reply = await self.mind.agent.say(
+            prompt,
+            max_tokens=24,
+            stop=["\n", ". ", ", ", "!"],
+            allow_cut=True,
+            prefill=prefill,
+            check=clause,
+            purpose="plan",
+        )
+        return clause(reply)
+
+
+def split(span: Span, longest: timedelta, unit: timedelta) -> list[Span]:
+    """The fewest pieces no longer than ``longest``, as even as whole units allow."""
+    start, end = span
+    count, units = math.ceil((end - start) / longest), math.ceil((end - start) / unit)
+    return list(itertools.pairwise([*(start + unit * (units * index // count) for index in range(count)), end]))
+
+
+def around(activities: Sequence[Activity], new: Activity) -> list[Activity]:
+    """What is left of the activities once ``new`` has taken its time."""
+    pieces = [
+        dataclasses.replace(old, start=start, end=end)
+        for old in activities
+        for start, end in [(old.start, min(old.end, new.start)), (max(old.start, new.end), old.end)]
+    ]
+    return [piece for piece in pieces if piece.start < piece.end]
+
+
+def _hours(span: Span) -> list[Span]:
+    """A span cut at each full hour of the clock."""
+    start, end = span
+    first = start.replace(minute=0, second=0, microsecond=0) + HOUR
+    marks = itertools.takewhile(lambda mark: mark < end, (first + HOUR * index for index in itertools.count()))
+    return list(itertools.pairwise([start, *marks, end]))
+
+
+def _at(activities: Sequence[Activity], now: datetime) -> Activity | None:
+    return next((activity for activity in activities if activity.start <= now < activity.end), None)

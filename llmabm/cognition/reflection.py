@@ -1,0 +1,77 @@
+"""Reflection: recent memories give questions, and each question gives insights that cite their evidence."""
+
+import re
+from datetime import datetime
+
+from llmabm.cognition.memory import Memory
+from llmabm.cognition.mind import Mind
+from llmabm.cognition.wording import items, whole_sentences, within
+from llmabm.errors import InputError
+from llmabm.thinking import together
+
+RECENT = 100
+_CITATION = re.compile(r"\s*[(\[](?:[a-z]+:? )*(\d+(?:(?:,| and|, and) ?\d+)*)[)\]]", re.IGNORECASE)
+
+
+async def reflect(mind: Mind, now: datetime, *, questions: int = 3, insights: int = 5) -> list[Memory]:
+    """Store and return up to ``questions`` x ``insights`` reflections. Call it when ``mind.unreflected`` is high.
+
+    The questions come from the most important of the last 100 memories that fit twice the mind's budget. An
+    insight's evidence is what it cites, or everything that it was shown if it cites nothing.
+    """
+    if min(questions, insights) < 1:
+        raise InputError(f"Reflection needs at least one question and one insight, not {questions} and {insights}.")
+    mind.unreflected = 0
+    recent = [memory for memory in mind.memories if memory.kind not in {"plan", *mind.hidden}][-RECENT:]
+    if mind.amnesia or not recent:
+        return []
+    shown = within(sorted(recent, key=lambda memory: (-(memory.importance or 1), -memory.id)), 2 * mind.tokens)
+    asked: list[str] = []
+    with mind.attempt("reflection", now):
+        prompt = mind.prompts("mind_questions", memories=mind.show(shown, now), count=questions)
+        reply = await mind.agent.say(
+            prompt,
+            max_tokens=20 * questions,
+            stop=f"\n{questions + 1}.",
+            allow_cut=True,
+            prefill="1.",
+            check=_questions,
+            purpose="reflect",
+        )
+        asked = list(dict.fromkeys(_questions(reply)))[:questions]
+    found = await together(*(_insights(mind, question, now, insights) for question in asked))
+    distinct = {text: evidence for group in found for text, evidence in group}
+    return await together(
+        *(mind.remember(text, now, kind="reflection", source="self", evidence=why) for text, why in distinct.items())
+    )
+
+
+async def _insights(mind: Mind, question: str, now: datetime, count: int) -> list[tuple[str, list[Memory]]]:
+    shown = await mind.recall(question, now, without=["plan"])
+    with mind.attempt("reflection", now):
+        memories = mind.show(shown, now, numbered=True)
+        reply = await mind.agent.say(
+            mind.prompts("mind_insights", memories=memories, question=question, count=count),
+            max_tokens=20 + 25 * count,
+            stop="\n" if count == 1 else "\n\n",
+            allow_cut=True,
+            prefill="I realise that",
+            check=lambda text: _read_insights(text, shown),
+            purpose="reflect",
+        )
+        return _read_insights(reply, shown)[:count]
+    return []
+
+
+def _questions(reply: str) -> list[str]:
+    return [item[: item.index("?") + 1] for item in items(reply) if "?" in item]
+
+
+def _read_insights(reply: str, shown: list[Memory]) -> list[tuple[str, list[Memory]]]:
+    found = []
+    for line in reply.splitlines():
+        numbers = {int(number) for cited in _CITATION.findall(line) for number in re.findall(r"\d{1,9}", cited)}
+        if text := whole_sentences(re.sub(r"^\s*(\d+[.)]|[-*]) ", "", _CITATION.sub("", line))):
+            cited = [memory for number, memory in enumerate(shown, 1) if number in numbers]
+            found.append((text[0].upper() + text[1:], cited or shown))
+    return found
