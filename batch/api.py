@@ -1,6 +1,7 @@
-"""``llmabm run``, ``sweep`` and ``replay``, as Python functions."""
+"""``llmabm run``, ``sweep`` and ``replay`` as Python functions, and ``restore``."""
 
 import filecmp
+import itertools
 import os
 import warnings
 from collections.abc import Iterable, Mapping
@@ -10,12 +11,13 @@ from typing import Any
 from llmabm import InputError, LLMModel
 from llmabm.batch.config import Config
 from llmabm.batch.folder import CALLS, RunFolder, open_run
-from llmabm.batch.plan import make_plan, recorded_plan
+from llmabm.batch.plan import Plan, make_plan, recorded_plan
 from llmabm.batch.runner import execute
 from llmabm.batch.studies import load_study
 from llmabm.batch.versions import writer_of
-from llmabm.llm import Budget, Session, records
-from llmabm.llm.replay import Recorded, Replay
+from llmabm.llm import Backend, Budget, Session, records
+from llmabm.llm.replay import Recorded, Replay, Sequel
+from llmabm.llm.spec import from_spec
 from llmabm.models import STUDIES
 
 
@@ -64,9 +66,58 @@ def replay(
     A folder never decides which code runs: unless its study ships with llmabm, pass the class as ``model``.
     """
     source = open_run(folder)
-    manifest, name = source.manifest, str(source.manifest["study"].get("name"))
     if Path(out).resolve() == source.path.resolve():
         raise InputError("A replay needs another folder than the one it reads.")
+    plan = _plan_of(source, model)
+    with source.store() as store:
+        digest = records.digest(store)
+    again = execute(plan, Path(out), lambda path: Replay(path, source.path / CALLS), replay_of=digest)
+    for table in (
+        "model.csv",
+        "agents.csv",
+        *(f"{name}.jsonl" for name in source.own_tables if name in again.own_tables),
+    ):
+        if source.finished and not filecmp.cmp(source.path / table, again.path / table, shallow=False):
+            warnings.warn(
+                f"The replay's {table} differs from the original's. Either that file or the model's code has changed, "
+                "or the model draws on something other than self.random.",
+                stacklevel=2,
+            )
+    return again
+
+
+def restore(
+    folder: str | os.PathLike[str],
+    /,
+    *,
+    run: int = 0,
+    step: int | None = None,
+    model: str | type[LLMModel] | None = None,
+    llms: Iterable[str | Backend] = (),
+) -> Any:
+    """The model of a run as it was after ``step`` (by default, the last), replayed in memory. The folder is only read.
+
+    Its agents can be asked new questions. If the run used a server, name that in ``llms``. Example::
+
+        restore("runs/town").interview("Rosa", "What are you doing tomorrow?")
+    """
+    source = open_run(folder)
+    plan = _plan_of(source, model)
+    if not 0 <= run < len(plan):
+        raise InputError(f"{folder} has the runs 0 to {len(plan) - 1}, not {run}.")
+    backends = [from_spec(llm) if isinstance(llm, str) else llm for llm in llms]
+    session = Sequel(source.path / CALLS)
+    restored = plan.build(*next(itertools.islice(plan, run, None)), session)
+    while not restored.finished and (step is None or restored.current_step < step):
+        restored.step()
+    if step not in (None, restored.current_step):
+        raise InputError(f"That run has no step {step}.")
+    session.go_live(backends)
+    return restored
+
+
+def _plan_of(source: RunFolder, model: str | type[LLMModel] | None) -> Plan:
+    folder, manifest, name = source.path, source.manifest, str(source.manifest["study"].get("name"))
     if model is None and name not in STUDIES:
         raise InputError(
             f"{folder} was made by the model {name!r}, and replay runs no code that a folder names. "
@@ -79,14 +130,4 @@ def replay(
             f"{study.model.behaviour_version}. It still opens, but to replay it use {writer_of(manifest)}."
         )
     with source.store() as store:
-        plan = recorded_plan(study, manifest, lambda llm: Recorded(llm, store))
-        digest = records.digest(store)
-    again = execute(plan, Path(out), lambda path: Replay(path, source.path / CALLS), replay_of=digest)
-    for table in "model.csv", "agents.csv":
-        if source.finished and not filecmp.cmp(source.path / table, again.path / table, shallow=False):
-            warnings.warn(
-                f"The replay's {table} differs from the original's. Either that file or the model's code has changed, "
-                "or the model draws on something other than self.random.",
-                stacklevel=2,
-            )
-    return again
+        return recorded_plan(study, manifest, lambda llm: Recorded(llm, store))

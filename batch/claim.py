@@ -49,6 +49,8 @@ def holds_nothing(folder: RunFolder) -> bool:
 
 
 def discard(out: Path) -> None:
+    for name in RunFolder(out).own_tables:
+        (out / f"{name}.jsonl").unlink(missing_ok=True)
     for name in CALLS, f"{CALLS}-wal", f"{CALLS}-shm", "model.csv", "agents.csv", "results.csv", MANIFEST:
         (out / name).unlink(missing_ok=True)
 

@@ -18,6 +18,7 @@ from llmabm import BudgetExceeded, InputError, LLMABMError, MissingAnswer
 from llmabm.batch import api, display, doctor
 from llmabm.batch.config import Config, pairs, value_from_text, values_from_text
 from llmabm.batch.folder import open_run
+from llmabm.batch.interview import interview
 from llmabm.batch.plan import make_plan
 from llmabm.batch.runner import execute, rehearse
 from llmabm.batch.studies import load_study, user_fault
@@ -125,6 +126,55 @@ def _calls(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
     """Print every prompt and reply of a run, as JSON Lines."""
     for call in open_run(folder).iter_calls():
         print(json.dumps(call))
+
+
+@app.command("interview")
+def _interview(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    agent: Annotated[str, Argument(help="An agent's name or number.")],
+    questions: Annotated[list[str], Argument(metavar="QUESTION...")],
+    step: Annotated[int | None, Option(help="Ask after this step; by default, the last.")] = None,
+    run: Annotated[int, Option(help="Which run of a sweep.")] = 0,
+    without: Annotated[list[str] | None, Option(metavar="KIND", help="Hide a kind of memory, or all.")] = None,
+    model: Annotated[str | None, Option(metavar="file.py:Class", help="Needed for a model of your own.")] = None,
+    llm: Annotated[list[str] | None, Option(metavar="SPEC", help="Each server that the run used.")] = None,
+    llm_option: LLMOptions = None,
+) -> None:
+    """Ask an agent of a run some questions. The folder is not changed."""
+    llms = [from_spec(spec, pairs("--llm-option", llm_option or [])) for spec in llm or []]
+    restored = api.restore(folder, run=run, step=step, model=model, llms=llms)
+    for answer in interview(restored, agent, questions, without or []):
+        print(display.one_line(answer))
+
+
+@app.command("rank")
+def _rank(
+    source: Annotated[Path, Argument(metavar="FILE_OR_DIR", help="Rankings, or a run with a table of answers.")],
+    sheet: Annotated[Path | None, Option(metavar="FILE", help="Write the run's answers as a blind sheet.")] = None,
+    rankings: Annotated[Path | None, Option(metavar="FILE", help="Read that sheet, once it is ranked.")] = None,
+    judge: Annotated[str | None, Option(metavar="SPEC", help="Have this LLM rank the run's answers.")] = None,
+    llm_option: LLMOptions = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Rate conditions, such as ablations, from rankings of their answers."""
+    from llmabm.batch import rank
+
+    if sum(given is not None for given in (sheet, rankings, judge)) != source.is_dir():
+        raise InputError("Give a file of rankings alone, or a run folder with one of --sheet, --rankings and --judge.")
+    if sheet:
+        rank.write_sheet(source, sheet)
+        print(f"Wrote {sheet}. Fill in its rank column (1 is best in each item), and pass it as --rankings.")
+        return
+    if judge is not None:
+        found, origin = rank.judged(source, from_spec(judge, pairs("--llm-option", llm_option or [])))
+    else:
+        found, origin = rank.read(rankings or source, source if rankings else None)
+    ratings = plain(rank.ratings(found).to_dict("records"))
+    if as_json:
+        print(json.dumps({"origin": origin, "ratings": ratings}))
+    else:
+        display.show_table(ratings)
+        print(display.one_line(origin))
 
 
 @app.command("fit")

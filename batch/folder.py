@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +13,13 @@ import pandas as pd
 
 from llmabm import InputError
 from llmabm.batch.tables import plain, read_table
+from llmabm.errors import unknown
 from llmabm.llm import records
 from llmabm.llm.store import CallStore
 
 FORMAT = 1
 MANIFEST, CALLS, SUMMARY, REPORT = "manifest.json", "calls.sqlite", "summary.json", "report.html"
+TABLE_NAME = "[a-z0-9_]{1,60}"
 _MANIFEST_FIELDS = {
     **dict.fromkeys(["study", "parameters", "vary", "prompts", "versions", "text_columns"], dict),
     **{"format": int, "seed": int, "seeds": list, "kind": str, "status": str},
@@ -37,10 +40,15 @@ class RunFolder:
         for name, kind in _MANIFEST_FIELDS.items():
             if not isinstance(self.manifest.get(name), kind):
                 raise InputError(f"{path / MANIFEST} is damaged: it has no valid {name!r}.")
+        self.own_tables: dict[str, list[str]] = self.manifest.get("tables", {})
+        """The columns of each table that the model keeps itself."""
+        if not (isinstance(self.own_tables, dict) and all(re.fullmatch(TABLE_NAME, name) for name in self.own_tables)):
+            raise InputError(f"{path / MANIFEST} is damaged: it has no valid 'tables'.")
 
     @property
     def finished(self) -> bool:
         tables = ["model.csv", "agents.csv", *["results.csv"] * (self.manifest["kind"] == "sweep")]
+        tables += [f"{name}.jsonl" for name in self.own_tables]
         present = all((self.path / name).exists() for name in [CALLS, SUMMARY, REPORT, *tables])
         return present and self.manifest["status"] == "finished"
 
@@ -71,6 +79,17 @@ class RunFolder:
     def calls(self) -> pd.DataFrame:
         """A row a question, with its messages and reply."""
         return pd.DataFrame(self.iter_calls(), columns=records.FIELDS)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of the model's own tables, such as the town's "memories"."""
+        if name not in self.own_tables:
+            raise unknown("table", name, self.own_tables)
+        path = self.path / f"{name}.jsonl"
+        try:
+            with path.open("rb") as lines:
+                return pd.DataFrame([json.loads(line) for line in lines], columns=self.own_tables[name])
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read {path}: {error}. `llmabm replay` rebuilds it.") from None
 
     def iter_calls(self) -> Iterator[dict[str, Any]]:
         with self.store() as store:

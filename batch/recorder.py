@@ -1,19 +1,25 @@
 """Copying what a model's Mesa DataCollector gathers into the folder's tables, step by step."""
 
 import itertools
+import json
+import re
 from pathlib import Path
 from typing import Any
 
 import mesa
 
 from llmabm import InputError, LLMModel
-from llmabm.batch.tables import TableWriter
+from llmabm.batch.folder import TABLE_NAME
+from llmabm.batch.tables import TableWriter, plain
 
 
 class Recorder:
     def __init__(self, out: Path, is_sweep: bool) -> None:
         self._tables = {name: TableWriter(out / f"{name}.csv") for name in ("model", "agents", "results")}
-        self._is_sweep = is_sweep
+        self._out, self._is_sweep = out, is_sweep
+        self.own_tables: dict[str, list[str]] = {}
+        """The columns of each of the DataCollector's ``tables``."""
+        self._own_rows: dict[str, int] = {}
         self.results: list[dict[str, Any]] = []
         self._model_rows = self._agent_steps = 0
         self._last_collected: int | None = None
@@ -39,6 +45,8 @@ class Recorder:
         self._agent_steps = len(history)
         if rows or steps:
             self._last_collected = model.current_step
+        for name, table in (collector.tables if collector else {}).items():
+            self._record_own(name, table, dict(zip(names, run, strict=True)))
 
     def record_run(self, model: LLMModel, cell: dict[str, Any]) -> None:
         collector = _collector(model)
@@ -57,11 +65,24 @@ class Recorder:
         self.results.append(row)
         self._last_collected = None
         self._model_rows = self._agent_steps = 0
+        self._own_rows.clear()
 
     def write_results(self) -> None:
         if self._is_sweep and self.results:
             columns = list({name: None for row in self.results for name in row})
             self._tables["results"].write(columns, ([row.get(name) for name in columns] for row in self.results))
+
+    def _record_own(self, name: str, table: dict[str, list[Any]], run: dict[str, int]) -> None:
+        """Add a table's new rows to ``<name>.jsonl``."""
+        if not re.fullmatch(TABLE_NAME, str(name)) or "run" in table:
+            raise InputError(f"The table {name!r} needs a name of a-z, 0-9 and _ alone, and no column named 'run'.")
+        done = self._own_rows.get(name, 0)
+        rows = list(zip(*(values[done:] for values in table.values()), strict=True))
+        if rows or name not in self.own_tables:
+            with (self._out / f"{name}.jsonl").open("a" if name in self.own_tables else "w", encoding="utf-8") as file:
+                file.writelines(json.dumps(plain(run | dict(zip(table, row, strict=True)))) + "\n" for row in rows)
+        self.own_tables[name] = list(dict.fromkeys([*self.own_tables.get(name, []), *run, *map(str, table)]))
+        self._own_rows[name] = done + len(rows)
 
 
 def _collector(model: LLMModel) -> Any:
@@ -70,9 +91,9 @@ def _collector(model: LLMModel) -> Any:
         if isinstance(value, mesa.DataCollector) and value is not vars(model).get("datacollector"):
             raise InputError(f"Only self.datacollector is saved. Give that name to self.{name}.")
     collector = getattr(model, "datacollector", None)
-    if collector and (collector.agenttype_reporters or collector.tables):
+    if collector and collector.agenttype_reporters:
         raise InputError(
-            "A run folder saves model_reporters and agent_reporters, but not agenttype_reporters or tables. "
+            "A run folder saves model_reporters, agent_reporters and tables, but not agenttype_reporters. "
             "An agent reporter given as an attribute's name is blank for agents that lack it."
         )
     return collector

@@ -33,7 +33,9 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
         tables = folder.results, folder.model, folder.agents
     else:
         tables = pd.DataFrame(rows), folder.model.assign(run=0), folder.agents.assign(run=0)
-    results = Results(plan.settings, tuple(plan.vary), *tables, inputs, plan.vary)
+    own = {name: folder.table(name) for name in folder.own_tables}
+    own = {name: table if plan.is_sweep else table.assign(run=0) for name, table in own.items()}
+    results = Results(plan.settings, tuple(plan.vary), *tables, inputs, plan.vary, own)
     # A fixed salt makes the SVG repeatable, and without math parsing a "$" in a label stays text.
     with matplotlib.rc_context({"svg.hashsalt": "llmabm", "text.parse_math": False}):
         findings = plan.study.model.analyse(results) or overview(results)
@@ -53,11 +55,18 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
         "cautions": cautions(manifest),
         "methods": methods_paragraph(manifest, findings.methods, defaults),
     }
+    if findings.more_tables:
+        summary["more_tables"] = {name: plain(each.to_dict("records")) for name, each in findings.more_tables.items()}
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters["cell"] = cell_text
     template = environment.from_string((Path(__file__).parent / "templates" / REPORT).read_text(encoding="utf-8"))
     page = template.render(
-        summary=summary, manifest=manifest, figures=figures, description=plan.study.description, calls=examples
+        summary=summary,
+        manifest=manifest,
+        figures=figures,
+        description=plan.study.description,
+        calls=examples,
+        transcripts=findings.transcripts,
     )
     write_whole(folder.path / REPORT, page.encode(errors="replace"))
     write_json(folder.path / SUMMARY, summary)

@@ -35,7 +35,7 @@ def execute(
             warnings.warn(f"{out} had already finished, so nothing was run. These are its results.", stacklevel=2)
             return earlier
         manifest = {"format": FORMAT, "status": "running", **plan.record()}
-        manifest |= {"replay_of": replay_of, "versions": versions(), "text_columns": {}}
+        manifest |= {"replay_of": replay_of, "versions": versions(), "text_columns": {}, "tables": {}}
         if not earlier:
             write_json(out / MANIFEST, manifest)
         try:
@@ -68,7 +68,7 @@ def _fill(plan: Plan, out: Path, session: Session, manifest: dict[str, Any], pro
     recorder = Recorder(out, plan.is_sweep)
 
     def save(**changes: Any) -> None:
-        manifest.update(changes, text_columns=recorder.text_columns)
+        manifest.update(changes, text_columns=recorder.text_columns, tables=dict(recorder.own_tables))
         manifest.update(models=records.provenance(session.store), usage=dataclasses.asdict(session.ledger.spent))
         manifest.update(inputs=dict(session.store.query("SELECT path, sha256 FROM inputs ORDER BY path")))
         write_json(out / MANIFEST, manifest)
@@ -79,7 +79,7 @@ def _fill(plan: Plan, out: Path, session: Session, manifest: dict[str, Any], pro
                 recorder.record_step(model)
                 if model.finished:
                     recorder.record_run(model, cell)
-                if recorder.text_columns != manifest["text_columns"]:
+                if (recorder.text_columns, recorder.own_tables) != (manifest["text_columns"], manifest["tables"]):
                     save()
             save()
             for used in manifest["models"]:

@@ -31,6 +31,8 @@ class Results:
     inputs: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
     values: dict[str, list[Any]] = field(default_factory=dict)
     """The values that each setting was varied over."""
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
+    """The ``tables`` of the model's DataCollector."""
 
     def loaded(self, path: str, reader: Callable[..., Any], *args: Any) -> Any:
         """What ``LLMModel.load`` gave for these arguments."""
@@ -53,6 +55,7 @@ class Results:
                 runs=runs,
                 model=self.model[self.model["run"].isin(runs["run"])],
                 agents=self.agents[self.agents["run"].isin(runs["run"])],
+                tables={name: table[table["run"].isin(runs["run"])] for name, table in self.tables.items()},
             )
             yield values, part
 
@@ -76,6 +79,7 @@ class Findings:
     """``statements`` and ``table`` are printed and shown in the report. ``values`` join ``summary.json``.
 
     ``methods`` is a sentence or two about the model, which open the report's methods paragraph.
+    ``more_tables`` and ``transcripts``, which are lists of (speaker, words), follow the figures under their titles.
     """
 
     statements: list[str] = field(default_factory=list)
@@ -83,6 +87,8 @@ class Findings:
     plots: list[Plot] = field(default_factory=list)
     values: dict[str, Any] = field(default_factory=dict)
     methods: str = ""
+    more_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    transcripts: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
 
 
 def describe(values: dict[str, Any], longest: int = 60) -> str:

@@ -1,12 +1,15 @@
 """A session that answers from an earlier run's store alone."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from llmabm.errors import NotRecorded
+from llmabm.errors import InputError, NotRecorded
 from llmabm.llm import inputs
+from llmabm.llm.dispatch import Dispatcher
+from llmabm.llm.local.backend import LocalLLM
 from llmabm.llm.protocol import Backend, Reply, Request, prompt_text
 from llmabm.llm.session import Question, Session, Source
 from llmabm.llm.store import CallStore
@@ -27,7 +30,7 @@ class Recorded(Backend):
 class Replay(Session):
     """Copies the replies that it uses from ``record`` to ``path``, and never loads or contacts a model."""
 
-    def __init__(self, path: Path, record: Path) -> None:
+    def __init__(self, path: Path | None, record: Path) -> None:
         self._record = CallStore(record, read_only=True)
         super().__init__(path)
 
@@ -58,3 +61,44 @@ class Replay(Session):
             f"({question.purpose}), whose prompt ends {ending!r}. The recorded run stopped before this call, "
             "or the model's code or parameters have changed."
         )
+
+
+class Sequel(Replay):
+    """A replay in memory that can go on: after ``go_live``, what the record lacks is put to the real LLMs."""
+
+    def __init__(self, record: Path) -> None:
+        super().__init__(None, record)
+        self._live: dict[str, Backend] | None = None
+
+    def go_live(self, llms: Iterable[Backend]) -> None:
+        """A local model is found by its name. A server must be in ``llms``: a folder cannot say where a key goes."""
+        self._live = {str(llm): llm for llm in llms}
+
+    def _stand_in(self, backend: Backend) -> Backend:
+        return super()._stand_in(backend) if self._live is None or self._was_used(str(backend)) else backend
+
+    def _before_sending(self, question: Question) -> None:
+        source = question.source
+        if self._live is None:
+            super()._before_sending(question)
+        elif isinstance(source.backend, Recorded):
+            name, identity = str(source.backend), source.backend.identity()
+            real = self._live.get(name) or _local(name, identity)
+            if identity and json.loads(json.dumps(real.identity())) != identity:
+                raise InputError(f"{name} is not the model that the run was made with, which was {identity}.")
+            real.scores &= source.backend.scores
+            source.backend, source.dispatcher = real, Dispatcher(real, self.ledger)
+            # A back end that the run never asked has no identity on record, so its replies must not be shared.
+            real.fixed &= bool(identity)
+
+    def _was_used(self, name: str) -> bool:
+        return bool(list(self._record.query("SELECT 1 FROM backends WHERE name = ?", name)))
+
+
+def _local(name: str, identity: dict[str, Any]) -> Backend:
+    if not (match := re.fullmatch(r"hf:(.+?)(?: \((\w+=.*)\))?", name)):
+        raise InputError(
+            f"A new question needs {name}. A folder's server is not contacted unless you name it as --llm."
+        )
+    options = dict(re.findall(r"(\w+)=([^,]+)", match[2] or ""))
+    return LocalLLM(match[1], **options | {"dtype": identity.get("dtype", "auto")})
