@@ -2,6 +2,7 @@
 
 STUDIES = {
     "debate": "llmabm.models.debate:Debate",
+    "town": "llmabm.models.town:Town",
     "phase": "llmabm.models.debate.exact:PhaseDiagram",
     "audit": "llmabm.models.debate.exact:Audit",
 }

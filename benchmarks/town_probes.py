@@ -1,0 +1,93 @@
+"""Whether the town's mechanisms work on a given LLM: telling, remembering, and planning to attend.
+
+Usage: python benchmarks/town_probes.py [SPEC] [PAIRS]
+"""
+
+import sys
+from datetime import timedelta
+
+from scipy.stats import binomtest, fisher_exact
+
+from llmabm import together
+from llmabm.models.town import Town
+from llmabm.models.town.agents import Resident
+from llmabm.models.town.cast import mentions
+from llmabm.models.town.talk import converse
+
+INVITATION = "I am throwing a lantern party at the cafe on Tuesday from 5 pm to 7 pm. Do come!"
+CLUTTER = [
+    "Dev is checking the stock at the shop.",
+    "Hana is relaxing on a bench at the park.",
+    "Gus is gardening at a flower bed at the park.",
+    "Edith is eating and drinking at a table at the cafe.",
+    'Carl told Bea: "The delivery was late again, and half of the eggs were broken."',
+    'Alma told Victor: "I finished that long novel at last. The ending was a let-down."',
+    'Leo told Omar: "I slept badly. The neighbour\'s dog barked all night."',
+    'Mei told Priya: "It should stay dry for the rest of the week."',
+]
+
+
+async def fill(resident: Resident, invited: bool) -> None:
+    """The invitation comes first, so that it is the oldest memory and not the most recent."""
+    if invited:
+        await resident.remember(f'Rosa told {resident.first_name}: "{INVITATION}"', kind="talk", source="Rosa Medina")
+    resident.known_places["the cafe"] = None
+    resident.model.now += timedelta(minutes=5)
+    await together(*map(resident.remember, CLUTTER))
+
+
+async def plans_to_attend(resident: Resident) -> tuple[bool, bool]:
+    """Whether the day's plan has the cafe at some time during the party, and whether that part names a party."""
+    now = resident.model.now
+    await resident.planner.plan_day(now, now.replace(hour=22), resident.places)
+    start, end = now.replace(hour=17), now.replace(hour=19)
+    there = [p for p in resident.planner.parts if p.place == "the cafe" and p.start < end and start < p.end]
+    return bool(there), any(mentions(part.text, [["party"]]) for part in there)
+
+
+def show(what: str, outcomes: list[bool]) -> None:
+    low, high = binomtest(sum(outcomes), len(outcomes)).proportion_ci(method="wilson")
+    print(f"{what:<58}{sum(outcomes):>3} of {len(outcomes)} ({low:.0%} to {high:.0%})", flush=True)
+
+
+def main(llm: str = Town.default_llm, pairs: str = "12") -> None:
+    def town_with(invited: range) -> Town:
+        town = Town(llm=llm, n=25, max_turns=4, seed=0)
+        town.think_together(fill(each, index in invited) for index, each in enumerate(town.residents))
+        return town
+
+    count = min(int(pairs), 12)
+    tellers, hearers = slice(1, 1 + count), slice(13, 13 + count)
+    town = town_with(range(1, 13))
+    (party,) = (spread for spread in town.chronicle.spreads if spread.name == "party")
+    couples = list(zip(town.residents[tellers], town.residents[hearers], strict=True))
+    talks = town.think_together(converse(*(pair if n % 2 else pair[::-1])) for n, pair in enumerate(couples))
+    told = [
+        any(line.speaker is teller and mentions(line.words, party.fact["keywords"]) for line in talk.lines)
+        for talk, (teller, _) in zip(talks, couples, strict=True)
+    ]
+    for talk in talks:
+        print(*(f"{line.speaker.first_name}: {line.words}" for line in talk.lines), "", sep="\n", file=sys.stderr)
+    show("One who has heard the news tells it in a talk", told)
+
+    control = town_with(range(0))
+    town.now = control.now = town.now.replace(hour=7, minute=0) + timedelta(days=1)
+    informed = [hearer for (_, hearer), was_told in zip(couples, told, strict=True) if was_told]
+    for what, group in (
+        ("The hearer says so next morning", informed),
+        ("One never told says so", control.residents[hearers]),
+    ):
+        if group:
+            show(what, [row["says"] for row in group[0].model.think_together(map(party.interview, group))])
+
+    table = []
+    for what, place in ("Invited", town), ("The same residents, not invited", control):
+        there, named = zip(*place.think_together(map(plans_to_attend, place.residents[tellers])), strict=True)
+        show(f"{what}: plans to be at the cafe then", list(there))
+        show(f"{what}: and names the party", list(named))
+        table.append([sum(there), len(there) - sum(there)])
+    print(f"Fisher's exact test on being at the cafe: p = {fisher_exact(table).pvalue:.2g}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

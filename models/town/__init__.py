@@ -1,0 +1,5 @@
+"""Generative agents in a small town, after Park et al. (2023), arXiv 2304.03442."""
+
+from llmabm.models.town.model import Town
+
+__all__ = ["Town"]

@@ -1,0 +1,170 @@
+"""What the report says about a town: its measures beside the paper's, figures and transcripts."""
+
+from typing import Any
+
+import pandas as pd
+from scipy.stats import binomtest
+
+from llmabm import Findings, Plot, Results
+from llmabm.cognition.wording import clock, weekday
+from llmabm.models.town import plots
+from llmabm.models.town.ablations import CONDITIONS
+from llmabm.models.town.cast import first_name
+from llmabm.models.town.files import read_world
+from llmabm.results import describe
+
+MOST_TRANSCRIPTS = 300
+PAPER = (
+    "For comparison, in Park et al.'s town of 25 over two days, a party became known to 13 and a candidacy to 8; "
+    "5 of 12 invited came; density rose from 0.167 to 0.74; and 6 of 453 answers were invented."
+)
+METHODS = (
+    "Residents keep a memory stream, retrieve from it by recency, importance and relevance, reflect, and plan from "
+    "day to minutes, after Park et al. (2023). A resident knows a fact once they remember a line with its keywords, "
+    "said by one who knew it."
+)
+
+
+def analyse(results: Results) -> Findings:
+    """A sweep gets the mean of each measure in each setting. The rest is of its first run."""
+    (first, run), *others = results.split(results.varied)
+    tables = {name: table[table["run"] == 0] for name, table in run.tables.items()}
+    model, agents = run.model[run.model["run"] == 0], run.agents[run.agents["run"] == 0]
+    names = list(agents["name"].unique())
+    facts = [str(name).removeprefix("know_") for name in model.dropna(axis=1) if str(name).startswith("know_")]
+    statements = [*_spread(tables, facts, len(names)), *_attendance(tables["attendance"]), *_life(model, tables)]
+    more = {"Ablations at interview time: right answers": _exam(results.tables["exam"])}
+    more["Failures"] = results.tables["failures"].value_counts("what", sort=False).sort_index().reset_index()
+    if len(results.runs) > 1:
+        table = pd.DataFrame(values | _means(part) for values, part in [(first, run), *others])
+        statements.insert(0, f"The table has every run. All else is of the first ({describe(first) or 'run 0'}).")
+    else:
+        table = _facts(tables, facts)
+    figures = _figures(run, model, agents, tables, facts)
+    return Findings([*statements, PAPER], table, figures, {}, METHODS, more, _transcripts(tables))
+
+
+def share(count: int, total: int) -> str:
+    """With Wilson's 95% interval."""
+    if not total:
+        return "0 of 0"
+    low, high = binomtest(int(count), int(total)).proportion_ci(method="wilson")
+    return f"{count} of {total} ({low:.0%} to {high:.0%})"
+
+
+def _spread(tables: dict[str, pd.DataFrame], facts: list[str], n: int) -> list[str]:
+    lines = []
+    if facts:
+        counts = tables["knowledge"]["fact"].value_counts()
+        held = ", ".join(f"{fact} {counts.get(fact, 0)}" for fact in facts)
+        lines.append(f"Of {n} residents, those who hold a memory of each fact at the end, its holder included: {held}.")
+    asked = tables["interviews"].dropna(subset="says")
+    if len(asked):
+        says, remembers = asked["says"].astype(bool), asked["remembers"].astype(bool)
+        lines.append(
+            f"In interviews, those with such a memory said so in {share(says[remembers].sum(), remembers.sum())}. "
+            f"Those without invented one in {share(says[~remembers].sum(), (~remembers).sum())}. Intervals are 95%, "
+            "and take answers as independent."
+        )
+        named = asked[remembers].dropna(subset="names")
+        if len(named):
+            lines.append(
+                f"Asked who told them, they named a true teller in {share(named['names_rightly'].sum(), len(named))}."
+            )
+    return lines
+
+
+def _attendance(attendance: pd.DataFrame) -> list[str]:
+    lines = []
+    for fact, people in attendance.groupby("fact", sort=False):
+        host, invited, other = (people[people["role"] == role] for role in ("host", "invited", "other"))
+        lines.append(
+            f"Of those who had heard of the {fact} when it began, {share(invited['came'].sum(), len(invited))} were "
+            f"there, {invited['meant_to'].sum()} of them with a plan that names it. Of the rest, "
+            f"{share(other['came'].sum(), len(other))} were there. "
+            f"The host {'came' if host['came'].any() else 'did not come'}."
+        )
+    return lines
+
+
+def _life(model: pd.DataFrame, tables: dict[str, pd.DataFrame]) -> list[str]:
+    first, last = model.iloc[0], model.iloc[-1]
+    lines = []
+    if pd.notna(first["density"]):
+        lines.append(f"The density of mutual acquaintance went from {first['density']:.3f} to {last['density']:.3f}.")
+    unusable = (tables["failures"]["what"] == "plan").sum()
+    return [
+        *lines,
+        f"Talks: {last['talks']}. Reflections: {last['reflections']}. Memories: {len(tables['memories']):,}. "
+        f"Questions with no usable answer in three attempts: {last['failures']}, of which {unusable} were plans.",
+    ]
+
+
+def _facts(tables: dict[str, pd.DataFrame], facts: list[str]) -> pd.DataFrame:
+    """The last interview on each fact."""
+    rows = []
+    for fact in facts:
+        row: dict[str, Any] = {"fact": fact, "in memory": (tables["knowledge"]["fact"] == fact).sum()}
+        asked = tables["interviews"][tables["interviews"]["fact"] == fact]
+        if len(asked):
+            last = asked[asked["time"] == asked["time"].max()]
+            says, remembers = last["says"].eq(True), last["remembers"].astype(bool)
+            row |= {"and says so": (says & remembers).sum(), "says so, with no memory": (says & ~remembers).sum()}
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _means(part: Results) -> dict[str, Any]:
+    measures = part.runs.drop(columns=["run", "seed"]).drop(columns=list(part.parameters), errors="ignore")
+    row: dict[str, Any] = {"runs": len(measures)}
+    for name, values in measures.select_dtypes("number").items():
+        row[str(name)] = values.mean()
+        if len(measures) > 1:
+            row[f"{name} sem"] = values.sem()
+    return row
+
+
+def _exam(exam: pd.DataFrame) -> pd.DataFrame:
+    answered = exam.dropna(subset="answer")
+    if answered.empty:
+        return pd.DataFrame()
+    rows = []
+    for condition in CONDITIONS:
+        sat = answered[answered["condition"] == condition]
+        kinds = {kind: f"{group['right'].sum()} of {len(group)}" for kind, group in sat.groupby("kind", sort=False)}
+        rows.append({"condition": condition, **kinds, "all (95% interval)": share(sat["right"].sum(), len(sat))})
+    chance = (1 / answered["options"].map(len)).mean()
+    return pd.DataFrame([*rows, {"condition": "guessing", "all (95% interval)": f"{chance:.0%}"}])
+
+
+def _figures(
+    run: Results, model: pd.DataFrame, agents: pd.DataFrame, tables: dict[str, pd.DataFrame], facts: list[str]
+) -> list[Plot]:
+    layout, cast, _ = read_world(run.parameters, run.loaded)
+    homes, start = {role["home"] for role in cast}, pd.Timestamp(model["time"].iloc[0])
+    crowds = agents[~agents["place"].isin(homes)].value_counts(["step", "place"]).sort_index()
+    step = crowds.idxmax()[0] if len(crowds) else 0  # type: ignore[index]
+    when = _when(model.set_index("step")["time"][step])
+    names = list(agents["name"].unique())
+    figures = [plots.town_map(layout, homes, agents[agents["step"] == step], f"{when}, at its largest gathering")]
+    if facts:
+        figures.append(plots.diffusion(model, tables["interviews"], facts, len(names)))
+    for index, fact in enumerate(facts):
+        if len(knowers := tables["knowledge"][tables["knowledge"]["fact"] == fact]):
+            figures.append(plots.tree(knowers, fact, start, index))
+    return [*figures, plots.network(names, tables["acquaintances"], start)]
+
+
+def _transcripts(tables: dict[str, pd.DataFrame]) -> dict[str, list[tuple[str, str]]]:
+    found = {}
+    talks = tables["talks"]
+    for number, talk in talks[talks["talk"] <= MOST_TRANSCRIPTS].groupby("talk"):
+        opening = talk.iloc[0]
+        place = opening["place"] if pd.notna(opening["place"]) else "the street"
+        title = f"{number}. {_when(opening['time'])}, {place}: {opening['speaker']} and {opening['hearer']}"
+        found[title] = list(zip(talk["speaker"].map(first_name), talk["words"], strict=True))
+    return found
+
+
+def _when(time: str) -> str:
+    return f"{weekday(pd.Timestamp(time))} at {clock(pd.Timestamp(time))}"

@@ -1,0 +1,96 @@
+"""Following one fact through the town. Nothing here changes a resident."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from llmabm.cognition import Memory
+from llmabm.cognition.wording import weekday
+from llmabm.models.town.agents import Resident
+from llmabm.models.town.cast import first_name, mentions
+from llmabm.models.town.talk import Line
+
+YES_NO = "Yes", "No"
+NOBODY = "Nobody"
+
+
+class Learning(NamedTuple):
+    """How a resident first came to know a fact. The holder, and one who was given the thought, have no teller."""
+
+    memory: Memory
+    teller: str | None
+
+
+class Spread:
+    """A resident knows the fact once they remember a line that matches its keywords, said by one who knew it."""
+
+    def __init__(self, fact: dict[str, Any]) -> None:
+        self.fact, self.name = fact, fact["fact"]
+        self.knowers: dict[str, Learning] = {}
+        self.tellers: dict[str, set[str]] = {}
+        self.unfounded = 0
+        """Lines that match the keywords, from speakers who had never heard the fact."""
+        self.invited: set[str] | None = None
+        """Who knew of the event when it began, but for its holder."""
+        self.came: set[str] = set()
+        self.meant_to: set[str] = set()
+
+    def note_own(self, resident: Resident, memory: Memory) -> None:
+        if memory.source in ("facts", "user") and self._matches(resident.name, memory.text):
+            self.knowers.setdefault(resident.name, Learning(memory, None))
+
+    def note_line(self, line: Line, heard: Memory) -> None:
+        speaker, hearer = line.speaker.name, line.hearer.name
+        if not self._matches(speaker, line.words):
+            return
+        if speaker in self.knowers:
+            self.knowers.setdefault(hearer, Learning(heard, speaker))
+            self.tellers.setdefault(hearer, set()).add(speaker)
+        else:
+            self.unfounded += 1
+
+    def count_heads(self, residents: list[Resident], now: datetime) -> None:
+        """While the event is on, note who is there, and whose plan for that time names it."""
+        fact = self.fact
+        if not (fact["day"] == weekday(now) and fact["start"] <= now.hour < fact["end"]):
+            return
+        if self.invited is None:
+            self.invited, self._date = self.knowers.keys() - {fact["holder"]}, now.date()
+        if now.date() != self._date:  # It does not come round again next week.
+            return
+        for resident in residents:
+            if resident.place == fact["place"]:
+                self.came.add(resident.name)
+                plans = [part.text for part in resident.planner.parts if part.start <= now < part.end]
+                if any(self._matches(resident.name, f"{plan} at {fact['place']}") for plan in plans):
+                    self.meant_to.add(resident.name)
+
+    async def interview(self, resident: Resident) -> dict[str, Any]:
+        """Ask whether the resident knows the fact and from whom, and set the answers beside the record."""
+        mind, model, topic = resident.mind, resident.model, self.fact["topic"]
+        says = names = None
+        with mind.attempt("interview", model.now):
+            says = await mind.answer(model.prompts("knows", topic=topic), model.now, YES_NO, about=topic) == "Yes"
+            if says and resident.name != self.fact["holder"] and resident.acquaintances:
+                people = [*map(first_name, resident.acquaintances), NOBODY]
+                names = await mind.answer(model.prompts("who_told", topic=topic), model.now, people, about=topic)
+        return {
+            "fact": self.name,
+            "name": resident.name,
+            "says": says,
+            "remembers": resident.name in self.knowers,
+            "names": names,
+            "names_rightly": names and names in map(first_name, self.tellers.get(resident.name, ())),
+        }
+
+    def _matches(self, speaker: str, words: str) -> bool:
+        return mentions(f"{speaker}: {words}", self.fact["keywords"])
+
+
+def acquainted(residents: list[Resident]) -> list[tuple[Resident, Resident]]:
+    """The pairs in which each has the other as a tie or has talked with them."""
+    return [
+        (one, other)
+        for index, one in enumerate(residents)
+        for other in residents[index + 1 :]
+        if other.name in one.acquaintances and one.name in other.acquaintances
+    ]

@@ -1,0 +1,147 @@
+"""The town: five minutes pass in each step."""
+
+import math
+from datetime import datetime, timedelta
+from typing import Any
+
+import mesa
+
+from llmabm import Findings, InputError, LLMModel, Results, cognition
+from llmabm.errors import unknown
+from llmabm.models.town.ablations import CONDITIONS
+from llmabm.models.town.agents import Resident
+from llmabm.models.town.chronicle import TABLES, Chronicle
+from llmabm.models.town.files import read_world
+from llmabm.models.town.params import MINUTES_PER_STEP, Event, TownParams
+from llmabm.models.town.talk import converse, wants_to_talk
+from llmabm.models.town.world import Thing, World
+
+START = datetime(2025, 6, 2, 6)  # A Monday.
+STEP = timedelta(minutes=MINUTES_PER_STEP)
+REFLECT_AT, WAKING_HOURS = 150, 16
+
+
+class Town(LLMModel):
+    """Residents with memory, reflection and plans live in a small town, and news spreads only by talk."""
+
+    Params = TownParams
+    prompts_file = cognition.PROMPTS, "prompts.toml"
+    default_llm = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        params = self.params
+        self.now = START
+        # A run shorter than a waking day reflects sooner, or it would not reflect at all.
+        self.reflect_at = params.reflect_at or REFLECT_AT * min(1, params.hours / WAKING_HOURS)
+        layout, cast, facts = read_world(dict(params), self.load)
+        self.world = World(layout, params.sight, self.random)
+        if params.n > len(cast):
+            raise InputError(f"n is {params.n}, but the cast has only {len(cast)} residents.")
+        self.facts = [fact for fact in facts if fact["holder"] in [role["name"] for role in cast[: params.n]]]
+        self.homes = {role["home"] for role in cast} - {role["work"] for role in cast}
+        self.residents: list[Resident] = []
+        for role in cast[: params.n]:
+            self.residents.append(Resident(self, role))
+        self._events = sorted(params.events, key=lambda event: event.hour)
+        for event in self._events:  # A wrong name is refused before any time is spent.
+            _ = self.resident(event.resident) if event.resident else self.things(event.place, event.object)
+
+        self.think(self.residents, "settle_in")
+        self.chronicle = Chronicle(self)
+        self.datacollector = mesa.DataCollector(
+            model_reporters=self.chronicle.reporters(),
+            agent_reporters={
+                "name": "name",
+                "x": lambda resident: resident.point[0],
+                "y": lambda resident: resident.point[1],
+                "place": "place",
+                "appears": "appears",
+                "activity": lambda resident: resident.activity and resident.activity.text,
+            },
+            tables=TABLES,
+        )
+        self.chronicle.begin()
+        self.datacollector.collect(self)
+
+    def step(self) -> None:
+        minutes = (self.now - START) // timedelta(minutes=1)
+        while self._events and self._events[0].hour * 60 <= minutes:
+            self._happen(self._events.pop(0))
+        self.think(self.residents, "decide")
+        self.agents.do("move")
+        self.think(self.residents, "notice")
+        # Talk and reflection keep to the clock, so that many residents' questions travel in one batch.
+        if self.params.talk and (minutes - 15) % self.params.talk_every == 0:
+            self.let_talk()
+        if self.params.reflection and self.now.minute == 55:
+            self.think(self.residents, "muse")
+        self.chronicle.watch()
+        self.now += STEP
+        self.chronicle.keep_up()
+        self.datacollector.collect(self)
+
+    def let_talk(self) -> None:
+        """In random order, each free resident picks the nearest free one in sight, and decides whether to talk."""
+        free = [resident for resident in self.residents if resident.is_free]
+        self.random.shuffle(free)
+        pairs = []
+        while free:
+            first = free.pop()
+            if near := [other for other in first.in_view() if other in free and first.may_talk_to(other)]:
+                free.remove(near[0])
+                pairs.append((first, near[0]))
+        willing = self.think_together(wants_to_talk(*pair) for pair in pairs)
+        pairs = [pair for pair, wants in zip(pairs, willing, strict=True) if wants]
+        for talk in self.think_together(converse(*pair) for pair in pairs):
+            self.chronicle.overhear(talk)
+
+    def plant(self, name: str, thought: str) -> None:
+        """Give a resident a thought, as if it were their own. It may change their plans."""
+        self.think([self.resident(name)], "think_of", thought)
+
+    def change(self, place: str, thing: str, state: str) -> None:
+        """Give each such object at a place a state, such as "on fire", for those who see it. "" clears it."""
+        for found in self.things(place, thing):
+            found.condition = state
+
+    def interview(self, name: str, question: str, condition: str = "full") -> str:
+        """A resident's answer, which changes nothing. ``condition`` is an ablation, such as "no_reflection"."""
+        if condition not in CONDITIONS:
+            raise unknown("condition", condition, CONDITIONS)
+        asked = self.resident(name).mind.answer(question, self.now, **CONDITIONS[condition])
+        return str(self.think_together([asked])[0])
+
+    def resident(self, name: str) -> Resident:
+        """By full name or first name."""
+        for resident in self.residents:
+            if name.casefold() in (resident.name.casefold(), resident.first_name.casefold()):
+                return resident
+        raise unknown("resident", name, [resident.name for resident in self.residents])
+
+    def things(self, place: str, name: str) -> list[Thing]:
+        if place not in self.world.places:
+            raise unknown("place", place, self.world.places)
+        there = [thing for thing in self.world.things if thing.room.place == place]
+        if found := [thing for thing in there if thing.name == name]:
+            return found
+        raise unknown(f"object at {place}:", name, dict.fromkeys(thing.name for thing in there))
+
+    @property
+    def total_steps(self) -> int:
+        return math.ceil(round(self.params.hours * 60 / MINUTES_PER_STEP, 6))  # type: ignore[no-any-return]
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | self.chronicle.summary()
+
+    @classmethod
+    def analyse(cls, results: Results) -> Findings:
+        from llmabm.models.town.analysis import analyse  # matplotlib is slow to import.
+
+        return analyse(results)
+
+    def _happen(self, event: Event) -> None:
+        if event.resident:
+            self.plant(event.resident, event.thought)
+        else:
+            self.change(event.place, event.object, event.state)

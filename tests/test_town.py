@@ -1,0 +1,240 @@
+"""Life in the town, with a scripted LLM that can only repeat what its prompt tells it."""
+
+import itertools
+import re
+
+import networkx as nx
+import pandas as pd
+import pytest
+from townsfolk import favouring, lived, score, table, town, townsfolk, write
+
+from llmabm import InputError
+from llmabm.llm import records
+
+SECRETS = "(?i)party|mayor"
+
+
+@pytest.fixture(scope="module")
+def days():
+    return lived(n=10, hours=38, examine=3)
+
+
+def test_memories_have_unique_ids_and_cite_only_earlier_ones_of_their_own(days):
+    memories = table(days, "memories").set_index("id")
+    assert memories.index.is_unique
+    assert set(memories["kind"]) == {"tie", "background", "observation", "plan", "talk", "reflection"}
+    assert memories["time"].min() == "2025-06-02T06:00:00"
+    assert memories["importance"].between(1, 10).all()
+    assert memories["source"].ne("").all()
+    for number, memory in memories.iterrows():
+        assert all(cited < number and memories["agent"][cited] == memory["agent"] for cited in memory["evidence"])
+    assert memories.query("kind == 'reflection'")["evidence"].map(len).gt(0).all()
+
+
+def test_news_passes_by_talk_from_one_who_knew_it_before(days):
+    knowledge, memories = table(days, "knowledge"), table(days, "memories").set_index("id")
+    for _, knowers in knowledge.groupby("fact"):
+        assert len(knowers) > 3
+        since = dict(zip(knowers["name"], knowers["time"], strict=True))
+        for row in knowers.dropna(subset="teller").itertuples():
+            assert since[row.teller] <= row.time
+            assert tuple(memories.loc[row.memory, ["kind", "name", "source"]]) == ("talk", row.name, row.teller)
+    holders = set(memories[memories["text"].str.contains("lantern party")]["name"])
+    assert set(knowledge.query("fact == 'party'")["name"]) == holders
+
+
+def test_without_talk_the_news_is_in_no_other_memory_or_prompt():
+    model = lived(n=10, hours=38, talk=False)
+    memories = table(model, "memories")
+    assert memories["text"].str.contains("Rosa is").sum() > 5  # She is seen, at her party too.
+    assert memories["text"].str.contains("go to the party").any()
+    assert set(memories[memories["text"].str.contains(SECRETS)]["name"]) == {"Rosa Medina", "Tom Baker"}
+    for call in records.calls(model.session.store):
+        if call["agent"] > 2 and call["purpose"] != "interview":
+            assert not re.search(SECRETS, str(call["messages"]))
+    assert not re.search(SECRETS, str(model.prompts.templates))
+
+
+def test_attendance_is_who_stood_there_and_only_a_plan_takes_them(days):
+    agents = days.datacollector.get_agent_vars_dataframe().reset_index()
+    there = set(agents[agents["Step"].between(35 * 12 + 1, 37 * 12) & (agents["place"] == "the cafe")]["name"])
+    attendance = table(days, "attendance")
+    assert set(attendance[attendance["came"]]["name"]) == there
+    assert days.summary()["invited_came_party"] == len(there) - 1 > 2
+
+    indifferent = townsfolk(write=lambda request: write(request).replace("go to the party", "read a book"))
+    summary = lived(indifferent, n=10, hours=38).summary()
+    assert summary["invited_party"] > 2
+    assert summary["invited_came_party"] == 0
+
+
+def test_talks_keep_to_their_turns_cool_down_and_sight(days):
+    lines = table(days, "talks").assign(time=lambda talks: pd.to_datetime(talks["time"]))
+    assert lines.groupby("talk").size().between(5, 8).all()
+    assert all((talk["speaker"].shift(-1) == talk["hearer"])[:-1].all() for _, talk in lines.groupby("talk"))
+    talks = lines.drop_duplicates("talk")
+    pairs = [" ".join(sorted(pair)) for pair in zip(talks["speaker"], talks["hearer"], strict=True)]
+    assert talks.groupby(pd.Series(pairs, talks.index))["time"].diff().min() == pd.Timedelta(hours=2)
+    agents = days.datacollector.get_agent_vars_dataframe().reset_index().set_index(["Step", "name"])
+    for talk in talks.itertuples():
+        step = (talk.time - pd.Timestamp("2025-06-02T06:00")) // pd.Timedelta(minutes=5) + 1
+        one, other = (agents.loc[step, name] for name in (talk.speaker, talk.hearer))
+        assert (one.x - other.x) ** 2 + (one.y - other.y) ** 2 <= 64
+        assert "asleep" not in (one.appears, other.appears)
+
+
+def test_residents_sleep_at_home_and_never_stand_in_a_wall(days):
+    agents = days.datacollector.get_agent_vars_dataframe().reset_index()
+    night = agents[agents["Step"] == 21 * 12]
+    assert list(night["place"]) == [resident.home for resident in days.residents]
+    assert set(night["appears"]) == {"asleep"}
+    assert not {days.world.rows[y][x] for x, y in zip(agents["x"], agents["y"], strict=True)} & set("#*~")
+
+
+def test_density_is_that_of_the_ties_and_talks(days):
+    graph = nx.Graph((resident.name, other) for resident in days.residents for other in resident.role["ties"])
+    graph = graph.subgraph(resident.name for resident in days.residents).copy()
+    density = days.datacollector.model_vars["density"]
+    assert density[0] == pytest.approx(nx.density(graph))
+    graph.add_edges_from(table(days, "talks")[["speaker", "hearer"]].to_numpy())
+    assert density[0] < density[-1] == pytest.approx(nx.density(graph))
+
+
+def test_a_claim_with_no_memory_behind_it_is_invented_and_spreads_nothing():
+    boaster = townsfolk(
+        score=lambda request: favouring(request, "Yes") if "mention" in str(request) else score(request),
+        write=lambda request: f"Tom is mayor {request.seed}." if request.prefill == 'Nina: "' else "Well, hello.",
+    )
+    model = lived(boaster, n=4, hours=6)
+    assert model.summary()["unfounded_candidacy"] > 0
+    assert model.summary()["know_candidacy"] == 1
+    asked = table(model, "interviews")
+    assert (asked["says"].sum(), asked["remembers"].sum()) == (8, 2)
+
+
+def test_interviews_during_a_run_change_nothing():
+    def life(model):
+        return table(model, "memories"), model.datacollector.get_agent_vars_dataframe()
+
+    pestered = town(n=5, hours=6, interview_every=1)
+    while not pestered.finished:
+        pestered.step()
+        assert pestered.interview("nina", "What is new?").startswith("Good day")
+    for one, other in zip(life(pestered), life(lived(n=5, hours=6, interview_every=0)), strict=True):
+        pd.testing.assert_frame_equal(one, other)
+
+
+def test_each_ablation_hides_its_kinds_of_memory():
+    llm = townsfolk()
+    days = lived(llm, hours=6, reflect_at=10, recency=0, importance=0)
+    seen = {}
+    for condition in "full", "no_reflection", "no_planning", "no_memory":
+        shown = ""
+        for question in "Nina good company", "plan Monday something", "told lantern mayor":
+            days.interview("Rosa", f"{question} {condition}?", condition)
+            shown += llm.requests[-1].messages[-1].content.partition("\nIt is")[0]
+        seen[condition] = [text in shown for text in ("good company", "My plan", " told ")]
+    assert seen == {
+        "full": [True, True, True],
+        "no_reflection": [False, True, True],
+        "no_planning": [False, False, True],
+        "no_memory": [False, False, False],
+    }
+
+
+def test_the_record_settles_each_exam_question(days):
+    exam, talks = table(days, "exam"), table(days, "talks")
+    assert set(exam["kind"]) == {"self", "memory", "plan", "reflection"}
+    assert exam.groupby(["name", "kind"]).size().eq(4).all()
+    assert (exam["right"] == (exam["answer"] == exam["truth"])).all()
+    for row in exam.query("kind == 'memory'").itertuples():
+        partners = {name.split()[0] for name in talks[talks["hearer"] == row.name]["speaker"]}
+        assert set(row.options) & partners == {row.truth}
+    assert len(table(days, "answers")) == 3 * 5 * 4
+
+
+@pytest.mark.parametrize(("switch", "kind"), [("reflection", "reflection"), ("planning", "plan"), ("talk", "talk")])
+def test_a_switch_removes_its_kind_of_memory_from_a_whole_run(switch, kind):
+    with_it, without = (table(lived(hours=6, reflect_at=10, **{switch: on}), "memories") for on in (True, False))
+    assert kind in set(with_it["kind"])
+    assert kind not in set(without["kind"])
+    assert without["text"].str.contains("at the cafe\\.").any()
+
+
+def test_without_memory_no_prompt_shows_one_and_no_news_spreads():
+    llm = townsfolk()
+    summary = lived(llm, hours=6, memory=False).summary()
+    assert summary["talks"] > 0
+    assert (summary["know_party"], summary["reflections"]) == (1, 0)
+    shown = [re.search(r"Your memories:\n(.*)", request.messages[-1].content) for request in llm.requests]
+    assert {match[1] for match in shown if match} == {"(nothing)"}
+
+
+def test_a_planted_thought_is_remembered_and_can_be_told():
+    events = [{"hour": 0.5, "resident": "Jo", "thought": "I hear that Tom is running for mayor."}]
+    model = lived(hours=1, talk=False, events=events)
+    (thought,) = table(model, "memories").query("source == 'user'").itertuples()
+    assert (thought.name, thought.time) == ("Jo Whitlock", "2025-06-02T06:30:00")
+    assert model.summary()["know_candidacy"] == 2
+
+
+def test_a_changed_object_is_seen_only_by_those_near_it_who_then_replan():
+    model = lived(hours=2, talk=False, events=[{"hour": 1, "place": "the cafe", "object": "table", "state": "on fire"}])
+    memories = table(model, "memories")
+    witnesses = set(memories[memories["text"] == "The table at the cafe is on fire."]["name"])
+    assert witnesses
+    assert set(memories[memories["text"].str.contains("fight the fire")]["name"]) == witnesses
+    hidden = lived(hours=2, events=[{"hour": 1, "place": "the bar", "object": "piano", "state": "on fire"}])
+    assert not table(hidden, "memories")["text"].str.contains("fire").any()
+
+
+def test_objects_are_in_use_while_someone_is_at_them():
+    model = lived(hours=1)
+    used = {thing.point for thing in model.world.things if thing.state == "in use"}
+    assert used
+    assert used == {resident.point for resident in model.residents if resident.thing}
+
+
+def test_a_resident_knows_only_places_that_they_were_given_saw_or_heard_of():
+    ana = town(n=25).resident("Ana")
+    assert ana.places == ["home", "the college", "the shop"]
+    assert {thing.room.place for thing in ana.known_things} == {"6 Orchard Row", "the college"}
+    assert "the cafe" in lived(n=25, hours=30).resident("Ana").places
+
+
+def test_failures_are_counted_and_nothing_is_made_up_in_their_place():
+    model = lived(townsfolk(write=lambda request: "123"), hours=2)
+    failures = table(model, "failures")
+    assert set(failures["what"]) == {"plan", "reflection", "talk"}
+    assert model.summary()["failures"] == len(failures)
+    assert set(table(model, "memories")["kind"]) == {"tie", "background", "observation"}
+    assert all(resident.place == resident.home for resident in model.residents)
+
+
+def test_walks_are_shortest_and_walls_block_sight():
+    world = town().world
+    kitchen, dining, street = (13, 9), (5, 9), (7, 5)
+    assert world.place_at(kitchen) == world.place_at(dining) == "the cafe"
+    assert len(world.route(dining, kitchen)) == 10  # One down, through the door, and one up.
+    route = [street, *world.route(street, (60, 29))]
+    assert all(abs(a[0] - b[0]) + abs(a[1] - b[1]) == 1 for a, b in itertools.pairwise(route))
+    assert kitchen not in world.in_sight(dining)
+    assert ((15, 5) in world.in_sight(street), (16, 5) in world.in_sight(street)) == (True, False)
+    assert all(dining in world.in_sight(point) for point in world.in_sight(dining))
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"n": 26}, "only 25 residents"),
+        ({"events": [{"hour": 1, "resident": "Rose", "thought": "x"}]}, "Unknown resident 'Rose'"),
+        ({"events": [{"hour": 1, "place": "the cafe", "object": "stov", "state": "x"}]}, "Did you mean 'stove'"),
+        ({"events": [{"hour": 1, "resident": "Jo"}]}, "a resident and a thought"),
+        ({"events": [{"hour": 4, "resident": "Jo", "thought": "x"}]}, "would never happen"),
+    ],
+)
+def test_bad_settings_are_refused_before_any_call(params, message):
+    llm = townsfolk()
+    with pytest.raises(InputError, match=message):
+        town(llm, **params)
+    assert not llm.requests

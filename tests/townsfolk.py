@@ -1,0 +1,88 @@
+"""A scripted stand-in for an LLM, which knows only what its prompt says, and an embedder that counts words."""
+
+import re
+import zlib
+
+import numpy as np
+from helpers import Fake
+
+from llmabm.llm import Backend, Embedding, Session
+from llmabm.models.town import Town
+
+NEWS = {
+    "lantern party": "There is a lantern party at the cafe on Tuesday at 5 pm.",
+    "for mayor": "Tom is running for mayor.",
+}
+BIG = re.compile("party|mayor|flooded|abroad|married|fire")
+
+
+class Words(Backend):
+    name = "words"
+
+    def embed(self, requests):
+        vectors = np.full((len(requests), 64), 0.01)
+        for vector, request in zip(vectors, requests, strict=True):
+            for word in re.findall(r"\w{4,}", request.text.lower()):
+                vector[zlib.crc32(word.encode()) % 64] += 1
+        return [Embedding(tuple(vector.tolist())) for vector in vectors]
+
+
+def favouring(request, *wanted):
+    best = next((option for option in wanted if option in request.options), None)
+    return [-1.0 if best is None else -0.01 if option == best else -30.0 for option in request.options]
+
+
+def score(request):
+    prompt = request.messages[-1].content
+    memories, _, question = prompt.rpartition("Question:")
+    if request.options == ("big", "casual"):
+        return favouring(request, "big" if BIG.search(prompt) else "casual")
+    if "an invitation" in question:
+        return favouring(request, "Yes" if BIG.search(memories) else "No")
+    if "mention" in question:
+        return favouring(request, "Yes" if BIG.search(question)[0] in memories else "No")
+    if "You will go to the party" in prompt:
+        return favouring(request, "Tuesday", "the cafe", "7 pm" if "end?" in prompt else "5 pm")
+    if "You will fight the fire" in prompt:
+        return favouring(request, "Monday", "the cafe", "this moment")
+    if "You will" in prompt or "from 4 pm" in prompt or "evening" in prompt:
+        return favouring(request, "home")
+    if request.prefill == "I will be at":
+        return favouring(request, "the cafe" if " am to" in prompt else "home")
+    return favouring(request)
+
+
+def write(request):
+    prompt = request.messages[-1].content
+    if request.prefill == "Today I will":
+        return " fight the fire" if "fire" in prompt else " go to the party" if "party" in prompt else " read a book"
+    if request.prefill == "I will":
+        return " have something to eat"
+    if "short steps" in request.prefill:
+        return " Sit down\n" + "".join(f"{n}. Eat at a table\n" for n in range(2, int(request.prefill.split()[0]) + 1))
+    if request.prefill == "1.":
+        return " Who is Nina?\n2. What is new?\n3. Where is Jo?"
+    if request.prefill == "I realise that":
+        return " Nina is good company (1, 2)."
+    known = [line for words, line in NEWS.items() if words in prompt.partition("You remember this")[2]]
+    return " ".join([f"Good day number {request.seed % 10_000}.", *known])
+
+
+def townsfolk(**changes):
+    return Fake(**{"score": score, "write": write} | changes)
+
+
+def town(llm=None, **params):
+    session = Session()
+    session.source(Words())
+    return Town(llm=llm or townsfolk(), session=session, embedder="words", **{"seed": 0} | params)
+
+
+def lived(llm=None, **params):
+    model = town(llm, **params)
+    model.run_model()
+    return model
+
+
+def table(model, name):
+    return model.datacollector.get_table_dataframe(name)
