@@ -65,7 +65,7 @@ def write(request):
     if request.prefill == "I realise that":
         return " Nina is good company (1, 2)."
     known = [line for words, line in NEWS.items() if words in prompt.partition("You remember this")[2]]
-    return " ".join([f"Good day number {request.seed % 10_000}.", *known])
+    return " ".join([f"Good day, {request.seed:x}.", *known])
 
 
 def townsfolk(**changes):

@@ -47,7 +47,7 @@ def listing(memories: Iterable[Memory], now: datetime, tokens: int, *, numbered:
     """A line a memory. One that is longer than the whole budget is cut short here, and stays whole in the stream."""
     lines = []
     for number, memory in enumerate(memories, 1):
-        days = (now.date() - memory.time.date()).days if memory.kind in ("observation", "talk") else 0
+        days = (now.date() - memory.time.date()).days if memory.kind in ("observation", "incident", "talk") else 0
         when = "" if days < 1 else "(yesterday) " if days == 1 else f"({days} days ago) "
         text = " ".join(memory.text.split()).encode(errors="replace")
         room = BYTES_PER_TOKEN * tokens

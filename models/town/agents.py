@@ -47,7 +47,7 @@ class Resident(LLMAgent):
         self.awake = False
         self.busy_until = model.now
         self.last_talk: dict[Resident, datetime] = {}
-        self.told: set[tuple[Resident, int]] = set()
+        self.told: set[tuple[Resident, Memory]] = set()
         self._goal: Point | None = None
         self._seen: dict[Resident, tuple[str | None, datetime]] = {}
         self._conditions: dict[Thing, str] = {}
@@ -149,7 +149,10 @@ class Resident(LLMAgent):
             if thing.condition != self._conditions.get(thing, "") and thing.point in view:
                 self._conditions[thing] = thing.condition
                 changes.append(model.prompts("saw_thing", name=thing.name, place=thing.room.place, state=thing.state))
-        memories = await together(*(self.remember(text, source="sight") for text in [*people, *changes]))
+        memories = await together(
+            *(self.remember(text, source="sight") for text in people),
+            *(self.remember(text, kind="incident", source="sight") for text in changes),
+        )
         await self.react(memories[len(people) :])
 
     async def react(self, news: list[Memory]) -> None:

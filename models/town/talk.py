@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from llmabm import together
@@ -12,10 +13,10 @@ from llmabm.models.town.cast import mentions
 
 BLANK = "N/A"
 FEWEST_TURNS = 5
-NEWS_TURNS = 0, 3
-"""When each speaker is reminded of their news. Left alone, a small model keeps to pleasantries."""
-NOT_NEWS = "plan", "reflection", "tie"
+NOT_NEWS = "plan", "reflection", "tie", "observation"
 WORTH_TELLING = 4
+REPEAT = 0.8
+"""A line this much like an earlier one ends the talk, unsaid."""
 TOKENS_PER_TURN = 50
 TURN = timedelta(minutes=1)
 
@@ -24,6 +25,7 @@ class Line(NamedTuple):
     speaker: Resident
     hearer: Resident
     words: str
+    is_news: bool
 
 
 class Scene(NamedTuple):
@@ -47,9 +49,7 @@ async def wants_to_talk(resident: Resident, other: Resident) -> bool:
     doing = resident.activity.text if resident.activity else resident.appears
     prompt = prompts("greet", doing=doing, who=_who(resident, other), appears=other.appears)
     with resident.mind.attempt("talk", resident.model.now):
-        return await resident.mind.agrees(
-            prompt, prompts("greet", doing=BLANK, who=BLANK, appears=BLANK), purpose="greet"
-        )
+        return await resident.mind.agrees(prompt, prompts("greet_baseline"), purpose="greet")
     return False
 
 
@@ -58,8 +58,8 @@ async def converse(first: Resident, second: Resident) -> Talk:
     model, lines = first.model, []
     scenes = dict(zip((first, second), await together(_scene(first, second), _scene(second, first)), strict=True))
     speaker, hearer = first, second
-    while len(lines) < model.params.max_turns and (words := await _speak(speaker, hearer, scenes[speaker], lines)):
-        lines.append(Line(speaker, hearer, words))
+    while len(lines) < model.params.max_turns and (line := await _speak(speaker, hearer, scenes[speaker], lines)):
+        lines.append(line)
         speaker, hearer = hearer, speaker
     mine, theirs = await together(_take_in(first, second, lines), _take_in(second, first, lines))
     heard = [(mine if line.hearer is first else theirs)[turn] for turn, line in enumerate(lines)]
@@ -80,34 +80,38 @@ async def _scene(resident: Resident, other: Resident) -> Scene:
         who=_who(resident, other),
         place=HOME if resident.place == resident.home else resident.place or "the roadside",
     )
-    fresh = [m for m in news if m.source not in (resident.name, other.name) and (other, m.id) not in resident.told]
+    fresh = [m for m in news if m.source not in (resident.name, other.name) and (other, m) not in resident.told]
     topic = max(fresh, key=lambda memory: memory.importance or 1, default=None)
     return Scene(opening, topic if topic and (topic.importance or 1) >= WORTH_TELLING else None)
 
 
-async def _speak(speaker: Resident, hearer: Resident, scene: Scene, lines: list[Line]) -> str | None:
+async def _speak(speaker: Resident, hearer: Resident, scene: Scene, lines: list[Line]) -> Line | None:
     model, mind, turn = speaker.model, speaker.mind, len(lines)
     so_far = "\n".join([scene.opening, *(f'{line.speaker.first_name}: "{line.words}"' for line in lines)])
     with mind.attempt("talk", model.now):
         leave = model.prompts("leave", talk=so_far), model.prompts("leave", talk=BLANK)
         if turn >= FEWEST_TURNS and turn % 2 and await mind.agrees(*leave, purpose="leave"):
             return None
-        prompt = model.prompts("speak", talk=so_far, name=hearer.first_name)
-        if scene.topic and turn in NEWS_TURNS:
-            speaker.told.add((hearer, scene.topic.id))
-            memory = mind.show([scene.topic], model.now)
+        prompt, prefill = model.prompts("speak", talk=so_far, name=hearer.first_name), f'{speaker.first_name}: "'
+        # Unless reminded of its news, a small model keeps to pleasantries. The other's news is answered first.
+        topic = None if (lines and lines[-1].is_news) or (hearer, scene.topic) in speaker.told else scene.topic
+        if topic:
+            speaker.told.add((hearer, topic))
+            memory = mind.show([topic], model.now)
             prompt = model.prompts("tell", talk=so_far, name=hearer.first_name, memory=memory)
+            prefill += model.prompts("tell_prefill", name=hearer.first_name)
         reply = await speaker.say(
             prompt,
             max_tokens=TOKENS_PER_TURN,
             stop=["\n", '" '],
             allow_cut=True,
-            prefill=f'{speaker.first_name}: "',
+            prefill=prefill,
             check=lambda text: _words(text, speaker),
             purpose="speak",
         )
         words = _words(reply, speaker)
-        return None if words in [line.words for line in lines] else words
+        if not any(SequenceMatcher(None, words, line.words, autojunk=False).ratio() > REPEAT for line in lines):
+            return Line(speaker, hearer, words, topic is not None)
     return None
 
 

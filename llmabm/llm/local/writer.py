@@ -9,6 +9,8 @@ from llmabm.errors import BackendError
 from llmabm.llm.local.chat import Chat, Tokens
 from llmabm.llm.protocol import Text, TextRequest
 
+_USUALLY_ENOUGH = 256
+
 
 class Writer:
     """Temperature and top-p are the only filters: the model's own generation settings play no part."""
@@ -50,7 +52,9 @@ class Writer:
             return int(logits.argmax())
         chances = (logits.double() / self._request.temperature).softmax(0)
         if self._request.top_p < 1:
-            ranked = chances.sort(descending=True).values
+            ranked = chances.topk(min(len(chances), _USUALLY_ENOUGH)).values  # A whole sort costs a small model dear.
+            if ranked.cumsum(0)[-1] < self._request.top_p:
+                ranked = chances.sort(descending=True).values
             last = int(torch.searchsorted(ranked.cumsum(0), self._request.top_p))
             chances = chances * (chances >= ranked[min(last, len(ranked) - 1)])
         cumulative = chances.cumsum(0)
