@@ -143,8 +143,11 @@ def _interview(
     """Ask an agent of a run some questions. The folder is not changed."""
     llms = [from_spec(spec, pairs("--llm-option", llm_option or [])) for spec in llm or []]
     restored = api.restore(folder, run=run, step=step, model=model, llms=llms)
-    for answer in interview(restored, agent, questions, without or []):
-        print(display.one_line(answer))
+    answers = interview(restored, agent, questions, without or [])
+    for answer in answers:
+        print("" if isinstance(answer, MissingAnswer) else display.one_line(answer))
+    if missing := [answer for answer in answers if isinstance(answer, MissingAnswer)]:
+        raise missing[0]
 
 
 @app.command("rank")

@@ -4,29 +4,34 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from llmabm import InputError, LLMAgent, LLMModel
+from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer
 from llmabm.cognition import Mind
 from llmabm.errors import unknown
+from llmabm.thinking import or_missing
 
 
-def interview(model: LLMModel, who: str, questions: Sequence[str], without: Sequence[str]) -> list[str]:
+def interview(model: LLMModel, who: str, questions: Sequence[str], without: Sequence[str]) -> list[str | MissingAnswer]:
     """An agent whose ``mind`` is a ``Mind`` answers from memory. Any other has its persona alone to go on."""
     agent = _find(model, who)
     if not all(question.strip() for question in questions):
         raise InputError("A question cannot be blank.")
     mind = getattr(agent, "mind", None)
-    minds = [each.mind for each in model.agents if isinstance(getattr(each, "mind", None), Mind)]
+    minds = [found for each in model.agents if isinstance(found := getattr(each, "mind", None), Mind)]
     kinds = {"all", "plan", "reflection", *(memory.kind for each in minds for memory in each.memories)}
     for kind in set(without) - kinds:
         raise unknown("kind of memory", kind, sorted(kinds))
     if not isinstance(mind, Mind):
         if without:
             raise InputError(f"--without hides memories, but agent {who} has no `mind`.")
-        return model.think_together(agent.say(text, allow_cut=True, purpose="interview") for text in questions)
+        return model.think_together(
+            or_missing(agent.say(text, allow_cut=True, purpose="interview")) for text in questions
+        )
     now = getattr(model, "now", None)
     if not isinstance(now, datetime):
         now = max((memory.time for memory in mind.memories), default=datetime.min)
-    return model.think_together(mind.answer(text, now, without=without, amnesia="all" in without) for text in questions)
+    return model.think_together(
+        or_missing(mind.answer(text, now, without=without, amnesia="all" in without)) for text in questions
+    )
 
 
 def _find(model: LLMModel, who: str) -> Any:

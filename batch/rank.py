@@ -4,7 +4,6 @@ import hashlib
 import string
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from openskill.models import PlackettLuce
@@ -14,6 +13,7 @@ from llmabm.batch.folder import open_run
 from llmabm.batch.tables import TableWriter
 from llmabm.llm import Backend
 from llmabm.tables import numbers, read_table, row_error
+from llmabm.thinking import or_missing
 
 Ranking = dict[str, float]
 """Each condition's rank for one item. The lowest is best, and equal ranks tie."""
@@ -30,7 +30,8 @@ def ratings(rankings: Sequence[Ranking]) -> pd.DataFrame:
     system = PlackettLuce(tau=0)  # A condition's skill does not drift.
     skill = {condition: system.rating() for ranking in rankings for condition in ranking}
     for ranking in rankings:
-        teams = system.rate([[skill[condition]] for condition in ranking], ranks=list(ranking.values()))
+        order = sorted(set(ranking.values()))  # openskill would cut 1.5 down to 1.
+        teams = system.rate([[skill[name]] for name in ranking], ranks=[order.index(at) + 1 for at in ranking.values()])
         skill |= {condition: rating for condition, (rating,) in zip(ranking, teams, strict=True)}
     table = pd.DataFrame(rankings)
     rows = [
@@ -81,7 +82,12 @@ def judged(folder: Path, llm: Backend) -> tuple[list[Ranking], str]:
     answers = _answers(folder)
     model = LLMModel(llm=llm, seed=0, temperature=0)
     judge = LLMAgent(model, persona=_JUDGE)
-    answers["merit"] = model.think_together(_merit(judge, row) for row in answers.to_dict("records"))
+    cases = [_CASE.format_map(row) for row in answers.to_dict("records")]
+    merits = model.think_together(_log_odds(judge, case) for case in cases)
+    if None in merits:  # Ratings and log-odds cannot be ranked against each other.
+        asked = (or_missing(judge.rate(case + _RATING, 1, 10, purpose="judge")) for case in cases)
+        merits = [None if isinstance(merit, MissingAnswer) else merit for merit in model.think_together(asked)]
+    answers["merit"] = merits
     items = answers.dropna(subset="merit").groupby("item", sort=False)
     usable = [dict(zip(item["condition"], -item["merit"], strict=True)) for _, item in items if len(item) > 1]
     if not usable:
@@ -90,14 +96,9 @@ def judged(folder: Path, llm: Backend) -> tuple[list[Ranking], str]:
     return usable, f"From {len(usable)} model-labelled rankings, by {llm}. Answers with no verdict: {missing}."
 
 
-async def _merit(judge: LLMAgent, row: dict[Any, Any]) -> float | None:
-    case = _CASE.format_map(row)
-    if scores := await judge.score(case + _VERDICT, ["Yes", "No"], instruct=False, purpose="judge"):
-        return scores["Yes"] - scores["No"]
-    try:
-        return await judge.rate(case + _RATING, 1, 10, purpose="judge")
-    except MissingAnswer:
-        return None
+async def _log_odds(judge: LLMAgent, case: str) -> float | None:
+    scores = await judge.score(case + _VERDICT, ["Yes", "No"], instruct=False, purpose="judge")
+    return scores["Yes"] - scores["No"] if scores else None
 
 
 def _answers(folder: Path) -> pd.DataFrame:

@@ -102,12 +102,19 @@ class LLMModel(mesa.Model):
         Their questions travel as one batch. For a synchronous update, let the method keep its answer aside,
         and apply it afterwards with ``agents.do("advance")``.
         """
-        return self.think_together(_begin(agent, method, args, kwargs) for agent in list(agents))
+
+        def thoughts() -> Iterator[Thought]:
+            self._watch.check()
+            yield from (_begin(agent, method, args, kwargs) for agent in list(agents))
+
+        return self.think_together(thoughts())
 
     def think_together(self, thoughts: Iterable[Thought]) -> list[Any]:
-        """Like ``think``, for any ``async`` calls that are not yet awaited, such as one talk for each pair::
+        """Like ``think``, for any ``async`` calls that are not yet awaited, such as one talk for each pair.
 
-        talks = self.think_together(converse(first, second) for first, second in pairs)
+        Example::
+
+            talks = self.think_together(converse(first, second) for first, second in pairs)
         """
         if self._thinking:
             raise UsageError("think() cannot run inside an agent's method. There, `await` the other method.")
@@ -122,7 +129,6 @@ class LLMModel(mesa.Model):
             try:
                 thoughts = list(thoughts)
                 self._watch.release(thoughts)
-                self._watch.check()
                 results = drive(thoughts, answer)
             finally:
                 self._thinking = False

@@ -66,6 +66,14 @@ async def together(*questions: Awaitable[T]) -> list[T]:
     return [answers[index] for index in range(len(questions))]
 
 
+async def or_missing(question: Awaitable[T]) -> T | MissingAnswer:
+    """The answer, or the error if there is none. A model can go on after that, as it cannot after a raised one."""
+    try:
+        return await question
+    except MissingAnswer as error:
+        return error
+
+
 def drive(thoughts: Sequence[Thought], answer: Callable[[list[Question]], None]) -> list[Any]:
     """Run the coroutines to their end, passing each batch of questions to ``answer``."""
     everyone = together(*thoughts)

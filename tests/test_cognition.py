@@ -76,7 +76,9 @@ def test_recall_returns_stored_text_and_prompts_stay_in_budget_however_much_is_s
     assert max(len(request.messages[-1].content) for request in llm.requests) < 4 * 200 + 300
 
 
-@pytest.mark.parametrize(("reply", "cited"), [(" it rains (because of 2, 9).", 1), (" it rains.", 3)])
+@pytest.mark.parametrize(
+    ("reply", "cited"), [(" it rains (because of 2, 9).", 1), (" it rains. (Memory 2, Memory 8)", 1), (" it rains.", 3)]
+)
 def test_an_insight_rests_on_what_it_cites_or_else_on_all_it_saw(reply, cited):
     llm = townsfolk(write=lambda request: reply if request.prefill == "I realise that" else write(request))
 
@@ -216,3 +218,11 @@ def test_local_embeddings_give_the_similarities_that_sentence_transformers_publi
     cosines = [sum(x * y for x, y in zip(p.vector, q.vector, strict=True)) for p, q in [(a, b), (a, c), (b, c)]]
     assert cosines == pytest.approx([0.6660, 0.1046, 0.1411], abs=2e-4)
     assert (a.notes, "256 tokens" in long.notes[0]) == ((), True)
+
+
+@pytest.mark.parametrize(
+    "reply", [" bake bread, and", "I'll bake bread.", "Today, I will bake bread", "As Ann, I will bake bread"]
+)
+def test_an_activity_is_read_whether_or_not_the_server_could_prefill(reply):
+    planner = minded(lambda mind: planned(mind, invited=False), townsfolk(write=lambda request: reply))
+    assert {part.text for part in planner.parts} == {"bake bread"}

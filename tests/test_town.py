@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from townsfolk import favouring, lived, score, table, town, townsfolk, write
 
-from llmabm import InputError
+from llmabm import InputError, MissingAnswer
 from llmabm.llm import records
+from llmabm.models.town.talk import converse
 
 SECRETS = "(?i)party|mayor"
 
@@ -70,7 +71,7 @@ def test_attendance_is_who_stood_there_and_only_a_plan_takes_them(days):
 
 def test_talks_keep_to_their_turns_cool_down_and_sight(days):
     lines = table(days, "talks").assign(time=lambda talks: pd.to_datetime(talks["time"]))
-    assert lines.groupby("talk").size().between(5, 8).all()
+    assert lines.groupby("talk").size().max() == 8
     assert all((talk["speaker"].shift(-1) == talk["hearer"])[:-1].all() for _, talk in lines.groupby("talk"))
     talks = lines.drop_duplicates("talk")
     pairs = [" ".join(sorted(pair)) for pair in zip(talks["speaker"], talks["hearer"], strict=True)]
@@ -238,3 +239,50 @@ def test_bad_settings_are_refused_before_any_call(params, message):
     with pytest.raises(InputError, match=message):
         town(llm, **params)
     assert not llm.requests
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Come to my party!",
+        'Come to my party!" she said.',
+        '"Come to my party!"',
+        "Come to my party!🎉 It will",
+        'Rosa Medina: "Come to my party!"',
+        "**Rosa:** \u201cCome to my party!\u201d",
+        'I smile at Jo. "Come to my party!"',
+    ],
+)
+def test_the_spoken_words_are_found_in_a_reply_of_any_usual_form(reply):
+    model = town(townsfolk(write=lambda request: reply), max_turns=1)
+    (talk,) = model.think_together([converse(model.resident("Rosa"), model.resident("Jo"))])
+    assert [line.words for line in talk.lines] == ["Come to my party!"]
+
+
+def test_news_is_told_to_each_person_once_and_a_failed_turn_does_not_count():
+    replies = iter(["...", "...", "..."])
+    model = town(townsfolk(write=lambda request: next(replies, None) or write(request)), max_turns=1)
+    talks = [model.think_together([converse(model.resident("Rosa"), model.resident("Jo"))])[0] for _ in range(3)]
+    assert [["party" in line.words for line in talk.lines] for talk in talks] == [[], [True], [False]]
+
+
+def test_a_home_can_be_visited_once_it_has_been_spoken_of():
+    model = town(townsfolk(write=lambda request: "Come to 1 Mill Lane."), max_turns=1)
+    model.think_together([converse(model.resident("Rosa"), model.resident("Tom"))])
+    assert ["1 Mill Lane" in resident.places for resident in model.residents] == [False, True, False, False]
+
+
+def test_the_town_goes_on_after_an_interview_or_a_thought_that_fails():
+    model = town(townsfolk(write=lambda request: write(request) if request.prefill else "um"), hours=1)
+    with pytest.raises(MissingAnswer):
+        model.interview("Jo", "Well?")
+    with pytest.raises(InputError, match="blank"):
+        model.plant("Jo", " ")
+    model.run_model()
+    assert (model.current_step, model.summary()["failures"]) == (12, 0)
+
+
+def test_a_word_that_is_also_a_name_is_not_a_conclusion_about_that_person():
+    llm = townsfolk(write=lambda request: "Nina will bake." if "realise" in request.prefill else write(request))
+    exam = table(lived(llm, n=22, hours=2, reflect_at=1, examine=22), "exam")
+    assert set(exam.query("kind == 'reflection'")["truth"]) == {"Nina"}

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import EXAMPLE, Fake, outputs
+from helpers import EXAMPLE, ROOT, Fake, outputs
+from mock_server import completion
 from townsfolk import Words, townsfolk, write
 
 from llmabm import BudgetExceeded, InputError
@@ -60,6 +61,10 @@ def test_a_sweep_keeps_each_runs_tables_and_compares_the_settings():
     assert [(row["n"], row["talks"] > 0) for row in swept.summary["table"]] == [(1, 0), (3, 1), (1, 0), (3, 0)]
 
 
+def test_a_town_with_no_facts_has_a_report():
+    assert run("town", "town", llm=townsfolk(), facts="none", **SETTINGS).summary["numbers"]["talks"] > 0
+
+
 def test_a_residents_words_stay_text_in_the_report():
     llm = townsfolk(write=lambda request: "<script>x</script> $\\bad{$." if '"' in request.prefill else write(request))
     run("town", "town", llm=llm, **SETTINGS)
@@ -77,11 +82,11 @@ def test_an_interview_after_the_run_asks_only_what_is_new_and_leaves_the_folder_
     before, llm = contents("town"), townsfolk()
     model = restore("town", llms=[llm, Words()])
     assert not llm.requests
-    assert model.interview("Nina", "What about the lantern party?").startswith("Good day")
+    assert model.interview("Nina", "Who is running for mayor?").startswith("Good day")
     (request,) = llm.requests
-    assert "There is a lantern party" in request.messages[-1].content
-    restore("town", step=0, llms=[llm, Words()]).interview("Nina", "What about the lantern party?")
-    assert "There is a lantern party" not in llm.requests[-1].messages[-1].content
+    assert "Tom is running" in request.messages[-1].content
+    restore("town", step=0, llms=[llm, Words()]).interview("Nina", "Who is running for mayor?")
+    assert "Tom is running" not in llm.requests[-1].messages[-1].content
     assert contents("town") == before
 
 
@@ -101,11 +106,12 @@ def test_a_wrong_interview_is_refused(folder, cli, arguments, message):
 
 
 def test_a_folders_server_is_asked_only_if_the_user_names_it(server, cli):
-    spec = f"openai:mock@{server.url}"
+    spec, server.respond = server.spec, lambda body: completion(body, "park", top={"park": -0.7, "library": -0.7})
     assert cli("run", EXAMPLE, "--llm", spec, "--out", "vote").status == 0
     sent, interview = len(server.requests), ("interview", "vote", "1", "Why?", "--model", EXAMPLE)
     refused = cli(*interview)
-    assert (refused.status, "--llm" in refused.err, len(server.requests)) == (2, True, sent)
+    assert "unless you name it as --llm" in refused.err
+    assert (refused.status, len(server.requests)) == (2, sent)
     answered = cli(*interview, "--llm", spec)
     assert (answered.status, bool(answered.out.strip()), len(server.requests) > sent) == (0, True, True)
 
@@ -138,6 +144,7 @@ def test_one_win_moves_ratings_as_weng_and_lin_give():
     variance, beta = (25 / 3) ** 2, 25 / 6
     gain = variance / (2 * variance + 2 * beta**2) ** 0.5 / 2
     assert list(rank.ratings([{"a": 2, "b": 1}])["rating"]) == pytest.approx([25 + gain, 25 - gain])
+    assert list(rank.ratings([{"a": 0.4, "b": -0.2}])["rating"]) == pytest.approx([25 + gain, 25 - gain])
     assert list(rank.ratings([{"a": 1, "b": 1}])["rating"]) == pytest.approx([25, 25])
 
 
@@ -167,3 +174,10 @@ def test_a_real_model_lives_a_morning_and_can_be_interviewed(cli):
     assert used["completion_tokens"] < used["computed_tokens"] < used["prompt_tokens"]
     result = cli("interview", "real", "Rosa", "What are you planning?")
     assert (result.status, len(result.out) > 10) == (0, True)
+
+
+def test_the_example_gives_a_mind_to_agents_of_another_model():
+    example = f"{ROOT / 'examples' / 'commuters.py'}:Commute"
+    run(example, "commute", llm=townsfolk(), embedder="words", steps=17)
+    kinds = [memory.kind for memory in restore("commute", model=example).commuters[0].mind.memories]
+    assert kinds == ["observation"] * 16 + ["reflection", "observation"]

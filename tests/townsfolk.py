@@ -45,6 +45,8 @@ def score(request):
         return favouring(request, "Tuesday", "the cafe", "7 pm" if "end?" in prompt else "5 pm")
     if "You will fight the fire" in prompt:
         return favouring(request, "Monday", "the cafe", "this moment")
+    if request.prefill == "It is on":
+        return favouring(request, request.options[0])
     if "You will" in prompt or "from 4 pm" in prompt or "evening" in prompt:
         return favouring(request, "home")
     if request.prefill == "I will be at":

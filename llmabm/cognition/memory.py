@@ -125,7 +125,7 @@ class MemoryStream(Sequence[Memory]):
             raise InputError("An embedding must hold finite numbers that are not all zero.")
         if self._memories and len(vector) != self._vectors.shape[1]:
             raise InputError(f"This stream's embeddings have {self._vectors.shape[1]} numbers, not {len(vector)}.")
-        return np.rint(vector / np.linalg.norm(vector) * _SCALE).astype(np.float32)
+        return np.asarray(np.rint(vector / np.linalg.norm(vector) * _SCALE), np.float32)
 
 
 def _min_max(values: np.ndarray) -> np.ndarray:

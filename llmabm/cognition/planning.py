@@ -117,7 +117,9 @@ class Planner:
             hours = _hours((now, end))
             starts = {clock(start) if index else prompts("mind_now"): index for index, (start, _) in enumerate(hours)}
             day, start, place = await together(
-                self._pick(prompts("mind_which_day", wish=wish), [weekday(now), weekday(now + DAY)], "It is on"),
+                self._pick(
+                    prompts("mind_which_day", wish=wish), [weekday(now + DAY * n) for n in range(7)], "It is on"
+                ),
                 self._pick(prompts("mind_start", wish=wish), list(starts), "It starts at", listed=True),
                 self._pick(prompts("mind_place", wish=wish), places, "It is at"),
             )
@@ -181,13 +183,14 @@ class Planner:
         """One clause that goes on from ``prefill``. A server that cannot prefill may write those words itself."""
 
         def clause(reply: str) -> str:
-            text = re.sub(r"^(today,? )?I(['\u2019]ll| will) ", "", reply, flags=re.IGNORECASE).strip(" .,")
+            text = re.sub(r"^((as \w[^,]*|today),? )?I(['\u2019]ll| will) ", "", reply, flags=re.IGNORECASE)
+            text = text.partition(", ")[0].strip(" .,")
             return text if any(map(str.isalpha, text)) else ""
 
         reply = await self.mind.agent.say(
             prompt,
             max_tokens=24,
-            stop=["\n", ". ", ", ", "!"],
+            stop=["\n", ". ", "!"],
             allow_cut=True,
             prefill=prefill,
             check=clause,

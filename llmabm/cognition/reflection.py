@@ -10,7 +10,7 @@ from llmabm.errors import InputError
 from llmabm.thinking import together
 
 RECENT = 100
-_CITATION = re.compile(r"\s*[(\[](?:[a-z]+:? )*(\d+(?:(?:,| and|, and) ?\d+)*)[)\]]", re.IGNORECASE)
+_CITATION = re.compile(r"\s*[(\[](?:[a-z]+:? )*(\d+(?:(?:,| and) ?(?:[a-z]+ )*\d+)*)[)\]]", re.IGNORECASE)
 
 
 async def reflect(mind: Mind, now: datetime, *, questions: int = 3, insights: int = 5) -> list[Memory]:
@@ -71,7 +71,9 @@ def _read_insights(reply: str, shown: list[Memory]) -> list[tuple[str, list[Memo
     found = []
     for line in reply.splitlines():
         numbers = {int(number) for cited in _CITATION.findall(line) for number in re.findall(r"\d{1,9}", cited)}
-        if text := whole_sentences(re.sub(r"^\s*(\d+[.)]|[-*]) ", "", _CITATION.sub("", line))):
+        text = re.sub(r"^\s*(\d+[.)]|[-*]) ", "", _CITATION.sub("", line)).strip()
+        ends_citing = numbers and line.rstrip().endswith((")", "]"))
+        if text := text if ends_citing else whole_sentences(text):
             cited = [memory for number, memory in enumerate(shown, 1) if number in numbers]
             found.append((text[0].upper() + text[1:], cited or shown))
     return found

@@ -77,5 +77,6 @@ def whole_sentences(text: str) -> str:
     >>> whole_sentences("Hello, Dr. Lee! I was about to"), whole_sentences("Hello, Dr. Lee, I was")
     ('Hello, Dr. Lee!', '')
     """
-    ends = list(re.finditer(r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?:[.!?…](?=\s|$)|[\u3002\uff01\uff1f])", text))
-    return text[: ends[-1].end()].strip() if ends else ""
+    ends = list(re.finditer(r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?:[.!?…](?![\w.!?])|[\u3002\uff01\uff1f])", text))
+    whole = text[: ends[-1].end()].strip() if ends else ""
+    return whole if any(map(str.isalnum, whole)) else ""

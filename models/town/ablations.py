@@ -1,6 +1,7 @@
 """The same questions, asked with some kinds of memory hidden. Nothing here changes a resident."""
 
 import random
+import re
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 from llmabm import together
 from llmabm.cognition.wording import clock, weekday
 from llmabm.models.town.agents import Resident
-from llmabm.models.town.cast import mentions
 
 # As in the paper, each condition also lacks what the one above it lacks.
 CONDITIONS: dict[str, dict[str, Any]] = {
@@ -27,7 +27,7 @@ Row = dict[str, Any]
 async def closed_questions(resident: Resident) -> list[Row]:
     """Multiple choice, with one right option. A question that this resident's record cannot settle is not asked."""
     rng = random.Random(f"{resident.model.seed}/exam/{resident.name}")
-    rows = []
+    rows: list[Row] = []
     for kind, question, right, wrong in _settled(resident, rng):
         if right and wrong:
             truth = rng.choice(right)
@@ -72,7 +72,8 @@ def _settled(resident: Resident, rng: random.Random) -> Iterator[tuple[str, str,
         right = [other.first_name for other in others if is_right(other)]
         return right, [other.first_name for other in others if other.first_name not in right]
 
-    yield "memory", model.prompts("exam_memory"), *people(resident.last_talk.__contains__)
+    speakers = {memory.source for memory in memories if memory.kind == "talk"}
+    yield "memory", model.prompts("exam_memory"), *people(lambda other: other.name in speakers)
     if resident.planner.parts:
         part = rng.choice(resident.planner.parts)
         question = model.prompts("exam_plan", day=weekday(part.start), start=clock(part.start), end=clock(part.end))
@@ -81,5 +82,5 @@ def _settled(resident: Resident, rng: random.Random) -> Iterator[tuple[str, str,
     yield (
         "reflection",
         model.prompts("exam_reflection"),
-        *people(lambda other: mentions(thoughts, [[other.first_name]])),
+        *people(lambda other: bool(re.search(rf"\b{re.escape(other.first_name)}\b", thoughts))),
     )

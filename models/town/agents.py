@@ -41,6 +41,7 @@ class Resident(LLMAgent):
 
         self.known_places = dict.fromkeys(filter(None, [self.home, role["work"], *role["knows"]]))
         self.known_things = dict.fromkeys(t for t in world.things if t.room.place in (self.home, role["work"]))
+        self.told_of: set[str] = set()
         self.acquaintances: dict[str, str] = {}
         self.activity: Activity | None = None
         self.thing: Thing | None = None
@@ -68,8 +69,9 @@ class Resident(LLMAgent):
 
     @property
     def places(self) -> list[str]:
-        """Where this resident knows to go. Nobody goes into another's home."""
-        return [HOME, *(place for place in self.known_places if place not in self.model.homes)]
+        """Where this resident knows to go. That includes another's home only if someone has spoken of it."""
+        private = (self.model.homes - self.told_of) | (self.model.homes & {self.home})
+        return [HOME, *(place for place in self.known_places if place not in private)]
 
     @property
     def appears(self) -> str:

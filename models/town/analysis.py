@@ -33,8 +33,8 @@ def analyse(results: Results) -> Findings:
     names = list(agents["name"].unique())
     facts = [str(name).removeprefix("know_") for name in model.dropna(axis=1) if str(name).startswith("know_")]
     statements = [*_spread(tables, facts, len(names)), *_attendance(tables["attendance"]), *_life(model, tables)]
-    more = {"Ablations at interview time: right answers": _exam(results.tables["exam"])}
-    more["Failures"] = results.tables["failures"].value_counts("what", sort=False).sort_index().reset_index()
+    more = {"Ablations at interview time: right answers": _exam(tables["exam"])}
+    more["Failures"] = tables["failures"].value_counts("what", sort=False).sort_index().reset_index()
     if len(results.runs) > 1:
         table = pd.DataFrame(values | _means(part) for values, part in [(first, run), *others])
         statements.insert(0, f"The table has every run. All else is of the first ({describe(first) or 'run 0'}).")
@@ -49,7 +49,7 @@ def share(count: int, total: int) -> str:
     if not total:
         return "0 of 0"
     low, high = binomtest(int(count), int(total)).proportion_ci(method="wilson")
-    return f"{count} of {total} ({low:.0%} to {high:.0%})"
+    return f"{int(count)} of {total} ({low:.0%} to {high:.0%})"
 
 
 def _spread(tables: dict[str, pd.DataFrame], facts: list[str], n: int) -> list[str]:
@@ -131,7 +131,9 @@ def _exam(exam: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for condition in CONDITIONS:
         sat = answered[answered["condition"] == condition]
-        kinds = {kind: f"{group['right'].sum()} of {len(group)}" for kind, group in sat.groupby("kind", sort=False)}
+        kinds = {
+            kind: f"{int(group['right'].sum())} of {len(group)}" for kind, group in sat.groupby("kind", sort=False)
+        }
         rows.append({"condition": condition, **kinds, "all (95% interval)": share(sat["right"].sum(), len(sat))})
     chance = (1 / answered["options"].map(len)).mean()
     return pd.DataFrame([*rows, {"condition": "guessing", "all (95% interval)": f"{chance:.0%}"}])

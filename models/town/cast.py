@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from llmabm import InputError
 from llmabm.errors import unknown
 from llmabm.tables import numbers, read_table, row_error
 
@@ -32,7 +33,7 @@ def read_cast(path: Path, places: Sequence[str]) -> list[Row]:
         row["work"] = row["work"] and _one_of("place", row["work"], places, refuse)
         row["shift"] = row["shift"] or "from 9 am to 5 pm"
         row["knows"] = [_one_of("place", place, places, refuse) for place in _listed(row["knows"])]
-        ties = {}
+        ties: dict[str, str] = {}
         for tie in _listed(row["ties"]):
             name, _, relation = (part.strip() for part in tie.partition(":"))
             if not relation or (name := _one_of("resident", name, names, refuse)) in (row["name"], *ties):
@@ -82,16 +83,16 @@ def _rows(
 ) -> list[tuple[Row, Refuse]]:
     """Each row, with whole numbers in the columns of ``ranges``, and the way to make an error that names its line."""
     table = read_table(path, needed)
-    for column in set(table) - {*needed, *optional}:
-        if "Did you mean" in (hint := str(unknown("column", column, set(optional) - set(table)))):
-            raise row_error(table, "of the header", hint)
+    for column in sorted(set(table.columns) - {*needed, *optional}):
+        if "Did you mean" in (hint := str(unknown("column", column, set(optional) - set(table.columns)))):
+            raise InputError(f"{path}: {hint}")
     table = table.reindex(columns=[*needed, *optional], fill_value="")
     for column in ranges:
         table[column] = table[column].str.replace(r"^(\d\d?):00(:00)?$", r"\1", regex=True)  # 7:00, from a spreadsheet.
     values = {column: numbers(table, column, allow_missing=True) for column in ranges}
     rows: list[tuple[Row, Refuse]] = []
     for line in table.index:
-        row: Row = {column: " ".join(str(table.loc[line, column]).split()) for column in table}
+        row: Row = {column: " ".join(str(table.loc[line, column]).split()) for column in table.columns}
 
         def refuse(problem: str, line: object = line) -> Exception:
             return row_error(table, line, problem)

@@ -27,4 +27,6 @@ def read_world(params: Mapping[str, Any], load: Callable[..., Any]) -> tuple[Row
     layout = read("map.txt", read_map)
     places = list(dict.fromkeys(room["place"] for room in layout["rooms"]))
     cast = read("cast.csv", read_cast, places)
+    if params.get("facts") == "none":
+        return layout, cast, []
     return layout, cast, read("facts.csv", read_facts, [role["name"] for role in cast], places)

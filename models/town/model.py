@@ -6,7 +6,7 @@ from typing import Any
 
 import mesa
 
-from llmabm import Findings, InputError, LLMModel, Results, cognition
+from llmabm import Findings, InputError, LLMModel, MissingAnswer, Results, cognition
 from llmabm.errors import unknown
 from llmabm.models.town.ablations import CONDITIONS
 from llmabm.models.town.agents import Resident
@@ -15,6 +15,7 @@ from llmabm.models.town.files import read_world
 from llmabm.models.town.params import MINUTES_PER_STEP, Event, TownParams
 from llmabm.models.town.talk import converse, wants_to_talk
 from llmabm.models.town.world import Thing, World
+from llmabm.thinking import or_missing
 
 START = datetime(2025, 6, 2, 6)  # A Monday.
 STEP = timedelta(minutes=MINUTES_PER_STEP)
@@ -98,6 +99,8 @@ class Town(LLMModel):
 
     def plant(self, name: str, thought: str) -> None:
         """Give a resident a thought, as if it were their own. It may change their plans."""
+        if not thought.strip():
+            raise InputError("A thought cannot be blank.")
         self.think([self.resident(name)], "think_of", thought)
 
     def change(self, place: str, thing: str, state: str) -> None:
@@ -109,8 +112,13 @@ class Town(LLMModel):
         """A resident's answer, which changes nothing. ``condition`` is an ablation, such as "no_reflection"."""
         if condition not in CONDITIONS:
             raise unknown("condition", condition, CONDITIONS)
+        if not question.strip():
+            raise InputError("A question cannot be blank.")
         asked = self.resident(name).mind.answer(question, self.now, **CONDITIONS[condition])
-        return str(self.think_together([asked])[0])
+        (answer,) = self.think_together([or_missing(asked)])
+        if isinstance(answer, MissingAnswer):
+            raise answer
+        return str(answer)
 
     def resident(self, name: str) -> Resident:
         """By full name or first name."""

@@ -37,7 +37,7 @@ class TownParams(Parameters):
     top_p: float = Field(default=0.95, gt=0, le=1, description="keep the likeliest answers up to this mass")
     map: str | None = Field(default=None, description="a map file of your own")
     cast: str | None = Field(default=None, description="a table of residents of your own")
-    facts: str | None = Field(default=None, description="a table of the news that residents start with")
+    facts: str | None = Field(default=None, description="a table of the news that residents start with, or none")
     events: list[Event] = Field(default=[], description="thoughts to plant and objects to change")
 
     talk: bool = Field(default=True, description="whether residents talk")

@@ -41,7 +41,8 @@ def town_map(layout: dict[str, Any], homes: set[str], people: pd.DataFrame, when
         x, y = np.array(cells).T
         box = {"facecolor": _GROUND[WALL], "edgecolor": "none", "pad": 1}
         axes.text(x.max() + 0.4, y.min() - 1, place, color="white", fontsize=7, ha="right", va="center", bbox=box)
-    for (x, y), here in people.groupby(["x", "y"]):
+    for _, here in people.groupby(["x", "y"]):
+        x, y = here[["x", "y"]].to_numpy()[0]
         names = [first_name(name) for name in here["name"]]
         label = ", ".join(names) if len(names) <= 2 else f"{names[0]} +{len(names) - 1}"
         axes.plot(x, y, "o", color=color(1), markersize=6, markeredgecolor="white", markeredgewidth=0.6)

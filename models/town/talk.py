@@ -55,7 +55,8 @@ async def wants_to_talk(resident: Resident, other: Resident) -> bool:
 
 async def converse(first: Resident, second: Resident) -> Talk:
     """Take turns until one has had enough, repeats a line or finds no words, or the turns run out."""
-    model, lines = first.model, []
+    model = first.model
+    lines: list[Line] = []
     scenes = dict(zip((first, second), await together(_scene(first, second), _scene(second, first)), strict=True))
     speaker, hearer = first, second
     while len(lines) < model.params.max_turns and (line := await _speak(speaker, hearer, scenes[speaker], lines)):
@@ -96,7 +97,6 @@ async def _speak(speaker: Resident, hearer: Resident, scene: Scene, lines: list[
         # Unless reminded of its news, a small model keeps to pleasantries. The other's news is answered first.
         topic = None if (lines and lines[-1].is_news) or (hearer, scene.topic) in speaker.told else scene.topic
         if topic:
-            speaker.told.add((hearer, topic))
             memory = mind.show([topic], model.now)
             prompt = model.prompts("tell", talk=so_far, name=hearer.first_name, memory=memory)
             prefill += model.prompts("tell_prefill", name=hearer.first_name)
@@ -111,6 +111,8 @@ async def _speak(speaker: Resident, hearer: Resident, scene: Scene, lines: list[
         )
         words = _words(reply, speaker)
         if not any(SequenceMatcher(None, words, line.words, autojunk=False).ratio() > REPEAT for line in lines):
+            if topic:
+                speaker.told.add((hearer, topic))
             return Line(speaker, hearer, words, topic is not None)
     return None
 
@@ -125,6 +127,7 @@ async def _take_in(resident: Resident, other: Resident, lines: list[Line]) -> li
     for place in model.world.places:
         if any(mentions(line.words, [[place]]) for line in lines if line.hearer is resident):
             resident.known_places[place] = None
+            resident.told_of.add(place)
     memories = await together(
         *(
             resident.remember(
@@ -149,6 +152,12 @@ def _who(resident: Resident, other: Resident) -> str:
 
 
 def _words(reply: str, speaker: Resident) -> str:
-    """The whole sentences of a reply, without the name and quotation marks that a server may have written itself."""
-    text = re.sub(rf"^{re.escape(speaker.first_name)}:\s*", "", reply).strip('"\u201c\u201d')
-    return whole_sentences(text.partition('"')[0]) or whole_sentences(text)
+    """The whole sentences that are spoken. A server that cannot prefill may add a name, quotation marks or asides."""
+    label = rf"^[*_]*({re.escape(speaker.name)}|{re.escape(speaker.first_name)})[*_]*:[*_]*\s*"
+    before, *quoted = re.split('["\u201c\u201d]', re.sub(label, "", reply))
+    opens_late = quoted and quoted[0][:1].isalnum() and before[-2:] in ("", ". ", ": ", ", ")
+    return (
+        (opens_late and whole_sentences(quoted[0]))
+        or whole_sentences(before)
+        or whole_sentences(" ".join([before, *quoted]))
+    )
