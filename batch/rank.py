@@ -59,9 +59,9 @@ def read(path: Path, folder: Path | None) -> tuple[list[Ranking], str]:
     found: dict[tuple[str, str], Ranking] = {}
     for line, row in table[ranks.notna()].iterrows():
         item = row["item"]
-        condition = (
-            key.get((item, row[label].upper())) or key.get((item[1:], row[label].upper())) if folder else row[label]
-        )
+        condition = row[label]
+        if folder:  # In the sheet, an item that looks like a formula has an apostrophe before it.
+            condition = key.get((item, condition.upper())) or key.get((item.removeprefix("'"), condition.upper()))
         ranking = found.setdefault((row.get("ranker", ""), item), {})
         if not item or not condition:
             raise row_error(table, line, f"there is no answer of item {item!r} with the {label} {row[label]!r}.")

@@ -6,7 +6,8 @@ Usage: python benchmarks/town_probes.py [SPEC] [PAIRS]
 import sys
 from datetime import timedelta
 
-from scipy.stats import binomtest, fisher_exact
+import numpy as np
+from scipy.stats import binomtest, fisher_exact, mannwhitneyu
 
 from llmabm import together
 from llmabm.models.town import Town
@@ -25,6 +26,24 @@ CLUTTER = [
     'Leo told Omar: "I slept badly. The neighbour\'s dog barked all night."',
     'Mei told Priya: "It should stay dry for the rest of the week."',
 ]
+BIG_NEWS = [
+    "The stove at the cafe is on fire.",
+    'Bea told Leo: "The college is closing down in July."',
+    'Ana told Mei: "There is a concert in the park on Friday at 8 pm."',
+    'Lucy told Samir: "I have been offered a job in the city."',
+    "My father has been taken to hospital.",
+    'Omar told Dev: "The council is going to pull down the old bridge."',
+    "I have won the national poetry prize.",
+    'Zara told Nina: "Kofi and I are engaged!"',
+]
+
+
+async def rate_both_ways(resident: Resident, text: str) -> list[int]:
+    """Our importance, and the likeliest answer when the LLM is simply asked for a number."""
+    prompts, scale = resident.model.prompts, [str(value) for value in range(1, 11)]
+    prompt = prompts("mind_rating", text=text)
+    raw = await resident.score(prompt, scale, prefill="Rating:", instruct=False, persona=prompts("mind_rater"))
+    return [await resident.mind.importance(text), *([int(max(raw, key=raw.__getitem__))] if raw else [])]
 
 
 async def fill(resident: Resident, invited: bool) -> None:
@@ -80,13 +99,19 @@ def main(llm: str = Town.default_llm, pairs: str = "12") -> None:
         if group:
             show(what, [row["says"] for row in group[0].model.think_together(map(party.interview, group))])
 
+    rated = np.array(town.think_together(rate_both_ways(town.residents[0], text) for text in CLUTTER + BIG_NEWS))
+    for way, ratings in zip(("calibrated", "asked for a number"), rated.T, strict=False):
+        routine, news = ratings[: len(CLUTTER)], ratings[len(CLUTTER) :]
+        above = mannwhitneyu(news, routine).statistic / (len(news) * len(routine))
+        print(f"Importance, {way}: routine {routine.mean():.1f}, news {news.mean():.1f}, AUC {above:.2f}", flush=True)
+
     table = []
     for what, place in ("Invited", town), ("The same residents, not invited", control):
         there, named = zip(*place.think_together(map(plans_to_attend, place.residents[tellers])), strict=True)
         show(f"{what}: plans to be at the cafe then", list(there))
         show(f"{what}: and names the party", list(named))
         table.append([sum(there), len(there) - sum(there)])
-    print(f"Fisher's exact test on being at the cafe: p = {fisher_exact(table).pvalue:.2g}")
+    print(f"Fisher's exact test on being at the cafe: p = {fisher_exact(np.array(table)).pvalue:.2g}")
 
 
 if __name__ == "__main__":

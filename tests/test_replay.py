@@ -4,11 +4,13 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import mesa
 import pytest
 from helpers import EXAMPLE, ROOT, llmabm, outputs
 from mock_server import MockServer, completion, error
 
-from llmabm.batch import open_run, replay, sweep
+from llmabm import InputError, LLMModel, Parameters
+from llmabm.batch import open_run, replay, run, sweep
 from llmabm.batch.folder import FORMAT
 from llmabm.models.debate import Debate
 
@@ -238,3 +240,24 @@ def test_a_folder_that_got_no_reply_is_free_for_other_settings(server, cli):
     server.respond = respond
     assert cli("run", "debate", "--llm", server.spec, "--out", "out").status == 0
     assert "already finished" in cli("run", "debate", "--llm", server.spec, "--out", "out").err
+
+
+class Diarist(LLMModel):
+    class Params(Parameters):
+        steps: int = 2
+        table: str = "diary"
+
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.datacollector = mesa.DataCollector(tables={self.params.table: ["day", "text"], "empty": ["x"]})
+
+    def step(self):
+        self.datacollector.add_table_row(self.params.table, {"day": self.current_step, "text": "=a\u2028b\n"})
+
+
+def test_a_models_own_tables_are_saved_whole_and_cannot_name_another_folder():
+    folder = sweep(Diarist, "out", runs=2)
+    assert folder.table("diary").to_numpy().tolist() == [[n, day, "=a\u2028b\n"] for n in (0, 1) for day in (1, 2)]
+    assert list(folder.table("empty").columns) == ["run", "x"]
+    with pytest.raises(InputError, match="needs a name"):
+        run(Diarist, "other", table="../diary")

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from llmabm import Plot
@@ -16,7 +17,7 @@ from llmabm.models.town.cast import first_name
 from llmabm.models.town.layout import DOOR, HEDGE, WALL, WATER
 from llmabm.plotting import GREY, color, legend_below, new_axes
 
-_GROUND = {WALL: "#4a4038", HEDGE: "#4f8a55", WATER: "#8cc4e6", DOOR: "#c89b5c"}
+_GROUND = {WALL: "#6b5d50", HEDGE: "#4f8a55", WATER: "#8cc4e6", DOOR: "#c89b5c"}
 _STREET, _GRASS, _HOME, _PUBLIC = "#e9e6df", "#cfe6bd", "#fbf3df", "#ffffff"
 _HOUR = pd.Timedelta(hours=1)
 
@@ -37,6 +38,17 @@ def town_map(layout: dict[str, Any], homes: set[str], people: pd.DataFrame, when
     axes.set_title(when, fontsize="medium", loc="left")
     for thing in layout["objects"]:
         axes.plot(*thing["point"], "s", color="#b9a88f", markersize=4.5)
+    for room in layout["rooms"]:
+        if room["place"] not in homes:
+            axes.text(
+                room["label"][0] + 0.5,
+                room["label"][1] + 1,
+                room["name"],
+                color=GREY,
+                fontsize=6,
+                ha="center",
+                va="center",
+            )
     for place, cells in places.items():
         x, y = np.array(cells).T
         box = {"facecolor": _GROUND[WALL], "edgecolor": "none", "pad": 1}
@@ -46,7 +58,8 @@ def town_map(layout: dict[str, Any], homes: set[str], people: pd.DataFrame, when
         names = [first_name(name) for name in here["name"]]
         label = ", ".join(names) if len(names) <= 2 else f"{names[0]} +{len(names) - 1}"
         axes.plot(x, y, "o", color=color(1), markersize=6, markeredgecolor="white", markeredgewidth=0.6)
-        axes.annotate(label, (x, y), (0, 4), textcoords="offset points", fontsize=6.5, ha="center", color="#8a2b00")
+        tag = axes.annotate(label, (x, y), (0, 4), textcoords="offset points", fontsize=7, ha="center", color="#8a2b00")
+        tag.set_path_effects([withStroke(linewidth=2, foreground="white")])
     return Plot("map", figure, f"The town on {when}. Dots are residents, and small squares are objects.")
 
 
