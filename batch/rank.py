@@ -57,9 +57,10 @@ def read(path: Path, folder: Path | None) -> tuple[list[Ranking], str]:
     ranks = numbers(table, "rank", allow_missing=True)
     key = _answers(folder).set_index(["item", "letter"])["condition"].to_dict() if folder else {}
     found: dict[tuple[str, str], Ranking] = {}
+    spellings: dict[str, str] = {}
     for line, row in table[ranks.notna()].iterrows():
         item = row["item"]
-        condition = row[label]
+        condition = spellings.setdefault(row[label].casefold(), row[label])
         if folder:  # In the sheet, an item that looks like a formula has an apostrophe before it.
             condition = key.get((item, condition.upper())) or key.get((item.removeprefix("'"), condition.upper()))
         ranking = found.setdefault((row.get("ranker", ""), item), {})

@@ -151,7 +151,7 @@ def test_one_win_moves_ratings_as_weng_and_lin_give():
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([["q", "a", "1"], ["q", "a", "2"]], "line 3: a is ranked twice"),
+        ([["q", "a", "1"], ["q", "A", "2"]], "line 3: A is ranked twice"),
         ([["q", "a", "best"]], "line 2: rank is 'best'"),
         ([["q", "a", "1"], ["q", "b", ""]], "no item with two"),
         ([["q", "", "1"]], "line 2: there is no answer"),
