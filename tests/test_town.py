@@ -231,7 +231,7 @@ def test_walks_are_shortest_and_walls_block_sight():
         ({"events": [{"hour": 1, "resident": "Rose", "thought": "x"}]}, "Unknown resident 'Rose'"),
         ({"events": [{"hour": 1, "place": "the cafe", "object": "stov", "state": "x"}]}, "Did you mean 'stove'"),
         ({"events": [{"hour": 1, "resident": "Jo"}]}, "a resident and a thought"),
-        ({"events": [{"hour": 4, "resident": "Jo", "thought": "x"}]}, "would never happen"),
+        ({"events": [{"hour": 2, "resident": "Jo", "thought": "x"}]}, "would never happen"),
     ],
 )
 def test_bad_settings_are_refused_before_any_call(params, message):
