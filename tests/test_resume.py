@@ -164,7 +164,11 @@ def test_a_finished_folder_costs_nothing_and_a_lost_table_is_rebuilt(server, cli
     ],
 )
 def test_other_settings_are_refused_and_nothing_is_touched(cli, command, clean, tmp_path, change, message):
-    result = cli(*command("clean"), *change)
+    arguments = command("clean")
+    if change[0] == "--vary":  # A setting can be varied only once in a command.
+        at = arguments.index("--vary")
+        del arguments[at : at + 2]
+    result = cli(*arguments, *change)
     assert result.status == 2
     assert message in result.err
     assert outputs(tmp_path / "clean", TABLES) == clean
