@@ -15,6 +15,7 @@ from llmabm.models.town.agents import Resident
 from llmabm.models.town.cast import mentions
 from llmabm.models.town.talk import converse
 
+PLANNERS = 8
 INVITATION = "I am throwing a lantern party at the cafe on Tuesday from 5 pm to 7 pm. Do come!"
 CLUTTER = [
     "Dev is checking the stock at the shop.",
@@ -107,7 +108,9 @@ def main(llm: str = Town.default_llm, pairs: str = "12") -> None:
 
     table = []
     for what, place in ("Invited", town), ("The same residents, not invited", control):
-        there, named = zip(*place.think_together(map(plans_to_attend, place.residents[tellers])), strict=True)
+        there, named = zip(
+            *place.think_together(map(plans_to_attend, place.residents[tellers][:PLANNERS])), strict=True
+        )
         show(f"{what}: plans to be at the cafe then", list(there))
         show(f"{what}: and names the party", list(named))
         table.append([sum(there), len(there) - sum(there)])
