@@ -62,7 +62,7 @@ def read(path: Path, folder: Path | None) -> tuple[list[Ranking], str]:
         item = row["item"]
         condition = spellings.setdefault(row[label].casefold(), row[label])
         if folder:  # In the sheet, an item that looks like a formula has an apostrophe before it.
-            condition = key.get((item, condition.upper())) or key.get((item.removeprefix("'"), condition.upper()))
+            condition = key.get((item, condition.upper())) or key.get((item.removeprefix("'"), condition.upper()), "")
         ranking = found.setdefault((row.get("ranker", ""), item), {})
         if not item or not condition:
             raise row_error(table, line, f"there is no answer of item {item!r} with the {label} {row[label]!r}.")
