@@ -1,17 +1,19 @@
 """Whether the town's mechanisms work on a given LLM: telling, remembering, and planning to attend.
 
-Usage: python benchmarks/town_probes.py [SPEC] [PAIRS]
+Usage: python benchmarks/town_probes.py [SPEC [telling] [importance] [planning]]
 """
 
 import sys
+from collections.abc import Sequence
 from datetime import timedelta
 
 import numpy as np
-from scipy.stats import binomtest, fisher_exact, mannwhitneyu
+from scipy.stats import fisher_exact, mannwhitneyu
 
 from llmabm import together
 from llmabm.models.town import Town
 from llmabm.models.town.agents import Resident
+from llmabm.models.town.analysis import share
 from llmabm.models.town.cast import mentions
 from llmabm.models.town.talk import converse
 
@@ -65,22 +67,24 @@ async def plans_to_attend(resident: Resident) -> tuple[bool, bool]:
     return bool(there), any(mentions(part.text, [["party"]]) for part in there)
 
 
-def show(what: str, outcomes: list[bool]) -> None:
-    low, high = binomtest(sum(outcomes), len(outcomes)).proportion_ci(method="wilson")
-    print(f"{what:<58}{sum(outcomes):>3} of {len(outcomes)} ({low:.0%} to {high:.0%})", flush=True)
+def show(what: str, outcomes: Sequence[bool]) -> None:
+    print(f"{what:<66}{share(sum(outcomes), len(outcomes))}", flush=True)
 
 
-def main(llm: str = Town.default_llm, pairs: str = "12") -> None:
-    def town_with(invited: range) -> Town:
-        town = Town(llm=llm, n=25, max_turns=4, seed=0)
-        town.think_together(fill(each, index in invited) for index, each in enumerate(town.residents))
-        return town
+def town_with(llm: str, n: int, invited: range) -> Town:
+    town = Town(llm=llm, n=n, max_turns=4, seed=0)
+    town.think_together(fill(each, index in invited) for index, each in enumerate(town.residents))
+    return town
 
-    count = min(int(pairs), 12)
-    tellers, hearers = slice(1, 1 + count), slice(13, 13 + count)
-    town = town_with(range(1, 13))
+
+def skip_to_next_morning(town: Town) -> None:
+    town.now = town.now.replace(hour=7, minute=0) + timedelta(days=1)
+
+
+def telling(llm: str) -> None:
+    town = town_with(llm, 25, range(1, 13))
     (party,) = (spread for spread in town.chronicle.spreads if spread.name == "party")
-    couples = list(zip(town.residents[tellers], town.residents[hearers], strict=True))
+    couples = list(zip(town.residents[1:13], town.residents[13:], strict=True))
     talks = town.think_together(converse(*(pair if n % 2 else pair[::-1])) for n, pair in enumerate(couples))
     told = [
         any(line.speaker is teller and mentions(line.words, party.fact["keywords"]) for line in talk.lines)
@@ -90,31 +94,42 @@ def main(llm: str = Town.default_llm, pairs: str = "12") -> None:
         print(*(f"{line.speaker.first_name}: {line.words}" for line in talk.lines), "", sep="\n", file=sys.stderr)
     show("One who has heard the news tells it in a talk", told)
 
-    control = town_with(range(0))
-    town.now = control.now = town.now.replace(hour=7, minute=0) + timedelta(days=1)
+    control = town_with(llm, 25, range(0))
     informed = [hearer for (_, hearer), was_told in zip(couples, told, strict=True) if was_told]
-    for what, group in (
-        ("The hearer says so next morning", informed),
-        ("One never told says so", control.residents[hearers]),
+    for what, place, group in (
+        ("The hearer says so next morning", town, informed),
+        ("One never told says so", control, control.residents[13:]),
     ):
-        if group:
-            show(what, [row["says"] for row in group[0].model.think_together(map(party.interview, group))])
+        skip_to_next_morning(place)
+        show(what, [row["says"] for row in place.think_together(map(party.interview, group))])
 
+
+def importance(llm: str) -> None:
+    town = Town(llm=llm, n=1, seed=0)
     rated = np.array(town.think_together(rate_both_ways(town.residents[0], text) for text in CLUTTER + BIG_NEWS))
     for way, ratings in zip(("calibrated", "asked for a number"), rated.T, strict=False):
         routine, news = ratings[: len(CLUTTER)], ratings[len(CLUTTER) :]
         above = mannwhitneyu(news, routine).statistic / (len(news) * len(routine))
         print(f"Importance, {way}: routine {routine.mean():.1f}, news {news.mean():.1f}, AUC {above:.2f}", flush=True)
 
+
+def planning(llm: str) -> None:
+    """Two towns that differ in the invitation alone. The first resident is the host, and is left out."""
     table = []
-    for what, place in ("Invited", town), ("The same residents, not invited", control):
-        there, named = zip(
-            *place.think_together(map(plans_to_attend, place.residents[tellers][:PLANNERS])), strict=True
-        )
-        show(f"{what}: plans to be at the cafe then", list(there))
-        show(f"{what}: and names the party", list(named))
+    for what, invited in ("Invited", range(1, 1 + PLANNERS)), ("The same residents, not invited", range(0)):
+        town = town_with(llm, 1 + PLANNERS, invited)
+        skip_to_next_morning(town)
+        there, named = zip(*town.think_together(map(plans_to_attend, town.residents[1:])), strict=True)
+        show(f"{what}: plans to be at the cafe then", there)
+        show(f"{what}: and names the party", named)
         table.append([sum(there), len(there) - sum(there)])
     print(f"Fisher's exact test on being at the cafe: p = {fisher_exact(np.array(table)).pvalue:.2g}")
+
+
+def main(llm: str = Town.default_llm, *names: str) -> None:
+    probes = {probe.__name__: probe for probe in (telling, importance, planning)}
+    for name in names or probes:
+        probes[name](llm)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from llmabm.agent import LLMAgent
 from llmabm.cognition.memory import Memory, MemoryStream, Retrieval
-from llmabm.cognition.wording import clock, listing, weekday, whole_sentences, within
+from llmabm.cognition.wording import YES_NO, clock, listing, weekday, whole_sentences, within
 from llmabm.errors import InputError, MissingAnswer
 from llmabm.llm.local.backend import DEFAULT_EMBEDDER
 from llmabm.llm.protocol import Backend
@@ -19,7 +19,6 @@ from llmabm.thinking import together
 PROMPTS = Path(__file__).with_name("prompts.toml")
 """List it in a model's ``prompts_file`` to have these prompts recorded with a run, and open to overrides."""
 
-YES_NO = "Yes", "No"
 _MOST_CANDIDATES = 200
 _LEAST_SPAN = 1.5
 
@@ -35,8 +34,8 @@ class Failure(NamedTuple):
 class Mind:
     """A memory stream, and the questions that fill and read it.
 
-    No prompt shows more than about ``tokens`` tokens of recalled memories, however many there are. Kinds of
-    memory in ``hidden`` are stored but never recalled, and with ``amnesia`` none is. Example::
+    No prompt shows more than about ``tokens`` tokens of recalled memories, however many there are. With
+    ``amnesia``, they are stored but never recalled. Example::
 
         self.mind = Mind(self)
         await self.mind.remember("The bridge is closed.", now, source="radio")
@@ -51,13 +50,12 @@ class Mind:
         embedder: str | Backend = DEFAULT_EMBEDDER,
         retrieval: Retrieval | None = None,
         tokens: int = 150,
-        hidden: Collection[str] = (),
         amnesia: bool = False,
     ) -> None:
         if tokens < 1:
             raise InputError(f"A mind needs a budget of at least 1 token, not {tokens}.")
         self.agent, self.embedder, self.tokens = agent, embedder, tokens
-        self.hidden, self.amnesia = frozenset(hidden), amnesia
+        self.amnesia = amnesia
         self.memories = MemoryStream(retrieval)
         self.failures: list[Failure] = []
         self.unreflected = 0.0
@@ -99,7 +97,7 @@ class Mind:
         """The best memories for ``query`` that fit in ``tokens``, best first, leaving out the kinds in ``without``."""
         if self.amnesia:
             return []
-        ranked = self.memories.retrieve(await self.embed(query), now, _MOST_CANDIDATES, {*self.hidden, *without})
+        ranked = self.memories.retrieve(await self.embed(query), now, _MOST_CANDIDATES, without)
         memories = within((memory for memory, _ in ranked), tokens or self.tokens)
         if not self._interviews:
             self.memories.touch(memories, now)

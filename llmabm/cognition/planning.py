@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from llmabm.cognition.memory import Memory
-from llmabm.cognition.mind import YES_NO, Mind
-from llmabm.cognition.wording import clock, items, part_of_day, weekday, within
+from llmabm.cognition.mind import Mind
+from llmabm.cognition.wording import YES_NO, clock, items, part_of_day, weekday, within
 from llmabm.errors import InputError
 from llmabm.thinking import together
 

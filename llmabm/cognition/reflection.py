@@ -22,7 +22,7 @@ async def reflect(mind: Mind, now: datetime, *, questions: int = 3, insights: in
     if min(questions, insights) < 1:
         raise InputError(f"Reflection needs at least one question and one insight, not {questions} and {insights}.")
     mind.unreflected = 0
-    recent = [memory for memory in mind.memories if memory.kind not in {"plan", *mind.hidden}][-RECENT:]
+    recent = [memory for memory in mind.memories if memory.kind != "plan"][-RECENT:]
     if mind.amnesia or not recent:
         return []
     shown = within(sorted(recent, key=lambda memory: (-(memory.importance or 1), -memory.id)), 2 * mind.tokens)

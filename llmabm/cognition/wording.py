@@ -8,14 +8,15 @@ from datetime import datetime
 from llmabm.cognition.memory import Memory
 
 BYTES_PER_TOKEN = 4  # An estimate that needs no tokenizer, so a replay needs no model.
+YES_NO = "Yes", "No"
 _TOKENS_PER_LINE = 4
-_WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
+WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 _MARKER = re.compile(r"\s*(?:(?:step\s*)?\d+[.):](?!\d)|[-*•](?=\s))\s*", re.IGNORECASE)
 
 
 def weekday(time: datetime) -> str:
     """In English, whatever the machine's language."""
-    return _WEEKDAYS[time.weekday()]
+    return WEEKDAYS[time.weekday()]
 
 
 def clock(time: datetime) -> str:

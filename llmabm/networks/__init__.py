@@ -6,9 +6,11 @@ whole number or a ``random.Random``, such as a model's own.
 
 from llmabm.networks.files import NetworkData, read_network
 from llmabm.networks.generators import (
+    NETWORKS,
     complete,
     echo_chambers,
     lattice,
+    named,
     random_adjacency,
     random_graph,
     rewire,
@@ -19,11 +21,13 @@ from llmabm.networks.generators import (
 from llmabm.networks.measures import assortativity, polarisation
 
 __all__ = [
+    "NETWORKS",
     "NetworkData",
     "assortativity",
     "complete",
     "echo_chambers",
     "lattice",
+    "named",
     "polarisation",
     "random_adjacency",
     "random_graph",

@@ -3,19 +3,20 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import networkx as nx
 import numpy as np
 
-from llmabm.errors import InputError
+from llmabm.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Graph: TypeAlias = "nx.Graph[Any]"
 Seed: TypeAlias = int | random.Random | None
+NETWORKS = "complete", "random", "lattice", "small_world", "scale_free", "echo_chambers"
 
 
 def complete(n: int) -> Graph:
@@ -64,6 +65,30 @@ def echo_chambers(n: int, blocks: int = 2, degree: float = 4, homophily: float =
         )
     chances = [[within if a == b else between for b in range(blocks)] for a in range(blocks)]
     return cast(Graph, nx.stochastic_block_model(sizes, chances, seed=_stream(seed).getrandbits(32)))
+
+
+def named(
+    kind: str,
+    n: int,
+    *,
+    degree: int = 4,
+    shortcuts: float = 0.1,
+    blocks: int = 2,
+    homophily: float = 0.8,
+    seed: Seed = None,
+) -> Graph:
+    """The network of the generator with this name, for a model that takes it as a parameter."""
+    makers: dict[str, Callable[[], Graph]] = {
+        "complete": lambda: complete(n),
+        "random": lambda: random_graph(n, min(1, degree / max(1, n - 1)), seed),
+        "lattice": lambda: lattice(n),
+        "small_world": lambda: small_world(n, degree, shortcuts, seed),
+        "scale_free": lambda: scale_free(n, degree, seed),
+        "echo_chambers": lambda: echo_chambers(n, blocks, degree, homophily, seed),
+    }
+    if kind not in makers:
+        raise unknown("network", kind, makers)
+    return makers[kind]()
 
 
 def thin(graph: Graph, rho: float, seed: Seed = None) -> Graph:

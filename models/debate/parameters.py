@@ -9,9 +9,8 @@ from pydantic import Field, field_validator, model_validator
 
 from llmabm import Parameters
 from llmabm.errors import unknown
-from llmabm.networks import NetworkData
+from llmabm.networks import NETWORKS, NetworkData
 
-NETWORKS = ("complete", "random", "lattice", "small_world", "scale_free", "echo_chambers")
 MOST_TIES = 5_000_000
 DEFAULT_N = 11
 PROMPTED = ("stance", "memory", "confidence", "reasons", "models")

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import networkx as nx
 
 from llmabm import InputError, LLMModel, networks
-from llmabm.models.debate.parameters import NETWORKS, DebateParameters, headcount
+from llmabm.models.debate.parameters import DebateParameters, headcount
 
 Graph: TypeAlias = "nx.Graph[Any]"
 
@@ -15,15 +15,11 @@ def base_network(model: LLMModel) -> "nx.Graph[Any] | None":
     """The ties that rho thins. None stands for all pairs, which would be wasteful to list for a sparse graph."""
     params: DebateParameters = model.params
     n = params.n or 0
-    if params.network in NETWORKS:
-        return {
-            "lattice": lambda: networks.lattice(n),
-            "small_world": lambda: networks.small_world(n, params.degree, params.shortcuts, model.random),
-            "scale_free": lambda: networks.scale_free(n, params.degree, model.random),
-            "echo_chambers": lambda: networks.echo_chambers(
-                n, params.blocks, params.degree, params.homophily, model.random
-            ),
-        }.get(params.network, lambda: None)()
+    if params.all_pairs:
+        return None
+    if params.network in networks.NETWORKS:
+        shape = params.model_dump(include={"degree", "shortcuts", "blocks", "homophily"})
+        return networks.named(str(params.network), n, seed=model.random, **shape)
     data = params.network
     if isinstance(data, str):
         data = networks.NetworkData(**model.load(data, networks.read_network, params.directed))

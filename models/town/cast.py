@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import InputError
+from llmabm.cognition.wording import WEEKDAYS
 from llmabm.errors import unknown
 from llmabm.tables import numbers, read_table, row_error
 
-WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 _CAST = "name", "age", "job", "traits", "home", "wakes", "sleeps"
 _FACTS = "fact", "holder", "memory", "topic", "keywords"
 _EVENT = "place", "day", "start", "end"

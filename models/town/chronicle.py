@@ -47,11 +47,8 @@ class Chronicle:
             reporters[name] = lambda _, name=name: self.counts[name]  # type: ignore[misc]
         return reporters
 
-    def begin(self) -> None:
-        self._copy_minds()
-
     def overhear(self, talk: Talk) -> None:
-        self._copy_minds()  # A thought planted in this step is known before it is told.
+        self.copy_minds()  # A thought planted in this step is known before it is told.
         self.counts["talks"] += bool(talk.lines)
         for line, heard in zip(talk.lines, talk.heard, strict=True):
             names = {"speaker": line.speaker.name, "hearer": line.hearer.name}
@@ -61,7 +58,7 @@ class Chronicle:
 
     def watch(self) -> None:
         """At the end of each step, before the clock moves on."""
-        self._copy_minds()
+        self.copy_minds()
         for spread in self.spreads:
             spread.count_heads(self.town.residents, self.town.now)
 
@@ -79,7 +76,7 @@ class Chronicle:
             for table, sit in ("exam", closed_questions), ("answers", open_questions):
                 for row in itertools.chain(*town.think_together(map(sit, examined))):
                     self._add(table, **row)
-        self._copy_minds()
+        self.copy_minds()
 
     def summary(self) -> dict[str, Any]:
         numbers = {}
@@ -101,7 +98,7 @@ class Chronicle:
                     came, meant_to = name in spread.came, name in spread.meant_to
                     self._add("attendance", fact=spread.name, name=name, role=role, came=came, meant_to=meant_to)
 
-    def _copy_minds(self) -> None:
+    def copy_minds(self) -> None:
         """Write down each memory, failure and acquaintance that is new."""
         residents = self.town.residents
         new = [(memory, each) for each in residents for memory in each.mind.memories[self._written[each.name] :]]

@@ -4,12 +4,11 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from llmabm.cognition import Memory
-from llmabm.cognition.wording import weekday
+from llmabm.cognition.wording import YES_NO, weekday
 from llmabm.models.town.agents import Resident
 from llmabm.models.town.cast import first_name, mentions
 from llmabm.models.town.talk import Line
 
-YES_NO = "Yes", "No"
 NOBODY = "Nobody"
 
 

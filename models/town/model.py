@@ -62,7 +62,7 @@ class Town(LLMModel):
             },
             tables=TABLES,
         )
-        self.chronicle.begin()
+        self.chronicle.copy_minds()
         self.datacollector.collect(self)
 
     def step(self) -> None:

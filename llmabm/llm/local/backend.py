@@ -29,7 +29,7 @@ class LocalOptions(Settings):
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     revision: str | None = None
     mode: Literal["auto", "sampled"] = "auto"
-    prefix_cache_mb: float = Field(default=512, ge=0)
+    prefix_cache_mb: float | None = Field(default=None, ge=0)
     batch_size: int = Field(default=64, ge=1)
 
 
@@ -96,11 +96,13 @@ class LocalLLM(Backend):
 
 
 @functools.lru_cache(maxsize=3)
-def _load(files: ModelFiles, dtype: str, device: str, prefix_cache_mb: float) -> "Engine":
+def _load(files: ModelFiles, dtype: str, device: str, prefix_cache_mb: float | None) -> "Engine":
     """Loaded weights outlive a back end, because ``mesa.batch_run`` builds a new one for every run."""
     from llmabm.llm.local.engine import Engine
+    from llmabm.llm.local.hardware import cache_bytes
 
-    return Engine(files.folder, dtype, device, int(prefix_cache_mb * 1024**2))
+    room = cache_bytes(device, files.weight_bytes) if prefix_cache_mb is None else int(prefix_cache_mb * 1024**2)
+    return Engine(files.folder, dtype, device, room)
 
 
 @functools.lru_cache(maxsize=2)

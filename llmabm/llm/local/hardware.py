@@ -9,6 +9,7 @@ from llmabm.errors import InputError
 
 # Widened weights take twice their file's size, and as much again is left for the cache and other programs.
 _ROOM_TO_WIDEN = 4
+_LEAST_CACHE = 512 * 1024**2
 
 
 def best_device() -> str:
@@ -26,11 +27,13 @@ def checked_device(name: str) -> str:
 
 def should_widen(device: str, weight_bytes: int) -> bool:
     """Whether 16-bit weights are better run as float32: a CPU with no bfloat16 instructions emulates them slowly."""
-    if checked_device(device) != "cpu" or not hasattr(os, "sysconf"):
-        return False
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     native = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return not native and memory >= _ROOM_TO_WIDEN * weight_bytes
+    return not native and _cpu_memory(device) >= _ROOM_TO_WIDEN * weight_bytes
+
+
+def cache_bytes(device: str, weight_bytes: int) -> int:
+    """Room for computed prefixes. A larger model needs more for each token, and can have an eighth of a CPU's."""
+    return max(_LEAST_CACHE, min(weight_bytes, _cpu_memory(device) // 8))
 
 
 def prepack(model: Any) -> None:
@@ -50,6 +53,13 @@ class _PackedLinear(torch.nn.Module):
 
     def forward(self, rows: torch.Tensor) -> Any:
         return torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, "none", [], "")
+
+
+def _cpu_memory(device: str) -> int:
+    """0 where the model runs elsewhere, or the system does not say."""
+    if checked_device(device) != "cpu" or not hasattr(os, "sysconf"):
+        return 0
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def _devices() -> dict[str, int]:
