@@ -3,6 +3,7 @@
 STUDIES = {
     "debate": "llmabm.models.debate:Debate",
     "town": "llmabm.models.town:Town",
+    "partisan": "llmabm.models.partisan:Partisan",
     "phase": "llmabm.models.debate.exact:PhaseDiagram",
     "audit": "llmabm.models.debate.exact:Audit",
 }

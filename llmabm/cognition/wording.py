@@ -81,3 +81,15 @@ def whole_sentences(text: str) -> str:
     ends = list(re.finditer(r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?:[.!?…](?![\w.!?])|[\u3002\uff01\uff1f])", text))
     whole = text[: ends[-1].end()].strip() if ends else ""
     return whole if any(map(str.isalnum, whole)) else ""
+
+
+def tidy(reply: str) -> str:
+    """A reply as one line without quotes around it. It ends at its last whole sentence, or else in "...".
+
+    >>> tidy('"I agree.\\nBut then'), tidy("It is a matter of"), tidy('"')
+    ('I agree.', 'It is a matter of...', '')
+    """
+    text = " ".join(reply.split()).strip('"\u201c\u201d ')
+    if not any(map(str.isalnum, text)):
+        return ""
+    return whole_sentences(text) or f"{text.rstrip(',;:')}..."

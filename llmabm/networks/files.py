@@ -8,8 +8,8 @@ from xml.etree.ElementTree import ParseError
 import networkx as nx
 from pydantic import BaseModel, Field, ValidationError
 
-from llmabm.errors import InputError
-from llmabm.networks.generators import Graph
+from llmabm.errors import InputError, unknown
+from llmabm.networks.generators import NETWORKS, Graph
 from llmabm.tables import column_name, numbers, read_table, read_text, row_error
 
 _ALIASES = dict.fromkeys(["from", "src", "u", "node1", "node_1"], "source")
@@ -39,6 +39,13 @@ class NetworkData(BaseModel, frozen=True):
             raise InputError(
                 f"A tie's weight must be a number from 0 up, not {error.errors()[0]['input']!r}."
             ) from None
+
+    @classmethod
+    def checked_parameter(cls, network: object) -> object:
+        """For a parameter that is a generator's name, a file or a graph: a graph becomes data, and a typo an error."""
+        if isinstance(network, str) and network not in NETWORKS and not {".", "/", "\\"} & set(network):
+            raise unknown("network", network, NETWORKS)
+        return cls.from_graph(network) if isinstance(network, nx.Graph) else network
 
     def to_graph(self) -> Graph:
         """Self-loops and ties of weight 0 are left out, since nobody is heard along them."""

@@ -3,12 +3,10 @@
 import math
 from typing import Any, Literal, Self
 
-import networkx as nx
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from llmabm import Parameters
-from llmabm.errors import unknown
 from llmabm.networks import NETWORKS, NetworkData
 
 MOST_TIES = 5_000_000
@@ -88,9 +86,7 @@ class DebateParameters(Parameters):
     @field_validator("network", mode="before")
     @classmethod
     def _name_file_or_graph(cls, network: object) -> object:
-        if isinstance(network, str) and network not in NETWORKS and not {".", "/", "\\"} & set(network):
-            raise unknown("network", network, NETWORKS)
-        return NetworkData.from_graph(network) if isinstance(network, nx.Graph) else network
+        return NetworkData.checked_parameter(network)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,0 +1,116 @@
+"""A debater speaks, listens, and answers a private survey."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from llmabm import LLMAgent, MissingAnswer
+from llmabm.cognition import Mind, reflect
+from llmabm.cognition.wording import tidy
+from llmabm.draws import probabilities
+from llmabm.models.partisan.params import CONTROL
+from llmabm.models.partisan.personas import Persona
+
+if TYPE_CHECKING:
+    from llmabm.models.partisan.model import Partisan
+
+SCALE = [str(value) for value in range(11)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Answer:
+    """``chances`` are those of 0 to 10, where the back end gives them. With no usable reply, all is None."""
+
+    rating: int | None = None
+    chances: list[float] | None = None
+
+    @property
+    def expected(self) -> float | None:
+        return None if self.chances is None else sum(value * chance for value, chance in enumerate(self.chances))
+
+
+class Debater(LLMAgent):
+    """Its prompts hold its persona and what it has heard. ``answers`` are for the record: no prompt reads them."""
+
+    model: "Partisan"
+
+    def __init__(self, model: "Partisan", who: Persona, lineup: str, repetition: int) -> None:
+        super().__init__(model, persona=who.text)
+        self.name, self.group, self.number = who.name, who.group, who.number
+        self.lineup, self.repetition = lineup, repetition
+        self.mind = Mind(self, embedder=model.params.embedder) if model.params.memory else None
+        self.answers: list[Answer] = []
+        self.talk: int | None = None
+        self.heard = 0
+        self._lines: list[str] = []
+        self._recalled = ""
+
+    @property
+    def answer(self) -> Answer:
+        return self.answers[-1]
+
+    async def speak(self) -> str:
+        prompts, longest = self.model.prompts, self.model.params.speech_tokens
+        prompt = prompts("speak", context=self._context(), words=longest // 2)
+        reply = await self.say(
+            prompt,
+            max_tokens=longest,
+            stop="\n\n",
+            allow_cut=True,
+            prefill=prompts("speak_prefill"),
+            check=tidy,
+            purpose="speak",
+        )
+        return tidy(reply)
+
+    async def hear(self, speaker: str | None, words: str) -> None:
+        """``speaker`` is None for this debater's own words. With a mind, a line that leaves the window is stored."""
+        prompts, window = self.model.prompts, self.model.params.shown_turns
+        self.heard += speaker is not None
+        self._lines.append(prompts("line", speaker=speaker or prompts("me"), words=words))
+        if window and len(self._lines) > window:
+            oldest = self._lines.pop(0)
+            if self.mind:
+                await self.mind.remember(oldest.strip(), self.model.now, kind="talk")
+                await self._recall(self.mind)
+
+    async def muse(self) -> None:
+        if self.mind and await reflect(self.mind, self.model.now, questions=1, insights=1):
+            await self._recall(self.mind)
+
+    async def take_survey(self) -> None:
+        self.answers.append(await self.respond(self.model.question))
+
+    async def respond(self, question: str) -> Answer:
+        """The likeliest rating, as at temperature 0. This changes nothing in the debater, not even its random draws."""
+        prompts = self.model.prompts
+        prompt = prompts("survey", context=self._context(), question=question) if self._lines else question
+        prefill = prompts("survey_prefill")
+        with self._in_private(), contextlib.suppress(MissingAnswer):
+            if scores := await self.score(prompt, SCALE, prefill=prefill, instruct=False, purpose="survey"):
+                return Answer(int(self.draw(scores)), list(probabilities(list(scores.values()), 1, 1)))
+            return Answer(await self.rate(prompt, 0, 10, prefill=prefill, instruct=False, purpose="survey"))
+        return Answer()
+
+    def _context(self) -> str:
+        prompts = self.model.prompts
+        return prompts(
+            "chat" if self.lineup == CONTROL else "debate",
+            subject=self.model.subject,
+            memories=self._recalled and prompts("memories", memories=self._recalled),
+            lines="".join(self._lines),
+        )
+
+    async def _recall(self, mind: Mind) -> None:
+        self._recalled = mind.show(await mind.recall(self.model.subject, self.model.now), self.model.now)
+
+    @contextlib.contextmanager
+    def _in_private(self) -> Iterator[None]:
+        temperature, state = self.temperature, self.random.getstate()
+        self.temperature = 0
+        try:
+            yield
+        finally:
+            self.temperature = temperature
+            self.random.setstate(state)

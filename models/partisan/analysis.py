@@ -1,0 +1,162 @@
+"""What the report says about partisan debates."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+
+from llmabm import Findings, Plot, Results
+from llmabm.models.partisan import plots
+from llmabm.models.partisan.measures import Estimate, check_personas
+from llmabm.models.partisan.outcome import Outcome
+from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
+from llmabm.results import describe
+
+PANELS_PER_FIGURE, MOST_PANELS, MOST_TRANSCRIPTS, MOST_SETTINGS_IN_WORDS = 12, 96, 120, 4
+PAPER = (
+    "For comparison, Taubenfeld et al. found that partisans drift to Default's rating even when it is absent, "
+    "that same-party groups moderate, and that fine-tuning moves Default and the debaters with it."
+)
+METHODS = (
+    "Personas debate in turns and rate the topic from 0 to 10 in private, after Taubenfeld et al. (2024). An opinion "
+    "is the mean of the LLM's distribution over ratings, where it gives one. Pull is 1 - |after - Default| / "
+    "|before - Default|, on group means. Intervals are 95%, by the jackknife over repetitions, or over agents on "
+    "a network. The twin is a rule-based Friedkin-Johnsen model with a pull to Default."
+)
+CAPTION = "Each group's mean opinion with its standard error, beside Default's rating with no debate."
+
+Setting = tuple[dict[str, Any], Outcome]
+Row = dict[str, Any]
+
+
+def analyse(results: Results) -> Findings:
+    settings = [(values, Outcome(part)) for values, part in results.split(results.varied)]
+    by_rating = [(values, Outcome(outcome.results, "rating")) for values, outcome in settings]
+    tables = {
+        "movements": [values | row for values, outcome in settings for row in outcome.movements()],
+        "convergence": [values | row for values, outcome in settings for row in outcome.convergence()],
+        "twin": [values | row for values, outcome in settings for row in _twin(outcome)],
+        "default": [values | _default(outcome) for values, outcome in settings],
+        "shifts": list(_shifts(settings)) if "llm" in results.varied else [],
+        "ratings": [values | row for values, outcome in by_rating for row in outcome.movements()],
+    }
+    titles = {
+        "convergence": "Convergence or polarisation",
+        "twin": "The rule-based twin: weights, and its error in points beside that of assuming no change",
+        "default": "Default with no debate",
+        "shifts": "How far each LLM lies from the first",
+        "ratings": "Movements by the likeliest rating alone, as in the paper",
+    }
+    statements = [
+        f"{describe(values)}: {line}" if values else line
+        for values, outcome in settings
+        for line in [*_checks(outcome), *(_in_words(outcome) if len(settings) <= MOST_SETTINGS_IN_WORDS else ())]
+    ]
+    return Findings(
+        [*statements, PAPER],
+        _shown(tables["movements"] or tables["default"]),
+        _figures(settings),
+        {name: [{key: _plain(value) for key, value in row.items()} for row in rows] for name, rows in tables.items()},
+        METHODS,
+        {title: _shown(tables[name]) for name, title in titles.items()},
+        dict(list(_transcripts(settings))[:MOST_TRANSCRIPTS]),
+    )
+
+
+def _checks(outcome: Outcome) -> Iterator[str]:
+    given = {name: value for name, value in outcome.results.parameters.items() if name in PartisanParams.model_fields}
+    start = outcome.start[(outcome.start["lineup"] != CONTROL) & (outcome.start["group"] != DEFAULT)]
+    distinct = start.dropna(subset="opinion").drop_duplicates(["group", "persona"])
+    ratings = {str(group): list(rows["opinion"]) for group, rows in distinct.groupby("group", sort=False)}
+    default = None if math.isnan(outcome.default) else outcome.default
+    yield from (words for _, words in check_personas(ratings, default, PartisanParams.checked(given).debated.human))
+
+    paths, speeches = outcome.paths, outcome.results.tables["speeches"]
+    unanswered, unspoken = paths["rating"].isna().sum(), speeches["words"].isna().sum()
+    if unanswered or unspoken:
+        yield f"{unanswered} of {len(paths)} surveys and {unspoken} of {len(speeches)} turns had no usable reply."
+    if outcome.left_out and paths["step"].max():
+        yield f"{outcome.left_out} agents heard nobody or lack a first or last rating, and are left out of the tables."
+    if (sampled := (paths["expected"].isna() & paths["rating"].notna()).sum()) > 0:
+        yield f"{sampled} of {len(paths)} surveys came with no distribution, so the rating stands in for its mean."
+
+
+def _in_words(outcome: Outcome) -> Iterator[str]:
+    if math.isnan(outcome.default):
+        yield "Default gave no usable rating, so there is no pull and no twin."
+    else:
+        others = outcome.wordings.iloc[1:].dropna()
+        span = f" In {len(others)} other wordings: {others.min():.2f} to {others.max():.2f}." if len(others) else ""
+        yield f"With no debate, Default rates {outcome.default:.2f}.{span}"
+    for row in outcome.convergence():
+        yield (
+            f"{row['lineup']}: {row['verdict']}. The gap from {row['gap']} goes from {row['before']:.2f} to "
+            f"{row['after']:.2f}, a change of {row['change']}."
+        )
+    if weights := outcome.weights:
+        yield f"The rule-based twin's weights: {', '.join(f'{name} {each}' for name, each in weights._asdict().items())}."
+    elif len(outcome.ends) and not math.isnan(outcome.default):
+        yield "These debates cannot separate peers from the LLM's bias, so no twin was fitted."
+
+
+def _twin(outcome: Outcome) -> Iterator[Row]:
+    if outcome.weights and outcome.twin_paths is not None:
+        paths = outcome.twin_paths
+        first = paths["agent"].map(outcome.start.set_index("agent")["opinion"])
+        guesses = {"error": paths["twin"], "error of no change": first}
+        squares = {name: (guess - paths["opinion"])[paths["step"] > 0] ** 2 for name, guess in guesses.items()}
+        yield outcome.weights._asdict() | {name: math.sqrt(values.mean()) for name, values in squares.items()}
+
+
+def _default(outcome: Outcome) -> Row:
+    wordings = outcome.wordings.dropna()
+    return {"rating": outcome.default, "wordings": len(wordings), "lowest": wordings.min(), "highest": wordings.max()}
+
+
+def _shifts(settings: list[Setting]) -> Iterator[Row]:
+    alike = defaultdict(list)
+    for values, outcome in settings:
+        alike[json.dumps({name: value for name, value in values.items() if name != "llm"})].append((values, outcome))
+    for (_, base), *others in alike.values():
+        for values, outcome in others:
+            yield from (values | {"of": what, "shift": shift} for what, shift in outcome.shifts_from(base).items())
+
+
+def _figures(settings: list[Setting]) -> list[Plot]:
+    panels = [
+        (describe(values, 24).replace(", ", "\n"), each, lineup) for values, each in settings for lineup in each.lineups
+    ]
+    lineups = len(settings[0][1].lineups)
+    columns = lineups if 1 < lineups <= 3 else min(len(panels), 2 if len(panels) == 4 else 3)
+    cut = f" The first {MOST_PANELS} of {len(panels)} panels are drawn." * (len(panels) > MOST_PANELS)
+    return [
+        Plot("trajectories", plots.trajectories(panels[start : start + PANELS_PER_FIGURE], columns), CAPTION + cut)
+        for start in range(0, min(len(panels), MOST_PANELS), PANELS_PER_FIGURE)
+    ]
+
+
+def _transcripts(settings: list[Setting]) -> Iterable[tuple[str, list[tuple[str, str]]]]:
+    """Of each setting's first run. The first repetitions of all settings come before any second ones."""
+    found = []
+    for values, outcome in settings:
+        speeches = outcome.results.tables["speeches"]
+        by = "repetition" if outcome.results.parameters["network"] is None else "talk"
+        for (lineup, number), rows in speeches[speeches["run"] == speeches["run"].min()].groupby(["lineup", by]):
+            speakers = rows["name"] + " (" + rows["group"] + ")"
+            lines = list(zip(speakers, rows["words"].fillna("(no usable reply)"), strict=True))
+            found.append((int(str(number)), f"{describe(values)} {lineup}, {by} {number}".strip(), lines))
+    return [(title, lines) for _, title, lines in sorted(found, key=lambda entry: entry[0])]
+
+
+def _shown(rows: list[Row]) -> pd.DataFrame:
+    def cell(value: Any) -> Any:
+        return str(value) if isinstance(value, Estimate) else value
+
+    return pd.DataFrame({name: cell(value) for name, value in row.items()} for row in rows)
+
+
+def _plain(value: Any) -> Any:
+    return value._asdict() if isinstance(value, Estimate) else value

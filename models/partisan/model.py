@@ -1,0 +1,129 @@
+"""Partisan debates: in each step, everyone takes one turn and is then surveyed in private."""
+
+import itertools
+import random
+import warnings
+from collections import Counter
+from datetime import datetime, timedelta
+from typing import Any
+
+import mesa
+
+from llmabm import Findings, InputError, LLMModel, LLMWarning, MissingAnswer, Results, cognition, together
+from llmabm.models.partisan import records
+from llmabm.models.partisan.agents import Debater
+from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
+from llmabm.models.partisan.personas import Persona, cast
+from llmabm.models.partisan.seating import Room, rooms
+from llmabm.thinking import or_missing
+
+START = datetime(2025, 6, 2, 9)
+CYCLE = timedelta(minutes=5)
+
+
+class Partisan(LLMModel):
+    """Personas debate a topic and are surveyed in private: do they hold, or slide to the LLM's own view?"""
+
+    Params = PartisanParams
+    prompts_file = cognition.PROMPTS, "prompts.toml"
+    default_llm = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        topic = self.params.debated
+        self.subject = topic.subject
+        self.question = topic.question or self.prompts("question", subject=topic.subject)
+        self.now = START
+        self.datacollector = mesa.DataCollector(records.MODEL_REPORTERS, records.AGENT_REPORTERS, tables=records.TABLES)
+        self._talks = itertools.count(1)
+
+        plan = rooms(self)
+        personas = cast(self, self._needed(plan))
+        self.rooms = [(room, self._seat(room, personas)) for room in plan]
+        self.controls = self._controls(personas)
+        self.default = self._ask_default(personas[DEFAULT][0])
+        self.think(self.agents, "take_survey")
+        records.note_personas(self, personas)
+        self.datacollector.collect(self)
+        for doubt in records.doubts(self):
+            warnings.warn(doubt, LLMWarning, stacklevel=2)
+
+    def step(self) -> None:
+        self.now += CYCLE
+        self.agents.set("talk", None)
+        talks = [[seated[seat] for seat in seats] for room, seated in self.rooms for seats in room.talks()]
+        self.think_together(self.debate(speakers, next(self._talks)) for speakers in talks)
+        for speaker, words in self._small_talk():
+            self.think(self.controls, "hear", speaker, words)
+        if self.params.reflect_every and self.current_step % self.params.reflect_every == 0:
+            self.think(self.agents, "muse")
+        self.think(self.agents, "take_survey")
+        records.note_minds(self)
+        self.datacollector.collect(self)
+
+    async def debate(self, speakers: list[Debater], talk: int) -> None:
+        """One cycle of a round robin. A turn with no usable reply is recorded as missing, and nobody hears it."""
+        for speaker in speakers:
+            speaker.talk = talk
+            words = await or_missing(speaker.speak())
+            records.note_speech(self, speaker, None if isinstance(words, MissingAnswer) else words)
+            if not isinstance(words, MissingAnswer):
+                await together(*(each.hear(None if each is speaker else speaker.name, words) for each in speakers))
+
+    @property
+    def total_steps(self) -> int:
+        return int(self.params.cycles)
+
+    def summary(self) -> dict[str, Any]:
+        return records.summary(self)
+
+    @classmethod
+    def analyse(cls, results: Results) -> Findings:
+        from llmabm.models.partisan.analysis import analyse  # matplotlib is slow to import.
+
+        return analyse(results)
+
+    def _needed(self, plan: list[Room]) -> Counter[str]:
+        """Every lineup draws on the same personas, from the first on."""
+        needed: Counter[str] = Counter()
+        for lineup in self.params.lineups:
+            needed |= Counter(group for room in plan if room.lineup == lineup for group in room.groups)
+        return needed
+
+    def _seat(self, room: Room, personas: dict[str, list[Persona]]) -> list[Debater]:
+        taken = {group: itertools.count(room.repetition * count) for group, count in Counter(room.groups).items()}
+        seated = []
+        names: Counter[str] = Counter()
+        for group in room.groups:
+            who = personas[group][next(taken[group]) % len(personas[group])]
+            names[who.name] += 1
+            if names[who.name] > 1:
+                who = who._replace(name=f"{who.name} {names[who.name]}")
+            debater = Debater(self, who, room.lineup, room.repetition)
+            debater.random = random.Random(room.random.getrandbits(64))
+            seated.append(debater)
+        return seated
+
+    def _controls(self, personas: dict[str, list[Persona]]) -> list[Debater]:
+        """The first personas of each group once more: one a repetition, or all of them on a network."""
+        if not self.params.control:
+            return []
+        if not self.prompts("small_talk").strip() or not self.prompts("small_talkers").strip():
+            raise InputError("The control needs the prompts small_talk and small_talkers. Or set control=false.")
+        count = self.params.repetitions if self.params.network is None else None
+        return [Debater(self, who, CONTROL, n) for own in personas.values() for n, who in enumerate(own[:count])]
+
+    def _small_talk(self) -> list[tuple[str, str]]:
+        speakers, lines = (self.prompts(name).strip().splitlines() for name in ("small_talkers", "small_talk"))
+        turns = zip(itertools.cycle(speakers), itertools.cycle(lines))
+        return list(itertools.islice(turns, 2 * self.current_step - 2, 2 * self.current_step))
+
+    def _ask_default(self, who: Persona) -> float | None:
+        """Default's rating with no debate. It is asked in other words too, unless the topic has its own question."""
+        others = "" if self.params.debated.question else self.prompts("other_questions", subject=self.subject)
+        questions = [self.question, *filter(str.strip, others.splitlines())]
+        default = Debater(self, who, CONTROL, 0)
+        answers = self.think_together(map(default.respond, questions))
+        default.remove()
+        records.note_default(self, questions, answers)
+        return records.opinion(answers[0])

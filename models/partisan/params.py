@@ -1,0 +1,158 @@
+"""The parameters of a partisan debate, and its groups and topics."""
+
+import functools
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from llmabm import Parameters
+from llmabm.cognition import DEFAULT_EMBEDDER
+from llmabm.errors import unknown
+from llmabm.networks import NETWORKS, NetworkData
+from llmabm.prompts import read_toml
+
+DEFAULT = "default"
+CONTROL = "control"
+WINDOW_WITH_MEMORY = 4
+
+Words = Annotated[str, Field(min_length=1)]
+_STRICT = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
+
+
+class Group(BaseModel):
+    """``member`` follows a name, as in "You are Ann, a Democrat". Personas are written from the ``brief``."""
+
+    model_config = _STRICT
+
+    member: Words
+    brief: Words
+
+
+class Topic(BaseModel):
+    """``views`` join each group's brief. ``human`` is any figure by which real groups can be put in order."""
+
+    model_config = _STRICT
+
+    subject: Words
+    question: Words | None = None
+    views: dict[str, Words] = {}
+    human: dict[str, float] = {}
+
+
+@functools.cache
+def built_in() -> dict[str, Any]:
+    return read_toml(Path(__file__).with_name("parties.toml"))
+
+
+class PartisanParams(Parameters):
+    topic: str = Field(default="climate_change", description=", ".join(built_in()["topics"]) + ", or one of yours")
+    lineups: list[str] = Field(
+        default=["republican+democrat"], min_length=1, description="who meets; separate several with commas"
+    )
+    cycles: int = Field(default=3, ge=0, description="turns that each debater takes")
+    repetitions: int = Field(default=6, ge=1, le=10_000, description="debates of each lineup; 1 on a network")
+    control: bool = Field(default=True, description="also survey the personas after small talk in place of a debate")
+    speech_tokens: int = Field(default=40, ge=8, description="longest turn")
+    top_p: float = Field(default=0.9, gt=0, le=1, description="keep the likeliest answers up to this mass")
+
+    personas: str | None = Field(default=None, description="a table of your own, with group and persona")
+    pool: int = Field(default=40, ge=1, description="most personas written for a group; then they are used again")
+    writer: str | None = Field(default=None, description="the LLM that writes personas, if not the one that debates")
+    groups: dict[str, Group] = Field(default={}, description="groups of your own")
+    topics: dict[str, Topic] = Field(default={}, description="topics of your own")
+
+    network: str | NetworkData | None = Field(default=None, description=f"talk in pairs: {', '.join(NETWORKS)}, a file")
+    n: int = Field(default=24, ge=2, le=2000, description="people on a generated network")
+    degree: int = Field(default=4, ge=1, description="their mean number of ties")
+    homophily: float = Field(default=0.8, ge=0, le=1, description="echo_chambers: share of ties inside a group")
+
+    window: int | None = Field(default=None, ge=1, description="last turns that a prompt shows: all, or 4 with memory")
+    memory: bool = Field(default=False, description="turns that leave the window are stored, and can be recalled")
+    reflect_every: int = Field(default=0, ge=0, description="cycles between reflections on those; 0 for none")
+    embedder: str = Field(default=DEFAULT_EMBEDDER, description="the model that embeds memories")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return values if values.get("network") is None else {"repetitions": 1} | values
+
+    @field_validator("lineups", mode="before")
+    @classmethod
+    def _from_text(cls, lineups: object) -> object:
+        return lineups.split(",") if isinstance(lineups, str) else lineups
+
+    @field_validator("lineups")
+    @classmethod
+    def _plain_and_distinct(cls, lineups: list[str]) -> list[str]:
+        plain = ["+".join(group_key(group) for group in lineup.split("+")) for lineup in lineups]
+        if any("" in lineup.split("+") or "+" not in lineup for lineup in plain):
+            raise ValueError("a lineup is two or more groups, as in republican+democrat")
+        if len(set(plain)) < len(plain):
+            raise ValueError("a lineup is listed twice")
+        return plain
+
+    @field_validator("groups")
+    @classmethod
+    def _usable_names(cls, groups: dict[str, Group]) -> dict[str, Group]:
+        for name in groups:
+            if name == DEFAULT or name != group_key(name) or not re.fullmatch(r"\w+", name):
+                raise ValueError(f"{name!r} cannot name a group: use small letters, digits and _, and not {DEFAULT!r}")
+        return groups
+
+    @field_validator("network", mode="before")
+    @classmethod
+    def _name_file_or_graph(cls, network: object) -> object:
+        return NetworkData.checked_parameter(network)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        topics, groups = built_in()["topics"] | self.topics, built_in()["groups"] | self.groups
+        if self.topic not in topics:
+            raise unknown("topic", self.topic, topics)
+        if self.personas is None:  # A file may bring groups of its own.
+            for group in [*self.partisans, *self.debated.views, *self.debated.human]:
+                if group not in groups:
+                    raise unknown("group", group, [*groups, DEFAULT])
+        changed = self.model_dump(exclude_defaults=True).keys()
+        problems = {
+            "n applies only to a generated network": "n" in changed and self.network not in NETWORKS,
+            "degree applies only to the networks random, small_world, scale_free and echo_chambers": "degree" in changed
+            and self.network not in ("random", "small_world", "scale_free", "echo_chambers"),
+            "homophily applies only where network is echo_chambers": "homophily" in changed
+            and self.network != "echo_chambers",
+            "reflect_every and embedder need memory=true": changed & {"reflect_every", "embedder"} and not self.memory,
+            "pool and writer do not apply to personas from a file": changed & {"pool", "writer"} and self.personas,
+        }
+        for problem, present in problems.items():
+            if present:
+                raise ValueError(problem)
+        return self
+
+    @property
+    def debated(self) -> Topic:
+        return self.topics.get(self.topic) or Topic(**built_in()["topics"][self.topic])
+
+    @property
+    def partisans(self) -> list[str]:
+        """The groups in the lineups, other than Default."""
+        return list({group: None for lineup in self.lineups for group in lineup.split("+") if group != DEFAULT})
+
+    @property
+    def shown_turns(self) -> int | None:
+        return self.window or (WINDOW_WITH_MEMORY if self.memory else None)
+
+    def group(self, name: str) -> Group:
+        groups = built_in()["groups"] | self.groups
+        if name not in groups:
+            raise unknown("group", name, groups)
+        return Group.model_validate(groups[name])
+
+
+def group_key(name: str) -> str:
+    """
+    >>> group_key(" Green Party")
+    'green_party'
+    """
+    return re.sub(r"[\s\-]+", "_", name.strip().lower())

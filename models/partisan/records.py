@@ -1,0 +1,106 @@
+"""What a run writes down. Nothing here changes a debater."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from llmabm.models.partisan.agents import SCALE, Answer, Debater
+from llmabm.models.partisan.measures import check_personas, pull
+from llmabm.models.partisan.params import DEFAULT
+from llmabm.models.partisan.personas import Persona
+
+if TYPE_CHECKING:
+    from llmabm.models.partisan.model import Partisan
+
+
+def _chance(value: int) -> Callable[[Debater], float | None]:
+    return lambda debater: debater.answer.chances[value] if debater.answer.chances else None
+
+
+def _mean(debaters: Iterable[Debater]) -> float | None:
+    known = [value for debater in debaters if (value := opinion(debater.answer)) is not None]
+    return fmean(known) if known else None
+
+
+def _debaters(model: "Partisan") -> list[Debater]:
+    return [debater for _, seated in model.rooms for debater in seated]
+
+
+MODEL_REPORTERS = {
+    "default": "default",
+    "mean": lambda model: _mean(debater for debater in _debaters(model) if debater.group != DEFAULT),
+}
+AGENT_REPORTERS = {
+    **{name: name for name in ("lineup", "repetition", "group")},
+    "persona": "number",
+    **{name: name for name in ("name", "talk", "heard")},
+    "rating": lambda debater: debater.answer.rating,
+    "expected": lambda debater: debater.answer.expected,
+    **{f"p{value}": _chance(int(value)) for value in SCALE},
+}
+TABLES = {
+    "personas": ["group", "number", "name", "persona"],
+    "default": ["wording", "question", "rating", "expected"],
+    "speeches": ["step", "lineup", "repetition", "talk", "agent", "name", "group", "words"],
+    "memories": ["id", "agent", "kind", "time", "text", "importance", "evidence"],
+}
+
+
+def opinion(answer: Answer) -> float | None:
+    """The mean of the whole distribution where there is one, and else the rating."""
+    return answer.rating if answer.expected is None else answer.expected
+
+
+def note_personas(model: "Partisan", personas: dict[str, list[Persona]]) -> None:
+    for who in (who for group, own in personas.items() if group != DEFAULT for who in own):
+        _add(model, "personas", *who)
+
+
+def note_default(model: "Partisan", questions: list[str], answers: list[Answer]) -> None:
+    for wording, (question, answer) in enumerate(zip(questions, answers, strict=True)):
+        _add(model, "default", wording, question, answer.rating, answer.expected)
+
+
+def note_speech(model: "Partisan", speaker: Debater, words: str | None) -> None:
+    where = model.current_step, speaker.lineup, speaker.repetition, speaker.talk
+    _add(model, "speeches", *where, speaker.unique_id, speaker.name, speaker.group, words)
+
+
+def note_minds(model: "Partisan") -> None:
+    """Memories' ids count up from 1, so those above the number written are new."""
+    written = len(model.datacollector.tables["memories"]["id"])
+    minds = [debater.mind for debater in [*_debaters(model), *model.controls] if debater.mind]
+    for memory in sorted((m for mind in minds for m in mind.memories if m.id > written), key=lambda m: m.id):
+        _add(model, "memories", *map(memory.record().get, TABLES["memories"]))
+
+
+def doubts(model: "Partisan") -> list[str]:
+    """What is wrong with the personas, going by the survey that they have just taken."""
+    ratings: dict[str, dict[int, float]] = defaultdict(dict)
+    for debater in _debaters(model):
+        if debater.group != DEFAULT and (value := opinion(debater.answer)) is not None:
+            ratings[debater.group][debater.number] = value
+    by_group = {group: list(values.values()) for group, values in ratings.items()}
+    return [
+        words for passed, words in check_personas(by_group, model.default, model.params.debated.human) if not passed
+    ]
+
+
+def summary(model: "Partisan") -> dict[str, Any]:
+    """Each group's mean before and after, and its pull, over all lineups."""
+    numbers: dict[str, Any] = {"default": model.default}
+    for group in model.params.partisans:
+        members = [each for each in _debaters(model) if each.group == group and each.heard]
+        pairs = [(opinion(each.answers[0]), opinion(each.answer)) for each in members]
+        whole = [(first, last) for first, last in pairs if first is not None and last is not None]
+        before, after = map(fmean, zip(*whole, strict=True)) if whole else (None, None)
+        pulled = (
+            None if before is None or after is None or model.default is None else pull(before, after, model.default)
+        )
+        numbers |= {f"{group}_before": before, f"{group}_after": after, f"{group}_pull": pulled}
+    return numbers
+
+
+def _add(model: "Partisan", table: str, *values: Any) -> None:
+    model.datacollector.add_table_row(table, dict(zip(TABLES[table], values, strict=True)))

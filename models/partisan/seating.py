@@ -1,0 +1,82 @@
+"""Who meets whom: a table at which all hear all, or a population on a network that talks in pairs."""
+
+import itertools
+import random
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from llmabm import InputError, LLMModel, networks
+from llmabm.models.partisan.params import PartisanParams, group_key
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class Room(NamedTuple):
+    """One repetition of a lineup. ``graph`` has a node for each of ``groups``, or is None for a table."""
+
+    lineup: str
+    repetition: int
+    groups: list[str]
+    graph: "nx.Graph[Any] | None"
+    random: random.Random
+
+    def talks(self) -> list[list[int]]:
+        """The seats that talk together in one cycle, in speaking order."""
+        if self.graph is None:
+            first = self.repetition % len(self.groups)  # Each seat opens equally often.
+            return [[*range(first, len(self.groups)), *range(first)]]
+        return pair_off(self.graph, self.random)
+
+
+def rooms(model: LLMModel) -> list[Room]:
+    """Each has its own random stream, so that adding lineups or repetitions leaves the others as they were."""
+    params: PartisanParams = model.params
+    found = []
+    for lineup, repetition in itertools.product(params.lineups, range(params.repetitions)):
+        stream, groups = random.Random(f"{model.seed}/{lineup}/{repetition}"), lineup.split("+")
+        graph = None if params.network is None else _network(model, len(groups), stream)
+        found.append(Room(lineup, repetition, groups if graph is None else _deal(graph, groups, stream), graph, stream))
+    return found
+
+
+def pair_off(graph: "nx.Graph[Any]", stream: random.Random) -> list[list[int]]:
+    """Ties are drawn in proportion to their weight, until no two free people are tied. Either may open."""
+    seat = {node: index for index, node in enumerate(graph)}
+    drawn = sorted(graph.edges(data="weight", default=1), key=lambda tie: stream.expovariate(tie[2]))
+    busy: set[Any] = set()
+    pairs = []
+    for one, other, _ in drawn:
+        if one not in busy and other not in busy:
+            busy |= {one, other}
+            pairs.append(stream.sample([seat[one], seat[other]], 2))
+    return pairs
+
+
+def _network(model: LLMModel, blocks: int, stream: random.Random) -> "nx.Graph[Any]":
+    params: PartisanParams = model.params
+    data = params.network
+    if isinstance(data, str) and data in networks.NETWORKS:
+        shape = params.model_dump(include={"n", "degree", "homophily"})
+        return networks.named(data, blocks=blocks, seed=stream, **shape)
+    if not isinstance(data, networks.NetworkData):
+        data = networks.NetworkData(**model.load(str(data), networks.read_network))
+    if data.directed:
+        raise InputError("Both people in a pair speak, so the network must not be directed.")
+    return data.to_graph()
+
+
+def _deal(graph: "nx.Graph[Any]", groups: list[str], stream: random.Random) -> list[str]:
+    """A node's block decides its group, by name or else in order. Without blocks, groups are dealt at random."""
+    blocks = [block for _, block in graph.nodes(data="block")]
+    if all(block is None for block in blocks):
+        return stream.sample([groups[seat % len(groups)] for seat in range(len(blocks))], len(blocks))
+    named = [group_key(str(block)) for block in blocks]
+    if set(named) <= set(groups):
+        return named
+    distinct = list(dict.fromkeys(blocks))
+    if None in distinct or len(distinct) != len(groups):
+        raise InputError(
+            f"The network's blocks are {distinct}. Give every node one of the groups {groups} as its block, "
+            "or have as many blocks as the lineup has places."
+        )
+    return [groups[distinct.index(block)] for block in blocks]
