@@ -115,15 +115,16 @@ def importance(llm: str) -> None:
 
 def planning(llm: str) -> None:
     """Two towns that differ in the invitation alone. The first resident is the host, and is left out."""
-    table = []
+    counts = []
     for what, invited in ("Invited", range(1, 1 + PLANNERS)), ("The same residents, not invited", range(0)):
         town = town_with(llm, 1 + PLANNERS, invited)
         skip_to_next_morning(town)
         there, named = zip(*town.think_together(map(plans_to_attend, town.residents[1:])), strict=True)
         show(f"{what}: plans to be at the cafe then", there)
         show(f"{what}: and names the party", named)
-        table.append([sum(there), len(there) - sum(there)])
-    print(f"Fisher's exact test on being at the cafe: p = {fisher_exact(np.array(table)).pvalue:.2g}")
+        counts.append([sum(there), sum(named)])
+    for what, count in zip(("being at the cafe", "naming the party"), np.array(counts).T, strict=True):
+        print(f"Fisher's exact test on {what}: p = {fisher_exact(np.array([count, PLANNERS - count])).pvalue:.2g}")
 
 
 def main(llm: str = Town.default_llm, *names: str) -> None:
