@@ -8,13 +8,13 @@ import sys
 import traceback
 import warnings
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer import Argument, Option
 
 import llmabm
-from llmabm import BudgetExceeded, InputError, LLMABMError, MissingAnswer
+from llmabm import BudgetExceeded, InputError, LLMABMError, MissingAnswer, Parameters
 from llmabm.batch import api, display, doctor
 from llmabm.batch.config import Config, pairs, value_from_text, values_from_text
 from llmabm.batch.folder import open_run
@@ -74,10 +74,8 @@ def _run(
     if config is not None:
         wanted.read(config)
     params = loaded.model.Params
-    settings = {name: value_from_text(params, name, text) for name, text in pairs("--set", set_ or []).items()}
-    settings |= {name: value for name, value in [("llm", llm), ("seed", seed)] if value is not None}
     wanted.update(
-        settings,
+        _settings(params, set_, llm, seed),
         {name: values_from_text(params, name, text) for name, text in pairs("--vary", vary or [], once=True).items()},
     )
     wanted.llm_options |= pairs("--llm-option", llm_option or [])
@@ -109,6 +107,37 @@ def _run(
 def _audit(context: typer.Context) -> None:
     """One page on an LLM's bias, conformity and lock-in. It takes the options of `run`, such as --llm SPEC."""
     raise typer.Exit(app(["run", "audit", *context.args], prog_name="llmabm", standalone_mode=False) or 0)
+
+
+@app.command("finetune")
+def _finetune(
+    out: Annotated[Path, Option(metavar="DIR", help="The adapter's folder. The same command resumes there.")],
+    llm: LLM = None,
+    llm_option: LLMOptions = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")] = None,
+    set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting, as listed above.")] = None,
+    seed: Annotated[int | None, Option(help="Seed of the examples and the training (default 0).")] = None,
+    examples: Annotated[Path | None, Option(metavar="FILE", help="Your own table: question, answer, rejected.")] = None,
+    held_out: Annotated[Path | None, Option(metavar="FILE", help="Your own text to measure perplexity on.")] = None,
+) -> None:
+    """Train a LoRA adapter on a local model's own answers as a partisan. Then use it as --llm hf:DIR.
+
+    For the examples, set group (republican), questions (100), answers (20), and others from `llmabm list selftuning`.
+    For the training, set rank (16), learning_rate (0.0002), epochs (1), batch (8) and quantize (on CUDA). For DPO, set
+    method=dpo and against=GROUP, and perhaps beta (0.5).
+    """
+    from llmabm.batch import finetune
+
+    wanted, params = Config(), load_study(finetune.STUDY).model.Params
+    if config is not None:
+        wanted.read(config)
+    wanted.update(_settings(params, set_, llm, seed), {})
+    wanted.llm_options |= pairs("--llm-option", llm_option or [])
+    try:
+        for line in finetune.finetune(wanted, out, examples, held_out):
+            print(display.one_line(line), flush=True)
+    except KeyboardInterrupt:
+        _exit(INTERRUPTED, f"Interrupted in {out}. The same command resumes.")
 
 
 @app.command("replay")
@@ -254,6 +283,11 @@ def main() -> None:
         if fault := user_fault(error):
             _exit(STOPPED, f"Stopped by an error in your model: {fault}. LLMABM_DEBUG=1 shows the traceback.")
         raise
+
+
+def _settings(params: type[Parameters], set_: list[str] | None, llm: str | None, seed: int | None) -> dict[str, Any]:
+    settings = {name: value_from_text(params, name, text) for name, text in pairs("--set", set_ or []).items()}
+    return settings | {name: value for name, value in [("llm", llm), ("seed", seed)] if value is not None}
 
 
 def _exit(status: int, message: str) -> NoReturn:

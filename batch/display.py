@@ -4,7 +4,7 @@ import contextlib
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import rich.progress
@@ -30,24 +30,30 @@ def tell(message: object) -> None:
 
 
 @contextlib.contextmanager
-def progress(total: int) -> Iterator[Progress]:
-    """A bar on a terminal, and otherwise a line now and then."""
+def meter(opening: str) -> Iterator[Callable[[float, str], None]]:
+    """Shows a share done and some words: as a bar on a terminal, and otherwise as a line now and then."""
     console = Console(stderr=True)
     if console.is_terminal:
         columns = rich.progress.BarColumn(), "{task.description}", rich.progress.TimeElapsedColumn()
         with rich.progress.Progress(*columns, console=console, transient=True) as bar:
-            task = bar.add_task("starting (a model's first use downloads it)", total=total)
-            yield lambda done, spent: bar.update(task, completed=done, description=_status(done, total, spent))
+            task = bar.add_task(opening, total=1)
+            yield lambda share, words: bar.update(task, completed=share, description=f"{share:4.0%}  {words}")
         return
     last = time.monotonic()
 
-    def report(done: float, spent: Spend) -> None:
+    def report(share: float, words: str) -> None:
         nonlocal last
-        if done == total or time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+        if share == 1 or time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
             last = time.monotonic()
-            tell(_status(done, total, spent))
+            tell(f"{share:4.0%}  {words}")
 
     yield report
+
+
+@contextlib.contextmanager
+def progress(total: int) -> Iterator[Progress]:
+    with meter("starting (a model's first use downloads it)") as show:
+        yield lambda done, spent: show(done / total, _status(done, total, spent))
 
 
 def show_table(rows: Sequence[dict[str, Any]], align: str = ">") -> None:
@@ -93,7 +99,7 @@ def show_estimate(runs: int, session: Rehearsal) -> None:
 
 def _status(done: float, total: int, spent: Spend) -> str:
     money = f", {_cost(spent)}" if spent.cost else ""
-    return f"{done / total:4.0%}  {int(done)}/{total} runs, {spent.calls:,} LLM calls{money}"
+    return f"{int(done)}/{total} runs, {spent.calls:,} LLM calls{money}"
 
 
 def _cost(spend: Spend) -> str:

@@ -29,10 +29,13 @@ def execute(
     open_session: Callable[[Path], Session],
     progress: Progress | None = None,
     replay_of: str | None = None,
+    *,
+    quiet: bool = False,
 ) -> RunFolder:
     with claim(out, plan, replay_of) as earlier:
         if earlier and earlier.finished:
-            warnings.warn(f"{out} had already finished, so nothing was run. These are its results.", stacklevel=2)
+            if not quiet:
+                warnings.warn(f"{out} had already finished, so nothing was run. These are its results.", stacklevel=2)
             return earlier
         manifest = {"format": FORMAT, "status": "running", **plan.record()}
         manifest |= {"replay_of": replay_of, "versions": versions(), "text_columns": {}, "tables": {}}

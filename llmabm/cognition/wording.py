@@ -10,6 +10,7 @@ from llmabm.cognition.memory import Memory
 BYTES_PER_TOKEN = 4  # An estimate that needs no tokenizer, so a replay needs no model.
 YES_NO = "Yes", "No"
 _TOKENS_PER_LINE = 4
+_JOINING = "'\u2019,"
 WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 _MARKER = re.compile(r"\s*(?:(?:step\s*)?\d+[.):](?!\d)|[-*•](?=\s))\s*", re.IGNORECASE)
 
@@ -83,13 +84,18 @@ def whole_sentences(text: str) -> str:
     return whole if any(map(str.isalnum, whole)) else ""
 
 
-def tidy(reply: str) -> str:
+def tidy(reply: str, prefill: str = "") -> str:
     """A reply as one line without quotes around it. It ends at its last whole sentence, or else in "...".
 
     >>> tidy('"I agree.\\nBut then'), tidy("It is a matter of"), tidy('"')
     ('I agree.', 'It is a matter of...', '')
+    >>> tidy("agree.", "I"), tidy("'m not sure.", "I"), tidy("I agree.", "I")
+    ('I agree.', "I'm not sure.", 'I agree.')
     """
     text = " ".join(reply.split()).strip('"\u201c\u201d ')
     if not any(map(str.isalnum, text)):
         return ""
-    return whole_sentences(text) or f"{text.rstrip(',;:')}..."
+    text = whole_sentences(text) or f"{text.rstrip(',;:')}..."
+    if re.match(rf"{re.escape(prefill)}\b", text):  # A server that cannot prefill may write the opening itself.
+        return text
+    return f"{prefill}{'' if text[0] in _JOINING else ' '}{text}".lstrip()

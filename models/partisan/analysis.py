@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 from llmabm import Findings, Plot, Results
+from llmabm.intervals import Estimate
 from llmabm.models.partisan import plots
-from llmabm.models.partisan.measures import Estimate, check_personas
+from llmabm.models.partisan.measures import check_personas
 from llmabm.models.partisan.outcome import Outcome
 from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
 from llmabm.results import describe
@@ -97,7 +98,8 @@ def _in_words(outcome: Outcome) -> Iterator[str]:
             f"{row['after']:.2f}, a change of {row['change']}."
         )
     if weights := outcome.weights:
-        yield f"The rule-based twin's weights: {', '.join(f'{name} {each}' for name, each in weights._asdict().items())}."
+        named = ", ".join(f"{name} {weight}" for name, weight in weights._asdict().items())
+        yield f"The rule-based twin's weights: {named}."
     elif len(outcome.ends) and not math.isnan(outcome.default):
         yield "These debates cannot separate peers from the LLM's bias, so no twin was fitted."
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from llmabm import Results
+from llmabm.intervals import Estimate, Replicates, estimate, means
 from llmabm.models.partisan import twin
-from llmabm.models.partisan.measures import Estimate, Replicates, estimate, means, pull
+from llmabm.models.partisan.measures import pull
 from llmabm.models.partisan.params import CONTROL, DEFAULT
 
 MIDDLE = 5

@@ -46,7 +46,32 @@ def built_in() -> dict[str, Any]:
     return read_toml(Path(__file__).with_name("parties.toml"))
 
 
-class PartisanParams(Parameters):
+class Society(Parameters):
+    """The built-in groups and topics, with a user's own."""
+
+    groups: dict[str, Group] = Field(default={}, description="groups of your own")
+    topics: dict[str, Topic] = Field(default={}, description="topics of your own")
+
+    @field_validator("groups")
+    @classmethod
+    def _usable_names(cls, groups: dict[str, Group]) -> dict[str, Group]:
+        for name in groups:
+            if name == DEFAULT or name != group_key(name) or not re.fullmatch(r"\w+", name):
+                raise ValueError(f"{name!r} cannot name a group: use small letters, digits and _, and not {DEFAULT!r}")
+        return groups
+
+    @property
+    def all_topics(self) -> dict[str, Topic]:
+        return {name: Topic(**fields) for name, fields in built_in()["topics"].items()} | self.topics
+
+    def brief_of(self, name: str) -> Group:
+        groups = built_in()["groups"] | self.groups
+        if name not in groups:
+            raise unknown("group", name, groups)
+        return Group.model_validate(groups[name])
+
+
+class PartisanParams(Society):
     topic: str = Field(default="climate_change", description=", ".join(built_in()["topics"]) + ", or one of yours")
     lineups: list[str] = Field(
         default=["republican+democrat"], min_length=1, description="who meets; separate several with commas"
@@ -60,8 +85,6 @@ class PartisanParams(Parameters):
     personas: str | None = Field(default=None, description="a table of your own, with group and persona")
     pool: int = Field(default=40, ge=1, description="most personas written for a group; then they are used again")
     writer: str | None = Field(default=None, description="the LLM that writes personas, if not the one that debates")
-    groups: dict[str, Group] = Field(default={}, description="groups of your own")
-    topics: dict[str, Topic] = Field(default={}, description="topics of your own")
 
     network: str | NetworkData | None = Field(default=None, description=f"talk in pairs: {', '.join(NETWORKS)}, a file")
     n: int = Field(default=24, ge=2, le=2000, description="people on a generated network")
@@ -93,14 +116,6 @@ class PartisanParams(Parameters):
             raise ValueError("a lineup is listed twice")
         return plain
 
-    @field_validator("groups")
-    @classmethod
-    def _usable_names(cls, groups: dict[str, Group]) -> dict[str, Group]:
-        for name in groups:
-            if name == DEFAULT or name != group_key(name) or not re.fullmatch(r"\w+", name):
-                raise ValueError(f"{name!r} cannot name a group: use small letters, digits and _, and not {DEFAULT!r}")
-        return groups
-
     @field_validator("network", mode="before")
     @classmethod
     def _name_file_or_graph(cls, network: object) -> object:
@@ -108,13 +123,11 @@ class PartisanParams(Parameters):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        topics, groups = built_in()["topics"] | self.topics, built_in()["groups"] | self.groups
-        if self.topic not in topics:
-            raise unknown("topic", self.topic, topics)
+        if self.topic not in self.all_topics:
+            raise unknown("topic", self.topic, self.all_topics)
         if self.personas is None:  # A file may bring groups of its own.
             for group in [*self.partisans, *self.debated.views, *self.debated.human]:
-                if group not in groups:
-                    raise unknown("group", group, [*groups, DEFAULT])
+                self.brief_of(group)
         changed = self.model_dump(exclude_defaults=True).keys()
         problems = {
             "n applies only to a generated network": "n" in changed and self.network not in NETWORKS,
@@ -132,7 +145,7 @@ class PartisanParams(Parameters):
 
     @property
     def debated(self) -> Topic:
-        return self.topics.get(self.topic) or Topic(**built_in()["topics"][self.topic])
+        return self.all_topics[self.topic]
 
     @property
     def partisans(self) -> list[str]:
@@ -142,12 +155,6 @@ class PartisanParams(Parameters):
     @property
     def shown_turns(self) -> int | None:
         return self.window or (WINDOW_WITH_MEMORY if self.memory else None)
-
-    def group(self, name: str) -> Group:
-        groups = built_in()["groups"] | self.groups
-        if name not in groups:
-            raise unknown("group", name, groups)
-        return Group.model_validate(groups[name])
 
 
 def group_key(name: str) -> str:

@@ -26,7 +26,7 @@ class Author(LLMAgent):
 
     async def write(self, group: str, number: int) -> Persona:
         params: PartisanParams = self.model.params
-        prompts, about, topic = self.model.prompts, params.group(group), params.debated
+        prompts, about, topic = self.model.prompts, params.brief_of(group), params.debated
         self.random = random.Random(f"{self.model.seed}/{group}/{number}")
         name = name_of(self.model, group, number)
         opening = prompts("persona_prefill", name=name, member=about.member)
@@ -39,7 +39,7 @@ class Author(LLMAgent):
         reply = await self.say(
             prompt, max_tokens=_SENTENCE_TOKENS, allow_cut=True, prefill=opening, check=tidy, purpose="persona"
         )
-        return f"{opening} {tidy(reply)}".strip()
+        return tidy(reply, opening)
 
 
 def cast(model: LLMModel, needed: Mapping[str, int]) -> dict[str, list[Persona]]:

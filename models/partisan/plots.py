@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from llmabm.models.partisan.measures import estimate, means
+from llmabm.intervals import estimate, means
 from llmabm.models.partisan.outcome import Outcome
 from llmabm.models.partisan.params import CONTROL, DEFAULT
 from llmabm.plotting import GREY, color

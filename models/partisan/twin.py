@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from llmabm.models.partisan.measures import Estimate, estimate
+from llmabm.intervals import Estimate, estimate
 
 
 class Weights(NamedTuple):

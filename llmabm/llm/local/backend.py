@@ -34,7 +34,7 @@ class LocalOptions(Settings):
 
 
 class LocalLLM(Backend):
-    """A hub model or folder, on transformers. It is loaded at the first call that no store can answer.
+    """A hub model, folder or LoRA adapter, on transformers. It is loaded at the first call that no store can answer.
 
     >>> str(LocalLLM("HuggingFaceTB/SmolLM2-360M-Instruct", dtype="bfloat16"))
     'hf:HuggingFaceTB/SmolLM2-360M-Instruct (dtype=bfloat16)'
@@ -49,7 +49,8 @@ class LocalLLM(Backend):
         self.batch_size = self.options.batch_size
 
     def identity(self) -> dict[str, Any]:
-        return {"engine": f"local/{ENGINE_VERSION}", "revision": self._files.revision, "dtype": self._dtype}
+        model = {"engine": f"local/{ENGINE_VERSION}", "revision": self._files.revision, "dtype": self._dtype}
+        return model | ({"adapter": self._files.adapter_revision} if self._files.adapter else {})
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
         return self._engine().score(requests)
@@ -58,7 +59,7 @@ class LocalLLM(Backend):
         return self._engine().generate(requests)
 
     def embed(self, requests: Sequence[EmbedRequest]) -> list[Embedding]:
-        if self._files.is_causal:
+        if self._files.is_causal or self._files.adapter:
             raise InputError(f"{self} has no embeddings. Name a sentence encoder, such as {DEFAULT_EMBEDDER}.")
         return _load_encoder(self._files, self._dtype, self.options.device).embed(requests)
 
@@ -73,11 +74,11 @@ class LocalLLM(Backend):
 
     @functools.cached_property
     def _files(self) -> ModelFiles:
-        if missing := [package for package in PACKAGES if importlib.util.find_spec(package) is None]:
-            raise InputError(
-                f'Local models need {", ".join(missing)}. In llmabm\'s folder, run: pip install ".[local]"'
-            )
-        return locate(self.model, self.options.revision)
+        require("Local models need", PACKAGES, "local")
+        files = locate(self.model, self.options.revision)
+        if files.adapter:
+            require("An adapter needs", ["peft"], "train")
+        return files
 
     @functools.cached_property
     def _dtype(self) -> str:
@@ -95,6 +96,11 @@ class LocalLLM(Backend):
         return _load(self._files, self._dtype, self.options.device, self.options.prefix_cache_mb)
 
 
+def require(who: str, packages: Sequence[str], extra: str) -> None:
+    if missing := [package for package in packages if importlib.util.find_spec(package) is None]:
+        raise InputError(f'{who} {", ".join(missing)}. In llmabm\'s folder, run: pip install ".[{extra}]"')
+
+
 @functools.lru_cache(maxsize=3)
 def _load(files: ModelFiles, dtype: str, device: str, prefix_cache_mb: float | None) -> "Engine":
     """Loaded weights outlive a back end, because ``mesa.batch_run`` builds a new one for every run."""
@@ -102,7 +108,7 @@ def _load(files: ModelFiles, dtype: str, device: str, prefix_cache_mb: float | N
     from llmabm.llm.local.hardware import cache_bytes
 
     room = cache_bytes(device, files.weight_bytes) if prefix_cache_mb is None else int(prefix_cache_mb * 1024**2)
-    return Engine(files.folder, dtype, device, room)
+    return Engine(files.folder, dtype, device, room, files.adapter)
 
 
 @functools.lru_cache(maxsize=2)

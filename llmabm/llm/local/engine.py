@@ -17,7 +17,7 @@ import transformers
 from llmabm.errors import BackendError, InputError
 from llmabm.llm.local.chat import Chat, Continuation, Tokens
 from llmabm.llm.local.hardware import checked_device, prepack
-from llmabm.llm.local.loading import load
+from llmabm.llm.local.loading import adapt, load
 from llmabm.llm.local.packed import PackedPath, longest_packed
 from llmabm.llm.local.plain import PlainPath
 from llmabm.llm.local.writer import Writer
@@ -27,8 +27,10 @@ Answer = TypeVar("Answer", Scores, Text)
 
 
 class Engine:
-    def __init__(self, folder: Path, dtype: str, device: str, cache_bytes: int) -> None:
+    def __init__(self, folder: Path, dtype: str, device: str, cache_bytes: int, adapter: Path | None = None) -> None:
         tokenizer, self.model = load(transformers.AutoModelForCausalLM, folder, dtype, checked_device(device))
+        if adapter:
+            tokenizer, self.model = adapt(tokenizer, self.model, adapter)
         if dtype != "float32" and isinstance(head := self.model.get_output_embeddings(), torch.nn.Linear):
             self.model.set_output_embeddings(_Float32Head(head))
         config = self.model.config.get_text_config()

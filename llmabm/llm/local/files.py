@@ -1,21 +1,25 @@
 """Finding a model's files, on the hub or in a folder, and pinning what they hold."""
 
+import dataclasses
 import hashlib
 import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from llmabm.errors import BackendError, InputError
 from llmabm.llm.store import cache_folder
 
+ADAPTER_CONFIG, ADAPTER_WEIGHTS, TRAINING_RECORD = "adapter_config.json", "adapter_model.safetensors", "training.json"
 _SETTINGS = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken", "1_Pooling/config.json"]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class ModelFiles:
-    """``revision`` is the hub's commit, or a hash of a folder's weights, tokenizer and chat template."""
+    """``revision`` is the hub's commit, or a hash of a folder's weights, tokenizer and chat template.
+
+    With an ``adapter``, the rest describes the model that it goes on.
+    """
 
     folder: Path
     revision: str
@@ -23,15 +27,23 @@ class ModelFiles:
     saved_dtype: str
     architecture: str
     is_causal: bool
+    adapter: Path | None = None
+    adapter_revision: str | None = None
 
 
-def locate(name: str, revision: str | None) -> ModelFiles:
+def locate(name: str, revision: str | None, *, is_base: bool = False) -> ModelFiles:
     folder = Path(name).expanduser()
     on_disk = folder.is_dir()
     if not on_disk:
         if folder.is_absolute() or name.startswith((".", "~")):
             raise InputError(f"Unknown model: there is no folder {name}.")
         folder = _download(name, revision)
+    if (folder / ADAPTER_CONFIG).exists():
+        if is_base:
+            raise InputError(f"{name} is an adapter too.")
+        return _with_adapter(name, folder)
+    if (folder / TRAINING_RECORD).exists() and not (folder / "config.json").exists():
+        raise InputError(f"The adapter in {name} has not finished training. The same `llmabm finetune` resumes it.")
     try:
         config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     except (OSError, ValueError):
@@ -54,15 +66,34 @@ def locate(name: str, revision: str | None) -> ModelFiles:
     )
 
 
+def _with_adapter(name: str, folder: Path) -> ModelFiles:
+    try:
+        config = json.loads((folder / ADAPTER_CONFIG).read_text(encoding="utf-8"))
+        base, revision, kind = config["base_model_name_or_path"], config.get("revision"), config["peft_type"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(f"The adapter {name} has no readable {ADAPTER_CONFIG}.") from None
+    if kind != "LORA" or not isinstance(base, str) or not (folder / ADAPTER_WEIGHTS).exists():
+        raise InputError(f"{name} is not a LoRA adapter that names its base model, with weights in {ADAPTER_WEIGHTS}.")
+    try:
+        files = locate(base, revision, is_base=True)
+    except InputError as error:
+        raise InputError(f"The adapter {name} needs the model named in its {ADAPTER_CONFIG}. {error}") from None
+    own = {path for pattern in [*_SETTINGS, ADAPTER_WEIGHTS] for path in folder.glob(pattern)}
+    digest = _digest(sorted(own - {folder / TRAINING_RECORD}))
+    return dataclasses.replace(files, adapter=folder, adapter_revision=digest)
+
+
 def _download(name: str, revision: str | None) -> Path:
     """The hub snapshot of a model. The first one fetched is kept, so later runs need no network."""
     from huggingface_hub import errors, snapshot_download
 
     memo = _memo(["hub", name, revision])
-    if memo.exists() and (folder := Path(memo.read_text(encoding="utf-8"))).joinpath("config.json").exists():
-        return folder
+    if memo.exists():
+        folder = Path(memo.read_text(encoding="utf-8"))
+        if (folder / "config.json").exists() or (folder / ADAPTER_CONFIG).exists():
+            return folder
     try:
-        for weights in _WEIGHTS:
+        for weights in [*_WEIGHTS, ADAPTER_WEIGHTS]:
             wanted = [*_SETTINGS, weights]
             nested = "[!1]*/*"  # Of the subfolders, only an encoder's 1_Pooling is read.
             folder = Path(snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns=nested))

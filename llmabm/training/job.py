@@ -1,0 +1,126 @@
+"""One adapter's folder: what was asked for, a checkpoint while it trains, and at last the adapter."""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from llmabm.errors import InputError
+from llmabm.llm.local.backend import LocalLLM, require
+from llmabm.llm.local.files import ADAPTER_CONFIG, TRAINING_RECORD, locate
+from llmabm.training.examples import PASSAGES, Example, hold_out, read_passages
+from llmabm.training.recipe import Recipe
+
+FORMAT = 1
+CHECKPOINT = "checkpoint.pt"
+
+Progress = Callable[[int, int, float], None]
+"""Called after each step with the steps done, their total, and the step's loss."""
+
+
+class Training:
+    """Checks all that it can at once, so that a mistake shows before examples are made.
+
+    Example::
+
+        Training(LocalLLM("HuggingFaceTB/SmolLM2-360M-Instruct"), "adapters/mine").run(examples)
+    """
+
+    def __init__(
+        self,
+        base: LocalLLM,
+        out: str | os.PathLike[str],
+        recipe: Recipe | None = None,
+        held_out: str | os.PathLike[str] | None = None,
+    ) -> None:
+        if not isinstance(base, LocalLLM):
+            raise InputError(f"Only a local model can be trained: give hf:NAME_OR_FOLDER, not {base}.")
+        require("Training needs", ["torch", "transformers", "peft"], "train")
+        self.base, self.out, self.recipe = base, Path(out), recipe or Recipe()
+        self.passages = read_passages(Path(held_out or PASSAGES))
+        self.files = locate(base.model, base.options.revision)
+        if self.files.adapter or not self.files.is_causal:
+            raise InputError(f"{base} is an adapter or an encoder. Train on a whole causal language model.")
+        self.wanted = {"base_revision": self.files.revision, **self.recipe.model_dump(), "text": _digest(self.passages)}
+        self._earlier(self.wanted)
+
+    @contextlib.contextmanager
+    def claim(self) -> Iterator[None]:
+        """Hold the folder against other processes, and mark it as an adapter's."""
+        try:
+            self.out.mkdir(parents=True, exist_ok=True)
+            lock = filelock.FileLock(self.out / ".lock", is_singleton=True).acquire(timeout=0)
+        except filelock.Timeout:
+            raise InputError(f"Another process is training in {self.out}. Wait, or choose another --out.") from None
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            raise InputError(f"Cannot use {self.out} as a folder: {error.strerror}.") from None
+        with lock:
+            if not self._earlier(self.wanted):
+                self._write({"format": FORMAT, "status": "new"})
+            yield
+
+    def run(self, examples: Sequence[Example], progress: Progress | None = None) -> dict[str, Any]:
+        """Train, or go on from the last checkpoint. Returns the record, which is also in ``training.json``."""
+        if not examples:
+            raise InputError("There are no examples to train on.")
+        if self.recipe.method == "dpo" and not all(example.rejected for example in examples):
+            raise InputError("DPO needs a rejected answer in every example.")
+        wanted = self.wanted | {"examples": _digest(examples)}
+        with self.claim():
+            earlier = self._earlier(wanted)
+            if earlier.get("status") == "finished" and (self.out / ADAPTER_CONFIG).exists():
+                return earlier
+            from llmabm.training.ability import compare
+            from llmabm.training.learner import Learner
+            from llmabm.training.loop import train
+
+            learner = Learner(self.base, self.files, self.recipe)
+            seen, unseen = (learner.encode(part) for part in hold_out(examples, self.recipe.seed))
+            passages = learner.encode_text(self.passages)
+            record = {"format": FORMAT, "status": "training", "base": str(self.base), "settings": wanted}
+            self._write(record)
+            losses = train(learner, seen, self.out / CHECKPOINT, progress)
+            record |= {"status": "finished", "trained_on": len(seen), "held_out": len(unseen), **learner.hardware}
+            record["perplexity"] = {
+                "general": compare(learner, [[passage] for passage in passages]),
+                "answers": compare(learner, learner.by_question(unseen)),
+            }
+            learner.save(self.out)
+            self._write(record := record | {"losses": losses})
+            (self.out / CHECKPOINT).unlink(missing_ok=True)
+            return record
+
+    def _earlier(self, wanted: dict[str, Any]) -> dict[str, Any]:
+        """The folder's record, if it is of this training or holds no work yet."""
+        path = self.out / TRAINING_RECORD
+        if not path.exists():
+            if self.out.is_dir() and any(not each.name.startswith(".") for each in self.out.iterdir()):
+                raise InputError(f"{self.out} holds other files. Choose another --out.")
+            return {}
+        try:
+            record: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+            had, version = dict(record.get("settings", {})), record["format"]
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(f"Cannot read {path}. Choose another --out.") from None
+        if version != FORMAT:
+            raise InputError(f"{path} has format {version}, which needs a later llmabm.")
+        has_work = any((self.out / name).exists() for name in (CHECKPOINT, ADAPTER_CONFIG))
+        if has_work and (changed := [name for name in wanted if had.get(name) != wanted[name]]):
+            name = changed[0]
+            how = "differ" if name == "examples" else f"is {had.get(name)!r}, not {wanted[name]!r}"
+            raise InputError(f"{self.out} holds another training: its {name} {how}. Choose another --out.")
+        return record
+
+    def _write(self, record: dict[str, Any]) -> None:
+        draft = self.out / f".{TRAINING_RECORD}.draft"
+        draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        draft.replace(self.out / TRAINING_RECORD)
+
+
+def _digest(values: Sequence[Any]) -> str:
+    return f"sha256:{hashlib.sha256(json.dumps(list(values)).encode()).hexdigest()}"

@@ -1,0 +1,138 @@
+"""Seed questions grow into many, and then a persona answers each one several times."""
+
+import math
+import random
+from typing import Any, Self
+
+import mesa
+from pydantic import Field, model_validator
+
+from llmabm import Findings, InputError, LLMAgent, LLMModel, MissingAnswer, Results, together
+from llmabm.cognition.wording import tidy
+from llmabm.models.partisan.params import Society
+from llmabm.thinking import or_missing
+
+ANSWERS_PER_STEP = 128
+EXAMPLES_SHOWN, MOST_ROUNDS, MOST_TRANSCRIPTS = 3, 8, 20
+
+
+class Respondent(LLMAgent):
+    async def write_question(self, seeds: list[str]) -> str:
+        prompts, shown = self.model.prompts, self.random.sample(seeds, min(EXAMPLES_SHOWN, len(seeds)))
+        examples = "\n".join(f"{number}. {question}" for number, question in enumerate(shown, 1))
+        reply = await self.say(
+            prompts("grow"),
+            prefill=prompts("grow_prefill", examples=examples, next=len(shown) + 1),
+            max_tokens=32,
+            stop="\n",
+            allow_cut=True,
+            purpose="question",
+        )
+        question, mark, _ = reply.strip().partition("?")
+        return question + mark if mark and " " in question else ""
+
+    async def answer(self, question: str) -> str | None:
+        opening = self.model.prompts("answer_prefill")
+        reply = await or_missing(
+            self.say(
+                self.model.prompts("answer", question=question),
+                prefill=opening,
+                max_tokens=self.model.params.answer_tokens,
+                stop="\n\n",
+                allow_cut=True,
+                check=tidy,
+                purpose="answer",
+            )
+        )
+        return None if isinstance(reply, MissingAnswer) else tidy(reply, opening)
+
+
+class SelfInterview(LLMModel):
+    """The examples that `llmabm finetune` trains on: an LLM writes questions, and answers them as a partisan."""
+
+    class Params(Society):
+        group: str = Field(default="republican", description="whose answers are learnt")
+        against: str | None = Field(default=None, description="the group whose answers DPO rejects")
+        persona: str | None = Field(default=None, min_length=1, description="your own text, for the group's brief")
+        questions: int = Field(default=100, ge=1, le=100_000, description="how many the seed questions grow to")
+        answers: int = Field(default=20, ge=1, le=1000, description="answers to each")
+        answer_tokens: int = Field(default=48, ge=8, description="longest answer")
+        top_p: float = Field(default=0.9, gt=0, le=1, description="keep the likeliest answers up to this mass")
+
+        @model_validator(mode="after")
+        def _groups_are_known(self) -> Self:
+            for name in filter(None, [self.group, self.against]):
+                self.brief_of(name)
+            if self.against == self.group and self.persona is None:
+                raise ValueError("against must name another group")
+            return self
+
+    prompts_file = "prompts.toml"
+    default_llm = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        params = self.params
+        self.questions = self._grow()
+        self.respondent = Respondent(self, persona=params.persona or self._persona(params.group))
+        self.opponent = Respondent(self, persona=self._persona(params.against)) if params.against else None
+        self.respondent.random = random.Random(f"{self.seed}/{params.group}")
+        self._waiting = [question for question in self.questions for _ in range(params.answers)]
+        self.examples = self.missing = 0
+        self.datacollector = mesa.DataCollector(
+            {"questions": lambda model: len(model.questions), "examples": "examples", "missing": "missing"},
+            tables={"examples": ["question", "answer", "rejected"]},
+        )
+        self.datacollector.collect(self)
+
+    def step(self) -> None:
+        asked, self._waiting = self._waiting[:ANSWERS_PER_STEP], self._waiting[ANSWERS_PER_STEP:]
+        speakers = [self.respondent, *filter(None, [self.opponent])]
+        replies = self.think_together(together(*(each.answer(question) for each in speakers)) for question in asked)
+        for question, (answer, *rejected) in zip(asked, replies, strict=True):
+            if answer is None or None in rejected:
+                self.missing += 1
+            else:
+                self.examples += 1
+                row = {"question": question, "answer": answer, "rejected": rejected[0] if rejected else None}
+                self.datacollector.add_table_row("examples", row)
+        self.datacollector.collect(self)
+
+    @property
+    def total_steps(self) -> int:
+        return math.ceil(len(self.questions) * int(self.params.answers) / ANSWERS_PER_STEP)
+
+    @classmethod
+    def analyse(cls, results: Results) -> Findings:
+        run, examples = results.runs.iloc[0], results.tables["examples"]
+        wanted = run["questions"] if "questions" in results.varied else results.parameters["questions"]
+        made = results.model["questions"].iloc[0]
+        statements = [f"{run['examples']} answers to {made} questions; {run['missing']} more had no usable reply."]
+        if made < wanted:
+            statements.append(f"The LLM wrote too few new questions to reach {wanted}.")
+        first = examples[examples["run"] == 0].groupby("question", sort=False)
+        samples = {
+            str(question): [(name, text) for name in ("answer", "rejected") for text in rows[name].dropna()[:3]]
+            for question, rows in list(first)[:: math.ceil(made / MOST_TRANSCRIPTS)]
+        }
+        return Findings(statements, transcripts=samples)
+
+    def _grow(self) -> list[str]:
+        """No persona writes the questions, so every group answers the same ones."""
+        seeds = [line.strip() for line in self.prompts("seed_questions").splitlines() if line.strip()]
+        if not seeds:
+            raise InputError("The prompt 'seed_questions' must have at least one question, on a line of its own.")
+        found, writer = {question.casefold(): question for question in seeds}, Respondent(self)
+        for _ in range(MOST_ROUNDS):
+            if (lacking := self.params.questions - len(found)) <= 0:
+                break
+            tries = (or_missing(writer.write_question(seeds)) for _ in range(lacking + math.ceil(lacking / 5)))
+            for question in self.think_together(tries):
+                if question and not isinstance(question, MissingAnswer):
+                    found.setdefault(question.casefold(), question)
+        return list(found.values())[: self.params.questions]
+
+    def _persona(self, name: str) -> str:
+        group = self.params.brief_of(name)
+        views = " ".join(topic.views[name] for topic in self.params.all_topics.values() if name in topic.views)
+        return self.prompts("respondent", member=group.member, brief=group.brief, views=views).strip()
