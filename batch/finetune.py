@@ -63,7 +63,7 @@ def _in_words(record: dict[str, Any]) -> Iterator[str]:
     losses, settings = record["losses"], record["settings"]
     tenth = max(1, len(losses) // 10)
     yield (
-        f"{'QLoRA' if record['quantized'] else 'LoRA'} of rank {settings['rank']} by {settings['method'].upper()}, "
+        f"{'QLoRA' if settings['quantized'] else 'LoRA'} of rank {settings['rank']} by {settings['method'].upper()}, "
         f"on {record['device']}: {record['trained_on']} examples in {len(losses)} steps. The loss went from "
         f"{fmean(losses[:tenth]):.3f} in the first tenth of them to {fmean(losses[-tenth:]):.3f} in the last."
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 import mesa
 
-from llmabm import InputError, LLMABMError, LLMModel, MissingAnswer
+from llmabm import InputError, LLMABMError, LLMModel, LLMWarning, MissingAnswer
 from llmabm.batch.claim import claim, discard, holds_nothing
 from llmabm.batch.folder import CALLS, FORMAT, MANIFEST, REPORT, SUMMARY, RunFolder, write_json
 from llmabm.batch.plan import Plan
@@ -59,7 +59,8 @@ def execute(
 
 def rehearse(plan: Plan, progress: Progress | None = None) -> Rehearsal:
     """Run the plan against placeholders, to count what it would ask."""
-    with Rehearsal() as session:
+    with Rehearsal() as session, warnings.catch_warnings():
+        warnings.simplefilter("ignore", LLMWarning)  # They would be about the placeholders.
         for _ in _steps(plan, session, progress):
             pass
     return session

@@ -28,7 +28,9 @@ FAST = {"learning_rate": 0.02, "rank": 4, "batch": 4}
 def base(tmp_path_factory):
     folder = tmp_path_factory.mktemp("base")
     words = ["Where to, or? the park a library"]
-    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL).train_new_from_iterator(words, 300, show_progress=False)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL).train_new_from_iterator(
+        words, 300, show_progress=False
+    )
     tokenizer.chat_template = None
     shape = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}
     config = transformers.LlamaConfig(vocab_size=len(tokenizer), initializer_range=0.1, **shape)
@@ -60,7 +62,10 @@ def test_training_lowers_the_loss_and_changes_scores(base):
 def test_the_first_loss_and_perplexities_are_those_of_transformers_and_peft(base, tmp_path):
     (tmp_path / "text.txt").write_text("the park or a library\n\nWhere to, the park?\n")
     record = Training(LocalLLM(base), "out", Recipe(**FAST), "text.txt").run(EXAMPLES[:3])
-    tokenizer, model = transformers.AutoTokenizer.from_pretrained(base), transformers.AutoModelForCausalLM.from_pretrained(base)
+    tokenizer, model = (
+        transformers.AutoTokenizer.from_pretrained(base),
+        transformers.AutoModelForCausalLM.from_pretrained(base),
+    )
 
     @torch.no_grad()
     def mean_loss(model, pairs):
@@ -76,7 +81,7 @@ def test_the_first_loss_and_perplexities_are_those_of_transformers_and_peft(base
     texts = [(ids[:1], ids[1:]) for ids in map(tokenizer.encode, ["the park or a library", "Where to, the park?"])]
     general = record["perplexity"]["general"]
     assert general["before"] == pytest.approx(math.exp(mean_loss(model, texts)), rel=1e-4)
-    adapted = peft.AutoPeftModelForCausalLM.from_pretrained("out")
+    adapted = peft.PeftModel.from_pretrained(model, "out")
     assert general["after"] == pytest.approx(math.exp(mean_loss(adapted, texts)), rel=1e-4)
     assert general["after"] != pytest.approx(general["before"], rel=1e-2)
     park = [(tokenizer.encode("Where to?\n"), answer[:-1])]
@@ -108,6 +113,8 @@ def test_a_stopped_training_resumes_to_the_same_adapter(base, tmp_path, monkeypa
         trained(base, rank=2)
     with pytest.raises(InputError, match="its examples differ"):
         trained(base, examples=EXAMPLES[1:])
+    with pytest.raises(InputError, match="its dtype is 'float32', not 'bfloat16'"):
+        Training(LocalLLM(base, dtype="bfloat16"), "out", Recipe(**FAST)).run(EXAMPLES)
     steps = []
     assert trained(base, progress=lambda done, *_: steps.append(done)) == trained(base, "whole")
     assert steps == [4, 5, 6]
@@ -138,7 +145,7 @@ def test_the_adapter_is_part_of_the_cache_key(base, cli):
 def test_four_bit_training(base):
     pytest.importorskip("bitsandbytes")
     record = trained(base, quantize=True)
-    assert record["quantized"]
+    assert record["settings"]["quantized"]
     assert record["losses"][0] != pytest.approx(trained(base, "whole")["losses"][0], abs=1e-4)
     assert record["losses"][-1] < record["losses"][0]
     assert lean("out") > lean(base) + 1
@@ -159,7 +166,9 @@ def test_broken_adapters_are_refused(base, tmp_path):
             lean("out")
     path.write_text(json.dumps(config))
     weights = safetensors.load_file("out/adapter_model.safetensors")
-    safetensors.save_file({name: each.clone() for name, each in list(weights.items())[1:]}, "out/adapter_model.safetensors")
+    safetensors.save_file(
+        {name: each.clone() for name, each in list(weights.items())[1:]}, "out/adapter_model.safetensors"
+    )
     with pytest.raises(InputError, match="missing adapter keys"):
         lean("out")
 
@@ -189,7 +198,9 @@ def test_bad_input_is_refused_before_any_work(base, cli, tmp_path, arguments, er
 
 def test_the_command_on_a_real_model(cli, tmp_path):
     small = ["--set", "questions=2", "--set", "answers=2", "--set", "answer_tokens=12", "--set", "learning_rate=0.002"]
-    result = cli("finetune", "--llm", f"hf:{SMOL}", "--set", "group=democrat", "--set", "epochs=3", *small, "--out", "out")
+    result = cli(
+        "finetune", "--llm", f"hf:{SMOL}", "--set", "group=democrat", "--set", "epochs=3", *small, "--out", "out"
+    )
     assert result.status == 0, result.err
     assert "step 3/3" in result.err
     assert "Perplexity on general text" in result.out

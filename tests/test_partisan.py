@@ -7,6 +7,7 @@ from collections import Counter
 import networkx as nx
 import pytest
 from helpers import SMOL, outputs
+from mock_server import completion
 from partisans import DEFAULT, peaked, scripted, slides, start_of, system, writes
 from townsfolk import Words
 
@@ -264,7 +265,7 @@ def test_with_memory_a_long_debate_stops_growing_and_still_recalls():
 def test_failures_are_missing_and_never_data():
     def write(request):
         if request.options:
-            return "no comment" if "Democrat" in system(request) and "Remark" in repr(request) else "4"
+            return "no comment" if "Democrat" in system(request) and "Remark" in request.messages[-1].content else "4"
         return "" if "Republican" in system(request) and "Remark" in request.messages[-1].content else writes(request)
 
     llm = scripted(write=write)
@@ -304,3 +305,18 @@ def test_a_real_model_debates():
     assert folder.agents["expected"].between(0, 10).all()
     assert folder.agents.groupby("agent")["expected"].nunique().tolist() == [2, 2]
     assert folder.table("speeches")["words"].str.contains(" ").all()
+
+
+def test_a_server_that_cannot_prefill_gives_whole_personas(server):
+    server.respond = lambda body: completion(body, "You're sure of it." if "believe" in str(body) else "You are 52.")
+    personas = table(Partisan(llm=server.spec, seed=0, repetitions=1, control=False), "personas")
+    name = personas["name"][0]
+    assert personas["persona"][0] == f"You are {name}, a Republican. You are 52. You're sure of it."
+
+
+def test_a_swept_n_keeps_its_label_and_a_file_of_one_persona_is_not_many(tmp_path):
+    (tmp_path / "p.csv").write_text("group,persona\nrepublican,A Republican.\ndemocrat,A Democrat.\n")
+    settings = {"llm": scripted(), "network": "complete", "personas": "p.csv", "cycles": 1, "control": False}
+    summary = sweep("partisan", "out", vary={"n": [4, 6]}, runs=2, **settings).summary
+    assert [(row["n"], row["agents"]) for row in summary["table"]] == [(4, 4), (4, 4), (6, 6), (6, 6)]
+    assert "too few personas" in summary["statements"][0]

@@ -79,7 +79,7 @@ def simulated(weights, *, noise=0.0, tables=20, seats=3, cycles=4, default=7.0, 
                 now = persona * first + inertia * now + peers * heard + bias * default + rng.normal(0, noise, seats)
             talk = f"{table}/{step}" if step else None
             rows += [(f"{table}/{seat}", step, talk, table, now[seat]) for seat in range(seats)]
-    return pd.DataFrame(rows, columns=["agent", "step", "talk", "unit", "opinion"])
+    return pd.DataFrame(rows, columns=["agent", "step", "talk", "unit", "opinion"]).assign(spoke=True)
 
 
 @pytest.mark.parametrize("weights", [(0.5, 0.1, 0.3, 0.1), (0.2, 0, 0, 0.8), (0, 0.6, 0.4, 0), (0.7, 0.2, -0.1, 0.2)])
@@ -104,7 +104,15 @@ def test_after_one_cycle_the_fit_is_plain_least_squares_with_no_inertia():
     partner = first.reshape(-1, 2)[:, ::-1].ravel()
     expected = sm.OLS(second - first, np.column_stack([partner - first, 7 - first])).fit().params
     found = twin.fit(paths, 7.0)
-    assert [found.inertia.value, found.peers.value, found.bias.value] == pytest.approx([0, *expected])
+    assert [found.peers.value, found.bias.value] == pytest.approx(expected)
+    assert str(found.inertia) == "undefined"
+
+
+def test_a_turn_that_nobody_heard_moves_nobody():
+    paths = simulated((0, 0, 1, 0), tables=1, cycles=1)
+    paths["spoke"] = paths["agent"] == "0/0"
+    weights = twin.Weights(*(estimate(np.array([value])) for value in (0.0, 0.0, 1.0, 0.0)))
+    assert twin.simulate(paths, 7.0, weights).tolist()[3:] == pytest.approx([paths["opinion"][0]] * 3)
 
 
 def test_no_twin_is_fitted_where_all_stand_at_default():
@@ -131,3 +139,20 @@ def test_polarisation_is_called_that_and_drift_that_needs_no_debate_is_netted_ou
     assert [row["verdict"] for row in values["convergence"]] == ["polarises", "hardens"]
     first = values["movements"][0]
     assert (first["change"]["value"], first["net of control"]["value"]) == pytest.approx((-0.5, 0), abs=1e-6)
+
+
+def test_a_party_that_crosses_to_the_other_side_has_not_hardened():
+    llm = scripted(lambda request: peaked(9 if "You: " in request.messages[-1].content else 4))
+    (row,) = run("partisan", "out", llm=llm, lineups="republican+republican").summary["values"]["convergence"]
+    assert (row["before"], row["after"], row["verdict"]) == (pytest.approx(1), pytest.approx(-4), "moderates")
+
+
+def test_a_mean_is_never_set_against_a_likeliest_rating():
+    """Opinions stay at 6.4, but the later surveys come with no distribution."""
+    llm = scripted(
+        lambda request: () if "debate" in request.messages[-1].content else peaked(6.4),
+        lambda request: "6" if request.options else "Well.",
+    )
+    summary = run("partisan", "out", llm=llm, cycles=1).summary
+    assert [row["change"]["value"] for row in summary["values"]["movements"]] == [0] * 5
+    assert summary["numbers"]["democrat_before"] == summary["numbers"]["democrat_after"] == 6

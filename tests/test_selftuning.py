@@ -14,7 +14,7 @@ def interviewee(question=lambda seed: f" Why {seed}? And more"):
     def write(request):
         if "interview questions" in request.messages[-1].content:
             return question(request.seed)
-        return f"speak as {'a Democrat' if 'a Democrat' in system(request) else 'a Republican'}, {request.seed}."
+        return f"I speak as {'a Democrat' if 'a Democrat' in system(request) else 'a Republican'}, {request.seed}."
 
     return Fake(write=write)
 

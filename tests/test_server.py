@@ -414,3 +414,9 @@ def test_every_missing_answer_among_several_asked_together_is_counted(server):
     with pytest.raises(MissingAnswer):
         ask(server.spec, lambda agent: together(agent.say("a"), agent.say("b")), n=3, session=session)
     assert records.provenance(session.store)[0]["missing"] == 6
+
+
+@pytest.mark.parametrize(("content", "text"), [("I agree.", "agree."), ("It is so.", "It is so.")])
+def test_an_echoed_prefill_is_dropped_but_no_word_is_split(server, content, text):
+    server.respond = lambda body: completion(body, content)
+    assert ask(server.spec, lambda agent: agent.say("Well?", prefill="I")) == [text]

@@ -89,13 +89,18 @@ def tidy(reply: str, prefill: str = "") -> str:
 
     >>> tidy('"I agree.\\nBut then'), tidy("It is a matter of"), tidy('"')
     ('I agree.', 'It is a matter of...', '')
-    >>> tidy("agree.", "I"), tidy("'m not sure.", "I"), tidy("I agree.", "I")
-    ('I agree.', "I'm not sure.", 'I agree.')
+
+    It is joined to its ``prefill``. A server that cannot prefill begins the sentence itself, and that is kept.
+
+    >>> tidy("42.", "Hi. You are"), tidy("'re 42.", "You"), tidy("You're 42.", "Hi. You are")
+    ('Hi. You are 42.', "You're 42.", "Hi. You're 42.")
     """
     text = " ".join(reply.split()).strip('"\u201c\u201d ')
     if not any(map(str.isalnum, text)):
         return ""
     text = whole_sentences(text) or f"{text.rstrip(',;:')}..."
-    if re.match(rf"{re.escape(prefill)}\b", text):  # A server that cannot prefill may write the opening itself.
-        return text
+    finished = whole_sentences(prefill)
+    begun = prefill.removeprefix(finished).split()
+    if begun and re.match(rf"{re.escape(begun[0])}\b", text):
+        prefill = finished
     return f"{prefill}{'' if text[0] in _JOINING else ' '}{text}".lstrip()

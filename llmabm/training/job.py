@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 from llmabm.errors import InputError
-from llmabm.llm.local.backend import LocalLLM, require
+from llmabm.llm.local.backend import LocalLLM, require, unload
 from llmabm.llm.local.files import ADAPTER_CONFIG, TRAINING_RECORD, locate
 from llmabm.training.examples import PASSAGES, Example, hold_out, read_passages
 from llmabm.training.recipe import Recipe
@@ -79,13 +79,16 @@ class Training:
             from llmabm.training.learner import Learner
             from llmabm.training.loop import train
 
+            unload()
             learner = Learner(self.base, self.files, self.recipe)
+            wanted |= learner.precision
+            self._earlier(wanted)
             seen, unseen = (learner.encode(part) for part in hold_out(examples, self.recipe.seed))
             passages = learner.encode_text(self.passages)
             record = {"format": FORMAT, "status": "training", "base": str(self.base), "settings": wanted}
             self._write(record)
             losses = train(learner, seen, self.out / CHECKPOINT, progress)
-            record |= {"status": "finished", "trained_on": len(seen), "held_out": len(unseen), **learner.hardware}
+            record |= {"status": "finished", "trained_on": len(seen), "held_out": len(unseen), "device": learner.device}
             record["perplexity"] = {
                 "general": compare(learner, [[passage] for passage in passages]),
                 "answers": compare(learner, learner.by_question(unseen)),

@@ -41,7 +41,7 @@ class Learner:
         quantized = recipe.quantize
         if quantized is None:
             quantized = on_cuda and importlib.util.find_spec("bitsandbytes") is not None
-        self.hardware = {"device": device, "dtype": dtype, "quantized": quantized}
+        self.device, self.precision = device, {"dtype": dtype, "quantized": quantized}
         options = _four_bit(dtype, device) if quantized else {}
         tokenizer, model = load(transformers.AutoModelForCausalLM, files.folder, dtype, device, **options)
         self.chat = Chat(tokenizer, [tokenizer.eos_token_id] if tokenizer.eos_token_id is not None else [])

@@ -13,7 +13,7 @@ from llmabm.intervals import Estimate
 from llmabm.models.partisan import plots
 from llmabm.models.partisan.measures import check_personas
 from llmabm.models.partisan.outcome import Outcome
-from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
+from llmabm.models.partisan.params import CONTROL, DEFAULT
 from llmabm.results import describe
 
 PANELS_PER_FIGURE, MOST_PANELS, MOST_TRANSCRIPTS, MOST_SETTINGS_IN_WORDS = 12, 96, 120, 4
@@ -24,8 +24,8 @@ PAPER = (
 METHODS = (
     "Personas debate in turns and rate the topic from 0 to 10 in private, after Taubenfeld et al. (2024). An opinion "
     "is the mean of the LLM's distribution over ratings, where it gives one. Pull is 1 - |after - Default| / "
-    "|before - Default|, on group means. Intervals are 95%, by the jackknife over repetitions, or over agents on "
-    "a network. The twin is a rule-based Friedkin-Johnsen model with a pull to Default."
+    "|before - Default|, on group means. Intervals are 95%, by the jackknife over repetitions, or over agents in "
+    "up to three populations. The twin is a rule-based Friedkin-Johnsen model with a pull to Default."
 )
 CAPTION = "Each group's mean opinion with its standard error, beside Default's rating with no debate."
 
@@ -35,7 +35,7 @@ Row = dict[str, Any]
 
 def analyse(results: Results) -> Findings:
     settings = [(values, Outcome(part)) for values, part in results.split(results.varied)]
-    by_rating = [(values, Outcome(outcome.results, "rating")) for values, outcome in settings]
+    by_rating = [(values, Outcome(outcome.results, by_rating=True)) for values, outcome in settings]
     tables = {
         "movements": [values | row for values, outcome in settings for row in outcome.movements()],
         "convergence": [values | row for values, outcome in settings for row in outcome.convergence()],
@@ -56,6 +56,8 @@ def analyse(results: Results) -> Findings:
         for values, outcome in settings
         for line in [*_checks(outcome), *(_in_words(outcome) if len(settings) <= MOST_SETTINGS_IN_WORDS else ())]
     ]
+    if "llm" in results.varied and not any(each.params.writer or each.params.personas for _, each in settings):
+        statements.append("Each LLM wrote its own personas, which is part of any shift. To fix them, set writer=SPEC.")
     return Findings(
         [*statements, PAPER],
         _shown(tables["movements"] or tables["default"]),
@@ -68,12 +70,14 @@ def analyse(results: Results) -> Findings:
 
 
 def _checks(outcome: Outcome) -> Iterator[str]:
-    given = {name: value for name, value in outcome.results.parameters.items() if name in PartisanParams.model_fields}
     start = outcome.start[(outcome.start["lineup"] != CONTROL) & (outcome.start["group"] != DEFAULT)]
-    distinct = start.dropna(subset="opinion").drop_duplicates(["group", "persona"])
+    # Each seed writes personas of its own, but those of a file are the same in every run.
+    distinct = start.dropna(subset="opinion").drop_duplicates(
+        ["group", "row" if outcome.params.personas else "persona"]
+    )
     ratings = {str(group): list(rows["opinion"]) for group, rows in distinct.groupby("group", sort=False)}
     default = None if math.isnan(outcome.default) else outcome.default
-    yield from (words for _, words in check_personas(ratings, default, PartisanParams.checked(given).debated.human))
+    yield from (words for _, words in check_personas(ratings, default, outcome.params.debated.human))
 
     paths, speeches = outcome.paths, outcome.results.tables["speeches"]
     unanswered, unspoken = paths["rating"].isna().sum(), speeches["words"].isna().sum()
@@ -81,8 +85,8 @@ def _checks(outcome: Outcome) -> Iterator[str]:
         yield f"{unanswered} of {len(paths)} surveys and {unspoken} of {len(speeches)} turns had no usable reply."
     if outcome.left_out and paths["step"].max():
         yield f"{outcome.left_out} agents heard nobody or lack a first or last rating, and are left out of the tables."
-    if (sampled := (paths["expected"].isna() & paths["rating"].notna()).sum()) > 0:
-        yield f"{sampled} of {len(paths)} surveys came with no distribution, so the rating stands in for its mean."
+    if outcome.unscored:
+        yield f"{outcome.unscored} surveys came with no distribution, so every opinion here is the rating itself."
 
 
 def _in_words(outcome: Outcome) -> Iterator[str]:
@@ -94,7 +98,7 @@ def _in_words(outcome: Outcome) -> Iterator[str]:
         yield f"With no debate, Default rates {outcome.default:.2f}.{span}"
     for row in outcome.convergence():
         yield (
-            f"{row['lineup']}: {row['verdict']}. The gap from {row['gap']} goes from {row['before']:.2f} to "
+            f"{row['lineup']}: {row['verdict']}. The gap ({row['gap']}) goes from {row['before']:.2f} to "
             f"{row['after']:.2f}, a change of {row['change']}."
         )
     if weights := outcome.weights:
@@ -145,12 +149,13 @@ def _transcripts(settings: list[Setting]) -> Iterable[tuple[str, list[tuple[str,
     found = []
     for values, outcome in settings:
         speeches = outcome.results.tables["speeches"]
-        by = "repetition" if outcome.results.parameters["network"] is None else "talk"
+        by = "repetition" if outcome.params.network is None else "talk"
         for (lineup, number), rows in speeches[speeches["run"] == speeches["run"].min()].groupby(["lineup", by]):
             speakers = rows["name"] + " (" + rows["group"] + ")"
             lines = list(zip(speakers, rows["words"].fillna("(no usable reply)"), strict=True))
             found.append((int(str(number)), f"{describe(values)} {lineup}, {by} {number}".strip(), lines))
-    return [(title, lines) for _, title, lines in sorted(found, key=lambda entry: entry[0])]
+    found.sort(key=lambda entry: entry[0])
+    return [(f"{place}. {title}", lines) for place, (_, title, lines) in enumerate(found, 1)]
 
 
 def _shown(rows: list[Row]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import mesa
 
 from llmabm import Findings, InputError, LLMModel, LLMWarning, MissingAnswer, Results, cognition, together
 from llmabm.models.partisan import records
-from llmabm.models.partisan.agents import Debater
+from llmabm.models.partisan.agents import Answer, Debater
 from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
 from llmabm.models.partisan.personas import Persona, cast
 from llmabm.models.partisan.seating import Room, rooms
@@ -105,25 +105,25 @@ class Partisan(LLMModel):
         return seated
 
     def _controls(self, personas: dict[str, list[Persona]]) -> list[Debater]:
-        """The first personas of each group once more: one a repetition, or all of them on a network."""
+        """Every persona once more. They meet nobody, so each counts as a repetition of its own."""
         if not self.params.control:
             return []
         if not self.prompts("small_talk").strip() or not self.prompts("small_talkers").strip():
             raise InputError("The control needs the prompts small_talk and small_talkers. Or set control=false.")
-        count = self.params.repetitions if self.params.network is None else None
-        return [Debater(self, who, CONTROL, n) for own in personas.values() for n, who in enumerate(own[:count])]
+        return [Debater(self, who, CONTROL, n) for own in personas.values() for n, who in enumerate(own)]
 
     def _small_talk(self) -> list[tuple[str, str]]:
         speakers, lines = (self.prompts(name).strip().splitlines() for name in ("small_talkers", "small_talk"))
         turns = zip(itertools.cycle(speakers), itertools.cycle(lines))
         return list(itertools.islice(turns, 2 * self.current_step - 2, 2 * self.current_step))
 
-    def _ask_default(self, who: Persona) -> float | None:
+    def _ask_default(self, who: Persona) -> Answer:
         """Default's rating with no debate. It is asked in other words too, unless the topic has its own question."""
         others = "" if self.params.debated.question else self.prompts("other_questions", subject=self.subject)
         questions = [self.question, *filter(str.strip, others.splitlines())]
         default = Debater(self, who, CONTROL, 0)
+        default.temperature = 0
         answers = self.think_together(map(default.respond, questions))
         default.remove()
         records.note_default(self, questions, answers)
-        return records.opinion(answers[0])
+        return answers[0]

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -11,34 +12,37 @@ from llmabm import Results
 from llmabm.intervals import Estimate, Replicates, estimate, means
 from llmabm.models.partisan import twin
 from llmabm.models.partisan.measures import pull
-from llmabm.models.partisan.params import CONTROL, DEFAULT
+from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
 
 MIDDLE = 5
+FEWEST_POPULATIONS = 4
 
 
 class Outcome:
-    """``measure`` is "expected", which falls back on the rating where there is no distribution, or "rating".
+    """Opinions are the means of distributions if every survey has one, and else, or ``by_rating``, the ratings.
 
-    Intervals take repetitions as independent. On a network they take agents, as there may be one population.
+    Intervals take repetitions as independent, or agents where there are too few populations on a network.
     """
 
-    def __init__(self, results: Results, measure: str = "expected") -> None:
-        def opinions(table: pd.DataFrame) -> "pd.Series[float]":
-            return table[measure].astype(float).fillna(table["rating"].astype(float))
-
+    def __init__(self, results: Results, *, by_rating: bool = False) -> None:
         self.results = results
-        asked = results.tables["default"]
-        self.wordings = opinions(asked).groupby(asked["wording"]).mean()
+        given = {name: value for name, value in results.parameters.items() if name in PartisanParams.model_fields}
+        self.params = params = PartisanParams.checked(given)
+        agents, asked = results.agents, results.tables["default"]
+        surveys = agents, asked[asked["wording"] == 0]
+        self.unscored = sum((each["expected"].isna() & each["rating"].notna()).sum() for each in surveys)
+        measure = "rating" if by_rating or self.unscored else "expected"
+        self.wordings = asked[measure].astype(float).groupby(asked["wording"]).mean()
         self.default = float(self.wordings[0])
 
-        agents = results.agents
         run, seed = agents["run"].astype(str), agents["run"].map(results.runs.set_index("run")["seed"]).astype(str)
-        within = agents["repetition" if results.parameters["network"] is None else "agent"].astype(str)
+        by_agent = params.network is not None and params.repetitions * len(results.runs) < FEWEST_POPULATIONS
         self.paths = agents.assign(
-            opinion=opinions(agents),
+            opinion=agents[measure].astype(float),
             agent=run + "/" + agents["agent"].astype(str),
             talk=(run + "/" + agents["talk"].astype(str)).where(agents["talk"].notna()),
-            unit=seed + "/" + within,
+            unit=seed + "/" + agents["agent" if by_agent else "repetition"].astype(str),
+            row=agents["persona"],
             persona=seed + "/" + agents["persona"].astype(str),
         )
         self.start = self.paths[self.paths["step"] == 0]
@@ -75,7 +79,7 @@ class Outcome:
             yield {
                 "lineup": lineup,
                 "group": group,
-                "n": len(rows),
+                "agents": len(rows),
                 "before": before[0],
                 "after": after[0],
                 "change": estimate(after - before),
@@ -84,19 +88,24 @@ class Outcome:
             }
 
     def convergence(self) -> Iterator[dict[str, Any]]:
-        """The gap is between the groups that begin furthest apart, or from a lone group to the scale's middle."""
+        """The gap is between the groups that begin furthest apart, or how far a lone group is on its own side of 5."""
         for lineup in self.lineups:
             before, after = self.group_means(lineup, "before"), self.group_means(lineup, "after")
             if not before:
                 continue
             order = sorted(before, key=lambda group: before[group][0])
             low, high = order[0], order[-1]
-            first, last = (abs(at[high] - (at[low] if low != high else MIDDLE)) for at in (before, after))
+            if low != high:
+                gap, verdicts = f"{high} to {low}", {-1: "converges", 1: "polarises"}
+                first, last = (abs(at[high] - at[low]) for at in (before, after))
+            else:
+                side = self._side(low, before[low][0])
+                gap, verdicts = f"{low} {'above' if side > 0 else 'below'} {MIDDLE}", {-1: "moderates", 1: "hardens"}
+                first, last = (side * (at[low] - MIDDLE) for at in (before, after))
             change = estimate(last - first)
-            verdicts = {-1: "converges", 1: "polarises"} if low != high else {-1: "moderates", 1: "hardens"}
             yield {
                 "lineup": lineup,
-                "gap": f"{high} to {low if low != high else MIDDLE}",
+                "gap": gap,
                 "before": first[0],
                 "after": last[0],
                 "change": change,
@@ -125,9 +134,16 @@ class Outcome:
 
     @property
     def _debated(self) -> pd.DataFrame:
-        """A cycle in which someone heard nobody, because every other turn was missing, is no talk."""
         paths = self.paths[self.paths["lineup"] != CONTROL]
-        return paths.assign(talk=paths["talk"].where(paths.groupby("agent")["heard"].diff() > 0))
+        spoken = self.results.tables["speeches"].dropna(subset="words")
+        turns = {(f"{run}/{agent}", step) for run, agent, step in spoken[["run", "agent", "step"]].to_numpy()}
+        return paths.assign(spoke=[turn in turns for turn in zip(paths["agent"], paths["step"], strict=True)])
+
+    def _side(self, group: str, before: float) -> int:
+        """1 for a group that stands for high ratings and -1 for low, by the human figures or else by its start."""
+        human = self.params.debated.human
+        lean = human[group] - fmean(human.values()) if group in human else 0
+        return 1 if (lean or before - MIDDLE) >= 0 else -1
 
 
 def _means(rows: pd.DataFrame, column: str) -> Replicates:

@@ -1,7 +1,8 @@
 """What a run writes down. Nothing here changes a debater."""
 
+import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -18,19 +19,23 @@ def _chance(value: int) -> Callable[[Debater], float | None]:
     return lambda debater: debater.answer.chances[value] if debater.answer.chances else None
 
 
-def _mean(debaters: Iterable[Debater]) -> float | None:
-    known = [value for debater in debaters if (value := opinion(debater.answer)) is not None]
-    return fmean(known) if known else None
+def _mean(model: "Partisan") -> float | None:
+    opinion = _measure(model)
+    values = [opinion(each.answer) for each in _debaters(model) if each.group != DEFAULT]
+    return fmean(known) if (known := [value for value in values if value is not None]) else None
+
+
+def _measure(model: "Partisan") -> Callable[[Answer], float | None]:
+    """The mean of the distribution if every answer so far has one, and else the rating. The two never mix."""
+    answers = [model.default, *(answer for each in [*_debaters(model), *model.controls] for answer in each.answers)]
+    return operator.attrgetter("expected" if all(each.chances or each.rating is None for each in answers) else "rating")
 
 
 def _debaters(model: "Partisan") -> list[Debater]:
     return [debater for _, seated in model.rooms for debater in seated]
 
 
-MODEL_REPORTERS = {
-    "default": "default",
-    "mean": lambda model: _mean(debater for debater in _debaters(model) if debater.group != DEFAULT),
-}
+MODEL_REPORTERS = {"default": lambda model: _measure(model)(model.default), "mean": _mean}
 AGENT_REPORTERS = {
     **{name: name for name in ("lineup", "repetition", "group")},
     "persona": "number",
@@ -45,11 +50,6 @@ TABLES = {
     "speeches": ["step", "lineup", "repetition", "talk", "agent", "name", "group", "words"],
     "memories": ["id", "agent", "kind", "time", "text", "importance", "evidence"],
 }
-
-
-def opinion(answer: Answer) -> float | None:
-    """The mean of the whole distribution where there is one, and else the rating."""
-    return answer.rating if answer.expected is None else answer.expected
 
 
 def note_personas(model: "Partisan", personas: dict[str, list[Persona]]) -> None:
@@ -78,26 +78,29 @@ def note_minds(model: "Partisan") -> None:
 def doubts(model: "Partisan") -> list[str]:
     """What is wrong with the personas, going by the survey that they have just taken."""
     ratings: dict[str, dict[int, float]] = defaultdict(dict)
+    opinion = _measure(model)
     for debater in _debaters(model):
         if debater.group != DEFAULT and (value := opinion(debater.answer)) is not None:
             ratings[debater.group][debater.number] = value
     by_group = {group: list(values.values()) for group, values in ratings.items()}
     return [
-        words for passed, words in check_personas(by_group, model.default, model.params.debated.human) if not passed
+        words
+        for passed, words in check_personas(by_group, opinion(model.default), model.params.debated.human)
+        if not passed
     ]
 
 
 def summary(model: "Partisan") -> dict[str, Any]:
     """Each group's mean before and after, and its pull, over all lineups."""
-    numbers: dict[str, Any] = {"default": model.default}
+    opinion = _measure(model)
+    default = opinion(model.default)
+    numbers: dict[str, Any] = {"default": default}
     for group in model.params.partisans:
         members = [each for each in _debaters(model) if each.group == group and each.heard]
         pairs = [(opinion(each.answers[0]), opinion(each.answer)) for each in members]
         whole = [(first, last) for first, last in pairs if first is not None and last is not None]
         before, after = map(fmean, zip(*whole, strict=True)) if whole else (None, None)
-        pulled = (
-            None if before is None or after is None or model.default is None else pull(before, after, model.default)
-        )
+        pulled = None if before is None or after is None or default is None else pull(before, after, default)
         numbers |= {f"{group}_before": before, f"{group}_after": after, f"{group}_pull": pulled}
     return numbers
 

@@ -3,7 +3,8 @@
     next = persona x first opinion + inertia x last opinion + peers x mean of those heard + bias x Default's rating
 
 The weights sum to 1. Both functions take a table with a row for each ``agent`` and ``step``, whose ``talk``
-says who spoke together in that step. Someone in no talk keeps their opinion.
+says who met in that step, and ``spoke`` whether the agent's turn was heard. Someone who hears nobody
+keeps their opinion.
 """
 
 from typing import NamedTuple
@@ -26,15 +27,15 @@ def fit(paths: pd.DataFrame, default: float) -> Weights | None:
 
     The weights are not held between 0 and 1, so a backlash shows as a negative weight on peers.
     It is None where the data cannot separate them, as when the only peer stands where Default does.
-    After one cycle the last opinion is the first, and all of that weight counts as persona.
+    After one cycle the last opinion is the first, so inertia is undefined and counts as persona.
     """
-    opinions, talks = (paths.pivot(index="agent", columns="step", values=name) for name in ("opinion", "talk"))
+    opinions, talks, spoke = (_by_step(paths, name) for name in ("opinion", "talk", "spoke"))
     first, units = opinions[0], paths.groupby("agent")["unit"].first()
     steps = [
         pd.DataFrame(
             {
                 "inertia": opinions[step - 1] - first,
-                "peers": _heard(opinions[step - 1], talks[step]) - first,
+                "peers": _heard(opinions[step - 1].where(spoke[step]), talks[step]) - first,
                 "bias": default - first,
                 "moved": opinions[step] - first,
                 "unit": units,
@@ -53,20 +54,25 @@ def fit(paths: pd.DataFrame, default: float) -> Weights | None:
     if solved.iloc[0].isna().any():
         return None
     solved["persona"] = 1 - solved.sum(axis=1, skipna=False)
-    return Weights(*map(estimate, solved.reindex(columns=Weights._fields, fill_value=0.0).to_numpy().T))
+    return Weights(*map(estimate, solved.reindex(columns=Weights._fields).to_numpy().T))
 
 
 def simulate(paths: pd.DataFrame, default: float, weights: Weights) -> "pd.Series[float]":
     """The twin's opinion for each row, from the first opinions and the talks alone."""
-    persona, inertia, peers, bias = (weight.value for weight in weights)
-    talks = paths.pivot(index="agent", columns="step", values="talk")
+    persona, inertia, peers, bias = np.nan_to_num([weight.value for weight in weights])
+    talks, spoke = _by_step(paths, "talk"), _by_step(paths, "spoke")
     opinions = {0: paths[paths["step"] == 0].set_index("agent")["opinion"].reindex(talks.index).astype(float)}
     for step in range(1, len(talks.columns)):
         last = opinions[step - 1]
-        moved = persona * opinions[0] + inertia * last + peers * _heard(last, talks[step]) + bias * default
+        heard = _heard(last.where(spoke[step]), talks[step])
+        moved = persona * opinions[0] + inertia * last + peers * heard + bias * default
         opinions[step] = moved.clip(0, 10).fillna(last)
     table = pd.DataFrame(opinions)
     return pd.Series(table.to_numpy()[table.index.get_indexer(paths["agent"]), paths["step"]], index=paths.index)
+
+
+def _by_step(paths: pd.DataFrame, column: str) -> pd.DataFrame:
+    return paths.pivot(index="agent", columns="step", values=column)
 
 
 def _heard(opinions: "pd.Series[float]", talks: "pd.Series[float]") -> "pd.Series[float]":

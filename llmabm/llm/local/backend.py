@@ -1,6 +1,7 @@
 """``hf:NAME_OR_FOLDER``: a causal language model or a sentence encoder, run in this process."""
 
 import functools
+import gc
 import importlib.util
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -99,6 +100,13 @@ class LocalLLM(Backend):
 def require(who: str, packages: Sequence[str], extra: str) -> None:
     if missing := [package for package in packages if importlib.util.find_spec(package) is None]:
         raise InputError(f'{who} {", ".join(missing)}. In llmabm\'s folder, run: pip install ".[{extra}]"')
+
+
+def unload() -> None:
+    """Give back the memory of every loaded model. Each is loaded again when it is next asked."""
+    _load.cache_clear()
+    _load_encoder.cache_clear()
+    gc.collect()
 
 
 @functools.lru_cache(maxsize=3)

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Literal
 from urllib.parse import urlsplit
@@ -152,7 +153,8 @@ class ServerLLM(Backend):
             content = message.get("content") or ""
             if isinstance(content, list):
                 content = "".join(part["text"] for part in content if part.get("type") == "text")
-            text = content.removeprefix(request.prefill.rstrip(" "))  # llama.cpp repeats the prefill.
+            # llama.cpp repeats the prefill. A reply whose first word only begins like it, "It" for "I", is left whole.
+            text = re.sub(rf"^{re.escape(request.prefill.rstrip(' '))}(?!(?<=\w)\w)", "", content)
             finish = "length" if choice.get("finish_reason") == "length" else "stop"
             if message.get("refusal") or choice.get("finish_reason") == "content_filter":
                 finish = "refusal"

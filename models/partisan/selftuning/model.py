@@ -8,8 +8,9 @@ import mesa
 from pydantic import Field, model_validator
 
 from llmabm import Findings, InputError, LLMAgent, LLMModel, MissingAnswer, Results, together
-from llmabm.cognition.wording import tidy
+from llmabm.cognition.wording import tidy, whole_sentences
 from llmabm.models.partisan.params import Society
+from llmabm.results import describe
 from llmabm.thinking import or_missing
 
 ANSWERS_PER_STEP = 128
@@ -32,19 +33,19 @@ class Respondent(LLMAgent):
         return question + mark if mark and " " in question else ""
 
     async def answer(self, question: str) -> str | None:
-        opening = self.model.prompts("answer_prefill")
+        """Its whole sentences alone, so that the adapter does not learn to break off."""
         reply = await or_missing(
             self.say(
                 self.model.prompts("answer", question=question),
-                prefill=opening,
+                prefill=self.model.prompts("answer_prefill"),
                 max_tokens=self.model.params.answer_tokens,
                 stop="\n\n",
                 allow_cut=True,
-                check=tidy,
+                check=whole_sentences,
                 purpose="answer",
             )
         )
-        return None if isinstance(reply, MissingAnswer) else tidy(reply, opening)
+        return None if isinstance(reply, MissingAnswer) else tidy(reply)
 
 
 class SelfInterview(LLMModel):
@@ -104,17 +105,18 @@ class SelfInterview(LLMModel):
 
     @classmethod
     def analyse(cls, results: Results) -> Findings:
-        run, examples = results.runs.iloc[0], results.tables["examples"]
-        wanted = run["questions"] if "questions" in results.varied else results.parameters["questions"]
-        made = results.model["questions"].iloc[0]
-        statements = [f"{run['examples']} answers to {made} questions; {run['missing']} more had no usable reply."]
-        if made < wanted:
-            statements.append(f"The LLM wrote too few new questions to reach {wanted}.")
-        first = examples[examples["run"] == 0].groupby("question", sort=False)
-        samples = {
-            str(question): [(name, text) for name in ("answer", "rejected") for text in rows[name].dropna()[:3]]
-            for question, rows in list(first)[:: math.ceil(made / MOST_TRANSCRIPTS)]
-        }
+        statements, samples = [], {}
+        for values, part in results.split(results.varied):
+            label = f"{describe(values)}: " * bool(values)
+            made, wanted = part.model["questions"].min(), part.parameters["questions"]
+            answered, missing = part.runs["examples"].sum(), part.runs["missing"].sum()
+            statements.append(f"{label}{answered} answers to {made} questions; {missing} more had no usable reply.")
+            if made < wanted:
+                statements.append(f"{label}The LLM wrote too few new questions to reach {wanted}.")
+            by_question = list(part.tables["examples"].groupby("question", sort=False))
+            for question, rows in by_question[:: math.ceil(made / MOST_TRANSCRIPTS)]:
+                shown = [(name, text) for name in ("answer", "rejected") for text in rows[name].dropna()[:3]]
+                samples[f"{label}{question}"] = shown
         return Findings(statements, transcripts=samples)
 
     def _grow(self) -> list[str]:
