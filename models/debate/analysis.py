@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from llmabm import LLMModel, Results, networks, theory
-from llmabm.models.debate.parameters import NETWORKS, PROMPTED, DebateParameters, headcount
+from llmabm.models.debate.parameters import PROMPTED, DebateParameters, headcount
 from llmabm.models.debate.tasks import TASKS, Symbols
+from llmabm.networks import NETWORKS
 
 # One spin agent describes the same debater under all values of these.
 CIRCUMSTANCES = {"temperature", "heterogeneity", "start", "top_p", "rounds", "opposed", "stubborn", "stubborn_on"}

@@ -11,8 +11,9 @@ from llmabm import Findings, LLMModel, MissingAnswer, Results, networks
 from llmabm.errors import unknown
 from llmabm.models.debate import society
 from llmabm.models.debate.agents import Debater, LLMDebater, SpinDebater, View, lead
-from llmabm.models.debate.parameters import NETWORKS, DebateParameters, headcount
+from llmabm.models.debate.parameters import DebateParameters, headcount
 from llmabm.models.debate.tasks import TASKS
+from llmabm.networks import NETWORKS
 
 
 class Debate(LLMModel):

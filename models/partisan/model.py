@@ -123,7 +123,7 @@ class Partisan(LLMModel):
         questions = [self.question, *filter(str.strip, others.splitlines())]
         default = Debater(self, who, CONTROL, 0)
         default.temperature = 0
-        answers = self.think_together(map(default.respond, questions))
+        answers: list[Answer] = self.think_together(map(default.respond, questions))
         default.remove()
         records.note_default(self, questions, answers)
         return answers[0]

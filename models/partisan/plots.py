@@ -1,6 +1,7 @@
 """Trajectories: a panel for each setting and lineup."""
 
 import math
+from typing import Literal
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -17,7 +18,11 @@ Panel = tuple[str, Outcome, str]
 """The setting's label, what came of it, and a lineup."""
 
 _USUAL_COLORS = {"democrat": color(0), "republican": color(1), DEFAULT: GREY}
-_LINES = {"Default alone": ("-", "black"), "control: small talk": (":", GREY), "rule-based twin": ("--", GREY)}
+_LINES: dict[str, tuple[Literal["-", ":", "--"], str]] = {
+    "Default alone": ("-", "black"),
+    "control: small talk": (":", GREY),
+    "rule-based twin": ("--", GREY),
+}
 
 
 def trajectories(panels: list[Panel], columns: int) -> Figure:

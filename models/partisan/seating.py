@@ -67,7 +67,7 @@ def _network(model: LLMModel, blocks: int, stream: random.Random) -> "nx.Graph[A
 
 def _deal(graph: "nx.Graph[Any]", groups: list[str], stream: random.Random) -> list[str]:
     """A node's block decides its group, by name or else in order. Without blocks, groups are dealt at random."""
-    blocks = [block for _, block in graph.nodes(data="block")]
+    blocks = [graph.nodes[node].get("block") for node in graph]
     if all(block is None for block in blocks):
         return stream.sample([groups[seat % len(groups)] for seat in range(len(blocks))], len(blocks))
     named = [group_key(str(block)) for block in blocks]

@@ -41,7 +41,7 @@ def fit(paths: pd.DataFrame, default: float) -> Weights | None:
                 "unit": units,
             }
         )
-        for step in opinions.columns[1:]
+        for step in range(1, len(opinions.columns))
     ]
     updates = pd.concat(steps).dropna() if steps else pd.DataFrame()
     if len(updates) < len(Weights._fields):
@@ -67,8 +67,8 @@ def simulate(paths: pd.DataFrame, default: float, weights: Weights) -> "pd.Serie
         heard = _heard(last.where(spoke[step]), talks[step])
         moved = persona * opinions[0] + inertia * last + peers * heard + bias * default
         opinions[step] = moved.clip(0, 10).fillna(last)
-    table = pd.DataFrame(opinions)
-    return pd.Series(table.to_numpy()[table.index.get_indexer(paths["agent"]), paths["step"]], index=paths.index)
+    rows = pd.MultiIndex.from_frame(paths[["step", "agent"]])
+    return pd.concat(opinions).reindex(rows).set_axis(paths.index)
 
 
 def _by_step(paths: pd.DataFrame, column: str) -> pd.DataFrame:
