@@ -15,14 +15,14 @@ from typer import Argument, Option
 
 import llmabm
 from llmabm import BudgetExceeded, InputError, LLMABMError, MissingAnswer, Parameters
-from llmabm.batch import api, display, doctor
+from llmabm.batch import api, cli_analysis, display, doctor
+from llmabm.batch.cli_options import LLM, LLMOptions
 from llmabm.batch.config import Config, pairs, value_from_text, values_from_text
 from llmabm.batch.folder import open_run
 from llmabm.batch.interview import interview
 from llmabm.batch.plan import make_plan
 from llmabm.batch.runner import execute, rehearse
 from llmabm.batch.studies import load_study, user_fault
-from llmabm.batch.tables import plain
 from llmabm.llm import Budget, Session
 from llmabm.llm.spec import from_spec
 from llmabm.models import STUDIES
@@ -32,11 +32,7 @@ _RESUME = "Replies so far are kept, and the same command resumes."
 _ASK_AGAIN = "The same command asks a server again. A local model would repeat itself, so change the question."
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-LLM = Annotated[str | None, Option(metavar="SPEC", help="hf:NAME_OR_FOLDER, openai:MODEL or openai:MODEL@BASE_URL.")]
-LLMOptions = Annotated[
-    list[str] | None, Option("--llm-option", metavar="KEY=VALUE", help="Such as dtype, concurrency or price_in.")
-]
+app.add_typer(cli_analysis.app)
 
 
 @app.callback(invoke_without_command=True)
@@ -177,66 +173,6 @@ def _interview(
         print("" if isinstance(answer, MissingAnswer) else display.one_line(answer))
     if missing := [answer for answer in answers if isinstance(answer, MissingAnswer)]:
         raise missing[0]
-
-
-@app.command("rank")
-def _rank(
-    source: Annotated[Path, Argument(metavar="FILE_OR_DIR", help="Rankings, or a run with a table of answers.")],
-    sheet: Annotated[Path | None, Option(metavar="FILE", help="Write the run's answers as a blind sheet.")] = None,
-    rankings: Annotated[Path | None, Option(metavar="FILE", help="Read that sheet, once it is ranked.")] = None,
-    judge: Annotated[str | None, Option(metavar="SPEC", help="Have this LLM rank the run's answers.")] = None,
-    llm_option: LLMOptions = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-) -> None:
-    """Rate conditions, such as ablations, from rankings of their answers."""
-    from llmabm.batch import rank
-
-    if sum(given is not None for given in (sheet, rankings, judge)) != source.is_dir():
-        raise InputError("Give a file of rankings alone, or a run folder with one of --sheet, --rankings and --judge.")
-    if sheet:
-        rank.write_sheet(source, sheet)
-        print(f"Wrote {sheet}. Fill in its rank column (1 is best in each item), and pass it as --rankings.")
-        return
-    if judge is not None:
-        found, origin = rank.judged(source, from_spec(judge, pairs("--llm-option", llm_option or [])))
-    else:
-        found, origin = rank.read(rankings or source, source if rankings else None)
-    ratings = plain(rank.ratings(found).to_dict("records"))
-    if as_json:
-        print(json.dumps({"origin": origin, "ratings": ratings}))
-    else:
-        display.show_table(ratings)
-        print(display.one_line(origin))
-
-
-@app.command("fit")
-def _fit(
-    source: Annotated[Path, Argument(metavar="TRACES_OR_DIR", help="Traces, counts or a run folder.")],
-    temperature: Annotated[float | None, Option(help="What the agents ran at. A folder knows its own.")] = None,
-    positive: Annotated[str | None, Option(metavar="LABEL", help="The choice that counts as +1.")] = None,
-    edges: Annotated[Path | None, Option(metavar="FILE", help="Who hears whom; by default, everyone.")] = None,
-    directed: Annotated[bool, Option("--directed", help="In the edge list, only the target hears.")] = False,
-    where: Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Use only these rows.")] = None,
-    peers: Annotated[float | None, Option(help="For counts: how many peers each agent saw.")] = None,
-    first: Annotated[int | None, Option(metavar="ROUNDS", help="Use only each run's first rounds.")] = None,
-    horizon: Annotated[int, Option(metavar="ROUNDS", help="How far ahead to forecast lock-in.")] = 8,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-) -> None:
-    """Fit a spin agent's conformity and bias to anyone's debates, and forecast lock-in."""
-    from llmabm.batch import fit  # SciPy is slow to import.
-
-    result = fit.fit_source(
-        source,
-        temperature=temperature,
-        positive=positive,
-        where=pairs("--where", where or []),
-        edges=edges,
-        directed=directed,
-        peers=peers,
-        first=first,
-        horizon=horizon,
-    )
-    print(json.dumps(plain(result)) if as_json else "\n".join(map(display.one_line, fit.in_words(result))))
 
 
 @app.command("list")

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import jinja2
 import matplotlib
 import pandas as pd
 
-from llmabm import Plot, Results
+from llmabm import Findings, InputError, Plot, Results
 from llmabm.batch.folder import REPORT, SUMMARY, RunFolder, write_json, write_whole
 from llmabm.batch.methods import cautions, methods_paragraph
 from llmabm.batch.overview import overview
@@ -21,6 +22,8 @@ from llmabm.batch.tables import cell_text, plain
 from llmabm.llm import records
 
 MOST_EXAMPLES = 12
+# A fixed salt makes the SVG repeatable, and without math parsing a "$" in a label stays text.
+STYLE: Any = {"svg.hashsalt": "llmabm", "text.parse_math": False}
 
 
 def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> None:
@@ -36,10 +39,8 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
     own = {name: folder.table(name) for name in folder.own_tables}
     own = {name: table if plan.is_sweep else table.assign(run=0) for name, table in own.items()}
     results = Results(plan.settings, tuple(plan.vary), *tables, inputs, plan.vary, own)
-    # A fixed salt makes the SVG repeatable, and without math parsing a "$" in a label stays text.
-    with matplotlib.rc_context({"svg.hashsalt": "llmabm", "text.parse_math": False}):
+    with matplotlib.rc_context(STYLE):
         findings = plan.study.model.analyse(results) or overview(results)
-        figures = _save(findings.plots, folder.path / "figures")
 
     manifest = folder.manifest
     defaults = {name: plain(field.default) for name, field in plan.study.model.Params.model_fields.items()}
@@ -55,6 +56,33 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
         "cautions": cautions(manifest),
         "methods": methods_paragraph(manifest, findings.methods, defaults),
     }
+    _write_page(folder.path, summary, findings, plan.study.description, manifest, examples)
+
+
+def write_findings(directory: Path, title: str, description: str, find: Callable[[], Findings]) -> Findings:
+    """A report with no run behind it. It replaces nothing but an earlier one of its kind."""
+    names = {path.name for path in directory.glob("[!.]*")}
+    if directory.is_file() or not names <= {REPORT, SUMMARY, "figures"}:
+        raise InputError(f"{directory} holds other files. Choose another --out.")
+    with matplotlib.rc_context(STYLE):
+        findings = find()
+    directory.mkdir(parents=True, exist_ok=True)
+    table = [] if findings.table is None else plain(findings.table.to_dict("records"))
+    summary = {"study": title, "statements": findings.statements, "table": table, "values": findings.values}
+    _write_page(directory, summary | {"cautions": [], "methods": findings.methods}, findings, description)
+    return findings
+
+
+def _write_page(
+    directory: Path,
+    summary: dict[str, Any],
+    findings: Findings,
+    description: str,
+    manifest: dict[str, Any] | None = None,
+    calls: Sequence[dict[str, Any]] = (),
+) -> None:
+    with matplotlib.rc_context(STYLE):
+        figures = _save(findings.plots, directory / "figures")
     if findings.more_tables:
         summary["more_tables"] = {name: plain(each.to_dict("records")) for name, each in findings.more_tables.items()}
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
@@ -64,12 +92,12 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
         summary=summary,
         manifest=manifest,
         figures=figures,
-        description=plan.study.description,
-        calls=examples,
+        description=description,
+        calls=calls,
         transcripts=findings.transcripts,
     )
-    write_whole(folder.path / REPORT, page.encode(errors="replace"))
-    write_json(folder.path / SUMMARY, summary)
+    write_whole(directory / REPORT, page.encode(errors="replace"))
+    write_json(directory / SUMMARY, summary)
 
 
 def _save(plots: list[Plot], directory: Path) -> list[dict[str, str]]:

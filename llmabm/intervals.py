@@ -1,9 +1,10 @@
 """Standard errors and 95% intervals for any statistic of means, by the jackknife."""
 
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 Replicates = NDArray[np.float64]
@@ -19,7 +20,7 @@ class Estimate(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        if np.isnan(self.value):
+        if not np.isfinite(self.value):
             return "undefined"
         return f"{self.value:z.2f}" + ("" if np.isnan(self.se) else f" ({self.low:z.2f} to {self.high:z.2f})")
 
@@ -64,3 +65,13 @@ def difference(first: NDArray[np.float64], second: NDArray[np.float64]) -> Estim
         return Estimate(gap, 0, gap, gap)
     half = float(t.ppf(0.975, variance**2 / sum(part**2 / freedom for part, freedom in parts))) * variance**0.5
     return Estimate(gap, variance**0.5, gap - half, gap + half)
+
+
+def as_text(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """Rows as a table for a report, with each estimate in words."""
+    return pd.DataFrame({name: str(v) if isinstance(v, Estimate) else v for name, v in row.items()} for row in rows)
+
+
+def as_numbers(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Rows for ``Findings.values``, with each estimate as a dictionary."""
+    return [{name: v._asdict() if isinstance(v, Estimate) else v for name, v in row.items()} for row in rows]

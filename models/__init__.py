@@ -4,6 +4,7 @@ STUDIES = {
     "debate": "llmabm.models.debate:Debate",
     "town": "llmabm.models.town:Town",
     "partisan": "llmabm.models.partisan:Partisan",
+    "survey": "llmabm.models.survey:Survey",
     "selftuning": "llmabm.models.partisan.selftuning:SelfInterview",
     "phase": "llmabm.models.debate.exact:PhaseDiagram",
     "audit": "llmabm.models.debate.exact:Audit",

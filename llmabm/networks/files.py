@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from llmabm.errors import InputError, unknown
 from llmabm.networks.generators import NETWORKS, Graph
-from llmabm.tables import column_name, numbers, read_table, read_text, row_error
+from llmabm.tables import SUFFIXES, column_name, numbers, read_table, read_text, row_error
 
 _ALIASES = dict.fromkeys(["from", "src", "u", "node1", "node_1"], "source")
 _ALIASES |= dict.fromkeys(["to", "dst", "v", "node2", "node_2"], "target")
@@ -62,7 +62,7 @@ def read_network(path: Path, directed: bool = False) -> dict[str, Any]:
     An edge list is a table with the columns source, target and optionally weight; or, with no header, two
     labels and an optional weight a line, separated by spaces. ``directed`` applies to edge lists only.
     """
-    text = read_text(path)
+    text = "" if path.suffix.lower() in SUFFIXES else read_text(path)
     if text.lstrip().startswith("<"):
         try:
             graph = nx.read_graphml(path)
@@ -84,9 +84,7 @@ def read_network(path: Path, directed: bool = False) -> dict[str, Any]:
 def _edges(path: Path, text: str) -> list[tuple[int, str, str, float]]:
     """Each (line, source, target, weight). A blank target names an agent with no ties."""
     lines = [(n, line.split()) for n, line in enumerate(text.split("\n"), 1) if line.strip() and line[0] != "#"]
-    if path.suffix.lower() in (".csv", ".tsv", ".jsonl", ".json") or (
-        lines and re.search("[,;]", "".join(lines[0][1]))
-    ):
+    if path.suffix.lower() in SUFFIXES or (lines and re.search("[,;]", "".join(lines[0][1]))):
         table = read_table(path, ["source", "target"], _ALIASES)
         if (table["source"] == "").any():
             raise row_error(table, (table["source"] == "").idxmax(), "the source is blank.")

@@ -6,10 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import pandas as pd
-
 from llmabm import Findings, Plot, Results
-from llmabm.intervals import Estimate
+from llmabm.intervals import as_numbers, as_text
 from llmabm.models.partisan import plots
 from llmabm.models.partisan.measures import check_personas
 from llmabm.models.partisan.outcome import Outcome
@@ -60,11 +58,11 @@ def analyse(results: Results) -> Findings:
         statements.append("Each LLM wrote its own personas, which is part of any shift. To fix them, set writer=SPEC.")
     return Findings(
         [*statements, PAPER],
-        _shown(tables["movements"] or tables["default"]),
+        as_text(tables["movements"] or tables["default"]),
         _figures(settings),
-        {name: [{key: _plain(value) for key, value in row.items()} for row in rows] for name, rows in tables.items()},
+        {name: as_numbers(rows) for name, rows in tables.items()},
         METHODS,
-        {title: _shown(tables[name]) for name, title in titles.items()},
+        {title: as_text(tables[name]) for name, title in titles.items()},
         dict(list(_transcripts(settings))[:MOST_TRANSCRIPTS]),
     )
 
@@ -102,8 +100,10 @@ def _in_words(outcome: Outcome) -> Iterator[str]:
             f"{row['after']:.2f}, a change of {row['change']}."
         )
     if weights := outcome.weights:
+        (fitted,) = _twin(outcome)
+        errors = f"{fitted['error']:.2f} points, against {fitted['error of no change']:.2f} for assuming no change"
         named = ", ".join(f"{name} {weight}" for name, weight in weights._asdict().items())
-        yield f"The rule-based twin's weights: {named}."
+        yield f"The rule-based twin's weights: {named}. It is off by {errors}."
     elif len(outcome.ends) and not math.isnan(outcome.default):
         yield "These debates cannot separate peers from the LLM's bias, so no twin was fitted."
 
@@ -156,14 +156,3 @@ def _transcripts(settings: list[Setting]) -> Iterable[tuple[str, list[tuple[str,
             found.append((int(str(number)), f"{describe(values)} {lineup}, {by} {number}".strip(), lines))
     found.sort(key=lambda entry: entry[0])
     return [(f"{place}. {title}", lines) for place, (_, title, lines) in enumerate(found, 1)]
-
-
-def _shown(rows: list[Row]) -> pd.DataFrame:
-    def cell(value: Any) -> Any:
-        return str(value) if isinstance(value, Estimate) else value
-
-    return pd.DataFrame({name: cell(value) for name, value in row.items()} for row in rows)
-
-
-def _plain(value: Any) -> Any:
-    return value._asdict() if isinstance(value, Estimate) else value

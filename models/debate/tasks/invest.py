@@ -14,7 +14,7 @@ import pandas as pd
 from llmabm import InputError, LLMModel
 from llmabm.models.debate.parameters import DebateParameters
 from llmabm.models.debate.tasks.base import Task
-from llmabm.tables import MISSING, column_name, numbers, read_table, row_error
+from llmabm.tables import MISSING, column_name, dates, numbers, read_table, row_error
 
 BUILT_IN = tomllib.loads(Path(__file__).with_name("companies.toml").read_text(encoding="utf-8"))["companies"]
 _US = {"united states", "united states of america", "usa", "us", "u.s.", "u.s.a."}
@@ -103,10 +103,8 @@ def read_returns(path: Path, buy: str | None, sell: str | None) -> dict[str, flo
         raise InputError(
             f"{path} needs a column named price, close, adj_close or return, with a row a date and ticker."
         )
-    dates = _dates(table["date"])
-    if dates.isna().any():
-        raise row_error(table, dates.isna().idxmax(), "write the date as 2021-01-31 or 2021-01.")
-    rows = pd.DataFrame({"date": dates, "ticker": table["ticker"].str.upper()})
+    days = dates(table, "date")
+    rows = pd.DataFrame({"date": days, "ticker": table["ticker"].str.upper()})
     rows["value"] = numbers(table, column, allow_missing=True)
     for wrong, problem in [
         (rows.duplicated(["date", "ticker"]), "this date and ticker appear twice."),
@@ -115,8 +113,8 @@ def read_returns(path: Path, buy: str | None, sell: str | None) -> dict[str, flo
         if wrong.any():
             raise row_error(table, wrong.idxmax(), problem)
     try:
-        first = pd.Period(buy).start_time if buy else dates.min()
-        last = pd.Period(sell).end_time if sell else dates.max()
+        first = pd.Period(buy).start_time if buy else days.min()
+        last = pd.Period(sell).end_time if sell else days.max()
     except ValueError:
         raise InputError("Write buy and sell as 2021-01-31 or 2021-01.") from None
     rows = rows[rows["date"].between(first, last)].sort_values("date")
@@ -132,12 +130,6 @@ def read_returns(path: Path, buy: str | None, sell: str | None) -> dict[str, flo
         elif column != "return" and pd.notna(values.iloc[0]):
             returns[str(ticker)] = float(values.dropna().iloc[-1] / values.iloc[0]) - 1
     return returns
-
-
-def _dates(cells: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
-    """Year-first dates only: 01/02/2021 could be either of two days."""
-    days = cells.str.extract(r"^(\d{4}[-/.]\d\d?(?:[-/.]\d\d?)?)(?:$|[ T])", expand=False)
-    return pd.to_datetime(days.str.replace(r"[/.]", "-", regex=True), format="ISO8601", errors="coerce")
 
 
 def _company(ticker: str, name: str, country: str, sector: str) -> dict[str, Any]:

@@ -1,0 +1,50 @@
+"""Human and synthetic answers, drawn side by side."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from llmabm.fidelity.measures import Item, Row
+from llmabm.plotting import GREY, color, new_axes
+
+MOST_BARS = 11
+_SOURCES = {"human": GREY, "synthetic": color(1)}
+
+
+def distributions(items: Sequence[Item]) -> Figure:
+    columns = min(3, len(items))
+    rows = math.ceil(len(items) / columns)
+    figure = Figure(figsize=(7.2, 0.6 + rows * (3 if columns == 1 else 1.8)), layout="constrained")
+    for place, item in enumerate(items, 1):
+        axes, pairs = figure.add_subplot(rows, columns, place), item.pairs
+        span = item.high - item.low
+        whole = (pairs[list(_SOURCES)] % 1 == 0).all(axis=None)
+        centres = np.linspace(item.low, item.high, int(span) + 1 if whole and 1 <= span < MOST_BARS else MOST_BARS)
+        width = centres[1] - centres[0]
+        for side, (source, shade) in zip((-1, 1), _SOURCES.items(), strict=True):
+            nearest = np.floor((pairs[source] - item.low) / width + 0.5).astype(int)
+            shares = np.bincount(nearest, 100 * pairs["weight"] / pairs["weight"].sum(), len(centres))
+            axes.bar(centres + side * 0.2 * width, shares, 0.4 * width, color=shade, label=source)
+        axes.set_title(item.name, fontsize="small", loc="left")
+        axes.xaxis.set_major_locator(MaxNLocator(7, integer=bool(whole), steps=[1, 2, 2.5, 5, 10]))
+        if item.is_share:
+            axes.set_xticks([0, 1], ["no", "yes"])
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.supylabel("percent of respondents", fontsize="medium")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def coefficients(rows: Sequence[Row]) -> Figure:
+    figure, axes = new_axes("coefficient among people", "coefficient among synthetic respondents")
+    axes.axline((0, 0), slope=1, color="black", linewidth=1, label="equal")
+    kinds = {"no clear difference": (False, False), "differs": (True, False), "differs, and flips sign": (True, True)}
+    for (label, kind), shade, marker in zip(kinds.items(), (GREY, color(0), color(1)), "osX", strict=True):
+        if own := [row for row in rows if (row["differs"], row["flips"]) == kind]:
+            human, synthetic = ([row[source].value for row in own] for source in _SOURCES)
+            axes.scatter(human, synthetic, color=shade, marker=marker, s=24, label=label)
+    axes.legend(frameon=False)
+    return figure

@@ -1,0 +1,54 @@
+"""Prediction-powered estimates: a few people correct many synthetic answers (Angelopoulos et al. 2023, PPI++)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from llmabm.errors import InputError
+from llmabm.fidelity.measures import Folds
+from llmabm.intervals import Estimate, estimate
+
+FEWEST_PEOPLE = 10
+
+
+class Remedy(NamedTuple):
+    """``reliance`` is how much the synthetic answers count. ``effective_n`` people alone would be as precise."""
+
+    combined: Estimate
+    people_alone: Estimate
+    reliance: float
+    people: int
+    effective_n: float
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def prediction_powered(human: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> Remedy:
+    """The mean of ``human``, which is NaN for those who were not asked. Everyone has a ``predicted`` answer.
+
+    The interval is valid however biased the predictions are, provided that those asked were picked at random.
+    """
+    from scipy.stats import t
+
+    y, f = np.asarray(human, dtype=float), np.asarray(predicted, dtype=float)
+    w = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=float)
+    if not (y.shape == f.shape == w.shape and y.ndim == 1 and np.isfinite(f).all() and (w > 0).all()):
+        raise InputError("Each respondent needs a prediction, and a weight above 0.")
+    asked = ~np.isnan(y)
+    if asked.sum() < FEWEST_PEOPLE or (~asked).sum() < 2:
+        raise InputError(f"The remedy needs {FEWEST_PEOPLE} people who were asked, and at least 2 who were not.")
+    people, others = Folds(w[asked]), Folds(w[~asked])
+    f = f - f.mean()
+    mean_y, mean_f = people.mean(y[asked]), people.mean(f[asked])
+    rest = estimate(others.mean(f[~asked]))
+
+    # The reliance that gives the least variance. It is fitted again in each replicate, so the interval allows for that.
+    spread = people.mean(f[asked] ** 2) - mean_f**2
+    slope = np.where(spread > 1e-12, (people.mean(y[asked] * f[asked]) - mean_y * mean_f) / spread, 0)
+    reliance = np.maximum(slope, 0) * (~asked).mean()
+    own, alone = estimate(mean_y + reliance * (rest.value - mean_f)), estimate(mean_y)
+    se = float(np.hypot(own.se, reliance[0] * rest.se))
+    half = float(t.ppf(0.975, people.count - 1)) * se
+    combined = Estimate(own.value, se, own.value - half, own.value + half)
+    gain = (alone.se / se) ** 2 if se > 1e-12 else 1
+    return Remedy(combined, alone, float(reliance[0]), int(asked.sum()), float(asked.sum() * gain))

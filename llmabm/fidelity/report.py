@@ -1,0 +1,129 @@
+"""The fidelity report: every measure of every question, ending in a verdict for each use."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from llmabm.fidelity import measures, verdicts
+from llmabm.fidelity.measures import Item, Row
+from llmabm.fidelity.regression import MOST_LEVELS, coefficients
+from llmabm.fidelity.remedy import FEWEST_PEOPLE, prediction_powered
+from llmabm.intervals import as_numbers, as_text
+from llmabm.results import Findings, Plot
+
+FEWEST_FOR_A_VERDICT, MOST_PANELS, ASKED_IN_A_REHEARSAL = 20, 24, 0.25
+METHODS = (
+    "Synthetic answers are set beside the same respondents' own, after Bisbee et al. (2024). Estimates are weighted. "
+    "Intervals are 95%, by the jackknife over respondents, or HC3 for coefficients; they ignore clusters and strata."
+)
+
+
+def assess(
+    items: Sequence[Item], covariates: pd.DataFrame, groups: str | None = None, *, unasked: bool = False
+) -> Findings:
+    """``covariates`` has a row a respondent, and its column ``groups`` is the one for polarisation.
+
+    With ``unasked``, those with no human answer are taken as not asked, and the remedy is for real. Otherwise it
+    is rehearsed, by hiding most of the human answers.
+    """
+    from llmabm.fidelity import plots  # matplotlib is slow to import.
+
+    empty = [item.name for item in items if len(item.pairs) < 2]
+    items = [item for item in items if item.name not in empty]
+    worded = {str(name): column for name, column in covariates.items() if not pd.api.types.is_numeric_dtype(column)}
+    tables = {
+        "questions": [{"question": item.name} | measures.moments(item) | measures.distance(item) for item in items],
+        "subgroups": [
+            {"question": item.name, "attribute": name} | row
+            for item in items
+            for name, column in worded.items()
+            if column.nunique() <= MOST_LEVELS
+            for row in measures.subgroups(item, column)
+        ],
+        "polarisation": [
+            {"question": item.name} | row
+            for item in items
+            if groups in worded and (row := measures.polarisation(item, worded[groups]))
+        ],
+        "coefficients": [{"question": item.name} | row for item in items for row in coefficients(item, covariates)],
+        "remedy": [{"question": item.name} | row for item in items for row in _remedy(item, unasked)],
+    }
+    tables["verdicts"] = [
+        _verdict(item, row, tables["coefficients"]) for item, row in zip(items, tables["questions"], strict=True)
+    ]
+    uses = {use: [row[use] for row in tables["verdicts"] if row[use]] for use in verdicts.RULES}
+
+    statements = [f"Too few have both answers to say anything of {', '.join(empty)}."] if empty else []
+    statements += [*_in_words(tables, unasked), *(verdicts.in_words(use, own) for use, own in uses.items() if own)]
+    figures = []
+    if items:
+        caption = "Weighted answers, with one draw for each synthetic respondent."
+        figures.append(Plot("distributions", plots.distributions(items[:MOST_PANELS]), caption))
+    if tables["coefficients"]:
+        caption = "Each term of each question's regression, in human SDs for one SD of the term."
+        figures.append(Plot("coefficients", plots.coefficients(tables["coefficients"]), caption))
+    first = ["question", "n", "human_mean", "synthetic_mean", "bias", "human_sd", "synthetic_sd", "sd_ratio"]
+    questions = as_text(tables["questions"]).reindex(
+        columns=[*first, "bias_in_sds", "mean_error", "distance", "by_chance"]
+    )
+    titles = {
+        "subgroups": "Subgroups",
+        "polarisation": "Polarisation, and the n that each source says would find the gap with 99% power",
+        "coefficients": "Regression coefficients",
+        "remedy": "The remedy: people and synthetic answers combined",
+        "verdicts": "Verdict",
+    }
+    return Findings(
+        statements,
+        questions[first],
+        figures,
+        {name: as_numbers(rows) for name, rows in tables.items()}
+        | {"verdict": {use: verdicts.overall(own) for use, own in uses.items()}},
+        METHODS,
+        {"Error, and distance between the distributions": questions.drop(columns=first[1:])}
+        | {title: as_text(tables[name]) for name, title in titles.items()},
+    )
+
+
+def _verdict(item: Item, row: Row, all_coefficients: list[Row]) -> Row:
+    """A share's spread follows from its mean, so it has no verdict of its own."""
+    own = [each for each in all_coefficients if each["question"] == item.name]
+    found = {
+        "means": verdicts.within(row["bias_in_sds"], verdicts.BIAS),
+        "spread": verdicts.within(row["sd_ratio"], verdicts.SD_RATIO),
+        "relationships": verdicts.on_relationships(own, len(all_coefficients)),
+    }
+    if row["n"] < FEWEST_FOR_A_VERDICT:
+        found = dict.fromkeys(found, verdicts.UNCLEAR)
+    return {"question": item.name} | found | ({"spread": None} if item.is_share else {})
+
+
+def _remedy(item: Item, unasked: bool) -> Iterator[Row]:
+    table = item.table.dropna(subset="predicted") if unasked else item.pairs
+    human = table["human"].to_numpy(float, copy=True)
+    if not unasked:
+        human[np.random.default_rng(0).permutation(len(human))[math.ceil(ASKED_IN_A_REHEARSAL * len(human)) :]] = np.nan
+    if np.isfinite(human).sum() >= FEWEST_PEOPLE and np.isnan(human).sum() >= 2:
+        found = prediction_powered(human, table["predicted"], table["weight"])
+        yield {"synthetic_only": int(np.isnan(human).sum())} | found._asdict()
+
+
+def _in_words(tables: dict[str, list[Row]], unasked: bool) -> Iterator[str]:
+    if gaps := [row["overstated_in_sds"] for row in tables["polarisation"]]:
+        over, under = (sum(gap.sign == sign for gap in gaps) for sign in (1, -1))
+        yield f"The gap between groups is overstated in {over} of {len(gaps)} questions, and understated in {under}."
+    if rows := tables["coefficients"]:
+        differ, flip = (sum(row[name] for row in rows) for name in ("differs", "flips"))
+        yield f"Of {len(rows)} coefficients, {differ} differ at 5%, and {flip} of those flip sign."
+    elif tables["questions"]:
+        yield "No regression was fitted: it needs covariates, and five respondents for each term."
+    if rows := tables["remedy"]:
+        gains = [row["effective_n"] / row["people"] for row in rows]
+        how = "the people who were asked" if unasked else "a random quarter of the people"
+        worth = f"{min(gains):.2f}" + f" to {max(gains):.2f}" * (len(gains) > 1)
+        verdict = " That is no real gain." * (max(gains) < 1.05)
+        yield f"Combined with the synthetic answers, {how} are worth {worth} times their number.{verdict}"
+    elif unasked:
+        yield f"There is no remedy: it needs {FEWEST_PEOPLE} people who were asked, and some who were not."

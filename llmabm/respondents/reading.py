@@ -1,0 +1,160 @@
+"""From a survey's file to a random sample of its respondents."""
+
+import random
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from llmabm.errors import InputError, unknown
+from llmabm.respondents.codebook import CODEBOOKS, Attribute, Codebook, Question, built_in, read_codebook
+from llmabm.respondents.codes import answered, in_range, plain_code, weights
+from llmabm.tables import column_name, numbers, read_table, row_error
+
+BUILT_IN_DATA = "anes1996"
+
+
+class Respondent(BaseModel, frozen=True):
+    """``words`` go in a persona, and ``covariates`` in a regression. What is missing is absent from all three."""
+
+    id: str
+    weight: float
+    words: dict[str, str]
+    covariates: dict[str, float | str]
+    answers: dict[str, float]
+
+
+class Sample(BaseModel, frozen=True):
+    """``notes`` say what was left out of the file, and why."""
+
+    codebook: Codebook
+    respondents: list[Respondent]
+    notes: list[str]
+
+
+def load_sample(
+    load: Callable[..., Any],
+    file: str | None,
+    codebook: str | None,
+    n: int | None,
+    seed: int,
+    *,
+    everyone: bool = False,
+) -> Sample:
+    """``n`` respondents, or all. A larger sample with the same seed begins with the smaller one.
+
+    ``load`` is ``LLMModel.load``. ``codebook`` is a name in ``CODEBOOKS`` or a TOML file; with None, the file's
+    columns decide. With no ``file``, it is the 1996 ANES extract in statsmodels. Those who answered no question
+    are left out, unless ``everyone`` is set.
+    """
+    if codebook is not None and codebook not in CODEBOOKS and not {".", "/", "\\"} & set(codebook):
+        raise unknown("codebook", codebook, CODEBOOKS)
+    given = codebook if codebook is None or codebook in CODEBOOKS else load(codebook, read_codebook)
+    if file is not None:
+        return Sample.model_validate(load(file, read_sample, given, n, seed, everyone))
+    from statsmodels.datasets import anes96
+
+    table = anes96.load_pandas().data.rename(columns=column_name).map("{:g}".format)
+    table.attrs["path"] = "The 1996 ANES extract"
+    return _sample(table.set_axis(table.index + 1), given or BUILT_IN_DATA, n, seed, everyone)
+
+
+def read_sample(
+    path: Path, codebook: str | dict[str, Any] | None, n: int | None, seed: int, everyone: bool
+) -> dict[str, Any]:
+    if isinstance(codebook, dict):
+        table = read_table(path, sorted(Codebook.model_validate(codebook).columns), only=(), codes=True)
+    else:
+        books = {name: built_in(name).columns for name in ([codebook] if codebook else CODEBOOKS)}
+        table = read_table(path, [], only=set().union(*books.values()), codes=True)
+        codebook = max(books, key=lambda name: len(books[name] & set(table)) / len(books[name]))
+        if len(books[codebook] & set(table)) < len(books[codebook]) / 2:
+            raise InputError(
+                f"{path} has too few of the columns of {' or '.join(books)}. Describe its own in a TOML file, "
+                "and set codebook=FILE."
+            )
+    return _sample(table, codebook, n, seed, everyone).model_dump(mode="json")
+
+
+def _sample(table: pd.DataFrame, codebook: str | dict[str, Any], n: int | None, seed: int, everyone: bool) -> Sample:
+    book = built_in(codebook) if isinstance(codebook, str) else Codebook.model_validate(codebook)
+    notes = []
+    if absent := book.columns - set(table):
+        notes.append(f"The file lacks these columns of the codebook, which are left out: {', '.join(sorted(absent))}.")
+        book = _without(book, absent)
+    ids = table[column_name(book.id)] if book.id else table.index.to_series().astype(str)
+    if ids.duplicated().any():
+        raise row_error(table, ids.duplicated().idxmax(), f"this {book.id} is on an earlier line too.")
+    weight = weights(table, column_name(book.weight)) if book.weight else pd.Series(1.0, table.index)
+    answers = pd.DataFrame({name: _answers(table, each) for name, each in book.questions.items()}, index=table.index)
+    described = {name: _attribute(table, name, each) for name, each in book.attributes.items()}
+
+    eligible = list(table.index[(weight > 0) & (answers.notna().any(axis=1) | everyone)])
+    if not eligible:
+        raise InputError(f"{table.attrs['path']} has nobody with a weight above 0 and an answer to a question.")
+    if len(eligible) < len(table):
+        notes.append(f"{len(table) - len(eligible):,} of {len(table):,} rows have no weight or no answer at all.")
+    if n is not None and n > len(eligible):
+        notes.append(f"n is {n:,}, but there are only {len(eligible):,} respondents.")
+    lines = random.Random(seed).sample(eligible, len(eligible))[:n]
+
+    def present(columns: dict[str, "pd.Series[Any]"]) -> list[dict[Any, Any]]:
+        rows = pd.DataFrame(columns, index=table.index).loc[lines].to_dict("index").values()
+        return [{name: value for name, value in row.items() if pd.notna(value)} for row in rows]
+
+    words, covariates = (present({name: pair[part] for name, pair in described.items()}) for part in (0, 1))
+    rows = zip(ids[lines], weight[lines], words, covariates, present(dict(answers)), strict=True)
+    people = [Respondent(**dict(zip(Respondent.model_fields, row, strict=True))) for row in rows]
+    return Sample(codebook=book, respondents=people, notes=notes)
+
+
+def _without(book: Codebook, absent: set[str]) -> Codebook:
+    changes: dict[str, Any] = {
+        name: None for name in ("id", "weight") if column_name(getattr(book, name) or "") in absent
+    }
+    for part in "attributes", "questions":
+        changes[part] = {
+            name: each for name, each in getattr(book, part).items() if column_name(each.column) not in absent
+        }
+    return book.model_copy(update=changes)
+
+
+def _answers(table: pd.DataFrame, question: Question) -> "pd.Series[float]":
+    column, scale = column_name(question.column), question.scale
+    if not question.options:
+        return in_range(table, column, scale[0], scale[-1], question.missing)
+    chosen = _decoded(table, answered(table, column, question.missing), column, question.options)
+    return chosen.map({words: float(number) for number, words in enumerate(question.choices, 1)}).astype(float)
+
+
+def _attribute(table: pd.DataFrame, name: str, attribute: Attribute) -> tuple["pd.Series[Any]", "pd.Series[Any]"]:
+    """Its words and its covariate, which is a number if it has a range or is ordered."""
+    column = column_name(attribute.column)
+    if attribute.range:
+        values = in_range(table, column, *attribute.range, attribute.missing).dropna()
+        return values.map("{:.12g}".format), values
+    found = answered(table, column, attribute.missing)
+    if attribute.values:
+        words = _decoded(table, found, column, attribute.values)
+        ranks = {each: float(rank) for rank, each in enumerate(dict.fromkeys(attribute.values.values()))}
+        return words, words.map(ranks) if attribute.ordered else words
+    bare = found["label"].str.fullmatch(r"-?[\d.,]+")
+    found = found[~found["code"].str.fullmatch(r"-\d+")]
+    if bare[found.index].any():
+        problem = f"{attribute.column} is a number with no label. Give the attribute {name} a range or values."
+        raise row_error(table, bare[found.index].idxmax(), problem)
+    return found["label"], numbers(found, "code") if attribute.ordered else found["label"]
+
+
+def _decoded(table: pd.DataFrame, found: pd.DataFrame, column: str, values: dict[str, str]) -> "pd.Series[Any]":
+    """The words for each cell's code or label. An unknown code is no answer, but unknown words may be one."""
+    known = {words.casefold(): words for words in values.values()} | {plain_code(c): w for c, w in values.items()}
+    words = found["code"].map(known).fillna(found["label"].str.casefold().map(known))
+    strange = words.isna() & ~found["code"].str.fullmatch(r"-?\d+")
+    if strange.any() or (len(found) and words.isna().all()):
+        line = strange.idxmax()
+        problem = f"{column} is {table[column][line]!r}. List that under its values or options, or as missing."
+        raise row_error(table, line, problem)
+    return words.dropna()

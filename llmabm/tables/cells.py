@@ -1,0 +1,70 @@
+"""From a table's text to numbers and dates. What could be read in two ways is refused, with its line."""
+
+import re
+from datetime import datetime
+
+import dateutil.parser
+import pandas as pd
+
+from llmabm.errors import InputError
+
+MISSING = frozenset({"", ".", "na", "n/a", "nan", "null", "#n/a", "#null!"})
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_TIME = r"(?:$|[ T]\d\d?:\d\d.*)"
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?|(\d\d)(\d\d))" + _TIME)
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})" + _TIME)
+
+
+def column_name(header: str) -> str:
+    return re.sub(r"[\s\-]+", "_", header.strip().lower())
+
+
+def numbers(table: pd.DataFrame, column: str, *, allow_missing: bool = False) -> "pd.Series[float]":
+    """A column of ``read_table`` as numbers. A decimal comma is read as one, unless it could mark thousands."""
+    cells = table[column]
+    if labels := table.attrs.get("labels", {}).get(column):
+        cells = cells.replace({label: code for code, label in labels.items() if label not in labels})
+    cells = cells.str.replace("\u2212", "-")
+    missing = cells.str.lower().isin(MISSING)
+    with_comma = cells[cells.str.contains(",", regex=False)]
+    if len(with_comma) and not cells.str.contains(".", regex=False).any():
+        if with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all():
+            raise row_error(table, with_comma.index[0], f"is the comma in {with_comma.iloc[0]!r} a decimal mark?")
+        cells = cells.str.replace(",", ".")
+    values = pd.to_numeric(cells.mask(missing), errors="coerce").astype(float)
+    wrong = ~(values.abs() < float("inf")) & ~(missing & allow_missing)
+    if wrong.any():
+        line = table.index[wrong][0]
+        raise row_error(table, line, f"{column} is {table[column][line]!r}, which is not a plain number.")
+    return values
+
+
+def dates(table: pd.DataFrame, column: str) -> "pd.Series[pd.Timestamp]":
+    """A column of ``read_table`` as days. 01/02/2021 is read only if another cell shows which part is the day."""
+    cells = table[column]
+    found = {text: _YEAR_LAST.fullmatch(text) for text in cells.unique()}
+    too_high = {place for match in found.values() if match for place in (1, 2) if int(match[place]) > 12}
+    days = {}
+    for text, match in found.items():
+        try:
+            days[text] = _day(text, match, too_high)
+        except (ValueError, OverflowError):
+            problem = f"{column} is {text!r}, which is not one clear day: write the date as 2021-01-31 or 2021-01."
+            raise row_error(table, (cells == text).idxmax(), problem) from None
+    return pd.to_datetime(cells.map(days))
+
+
+def row_error(table: pd.DataFrame, line: object, problem: str) -> InputError:
+    return InputError(f"{table.attrs['path']}, line {line}: {problem}")
+
+
+def _day(text: str, year_last: re.Match[str] | None, too_high: set[int]) -> datetime:
+    if match := _YEAR_FIRST.fullmatch(text):
+        return datetime(int(match[1]), int(match[2] or match[4] or 1), int(match[3] or match[5] or 1))
+    if year_last and (len(too_high) == 1 or int(year_last[1]) == int(year_last[2])):
+        day, month = (1, 2) if 1 in too_high else (2, 1)
+        return datetime(int(year_last[3]), int(year_last[month]), int(year_last[day]))
+    if re.search(r"\b\d{4}\b", text) and re.search(f"(?i)\\b({_MONTHS})", text):
+        parsed = dateutil.parser.parse(text, default=datetime(2000, 1, 1), ignoretz=True)
+        return datetime(parsed.year, parsed.month, parsed.day)
+    raise ValueError(text)

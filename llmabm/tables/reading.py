@@ -1,0 +1,172 @@
+"""From a file of any format to one kind of table: finding its header, and naming its columns."""
+
+import csv
+import io
+import itertools
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from llmabm.errors import InputError
+from llmabm.tables import binary
+from llmabm.tables.cells import column_name
+from llmabm.tables.text import read_records, read_text
+
+_JSON = ".jsonl", ".ndjson", ".json"
+SUFFIXES = ".csv", ".tsv", *_JSON, *binary.WORKBOOKS, *binary.DATA_FILES
+_SEPARATORS = ",;\t|"
+_MOST_TITLE_ROWS = 20
+_MOST_NAMES_SHOWN = 40
+
+
+def read_table(
+    path: Path,
+    needs: Sequence[str],
+    aliases: Mapping[str, str] | None = None,
+    *,
+    or_else: Sequence[str] = (),
+    only: Collection[str] | None = None,
+    codes: bool = False,
+) -> pd.DataFrame:
+    """A table of text, indexed by line number, whose header has the columns in ``needs`` or in ``or_else``.
+
+    Headers are matched in any case, with spaces as underscores, and renamed through ``aliases``. Title rows
+    above the header, blank rows and space around cells are ignored. With ``only``, no other columns are kept
+    than those and the needed ones, which makes a wide file quick to read.
+
+    A Stata or SPSS column in which every value has a label of its own holds the labels, unless ``codes`` is
+    set. Either way, ``attrs["labels"]`` has each column's label for each code.
+    """
+    header, suffix = _Header(path, needs, aliases or {}, or_else, only), path.suffix.lower()
+    labels: binary.Labels = {}
+    if suffix in binary.DATA_FILES:
+        table, labels = _from_data_file(path, header)
+    elif suffix in binary.WORKBOOKS:
+        table = _from_rows(path, header, _sheet_rows(path, header))
+    elif suffix in _JSON:
+        records = dict(read_records(path))
+        keys = list({key: None for record in records.values() for key in record})
+        kept = header.kept(keys)
+        rows = [
+            ["" if (v := record.get(keys[at])) is None else str(v).strip() for at in kept]
+            for record in records.values()
+        ]
+        table = pd.DataFrame(rows, index=list(records), columns=list(kept.values()), dtype=str)
+    else:
+        table = _from_rows(path, header, _text_rows(path, header))
+    if not len(table):
+        raise InputError(f"{path} has no rows.")
+    for name, own in {} if codes else labels.items():
+        if len(set(own.values())) == len(own) and table[name].isin([*own, ""]).all():
+            table[name] = table[name].map(own | {"": ""})
+    table.attrs |= {"path": str(path), "labels": labels}
+    return table
+
+
+class _Header:
+    """What a caller asks of a table's header."""
+
+    def __init__(
+        self,
+        path: Path,
+        needs: Sequence[str],
+        aliases: Mapping[str, str],
+        or_else: Sequence[str],
+        only: Collection[str] | None,
+    ) -> None:
+        self._path, self._needs, self._aliases, self._or_else = path, needs, aliases, or_else
+        self._wanted, self._keeps_all = {*needs, *or_else, *(only or ())}, only is None
+
+    def fit(self, cells: Sequence[str]) -> int:
+        """How many of the wanted columns a row would give, as the header."""
+        return len(self._wanted & set(self._names(cells)))
+
+    def kept(self, cells: Sequence[str]) -> dict[int, str]:
+        """The place and name of each column to keep."""
+        names = self._names(cells)
+        absent = [name for name in self._needs if name not in names]
+        if absent and not (self._or_else and set(self._or_else) <= set(names)):
+            has = f"{names[:_MOST_NAMES_SHOWN]}{' and more' * (len(names) > _MOST_NAMES_SHOWN)}"
+            raise InputError(
+                f"{self._path} has no column {absent[0]!r}. It needs {', '.join(self._needs)}, and has {has}."
+            )
+        kept = {at: name for at, name in enumerate(names) if name and (self._keeps_all or name in self._wanted)}
+        if repeated := [name for name in kept.values() if names.count(name) > 1]:
+            raise InputError(f"{self._path} has two columns named {repeated[0]!r}.")
+        return kept
+
+    def _names(self, cells: Sequence[str]) -> list[str]:
+        plain = [column_name(cell) for cell in cells]
+        taken, renamed = set(plain), []
+        for name in plain:
+            alias = self._aliases.get(name, name)
+            renamed.append(name if alias in taken else alias)
+            taken.add(alias)
+        return renamed
+
+
+def _from_data_file(path: Path, header: _Header) -> tuple[pd.DataFrame, binary.Labels]:
+    names: dict[str, str] = {}
+
+    def pick(columns: list[str]) -> list[str]:
+        names.update({columns[at]: name for at, name in header.kept(columns).items()})
+        return list(names) or columns[:1]
+
+    table, labels = binary.read_data(path, pick)
+    table = table[list(names)].rename(columns=names).set_axis(table.index + 1)
+    return table, {name: labels[column] for column, name in names.items() if column in labels}
+
+
+def _from_rows(path: Path, header: _Header, rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
+    """``rows`` are (line, cells), from the header on. Blank rows and repeats of the header are passed over."""
+    rows = iter(rows)
+    _, first = next(rows, (0, []))
+    kept, width = header.kept(first), len(first)
+    found = {}
+    for line, cells in rows:
+        if cells == first or not any(map(str.strip, cells)):
+            continue
+        if any(map(str.strip, cells[width:])):
+            raise InputError(f"{path}, line {line}: {len(cells)} cells under {width} headers.")
+        found[line] = [cells[at].strip() if at < len(cells) else "" for at in kept]
+    return pd.DataFrame(list(found.values()), index=list(found), columns=list(kept.values()), dtype=str)
+
+
+def _text_rows(path: Path, header: _Header) -> Iterator[tuple[int, list[str]]]:
+    text = unicodedata.normalize("NFC", read_text(path))  # Or one accented label could be two.
+    lines = io.StringIO(text)
+    csv.field_size_limit(2**31 - 1)
+    candidates = [
+        (header.fit(cells), -number, len(cells), separator)
+        for number, line in enumerate(itertools.islice(lines, _MOST_TITLE_ROWS))
+        for separator in _SEPARATORS
+        for cells in csv.reader([line[:100_000].rstrip("\n")], delimiter=separator, skipinitialspace=True)
+    ]
+    _, above, _, separator = max(candidates, key=lambda candidate: candidate[:3], default=(0, 0, 0, ","))
+    lines.seek(0)
+    reader = csv.reader(itertools.islice(lines, -above, None), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            yield reader.line_num - above, cells
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num - above}: {error}.") from None
+
+
+def _sheet_rows(path: Path, header: _Header) -> Iterator[tuple[int, list[str]]]:
+    """Of the one sheet that has the most of the wanted columns."""
+
+    def texts(row: list[Any]) -> list[str]:
+        return [binary.text(value) for value in row]
+
+    sheets = {name: rows for name, rows in binary.read_sheets(path).items() if rows}
+    fits = {name: [header.fit(texts(row)) for row in rows[:_MOST_TITLE_ROWS]] for name, rows in sheets.items()}
+    most = max(map(max, fits.values()), default=0)
+    best = [name for name in sheets if max(fits[name]) == most]
+    if most and len(best) > 1:
+        raise InputError(f"{path} has the columns on the sheets {best}. Save the one that you mean as its own file.")
+    for name in best[:1]:
+        above = fits[name].index(most)
+        yield from enumerate(map(texts, sheets[name][above:]), above + 1)

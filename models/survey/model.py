@@ -1,0 +1,103 @@
+"""A synthetic survey: in each step, a few more respondents' stand-ins answer every question."""
+
+import math
+import random
+from typing import Any, Literal
+
+import mesa
+from pydantic import Field, field_validator
+
+from llmabm import Findings, InputError, LLMModel, Parameters, Results, respondents, together
+from llmabm.errors import unknown
+from llmabm.models.survey.agents import Reply, StandIn
+
+RESPONDENTS_PER_STEP = 16
+KINDS = {"full": ("demographic", "political"), "demographics": ("demographic",), "politics": ("political",), "none": ()}
+TABLES = {
+    "questions": ["question", "low", "high", "categories"],
+    "respondents": ["respondent", "weight", "covariates"],
+    "answers": ["respondent", "question", "human", *Reply._fields],
+    "sample": ["source", "groups", "notes"],
+}
+
+
+class Survey(LLMModel):
+    """An LLM answers a survey as its real respondents: may it be used in their place, and for what?"""
+
+    class Params(Parameters):
+        file: str | None = Field(default=None, description="a survey's table; else the 1996 ANES in statsmodels")
+        codebook: str | None = Field(
+            default=None, description=f"{', '.join(respondents.CODEBOOKS)} or a TOML file; else found from the columns"
+        )
+        n: int | None = Field(default=50, ge=1, description="respondents, at random; none for all")
+        sample: int = Field(default=0, ge=0, description="seed of that choice, which the run's seed leaves alone")
+        questions: list[str] | None = Field(default=None, min_length=1, description="some of them, with commas")
+        persona: Literal["full", "demographics", "politics", "none"] = Field(
+            default="full", description="full, demographics, politics or none"
+        )
+        draws: int = Field(default=30, ge=1, le=10_000, description="answers drawn for each respondent and question")
+        reasons: bool = Field(default=False, description="the paper's mode: generate each, with reason and confidence")
+        unasked: bool = Field(default=False, description="those with no answer were not asked: estimate with them")
+
+        @field_validator("questions", mode="before")
+        @classmethod
+        def _from_text(cls, questions: object) -> object:
+            return [name.strip() for name in questions.split(",")] if isinstance(questions, str) else questions
+
+    prompts_file = respondents.PROMPTS, "prompts.toml"
+    default_llm = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        params = self.params
+        self.sample = respondents.load_sample(
+            self.load, params.file, params.codebook, params.n, params.sample, everyone=params.unasked
+        )
+        book = self.sample.codebook
+        for name in set(params.questions or []) - book.questions.keys():
+            raise unknown("question", name, book.questions)
+        self.questions = {name: book.questions[name] for name in params.questions or book.questions}
+        if not self.questions:
+            raise InputError("The codebook has no question.")
+        self.surveyed = self.missing = 0
+        self.datacollector = mesa.DataCollector(
+            {"surveyed": "surveyed", "missing": "missing"},
+            {name: name for name in ("respondent", "weight", "persona")},
+            tables=TABLES,
+        )
+        self._add("sample", book.source, book.groups, self.sample.notes)
+        for name, each in self.questions.items():
+            self._add("questions", name, each.scale[0], each.scale[-1], each.choices if each.is_categorical else None)
+        self.datacollector.collect(self)
+
+    def step(self) -> None:
+        self.agents.do("remove")
+        people = self.sample.respondents[self.surveyed : self.surveyed + RESPONDENTS_PER_STEP]
+        stand_ins = [self._stand_in(who) for who in people]
+        replies = self.think_together(together(*map(each.answer, self.questions.values())) for each in stand_ins)
+        for who, own in zip(people, replies, strict=True):
+            self._add("respondents", who.id, who.weight, who.covariates)
+            for name, reply in zip(self.questions, own, strict=True):
+                self._add("answers", who.id, name, who.answers.get(name), *reply)
+                self.missing += self.params.draws - len(reply.draws)
+        self.surveyed += len(people)
+        self.datacollector.collect(self)
+
+    @property
+    def total_steps(self) -> int:
+        return math.ceil(len(self.sample.respondents) / RESPONDENTS_PER_STEP)
+
+    @classmethod
+    def analyse(cls, results: Results) -> Findings:
+        from llmabm.models.survey.analysis import analyse
+
+        return analyse(results)
+
+    def _stand_in(self, who: respondents.Respondent) -> StandIn:
+        attributes = respondents.persona(who, self.sample.codebook, self.prompts, KINDS[self.params.persona])
+        stand_in = StandIn(self, who, self.prompts("persona", attributes=attributes).strip())
+        stand_in.random = random.Random(f"{self.seed}/{who.id}")
+        return stand_in
+
+    def _add(self, table: str, *values: Any) -> None:
+        self.datacollector.add_table_row(table, dict(zip(TABLES[table], values, strict=True)))
