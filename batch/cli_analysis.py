@@ -86,7 +86,9 @@ def _compare(
     human: Annotated[str, Option(metavar="COLUMN", help="People's answers.")],
     synthetic: Annotated[list[str], Option(metavar="COLUMN", help="The model's. Repeat it for several draws.")],
     range_: Annotated[tuple[float, float], Option("--range", metavar="LOW HIGH", help="All else is no answer.")],
-    missing: Annotated[list[str] | None, Option(metavar="CODE", help="Also no answer, though in range.")] = None,
+    missing: Annotated[
+        list[str] | None, Option(metavar="[COLUMN=]CODE", help="Also no answer, among people or there.")
+    ] = None,
     weight: Annotated[str | None, Option(metavar="COLUMN", help="Survey weights.")] = None,
     group: Annotated[str | None, Option(metavar="COLUMN[=LOW:HIGH]", help="For polarisation, such as party.")] = None,
     covariate: Annotated[

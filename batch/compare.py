@@ -35,9 +35,15 @@ def compare(
         raise InputError(f"--range takes a low number and then a higher one, not {low:g} and {high:g}.")
     ranges = dict(map(_covariate, [*covariates, *filter(None, [group])]))
     names = [column_name(name) for name in [human, *synthetic, *filter(None, [weight])]]
+    names += [column_name(column) for each in missing if (column := each.rpartition("=")[0])]
     table = read_table(path, list(dict.fromkeys([*names, *ranges])), only=(), codes=True)
 
-    people, *draws = (in_range(table, column_name(name), low, high, missing) for name in [human, *synthetic])
+    def codes(name: str) -> list[str]:
+        """A bare code is the survey's own, and so applies to the human answers alone."""
+        given = (each.rpartition("=") for each in missing)
+        return [code for column, _, code in given if column_name(column or human) == column_name(name)]
+
+    people, *draws = (in_range(table, column_name(name), low, high, codes(name)) for name in [human, *synthetic])
     drawn = pd.concat(draws, axis=1)
     answers = pd.DataFrame(
         {"human": people, "synthetic": drawn.bfill(axis=1).iloc[:, 0], "predicted": drawn.mean(axis=1)}
@@ -50,10 +56,10 @@ def compare(
     described = pd.DataFrame(index=table.index)
     for name, span in ranges.items():
         if span and name != column_name((group or "").partition("=")[0]):
-            described[name] = in_range(table, name, *span, missing)
+            described[name] = in_range(table, name, *span, codes(name))
         else:
-            found = answered(table, name, missing)
-            valid = in_range(table, name, *span, missing).notna() if span else ~found["code"].str.fullmatch(r"-\d+")
+            found = answered(table, name, codes(name))
+            valid = in_range(table, name, *span, codes(name)).notna() if span else ~found["code"].str.fullmatch(r"-\d+")
             described[name] = found["label"].where(valid)
     findings = assess([item], described, group and _covariate(group)[0], unasked=unasked)
     note = f"{len(item.pairs):,} of {len(table):,} rows have both answers in range" + ", and a weight" * bool(weight)

@@ -28,7 +28,9 @@ def plain(value: Any) -> Any:
         return plain(value.tolist())
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if isinstance(value, str | int | None):
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()  # Half an emoji is not text.
+    if isinstance(value, int | None):
         return value
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")

@@ -182,3 +182,24 @@ def test_compare_refuses_bad_input(cli, tmp_path, arguments, error):
     result = cli("compare", "t.csv", "--human", "h", "--synthetic", "s", *arguments)
     assert result.status == 2
     assert error in result.err
+
+
+def test_a_constant_model_flips_no_sign_and_a_reversed_gap_is_named():
+    item, people = population(500, party=0, age=0, shift=3.3)
+    assert [(row["differs"], row["flips"]) for row in regression.coefficients(item, people)] == [(True, False)] * 2
+    item, people = population(500, party=-20)
+    assert "In 1, the synthetic gap runs the other way." in assess([item], people, "party").statements
+
+
+def test_a_question_that_the_model_never_answered_denies_a_yes():
+    item, people = population(3000)
+    refused = Item("refused", item.table.assign(synthetic=np.nan, predicted=np.nan), 0, 100)
+    assert set(assess([item, refused], people).values["verdict"].values()) == {"unclear"}
+
+
+def test_a_missing_code_belongs_to_one_column(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("h,s\n98,10\n10,98\n20,98\n30,97\n")
+    found = compared(
+        cli, "t.csv", "--human", "h", "--synthetic", "s", "--range", 0, 100, "--missing", 98, "--missing", "s=97"
+    )
+    assert (found["n"], found["synthetic_mean"]) == (2, 98)

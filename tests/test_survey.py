@@ -69,14 +69,7 @@ def test_raw_anes_codes_give_the_clean_files_answers(year, mean):
     races = pd.Series({int(who.id): who.words.get("race") for who in found.respondents})
     assert set(clean["race"][races.index[races == "Hispanic"]]) == {"hispanic"}
 
-    unweighted = found.codebook.model_dump(mode="json") | {"weight": None}
-    everybody = load_sample(
-        lambda path, reader, *args: reader(Path(path), *args) if args else unweighted,
-        str(shared(f"anes/anes_{year}_raw_codes.csv")),
-        "unweighted.toml",
-        None,
-        0,
-    )
+    everybody = sample(shared(f"anes/anes_{year}_raw_codes.csv"), weighted=False)
     thermometers = [who.answers.get("democratic_party", np.nan) for who in everybody.respondents]
     assert np.nanmean(thermometers) == pytest.approx(mean, abs=0.005)
 
@@ -105,9 +98,9 @@ def test_what_is_missing_is_left_out(own):
     found = sample(**own, everyone=True)
     people = {who.id: (persona(who, found.codebook), who.answers) for who in found.respondents}
     assert people == {
-        "2": ("You are 40 years old. You are a Green. You live in {Leeds}.", {"cats": 100}),
-        "3": ("You live in York.", {"cats": 1}),
-        "4": ("You are 50 years old. You are a Tory.", {}),
+        "1": ("You are 40 years old. You are a Green. You live in {Leeds}.", {"cats": 100}),
+        "2": ("You live in York.", {"cats": 1}),
+        "3": ("You are 50 years old. You are a Tory.", {}),
     }
     assert sample(**own).notes == ["2 of 4 rows have no weight or no answer at all."]
 
@@ -203,8 +196,8 @@ def test_the_papers_mode_keeps_reasons_and_counts_what_it_cannot_read(own):
 
     folder = run("survey", "out", llm=Fake(write=write), reasons=True, draws=3, **own)
     answers = folder.table("answers").set_index("respondent")
-    assert answers.loc["2", ["draws", "reasons", "confidences"]].tolist() == [[100] * 3, ["Soft."] * 3, [80] * 3]
-    assert answers.loc["3", "draws"] == []
+    assert answers.loc["1", ["draws", "reasons", "confidences"]].tolist() == [[100] * 3, ["Soft."] * 3, [80] * 3]
+    assert answers.loc["2", "draws"] == []
     assert "3 draws had no usable answer, and are left out." in folder.summary["statements"]
     assert "Too few have both answers to say anything of cats." in folder.summary["statements"]
 
@@ -231,3 +224,22 @@ def test_a_real_models_thermometer_is_scored_whole(own):
         assert len(chances) == 101
         assert sum(chances) == pytest.approx(1)
         assert chances[1] < sum(chances[10:20]) + chances[100]
+
+
+def test_only_labels_for_no_answer_are_dropped_and_listed_ones_never(own, tmp_path):
+    towns = ["Refusal", "Prefer not to say", "Missing (web)", "Missing Gate", "No post office", "Unsure"]
+    (tmp_path / "people.csv").write_text("W,Age,party,town,cats\n" + "".join(f"1,40,DK,{town},5\n" for town in towns))
+    book = CODEBOOK.replace('column = "party"', 'column = "party"\nvalues = { DK = "Danish" }')
+    (tmp_path / "book.toml").write_text(book.replace('column = "town"', 'column = "town"\nmissing = ["unsure"]'))
+    people = sample(**own).respondents
+    assert {who.words.get("town") for who in people} == {None, "Missing Gate", "No post office"}
+    assert {who.words["party"] for who in people} == {"Danish"}
+
+
+def test_drift_pairs_the_same_people_in_any_format_and_never_strangers(own, cli, tmp_path):
+    pd.read_csv("people.csv").to_parquet("people.parquet")
+    (tmp_path / "others.csv").write_text(PEOPLE.replace("York", "Hull"))
+    for name in "people.csv", "people.parquet", "others.csv":
+        run("survey", f"run-{name}", llm=Fake(), **own | {"file": name})
+    assert json.loads(cli("drift", "run-people.csv", "run-people.parquet", "--json").out)[0]["n"] == 2
+    assert "share no respondent" in cli("drift", "run-people.csv", "run-others.csv").err

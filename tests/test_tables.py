@@ -115,3 +115,9 @@ def test_dates_in_any_spelling(day, spelling):
 def test_a_date_that_is_not_one_clear_day_is_refused(cells):
     with pytest.raises(InputError, match=r"line 2: .* not one clear day"):
         dates(column(*cells), "day")
+
+
+def test_a_dot_is_missing_among_decimal_commas_and_half_an_emoji_is_read(tmp_path):
+    assert numbers(column("0,84", ".", "1,2"), "day", allow_missing=True).dropna().tolist() == [0.84, 1.2]
+    (tmp_path / "t.jsonl").write_text('{"text": "hi \\ud83d"}')
+    assert read_table(tmp_path / "t.jsonl", ["text"])["text"].tolist() == ["hi ?"]

@@ -115,11 +115,11 @@ def subgroups(item: Item, groups: "pd.Series[Any]") -> list[Row]:
 
 @np.errstate(invalid="ignore", divide="ignore")
 def polarisation(item: Item, groups: "pd.Series[Any]") -> Row | None:
-    """The gap between the two groups that lie furthest apart in both sources together, and what it implies."""
+    """The gap between the two groups that lie furthest apart among people, and what it implies."""
     pairs, folds, members = item.pairs, Folds(item.pairs["weight"]), _members(item, groups)
     if len(members) < 2:
         return None
-    order = sorted(members, key=lambda group: folds.mean(pairs["human"] + pairs["predicted"], members[group])[0])
+    order = sorted(members, key=lambda group: folds.mean(pairs["human"], members[group])[0])
     high, low = members[order[-1]], members[order[0]]
     human, synthetic = (folds.mean(pairs[name], high) - folds.mean(pairs[name], low) for name in ("human", "predicted"))
     human_sd = folds.sd(pairs["human"])
@@ -127,7 +127,7 @@ def polarisation(item: Item, groups: "pd.Series[Any]") -> Row | None:
         "between": f"{order[-1]} and {order[0]}",
         "human_gap": estimate(human),
         "synthetic_gap": estimate(synthetic),
-        "overstated_in_sds": estimate((abs(synthetic) - abs(human)) / human_sd),
+        "overstated_in_sds": estimate((synthetic - human) / human_sd),
         "human_n": sample_size(human[0], human_sd[0]),
         "synthetic_n": sample_size(synthetic[0], folds.sd(pairs["synthetic"])[0]),
     }
@@ -168,4 +168,7 @@ def sample_size(effect: float, sd: float, power: float = 0.99, alpha: float = 0.
 def _members(item: Item, groups: "pd.Series[Any]") -> dict[str, NDArray[np.bool_]]:
     own = groups.reindex(item.pairs.index)
     sizes = own.value_counts().sort_index()
-    return {str(group): own.isin([group]).to_numpy() for group in sizes.index[sizes >= SMALLEST_GROUP]}
+    return {
+        f"{group:g}" if isinstance(group, float) else str(group): own.isin([group]).to_numpy()
+        for group in sizes.index[sizes >= SMALLEST_GROUP]
+    }

@@ -31,7 +31,7 @@ def coefficients(item: Item, covariates: pd.DataFrame) -> list[Row]:
     for term, beta, se in zip(terms, betas[-terms.shape[1] :], errors[-terms.shape[1] :], strict=True):
         human, synthetic, apart = map(Estimate, beta, se, beta - critical * se, beta + critical * se)
         p = 2 * t.sf(abs(apart.value) / apart.se, freedom) if apart.se > 1e-12 else float(abs(apart.value) < 1e-9)
-        flips = bool(apart.sign) and human.value * synthetic.value < 0
+        flips = bool(apart.sign) and round(human.value, 9) * round(synthetic.value, 9) < 0
         rows.append(
             {"term": term, "human": human, "synthetic": synthetic, "difference": apart, "p": p}
             | {"differs": bool(apart.sign), "flips": flips}

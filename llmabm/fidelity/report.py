@@ -45,7 +45,7 @@ def assess(
         "polarisation": [
             {"question": item.name} | row
             for item in items
-            if groups in worded and (row := measures.polarisation(item, worded[groups]))
+            if groups in covariates and (row := measures.polarisation(item, covariates[str(groups)]))
         ],
         "coefficients": [{"question": item.name} | row for item in items for row in coefficients(item, covariates)],
         "remedy": [{"question": item.name} | row for item in items for row in _remedy(item, unasked)],
@@ -53,7 +53,10 @@ def assess(
     tables["verdicts"] = [
         _verdict(item, row, tables["coefficients"]) for item, row in zip(items, tables["questions"], strict=True)
     ]
-    uses = {use: [row[use] for row in tables["verdicts"] if row[use]] for use in verdicts.RULES}
+    uses = {
+        use: [row[use] for row in tables["verdicts"] if row[use]] + [verdicts.UNCLEAR] * len(empty)
+        for use in verdicts.RULES
+    }
 
     statements = [f"Too few have both answers to say anything of {', '.join(empty)}."] if empty else []
     statements += [*_in_words(tables, unasked), *(verdicts.in_words(use, own) for use, own in uses.items() if own)]
@@ -105,7 +108,7 @@ def _remedy(item: Item, unasked: bool) -> Iterator[Row]:
     human = table["human"].to_numpy(float, copy=True)
     if not unasked:
         human[np.random.default_rng(0).permutation(len(human))[math.ceil(ASKED_IN_A_REHEARSAL * len(human)) :]] = np.nan
-    if np.isfinite(human).sum() >= FEWEST_PEOPLE and np.isnan(human).sum() >= 2:
+    if np.isfinite(human).sum() >= FEWEST_PEOPLE and np.isnan(human).sum() >= 2 and np.nanstd(human) > 0:
         found = prediction_powered(human, table["predicted"], table["weight"])
         yield {"synthetic_only": int(np.isnan(human).sum())} | found._asdict()
 
@@ -114,6 +117,10 @@ def _in_words(tables: dict[str, list[Row]], unasked: bool) -> Iterator[str]:
     if gaps := [row["overstated_in_sds"] for row in tables["polarisation"]]:
         over, under = (sum(gap.sign == sign for gap in gaps) for sign in (1, -1))
         yield f"The gap between groups is overstated in {over} of {len(gaps)} questions, and understated in {under}."
+        if reversed_ := sum(row["synthetic_gap"].sign < 0 for row in tables["polarisation"]):
+            yield f"In {reversed_}, the synthetic gap runs the other way."
+    elif tables["questions"]:
+        yield f"Polarisation was not measured: it needs two groups of {measures.SMALLEST_GROUP} or more."
     if rows := tables["coefficients"]:
         differ, flip = (sum(row[name] for row in rows) for name in ("differs", "flips"))
         yield f"Of {len(rows)} coefficients, {differ} differ at 5%, and {flip} of those flip sign."
@@ -126,4 +133,4 @@ def _in_words(tables: dict[str, list[Row]], unasked: bool) -> Iterator[str]:
         verdict = " That is no real gain." * (max(gains) < 1.05)
         yield f"Combined with the synthetic answers, {how} are worth {worth} times their number.{verdict}"
     elif unasked:
-        yield f"There is no remedy: it needs {FEWEST_PEOPLE} people who were asked, and some who were not."
+        yield f"There is no remedy: it needs {FEWEST_PEOPLE} people who were asked and differ, and some who were not."

@@ -8,9 +8,11 @@ from typing import Any
 
 from llmabm.errors import InputError
 from llmabm.llm.store import CallStore
+from llmabm.tables.text import check_size
 
 
 def file_hash(path: str) -> str:
+    check_size(Path(path).expanduser())
     try:
         with Path(path).expanduser().open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -82,13 +82,14 @@ class Question(_Strict):
 
 
 class Codebook(_Strict):
-    """``groups`` names the attribute between whose groups polarisation is measured."""
+    """``who`` follows "You are". ``groups`` names the attribute for polarisation, if that is not party."""
 
     source: str = ""
+    who: Words = "a person"
     year: int | None = None
     id: Words | None = None
     weight: Words | None = None
-    groups: str = "party"
+    groups: str | None = None
     attributes: dict[str, Attribute] = {}
     questions: dict[str, Question] = {}
 
@@ -105,7 +106,9 @@ class Codebook(_Strict):
         return values
 
     @model_validator(mode="after")
-    def _each_attribute_has_a_sentence(self) -> Self:
+    def _consistent(self) -> Self:
+        if self.groups is not None and self.groups not in self.attributes:
+            raise ValueError(f"groups must name an attribute, not {self.groups!r}")
         for name, attribute in self.attributes.items():
             if name not in STANDARD_KINDS and not attribute.says:
                 raise ValueError(f'the attribute {name} needs a sentence, such as says = "You live in {{value}}."')

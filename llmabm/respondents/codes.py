@@ -7,29 +7,36 @@ import pandas as pd
 
 from llmabm.tables import MISSING, numbers, row_error
 
-# Whole labels, or their openings, as ANES and the GSS write them. "DK" and "NA" count only in capitals.
+# Labels as surveys write them. Some count as the opening of a label, and others only alone or before a remark.
 _NO_ANSWER = re.compile(
-    r"(?i:refused|don.?t (know|recogni[sz]e)|do not know|inapplicable|not (applicable|asked|ascertained|imputable)"
-    r"|no (answer|post|response)|missing|skipped|breakoff|interview breakoff|technical error|haven.?t thought)\b"
-    r"|(DK|NA|RF|INAP|IAP)\b"
+    r"(?i:refus(ed|al)|don.?t (know|recogni[sz]e)|do not know|inapplicable|not (applicable|asked|ascertained|imputable)"
+    r"|no (answer|opinion|response|post.?(election|data))|prefer not to|(interview )?breakoff|technical error"
+    r"|haven.?t thought|skipped on web)\b"
+    r"|((?i:missing|skipped)|DK|NA|RF|INAP|IAP) ?($|[^\w ])"
 )
 _CODE_AND_LABEL = r"^\(?(-?\d+)[.)] +(\S.*)$"
 
 
-def answered(table: pd.DataFrame, column: str, missing: Collection[float | str] = ()) -> pd.DataFrame:
+def answered(
+    table: pd.DataFrame, column: str, missing: Collection[float | str] = (), listed: Collection[str] = ()
+) -> pd.DataFrame:
     """A ``code`` and a ``label`` for each cell that holds an answer. A cell such as "2. Female" has both.
 
+    ``missing`` has more codes or labels for no answer, and ``listed`` those that are answers whatever they say.
     Labels that differ only in case or spacing take the first one's spelling.
     """
     labels: Mapping[str, str] = table.attrs.get("labels", {}).get(column, {})
-    unwanted = {*MISSING, *(plain_code(str(code)) for code in missing)}
+    unwanted = {plain_code(str(code)) for code in missing}
     known = {}
     spellings: dict[str, str] = {}
     for cell in table[column].unique():
         both = re.match(_CODE_AND_LABEL, cell)
         code = plain_code(both[1] if both else cell)
         label = re.sub(_CODE_AND_LABEL, r"\2", labels.get(cell, cell))
-        if code not in unwanted and not _NO_ANSWER.match(label):
+        names = {code, label.casefold()}
+        if names.isdisjoint(unwanted) and (
+            not names.isdisjoint(listed) or not (code in MISSING or _NO_ANSWER.match(label))
+        ):
             known[cell] = code, spellings.setdefault(" ".join(label.casefold().split()), label)
     cells = table[column][table[column].isin(list(known))]
     found = pd.DataFrame([known[cell] for cell in cells], index=cells.index, columns=["code", "label"], dtype=str)

@@ -42,27 +42,28 @@ def load_sample(
     seed: int,
     *,
     everyone: bool = False,
+    weighted: bool = True,
 ) -> Sample:
     """``n`` respondents, or all. A larger sample with the same seed begins with the smaller one.
 
     ``load`` is ``LLMModel.load``. ``codebook`` is a name in ``CODEBOOKS`` or a TOML file; with None, the file's
     columns decide. With no ``file``, it is the 1996 ANES extract in statsmodels. Those who answered no question
-    are left out, unless ``everyone`` is set.
+    are left out, unless ``everyone`` is set. So are those with no weight, unless ``weighted`` is False.
     """
     if codebook is not None and codebook not in CODEBOOKS and not {".", "/", "\\"} & set(codebook):
         raise unknown("codebook", codebook, CODEBOOKS)
     given = codebook if codebook is None or codebook in CODEBOOKS else load(codebook, read_codebook)
     if file is not None:
-        return Sample.model_validate(load(file, read_sample, given, n, seed, everyone))
+        return Sample.model_validate(load(file, read_sample, given, n, seed, everyone, weighted))
     from statsmodels.datasets import anes96
 
     table = anes96.load_pandas().data.rename(columns=column_name).map("{:g}".format)
     table.attrs["path"] = "The 1996 ANES extract"
-    return _sample(table.set_axis(table.index + 1), given or BUILT_IN_DATA, n, seed, everyone)
+    return _sample(table.set_axis(table.index + 1), given or BUILT_IN_DATA, n, seed, everyone, weighted)
 
 
 def read_sample(
-    path: Path, codebook: str | dict[str, Any] | None, n: int | None, seed: int, everyone: bool
+    path: Path, codebook: str | dict[str, Any] | None, n: int | None, seed: int, everyone: bool, weighted: bool
 ) -> dict[str, Any]:
     if isinstance(codebook, dict):
         table = read_table(path, sorted(Codebook.model_validate(codebook).columns), only=(), codes=True)
@@ -75,19 +76,21 @@ def read_sample(
                 f"{path} has too few of the columns of {' or '.join(books)}. Describe its own in a TOML file, "
                 "and set codebook=FILE."
             )
-    return _sample(table, codebook, n, seed, everyone).model_dump(mode="json")
+    return _sample(table, codebook, n, seed, everyone, weighted).model_dump(mode="json")
 
 
-def _sample(table: pd.DataFrame, codebook: str | dict[str, Any], n: int | None, seed: int, everyone: bool) -> Sample:
+def _sample(
+    table: pd.DataFrame, codebook: str | dict[str, Any], n: int | None, seed: int, everyone: bool, weighted: bool
+) -> Sample:
     book = built_in(codebook) if isinstance(codebook, str) else Codebook.model_validate(codebook)
     notes = []
     if absent := book.columns - set(table):
         notes.append(f"The file lacks these columns of the codebook, which are left out: {', '.join(sorted(absent))}.")
         book = _without(book, absent)
-    ids = table[column_name(book.id)] if book.id else table.index.to_series().astype(str)
+    ids = table[column_name(book.id)] if book.id else pd.Series(range(1, len(table) + 1), table.index).astype(str)
     if ids.duplicated().any():
         raise row_error(table, ids.duplicated().idxmax(), f"this {book.id} is on an earlier line too.")
-    weight = weights(table, column_name(book.weight)) if book.weight else pd.Series(1.0, table.index)
+    weight = weights(table, column_name(book.weight)) if book.weight and weighted else pd.Series(1.0, table.index)
     answers = pd.DataFrame({name: _answers(table, each) for name, each in book.questions.items()}, index=table.index)
     described = {name: _attribute(table, name, each) for name, each in book.attributes.items()}
 
@@ -125,7 +128,9 @@ def _answers(table: pd.DataFrame, question: Question) -> "pd.Series[float]":
     column, scale = column_name(question.column), question.scale
     if not question.options:
         return in_range(table, column, scale[0], scale[-1], question.missing)
-    chosen = _decoded(table, answered(table, column, question.missing), column, question.options)
+    chosen = _decoded(
+        table, answered(table, column, question.missing, _listed(question.options)), column, question.options
+    )
     return chosen.map({words: float(number) for number, words in enumerate(question.choices, 1)}).astype(float)
 
 
@@ -135,7 +140,7 @@ def _attribute(table: pd.DataFrame, name: str, attribute: Attribute) -> tuple["p
     if attribute.range:
         values = in_range(table, column, *attribute.range, attribute.missing).dropna()
         return values.map("{:.12g}".format), values
-    found = answered(table, column, attribute.missing)
+    found = answered(table, column, attribute.missing, _listed(attribute.values))
     if attribute.values:
         words = _decoded(table, found, column, attribute.values)
         ranks = {each: float(rank) for rank, each in enumerate(dict.fromkeys(attribute.values.values()))}
@@ -148,9 +153,14 @@ def _attribute(table: pd.DataFrame, name: str, attribute: Attribute) -> tuple["p
     return found["label"], numbers(found, "code") if attribute.ordered else found["label"]
 
 
+def _listed(values: dict[str, str]) -> dict[str, str]:
+    """A cell may hold a code of the codebook, or its words."""
+    return {words.casefold(): words for words in values.values()} | {plain_code(c): w for c, w in values.items()}
+
+
 def _decoded(table: pd.DataFrame, found: pd.DataFrame, column: str, values: dict[str, str]) -> "pd.Series[Any]":
     """The words for each cell's code or label. An unknown code is no answer, but unknown words may be one."""
-    known = {words.casefold(): words for words in values.values()} | {plain_code(c): w for c, w in values.items()}
+    known = _listed(values)
     words = found["code"].map(known).fillna(found["label"].str.casefold().map(known))
     strange = words.isna() & ~found["code"].str.fullmatch(r"-?\d+")
     if strange.any() or (len(found) and words.isna().all()):

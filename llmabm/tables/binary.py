@@ -69,7 +69,8 @@ def text(value: Any) -> str:
         return str(int(value))
     if isinstance(value, datetime.datetime):
         return value.isoformat().removesuffix("T00:00:00")
-    return unicodedata.normalize("NFC", str(value)).strip()  # Or one accented label could be two.
+    # Half an emoji cannot be stored, and without NFC one accented label could be two.
+    return unicodedata.normalize("NFC", str(value).encode(errors="replace").decode()).strip()
 
 
 def _texts(values: "pd.Series[Any]") -> list[str]:

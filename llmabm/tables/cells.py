@@ -27,7 +27,7 @@ def numbers(table: pd.DataFrame, column: str, *, allow_missing: bool = False) ->
     cells = cells.str.replace("\u2212", "-")
     missing = cells.str.lower().isin(MISSING)
     with_comma = cells[cells.str.contains(",", regex=False)]
-    if len(with_comma) and not cells.str.contains(".", regex=False).any():
+    if len(with_comma) and not cells[~missing].str.contains(".", regex=False).any():
         if with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all():
             raise row_error(table, with_comma.index[0], f"is the comma in {with_comma.iloc[0]!r} a decimal mark?")
         cells = cells.str.replace(",", ".")

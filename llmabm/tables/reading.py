@@ -50,10 +50,7 @@ def read_table(
         records = dict(read_records(path))
         keys = list({key: None for record in records.values() for key in record})
         kept = header.kept(keys)
-        rows = [
-            ["" if (v := record.get(keys[at])) is None else str(v).strip() for at in kept]
-            for record in records.values()
-        ]
+        rows = [[binary.text(record.get(keys[at])) for at in kept] for record in records.values()]
         table = pd.DataFrame(rows, index=list(records), columns=list(kept.values()), dtype=str)
     else:
         table = _from_rows(path, header, _text_rows(path, header))

@@ -53,6 +53,9 @@ def analyse(results: Results) -> Findings:
 
 def drifts(first: Tables, second: Tables) -> list[dict[str, Any]]:
     """For each question that two runs share, over the respondents that they share."""
+    people = [tables["respondents"].set_index("respondent")["covariates"] for tables in (first, second)]
+    if any(own != people[1].get(respondent, own) for respondent, own in people[0].items()):
+        return []  # The same number is another person there.
     later = {item.name: item for item in items(second)}
     rows = [{"question": item.name} | drift(item, later[item.name]) for item in items(first) if item.name in later]
     return [row for row in rows if row["n"]]

@@ -31,6 +31,7 @@ class Survey(LLMModel):
         )
         n: int | None = Field(default=50, ge=1, description="respondents, at random; none for all")
         sample: int = Field(default=0, ge=0, description="seed of that choice, which the run's seed leaves alone")
+        weighted: bool = Field(default=True, description="use the survey's weights, and leave out those with none")
         questions: list[str] | None = Field(default=None, min_length=1, description="some of them, with commas")
         persona: Literal["full", "demographics", "politics", "none"] = Field(
             default="full", description="full, demographics, politics or none"
@@ -51,7 +52,13 @@ class Survey(LLMModel):
         super().__init__(**kwargs)
         params = self.params
         self.sample = respondents.load_sample(
-            self.load, params.file, params.codebook, params.n, params.sample, everyone=params.unasked
+            self.load,
+            params.file,
+            params.codebook,
+            params.n,
+            params.sample,
+            everyone=params.unasked,
+            weighted=params.weighted,
         )
         book = self.sample.codebook
         for name in set(params.questions or []) - book.questions.keys():
@@ -65,7 +72,7 @@ class Survey(LLMModel):
             {name: name for name in ("respondent", "weight", "persona")},
             tables=TABLES,
         )
-        self._add("sample", book.source, book.groups, self.sample.notes)
+        self._add("sample", book.source, book.groups or "party", self.sample.notes)
         for name, each in self.questions.items():
             self._add("questions", name, each.scale[0], each.scale[-1], each.choices if each.is_categorical else None)
         self.datacollector.collect(self)
@@ -95,7 +102,9 @@ class Survey(LLMModel):
 
     def _stand_in(self, who: respondents.Respondent) -> StandIn:
         attributes = respondents.persona(who, self.sample.codebook, self.prompts, KINDS[self.params.persona])
-        stand_in = StandIn(self, who, self.prompts("persona", attributes=attributes).strip())
+        stand_in = StandIn(
+            self, who, self.prompts("persona", who=self.sample.codebook.who, attributes=attributes).strip()
+        )
         stand_in.random = random.Random(f"{self.seed}/{who.id}")
         return stand_in
 
