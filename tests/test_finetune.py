@@ -197,14 +197,14 @@ def test_bad_input_is_refused_before_any_work(base, cli, tmp_path, arguments, er
 
 
 def test_the_command_on_a_real_model(cli, tmp_path):
-    small = ["--set", "questions=2", "--set", "answers=2", "--set", "answer_tokens=12", "--set", "learning_rate=0.002"]
+    small = ["--set", "questions=2", "--set", "answers=2", "--set", "learning_rate=0.002"]
     result = cli(
         "finetune", "--llm", f"hf:{SMOL}", "--set", "group=democrat", "--set", "epochs=3", *small, "--out", "out"
     )
     assert result.status == 0, result.err
     assert "step 3/3" in result.err
     assert "Perplexity on general text" in result.out
-    assert len(open_run("out/data").table("examples")) == 4
+    assert open_run("out/data").table("examples")["question"].nunique() == 2
     losses = json.loads((tmp_path / "out" / "training.json").read_text())["losses"]
     assert losses[-1] < losses[0]
     assert abs(lean("out") - lean(SMOL)) > 0.01

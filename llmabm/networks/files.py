@@ -10,7 +10,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from llmabm.errors import InputError, unknown
 from llmabm.networks.generators import NETWORKS, Graph
-from llmabm.tables import SUFFIXES, column_name, numbers, read_table, read_text, row_error
+from llmabm.tables import column_name, numbers, read_table, read_text, row_error
+from llmabm.tables.binary import DATA_FILES, WORKBOOKS
+from llmabm.tables.reading import SUFFIXES
 
 _ALIASES = dict.fromkeys(["from", "src", "u", "node1", "node_1"], "source")
 _ALIASES |= dict.fromkeys(["to", "dst", "v", "node2", "node_2"], "target")
@@ -62,7 +64,7 @@ def read_network(path: Path, directed: bool = False) -> dict[str, Any]:
     An edge list is a table with the columns source, target and optionally weight; or, with no header, two
     labels and an optional weight a line, separated by spaces. ``directed`` applies to edge lists only.
     """
-    text = "" if path.suffix.lower() in SUFFIXES else read_text(path)
+    text = "" if path.suffix.lower() in (*WORKBOOKS, *DATA_FILES) else read_text(path)
     if text.lstrip().startswith("<"):
         try:
             graph = nx.read_graphml(path)

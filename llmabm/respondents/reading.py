@@ -109,7 +109,7 @@ def _sample(
 
     words, covariates = (present({name: pair[part] for name, pair in described.items()}) for part in (0, 1))
     rows = zip(ids[lines], weight[lines], words, covariates, present(dict(answers)), strict=True)
-    people = [Respondent(**dict(zip(Respondent.model_fields, row, strict=True))) for row in rows]
+    people = [Respondent.model_validate(dict(zip(Respondent.model_fields, row, strict=True))) for row in rows]
     return Sample(codebook=book, respondents=people, notes=notes)
 
 
@@ -164,7 +164,7 @@ def _decoded(table: pd.DataFrame, found: pd.DataFrame, column: str, values: dict
     words = found["code"].map(known).fillna(found["label"].str.casefold().map(known))
     strange = words.isna() & ~found["code"].str.fullmatch(r"-?\d+")
     if strange.any() or (len(found) and words.isna().all()):
-        line = strange.idxmax()
+        line: Any = strange.idxmax()
         problem = f"{column} is {table[column][line]!r}. List that under its values or options, or as missing."
         raise row_error(table, line, problem)
     return words.dropna()

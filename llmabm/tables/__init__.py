@@ -1,12 +1,11 @@
 """Reading users' tables: CSV and TSV, Excel, Stata, SPSS, Parquet and JSON Lines."""
 
 from llmabm.tables.cells import MISSING, column_name, dates, numbers, row_error
-from llmabm.tables.reading import SUFFIXES, read_table
+from llmabm.tables.reading import read_table
 from llmabm.tables.text import read_records, read_text
 
 __all__ = [
     "MISSING",
-    "SUFFIXES",
     "column_name",
     "dates",
     "numbers",

@@ -32,7 +32,7 @@ def analyse(results: Results) -> Findings:
     notes = [*first["sample"]["notes"].iloc[0], PAPER]
     if missing := results.runs["missing"].sum():
         notes.insert(0, f"{missing:,} draws had no usable answer, and are left out.")
-    more, values = {}, {}
+    more, numbers = {}, {}
     if others:
         notes.insert(0, f"The tables of settings and of drift have every run. All else is of the first ({label}).")
         rows = {
@@ -40,12 +40,12 @@ def analyse(results: Results) -> Findings:
             "drift": [{"setting": name} | row for name, tables, _ in others for row in drifts(first, tables)],
         }
         more = {"Every setting": as_text(rows["settings"]), "Drift from the first setting": as_text(rows["drift"])}
-        values = {name: as_numbers(own) for name, own in rows.items()}
+        numbers = {name: as_numbers(own) for name, own in rows.items()}
     source = first["sample"]["source"].iloc[0]
     return dataclasses.replace(
         findings,
         statements=notes + findings.statements,
-        values=findings.values | values,
+        values=findings.values | numbers,
         methods=f"The respondents are from {source}. " * bool(source) + findings.methods,
         more_tables=more | findings.more_tables,
     )
