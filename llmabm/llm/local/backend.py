@@ -30,6 +30,7 @@ class LocalOptions(Settings):
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     revision: str | None = None
     mode: Literal["auto", "sampled"] = "auto"
+    prune: float = Field(default=0, ge=0, le=0.1)
     prefix_cache_mb: float | None = Field(default=None, ge=0)
     batch_size: int = Field(default=64, ge=1)
 
@@ -45,16 +46,17 @@ class LocalLLM(Backend):
 
     def __init__(self, model: str, /, **options: Any) -> None:
         self.model, self.options = model, LocalOptions.checked(options)
-        self.name = f"hf:{model}{label(self.options, 'dtype', 'revision', 'mode')}"
+        self.name = f"hf:{model}{label(self.options, 'dtype', 'revision', 'mode', 'prune')}"
         self.scores = self.options.mode == "auto"
         self.batch_size = self.options.batch_size
 
     def identity(self) -> dict[str, Any]:
         model = {"engine": f"local/{ENGINE_VERSION}", "revision": self._files.revision, "dtype": self._dtype}
+        model |= {"prune": str(self.options.prune)} if self.options.prune else {}
         return model | ({"adapter": self._files.adapter_revision} if self._files.adapter else {})
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
-        return self._engine().score(requests)
+        return self._engine().score(requests, self.options.prune)
 
     def generate(self, requests: Sequence[TextRequest]) -> list[Text]:
         return self._engine().generate(requests)

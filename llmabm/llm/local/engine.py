@@ -18,6 +18,7 @@ from llmabm.errors import BackendError, InputError
 from llmabm.llm.local.chat import Chat, Continuation, Tokens
 from llmabm.llm.local.hardware import checked_device, prepack
 from llmabm.llm.local.loading import adapt, load
+from llmabm.llm.local.options import score_options
 from llmabm.llm.local.packed import PackedPath, longest_packed
 from llmabm.llm.local.plain import PlainPath
 from llmabm.llm.local.writer import Writer
@@ -51,13 +52,13 @@ class Engine:
         self._counted = 0
 
     @torch.inference_mode()
-    def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
+    def score(self, requests: Sequence[ScoreRequest], prune: float = 0) -> list[Scores]:
         with self._lock:
             options = {request: self.chat.continuations(request) for request in requests}
-            values = self._logprobs({option for group in options.values() for option in group})
+            values = dict(zip(options, score_options(list(options.values()), self._logprobs, prune), strict=True))
             replies = [
                 Scores(
-                    tuple(values[option] for option in options[request]),
+                    values[request],
                     prompt_tokens=len(self.chat.encode(request.messages, request.prefill)),
                 )
                 for request in requests

@@ -27,8 +27,7 @@ def checked_device(name: str) -> str:
 
 def should_widen(device: str, weight_bytes: int) -> bool:
     """Whether 16-bit weights are better run as float32: a CPU with no bfloat16 instructions emulates them slowly."""
-    native = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return not native and _cpu_memory(device) >= _ROOM_TO_WIDEN * weight_bytes
+    return not _has_bfloat16() and _cpu_memory(device) >= _ROOM_TO_WIDEN * weight_bytes
 
 
 def cache_bytes(device: str, weight_bytes: int) -> int:
@@ -37,11 +36,12 @@ def cache_bytes(device: str, weight_bytes: int) -> int:
 
 
 def prepack(model: Any) -> None:
-    """Lay out float32 weights once for oneDNN. Otherwise every pass of a few rows pays to lay them out again."""
+    """Lay out the weights once for oneDNN. Otherwise every pass of a few rows pays to lay them out again."""
     on_x86 = model.device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    if not (on_x86 and model.dtype == torch.float32 and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")):
+    native = model.dtype == torch.float32 or (model.dtype == torch.bfloat16 and _has_bfloat16())
+    if not (on_x86 and native and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")):
         return
-    for name in [name for name, module in model.named_modules() if type(module) is torch.nn.Linear]:
+    for name in [name for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)]:
         model.set_submodule(name, _PackedLinear(model.get_submodule(name)))
 
 
@@ -52,7 +52,11 @@ class _PackedLinear(torch.nn.Module):
         self.bias = linear.bias
 
     def forward(self, rows: torch.Tensor) -> Any:
-        return torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, "none", [], "")
+        return torch.ops.mkldnn._linear_pointwise(rows.to(self.weight.dtype), self.weight, self.bias, "none", [], "")
+
+
+def _has_bfloat16() -> bool:
+    return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def _cpu_memory(device: str) -> int:
