@@ -5,6 +5,7 @@ STUDIES = {
     "town": "llmabm.models.town:Town",
     "partisan": "llmabm.models.partisan:Partisan",
     "survey": "llmabm.models.survey:Survey",
+    "news": "llmabm.models.news:News",
     "selftuning": "llmabm.models.partisan.selftuning:SelfInterview",
     "phase": "llmabm.models.debate.exact:PhaseDiagram",
     "audit": "llmabm.models.debate.exact:Audit",

@@ -4,7 +4,7 @@ On a directed edge u -> v, v hears u. An edge may have a ``weight``, and a node 
 whole number or a ``random.Random``, such as a model's own.
 """
 
-from llmabm.networks.files import NetworkData, read_network
+from llmabm.networks.files import NetworkData, from_parameter, read_network
 from llmabm.networks.generators import (
     NETWORKS,
     complete,
@@ -26,6 +26,7 @@ __all__ = [
     "assortativity",
     "complete",
     "echo_chambers",
+    "from_parameter",
     "lattice",
     "named",
     "polarisation",

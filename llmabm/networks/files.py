@@ -1,6 +1,7 @@
 """A user's own network: from a graph, a GraphML file or an edge list, to data that a run folder can keep."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self
 from xml.etree.ElementTree import ParseError
@@ -9,7 +10,7 @@ import networkx as nx
 from pydantic import BaseModel, Field, ValidationError
 
 from llmabm.errors import InputError, unknown
-from llmabm.networks.generators import NETWORKS, Graph
+from llmabm.networks.generators import NETWORKS, Graph, named
 from llmabm.tables import column_name, numbers, read_table, read_text, row_error
 from llmabm.tables.binary import DATA_FILES, WORKBOOKS
 from llmabm.tables.reading import SUFFIXES
@@ -56,6 +57,17 @@ class NetworkData(BaseModel, frozen=True):
             graph.add_nodes_from([(node, {} if block is None else {"block": block})])
         graph.add_weighted_edges_from((self.nodes[u], self.nodes[v], w) for u, v, w in self.edges if u != v and w)
         return graph
+
+
+def from_parameter(
+    network: str | NetworkData, load: Callable[..., Any], n: int, *, directed: bool = False, **shape: Any
+) -> Graph:
+    """The graph for a generator's name, a file or data. ``load`` is ``LLMModel.load``; ``shape`` goes to ``named``."""
+    if isinstance(network, NetworkData):
+        return network.to_graph()
+    if network in NETWORKS:
+        return named(network, n, **shape)
+    return NetworkData(**load(network, read_network, directed)).to_graph()
 
 
 def read_network(path: Path, directed: bool = False) -> dict[str, Any]:

@@ -17,15 +17,11 @@ def base_network(model: LLMModel) -> "nx.Graph[Any] | None":
     n = params.n or 0
     if params.all_pairs:
         return None
-    if params.network in networks.NETWORKS:
-        shape = params.model_dump(include={"degree", "shortcuts", "blocks", "homophily"})
-        return networks.named(str(params.network), n, seed=model.random, **shape)
-    data = params.network
-    if isinstance(data, str):
-        data = networks.NetworkData(**model.load(data, networks.read_network, params.directed))
-    if n and n != len(data.nodes):
-        raise InputError(f"The network has {len(data.nodes)} nodes, but n is {n}. Leave n unset.")
-    return data.to_graph()
+    shape = params.model_dump(include={"directed", "degree", "shortcuts", "blocks", "homophily"})
+    graph = networks.from_parameter(params.network, model.load, n, seed=model.random, **shape)
+    if n and n != len(graph):
+        raise InputError(f"The network has {len(graph)} nodes, but n is {n}. Leave n unset.")
+    return graph
 
 
 def drawn_network(model: LLMModel, base: "nx.Graph[Any] | None") -> Graph:

@@ -53,16 +53,11 @@ def pair_off(graph: "nx.Graph[Any]", stream: random.Random) -> list[list[int]]:
 
 
 def _network(model: LLMModel, blocks: int, stream: random.Random) -> "nx.Graph[Any]":
-    params: PartisanParams = model.params
-    data = params.network
-    if isinstance(data, str) and data in networks.NETWORKS:
-        shape = params.model_dump(include={"n", "degree", "homophily"})
-        return networks.named(data, blocks=blocks, seed=stream, **shape)
-    if not isinstance(data, networks.NetworkData):
-        data = networks.NetworkData(**model.load(str(data), networks.read_network))
-    if data.directed:
+    shape = model.params.model_dump(include={"n", "degree", "homophily"})
+    graph = networks.from_parameter(model.params.network, model.load, blocks=blocks, seed=stream, **shape)
+    if graph.is_directed():
         raise InputError("Both people in a pair speak, so the network must not be directed.")
-    return data.to_graph()
+    return graph
 
 
 def _deal(graph: "nx.Graph[Any]", groups: list[str], stream: random.Random) -> list[str]:

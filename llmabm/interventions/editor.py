@@ -1,0 +1,63 @@
+"""An editor prepares a text once, however many read it."""
+
+import typing
+from pathlib import Path
+from typing import Literal
+
+from llmabm.agent import LLMAgent
+from llmabm.cognition.wording import tidy
+from llmabm.errors import InputError, unknown
+from llmabm.interventions.swap import Swap
+from llmabm.llm import Backend
+from llmabm.model import LLMModel
+from llmabm.prompts import Prompts, read_toml
+
+PROMPTS = Path(__file__).with_name("prompts.toml")
+"""List it in a model's ``prompts_file`` to have these prompts recorded with a run, and open to overrides."""
+CRITIQUE_TOKENS = 60
+
+Intervention = Literal["none", "facts", "devils_advocate", "counterfactual"]
+
+
+class Editor(LLMAgent):
+    """It is not among the model's agents. It writes at temperature 0, so the same text is never paid for twice.
+
+    ``facts`` replaces a text with a neutral account, ``devils_advocate`` adds a critique, and ``counterfactual``
+    applies ``swap``. Example::
+
+        editor = Editor(self, "devils_advocate")
+        edited = self.think_together(map(editor.edit, texts))
+    """
+
+    def __init__(
+        self, model: LLMModel, intervention: Intervention, swap: Swap | None = None, llm: str | Backend | None = None
+    ) -> None:
+        if intervention not in typing.get_args(Intervention):
+            raise unknown("intervention", intervention, typing.get_args(Intervention))
+        if intervention == "counterfactual" and swap is None:
+            raise InputError("The counterfactual needs a swap.")
+        super().__init__(model, temperature=0, top_p=1, llm=llm)
+        self.remove()
+        self.intervention = intervention
+        self._swap = swap if intervention == "counterfactual" else None
+        self._prompts = Prompts(read_toml(PROMPTS) | model.prompts.templates)
+
+    async def edit(self, text: str) -> str:
+        """What readers get in place of ``text``. It raises ``MissingAnswer`` if the LLM writes nothing usable."""
+        if self.intervention == "facts":
+            return tidy(await self._draft("facts", text, 20 + len(text) // 3))
+        if self.intervention == "devils_advocate":
+            critique = tidy(await self._draft("critique", text, CRITIQUE_TOKENS), self._prefill("critique"))
+            return self._prompts("editor_with_critique", text=text, critique=critique)
+        return self.rename(text)
+
+    def rename(self, text: str) -> str:
+        """The swap alone, such as for a question about an edited text. Other interventions change nothing."""
+        return self._swap(text) if self._swap else text
+
+    async def _draft(self, job: str, text: str, room: int) -> str:
+        prompt, prefill = self._prompts(f"editor_{job}", text=text), self._prefill(job)
+        return await self.say(prompt, max_tokens=room, allow_cut=True, prefill=prefill, check=tidy, purpose=job)
+
+    def _prefill(self, job: str) -> str:
+        return self._prompts(f"editor_{job}_prefill")

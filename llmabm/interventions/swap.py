@@ -1,0 +1,65 @@
+"""Exchanging names in a text, both ways at once."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from llmabm.errors import InputError
+
+Pair = tuple[str | Sequence[str], str | Sequence[str]]
+"""Two sides. A side may list several names, and the first is the one that the other side becomes."""
+
+
+class Swap:
+    """It takes whole words, the longest name first, and keeps their case. A name in capitals matches only as written.
+
+    >>> swap = Swap([("China", ["America", "US"]), ("yuan", "dollar")])
+    >>> swap("Yuan falls as the US tells us to buy CHINA's machinery.")
+    "Dollar falls as the China tells us to buy AMERICA's machinery."
+
+    A name paired with itself stays, with any shorter name inside it.
+
+    >>> Swap([("China", "America"), ("Latin America", "Latin America")])("China courts Latin America")
+    'America courts Latin America'
+    """
+
+    def __init__(self, pairs: Iterable[Pair]) -> None:
+        becomes: dict[str, tuple[str, str]] = {}
+        for pair in pairs:
+            left, right = map(_names, pair)
+            for names, other in (left, right), (right, left):
+                for name in names:
+                    key = name if name.isupper() else name.lower()
+                    if becomes.setdefault(key, (name, other[0]))[1] != other[0]:
+                        raise InputError(f"{name!r} cannot become both {becomes[key][1]!r} and {other[0]!r}.")
+        self._rules = sorted(becomes.values(), key=lambda rule: (-len(rule[0]), not rule[0].isupper()))
+        names_in_order = "|".join(f"({_pattern(name)})" for name, _ in self._rules)
+        self._pattern = re.compile(rf"(?<!\w)(?:{names_in_order or '(?!)'})(?!\w)")
+
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(self._replacement, text)
+
+    def _replacement(self, match: re.Match[str]) -> str:
+        found, (name, other) = match[0], self._rules[(match.lastindex or 1) - 1]
+        if name == other:
+            return found
+        if found.isupper() and not name.isupper():
+            return other.upper()
+        if found.islower() and not name.islower():
+            return other if other.isupper() else other.lower()
+        opens_sentence = re.search(r"(^|[.!?]\s|\n)\W*$", match.string[max(0, match.start() - 8) : match.start()])
+        if found[0].isupper() and (name[0].islower() or opens_sentence):
+            return other[0].upper() + other[1:]
+        return other
+
+
+def _names(side: str | Sequence[str]) -> list[str]:
+    names = [" ".join(name.split()) for name in ([side] if isinstance(side, str) else side)]
+    if not names or "" in names:
+        raise InputError(f"Each side of a swap needs a name, and none can be blank: {side!r}.")
+    return names
+
+
+def _pattern(name: str) -> str:
+    """A word in capitals, as in "the US", keeps its case even inside a longer name."""
+    words = [re.escape(word).replace("'", "['\u2019]") for word in name.split()]
+    return r"\s+".join(word if word.isupper() else f"(?i:{word})" for word in words)

@@ -1,0 +1,96 @@
+"""Dated items, by year, so that a step never looks through the rest."""
+
+import random
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from llmabm import InputError, LLMModel
+from llmabm.models.news.params import DOMAINS, domain_key
+from llmabm.tables import dates, read_table, row_error
+
+CHRONOLOGY = Path(__file__).with_name("chronology.csv")
+HEADLINE_WORDS = 30
+_ALIASES = dict.fromkeys(["published", "published_at", "pub_date", "publication_date", "day", "year"], "date")
+_ALIASES |= dict.fromkeys(["body", "content", "article", "full_text", "summary"], "text") | {"title": "headline"}
+
+
+class Item(NamedTuple):
+    """``line`` is its place in the file. Where ``domain`` is None, the LLM will judge it."""
+
+    line: int
+    headline: str
+    text: str
+    domain: str | None
+
+
+class Corpus:
+    """``notes`` say what was left out of the file, or cut."""
+
+    def __init__(self, model: LLMModel) -> None:
+        params = model.params
+        how = params.domains, params.article_words, params.items_per_year, params.sample
+        if params.corpus is None:
+            data = read_corpus(CHRONOLOGY, *how, labels=set(DOMAINS) <= set(params.domains))
+        else:
+            data = model.load(params.corpus, read_corpus, *how)
+        self._years: dict[str, list[list[Any]]] = data["years"]
+        self.notes: list[str] = data["notes"]
+        known = sorted(map(int, self._years))
+        self.years = range(params.first_year or known[0], (params.last_year or known[-1]) + 1)
+        if not any(year in self.years for year in known):
+            raise InputError(f"The corpus runs from {known[0]} to {known[-1]}, and has no item in the years asked for.")
+
+    def size(self, year: int) -> int:
+        return len(self._years.get(str(year), ()))
+
+    def offer(self, year: int, count: int, stream: random.Random) -> list[Item]:
+        return [Item(*row) for row in stream.sample(self._years.get(str(year), []), min(count, self.size(year)))]
+
+
+def read_corpus(
+    path: Path, domains: list[str], words: int, per_year: int | None, seed: int, *, labels: bool = True
+) -> dict[str, Any]:
+    """A table with ``date``, and ``text`` or ``headline`` or both. ``domain`` is optional, also row by row."""
+    table = read_table(path, ["date", "text"], _ALIASES, or_else=["date", "headline"], only=["domain"] * labels)
+    attrs = table.attrs
+    table = table.reindex(columns=["date", "headline", "text", "domain"], fill_value="")
+    blank = (table["headline"] == "") & (table["text"] == "")
+    table = table[~blank]
+    table.attrs = attrs
+    if table.empty:
+        raise InputError(f"{path} has no item with any text.")
+    table["date"] = table["date"].str.replace(r"^(\d{4})$", r"\1-01", regex=True)
+    years, labelled = dates(table, "date").dt.year, _domains(table, domains)
+
+    by_year: dict[str, list[list[Any]]] = {}
+    cut = 0
+    for year, lines in table.groupby(years).groups.items():
+        kept = list(lines) if per_year is None else _sampled(table.loc[lines], per_year, f"{seed}/{year}")
+        by_year[str(year)] = []
+        for line, headline, text in table.loc[kept, ["headline", "text"]].itertuples():
+            whole = (text if text.startswith(headline) else f"{headline.rstrip('.')}. {text}").split(maxsplit=words)
+            cut += len(whole) > words
+            shown = (headline or text).split(maxsplit=HEADLINE_WORDS)[:HEADLINE_WORDS]
+            by_year[str(year)].append([int(line), " ".join(shown), " ".join(whole[:words]), labelled[line]])
+    notes = {
+        f"{blank.sum():,} rows of the corpus have no text, and are left out.": blank.any(),
+        f"{cut:,} items are read only up to their first {words} words (article_words).": cut,
+    }
+    return {"years": by_year, "notes": [note for note, applies in notes.items() if applies]}
+
+
+def _sampled(items: pd.DataFrame, count: int, seed: str) -> list[Any]:
+    """A larger sample begins with the smaller one."""
+    return random.Random(seed).sample(list(items.index), len(items))[:count]
+
+
+def _domains(table: pd.DataFrame, domains: list[str]) -> dict[Any, str | None]:
+    known: dict[str, str | None] = {domain_key(domain): domain for domain in domains}
+    known[""] = None
+    for label in table["domain"].unique():
+        if domain_key(label) not in known:
+            problem = f"the domain {label!r} is none of {', '.join(domains)}. Set domains, or leave the cell blank."
+            raise row_error(table, (table["domain"] == label).idxmax(), problem)
+    return {line: known[domain_key(label)] for line, label in table["domain"].items()}

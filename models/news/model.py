@@ -1,0 +1,77 @@
+"""Attitudes under the news: in each step, a year's items are offered, edited and read, and then comes the survey."""
+
+import warnings
+from typing import Any
+
+import mesa
+
+from llmabm import Findings, LLMModel, LLMWarning, Results, interventions, networks, respondents
+from llmabm.models.news import records
+from llmabm.models.news.agents import Desk, Reader
+from llmabm.models.news.corpus import Corpus
+from llmabm.models.news.params import NewsParams
+from llmabm.models.news.population import population
+from llmabm.thinking import or_missing
+
+
+class News(LLMModel):
+    """Readers follow the news year by year: do their views move as real people's did, and can bias be lessened?"""
+
+    Params = NewsParams
+    prompts_file = respondents.PROMPTS, interventions.PROMPTS, "prompts.toml"
+    default_llm = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        params = self.params
+        self.corpus, people = Corpus(self), population(self)
+        self.readers = [Reader(self, who) for who in people.people]
+        if params.network is not None:
+            self.connect(networks.from_parameter(params.network, self.load, len(self.readers), seed=self.random))
+        self.desk = Desk(self, params.intervention, params.swap() if params.intervention == "counterfactual" else None)
+        self.subject_as_read = self.desk.rename(params.subject)
+        self.datacollector = mesa.DataCollector(records.MODEL_REPORTERS, records.AGENT_REPORTERS, tables=records.TABLES)
+        records.note_setting(self, people)
+        if empty := [str(year) for year in self.corpus.years if not self.corpus.size(year)]:
+            warnings.warn(f"The corpus has no item in {', '.join(empty)}.", LLMWarning, stacklevel=2)
+
+        self.think(self.readers, "infer_interests", people.anyone)
+        records.note_people(self)
+        self.step_a_year()
+
+    def step(self) -> None:
+        self.step_a_year()
+
+    def step_a_year(self) -> None:
+        """The first year is step 0."""
+        offers = [self.corpus.offer(self.year, self.params.offered, each.stream("offer")) for each in self.readers]
+        offered = sorted({item for own in offers for item in own} if self.params.reads else ())
+        filed = dict(zip(offered, self.think_together(map(self.desk.file, offered)), strict=True))
+        picks = [
+            each.pick([filed[i] for i in own if i in filed]) for each, own in zip(self.readers, offers, strict=True)
+        ]
+
+        picked = sorted({item for own in picks for item in own})
+        edited = dict(zip(picked, self.think_together(or_missing(self.desk.edit(i.text)) for i in picked), strict=True))
+        readings = self.think_together(
+            each.read([(item, edited[item]) for item in own]) for each, own in zip(self.readers, picks, strict=True)
+        )
+
+        for reader, (answer, control) in zip(self.readers, self.think(self.readers, "take_survey"), strict=True):
+            reader.answer, reader.control = answer, control
+        records.note_year(self, edited, picks, readings)
+        self.datacollector.collect(self)
+
+    @property
+    def year(self) -> int:
+        return self.corpus.years[self.current_step]
+
+    @property
+    def total_steps(self) -> int:
+        return len(self.corpus.years) - 1
+
+    @classmethod
+    def analyse(cls, results: Results) -> Findings:
+        from llmabm.models.news.analysis import analyse
+
+        return analyse(results)

@@ -1,0 +1,61 @@
+"""One condition's readers, pooled over seeds, as curves with their jackknife replicates."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+
+from llmabm import Results
+from llmabm.intervals import Replicates
+from llmabm.models.news.polls import SHARES
+
+
+class Outcome:
+    """Readers are the independent units. All seeds of a sweep have the same ones."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.people = results.tables["people"].drop_duplicates("respondent").set_index("respondent")
+        self.years = sorted(map(int, results.model["year"].unique()))
+        polls = results.tables["polls"]
+        polls = polls[(polls["run"] == results.runs["run"].iloc[0]) & polls["year"].isin(self.years)]
+        figures = polls.melt(["is_truth", "pollster", "year", "group"], list(SHARES), "share", "human")
+        self.figures = figures.dropna(subset="human").astype({"human": float, "is_truth": bool})
+        """Every human figure for these years, a row a share."""
+
+    def truth(self, share: str) -> "pd.Series[float]":
+        own = self.figures[self.figures["is_truth"] & (self.figures["share"] == share)]
+        return own.set_index("year")["human"].sort_index()
+
+    def curve(self, column: str, members: "pd.Series[bool] | None" = None) -> pd.DataFrame:
+        """A column for each year. The first row is of all ``members``, and each other leaves one reader out."""
+        return self.mean(self._answers[column].unstack().reindex(columns=self.years), members)
+
+    def mean(self, values: pd.DataFrame, members: "pd.Series[bool] | None" = None) -> pd.DataFrame:
+        """Replicates of the weighted mean of each column of ``values``, which has a row a respondent."""
+        values = values.reindex(self.people.index).astype(float)
+        weights = values.notna().mul(self.people["weight"] * (1 if members is None else members), axis=0)
+        parts = [part.to_numpy(dtype=float) for part in (values.fillna(0) * weights, weights)]
+        sums, totals = (part.sum(axis=0) - np.vstack([np.zeros(part.shape[1]), part]) for part in parts)
+        return pd.DataFrame(sums / np.where(totals > 1e-12, totals, np.nan), columns=values.columns)
+
+    def error(self, shares: tuple[str, ...] = SHARES, prefix: str = "") -> Replicates:
+        """The mean absolute error, in points, over every figure of the truth for these shares."""
+        gaps = [(self.curve(prefix + share) - self.truth(share)).abs() for share in shares]
+        return np.asarray(pd.concat(gaps, axis=1).astype(float).mean(axis=1), dtype=float)
+
+    @functools.cached_property
+    def readings(self) -> pd.DataFrame:
+        """With each run's seed, and whether the intervention changed the item."""
+        tables, keys = self.results.tables, ["run", "year", "item"]
+        articles = tables["articles"].assign(changed=tables["articles"]["text"] != tables["articles"]["as_read"])
+        readings = tables["readings"].merge(articles[[*keys, "changed"]], on=keys)
+        return readings.merge(self.results.runs[["run", "seed"]], on="run").astype(
+            {"impression": float, "shift": float}
+        )
+
+    @functools.cached_property
+    def _answers(self) -> pd.DataFrame:
+        columns = [prefix + share for prefix in ("", "control_") for share in SHARES]
+        agents = self.results.agents.astype(dict.fromkeys(columns, float) | {"respondent": str})
+        return agents.groupby(["respondent", "year"])[columns].mean()

@@ -1,0 +1,102 @@
+"""The parameters of the news study, and its built-in case."""
+
+import functools
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from llmabm import Parameters
+from llmabm.interventions import Intervention, Swap
+from llmabm.networks import NETWORKS, NetworkData
+from llmabm.prompts import read_toml
+from llmabm.respondents import CODEBOOKS
+
+SUBJECT, COUNTRY = "China", "America"
+DOMAINS = [
+    *("economy", "politics", "technology", "traditional culture", "sports and entertainment", "modern lifestyle"),
+    *("education", "science and environment", "energy", "transport", "military", "crime and law", "health"),
+    *("standard of living", "travel"),
+]
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Side = Words | Annotated[list[Words], Field(min_length=1)]
+
+
+@functools.cache
+def china() -> dict[str, Any]:
+    return read_toml(Path(__file__).with_name("china.toml"))
+
+
+class NewsParams(Parameters):
+    intervention: Intervention = Field(default="none", description="none, facts, devils_advocate or counterfactual")
+    first_year: int | None = Field(default=None, ge=1700, le=2200, description="else the corpus's first")
+    last_year: int | None = Field(default=None, ge=1700, le=2200, description="else the corpus's last")
+
+    n: int = Field(default=12, ge=1, le=100_000, description="readers")
+    population: str | None = Field(default=None, description="a survey's table; else the 1996 ANES in statsmodels")
+    codebook: str | None = Field(default=None, description=f"{', '.join(CODEBOOKS)} or a TOML file")
+    profiles: str | None = Field(default=None, description="a table of social-media profiles to match them with")
+    sample: int = Field(default=0, ge=0, description="seed of the choice of people, profiles and items_per_year")
+    network: str | NetworkData | None = Field(default=None, description=f"hear others: {', '.join(NETWORKS)}, a file")
+
+    corpus: str | None = Field(default=None, description="a table with date and text; else a short chronology")
+    items_per_year: int | None = Field(default=None, ge=1, description="keep only so many, at random")
+    article_words: int = Field(default=200, ge=10, description="an item is read up to here")
+    offered: int = Field(default=50, ge=1, description="headlines that a reader is offered in a year")
+    reads: int = Field(default=3, ge=0, description="those that it picks")
+    learning_rate: float = Field(default=0.5, gt=0, le=1, description="how far an item moves a belief")
+    memory: int = Field(default=3, ge=1, le=50, description="latest beliefs that the survey recalls")
+
+    subject: Words = Field(default=SUBJECT, description="what the attitude is toward")
+    country: Words = Field(default=COUNTRY, description="the readers' own, which the counterfactual swaps with it")
+    domains: list[Words] = Field(default=DOMAINS, min_length=1, max_length=100, description="kinds of news")
+    swaps: list[tuple[Side, Side]] | None = Field(default=None, description="names that the counterfactual exchanges")
+    truth: str | None = Field(default=None, description="a table with year and favorable or unfavorable; else Pew's")
+    polls: str | None = Field(default=None, description="more such figures, with group and pollster")
+
+    @field_validator("network", mode="before")
+    @classmethod
+    def _name_file_or_graph(cls, network: object) -> object:
+        return NetworkData.checked_parameter(network)
+
+    @field_validator("domains", mode="before")
+    @classmethod
+    def _from_text(cls, domains: object) -> object:
+        return domains.split(",") if isinstance(domains, str) else domains
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        years = self.first_year or 0, self.last_year or 9999
+        problems = {
+            "first_year is after last_year": years[0] > years[1],
+            "reads cannot be more than offered": self.reads > self.offered,
+            "a domain is listed twice": len(set(map(domain_key, self.domains))) < len(self.domains),
+            f"the built-in chronology is about {SUBJECT}: give a corpus": self.subject != SUBJECT and not self.corpus,
+        }
+        if self.intervention == "counterfactual":
+            problems[f"the swaps must turn {self.subject} into {self.country}"] = (
+                self.subject == self.country or self.swap()(self.subject).lower() != self.country.lower()
+            )
+        for problem, present in problems.items():
+            if present:
+                raise ValueError(problem)
+        return self
+
+    @property
+    def is_built_in_case(self) -> bool:
+        return (self.subject, self.country) == (SUBJECT, COUNTRY)
+
+    def swap(self) -> Swap:
+        """The subject and the country are a pair of their own, unless one of the swaps has the subject."""
+        pairs = china()["swaps"] if self.swaps is None and self.is_built_in_case else self.swaps or []
+        swap = Swap(pairs)
+        return swap if swap(self.subject) != self.subject else Swap([(self.subject, self.country), *pairs])
+
+
+def domain_key(name: str) -> str:
+    """
+    >>> domain_key(" Crime_&_Law")
+    'crime and law'
+    """
+    return " ".join(name.lower().replace("&", " and ").replace("_", " ").replace("-", " ").split())
