@@ -1,0 +1,80 @@
+import pytest
+from helpers import Fake
+from hypothesis import given
+from hypothesis import strategies as st
+
+from llmabm import InputError, LLMModel, MissingAnswer
+from llmabm.interventions import Editor, Swap
+from llmabm.llm import Text
+from llmabm.models.news.params import NewsParams
+from llmabm.thinking import or_missing
+
+
+@pytest.mark.parametrize(
+    ("text", "swapped"),
+    [
+        ("China sells machinery to the US.", "America sells machinery to China."),
+        ("The United States tells us that Chinese firms use Google.", "China tells us that American firms use Baidu."),
+        ("CHINA WARNS WASHINGTON", "AMERICA WARNS BEIJING"),
+        ("news from beijing", "news from washington"),
+        ("Indochina, Chinatown and a bus", "Indochina, Chinatown and a bus"),
+        ("U.S.-China talks on China's yuan", "China-America talks on America's dollar"),
+        ("The People\u2019s Republic of China meets\nXi  Jinping", "America meets\nBarack Obama"),
+        ("Latin America and the South China Sea", "Latin America and the Caribbean Sea"),
+        ("Dollars flow to Shanghai from New York.", "Yuan flow to New York from Shanghai."),
+        (r"\1 {text} China", r"\1 {text} America"),
+    ],
+)
+def test_the_built_in_swap(text, swapped):
+    assert NewsParams().swap()(text) == swapped
+
+
+PAIRS = {"China": "America", "Beijing": "Washington", "yuan": "dollar", "New York": "Shanghai"}
+BOTH_WAYS = PAIRS | {right: left for left, right in PAIRS.items()}
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from([*BOTH_WAYS, "us", "machinery", "Chinas"]), st.sampled_from([", ", "'s ", "-"])))
+)
+def test_a_swap_is_simultaneous_and_undoes_itself(words):
+    swap, text = Swap(PAIRS.items()), "so " + "".join(word + gap for word, gap in words)
+    assert swap(text) == "so " + "".join(BOTH_WAYS.get(word, word) + gap for word, gap in words)
+    assert swap(swap(text)) == text
+    assert swap(text.upper()) == swap(text).upper()
+
+
+@pytest.mark.parametrize("pairs", [[("A1", "Bee"), ("bee", "Sea")], [("China", " ")], [([], "China")]])
+def test_a_swap_that_is_unclear_is_refused(pairs):
+    with pytest.raises(InputError):
+        Swap(pairs)
+
+
+@pytest.mark.parametrize(
+    ("intervention", "edited", "calls"),
+    [
+        ("none", "Cruel cats hiss.", 0),
+        ("facts", "Cats make a sound.", 1),
+        ("devils_advocate", "Cruel cats hiss.\nOn the other hand, cats may be afraid.", 1),
+        ("counterfactual", "Cruel dogs hiss.", 0),
+    ],
+)
+def test_an_editor_serves_any_model(intervention, edited, calls):
+    llm = Fake(write=lambda asked: " cats may be afraid. Or" if "devil" in str(asked) else " Cats make a sound.")
+    model = LLMModel(llm=llm)
+    editor = Editor(model, intervention, Swap([("cats", "dogs")]))
+    assert model.think_together(editor.edit("Cruel cats hiss.") for _ in range(3)) == [edited] * 3
+    assert len(llm.requests) == calls
+    assert not model.agents
+
+
+def test_a_refusal_is_no_edit():
+    model = LLMModel(llm=Fake(write=lambda request: Text("No.", "refusal")))
+    (edited,) = model.think_together([or_missing(Editor(model, "facts").edit("Cats hiss."))])
+    assert isinstance(edited, MissingAnswer)
+
+
+def test_an_editor_needs_a_known_job_and_its_tools():
+    with pytest.raises(InputError, match="devils_advocate"):
+        Editor(LLMModel(), "devil_advocate")
+    with pytest.raises(InputError, match="swap"):
+        Editor(LLMModel(), "counterfactual")
