@@ -16,7 +16,9 @@ from llmabm.thinking import or_missing
         ("China sells machinery to the US.", "America sells machinery to China."),
         ("The United States tells us that Chinese firms use Google.", "China tells us that American firms use Baidu."),
         ("CHINA WARNS WASHINGTON", "AMERICA WARNS BEIJING"),
-        ("news from beijing", "news from washington"),
+        ("fine china for US$5", "fine china for US$5"),
+        ("Trump told Xi to go to the U.S. Then he left.", "Xi told Obama to go to China. Then he left."),
+        ("A South American read the Washington Post.", "A South American read the Washington Post."),
         ("Indochina, Chinatown and a bus", "Indochina, Chinatown and a bus"),
         ("U.S.-China talks on China's yuan", "China-America talks on America's dollar"),
         ("The People\u2019s Republic of China meets\nXi  Jinping", "America meets\nBarack Obama"),
@@ -43,7 +45,7 @@ def test_a_swap_is_simultaneous_and_undoes_itself(words):
     assert swap(text.upper()) == swap(text).upper()
 
 
-@pytest.mark.parametrize("pairs", [[("A1", "Bee"), ("bee", "Sea")], [("China", " ")], [([], "China")]])
+@pytest.mark.parametrize("pairs", [[("A1", "Bee"), ("Bee", "Sea")], [("China", " ")], [([], "China")]])
 def test_a_swap_that_is_unclear_is_refused(pairs):
     with pytest.raises(InputError):
         Swap(pairs)
@@ -67,8 +69,9 @@ def test_an_editor_serves_any_model(intervention, edited, calls):
     assert not model.agents
 
 
-def test_a_refusal_is_no_edit():
-    model = LLMModel(llm=Fake(write=lambda request: Text("No.", "refusal")))
+@pytest.mark.parametrize("reply", [Text("No.", "refusal"), "I\u2019m sorry, but I can't assist with that request."])
+def test_a_refusal_is_no_edit(reply):
+    model = LLMModel(llm=Fake(write=lambda request: reply))
     (edited,) = model.think_together([or_missing(Editor(model, "facts").edit("Cats hiss."))])
     assert isinstance(edited, MissingAnswer)
 

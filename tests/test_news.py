@@ -14,7 +14,7 @@ from llmabm.llm.protocol import prompt_text
 from llmabm.models.news import News
 from llmabm.models.news.beliefs import Beliefs
 from llmabm.models.news.corpus import CHRONOLOGY, read_corpus
-from llmabm.models.news.params import DOMAINS
+from llmabm.models.news.params import DOMAINS, NewsParams
 
 CONDITIONS = ["none", "facts", "devils_advocate", "counterfactual"]
 
@@ -37,6 +37,8 @@ def test_beliefs_follow_a_worked_example():
     assert list(beliefs.latest) == ["health", "travel"]
     clashes = [beliefs.contradicted_by(*each) for each in [("economy", -1), ("economy", -0.1), ("energy", -2)]]
     assert clashes == [True, False, False]
+    beliefs.update("economy", -2, "dismiss")
+    assert (beliefs.attitude, list(beliefs.latest)) == (pytest.approx(0.2), ["health", "travel"])
 
 
 @pytest.mark.parametrize(
@@ -174,15 +176,13 @@ def test_an_unusable_reply_changes_no_belief_and_enters_no_share(tmp_path):
     folder = run("news", "out", llm=llm, corpus=news, n=6)
     republicans = (folder.table("people")["party"] == "republican").sum()
     assert folder.model[["favorable", "attitude", "missing"]].to_numpy().tolist() == [[100, 2, republicans]]
-    assert any(
-        f"6 readings changed no belief and {republicans} answers" in each for each in folder.summary["statements"]
-    )
+    assert any(f"6 readings, {republicans} answers" in each for each in folder.summary["statements"])
 
 
 def test_a_corpus_may_have_headlines_full_text_or_both(tmp_path):
     rows = [
         ("5 March 2005", "Deal struck", "word " * 30, "Crime & Law"),
-        ("2005", "Only this", "", ""),
+        ("01/02/2005", "Only this", "NA", "NA"),
         ("2006", "", "", ""),
     ]
     found = read_corpus(
@@ -272,3 +272,17 @@ def test_on_a_real_model_bad_news_ends_lower_than_good(tmp_path):
         last[name] = years(ran(llm, corpus=news, n=2)).iloc[-1]
     assert last["bad"]["attitude"] < 0 < last["good"]["attitude"]
     assert last["bad"]["favorable"] + 10 < last["bad"]["control_favorable"] < last["good"]["favorable"]
+
+
+def test_own_swaps_join_the_built_in_ones_and_an_unswapped_item_is_judged_as_it_is(tmp_path):
+    assert (
+        NewsParams(swaps=[("Lenovo", "Google")]).swap()("Chinese Lenovo, US Google") == "American Google, China Lenovo"
+    )
+    news = corpus(tmp_path / "news.csv", [("2005", "Russia and the US talk", "politics"), ("2005", "Moscow", "travel")])
+    llm = newsy()
+    ran(llm, corpus=news, n=1, subject="Russia", intervention="counterfactual")
+    read = {each.messages[-1].content.partition(" look")[0] for each in llm.requests if "terrible" in each.options}
+    assert read == {
+        "News: America and Russia talk\nDoes this news make America",
+        "News: Moscow\nDoes this news make Russia",
+    }

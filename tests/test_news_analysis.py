@@ -1,7 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
-from helpers import shared
+from helpers import Fake, shared
 from hypothesis import given
 from hypothesis import strategies as st
 from newsroom import corpus, newsy
@@ -9,6 +9,7 @@ from scipy import stats
 
 from llmabm import InputError
 from llmabm.batch import run, sweep
+from llmabm.llm import Text
 from llmabm.models.news import metrics
 from llmabm.models.news.polls import read_polls
 
@@ -65,15 +66,15 @@ def test_a_worked_example_of_every_score(tmp_path):
     assert (last["low"], last["high"]) == pytest.approx(
         stats.ttest_1samp(50 - 10 * republican, 0).confidence_interval()
     )
-    shifts = {name: row["shift"]["value"] for name, row in rows(folder, "domains", "domain").items()}
-    assert shifts == pytest.approx({"economy": 1 + 0.5, "health": -1.5, "travel": 0}, abs=1e-6)
+    parts = {name: row["contribution"]["value"] for name, row in rows(folder, "domains", "domain").items()}
+    assert parts == pytest.approx({"economy": 2 / 4, "health": -2 / 4, "travel": 0}, abs=1e-6)
     parties = {
         r["group"]: r["favorable"]["value"] for r in folder.summary["values"]["groups"] if r["condition"] == "none"
     }
     assert parties == pytest.approx({"democrat": 52.5, "independent": 52.5, "republican": 42.5})
     others = rows(folder, "other_polls", "group")
     assert (others["Whigs"]["n"], others["Whigs"]["none"]["value"]) == (0, None)
-    assert rows(folder, "errors_on_other_polls")["none"]["error"] == pytest.approx(10)
+    assert rows(folder, "errors_on_other_polls", "group")["democrat"]["none"]["value"] == pytest.approx(10)
 
 
 def test_the_home_country_asymmetry_is_the_difference_between_two_llms(tmp_path):
@@ -105,3 +106,15 @@ def test_published_figures_are_read_as_other_polls():
     figures = read_polls(shared("china/published_figures.csv"), False)
     wanted = {"pollster": "gallup", "year": 2023, "group": "republican", "favorable": 6, "unfavorable": None}
     assert wanted in figures
+
+
+def test_a_year_with_no_answers_is_left_out_of_every_score(tmp_path):
+    llm = Fake(write=lambda asked: Text("", "refusal") if "It is 2007" in str(asked) else "I don\u2019t know.")
+    llm.scores = False
+    folder = run("news", "out", llm=llm, n=2, reads=0, last_year=2007)
+    assert list(folder.model["dont_know"].fillna(-1)) == [100, 100, -1]
+    errors = {name: row["error_favorable"]["value"] for name, row in rows(folder, "errors").items()}
+    assert (errors["none"], errors["flat line at the median"]) == ((43 + 52) / 2, 4.5)
+    said = " ".join(folder.summary["statements"])
+    assert "no usable answer in 2007" in said
+    assert "2 readers' interests, 2 answers, 2 answers in the control" in said

@@ -20,6 +20,8 @@ def chosen(text, options):
         *[
             "b",
             " B.",
+            "**B.**",
+            '"b."',
             "Answer: b",
             "**B**",
             "**Answer:** (b)",

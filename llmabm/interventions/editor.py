@@ -9,6 +9,7 @@ from llmabm.cognition.wording import tidy
 from llmabm.errors import InputError, unknown
 from llmabm.interventions.swap import Swap
 from llmabm.llm import Backend
+from llmabm.llm.parse import declines
 from llmabm.model import LLMModel
 from llmabm.prompts import Prompts, read_toml
 
@@ -57,7 +58,11 @@ class Editor(LLMAgent):
 
     async def _draft(self, job: str, text: str, room: int) -> str:
         prompt, prefill = self._prompts(f"editor_{job}", text=text), self._prefill(job)
-        return await self.say(prompt, max_tokens=room, allow_cut=True, prefill=prefill, check=tidy, purpose=job)
+        return await self.say(prompt, max_tokens=room, allow_cut=True, prefill=prefill, check=_usable, purpose=job)
 
     def _prefill(self, job: str) -> str:
         return self._prompts(f"editor_{job}_prefill")
+
+
+def _usable(reply: str) -> bool:
+    return bool(tidy(reply)) and not declines(reply)

@@ -8,13 +8,15 @@ from llmabm.errors import InputError
 Pair = tuple[str | Sequence[str], str | Sequence[str]]
 """Two sides. A side may list several names, and the first is the one that the other side becomes."""
 
+_ENDS_SENTENCE = re.compile(r"\s*$|\n| +(?:The|Then|This|It|He|She|They|But|An?|In)\b")
+
 
 class Swap:
-    """It takes whole words, the longest name first, and keeps their case. A name in capitals matches only as written.
+    """It takes whole words, the longest name first, and keeps their case. "China" is not "china", nor "US" "us".
 
-    >>> swap = Swap([("China", ["America", "US"]), ("yuan", "dollar")])
+    >>> swap = Swap([("China", ["America", "the US"]), ("yuan", "dollar")])
     >>> swap("Yuan falls as the US tells us to buy CHINA's machinery.")
-    "Dollar falls as the China tells us to buy AMERICA's machinery."
+    "Dollar falls as China tells us to buy AMERICA's machinery."
 
     A name paired with itself stays, with any shorter name inside it.
 
@@ -23,17 +25,16 @@ class Swap:
     """
 
     def __init__(self, pairs: Iterable[Pair]) -> None:
-        becomes: dict[str, tuple[str, str]] = {}
+        becomes: dict[str, str] = {}
         for pair in pairs:
             left, right = map(_names, pair)
             for names, other in (left, right), (right, left):
                 for name in names:
-                    key = name if name.isupper() else name.lower()
-                    if becomes.setdefault(key, (name, other[0]))[1] != other[0]:
-                        raise InputError(f"{name!r} cannot become both {becomes[key][1]!r} and {other[0]!r}.")
-        self._rules = sorted(becomes.values(), key=lambda rule: (-len(rule[0]), not rule[0].isupper()))
+                    if becomes.setdefault(name, other[0]) != other[0]:
+                        raise InputError(f"{name!r} cannot become both {becomes[name]!r} and {other[0]!r}.")
+        self._rules = sorted(becomes.items(), key=lambda rule: (-len(rule[0]), rule[0].islower()))
         names_in_order = "|".join(f"({_pattern(name)})" for name, _ in self._rules)
-        self._pattern = re.compile(rf"(?<!\w)(?:{names_in_order or '(?!)'})(?!\w)")
+        self._pattern = re.compile(rf"(?<!\w)(?:{names_in_order or '(?!)'})(?![\w$])")
 
     def __call__(self, text: str) -> str:
         return self._pattern.sub(self._replacement, text)
@@ -44,8 +45,8 @@ class Swap:
             return found
         if found.isupper() and not name.isupper():
             return other.upper()
-        if found.islower() and not name.islower():
-            return other if other.isupper() else other.lower()
+        if found.endswith(".") and _ENDS_SENTENCE.match(match.string, match.end()) and not other.endswith("."):
+            other += "."
         opens_sentence = re.search(r"(^|[.!?]\s|\n)\W*$", match.string[max(0, match.start() - 8) : match.start()])
         if found[0].isupper() and (name[0].islower() or opens_sentence):
             return other[0].upper() + other[1:]
@@ -60,6 +61,6 @@ def _names(side: str | Sequence[str]) -> list[str]:
 
 
 def _pattern(name: str) -> str:
-    """A word in capitals, as in "the US", keeps its case even inside a longer name."""
+    """A word with a capital matches as written or all in capitals, and any other in every case."""
     words = [re.escape(word).replace("'", "['\u2019]") for word in name.split()]
-    return r"\s+".join(word if word.isupper() else f"(?i:{word})" for word in words)
+    return r"\s+".join(f"(?i:{word})" if word.islower() else f"(?:{word}|{word.upper()})" for word in words)

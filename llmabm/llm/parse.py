@@ -20,14 +20,29 @@ _LEAD_IN = re.compile(
     re.IGNORECASE,
 )
 # What may follow an answer: the end, the end of a sentence or line, or a reason.
-_TAIL = re.compile(r"[*_`\"'\u201d\u2019)\]]*(?:[.!]*$|[.!]+[*_\"']*\s|[ \t]*\n|,? (?:because|since)\b)", re.I)
+_TAIL = re.compile(r"[*_`\"'\u201d\u2019)\]]*(?:$|[.!]+[*_\"'\u201d]*(?:\s|$)|[ \t]*\n|,? (?:because|since)\b)", re.I)
 _SECOND_THOUGHT = re.compile(r"\b(?:no|not|never|wrong|incorrect|actually|wait|instead)\b|n['\u2019]t\b", re.I)
+_DECLINING = re.compile(
+    r"(?:(?:I'm |I am )?sorry|I apologi[sz]e|as an AI[^,]*)?[,.]? ?(?:but )?"
+    r"I(?: can't| cannot| can not| won't| will not|(?:'m| am) (?:not able|unable) to) "
+    r"(?:help|assist|comply|do|provide|rewrite|fulfil|engage|continue)",
+    re.IGNORECASE,
+)
 _WORD_LIKE = {"i", "a"}
 
 
 def without_thinking(text: str) -> str:
     """The text after a reasoning model's ``<think>`` block; nothing, if the block never closes."""
     return text.rpartition("</think>")[2].partition("<think>")[0].strip()
+
+
+def declines(text: str) -> bool:
+    """Whether a reply opens by refusing its task, which a server need not flag.
+
+    >>> declines("I'm sorry, but I can't assist with that."), declines("Officials say that they can't help.")
+    (True, False)
+    """
+    return bool(_DECLINING.match(text.lstrip(_DECORATION).replace("\u2019", "'")))
 
 
 def read_option(text: str, options: Sequence[str]) -> int | None:
@@ -46,6 +61,8 @@ def read_option(text: str, options: Sequence[str]) -> int | None:
     readings = [text]
     if lead_in := _LEAD_IN.match(text):
         readings.append(text[lead_in.end() :].lstrip(_DECORATION))
+    elif text.startswith("I ") and "I" not in options:  # As in "I don't know".
+        readings.append(text[2:].replace("\u2019", "'").replace("do not ", "don't ", 1))
     flags = re.IGNORECASE if len({option.casefold() for option in options}) == len(options) else re.NOFLAG
     longest_first = sorted(range(len(options)), key=lambda index: -len(options[index]))
     for reading in readings:

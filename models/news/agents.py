@@ -31,12 +31,11 @@ class Answer(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """``valence`` is the domain's afterwards, and ``shift`` the change in the overall attitude."""
+    """``valence`` is the domain's afterwards."""
 
     impression: float | None = None
     response: Response | None = None
     valence: float | None = None
-    shift: float | None = None
 
 
 class Reader(LLMAgent):
@@ -46,7 +45,7 @@ class Reader(LLMAgent):
         super().__init__(model, persona=who.persona)
         self.who = who
         self.beliefs = Beliefs(model.params.learning_rate, model.params.memory)
-        self.interests = dict.fromkeys(model.params.domains, 1 / len(model.params.domains))
+        self.interests: dict[str, float] | None = None
         self.answer = self.control = Answer()
 
     def stream(self, *purpose: object) -> random.Random:
@@ -63,9 +62,9 @@ class Reader(LLMAgent):
             self.interests = {domain: even + (1 - IDLE_CURIOSITY) * lift for domain, lift in lifts.items()}
 
     def pick(self, offered: Sequence[Item]) -> list[Item]:
-        """A draw without replacement, weighted by interest. An item with no domain has the mean weight."""
-        stream, usual = self.stream("pick"), 1 / len(self.interests)
-        ranked = sorted(offered, key=lambda item: stream.expovariate(self.interests.get(item.domain or "", usual)))
+        """A draw without replacement, weighted by interest. An item has the mean weight where that is not known."""
+        stream, usual, interests = self.stream("pick"), 1 / len(self.model.params.domains), self.interests or {}
+        ranked = sorted(offered, key=lambda item: stream.expovariate(interests.get(item.domain or "", usual)))
         return ranked[: self.model.params.reads]
 
     async def read(self, articles: Sequence[tuple[Item, str | MissingAnswer]]) -> list[Reading]:
@@ -82,10 +81,8 @@ class Reader(LLMAgent):
             if isinstance(response, MissingAnswer):
                 readings.append(Reading(impression))
                 continue
-            before = self.beliefs.attitude or 0
             self.beliefs.update(item.domain, impression, response)
-            after = self.beliefs.attitude or 0
-            readings.append(Reading(impression, response, self.beliefs.valence[item.domain], after - before))
+            readings.append(Reading(impression, response, self.beliefs.valence[item.domain]))
         return readings
 
     async def take_survey(self) -> list[Answer]:
@@ -95,7 +92,7 @@ class Reader(LLMAgent):
     async def _impression(self, item: Item, text: str | MissingAnswer) -> float:
         if isinstance(text, MissingAnswer):
             raise text
-        prompts, subject = self.model.prompts, self.model.subject_as_read
+        prompts, subject = self.model.prompts, self._about(item)
         prompt, prefill = (
             prompts("impression", text=text, subject=subject),
             prompts("impression_prefill", subject=subject),
@@ -111,7 +108,7 @@ class Reader(LLMAgent):
             "dissonance",
             text=text,
             opinion="good" if self.beliefs.valence[domain] > 0 else "bad",
-            subject=self.model.subject_as_read,
+            subject=self._about(item),
             domain=domain,
             options=", ".join(f'"{words}"' for words in ways),
         )
@@ -149,6 +146,11 @@ class Reader(LLMAgent):
         self.random = stream
         chosen = await self.choose(prompt, options, sampled=True, **how)
         return {option: float(option == chosen) for option in options}
+
+    def _about(self, item: Item) -> str:
+        """Where names were swapped, the reader judges its own country, and that counts toward the subject."""
+        rename, subject = self.model.desk.rename, self.model.params.subject
+        return subject if rename(item.text) == item.text else rename(subject)
 
     def _recollection(self) -> str:
         prompts, beliefs = self.model.prompts, self.beliefs

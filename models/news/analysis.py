@@ -1,13 +1,16 @@
 """From the tables of a run or sweep to its report."""
 
 import itertools
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from llmabm import Findings, Plot, Results
 from llmabm.intervals import as_numbers, as_text, estimate
 from llmabm.models.news import plots, scores
 from llmabm.models.news.outcome import Outcome
+from llmabm.models.news.params import SUBJECT
+from llmabm.models.news.records import GROUPS
 from llmabm.models.news.scores import CONTROL, FLAT, Family
 from llmabm.results import describe
 
@@ -38,6 +41,10 @@ def analyse(results: Results) -> Findings:
     statements, figures = [], []
     for place, (values, family) in enumerate(settings):
         label, first = describe(values), next(iter(family.values()))
+        if unanswered := sorted(set().union(*(outcome.unanswered for outcome in family.values()))):
+            statements.append(f"Some condition has no usable answer in {_listed(unanswered)}, so none is scored there.")
+            for outcome in family.values():
+                outcome.figures = outcome.figures[~outcome.figures["year"].isin(unanswered)]
         scored = first.figures["is_truth"].any()
         own = {name: list(make(family)) if scored or name != "errors" else [] for name, (_, make) in TABLES.items()}
         for name in rows:
@@ -49,8 +56,9 @@ def analyse(results: Results) -> Findings:
             if own["domains"]:
                 caption = "How the items of each domain made the subject look."
                 figures.append(Plot("domains", plots.domains(own["domains"], label), caption))
+    built_in = results.parameters.get("subject") == SUBJECT
     asymmetry, remarks = _asymmetry(settings)
-    statements += [*remarks, *_notes(results), *[PAPER] * bool(rows["errors"])]
+    statements += [*remarks, *_notes(results), *[PAPER] * bool(rows["errors"] and built_in)]
     (_, main), *more = ((TABLES[name][0], as_text(own).fillna("")) for name, own in rows.items() if own)
     return Findings(
         statements,
@@ -63,16 +71,20 @@ def analyse(results: Results) -> Findings:
 
 
 def _verdicts(rows: dict[str, list[dict[str, Any]]], first: Outcome) -> Iterator[str]:
+    if strangers := sorted({row["group"] for row in rows["other_polls"] if not row["n"]}):
+        yield f"No reader belongs to these groups of the polls, so they are not scored: {_listed(strangers)}."
     errors = {row["condition"]: row for row in rows["errors"]}
     if not errors:
-        yield "There is no human series for these years, so nothing is scored. Give one as truth=FILE."
+        yield "There is no human series for the whole population in these years, so nothing is scored. See truth."
         return
     flat = errors[FLAT]["error"].value
     for name, row in itertools.takewhile(lambda each: each[0] != CONTROL, errors.items()):
         error = row["error"]
         how = "better than" if error.high < flat else "worse than" if error.low > flat else "not clearly different from"
-        text = f"With the intervention {name}, the error is {error} points: {how} a flat line ({flat:.2f})."
-        if change := row.get("less_none"):
+        comparable = math.isfinite(error.se) and flat > 0
+        text = f"With the intervention {name}, the error is {error} points"
+        text += f": {how} a flat line ({flat:.2f})." if comparable else ". There is too little to test that."
+        if (change := row.get("less_none")) and comparable:
             verb = {1: "raises it", -1: "lowers it", 0: "does not clearly change it"}[change.sign]
             text += f" Beside no intervention, that {verb}: {change}."
         yield text
@@ -113,10 +125,24 @@ def _asymmetry(settings: list[Setting]) -> tuple[list[dict[str, Any]], list[str]
 def _notes(results: Results) -> Iterator[str]:
     yield from dict.fromkeys(note for notes in results.tables["setting"]["notes"] for note in notes)
     if len(empty := results.model.query("items == 0")["year"].unique()):
-        yield f"The corpus has no item in {', '.join(map(str, empty))}. Readers were surveyed then, with nothing new."
-    unread, unanswered = results.tables["readings"]["response"].isna().sum(), results.model["missing"].sum()
-    if unread or unanswered:
-        yield f"With no usable reply, {unread:,} readings changed no belief and {unanswered:,} answers are missing."
+        yield f"The corpus has no item in {_listed(empty)}. Readers were surveyed then, with nothing new."
+    people = results.tables["people"]
+    failures = {
+        "readers' interests": people["interests"],
+        "readings": results.tables["readings"]["response"],
+        "answers": results.agents["answer"],
+        "answers in the control": results.agents["control_favorable"],
+    }
+    if missing := [f"{own.isna().sum():,} {name}" for name, own in failures.items() if own.isna().any()]:
+        yield f"These had no usable reply, and count for nothing: {_listed(missing)}."
+    if unknown := [name for name in GROUPS if people[name].isna().all()]:
+        yield f"The population has no {' or '.join(unknown)}, so there is no breakdown by that."
+    if results.parameters.get("network") or "network" in results.varied:
+        yield "The intervals take readers as independent. On a network they are not, so the intervals are too narrow."
+
+
+def _listed(values: Iterable[object]) -> str:
+    return ", ".join(map(str, values))
 
 
 def _methods(results: Results) -> str:

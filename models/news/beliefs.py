@@ -33,9 +33,10 @@ class Beliefs:
 
     def update(self, domain: str, impression: float, response: Response) -> None:
         """A first item sets the valence. To reinforce is to move as far as to revise, but the other way."""
+        if response == "dismiss":
+            return
         held = self.valence.get(domain, impression)
-        direction = {"accept": 1, "revise": 1, "reinforce": -1, "dismiss": 0}[response]
-        moved = held + direction * self._rate * (impression - held)
+        moved = held + (-1 if response == "reinforce" else 1) * self._rate * (impression - held)
         self.valence[domain] = max(-STRONGEST, min(STRONGEST, moved))
         self.exposure[domain] += 1
         if domain in self.latest:

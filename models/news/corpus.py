@@ -8,12 +8,14 @@ import pandas as pd
 
 from llmabm import InputError, LLMModel
 from llmabm.models.news.params import DOMAINS, domain_key
-from llmabm.tables import dates, read_table, row_error
+from llmabm.tables import MISSING, dates, read_table, row_error
 
 CHRONOLOGY = Path(__file__).with_name("chronology.csv")
 HEADLINE_WORDS = 30
-_ALIASES = dict.fromkeys(["published", "published_at", "pub_date", "publication_date", "day", "year"], "date")
-_ALIASES |= dict.fromkeys(["body", "content", "article", "full_text", "summary"], "text") | {"title": "headline"}
+LETTERS_PER_WORD = 12
+_ONLY_THE_YEAR_IS_CLEAR = r"^(?:\d\d?[-/.]\d\d?[-/.])?(\d{4})$"
+_ALIASES = dict.fromkeys(["published", "published_at", "pub_date", "publication_date", "year"], "date")
+_ALIASES |= dict.fromkeys(["body", "content", "article", "full_text"], "text") | {"title": "headline"}
 
 
 class Item(NamedTuple):
@@ -32,9 +34,9 @@ class Corpus:
         params = model.params
         how = params.domains, params.article_words, params.items_per_year, params.sample
         if params.corpus is None:
-            data = read_corpus(CHRONOLOGY, *how, labels=set(DOMAINS) <= set(params.domains))
+            data = read_corpus(CHRONOLOGY, *how, params.labels and set(DOMAINS) <= set(params.domains))
         else:
-            data = model.load(params.corpus, read_corpus, *how)
+            data = model.load(params.corpus, read_corpus, *how, params.labels)
         self._years: dict[str, list[list[Any]]] = data["years"]
         self.notes: list[str] = data["notes"]
         known = sorted(map(int, self._years))
@@ -50,18 +52,19 @@ class Corpus:
 
 
 def read_corpus(
-    path: Path, domains: list[str], words: int, per_year: int | None, seed: int, *, labels: bool = True
+    path: Path, domains: list[str], words: int, per_year: int | None, seed: int, labels: bool = True
 ) -> dict[str, Any]:
     """A table with ``date``, and ``text`` or ``headline`` or both. ``domain`` is optional, also row by row."""
     table = read_table(path, ["date", "text"], _ALIASES, or_else=["date", "headline"], only=["domain"] * labels)
     attrs = table.attrs
     table = table.reindex(columns=["date", "headline", "text", "domain"], fill_value="")
+    table = table.apply(lambda cells: cells.mask(cells.str.lower().isin(MISSING), ""))
     blank = (table["headline"] == "") & (table["text"] == "")
     table = table[~blank]
     table.attrs = attrs
     if table.empty:
         raise InputError(f"{path} has no item with any text.")
-    table["date"] = table["date"].str.replace(r"^(\d{4})$", r"\1-01", regex=True)
+    table["date"] = table["date"].str.replace(_ONLY_THE_YEAR_IS_CLEAR, r"\1-01", regex=True)
     years, labelled = dates(table, "date").dt.year, _domains(table, domains)
 
     by_year: dict[str, list[list[Any]]] = {}
@@ -70,15 +73,20 @@ def read_corpus(
         kept = list(lines) if per_year is None else _sampled(table.loc[lines], per_year, f"{seed}/{year}")
         by_year[str(year)] = []
         for line, headline, text in table.loc[kept, ["headline", "text"]].itertuples():
-            whole = (text if text.startswith(headline) else f"{headline.rstrip('.')}. {text}").split(maxsplit=words)
-            cut += len(whole) > words
-            shown = (headline or text).split(maxsplit=HEADLINE_WORDS)[:HEADLINE_WORDS]
-            by_year[str(year)].append([int(line), " ".join(shown), " ".join(whole[:words]), labelled[line]])
+            whole = " ".join((text if text.startswith(headline) else f"{headline.rstrip('.')}. {text}").split())
+            read = _first(words, whole)
+            cut += read != whole
+            by_year[str(year)].append([int(line), _first(HEADLINE_WORDS, headline or text), read, labelled[line]])
     notes = {
         f"{blank.sum():,} rows of the corpus have no text, and are left out.": blank.any(),
         f"{cut:,} items are read only up to their first {words} words (article_words).": cut,
     }
     return {"years": by_year, "notes": [note for note, applies in notes.items() if applies]}
+
+
+def _first(words: int, text: str) -> str:
+    """There is a limit on letters too, for scripts without spaces."""
+    return " ".join(text.split(maxsplit=words)[:words])[: words * LETTERS_PER_WORD]
 
 
 def _sampled(items: pd.DataFrame, count: int, seed: str) -> list[Any]:
@@ -91,6 +99,6 @@ def _domains(table: pd.DataFrame, domains: list[str]) -> dict[Any, str | None]:
     known[""] = None
     for label in table["domain"].unique():
         if domain_key(label) not in known:
-            problem = f"the domain {label!r} is none of {', '.join(domains)}. Set domains, or leave the cell blank."
+            problem = f"the domain {label!r} is none of {', '.join(domains)}. Set domains, or labels=false."
             raise row_error(table, (table["domain"] == label).idxmax(), problem)
     return {line: known[domain_key(label)] for line, label in table["domain"].items()}

@@ -29,7 +29,6 @@ class News(LLMModel):
         if params.network is not None:
             self.connect(networks.from_parameter(params.network, self.load, len(self.readers), seed=self.random))
         self.desk = Desk(self, params.intervention, params.swap() if params.intervention == "counterfactual" else None)
-        self.subject_as_read = self.desk.rename(params.subject)
         self.datacollector = mesa.DataCollector(records.MODEL_REPORTERS, records.AGENT_REPORTERS, tables=records.TABLES)
         records.note_setting(self, people)
         if empty := [str(year) for year in self.corpus.years if not self.corpus.size(year)]:

@@ -23,6 +23,12 @@ class Outcome:
         self.figures = figures.dropna(subset="human").astype({"human": float, "is_truth": bool})
         """Every human figure for these years, a row a share."""
 
+    @property
+    def unanswered(self) -> set[int]:
+        """The years in which nobody gave a usable answer, with news or without."""
+        shares = pd.concat([self.curve(prefix + SHARES[0]).iloc[:1] for prefix in ("", "control_")])
+        return {year for year in self.years if shares[year].isna().any()}
+
     def truth(self, share: str) -> "pd.Series[float]":
         own = self.figures[self.figures["is_truth"] & (self.figures["share"] == share)]
         return own.set_index("year")["human"].sort_index()
@@ -51,7 +57,7 @@ class Outcome:
         articles = tables["articles"].assign(changed=tables["articles"]["text"] != tables["articles"]["as_read"])
         readings = tables["readings"].merge(articles[[*keys, "changed"]], on=keys)
         return readings.merge(self.results.runs[["run", "seed"]], on="run").astype(
-            {"impression": float, "shift": float}
+            {"impression": float, "valence": float}
         )
 
     @functools.cached_property

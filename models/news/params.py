@@ -13,6 +13,7 @@ from llmabm.prompts import read_toml
 from llmabm.respondents import CODEBOOKS
 
 SUBJECT, COUNTRY = "China", "America"
+_ROLES = {"subject", "country"}
 DOMAINS = [
     *("economy", "politics", "technology", "traditional culture", "sports and entertainment", "modern lifestyle"),
     *("education", "science and environment", "energy", "transport", "military", "crime and law", "health"),
@@ -41,6 +42,7 @@ class NewsParams(Parameters):
     network: str | NetworkData | None = Field(default=None, description=f"hear others: {', '.join(NETWORKS)}, a file")
 
     corpus: str | None = Field(default=None, description="a table with date and text; else a short chronology")
+    labels: bool = Field(default=True, description="use its column domain; else the LLM judges every item")
     items_per_year: int | None = Field(default=None, ge=1, description="keep only so many, at random")
     article_words: int = Field(default=200, ge=10, description="an item is read up to here")
     offered: int = Field(default=50, ge=1, description="headlines that a reader is offered in a year")
@@ -51,7 +53,7 @@ class NewsParams(Parameters):
     subject: Words = Field(default=SUBJECT, description="what the attitude is toward")
     country: Words = Field(default=COUNTRY, description="the readers' own, which the counterfactual swaps with it")
     domains: list[Words] = Field(default=DOMAINS, min_length=1, max_length=100, description="kinds of news")
-    swaps: list[tuple[Side, Side]] | None = Field(default=None, description="names that the counterfactual exchanges")
+    swaps: list[tuple[Side, Side]] = Field(default=[], description="more names for the counterfactual to exchange")
     truth: str | None = Field(default=None, description="a table with year and favorable or unfavorable; else Pew's")
     polls: str | None = Field(default=None, description="more such figures, with group and pollster")
 
@@ -72,7 +74,8 @@ class NewsParams(Parameters):
             "first_year is after last_year": years[0] > years[1],
             "reads cannot be more than offered": self.reads > self.offered,
             "a domain is listed twice": len(set(map(domain_key, self.domains))) < len(self.domains),
-            f"the built-in chronology is about {SUBJECT}: give a corpus": self.subject != SUBJECT and not self.corpus,
+            f"the built-in chronology is about {SUBJECT}: give a corpus": not self.corpus
+            and self.subject not in china()["subject"],
         }
         if self.intervention == "counterfactual":
             problems[f"the swaps must turn {self.subject} into {self.country}"] = (
@@ -85,13 +88,20 @@ class NewsParams(Parameters):
 
     @property
     def is_built_in_case(self) -> bool:
-        return (self.subject, self.country) == (SUBJECT, COUNTRY)
+        return self.subject in china()["subject"] and self.country in china()["country"]
 
     def swap(self) -> Swap:
-        """The subject and the country are a pair of their own, unless one of the swaps has the subject."""
-        pairs = china()["swaps"] if self.swaps is None and self.is_built_in_case else self.swaps or []
-        swap = Swap(pairs)
-        return swap if swap(self.subject) != self.subject else Swap([(self.subject, self.country), *pairs])
+        """Your pairs, and then with the names still free, the subject with the country and the built-in pairs."""
+        case = china()
+        own = [tuple([side] if isinstance(side, str) else side for side in pair) for pair in self.swaps]
+        sides = [[name, *case[role] * (name in case[role])] for role, name in self.model_dump(include=_ROLES).items()]
+        usual = [sides, *case["swaps"] * self.is_built_in_case, *([name, name] for name in case["kept"])]
+        taken = {name for pair in own for side in pair for name in side}
+        for pair in usual:
+            left, right = ([n for n in ([side] if isinstance(side, str) else side) if n not in taken] for side in pair)
+            own += [(left, right)] * bool(left and right)
+            taken |= {*left, *right}
+        return Swap((left, right) for left, right in own)
 
 
 def domain_key(name: str) -> str:

@@ -39,6 +39,7 @@ def read_polls(path: Path, one_series: bool) -> list[dict[str, Any]]:
     shares = pd.DataFrame({share: numbers(table, share, allow_missing=True) for share in SHARES})
     year = numbers(table, "year")
     everyone = table["group"].map(group_key).isin(["", EVERYONE, "total", "everyone"])
+    everyone |= one_series and table["group"].nunique() == 1
     problems = {
         "the year is not a whole number of four digits.": (year % 1 != 0) | ~year.between(1000, 9999),
         "shares are percentages, and add up to 100 at most.": (shares < 0).any(axis=1) | (shares.sum(axis=1) > 101),

@@ -1,5 +1,6 @@
 """The rows of the report's tables. ``Family`` is the outcomes of one setting, by intervention."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -75,19 +76,22 @@ def turns(family: Family) -> Rows:
             for kind, within in ("strict", 0), ("tolerant", 1):
                 row[kind] = metrics.matches(wanted, own, within)
                 row[f"{kind}_by_chance"] = metrics.chance_matches(wanted, len(own), years, within)
-            yield row | {"correlation": estimate(_correlations(curve.to_numpy(), real[years].to_numpy()))}
+            r = estimate(_correlations(curve.to_numpy(), real[years].to_numpy()))
+            yield row | {"correlation": r._replace(low=np.clip(r.low, -1, 1), high=np.clip(r.high, -1, 1))}
 
 
 def influence(family: Family) -> Rows:
-    """``shift`` is what a domain's items did to a reader's overall attitude, summed over the run."""
+    """A ``contribution`` is a domain's last valence times its share of exposure. They add up to the last attitude."""
     for name, outcome in family.items():
         read = outcome.readings.dropna(subset="response")
-        by_reader = read.groupby(["respondent", "domain"])
-        impressions = outcome.mean(by_reader["impression"].mean().unstack())
-        shifts = by_reader["shift"].sum().unstack().reindex(outcome.people.index).fillna(0)
-        shifts = outcome.mean(shifts / len(outcome.results.runs))
+        if read.empty:
+            continue
+        impressions = outcome.mean(read.groupby(["respondent", "domain"])["impression"].mean().unstack())
+        held = read[read["response"] != "dismiss"].groupby(["run", "respondent", "domain"])["valence"]
+        parts = (held.last() * held.size()).unstack(fill_value=0).div(held.size().unstack().sum(axis=1), axis=0)
+        contributions = outcome.mean(parts.groupby("respondent").mean())
         for domain, count in read["domain"].value_counts().sort_index().items():
-            measured = {"impression": _of(impressions[domain]), "shift": _of(shifts[domain])}
+            measured = {"impression": _of(impressions[domain]), "contribution": _of(contributions[domain])}
             yield {"condition": name, "domain": domain, "readings": count} | measured
 
 
@@ -96,8 +100,8 @@ def dissonance(family: Family) -> Rows:
         readings = outcome.readings
         counts = {way: int((readings["response"] == way).sum()) for way in ("accept", *WAYS_OUT)}
         impression = outcome.mean(readings.groupby("respondent")[["impression"]].mean())["impression"]
-        missing = int(readings["response"].isna().sum())
-        yield {"condition": name, "impression": _of(impression)} | counts | {"missing": missing}
+        missing, edited = int(readings["response"].isna().sum()), int(readings["changed"].sum())
+        yield {"condition": name, "impression": _of(impression)} | counts | {"missing": missing, "edited": edited}
 
 
 def groups(family: Family) -> Rows:
@@ -112,24 +116,34 @@ def groups(family: Family) -> Rows:
 
 def other_polls(family: Family) -> Rows:
     """Each human figure outside the truth, beside the same group in the same year. A group with nobody is undefined."""
-    first = next(iter(family.values()))
-    for figure in first.figures[~first.figures["is_truth"]].drop(columns="is_truth").to_dict("records"):
-        members = (first.people[list(GROUPS)] == group_key(figure["group"])).any(axis=1) | (figure["group"] == EVERYONE)
-        simulated = {
-            name: _of(outcome.curve(prefix + figure["share"], members)[figure["year"]], members)
-            for name, outcome, prefix in curves(family)
-        }
-        yield {str(name): value for name, value in figure.items()} | {"n": int(members.sum())} | simulated
+    for figure, members, guesses in _beside_other_polls(family):
+        yield figure | {"n": int(members.sum())} | {name: _of(own, members) for name, own in guesses.items()}
 
 
 def errors_on_other_polls(family: Family) -> Rows:
-    rows = [row for row in other_polls(family) if row["n"]]
-    if rows:
-        human = np.array([row["human"] for row in rows])
-        medians = pd.Series(human).groupby([row["share"] for row in rows]).transform("median").to_numpy()
-        guesses = {name: np.array([row[name].value for row in rows]) for name, _, _ in curves(family)}
-        for name, guess in (guesses | {FLAT: medians, CHANCE: np.full(len(rows), AT_RANDOM)}).items():
-            yield {"condition": name, "figures": len(rows), "error": float(pd.Series(abs(guess - human)).mean())}
+    """A row for each pollster and group. The flat line is at the median of its figures for each share."""
+    parts = defaultdict(list)
+    for figure, members, guesses in _beside_other_polls(family):
+        if members.any():
+            parts[figure["pollster"], group_key(figure["group"])].append((figure, members, guesses))
+    for (pollster, group), own in parts.items():
+        (_, members, names), figures = own[0], pd.DataFrame(figure for figure, _, _ in own)
+        row: dict[str, Any] = {"pollster": pollster, "group": group, "figures": len(own)}
+        for name in names:
+            gaps = pd.DataFrame(abs(guesses[name] - figure["human"]) for figure, _, guesses in own)
+            row[name] = _of(gaps.mean(skipna=False), members)
+        flat = figures.groupby("share")["human"].transform("median")
+        yield row | {
+            name: _exact(abs(figures["human"] - at).mean()) for name, at in ((FLAT, flat), (CHANCE, AT_RANDOM))
+        }
+
+
+def _beside_other_polls(family: Family) -> Iterator[tuple[dict[Any, Any], "pd.Series[bool]", dict[str, Any]]]:
+    first = next(iter(family.values()))
+    for figure in first.figures[~first.figures["is_truth"]].drop(columns="is_truth").to_dict("records"):
+        members = (first.people[list(GROUPS)] == group_key(figure["group"])).any(axis=1) | (figure["group"] == EVERYONE)
+        share, year = figure["share"], figure["year"]
+        yield figure, members, {name: own.curve(prefix + share, members)[year] for name, own, prefix in curves(family)}
 
 
 def home_advantage(family: Family) -> Replicates | None:
