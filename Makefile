@@ -1,14 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint recordings
 
 install: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "llmabm needs Python 3.11 or later: set PYTHON=...")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,train,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,train,offline,dev]"
 	touch $@
 
 demo: install
@@ -16,6 +16,9 @@ demo: install
 	@echo
 	@echo "Is it the interaction, or bias alone? The same agents, started all on I (0) or all on O (1):"
 	$(BIN)/llmabm sweep debate --preset starts --out runs/starts
+
+recordings: install
+	$(BIN)/python -m llmabm.batch.recordings
 
 test: install
 	$(BIN)/pytest

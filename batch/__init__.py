@@ -2,5 +2,6 @@
 
 from llmabm.batch.api import replay, restore, run, sweep
 from llmabm.batch.folder import RunFolder, open_run
+from llmabm.batch.recordings import Recording, recording
 
-__all__ = ["RunFolder", "open_run", "replay", "restore", "run", "sweep"]
+__all__ = ["Recording", "RunFolder", "open_run", "recording", "replay", "restore", "run", "sweep"]

@@ -68,7 +68,7 @@ def replay(
     source = open_run(folder)
     if Path(out).resolve() == source.path.resolve():
         raise InputError("A replay needs another folder than the one it reads.")
-    plan = _plan_of(source, model)
+    plan = plan_of(source, model)
     with source.store() as store:
         digest = records.digest(store)
     again = execute(plan, Path(out), lambda path: Replay(path, source.path / CALLS), replay_of=digest)
@@ -102,7 +102,7 @@ def restore(
         restore("runs/town").interview("Rosa", "What are you doing tomorrow?")
     """
     source = open_run(folder)
-    plan = _plan_of(source, model)
+    plan = plan_of(source, model)
     if not 0 <= run < len(plan):
         raise InputError(f"{folder} has the runs 0 to {len(plan) - 1}, not {run}.")
     backends = [from_spec(llm) if isinstance(llm, str) else llm for llm in llms]
@@ -116,7 +116,8 @@ def restore(
     return restored
 
 
-def _plan_of(source: RunFolder, model: str | type[LLMModel] | None) -> Plan:
+def plan_of(source: RunFolder, model: str | type[LLMModel] | None) -> Plan:
+    """The plan that made a folder, on back ends that cannot be asked anything."""
     folder, manifest, name = source.path, source.manifest, str(source.manifest["study"].get("name"))
     if model is None and name not in STUDIES:
         raise InputError(

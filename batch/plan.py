@@ -37,8 +37,12 @@ class Plan:
         """Each run's varied values and seed. Every combination of values gets the same seeds."""
         return ((cell, seed) for cell in _cells(self.vary) for seed in self.seeds)
 
+    def separated(self, cell: dict[str, Any]) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+        """The LLM's name, the prompts and the parameters of one run."""
+        return _separate(self.settings | cell)
+
     def build(self, cell: dict[str, Any], seed: int, session: Session) -> LLMModel:
-        llm, prompts, params = _separate(self.settings | cell)
+        llm, prompts, params = self.separated(cell)
         backend = self.backends[llm]
         model = self.study.model(llm=backend, prompts=prompts, session=session, seed=seed, **params)
         if getattr(model, "session", None) is not session:

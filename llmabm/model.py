@@ -25,6 +25,7 @@ from llmabm.thinking import Thought, Watch, drive
 
 if TYPE_CHECKING:
     from llmabm.agent import LLMAgent
+    from llmabm.views import Viewer
 
 
 class LLMModel(mesa.Model):
@@ -171,6 +172,13 @@ class LLMModel(mesa.Model):
     def analyse(cls, results: Results) -> Findings | None:
         """What the report says about a run or sweep. With None, it shows each reporter's mean."""
         return None
+
+    @classmethod
+    def viewer(cls) -> type["Viewer"]:
+        """What the app shows of this model. By default, its agents on their network or grid, and its reporters."""
+        from llmabm.views import Viewer
+
+        return Viewer
 
     @functools.cached_property
     def _source(self) -> Source:

@@ -10,3 +10,5 @@ STUDIES = {
     "phase": "llmabm.models.debate.exact:PhaseDiagram",
     "audit": "llmabm.models.debate.exact:Audit",
 }
+MAIN_STUDIES = ("debate", "town", "partisan", "survey", "news")
+"""Those that have a page in the app. The others serve these."""

@@ -1,4 +1,5 @@
 import importlib.util
+import os
 import signal
 import sys
 import warnings
@@ -6,10 +7,11 @@ from types import SimpleNamespace
 
 import hypothesis
 import pytest
+from browsing import chromium
 from mock_server import MockServer
 
-from llmabm.batch import cli as command_line
 from llmabm.llm import dispatch
+from llmabm.visualization import cli as command_line
 
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
@@ -18,6 +20,9 @@ hypothesis.settings.load_profile("quick")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("local") and not importlib.util.find_spec("torch"):
         pytest.skip("the local extra is not installed")
+    has_browser = chromium() and all(map(importlib.util.find_spec, ["playwright", "solara"]))
+    if item.get_closest_marker("browser") and not has_browser and not os.environ.get("LLMABM_REQUIRE_BROWSER"):
+        pytest.skip("this needs chromium on PATH, and the extras offline and dev")
 
 
 @pytest.fixture(autouse=True)

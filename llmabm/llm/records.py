@@ -13,12 +13,13 @@ from llmabm.llm.store import CallStore, decode
 FIELDS = ["run", "step", "agent", "purpose", "messages", "reply", "outcome", "kind", "llm", "request", "receipt"]
 
 
-def calls(store: CallStore, *, examples: bool = False) -> Iterator[dict[str, Any]]:
+def calls(store: CallStore, *, examples: bool = False, skip: int = 0) -> Iterator[dict[str, Any]]:
     """One dictionary a question, in the order asked. ``examples`` keeps the first of each purpose and outcome."""
     first = "WHERE calls.rowid IN (SELECT min(rowid) FROM calls GROUP BY purpose, outcome)" if examples else ""
     rows = store.query(
         "SELECT run, step, agent, purpose, backend, outcome, kind, request, replies.reply "
-        f"FROM calls JOIN replies ON replies.id = calls.reply {first} ORDER BY calls.rowid"
+        f"FROM calls JOIN replies ON replies.id = calls.reply {first} ORDER BY calls.rowid LIMIT -1 OFFSET ?",
+        skip,
     )
     for run, step, agent, purpose, backend, outcome, kind, request_text, reply_text in rows:
         request, receipt = json.loads(request_text), json.loads(reply_text)

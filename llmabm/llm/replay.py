@@ -30,8 +30,8 @@ class Recorded(Backend):
 class Replay(Session):
     """Copies the replies that it uses from ``record`` to ``path``, and never loads or contacts a model."""
 
-    def __init__(self, path: Path | None, record: Path) -> None:
-        self._record = CallStore(record, read_only=True)
+    def __init__(self, path: Path | None, record: Path, name: str | None = None) -> None:
+        self._record, self._name = CallStore(record, read_only=True), name or str(record)
         super().__init__(path)
 
     def close(self) -> None:
@@ -46,7 +46,7 @@ class Replay(Session):
     def _input(self, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
         if found := inputs.recorded(self._record, path, reading):
             return found
-        raise NotRecorded(f"{self._record.path} does not hold what the model reads from {path}.")
+        raise NotRecorded(f"{self._name} does not hold what the model reads from {path}.")
 
     def _stand_in(self, backend: Backend) -> Backend:
         return Recorded(str(backend), self._record)
@@ -57,7 +57,7 @@ class Replay(Session):
     def _before_sending(self, question: Question) -> None:
         ending = prompt_text(question.request).strip()[-80:]
         raise NotRecorded(
-            f"{self._record.path} has no reply for run {self.run}, step {question.step}, agent {question.agent} "
+            f"{self._name} has no reply for run {self.run}, step {question.step}, agent {question.agent} "
             f"({question.purpose}), whose prompt ends {ending!r}. The recorded run stopped before this call, "
             "or the model's code or parameters have changed."
         )

@@ -65,6 +65,8 @@ class Session:
         self.store = CallStore(None if path is None else Path(path))
         self.ledger = Ledger(self.store, budget or Budget())
         self.run = 0
+        self.on_progress: Callable[[], None] = lambda: None
+        """Called before questions go to an LLM, and after each batch of replies is stored. It may raise to stop."""
         self._sources: dict[str, Source] = {}
         self._warned: set[str] = set()
         self._log_is_stale = False
@@ -170,11 +172,13 @@ class Session:
                 entries = [(keys[request], request, reply) for request, reply in zip(requests, replies, strict=True)]
                 replies = [reply for _, reply in self._cache.put(entries)]
             file(dict(zip(requests, replies, strict=True)))
+            self.on_progress()
 
         if recalled := self._recall(source, {request: key for request, key in keys.items() if request not in found}):
             file(recalled)
         if missing := [request for request in asked if request not in found and source.can_answer(request)]:
             self._before_sending(asked[missing[0]][0])
+            self.on_progress()
             source.dispatcher.send(missing, keep)
         return found
 

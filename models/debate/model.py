@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mesa
 
@@ -14,6 +14,9 @@ from llmabm.models.debate.agents import Debater, LLMDebater, SpinDebater, View, 
 from llmabm.models.debate.parameters import DebateParameters, headcount
 from llmabm.models.debate.tasks import TASKS
 from llmabm.networks import NETWORKS
+
+if TYPE_CHECKING:
+    from llmabm.views import Viewer
 
 
 class Debate(LLMModel):
@@ -137,6 +140,12 @@ class Debate(LLMModel):
         numbers = {"m": self.m, "abs_m": abs(self.m)} | self.measures | {"missing": missing}
         facts = self.task.facts | ({"first_option": self.task.options[0]} if len(self.task.options) == 2 else {})
         return numbers | first | self.leanings | facts
+
+    @classmethod
+    def viewer(cls) -> type["Viewer"]:
+        from llmabm.models.debate.viewer import DebateViewer
+
+        return DebateViewer
 
     @classmethod
     def analyse(cls, results: Results) -> Findings:

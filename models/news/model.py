@@ -1,7 +1,7 @@
 """Attitudes under the news: in each step, a year's items are offered, edited and read, and then comes the survey."""
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mesa
 
@@ -12,6 +12,9 @@ from llmabm.models.news.corpus import Corpus
 from llmabm.models.news.params import NewsParams
 from llmabm.models.news.population import population
 from llmabm.thinking import or_missing
+
+if TYPE_CHECKING:
+    from llmabm.views import Viewer
 
 
 class News(LLMModel):
@@ -68,6 +71,12 @@ class News(LLMModel):
     @property
     def total_steps(self) -> int:
         return len(self.corpus.years) - 1
+
+    @classmethod
+    def viewer(cls) -> type["Viewer"]:
+        from llmabm.models.news.viewer import NewsViewer
+
+        return NewsViewer
 
     @classmethod
     def analyse(cls, results: Results) -> Findings:

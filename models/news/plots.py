@@ -11,8 +11,8 @@ from llmabm.models.news import scores
 from llmabm.models.news.polls import SHARES
 from llmabm.plotting import GREY, color, new_axes
 
-_COLORS = {name: color(index) for index, name in enumerate(["none", "facts", "devils_advocate", "counterfactual"])}
-_MARKERS = dict(zip(_COLORS, "osD^", strict=True))
+COLORS = {name: color(index) for index, name in enumerate(["none", "facts", "devils_advocate", "counterfactual"])}
+MARKERS = dict(zip(COLORS, "osD^", strict=True))
 
 
 def curves(family: scores.Family, title: str) -> Figure:
@@ -23,8 +23,8 @@ def curves(family: scores.Family, title: str) -> Figure:
         for name, outcome, prefix in scores.curves(family):
             curve = outcome.curve(prefix + share)
             value, _, low, high = np.array([estimate(curve[year].to_numpy()) for year in outcome.years]).T
-            shade = _COLORS.get(name, GREY)
-            style: Any = {"linestyle": ":"} if prefix else {"marker": _MARKERS[name], "markersize": 3}
+            shade = COLORS.get(name, GREY)
+            style: Any = {"linestyle": ":"} if prefix else {"marker": MARKERS[name], "markersize": 3}
             axes.plot(outcome.years, value, color=shade, label=name, linewidth=1.4, **style)
             axes.fill_between(outcome.years, low, high, color=shade, alpha=0.12, linewidth=0)
         if len(real := first.truth(share)):
@@ -56,9 +56,7 @@ def domains(rows: list[dict[str, Any]], title: str) -> Figure:
         own = [row for row in rows if row["condition"] == name]
         value, _, low, _ = np.array([row["impression"] for row in own]).T
         places = [order.index(row["domain"]) - 0.18 * (index - (len(conditions) - 1) / 2) for row in own]
-        axes.errorbar(
-            value, places, xerr=value - low, fmt=_MARKERS[name], markersize=4, color=_COLORS[name], label=name
-        )
+        axes.errorbar(value, places, xerr=value - low, fmt=MARKERS[name], markersize=4, color=COLORS[name], label=name)
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.set_yticks(range(len(order)), order)
     axes.set_xlim(-2, 2)

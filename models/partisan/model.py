@@ -5,7 +5,7 @@ import random
 import warnings
 from collections import Counter
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mesa
 
@@ -16,6 +16,9 @@ from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
 from llmabm.models.partisan.personas import Persona, cast
 from llmabm.models.partisan.seating import Room, rooms
 from llmabm.thinking import or_missing
+
+if TYPE_CHECKING:
+    from llmabm.views import Viewer
 
 START = datetime(2025, 6, 2, 9)
 CYCLE = timedelta(minutes=5)
@@ -76,6 +79,12 @@ class Partisan(LLMModel):
 
     def summary(self) -> dict[str, Any]:
         return records.summary(self)
+
+    @classmethod
+    def viewer(cls) -> type["Viewer"]:
+        from llmabm.models.partisan.viewer import PartisanViewer
+
+        return PartisanViewer
 
     @classmethod
     def analyse(cls, results: Results) -> Findings:

@@ -25,13 +25,17 @@ _LINES: dict[str, tuple[Literal["-", ":", "--"], str]] = {
 }
 
 
+def group_colors(groups: list[str]) -> dict[str, str]:
+    others = [group for group in groups if group not in _USUAL_COLORS]
+    return {group: _USUAL_COLORS.get(group) or color(2 + others.index(group)) for group in groups}
+
+
 def trajectories(panels: list[Panel], columns: int) -> Figure:
     rows = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(7.2, 0.9 + rows * {1: 3.3, 2: 2.5}.get(columns, 2.0)), layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False, sharey=True)
     groups = list({group: None for _, outcome, _ in panels for group in outcome.paths["group"]})
-    others = [group for group in groups if group not in _USUAL_COLORS]
-    colors = _USUAL_COLORS | {group: color(2 + index) for index, group in enumerate(others)}
+    colors = group_colors(groups)
     shown: dict[str, None] = {}
     for axes, (label, outcome, lineup) in zip(grid.flat, panels, strict=False):
         axes.set_title(f"{label}\n{lineup}".strip(), fontsize="small", loc="left")

@@ -2,7 +2,7 @@
 
 import math
 import random
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import mesa
 from pydantic import Field, field_validator
@@ -10,6 +10,9 @@ from pydantic import Field, field_validator
 from llmabm import Findings, InputError, LLMModel, Parameters, Results, respondents, together
 from llmabm.errors import unknown
 from llmabm.models.survey.agents import Reply, StandIn
+
+if TYPE_CHECKING:
+    from llmabm.views import Viewer
 
 RESPONDENTS_PER_STEP = 16
 KINDS = {"full": ("demographic", "political"), "demographics": ("demographic",), "politics": ("political",), "none": ()}
@@ -93,6 +96,12 @@ class Survey(LLMModel):
     @property
     def total_steps(self) -> int:
         return math.ceil(len(self.sample.respondents) / RESPONDENTS_PER_STEP)
+
+    @classmethod
+    def viewer(cls) -> type["Viewer"]:
+        from llmabm.models.survey.viewer import SurveyViewer
+
+        return SurveyViewer
 
     @classmethod
     def analyse(cls, results: Results) -> Findings:

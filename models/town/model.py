@@ -2,7 +2,7 @@
 
 import math
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mesa
 
@@ -16,6 +16,9 @@ from llmabm.models.town.params import MINUTES_PER_STEP, Event, TownParams
 from llmabm.models.town.talk import converse, wants_to_talk
 from llmabm.models.town.world import Thing, World
 from llmabm.thinking import or_missing
+
+if TYPE_CHECKING:
+    from llmabm.views import Viewer
 
 START = datetime(2025, 6, 2, 6)  # A Monday.
 STEP = timedelta(minutes=MINUTES_PER_STEP)
@@ -36,7 +39,7 @@ class Town(LLMModel):
         # A run shorter than a waking day reflects sooner, or it would not reflect at all.
         self.reflect_at = params.reflect_at or REFLECT_AT * min(1, params.hours / WAKING_HOURS)
         layout, cast, facts = read_world(dict(params), self.load)
-        self.world = World(layout, params.sight, self.random)
+        self.layout, self.world = layout, World(layout, params.sight, self.random)
         if params.n > len(cast):
             raise InputError(f"n is {params.n}, but the cast has only {len(cast)} residents.")
         self.facts = [fact for fact in facts if fact["holder"] in [role["name"] for role in cast[: params.n]]]
@@ -141,6 +144,12 @@ class Town(LLMModel):
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | self.chronicle.summary()
+
+    @classmethod
+    def viewer(cls) -> type["Viewer"]:
+        from llmabm.models.town.viewer import TownViewer
+
+        return TownViewer
 
     @classmethod
     def analyse(cls, results: Results) -> Findings:

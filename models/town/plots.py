@@ -22,15 +22,31 @@ _STREET, _GRASS, _HOME, _PUBLIC = "#e9e6df", "#cfe6bd", "#fbf3df", "#ffffff"
 _HOUR = pd.Timedelta(hours=1)
 
 
-def town_map(layout: dict[str, Any], homes: set[str], people: pd.DataFrame, when: str) -> Plot:
+def ground_colors(layout: dict[str, Any], homes: set[str]) -> list[list[str]]:
     rows = layout["rows"]
-    image = np.array([[to_rgb(_GROUND.get(mark, _STREET)) for mark in row] for row in rows])
+    colors = [[_GROUND.get(mark, _STREET) for mark in row] for row in rows]
+    for room in layout["rooms"]:
+        outdoors = any(HEDGE in rows[y][max(0, x - 1) : x + 2] for x, y in room["cells"])
+        for x, y in room["cells"]:
+            colors[y][x] = _GRASS if outdoors else _HOME if room["place"] in homes else _PUBLIC
+    return colors
+
+
+def place_signs(layout: dict[str, Any]) -> list[tuple[str, int, int, int]]:
+    """Each place's name, its first and last column, and the row of the wall above it."""
     places: dict[str, list[Any]] = {}
     for room in layout["rooms"]:
         places.setdefault(room["place"], []).extend(room["cells"])
-        outdoors = any(HEDGE in rows[y][max(0, x - 1) : x + 2] for x, y in room["cells"])
-        columns, lines = np.array(room["cells"]).T
-        image[lines, columns] = to_rgb(_GRASS if outdoors else _HOME if room["place"] in homes else _PUBLIC)
+    return [
+        (place, min(xs), max(xs), min(ys) - 1)
+        for place, cells in places.items()
+        for xs, ys in [zip(*cells, strict=True)]
+    ]
+
+
+def town_map(layout: dict[str, Any], homes: set[str], people: pd.DataFrame, when: str) -> Plot:
+    rows = layout["rows"]
+    image = np.array([list(map(to_rgb, row)) for row in ground_colors(layout, homes)])
     figure = Figure(figsize=(9, min(12, 0.3 + 9 * len(rows) / len(rows[0]))), layout="constrained")
     axes = figure.subplots()
     axes.imshow(image, interpolation="none")
@@ -49,10 +65,9 @@ def town_map(layout: dict[str, Any], homes: set[str], people: pd.DataFrame, when
                 ha="center",
                 va="center",
             )
-    for place, cells in places.items():
-        x, y = np.array(cells).T
+    for place, _, right, above in place_signs(layout):
         box = {"facecolor": _GROUND[WALL], "edgecolor": "none", "pad": 1}
-        axes.text(x.max() + 0.4, y.min() - 1, place, color="white", fontsize=7, ha="right", va="center", bbox=box)
+        axes.text(right + 0.4, above, place, color="white", fontsize=7, ha="right", va="center", bbox=box)
     for _, here in people.groupby(["x", "y"]):
         x, y = here[["x", "y"]].to_numpy()[0]
         names = [first_name(name) for name in here["name"]]

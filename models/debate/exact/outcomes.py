@@ -59,3 +59,10 @@ def spin_line(table: ResponseTable) -> tuple[float, float]:
     )
     slope, intercept = np.polyfit(2 * sums, means, 1)
     return float(slope), float(intercept)
+
+
+def spin_twin(table: ResponseTable, conformity: float) -> tuple[float, float]:
+    """Lambda and gamma of an LLM whose peers are given the weight ``conformity``, with no added bias."""
+    alone = float(table.log_odds[0, 0][0])
+    slope, intercept = spin_line(table) if len(table.log_odds) > 1 else (0.0, alone)
+    return conformity * slope, alone + conformity * (intercept - alone)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from llmabm import Findings, LLMModel, Plot, Results
 from llmabm.models.debate import analysis, plots, society
-from llmabm.models.debate.exact.outcomes import Group, sampling_error, spin_line
+from llmabm.models.debate.exact.outcomes import Group, sampling_error, spin_twin
 from llmabm.models.debate.exact.scoring import table_of
 from llmabm.models.debate.parameters import DebateParameters, headcount
 from llmabm.results import describe
@@ -45,9 +45,8 @@ _CAPTION = "Consensus over temperature and bias: what the LLM does, and what spi
 def _diagram(cell: Results, rows: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, str]:
     params, table = analysis.settings(cell), table_of(rows)
     group = _group(params, seed)
-    alone, conformity = table.log_odds[0, 0][0], params.conformity
-    slope, intercept = spin_line(table) if len(table.log_odds) > 1 else (0.0, alone)
-    spin_conformity, spin_bias = conformity * slope, alone + conformity * (intercept - alone)
+    conformity = params.conformity
+    spin_conformity, spin_bias = spin_twin(table, conformity)
     points = []
     for temperature in cell.parameters["temperature_grid"]:
         for bias in cell.parameters["bias_grid"]:

@@ -1,0 +1,160 @@
+"""The page that any model has: its agents on their network or grid, and its reporters over time."""
+
+import functools
+import math
+import numbers
+import typing
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import matplotlib
+import networkx as nx
+import numpy as np
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from llmabm.parameters import Parameters
+from llmabm.plotting import GREY, color, small_axes
+from llmabm.views.panels import Chart, Dot, Panel, Scene, View
+
+if TYPE_CHECKING:
+    from llmabm.model import LLMModel
+
+MOST_KINDS, MOST_CHARTS, MOST_TIES, LARGEST_SPRING = 7, 3, 3000, 300
+
+
+class Slider(NamedTuple):
+    low: float
+    high: float
+    step: float
+
+
+Control = Slider | list[Any]
+"""A range, or the values to choose among."""
+
+
+class Viewer:
+    """Subclass it, and return the class from ``LLMModel.viewer``. There is one viewer for each run.
+
+    ``build(Model, **params)`` makes another model on the same LLM, such as a baseline. It gives None if a recording
+    lacks the calls. ``live`` says that new calls cost time or money.
+    """
+
+    color_by: ClassVar[str | None] = None
+    """The agent reporter that colours the dots. By default, the last."""
+
+    def __init__(self, model: Any, build: Callable[..., Any], live: bool) -> None:
+        self.model, self.build, self.live = model, build, live
+        self._colors: dict[str, str] = {}
+
+    @classmethod
+    def controls(cls, params: Parameters) -> dict[str, Control]:
+        """What a visitor may set, given the starting values. By default, numbers, switches and fixed choices."""
+        found: dict[str, Control] = {}
+        for name, field in type(params).model_fields.items():
+            value = getattr(params, name)
+            if typing.get_origin(field.annotation) is typing.Literal:
+                found[name] = list(typing.get_args(field.annotation))
+            elif isinstance(value, bool):
+                found[name] = [False, True]
+            elif isinstance(value, int | float) and name not in ("seed", "top_p"):
+                found[name] = _slider(value, field.metadata)
+        return found
+
+    def view(self) -> View:
+        """Called once the model is built, and after each step."""
+        series = getattr(getattr(self.model, "datacollector", None), "model_vars", {})
+        numeric = {name: list(own) for name, own in series.items() if own and isinstance(own[-1], numbers.Real)}
+        step = self.model.current_step
+        panels: list[Panel] = [self._agents()]
+        panels += [Chart(name, functools.partial(_series, name, own, step)) for name, own in numeric.items()]
+        return View(f"Step {step}", panels[: 1 + MOST_CHARTS])
+
+    def _agents(self) -> Scene:
+        model, agents = self.model, list(self.model.agents)
+        rows = [reported(agent) for agent in agents]
+        name = self.color_by or next(reversed(rows[0]), "") if rows else ""
+        looks, legend = self._looks([row.get(name) for row in rows])
+        dots = [Dot(agent.unique_id, 0, 0, *look) for agent, look in zip(agents, looks, strict=True)]
+        title = f"Agents, by {name}" if name else "Agents"
+        cells = [getattr(getattr(agent, "cell", None), "coordinate", None) for agent in agents]
+        if model.network is None and agents and all(isinstance(cell, tuple) and len(cell) == 2 for cell in cells):
+            return _grid_scene(title, dots, np.array(cells), getattr(model, "grid", None), legend)
+        graph = nx.Graph() if model.network is None else model.network.copy()
+        nodes = [("alone", each.unique_id) if getattr(each, "node", None) is None else each.node for each in agents]
+        graph.add_nodes_from(nodes)
+        return network_scene(title, graph, dict(zip(nodes, dots, strict=True)), legend)
+
+    def _looks(self, values: Sequence[Any]) -> tuple[list[tuple[str, str]], dict[str, str]]:
+        """Each value's colour and mark, and the legend. A kind keeps its colour for the whole run."""
+        known = [value for value in values if value is not None and value == value]
+        if known and all(isinstance(value, numbers.Real) and not isinstance(value, bool) for value in known):
+            low, high = min(known), max(known)
+            shades = {v: to_hex(matplotlib.colormaps["viridis"](0.8 * (v - low) / (high - low or 1))) for v in known}
+            looks = [(shades[value], f"{value:.2g}") if value in shades else (GREY, "") for value in values]
+            return looks, {f"{value:.3g}": shades[value] for value in (low, high)}
+        for value in map(str, known):
+            if len(self._colors) < MOST_KINDS:
+                self._colors.setdefault(value, color(len(self._colors)))
+        looks = [(GREY, "") if each is None else (self._colors.get(str(each), GREY), str(each)[:1]) for each in values]
+        return looks, {kind[:40]: shade for kind, shade in self._colors.items()}
+
+
+def reported(agent: Any) -> dict[str, Any]:
+    """What the model's agent reporters say of this agent now."""
+    model: LLMModel = agent.model
+    reporters = getattr(getattr(model, "datacollector", None), "agent_reporters", {})
+    return {
+        name: getattr(agent, each, None) if isinstance(each, str) else each(agent) for name, each in reporters.items()
+    }
+
+
+def network_scene(title: str, graph: "nx.Graph[Any]", dots: Mapping[Hashable, Dot], legend: Mapping[str, str]) -> Scene:
+    """It puts each node's dot in its place. A dense, empty or large graph is drawn as a ring."""
+    width, height = Scene.size
+    place = {node: index for index, node in enumerate(graph)}
+    edges = tuple((place[one], place[other]) for one, other in graph.edges())
+    spots = _layout(len(graph), edges) * [0.42 * width, 0.39 * height] + [width / 2, 0.48 * height]
+    return Scene(
+        title,
+        [dot._replace(x=float(spots[place[node], 0]), y=float(spots[place[node], 1])) for node, dot in dots.items()],
+        radius=min(5.5, 22 / math.sqrt(len(graph) or 1)),
+        ties=[(*spots[one].tolist(), *spots[other].tolist()) for one, other in edges[:MOST_TIES]],
+        legend=dict(legend),
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _layout(n: int, edges: tuple[tuple[int, int], ...]) -> Any:
+    """Each node's place, from -1 to 1 both ways."""
+    graph: nx.Graph[int] = nx.empty_graph(n)
+    graph.add_edges_from(edges)
+    if not 3 < n <= LARGEST_SPRING or nx.density(graph) > 0.6 or not nx.is_connected(graph):
+        angles = 2 * np.pi * np.arange(n) / (n or 1)
+        return np.column_stack([np.sin(angles), -np.cos(angles)])
+    spots = np.array(list(nx.kamada_kawai_layout(graph).values()))
+    return 2 * (spots - spots.min(axis=0)) / np.maximum(np.ptp(spots, axis=0), 1e-9) - 1
+
+
+def _grid_scene(title: str, dots: list[Dot], cells: Any, grid: Any, legend: dict[str, str]) -> Scene:
+    width, height = map(int, getattr(grid, "dimensions", cells.max(axis=0) + 1))
+    lines = [(x, 0, x, height) for x in range(width + 1)] + [(0, y, width, y) for y in range(height + 1)]
+    placed = [dot._replace(x=x + 0.5, y=y + 0.5) for dot, (x, y) in zip(dots, cells.tolist(), strict=True)]
+    return Scene(title, placed, (width, height), 0.42, lines, legend=legend)
+
+
+def _slider(value: float, rules: Sequence[Any]) -> Slider:
+    """Within the field's own bounds, and no further than a few times the starting value."""
+    reach = 4 * abs(value) or (10 if isinstance(value, int) else 1)
+    step = 1 if isinstance(value, int) else 10 ** math.floor(math.log10(reach / 20))
+    low, high = -reach if value < 0 else 0, reach
+    for rule in rules:
+        low = max(low, getattr(rule, "ge", low), getattr(rule, "gt", -math.inf) + step)
+        high = min(high, getattr(rule, "le", high), getattr(rule, "lt", math.inf) - step)
+    return Slider(low, high, step)
+
+
+def _series(name: str, values: list[Any], step: int) -> Figure:
+    figure, axes = small_axes("step", name)
+    axes.plot(range(step + 1 - len(values), step + 1), np.array(values, dtype=float), "o-", color=color(0))
+    return figure

@@ -1,0 +1,51 @@
+"""The app: a tab for each page. Solara serves ``Page``, and each visitor's state lives in their own components."""
+
+import os
+
+import solara
+
+from llmabm import InputError
+from llmabm.visualization.offer import OFFER_VARIABLE, Offer
+from llmabm.visualization.page import Dashboard
+from llmabm.visualization.sources import Source
+
+OFFER = Offer.model_validate_json(os.environ.get(OFFER_VARIABLE, "{}"))
+PAGES = OFFER.pages()
+OPEN = "Open a folder"
+
+
+@solara.component
+def Page() -> None:
+    titles = [*PAGES, *[OPEN] * (not OFFER.shared)]
+    place, set_place = solara.use_state(0)
+    title = titles[place if isinstance(place, int) and 0 <= place < len(titles) else 0]
+    solara.Title("llmabm")
+    with solara.Column(gap="0"):
+        with solara.v.Tabs(v_model=place, on_v_model=set_place, dark=True, background_color="#1d3446"):
+            for each in titles:
+                solara.v.Tab(children=[each])
+        (Opener() if title == OPEN else Dashboard(PAGES[title])).key(title)
+
+
+@solara.component
+def Layout(children: list[solara.Element]) -> None:
+    solara.Div(children=children)
+
+
+@solara.component
+def Opener() -> None:
+    path, set_path = solara.use_state("")
+
+    def read() -> list[Source] | InputError:
+        try:
+            return OFFER.open(path.strip()) if path.strip() else []
+        except InputError as error:
+            return error
+
+    found = solara.use_memo(read, [path])
+    with solara.Div(style={"padding": "4px 12px 0"}):
+        solara.InputText("A run or sweep folder on this computer", path, on_value=set_path)
+    if isinstance(found, InputError):
+        solara.Error(str(found), classes=["problem"])
+    elif found:
+        solara.Div([Dashboard(found).key(path)], classes=["opened"])

@@ -1,0 +1,39 @@
+"""Starting Solara's server, with its telemetry and version check off."""
+
+import contextlib
+import os
+import socket
+import warnings
+import webbrowser
+
+import uvicorn
+
+from llmabm import InputError
+from llmabm.visualization.offer import OFFER_VARIABLE, Offer
+
+
+def serve(offer: Offer, host: str, port: int, *, open_browser: bool) -> None:
+    offer.pages()  # A wrong file or model is named here, and not in a visitor's browser.
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from None
+    os.environ |= {
+        OFFER_VARIABLE: offer.model_dump_json(),
+        "SOLARA_APP": "llmabm.visualization.app",
+        "SOLARA_MODE": "production",
+        "SOLARA_TELEMETRY_MIXPANEL_ENABLE": "false",
+        "SOLARA_THEME_SHOW_BANNER": "false",
+        "SOLARA_KERNEL_CULL_TIMEOUT": "10m",
+    }
+    for noise in "Cookies with samesite", ".*found despite early return":  # From Solara, about itself and Mesa.
+        warnings.filterwarnings("ignore", noise)
+    config = uvicorn.Config("solara.server.starlette:app", log_level="warning", timeout_graceful_shutdown=1)
+    config.load()
+    name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    url = f"http://{name}:{listener.getsockname()[1]}"
+    print(f"The app is at {url}. Ctrl-C stops it.", flush=True)
+    if open_browser:
+        webbrowser.open(url)
+    with listener, contextlib.suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])

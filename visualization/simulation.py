@@ -1,0 +1,210 @@
+"""One visitor's run. It steps on a thread of its own, so that every button returns at once."""
+
+import io
+import logging
+import tempfile
+import threading
+import time
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from llmabm import LLMABMError, LLMModel, MissingAnswer, NotRecorded
+from llmabm.batch.interview import interview
+from llmabm.batch.recorder import Recorder
+from llmabm.batch.studies import user_fault
+from llmabm.llm import records
+from llmabm.visualization.frames import Frame, capture
+from llmabm.visualization.sources import Source
+
+SECONDS_PER_FRAME = 0.6
+NEEDS_LIVE = "That is not in the recording. It needs a live model: start the app with --llm SPEC."
+
+
+class _Closed(Exception):
+    """Nobody is watching this run any more."""
+
+
+class Simulation:
+    """``changed`` is called, on any thread, when there is something new to show.
+
+    A visitor's simulations share one ``turn``, so a new one waits for the call that an old one has in flight.
+    """
+
+    def __init__(
+        self, source: Source, changes: Mapping[str, Any], changed: Callable[[], None], turn: threading.Lock
+    ) -> None:
+        assert source.study
+        assert source.connect
+        self.source, self.changes = source, dict(changes)
+        self.frames: list[Frame] = []
+        self.playing = False
+        self.activity = ""
+        """What the thread is waiting for, if anything."""
+        self.error = ""
+        self.answers: dict[int, list[tuple[str, str]]] = {}
+        self._class, self._connect = source.study.model, source.connect
+        self._changed, self._turn = changed, turn
+        self._wanted, self._shown_at = 0, 0.0
+        self._question: tuple[int, str] | None = None
+        self._model: LLMModel | None = None
+        self._connection: tuple[Any, Any] | None = None
+        self._ask_again = self._working = False
+        self._closed = threading.Event()
+        self._state, self._writing = threading.Lock(), threading.Lock()
+        self._tables = tempfile.TemporaryDirectory(prefix="llmabm-")
+
+    @property
+    def frame(self) -> Frame | None:
+        return self.frames[min(self._wanted, len(self.frames) - 1)] if self.frames else None
+
+    def seek(self, step: int) -> None:
+        """Show that step, and run up to it first if need be."""
+        self._wanted, self.error = max(0, step), ""
+        self._wake()
+
+    def step(self) -> None:
+        self.seek(self.frame.step + 1 if self.frame else 0)
+
+    def play(self) -> None:
+        self.playing = True
+        self.seek(0 if not self.frame or self.frame.is_last else self.frame.step + 1)
+
+    def pause(self) -> None:
+        """A step that has begun is finished."""
+        self.playing = False
+        self._wanted = min(self._wanted, len(self.frames))
+        self._changed()
+
+    def ask(self, agent: int, question: str) -> None:
+        self._question = agent, question
+        self._wake()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def tables(self) -> bytes:
+        """A zip file of the tables that ``llmabm run`` would have written so far."""
+        buffer = io.BytesIO()
+        with self._writing, zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in sorted(Path(self._tables.name).iterdir()):
+                archive.write(path, path.name)
+        return buffer.getvalue()
+
+    def _wake(self) -> None:
+        with self._state:
+            idle, self._working = not self._working, True
+        if idle:
+            threading.Thread(target=self._work, daemon=True).start()
+        self._tell()
+
+    def _work(self) -> None:
+        if not self._turn.acquire(blocking=False):
+            self._tell("Waiting for the last run's calls to end")
+            self._turn.acquire()
+        try:
+            while job := self._next_job():
+                try:
+                    job()
+                except Exception as error:
+                    self._fail(error)
+        finally:
+            self._turn.release()
+        self._tell("" if not self._working else None)
+
+    def _next_job(self) -> Callable[[], None] | None:
+        with self._state:
+            ended = bool(self.frames and self.frames[-1].is_last)
+            if ended and self._wanted >= len(self.frames) - 1:
+                self._wanted, self.playing = len(self.frames) - 1, False
+            jobs = (
+                (self._wanted >= len(self.frames) and not self.error, self._advance),
+                (self._question, self._answer),
+                (self.playing, self._turn_the_page),
+            )
+            job = next((job for due, job in jobs if due and not self._closed.is_set()), None)
+            self._working = job is not None
+            return job
+
+    def _turn_the_page(self) -> None:
+        self._tell("")
+        self._closed.wait(self._shown_at + SECONDS_PER_FRAME - time.monotonic())
+        self._wanted += self.playing
+        self._shown_at = time.monotonic()
+
+    def _advance(self) -> None:
+        model = self._ready()
+        if self.frames:
+            model.step()
+            self._record(model)
+        calls = list(records.calls(model.session.store, skip=self._calls_seen))
+        self._calls_seen += len(calls)
+        self.frames.append(capture(model, self._viewer.view(), calls, self.frames[-1] if self.frames else None))
+
+    def _answer(self) -> None:
+        assert self._question
+        (agent, question), self._question = self._question, None
+        try:
+            (answer,) = interview(self._ready(), str(agent), [question], [])
+        except NotRecorded:
+            self._model, answer = None, MissingAnswer(f"{NEEDS_LIVE} {self.source.note}")
+        text = f"(No answer. {answer})" if isinstance(answer, MissingAnswer) else answer
+        self.answers.setdefault(agent, []).append((question, text))
+
+    def _ready(self) -> LLMModel:
+        """The model at the last frame. One that failed is built again, against the replies that it had got."""
+        if self._model is None:
+            self._connection = llm, session = self._connection or self._connect()
+            session.restart([], ask_again=self._ask_again)
+            session.on_progress = self._progress
+            model = self._class(llm=llm, session=session, **{**self.source.settings, **self.changes})
+            self._seed, self._recorder = model.seed, Recorder(Path(self._tables.name), is_sweep=False)
+            self._record(model)
+            while model.current_step < len(self.frames) - 1:
+                model.step()
+                self._record(model)
+            self._viewer = model.viewer()(model, self._build, self.source.kind == "Live")
+            self._calls_seen = sum(1 for _ in records.calls(session.store)) if self.frames else 0
+            self._model = model
+        return self._model
+
+    def _build(self, model: type[LLMModel], **params: Any) -> LLMModel | None:
+        """A viewer's baseline has a session of its own, so that its calls are not shown as the agents'."""
+        llm, session = self._connect()
+        session.on_progress = self._stop_if_closed
+        try:
+            return model(
+                llm=llm, session=session, seed=self._seed, prompts=self.source.settings.get("prompts"), **params
+            )
+        except NotRecorded:
+            return None
+
+    def _record(self, model: LLMModel) -> None:
+        with self._writing:
+            self._recorder.record_step(model)
+
+    def _progress(self) -> None:
+        self._stop_if_closed()
+        assert self._connection
+        self._tell(f"Asking the model: {self._connection[1].ledger.spent.calls:,} calls so far")
+
+    def _stop_if_closed(self) -> None:
+        if self._closed.is_set():
+            raise _Closed
+
+    def _fail(self, error: Exception) -> None:
+        self._model, self._ask_again, self.playing = None, isinstance(error, MissingAnswer), False
+        if isinstance(error, NotRecorded) and not self.source.folder:
+            self.error = f"{NEEDS_LIVE} {self.source.note}"
+        elif isinstance(error, LLMABMError | _Closed):
+            self.error = str(error) or "Closed."
+        else:
+            logging.getLogger(__name__).exception("A step failed.")
+            self.error = user_fault(error) or f"{type(error).__name__}: {error}"
+        self._wanted = max(0, len(self.frames) - 1)
+
+    def _tell(self, activity: str | None = None) -> None:
+        self.activity = self.activity if activity is None else activity
+        if not self._closed.is_set():
+            self._changed()
