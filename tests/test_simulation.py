@@ -6,6 +6,9 @@ import threading
 import time
 import zipfile
 
+import mesa
+import numpy as np
+import pandas as pd
 import pytest
 from helpers import EXAMPLE, Fake, debate_scores
 from mesa.discrete_space import OrthogonalVonNeumannGrid
@@ -13,12 +16,14 @@ from newsroom import newsy
 
 from llmabm import BackendError, InputError, LLMAgent, LLMModel, Parameters
 from llmabm.batch import run, sweep
+from llmabm.batch.studies import load_study
+from llmabm.llm import Budget
 from llmabm.views import Chart, Scene, Slider
 from llmabm.visualization import content, figures, simulation
 from llmabm.visualization.drawing import vector_files
 from llmabm.visualization.offer import Offer
 from llmabm.visualization.simulation import Simulation
-from llmabm.visualization.sources import named
+from llmabm.visualization.sources import live, named
 
 
 @pytest.fixture(autouse=True)
@@ -181,7 +186,7 @@ def test_a_mistake_stops_the_app_before_it_serves(cli, arguments):
 def test_news_shows_the_other_interventions_only_where_they_are_free():
     running = settled(started(named("news", newsy(), {"n": 2, "last_year": 2006}), 1))
     chart = running.frame.view.panels[0]
-    assert [line.get_label() for line in chart.draw().axes[0].lines] == ["Pew", "none", "no news"]
+    assert [line.get_label() for line in chart.draw().axes[0].lines] == ["Pew", "no intervention", "no news"]
 
 
 def test_any_model_on_a_grid_gets_a_picture_and_controls():
@@ -195,12 +200,16 @@ def test_any_model_on_a_grid_gets_a_picture_and_controls():
         def __init__(self, **kwargs):
             super().__init__(**kwargs)
             self.grid = OrthogonalVonNeumannGrid((4, 3), random=self.random)
-            LLMAgent(self).cell = self.grid[2, 1]
+            for cell in self.grid[2, 1], self.grid[0, 0], self.grid[0, 0], None:
+                LLMAgent(self).cell = cell
 
     source = named(Plot, Fake(), {})
     assert list(source.controls) == ["temperature", "steps", "greed", "watered", "seed"]
     assert source.controls["steps"] == Slider(0, 12, 1)
-    (scene,) = settled(started(source)).frame.view.panels
+    view = settled(started(source, 1)).frame.view
+    (scene,) = view.panels
+    assert view.rule_based
+    assert len({(dot.x, dot.y) for dot in scene.dots}) == 3
     assert (scene.size, scene.dots[0][:3]) == ((4, 3), (1, 2.5, 1.5))
     assert list(figures(Plot(llm=Fake()))) == ["Agents"]
 
@@ -213,3 +222,50 @@ def test_the_inspector_has_the_exact_prompt_and_the_llms_chances():
     (call,) = content.inspector(running.frame.agents[1], [], [])["calls"]
     assert call["turns"] == [*map(tuple, llm.requests[0].messages), ("the reply begins", "I vote for the")]
     assert dict(call["chances"]) == pytest.approx({"park": 0.75, "library": 0.25})
+
+
+def test_resuming_does_not_escape_the_cap_and_the_twins_calls_count():
+    llm = Fake(debate_scores)
+    running = settled(started(live(load_study("debate"), llm, {}, {}, Budget(max_calls=30)), 8))
+    for _ in range(3):
+        assert "30" in running.error
+        running.play()
+        settled(running)
+    assert 20 < len(llm.requests) <= 30
+
+
+def test_a_lattice_takes_the_nearest_square():
+    source = named("debate-135M", None, {})
+    changes = source.changed({}, "network", "lattice")
+    assert len(settled(started(source, 1, **changes)).frame.agents) == changes["n"] == 9
+
+
+def test_a_shared_app_hides_the_servers_address_and_a_folder_of_spins_is_rule_based(server):
+    (source,) = Offer(llms=[server.spec], llm_options={"retries": 1}, shared=True).pages()["Debate"][-1:]
+    assert "127.0.0.1" not in source.label + source.llm_name + source.command({})
+    assert not settled(started(source, 1)).error
+    run("debate", "spins", agents="spin", rounds=1)
+    assert {each.kind for each in Offer().open("spins")} == {"Rule-based"}
+
+
+@pytest.mark.parametrize("values", [[np.arange(2), pd.NA], [250, float("inf")], ["a", float("nan")], [None, None]])
+def test_odd_reporters_are_drawn_and_an_exit_is_an_error(values):
+    class Odd(LLMModel):
+        class Params(Parameters):
+            steps: int = 2
+
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+            for value in values:
+                LLMAgent(self).value = value
+            self.datacollector = mesa.DataCollector({"x": lambda model: model.current_step or "n/a"}, {"v": "value"})
+            self.datacollector.collect(self)
+
+        def step(self):
+            if self.current_step == 2:
+                raise SystemExit("no more")
+            self.datacollector.collect(self)
+
+    running = settled(started(named(Odd, Fake(), {}), 2))
+    assert [content.panel(each)["kind"] for each in running.frame.view.panels] == ["scene", "chart"]
+    assert "no more" in running.error

@@ -1,6 +1,7 @@
 """The app: a tab for each page. Solara serves ``Page``, and each visitor's state lives in their own components."""
 
 import os
+import threading
 
 import solara
 
@@ -19,12 +20,13 @@ def Page() -> None:
     titles = [*PAGES, *[OPEN] * (not OFFER.shared)]
     place, set_place = solara.use_state(0)
     title = titles[place if isinstance(place, int) and 0 <= place < len(titles) else 0]
+    turn = solara.use_memo(threading.Lock, [])
     solara.Title("llmabm")
     with solara.Column(gap="0"):
         with solara.v.Tabs(v_model=place, on_v_model=set_place, dark=True, background_color="#1d3446"):
             for each in titles:
                 solara.v.Tab(children=[each])
-        (Opener() if title == OPEN else Dashboard(PAGES[title])).key(title)
+        (Opener() if title == OPEN else Dashboard(PAGES[title], turn)).key(title)
 
 
 @solara.component

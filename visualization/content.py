@@ -1,7 +1,10 @@
 """What ``board.vue`` is sent. It puts every text on the page as text."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import io
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from llmabm import InputError
@@ -20,7 +23,10 @@ Content = dict[str, Any]
 
 def panel(part: Panel) -> Content:
     if isinstance(part, Chart):
-        return {"kind": "chart", "title": part.title, "large": part.large, "url": picture(part)}
+        try:
+            return {"kind": "chart", "title": part.title, "large": part.large, "url": picture(part)}
+        except Exception as error:  # A user's chart must not take the controls down with it.
+            part = Transcript(part.title, [Line(None, "This could not be drawn.", str(error))], part.large)
     fields = {field.name: plain(getattr(part, field.name)) for field in dataclasses.fields(part)}
     return {"kind": "scene" if isinstance(part, Scene) else "transcript", **fields}
 
@@ -40,6 +46,15 @@ def report(folder: RunFolder) -> list[Content]:
             for path in figures
         ),
     ]
+
+
+def zipped(paths: Iterable[Path]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(paths):
+            if not path.is_symlink():
+                archive.write(path, path.name)
+    return buffer.getvalue()
 
 
 def inspector(agent: Inspection, answers: Sequence[tuple[str, str]], questions: Sequence[str]) -> Content:

@@ -1,6 +1,6 @@
 """What a page keeps of each step. The page reads these, and never the model, which another thread may be changing."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +10,12 @@ from llmabm.batch.tables import plain
 from llmabm.cognition import Activity, MemoryStream, Mind, Planner
 from llmabm.views import View, reported
 
-MOST_CALLS = 12
+CALLS_PER_PURPOSE = 3
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """``calls`` are the agent's latest. Its memories are the first ``remembered`` of a stream that only grows."""
+    """``calls`` are the latest of each purpose. It had the first ``remembered`` of the ``memories``, which only grow."""
 
     name: str
     persona: str
@@ -50,9 +50,18 @@ def capture(model: LLMModel, view: View, calls: Iterable[dict[str, Any]], before
             str(getattr(agent, "name", "") or f"Agent {key}"),
             getattr(agent, "persona", ""),
             {name: plain(value) for name, value in reported(agent).items()},
-            [*earlier, *asked[key]][-MOST_CALLS:],
+            _latest([*earlier, *asked[key]]),
             memories,
             0 if memories is None else len(memories),
             next((tuple(part.parts) for part in parts if isinstance(part, Planner)), ()),
         )
     return Frame(model.current_step, model.total_steps, model.finished, view, agents)
+
+
+def _latest(calls: list[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    left = Counter(call["purpose"] for call in calls)
+    kept = []
+    for call in calls:
+        left[call["purpose"]] -= 1
+        kept += [call] * (left[call["purpose"]] < CALLS_PER_PURPOSE)
+    return kept

@@ -1,10 +1,12 @@
 """What the teacher offered on the command line. Visitors choose within it, and name nothing themselves."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
+from llmabm import InputError
 from llmabm.batch.recordings import recordings
 from llmabm.batch.studies import Study, load_study
 from llmabm.llm import Budget
@@ -39,11 +41,21 @@ class Offer(BaseModel, frozen=True):
         return [load_study(target) for target in self.targets if not _is_folder(target)]
 
     def open(self, folder: str) -> list[Source]:
-        return sources.in_folder(Path(folder).expanduser(), self.own_models())
+        try:
+            return sources.in_folder(Path(folder).expanduser(), self.own_models())
+        except (OSError, RuntimeError, ValueError) as error:
+            raise InputError(str(error)) from None
 
     def _live(self, study: Study, settings: dict[str, Any], *otherwise: str) -> list[Source]:
         budget = Budget(max_calls=self.max_calls)
-        return [sources.live(study, llm, self.llm_options, settings, budget) for llm in self.llms or otherwise]
+        found = [sources.live(study, llm, self.llm_options, settings, budget) for llm in self.llms or otherwise]
+        return [_discreet(each, number) for number, each in enumerate(found, 1)] if self.shared else found
+
+
+def _discreet(source: Source, number: int) -> Source:
+    """Without the server's address and options."""
+    name = source.llm_name.partition("@")[0]
+    return dataclasses.replace(source, label=f"Live {number}: {name}", llm_name=name, flags=["--llm", name])
 
 
 def _is_folder(target: str) -> bool:

@@ -50,24 +50,27 @@ def Board(
 
 
 @solara.component
-def Dashboard(sources: Sequence[Source]) -> None:
+def Dashboard(sources: Sequence[Source], turn: "threading.Lock | None" = None) -> None:
     by_label = {source.label: source for source in sources}
     label, set_label = solara.use_state(sources[0].label)
     source = by_label.get(label, sources[0])
-    turn = solara.use_memo(threading.Lock, [])
+    own_turn = solara.use_memo(threading.Lock, [])
     chooser = solara.Select(
         "Agents' replies", value=source.label, values=list(by_label), on_value=set_label, dense=True
     )
     solara.Style(STYLE)
-    (Run(source, chooser, turn) if source.study else Report(source, chooser)).key(source.label)
+    (Run(source, chooser, turn or own_turn) if source.study else Report(source, chooser)).key(source.label)
 
 
 @solara.component
 def Report(source: Source, chooser: Any) -> None:
     assert source.folder
+    path = source.folder.path
     with solara.Div(classes=["dashboard"]):
         with solara.Column(classes=["side"], children=[chooser]):
             solara.Text(source.note, classes=["aside"])
+            _downloads(lambda: content.zipped(path.glob("*.csv")), lambda: content.zipped(path.glob("figures/*.svg")))
+            solara.Text(source.command({}), classes=["command"])
         with solara.Div(classes=["main"]):
             with solara.Row(classes=["status"]):
                 _badge(source, None)
@@ -91,7 +94,7 @@ def Run(source: Source, chooser: Any, turn: threading.Lock) -> None:
 
     def change(name: str, value: Any) -> None:
         try:
-            set_changes(changes | {name: source.checked(name, value)})
+            set_changes(source.changed(changes, name, value))
         except InputError as error:
             simulation.error = str(error)
             set_tick(next(ticks))
@@ -127,7 +130,7 @@ def Controls(source: Source, changes: dict[str, Any], change: Callable[[str, Any
         value = changes.get(name, source.start[name])
         if isinstance(control, Slider):
             kind = "SliderInt" if isinstance(control.step, int) else "SliderFloat"
-            limits = {"min": min(control.low, value), "max": max(control.high, value), "step": control.step}
+            limits = {"min": control.low, "max": control.high, "step": control.step}
             inputs[name] = {"type": kind, "label": f"{name} {value:g}", "value": value, **limits}
         else:
             inputs[name] = {
@@ -139,7 +142,7 @@ def Controls(source: Source, changes: dict[str, Any], change: Callable[[str, Any
 
 
 def _buttons(simulation: Simulation, reset: Callable[[], None]) -> None:
-    frame, playing = simulation.frame, simulation.playing
+    frame, playing = simulation.frame, simulation.under_way
     label = "Pause" if playing else "Resume" if simulation.error and simulation.source.kind == "Live" else "Play"
     with solara.Row(gap="8px"):
         solara.Button(label, on_click=simulation.pause if playing else simulation.play, color="primary")
@@ -151,10 +154,14 @@ def _exports(simulation: Simulation) -> None:
     source = simulation.source
     solara.Text(source.note or "Click an agent to see its prompts.", classes=["aside"])
     if frame := simulation.frame:
-        with solara.Row(gap="8px"):
-            solara.FileDownload(simulation.tables, "data.zip", "Data")
-            solara.FileDownload(lambda: vector_files((simulation.frame or frame).view), "figures.zip", "Figures")
+        _downloads(simulation.tables, lambda: vector_files((simulation.frame or frame).view))
     solara.Text(source.command(simulation.changes), classes=["command"])
+
+
+def _downloads(data: Callable[[], bytes], figures: Callable[[], bytes]) -> None:
+    with solara.Row(gap="8px"):
+        solara.FileDownload(data, "data.zip", "Data")
+        solara.FileDownload(figures, "figures.zip", "Figures")
 
 
 def _status(simulation: Simulation, frame: Frame | None) -> None:

@@ -1,11 +1,11 @@
 """One visitor's run. It steps on a thread of its own, so that every button returns at once."""
 
-import io
+import dataclasses
 import logging
 import tempfile
 import threading
 import time
-import zipfile
+from collections import deque
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ from llmabm import LLMABMError, LLMModel, MissingAnswer, NotRecorded
 from llmabm.batch.interview import interview
 from llmabm.batch.recorder import Recorder
 from llmabm.batch.studies import user_fault
-from llmabm.llm import records
+from llmabm.llm import Session, records
+from llmabm.views import View
+from llmabm.visualization.content import zipped
 from llmabm.visualization.frames import Frame, capture
 from llmabm.visualization.sources import Source
 
@@ -47,9 +49,10 @@ class Simulation:
         self._class, self._connect = source.study.model, source.connect
         self._changed, self._turn = changed, turn
         self._wanted, self._shown_at = 0, 0.0
-        self._question: tuple[int, str] | None = None
+        self._questions: deque[tuple[int, str]] = deque()
         self._model: LLMModel | None = None
-        self._connection: tuple[Any, Any] | None = None
+        self._connection: tuple[Any, Session] | None = None
+        self._aside: tuple[Any, Session] | None = None
         self._ask_again = self._working = False
         self._closed = threading.Event()
         self._state, self._writing = threading.Lock(), threading.Lock()
@@ -58,6 +61,11 @@ class Simulation:
     @property
     def frame(self) -> Frame | None:
         return self.frames[min(self._wanted, len(self.frames) - 1)] if self.frames else None
+
+    @property
+    def under_way(self) -> bool:
+        """Whether there are steps to come that a pause would hold back."""
+        return self.playing or self._wanted > len(self.frames)
 
     def seek(self, step: int) -> None:
         """Show that step, and run up to it first if need be."""
@@ -78,7 +86,7 @@ class Simulation:
         self._changed()
 
     def ask(self, agent: int, question: str) -> None:
-        self._question = agent, question
+        self._questions.append((agent, question))
         self._wake()
 
     def close(self) -> None:
@@ -86,11 +94,8 @@ class Simulation:
 
     def tables(self) -> bytes:
         """A zip file of the tables that ``llmabm run`` would have written so far."""
-        buffer = io.BytesIO()
-        with self._writing, zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-            for path in sorted(Path(self._tables.name).iterdir()):
-                archive.write(path, path.name)
-        return buffer.getvalue()
+        with self._writing:
+            return zipped(Path(self._tables.name).iterdir())
 
     def _wake(self) -> None:
         with self._state:
@@ -107,7 +112,7 @@ class Simulation:
             while job := self._next_job():
                 try:
                     job()
-                except Exception as error:
+                except (Exception, SystemExit) as error:
                     self._fail(error)
         finally:
             self._turn.release()
@@ -119,8 +124,8 @@ class Simulation:
             if ended and self._wanted >= len(self.frames) - 1:
                 self._wanted, self.playing = len(self.frames) - 1, False
             jobs = (
+                (self._questions, self._answer),
                 (self._wanted >= len(self.frames) and not self.error, self._advance),
-                (self._question, self._answer),
                 (self.playing, self._turn_the_page),
             )
             job = next((job for due, job in jobs if due and not self._closed.is_set()), None)
@@ -138,25 +143,36 @@ class Simulation:
         if self.frames:
             model.step()
             self._record(model)
-        calls = list(records.calls(model.session.store, skip=self._calls_seen))
-        self._calls_seen += len(calls)
-        self.frames.append(capture(model, self._viewer.view(), calls, self.frames[-1] if self.frames else None))
+        self.frames.append(self._capture(model, self._viewer.view()))
+        if self._wanted >= len(self.frames) and time.monotonic() > self._shown_at + SECONDS_PER_FRAME:
+            self._shown_at = time.monotonic()
+            self._tell()
 
     def _answer(self) -> None:
-        assert self._question
-        (agent, question), self._question = self._question, None
+        """A failure is shown in place of the answer. The run itself is as it was."""
+        agent, question = self._questions.popleft()
         try:
-            (answer,) = interview(self._ready(), str(agent), [question], [])
-        except NotRecorded:
-            self._model, answer = None, MissingAnswer(f"{NEEDS_LIVE} {self.source.note}")
+            model = self._ready()
+            (answer,) = interview(model, str(agent), [question], [])
+            self.frames[-1] = self._capture(model, self.frames[-1].view)
+        except LLMABMError as error:
+            self._model, answer = None, MissingAnswer(self._explained(error))
         text = f"(No answer. {answer})" if isinstance(answer, MissingAnswer) else answer
         self.answers.setdefault(agent, []).append((question, text))
+
+    def _capture(self, model: LLMModel, view: View) -> Frame:
+        calls = list(records.calls(model.session.store, skip=self._calls_seen))
+        self._calls_seen += len(calls)
+        if model.current_step and not self._calls_seen:
+            view = dataclasses.replace(view, rule_based=True)
+        return capture(model, view, calls, self.frames[-1] if self.frames else None)
 
     def _ready(self) -> LLMModel:
         """The model at the last frame. One that failed is built again, against the replies that it had got."""
         if self._model is None:
             self._connection = llm, session = self._connection or self._connect()
             session.restart([], ask_again=self._ask_again)
+            session.store.write("DELETE FROM calls")  # The new model logs them again.
             session.on_progress = self._progress
             model = self._class(llm=llm, session=session, **{**self.source.settings, **self.changes})
             self._seed, self._recorder = model.seed, Recorder(Path(self._tables.name), is_sweep=False)
@@ -170,9 +186,10 @@ class Simulation:
         return self._model
 
     def _build(self, model: type[LLMModel], **params: Any) -> LLMModel | None:
-        """A viewer's baseline has a session of its own, so that its calls are not shown as the agents'."""
-        llm, session = self._connect()
-        session.on_progress = self._stop_if_closed
+        """A viewer's baselines have a session of their own, so that their calls are not shown as the agents'."""
+        assert self._connection
+        self._aside = llm, session = self._aside or self._connect()
+        session.ledger, session.on_progress = self._connection[1].ledger, self._progress
         try:
             return model(
                 llm=llm, session=session, seed=self._seed, prompts=self.source.settings.get("prompts"), **params
@@ -185,24 +202,23 @@ class Simulation:
             self._recorder.record_step(model)
 
     def _progress(self) -> None:
-        self._stop_if_closed()
-        assert self._connection
-        self._tell(f"Asking the model: {self._connection[1].ledger.spent.calls:,} calls so far")
-
-    def _stop_if_closed(self) -> None:
         if self._closed.is_set():
             raise _Closed
+        assert self._connection
+        if self.source.kind == "Live":
+            self._tell(f"Asking the model: {self._connection[1].ledger.spent.calls:,} calls so far")
 
-    def _fail(self, error: Exception) -> None:
+    def _fail(self, error: BaseException) -> None:
         self._model, self._ask_again, self.playing = None, isinstance(error, MissingAnswer), False
-        if isinstance(error, NotRecorded) and not self.source.folder:
-            self.error = f"{NEEDS_LIVE} {self.source.note}"
-        elif isinstance(error, LLMABMError | _Closed):
-            self.error = str(error) or "Closed."
-        else:
-            logging.getLogger(__name__).exception("A step failed.")
-            self.error = user_fault(error) or f"{type(error).__name__}: {error}"
-        self._wanted = max(0, len(self.frames) - 1)
+        self.error, self._wanted = self._explained(error), max(0, len(self.frames) - 1)
+
+    def _explained(self, error: BaseException) -> str:
+        if isinstance(error, NotRecorded):
+            return f"{NEEDS_LIVE} {self.source.note}" if not self.source.folder else f"{error} It needs a live model."
+        if isinstance(error, LLMABMError | _Closed):
+            return str(error) or "Closed."
+        logging.getLogger(__name__).exception("A step failed.")
+        return user_fault(error) or f"{type(error).__name__}: {error}"
 
     def _tell(self, activity: str | None = None) -> None:
         self.activity = self.activity if activity is None else activity

@@ -28,7 +28,7 @@ class Source:
     """``label`` tells it from the page's others. With no ``study``, there is only a folder's report to show."""
 
     label: str
-    kind: Literal["Live", "Recorded"]
+    kind: Literal["Live", "Recorded", "Rule-based"]
     llm_name: str
     study: Study | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -47,11 +47,16 @@ class Source:
 
     @functools.cached_property
     def controls(self) -> dict[str, Control]:
-        """A folder has none."""
+        """Each reaches the starting value. A folder has none."""
         if self.folder or not self.study:
             return {}
         model = self.study.model
-        return model.viewer().controls(model.Params.model_construct(**self.start)) | {"seed": Slider(0, 20, 1)}
+        controls = model.viewer().controls(model.Params.model_construct(**self.start)) | {"seed": Slider(0, 20, 1)}
+        return {
+            name: each._replace(low=min(each.low, now), high=max(each.high, now)) if isinstance(each, Slider) else each
+            for name, each in controls.items()
+            if (now := self.start[name]) is not None
+        }
 
     def checked(self, name: str, value: Any) -> Any:
         """A browser may send anything, and only a control's own values pass."""
@@ -62,6 +67,12 @@ class Source:
         elif type(value) in (int, float) and control.low <= value <= control.high:
             return round(value) if isinstance(control.step, int) else round(float(value), 10)
         raise InputError(f"{name} cannot be set to {value!r} here.")
+
+    def changed(self, changes: Mapping[str, Any], name: str, value: Any) -> dict[str, Any]:
+        """The visitor's changes with one more, and whatever else must change to go with it."""
+        assert self.study
+        wanted = {**changes, name: self.checked(name, value)}
+        return wanted | self.study.model.viewer().implied(self.start | wanted)
 
     def command(self, changes: Mapping[str, Any]) -> str:
         if self.folder or not self.study:
@@ -78,7 +89,7 @@ class Source:
 def recorded(recording: Recording, settings: Mapping[str, Any] | None = None) -> Source:
     name = recording.llm.rpartition("/")[2]
     return Source(
-        f"Recorded: {name}",
+        f"Recorded: {recording.name}",
         "Recorded",
         name,
         load_study(recording.study),
@@ -124,7 +135,8 @@ def in_folder(path: Path, trusted: Sequence[Study]) -> list[Source]:
     """Its report and first runs. A folder decides no code: a user's model is replayed only if it is ``trusted``."""
     folder = open_run(path)
     own = next((each.model for each in trusted if each.name == folder.manifest["study"].get("name")), None)
-    common: dict[str, Any] = {"kind": "Recorded", "flags": [str(path)], "folder": folder}
+    asked = any(each.get("questions") for each in folder.manifest.get("models", [])) or not folder.finished
+    common: dict[str, Any] = {"kind": "Recorded" if asked else "Rule-based", "flags": [str(path)], "folder": folder}
     llm, runs, note = str(folder.manifest.get("llm")), [], ""
     try:
         plan = plan_of(folder, own)

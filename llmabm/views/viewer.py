@@ -4,12 +4,14 @@ import functools
 import math
 import numbers
 import typing
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import matplotlib
 import networkx as nx
 import numpy as np
+import pandas as pd
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from llmabm.model import LLMModel
 
 MOST_KINDS, MOST_CHARTS, MOST_TIES, LARGEST_SPRING = 7, 3, 3000, 300
+_RULES = ("ge", "gt", "le", "lt", "multiple_of")
 
 
 class Slider(NamedTuple):
@@ -57,9 +60,16 @@ class Viewer:
                 found[name] = list(typing.get_args(field.annotation))
             elif isinstance(value, bool):
                 found[name] = [False, True]
+            elif name == "temperature":
+                found[name] = Slider(0, 2, 0.05)
             elif isinstance(value, int | float) and name not in ("seed", "top_p"):
-                found[name] = _slider(value, field.metadata)
+                found[name] = _slider(float(value) if field.annotation is float else value, field.metadata)
         return found
+
+    @classmethod
+    def implied(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Parameters that must change to go with what a visitor has set."""
+        return {}
 
     def view(self) -> View:
         """Called once the model is built, and after each step."""
@@ -77,22 +87,25 @@ class Viewer:
         looks, legend = self._looks([row.get(name) for row in rows])
         dots = [Dot(agent.unique_id, 0, 0, *look) for agent, look in zip(agents, looks, strict=True)]
         title = f"Agents, by {name}" if name else "Agents"
-        cells = [getattr(getattr(agent, "cell", None), "coordinate", None) for agent in agents]
-        if model.network is None and agents and all(isinstance(cell, tuple) and len(cell) == 2 for cell in cells):
-            return _grid_scene(title, dots, np.array(cells), getattr(model, "grid", None), legend)
+        cells = [getattr(getattr(each, "cell", None), "coordinate", getattr(each, "pos", None)) for each in agents]
+        on_grid = [(cell, dot) for cell, dot in zip(cells, dots, strict=True) if np.shape(cell) == (2,)]
+        if model.network is None and on_grid:
+            return _grid_scene(title, on_grid, getattr(model, "grid", None), legend)
         graph = nx.Graph() if model.network is None else model.network.copy()
         nodes = [("alone", each.unique_id) if getattr(each, "node", None) is None else each.node for each in agents]
         graph.add_nodes_from(nodes)
+        graph.remove_edges_from(list(graph.edges(set(graph) - set(nodes))))  # Of agents that were removed.
         return network_scene(title, graph, dict(zip(nodes, dots, strict=True)), legend)
 
     def _looks(self, values: Sequence[Any]) -> tuple[list[tuple[str, str]], dict[str, str]]:
         """Each value's colour and mark, and the legend. A kind keeps its colour for the whole run."""
-        known = [value for value in values if value is not None and value == value]
-        if known and all(isinstance(value, numbers.Real) and not isinstance(value, bool) for value in known):
-            low, high = min(known), max(known)
+        values = [None if pd.isna(value) is True else value for value in values]
+        known = [value for value in values if value is not None]
+        if known and all(map(_is_number, known)):
+            low, high = (pick(filter(math.isfinite, known), default=0) for pick in (min, max))
             shades = {v: to_hex(matplotlib.colormaps["viridis"](0.8 * (v - low) / (high - low or 1))) for v in known}
-            looks = [(shades[value], f"{value:.2g}") if value in shades else (GREY, "") for value in values]
-            return looks, {f"{value:.3g}": shades[value] for value in (low, high)}
+            looks = [(GREY, "") if value is None else (shades[value], _short(value)) for value in values]
+            return looks, {f"{value:.4g}": shades.get(value, GREY) for value in (low, high)}
         for value in map(str, known):
             if len(self._colors) < MOST_KINDS:
                 self._colors.setdefault(value, color(len(self._colors)))
@@ -109,7 +122,7 @@ def reported(agent: Any) -> dict[str, Any]:
     }
 
 
-def network_scene(title: str, graph: "nx.Graph[Any]", dots: Mapping[Hashable, Dot], legend: Mapping[str, str]) -> Scene:
+def network_scene(title: str, graph: "nx.Graph[Any]", dots: Mapping[Any, Dot], legend: Mapping[str, str]) -> Scene:
     """It puts each node's dot in its place. A dense, empty or large graph is drawn as a ring."""
     width, height = Scene.size
     place = {node: index for index, node in enumerate(graph)}
@@ -136,25 +149,50 @@ def _layout(n: int, edges: tuple[tuple[int, int], ...]) -> Any:
     return 2 * (spots - spots.min(axis=0)) / np.maximum(np.ptp(spots, axis=0), 1e-9) - 1
 
 
-def _grid_scene(title: str, dots: list[Dot], cells: Any, grid: Any, legend: dict[str, str]) -> Scene:
-    width, height = map(int, getattr(grid, "dimensions", cells.max(axis=0) + 1))
+def _grid_scene(title: str, placed: list[tuple[Any, Dot]], grid: Any, legend: dict[str, str]) -> Scene:
+    """Agents who share a cell stand in a ring inside it."""
+    crowds = defaultdict(list)
+    for cell, dot in placed:
+        crowds[tuple(map(float, cell))].append(dot)
+    reach = [int(max(axis)) + 1 for axis in zip(*crowds, strict=True)]
+    width, height = (getattr(grid, side, most) for side, most in zip(("width", "height"), reach, strict=True))
     lines = [(x, 0, x, height) for x in range(width + 1)] + [(0, y, width, y) for y in range(height + 1)]
-    placed = [dot._replace(x=x + 0.5, y=y + 0.5) for dot, (x, y) in zip(dots, cells.tolist(), strict=True)]
-    return Scene(title, placed, (width, height), 0.42, lines, legend=legend)
+    dots = [
+        dot._replace(x=x + 0.5 + offset[0], y=y + 0.5 + offset[1])
+        for (x, y), crowd in crowds.items()
+        for dot, offset in zip(crowd, (0.25 * (len(crowd) > 1) * _layout(len(crowd), ())).tolist(), strict=True)
+    ]
+    return Scene(title, dots, (width, height), 0.42 if len(dots) == len(crowds) else 0.2, lines, legend=legend)
 
 
 def _slider(value: float, rules: Sequence[Any]) -> Slider:
-    """Within the field's own bounds, and no further than a few times the starting value."""
+    """Between the field's own bounds, but no further than a few times the starting value."""
+    bounds = {name: getattr(rule, name) for rule in rules for name in _RULES if hasattr(rule, name)}
     reach = 4 * abs(value) or (10 if isinstance(value, int) else 1)
-    step = 1 if isinstance(value, int) else 10 ** math.floor(math.log10(reach / 20))
-    low, high = -reach if value < 0 else 0, reach
-    for rule in rules:
-        low = max(low, getattr(rule, "ge", low), getattr(rule, "gt", -math.inf) + step)
-        high = min(high, getattr(rule, "le", high), getattr(rule, "lt", math.inf) - step)
-    return Slider(low, high, step)
+    step = bounds.get("multiple_of", 1 if isinstance(value, int) else 10.0 ** math.floor(math.log10(reach / 20)))
+    low = bounds.get("ge", bounds["gt"] + step if "gt" in bounds else -reach if value < 0 else 0)
+    high = bounds.get("le", bounds["lt"] - step if "lt" in bounds else reach)
+    return Slider(max(low, -reach), min(high, reach), step)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def _short(value: float) -> str:
+    """
+    >>> [_short(value) for value in (0.127, 250, 31000)]
+    ['0.13', '250', '']
+    """
+    return f"{float(value):.2g}" if abs(value) < 10 else f"{float(value):.0f}" if abs(value) < 10_000 else ""
 
 
 def _series(name: str, values: list[Any], step: int) -> Figure:
     figure, axes = small_axes("step", name)
-    axes.plot(range(step + 1 - len(values), step + 1), np.array(values, dtype=float), "o-", color=color(0))
+    axes.plot(
+        range(step + 1 - len(values), step + 1),
+        [float(each) if _is_number(each) else np.nan for each in values],
+        "o-",
+        color=color(0),
+    )
     return figure

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,10 @@ class DebateViewer(Viewer):
             "agents": ["llm", "spin"],
         }
 
+    @classmethod
+    def implied(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {"n": max(3, round(values["n"] ** 0.5)) ** 2} if values["network"] == "lattice" else {}
+
     def view(self) -> View:
         model, twin, is_spin = self.model, self.twin, self.model.params.agents == "spin"
         who = "Spin agents (rule-based)" if is_spin else "LLM agents"
@@ -101,7 +105,7 @@ class DebateViewer(Viewer):
         )
         return np.quantile(2 * counts / n - 1, [0.05, 0.95], axis=1)
 
-    def _dynamics(self, paths: dict[str, Sequence[float]]) -> Figure:
+    def _dynamics(self, paths: Mapping[str, Sequence[float]]) -> Figure:
         figure, axes = small_axes("round", "m")
         if self.band is not None:
             axes.fill_between(range(self.band.shape[1]), *self.band, color=GREY, alpha=0.2, lw=0, label="theory, 90%")

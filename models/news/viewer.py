@@ -20,6 +20,7 @@ from llmabm.plotting import GREY, color, small_axes
 from llmabm.views import Chart, Control, Dot, Line, Panel, Slider, Transcript, View, Viewer, network_scene
 
 CONDITIONS = list(typing.get_args(Intervention))
+_NAMES = dict(zip(CONDITIONS, ["no intervention", "facts only", "devil's advocate", "counterfactual"], strict=True))
 _LOOKS = {1: (color(1), "−−"), 2: (color(4), "−"), 3: (color(5), "+"), 4: (color(0), "++"), 0: (GREY, "?")}
 
 
@@ -65,7 +66,7 @@ class NewsViewer(Viewer):
         panels.append(network_scene("This year's answers", model.network or nx.empty_graph(list(dots)), dots, legend))
         articles = model.datacollector.get_table_dataframe("articles").dropna(subset="as_read")
         read = articles[articles["year"] == model.year][["domain", "as_read"]].to_numpy()
-        title = f"Read this year, after the intervention {model.params.intervention}"
+        title = f"Read this year ({_NAMES[model.params.intervention]})"
         panels.append(Transcript(title, [Line(None, str(domain), text) for domain, text in read]))
         return View(f"{model.year}: views of {model.params.subject}", panels)
 
@@ -76,7 +77,7 @@ class NewsViewer(Viewer):
             axes.plot(self.truth["year"], real, color="black", linewidth=2.5, label=pollster)
         for name, own in series.items():
             style: dict[str, Any] = {"color": COLORS[name], "marker": MARKERS[name], "markersize": 3, "linewidth": 1.2}
-            axes.plot(own["year"], own[share].astype(float), label=name, **style)
+            axes.plot(own["year"], own[share].astype(float), label=_NAMES[name], **style)
         axes.plot(own["year"], own[f"control_{share}"].astype(float), ":", color=GREY, label="no news")
         years = self.model.corpus.years
         axes.set(xlim=(years[0] - 0.5, years[-1] + 0.5), ylim=(0, 100))

@@ -16,6 +16,8 @@ from llmabm.models.partisan.plots import group_colors
 from llmabm.plotting import small_axes
 from llmabm.views import Chart, Control, Dot, Line, Slider, Transcript, View, Viewer, network_scene
 
+MOST_NAMES = 14
+
 
 class PartisanViewer(Viewer):
     model: Partisan
@@ -24,7 +26,7 @@ class PartisanViewer(Viewer):
     def controls(cls, params: Parameters) -> dict[str, Control]:
         assert isinstance(params, PartisanParams)
         controls: dict[str, Control] = {"topic": list(params.all_topics), "cycles": Slider(1, 6, 1)}
-        return controls | ({"homophily": [0.5, 0.9]} if params.network == "echo_chambers" else {})
+        return controls | ({"homophily": Slider(0, 1, 0.1)} if params.network == "echo_chambers" else {})
 
     def view(self) -> View:
         model = self.model
@@ -35,7 +37,10 @@ class PartisanViewer(Viewer):
             ties = nx.complete_graph(len(seated)) if room.graph is None else room.graph
             ids = {node: each.unique_id for node, each in zip(ties, seated, strict=True)}
             graph.add_edges_from((ids[one], ids[other]) for one, other in ties.edges())
-        dots = {key: Dot(key, 0, 0, colors[each.group], _shown(each), each.name) for key, each in debaters.items()}
+        named = len(debaters) <= MOST_NAMES
+        dots = {
+            key: Dot(key, 0, 0, colors[each.group], _shown(each), each.name * named) for key, each in debaters.items()
+        }
 
         paths = defaultdict(list)
         for each in debaters.values():
@@ -50,7 +55,7 @@ class PartisanViewer(Viewer):
             for each in [debaters[key]]
         ]
         panels = (
-            network_scene("Who hears whom, with each private rating", graph, dict(dots.items()), colors),
+            network_scene("Who hears whom, with each private rating", graph, dots, colors),
             Chart(f"Private ratings of {model.subject}, from 0 to 10", draw),
         )
         said = Transcript("Said in this cycle", lines, large=True)
