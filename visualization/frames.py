@@ -15,7 +15,7 @@ CALLS_PER_PURPOSE = 3
 
 @dataclass(frozen=True)
 class Inspection:
-    """``calls`` are the latest of each purpose. It had the first ``remembered`` of the ``memories``, which only grow."""
+    """``calls`` are the latest of each purpose. It had the first ``remembered`` of these ``memories``."""
 
     name: str
     persona: str

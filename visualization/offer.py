@@ -1,6 +1,7 @@
 """What the teacher offered on the command line. Visitors choose within it, and name nothing themselves."""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ class Offer(BaseModel, frozen=True):
         except (OSError, RuntimeError, ValueError) as error:
             raise InputError(str(error)) from None
 
-    def _live(self, study: Study, settings: dict[str, Any], *otherwise: str) -> list[Source]:
+    def _live(self, study: Study, settings: Mapping[str, Any], *otherwise: str) -> list[Source]:
         budget = Budget(max_calls=self.max_calls)
         found = [sources.live(study, llm, self.llm_options, settings, budget) for llm in self.llms or otherwise]
         return [_discreet(each, number) for number, each in enumerate(found, 1)] if self.shared else found

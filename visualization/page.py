@@ -84,7 +84,7 @@ def Run(source: Source, chooser: Any, turn: threading.Lock) -> None:
     chosen, choose = solara.use_state(0)
     _, set_tick = solara.use_state(0)
     ticks = solara.use_memo(lambda: itertools.count(1), [])
-    simulation = solara.use_memo(
+    simulation: Simulation = solara.use_memo(
         lambda: Simulation(source, changes, lambda: set_tick(next(ticks)), turn), [changes, resets]
     )
 

@@ -87,7 +87,9 @@ class Viewer:
         looks, legend = self._looks([row.get(name) for row in rows])
         dots = [Dot(agent.unique_id, 0, 0, *look) for agent, look in zip(agents, looks, strict=True)]
         title = f"Agents, by {name}" if name else "Agents"
-        cells = [getattr(getattr(each, "cell", None), "coordinate", getattr(each, "pos", None)) for each in agents]
+        cells: list[Any] = [
+            getattr(getattr(each, "cell", None), "coordinate", getattr(each, "pos", None)) for each in agents
+        ]
         on_grid = [(cell, dot) for cell, dot in zip(cells, dots, strict=True) if np.shape(cell) == (2,)]
         if model.network is None and on_grid:
             return _grid_scene(title, on_grid, getattr(model, "grid", None), legend)

@@ -31,7 +31,7 @@ class Outcome:
 
     def truth(self, share: str) -> "pd.Series[float]":
         own = self.figures[self.figures["is_truth"] & (self.figures["share"] == share)]
-        return own.set_index("year")["human"].sort_index()
+        return pd.Series(own["human"].to_numpy(dtype=float), own["year"]).sort_index()
 
     def curve(self, column: str, members: "pd.Series[bool] | None" = None) -> pd.DataFrame:
         """A column for each year. The first row is of all ``members``, and each other leaves one reader out."""

@@ -21,7 +21,13 @@ from llmabm.views import Chart, Control, Dot, Line, Panel, Slider, Transcript, V
 
 CONDITIONS = list(typing.get_args(Intervention))
 _NAMES = dict(zip(CONDITIONS, ["no intervention", "facts only", "devil's advocate", "counterfactual"], strict=True))
-_LOOKS = {1: (color(1), "−−"), 2: (color(4), "−"), 3: (color(5), "+"), 4: (color(0), "++"), 0: (GREY, "?")}
+_LOOKS: dict[int | None, tuple[str, str]] = {
+    1: (color(1), "−−"),
+    2: (color(4), "−"),
+    3: (color(5), "+"),
+    4: (color(0), "++"),
+    0: (GREY, "?"),
+}
 
 
 class NewsViewer(Viewer):
