@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from llmabm import InputError, LLMModel, respondents
-from llmabm.tables import column_name, read_table
+from llmabm.tables import MISSING, column_name, read_table
 
 MATCHED_ON = ("gender", "race", "party", "region")
 PROFILE_WORDS = 60
@@ -65,7 +65,7 @@ def read_profiles(path: Path) -> list[dict[str, str]]:
         {str(name): group_key(cell) for name, cell in row.items() if cell and name != "text"}
         | {"text": " ".join(row["text"].split()[:PROFILE_WORDS])}
         for row in table.to_dict("records")
-        if row["text"]
+        if row["text"].lower() not in MISSING
     ]
     if not profiles:
         raise InputError(f"{path} has no profile with any text.")
