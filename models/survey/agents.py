@@ -1,6 +1,8 @@
 """An LLM stands in for one real respondent."""
 
+import itertools
 from collections import Counter
+from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, create_model
@@ -29,46 +31,49 @@ class StandIn(LLMAgent):
         self.respondent, self.weight = who.id, who.weight
 
     async def answer(self, question: Question) -> Reply:
-        prompt, prefill, draws = self._prompt(question), self.model.prompts("prefill"), range(self.model.params.draws)
-        options = dict(
-            zip(question.choices if question.is_categorical else map(str, question.scale), question.scale, strict=True)
-        )
+        """Options are put both ways round, because small models favour a place in the list."""
+        prompts, draws = self._prompts(question), self.model.params.draws
+        prefill = self.model.prompts("choice_prefill" if question.options else "prefill")
+        options = dict(zip(question.choices or map(str, question.scale), question.scale, strict=True))
+        in_turn = list(itertools.islice(itertools.cycle(prompts), draws))
         if self.model.params.reasons:
-            return await self._answer_with_reasons(prompt, question, options)
-        if scores := await self.score(prompt, list(options), prefill=prefill, instruct=False, purpose="survey"):
-            chances = probabilities(list(scores.values()), self.temperature, self.top_p)
-            return Reply(self.random.choices(question.scale, chances, k=len(draws)), chances, scored=True)
-        asked = await together(*(or_missing(self._sample(prompt, question, prefill)) for _ in draws))
+            return await self._answer_with_reasons(in_turn, question, options)
+        how: dict[str, Any] = {"prefill": prefill, "instruct": False, "purpose": "survey"}
+        scored = await together(*(self.score(prompt, list(options), **how) for prompt in prompts))
+        if all(scored):
+            each = [probabilities(list(own.values()), self.temperature, self.top_p) for own in scored if own]
+            chances = list(map(fmean, zip(*each, strict=True)))
+            return Reply(self.random.choices(question.scale, chances, k=draws), chances, scored=True)
+        asked = await together(*(or_missing(self._sample(prompt, question, how)) for prompt in in_turn))
         return _counted([options[str(each)] for each in asked if not isinstance(each, MissingAnswer)], question)
 
-    async def _sample(self, prompt: str, question: Question, prefill: str) -> str | int:
-        how: dict[str, Any] = {"prefill": prefill, "instruct": False, "purpose": "survey"}
-        if question.is_categorical:
+    async def _sample(self, prompt: str, question: Question, how: dict[str, Any]) -> str | int:
+        if question.options:
             return await self.choose(prompt, question.choices, sampled=True, **how)
         return await self.rate(prompt, question.scale[0], question.scale[-1], **how)
 
-    async def _answer_with_reasons(self, prompt: str, question: Question, options: dict[str, int]) -> Reply:
+    async def _answer_with_reasons(self, prompts: list[str], question: Question, options: dict[str, int]) -> Reply:
         """The paper's way: every draw is a reply of its own."""
         scale = int, Field(ge=question.scale[0], le=question.scale[-1])
-        answer: Any = (Literal[tuple(options)], ...) if question.is_categorical else scale
+        answer: Any = (Literal[tuple(options)], ...) if question.options else scale
         form = create_model("Reply", answer=answer, reason=(str, ...), confidence=(int, Field(ge=0, le=100)))
-        prompt = self.model.prompts("with_reason", question=prompt)
-        asked = (self.fill(prompt, form, max_tokens=120, purpose="survey") for _ in range(self.model.params.draws))
+        prompts = [self.model.prompts("with_reason", question=prompt) for prompt in prompts]
+        asked = (self.fill(prompt, form, max_tokens=120, purpose="survey") for prompt in prompts)
         forms = [dict(each) for each in await together(*map(or_missing, asked)) if not isinstance(each, MissingAnswer)]
         return _counted([options[str(each["answer"])] for each in forms], question)._replace(
             reasons=[each["reason"] for each in forms], confidences=[each["confidence"] for each in forms]
         )
 
-    def _prompt(self, question: Question) -> str:
+    def _prompts(self, question: Question) -> list[str]:
         prompts = self.model.prompts
         if question.thermometer:
-            return prompts("thermometer", group=question.thermometer)
+            return [prompts("thermometer", group=question.thermometer)]
         if question.range:
-            return prompts("range", text=question.text, low=question.range[0], high=question.range[1])
-        if question.is_categorical:
-            return prompts("choice", text=question.text, options=", ".join(question.choices))
-        listed = (prompts("scale_option", number=n, words=words) for n, words in enumerate(question.choices, 1))
-        return prompts("scale", text=question.text, options=", ".join(listed))
+            return [prompts("range", text=question.text, low=question.range[0], high=question.range[1])]
+        orders = [question.choices, question.choices[::-1]]
+        if self.random.random() < 0.5:  # Or with sampled replies, every first draw would be of one order.
+            orders.reverse()
+        return [prompts("choice", text=question.text, options=", ".join(order)) for order in orders]
 
 
 def _counted(draws: list[int], question: Question) -> Reply:

@@ -32,7 +32,7 @@ class Survey(LLMModel):
         codebook: str | None = Field(
             default=None, description=f"{', '.join(respondents.CODEBOOKS)} or a TOML file; else found from the columns"
         )
-        n: int | None = Field(default=50, ge=1, description="respondents, at random; none for all")
+        n: int | None = Field(default=48, ge=1, description="respondents, at random; none for all")
         sample: int = Field(default=0, ge=0, description="seed of that choice, which the run's seed leaves alone")
         weighted: bool = Field(default=True, description="use the survey's weights, and leave out those with none")
         questions: list[str] | None = Field(default=None, min_length=1, description="some of them, with commas")

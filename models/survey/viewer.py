@@ -22,7 +22,7 @@ class SurveyViewer(Viewer):
 
     @classmethod
     def controls(cls, params: Parameters) -> dict[str, Control]:
-        return {"temperature": Slider(0, 2, 0.1), "persona": list(KINDS), "n": Slider(10, 200, 10)}
+        return {"temperature": Slider(0, 2, 0.1), "persona": list(KINDS), "n": Slider(8, 200, 8)}
 
     def view(self) -> View:
         model = self.model
