@@ -53,6 +53,9 @@ class LLMModel(mesa.Model):
         **params: Any,
     ) -> None:
         # The seed is not in the signature, where Mesa 3.5's batch_run would overwrite a swept one with None.
+        if hasattr(params.get("scenario"), "rng"):  # Mesa 3.5's SolaraViz passes one on Reset, with any seed in it.
+            scenario = params.pop("scenario")
+            rng = scenario.rng if rng is None else rng
         self.params: Any = self.Params.checked(params)
         self.seed = _seed(self.params.seed, rng)
         self.prompts = self.load_prompts(prompts)
