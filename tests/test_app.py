@@ -7,8 +7,11 @@ import pytest
 from browsing import QUIET, Visitor, chromium, served
 from helpers import EXAMPLE, Fake, debate_scores
 from mock_server import MockServer, completion, conformist, error
+from newsroom import newsy
+from townsfolk import Words, townsfolk
 
 from llmabm.batch import run
+from llmabm.llm import session
 from llmabm.visualization.offer import Offer
 
 pytestmark = pytest.mark.browser
@@ -155,6 +158,32 @@ def test_a_folder_opens_and_its_text_stays_text(visit, tmp_path):
     visitor.page.locator(".dot.agent").first.click()
     assert visitor.text(".inspector .persona") == MARKUP
     assert not visitor.page.locator("#bold").count()
+
+
+def test_the_town_and_the_news_are_drawn_from_their_folders(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(session, "from_spec", lambda spec: Words())
+    run("town", "town", llm=townsfolk(), n=6, hours=3, embedder="words")
+    run("news", "news", llm=newsy(), n=5, last_year=2012)
+    with served(tmp_path, "town", "news") as url:
+        visitor = visit(url=url)
+        visitor.select("Agents' replies", "town, run 0")
+        visitor.sees(".headline", "Monday, 6 am")
+        visitor.slide("time", "End")
+        visitor.sees(".headline", "Monday, 9 am")
+        visitor.page.locator(".lines .agent").first.click()
+        for part in "Plan", "Memories":
+            visitor.sees(".inspector summary", part)
+        visitor.page.get_by_label("Question").fill("Is it raining?")
+        visitor.page.get_by_label("Question").press("Enter")
+        visitor.sees(".answer", "needs a live model")
+        assert visitor.page.locator(".dot.agent").count() == 6
+
+        visitor.select("Agents' replies", "news, run 0")
+        visitor.sees(".headline", "2005")
+        visitor.slide("time", "End")
+        visitor.sees(".headline", "2012")
+        assert visitor.pictures() == 2
+    assert "Traceback" not in (tmp_path / "app.log").read_text()
 
 
 def test_a_shared_app_opens_no_folder_and_has_no_field_to_name_anything(visit, tmp_path):

@@ -66,7 +66,9 @@
   grid-template-columns: 1fr 1fr; grid-auto-rows: calc(50% - 5px); }
 .board .panels.split { grid-template-columns: 3fr 2fr; }
 .board .large, .board .few .panel { grid-row: span 2; }
-.board .panel, .board .inspector { min-width: 0; background: white; border: 1px solid #d9d9d9; border-radius: 6px; padding: 6px 12px; }
+.board .panels:has(.scene.large) { grid-template: 2fr 1fr / 1fr 1fr; }
+.board .scene.large { grid-area: 1 / 1 / 2 / 3; }
+.board .panel, .board .inspector { min-width: 0; min-height: 0; background: white; border: 1px solid #d9d9d9; border-radius: 6px; padding: 6px 12px; }
 .board .panel { display: flex; flex-direction: column; }
 .board h3 { font-size: 16px; font-weight: 500; }
 .board img, .board svg, .board .lines { flex: 1; min-height: 0; width: 100%; object-fit: contain; }

@@ -156,7 +156,7 @@ class Simulation:
             (answer,) = interview(model, str(agent), [question], [])
             self.frames[-1] = self._capture(model, self.frames[-1].view)
         except LLMABMError as error:
-            self._model, answer = None, MissingAnswer(self._explained(error))
+            self._model, answer = None, MissingAnswer(NEEDS_LIVE if isinstance(error, NotRecorded) else str(error))
         text = f"(No answer. {answer})" if isinstance(answer, MissingAnswer) else answer
         self.answers.setdefault(agent, []).append((question, text))
 
