@@ -165,6 +165,11 @@ class LLMModel(mesa.Model):
         """
         return self.session.load(str(path), reading_name(reader, args), lambda file: reader(file, *args))
 
+    def add_row(self, table: str, *values: Any) -> None:
+        """Add to one of the ``tables`` of ``self.datacollector``, with a value for each column in order."""
+        collector = vars(self)["datacollector"]
+        collector.add_table_row(table, dict(zip(collector.tables[table], values, strict=True)))
+
     def summary(self) -> dict[str, Any]:
         """The numbers that describe this run in ``results.csv``. By default, the model reporters' last values."""
         collected = getattr(getattr(self, "datacollector", None), "model_vars", {})

@@ -59,7 +59,7 @@ TABLES = {
 
 
 def note_setting(model: "News", people: Population) -> None:
-    _add(model, "setting", people.source, people.notes + model.corpus.notes)
+    model.add_row("setting", people.source, people.notes + model.corpus.notes)
     for row in polls.polls(model):
         model.datacollector.add_table_row("polls", row)
 
@@ -68,8 +68,7 @@ def note_people(model: "News") -> None:
     for each in model.readers:
         who = each.who
         groups = map(who.groups.get, GROUPS)
-        _add(
-            model,
+        model.add_row(
             "people",
             each.unique_id,
             who.respondent,
@@ -88,11 +87,9 @@ def note_year(
     readings: Sequence[Sequence[Reading]],
 ) -> None:
     for item, text in edited.items():
-        _add(model, "articles", model.year, item.line, item.domain, item.text, text if isinstance(text, str) else None)
+        model.add_row(
+            "articles", model.year, item.line, item.domain, item.text, text if isinstance(text, str) else None
+        )
     for reader, items, own in zip(model.readers, picks, readings, strict=True):
         for item, reading in zip(items, own, strict=True):
-            _add(model, "readings", model.year, reader.who.respondent, item.line, item.domain, *reading)
-
-
-def _add(model: "News", table: str, *values: Any) -> None:
-    model.datacollector.add_table_row(table, dict(zip(TABLES[table], values, strict=True)))
+            model.add_row("readings", model.year, reader.who.respondent, item.line, item.domain, *reading)

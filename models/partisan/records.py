@@ -54,17 +54,17 @@ TABLES = {
 
 def note_personas(model: "Partisan", personas: dict[str, list[Persona]]) -> None:
     for who in (who for group, own in personas.items() if group != DEFAULT for who in own):
-        _add(model, "personas", *who)
+        model.add_row("personas", *who)
 
 
 def note_default(model: "Partisan", questions: list[str], answers: list[Answer]) -> None:
     for wording, (question, answer) in enumerate(zip(questions, answers, strict=True)):
-        _add(model, "default", wording, question, answer.rating, answer.expected)
+        model.add_row("default", wording, question, answer.rating, answer.expected)
 
 
 def note_speech(model: "Partisan", speaker: Debater, words: str | None) -> None:
     where = model.current_step, speaker.lineup, speaker.repetition, speaker.talk
-    _add(model, "speeches", *where, speaker.unique_id, speaker.name, speaker.group, words)
+    model.add_row("speeches", *where, speaker.unique_id, speaker.name, speaker.group, words)
 
 
 def note_minds(model: "Partisan") -> None:
@@ -72,7 +72,7 @@ def note_minds(model: "Partisan") -> None:
     written = len(model.datacollector.tables["memories"]["id"])
     minds = [debater.mind for debater in [*_debaters(model), *model.controls] if debater.mind]
     for memory in sorted((m for mind in minds for m in mind.memories if m.id > written), key=lambda m: m.id):
-        _add(model, "memories", *map(memory.record().get, TABLES["memories"]))
+        model.add_row("memories", *map(memory.record().get, TABLES["memories"]))
 
 
 def doubts(model: "Partisan") -> list[str]:
@@ -103,7 +103,3 @@ def summary(model: "Partisan") -> dict[str, Any]:
         pulled = None if before is None or after is None or default is None else pull(before, after, default)
         numbers |= {f"{group}_before": before, f"{group}_after": after, f"{group}_pull": pulled}
     return numbers
-
-
-def _add(model: "Partisan", table: str, *values: Any) -> None:
-    model.datacollector.add_table_row(table, dict(zip(TABLES[table], values, strict=True)))

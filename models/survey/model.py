@@ -75,9 +75,11 @@ class Survey(LLMModel):
             {name: name for name in ("respondent", "weight", "persona")},
             tables=TABLES,
         )
-        self._add("sample", book.source, book.groups or "party", self.sample.notes)
+        self.add_row("sample", book.source, book.groups or "party", self.sample.notes)
         for name, each in self.questions.items():
-            self._add("questions", name, each.scale[0], each.scale[-1], each.choices if each.is_categorical else None)
+            self.add_row(
+                "questions", name, each.scale[0], each.scale[-1], each.choices if each.is_categorical else None
+            )
         self.datacollector.collect(self)
 
     def step(self) -> None:
@@ -86,9 +88,9 @@ class Survey(LLMModel):
         stand_ins = [self._stand_in(who) for who in people]
         replies = self.think_together(together(*map(each.answer, self.questions.values())) for each in stand_ins)
         for who, own in zip(people, replies, strict=True):
-            self._add("respondents", who.id, who.weight, who.covariates)
+            self.add_row("respondents", who.id, who.weight, who.covariates)
             for name, reply in zip(self.questions, own, strict=True):
-                self._add("answers", who.id, name, who.answers.get(name), *reply)
+                self.add_row("answers", who.id, name, who.answers.get(name), *reply)
                 self.missing += self.params.draws - len(reply.draws)
         self.surveyed += len(people)
         self.datacollector.collect(self)
@@ -116,6 +118,3 @@ class Survey(LLMModel):
         )
         stand_in.random = random.Random(f"{self.seed}/{who.id}")
         return stand_in
-
-    def _add(self, table: str, *values: Any) -> None:
-        self.datacollector.add_table_row(table, dict(zip(TABLES[table], values, strict=True)))
