@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import InputError, LLMModel
+from llmabm.batch.cluster import Cluster
 from llmabm.batch.config import Config
 from llmabm.batch.folder import CALLS, RunFolder, open_run
 from llmabm.batch.plan import Plan, make_plan, recorded_plan
@@ -44,9 +45,13 @@ def sweep(
     vary: Mapping[str, Iterable[Any]] | None = None,
     runs: int = 1,
     budget: Budget | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     **settings: Any,
 ) -> RunFolder:
     """Run every combination of the values in ``vary``, ``runs`` times each, with the same seeds for all.
+
+    The runs go to that many new ``workers``, or to those of a Dask ``scheduler``; or else stay in this process.
 
     Example::
 
@@ -55,7 +60,7 @@ def sweep(
     config = Config(runs=runs)
     config.update(settings, vary or {})
     plan = make_plan(load_study(study), config, is_sweep=True)
-    return execute(plan, Path(out), lambda path: Session(path, budget))
+    return execute(plan, Path(out), lambda path: Session(path, budget), cluster=Cluster.checked(workers, scheduler))
 
 
 def replay(

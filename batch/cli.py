@@ -17,6 +17,7 @@ import llmabm
 from llmabm import BudgetExceeded, InputError, LLMABMError, MissingAnswer, Parameters
 from llmabm.batch import api, cli_analysis, display, doctor
 from llmabm.batch.cli_options import LLM, LLMOptions
+from llmabm.batch.cluster import Cluster
 from llmabm.batch.config import Config, pairs, value_from_text, values_from_text
 from llmabm.batch.folder import open_run
 from llmabm.batch.interview import interview
@@ -57,6 +58,8 @@ def _run(
     set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter or prompts.NAME.")] = None,
     vary: Annotated[list[str] | None, Option(metavar="KEY=V1,V2,...", help="Values to sweep (sweep only).")] = None,
     runs: Annotated[int | None, Option(help="Runs of each combination (sweep only; default 1).")] = None,
+    workers: Annotated[int | None, Option(help="Processes to share the runs among (sweep only).")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to use (sweep only).")] = None,
     seed: Annotated[int | None, Option(help="Seed of all random draws (default 0).")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/STUDY-<hash of the settings>.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Estimate calls, tokens and cost, and spend nothing.")] = False,
@@ -77,7 +80,9 @@ def _run(
     wanted.llm_options |= pairs("--llm-option", llm_option or [])
     wanted.runs = wanted.runs if runs is None else runs
     plan = make_plan(loaded, wanted, is_sweep=context.info_name == "sweep")
-    budget = Budget(max_calls, max_tokens, max_cost)
+    if not plan.is_sweep and (workers, scheduler) != (None, None):
+        raise InputError("Workers share the runs of a sweep, and one run has one process. Use `llmabm sweep`.")
+    budget, cluster = Budget(max_calls, max_tokens, max_cost), Cluster.checked(workers, scheduler)
 
     if dry_run:
         display.show_estimate(len(plan), rehearse(plan))
@@ -85,7 +90,7 @@ def _run(
     out = out or Path("runs", f"{loaded.name.rpartition(':')[2].lower()}-{plan.digest()}")
     with display.progress(len(plan)) as progress:
         try:
-            folder = execute(plan, out, lambda path: Session(path, budget), progress)
+            folder = execute(plan, out, lambda path: Session(path, budget), progress, cluster=cluster)
         except BudgetExceeded as error:
             _exit(OVER_BUDGET, f"Stopped in {out}: {error} Replies so far are kept, and a higher cap resumes.")
         except KeyboardInterrupt:

@@ -10,8 +10,8 @@ from typing import Any
 import rich.progress
 from rich.console import Console
 
+from llmabm.batch.attempt import Progress
 from llmabm.batch.folder import REPORT, RunFolder
-from llmabm.batch.runner import Progress
 from llmabm.batch.tables import cell_text
 from llmabm.llm.budget import Spend
 from llmabm.llm.rehearsal import Rehearsal

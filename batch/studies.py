@@ -7,6 +7,7 @@ import pkgutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from llmabm import InputError, LLMModel, Parameters
@@ -64,20 +65,25 @@ def load_study(study: str | type[LLMModel]) -> Study:
     return Study(built_in[0] if built_in else f"{file.name if file else ''}:{model.__name__}", model, file)
 
 
-def _from_file(target: str) -> Any:
-    path_text, _, name = target.rpartition(":")
-    if not path_text.endswith(".py"):
-        raise InputError(f"Name the class too, as in {target.partition('.py')[0]}.py:MyModel.")
-    path = Path(path_text).expanduser().resolve()
-    spec = importlib.util.spec_from_file_location(USER_MODULE + path.stem, path)
+def import_file(file: str | Path) -> ModuleType:
+    path = Path(file).expanduser().resolve()
+    spec = importlib.util.spec_from_file_location(USER_MODULE + path.stem.replace(".", "_"), path)
     if not path.is_file() or not spec or not spec.loader:
-        raise InputError(f"There is no file {path_text}.")
+        raise InputError(f"There is no file {file}.")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     sys.path.append(str(path.parent))  # So that it can import the files beside it.
     try:
         spec.loader.exec_module(module)
     except Exception as error:
-        raise InputError(f"Cannot import {path_text}: {user_fault(error) or error}") from error
+        raise InputError(f"Cannot import {file}: {user_fault(error) or error}") from error
+    return module
+
+
+def _from_file(target: str) -> Any:
+    path_text, _, name = target.rpartition(":")
+    if not path_text.endswith(".py"):
+        raise InputError(f"Name the class too, as in {target.partition('.py')[0]}.py:MyModel.")
+    module = import_file(path_text)
     models = [key for key, value in vars(module).items() if inspect.isclass(value) and issubclass(value, LLMModel)]
     if not hasattr(module, name):
         raise unknown(f"class in {path_text}:", name, [key for key in models if key != "LLMModel"])

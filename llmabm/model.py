@@ -79,15 +79,19 @@ class LLMModel(mesa.Model):
 
     @classmethod
     def load_prompts(cls, overrides: Mapping[str, str] | None = None) -> Prompts:
+        return Prompts({name: text for file in cls.prompt_files() for name, text in read_toml(file).items()}, overrides)
+
+    @classmethod
+    def prompt_files(cls) -> list[Path]:
         owner = next(base for base in cls.__mro__ if "prompts_file" in vars(base))
         if cls.prompts_file is None:
-            return Prompts({}, overrides)
+            return []
         try:
             folder = Path(inspect.getfile(owner)).parent
         except (TypeError, OSError):  # A class from a notebook has no file.
             folder = Path()
         files = [cls.prompts_file] if isinstance(cls.prompts_file, str | Path) else cls.prompts_file
-        return Prompts({name: text for file in files for name, text in read_toml(folder / file).items()}, overrides)
+        return [folder / file for file in files]
 
     @property
     def total_steps(self) -> int | None:

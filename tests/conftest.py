@@ -20,6 +20,8 @@ hypothesis.settings.load_profile("quick")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("local") and not importlib.util.find_spec("torch"):
         pytest.skip("the local extra is not installed")
+    if item.get_closest_marker("cluster") and not importlib.util.find_spec("distributed"):
+        pytest.skip("the cluster extra is not installed")
     has_browser = chromium() and all(map(importlib.util.find_spec, ["playwright", "solara"]))
     if item.get_closest_marker("browser") and not has_browser and not os.environ.get("LLMABM_REQUIRE_BROWSER"):
         pytest.skip("this needs chromium on PATH, and the extras offline and dev")

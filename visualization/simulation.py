@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import LLMABMError, LLMModel, MissingAnswer, NotRecorded
+from llmabm.batch.harvest import Harvest
 from llmabm.batch.interview import interview
 from llmabm.batch.recorder import Recorder
 from llmabm.batch.studies import user_fault
@@ -142,7 +143,7 @@ class Simulation:
         model = self._ready()
         if self.frames:
             model.step()
-            self._record(model)
+            self._record()
         self.frames.append(self._capture(model, self._viewer.view()))
         if self._wanted >= len(self.frames) and time.monotonic() > self._shown_at + SECONDS_PER_FRAME:
             self._shown_at = time.monotonic()
@@ -172,14 +173,14 @@ class Simulation:
         if self._model is None:
             self._connection = llm, session = self._connection or self._connect()
             session.restart([], ask_again=self._ask_again)
-            session.store.write("DELETE FROM calls")  # The new model logs them again.
+            session.clear_log()  # The new model logs them again.
             session.on_progress = self._progress
             model = self._class(llm=llm, session=session, **{**self.source.settings, **self.changes})
-            self._seed, self._recorder = model.seed, Recorder(Path(self._tables.name), is_sweep=False)
-            self._record(model)
+            self._seed, self._harvest, self._recorder = model.seed, Harvest(model), Recorder(Path(self._tables.name))
+            self._record()
             while model.current_step < len(self.frames) - 1:
                 model.step()
-                self._record(model)
+                self._record()
             self._viewer = model.viewer()(model, self._build, self.source.kind == "Live")
             self._calls_seen = sum(1 for _ in records.calls(session.store)) if self.frames else 0
             self._model = model
@@ -197,9 +198,9 @@ class Simulation:
         except NotRecorded:
             return None
 
-    def _record(self, model: LLMModel) -> None:
+    def _record(self) -> None:
         with self._writing:
-            self._recorder.record_step(model)
+            self._recorder.write(self._harvest.new_rows())
 
     def _progress(self) -> None:
         if self._closed.is_set():

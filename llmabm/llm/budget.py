@@ -1,8 +1,10 @@
 """Caps on calls, tokens and dollars, and the ledger that holds a store's spending to them."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
-from llmabm.errors import InputError
+from llmabm.errors import BudgetExceeded, InputError
 from llmabm.llm.protocol import Backend
 from llmabm.llm.store import CallStore
 
@@ -38,6 +40,13 @@ class Spend:
     def tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
 
+    def seconds_at(self, backend: Backend) -> float:
+        """How much of the back end's limits on rate this uses up."""
+        return 60 * max(
+            self.calls / (backend.requests_per_minute or math.inf),
+            self.tokens / (backend.tokens_per_minute or math.inf),
+        )
+
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(
             self.calls + other.calls,
@@ -63,7 +72,30 @@ class Ledger:
     def spent(self) -> Spend:
         return sum(self._open.values(), self._settled)
 
-    def objection(self, backend: Backend, more: Spend) -> str | None:
+    def book(self, llm: str, bounds: Sequence[Spend]) -> tuple[int, int]:
+        """Book as many of these calls as the caps allow, at least one. Returns the entry, and how many they are."""
+        most = Spend()
+        for bound in bounds:
+            if cap := self._objection(llm, most + bound):
+                if not most.calls:
+                    raise BudgetExceeded(f"The next call could pass {cap}.")
+                break
+            most += bound
+        entry = self._store.insert(
+            "INSERT INTO spending (calls, prompt_tokens, completion_tokens, cost) VALUES (?, ?, ?, ?)", *astuple(most)
+        )
+        self._open[entry] = most
+        return entry, most.calls
+
+    def settle(self, entry: int, actual: Spend) -> None:
+        self._store.write(
+            "UPDATE spending SET calls = ?, prompt_tokens = ?, completion_tokens = ?, cost = ? WHERE id = ?",
+            [(*astuple(actual), entry)],
+        )
+        del self._open[entry]
+        self._settled += actual
+
+    def _objection(self, llm: str, more: Spend) -> str | None:
         """Which cap ``more`` would pass, in words."""
         budget = self._budget
         if budget == Budget():
@@ -73,7 +105,7 @@ class Ledger:
         if budget.max_cost is not None:
             if more.cost is None:
                 raise InputError(
-                    f"A cap on cost needs a price, and none is known for {backend}. "
+                    f"A cap on cost needs a price, and none is known for {llm}. "
                     "Set the LLM options price_in and price_out, in dollars per million tokens."
                 )
             if total.cost is None:
@@ -85,18 +117,3 @@ class Ledger:
         if budget.max_tokens is not None and total.tokens > budget.max_tokens:
             return f"the cap of {budget.max_tokens} tokens ({spent.tokens} spent)"
         return None
-
-    def book(self, most: Spend) -> int:
-        entry = self._store.insert(
-            "INSERT INTO spending (calls, prompt_tokens, completion_tokens, cost) VALUES (?, ?, ?, ?)", *astuple(most)
-        )
-        self._open[entry] = most
-        return entry
-
-    def settle(self, entry: int, actual: Spend) -> None:
-        self._store.write(
-            "UPDATE spending SET calls = ?, prompt_tokens = ?, completion_tokens = ?, cost = ? WHERE id = ?",
-            [(*astuple(actual), entry)],
-        )
-        del self._open[entry]
-        self._settled += actual

@@ -1,6 +1,7 @@
 """Sending requests to one back end: in batches, concurrently, at a bounded rate, with bounded retries."""
 
 import dataclasses
+import itertools
 import math
 import queue
 import random
@@ -8,7 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from llmabm.errors import Adapted, BackendError, BudgetExceeded, TransientError
@@ -23,9 +24,9 @@ Keep = Callable[[Sequence[Request], Sequence[Reply]], None]
 
 @dataclass
 class _Batch:
-    requests: list[Request] = field(default_factory=list)
-    bounds: list[Spend] = field(default_factory=list)
-    entry: int = 0
+    requests: list[Request]
+    bounds: list[Spend]
+    entry: int
 
 
 class Dispatcher:
@@ -81,26 +82,17 @@ class Dispatcher:
 
     def _book(self, waiting: deque[Request], must: bool) -> _Batch | None:
         """Take as many requests as one batch and the budget allow."""
-        backend, batch, most = self.backend, _Batch(), Spend()
-        while waiting and len(batch.requests) < backend.batch_size:
-            prompt, completion = backend.token_bound(waiting[0])
-            bound = Spend.of_call(backend, prompt + self._hidden_tokens, completion)
-            if cap := self._ledger.objection(backend, most + bound):
-                if must and not batch.requests:
-                    raise BudgetExceeded(f"The next call could pass {cap}.")
-                break
-            batch.requests.append(waiting.popleft())
-            batch.bounds.append(bound)
-            most += bound
-        if not batch.requests:
+        backend = self.backend
+        sizes = map(backend.token_bound, itertools.islice(waiting, backend.batch_size))
+        bounds = [Spend.of_call(backend, prompt + self._hidden_tokens, completion) for prompt, completion in sizes]
+        try:
+            entry, count = self._ledger.book(str(backend), bounds)
+        except BudgetExceeded:
+            if must:
+                raise
             return None
-        batch.entry = self._ledger.book(most)
-        minutes = max(
-            most.calls / (backend.requests_per_minute or math.inf),
-            most.tokens / (backend.tokens_per_minute or math.inf),
-        )
-        self._pause(60 * minutes)
-        return batch
+        self._pause(sum(bounds[:count], Spend()).seconds_at(backend))
+        return _Batch([waiting.popleft() for _ in range(count)], bounds[:count], entry)
 
     def _start(self, batch: _Batch, deliver: Callable[[tuple[_Batch, Sequence[Reply] | Exception]], None]) -> None:
         def work() -> None:

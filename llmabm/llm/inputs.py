@@ -26,11 +26,17 @@ def recorded(store: CallStore, path: str, reading: str) -> tuple[str, str] | Non
     return next(iter(list(rows)), None)
 
 
-def fresh(store: CallStore, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
+def unchanged(store: CallStore, path: str, reading: str) -> tuple[str, str | None]:
+    """The hash of a file as it is now, and any JSON that was read from it before."""
     digest, before = file_hash(path), recorded(store, path, reading)
     if before and before[0] != digest:
         raise InputError(f"{path} has changed since this run began. Restore it, or use another folder.")
-    return before or (digest, json.dumps(read(Path(path).expanduser())))
+    return before or (digest, None)
+
+
+def fresh(store: CallStore, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
+    digest, data = unchanged(store, path, reading)
+    return digest, data or json.dumps(read(Path(path).expanduser()))
 
 
 def reading_name(reader: Callable[..., Any], args: Sequence[Any]) -> str:

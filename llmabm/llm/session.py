@@ -22,11 +22,15 @@ LOW_MASS = 0.2
 _REMEMBERED_SCORES = 100_000
 _UNSCORED = Scores(())
 
+LogEntry = tuple[int, int, int, str, str, str, int]
+"""A row of the store's table ``calls``."""
+
 
 @dataclass(eq=False)
 class Source:
     """A back end as one session knows it."""
 
+    name: str
     backend: Backend
     dispatcher: Dispatcher
     settings: dict[str, Any]
@@ -92,7 +96,7 @@ class Session:
         name = str(llm)
         if name not in self._sources:
             backend = self._stand_in(llm)
-            self._sources[name] = Source(backend, Dispatcher(backend, self.ledger), _settings(llm))
+            self._sources[name] = Source(name, backend, Dispatcher(backend, self.ledger), _settings(llm))
         source = self._sources[name]
         if llm is not source.backend and type(llm).identity is Backend.identity and _settings(llm) != source.settings:
             raise InputError(f"Two back ends with different settings are both named {name!r}. Set their `name`.")
@@ -118,17 +122,22 @@ class Session:
 
     def log(self, questions: Sequence[Question]) -> None:
         """Record who asked what, and what came of it."""
-        if self._log_is_stale and any(asked.row is not None for asked in questions):
-            self.store.write("DELETE FROM calls")
-            self._log_is_stale = False
-        self.store.write(
-            "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)",
+        self.add_to_log(
             [
-                (self.run, asked.step, asked.agent, asked.purpose, str(asked.source.backend), asked.outcome, asked.row)
+                (self.run, asked.step, asked.agent, asked.purpose, asked.source.name, asked.outcome, asked.row)
                 for asked in questions
                 if asked.row is not None
-            ],
+            ]
         )
+
+    def add_to_log(self, entries: Sequence[LogEntry]) -> None:
+        if self._log_is_stale and entries:
+            self.clear_log()
+        self.store.write("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", entries)
+
+    def clear_log(self) -> None:
+        self.store.write("DELETE FROM calls")
+        self._log_is_stale = False
 
     def load(self, path: str, reading: str, read: Callable[[Path], Any]) -> Any:
         """What ``read`` makes of a file, kept in the store under the name ``reading``."""
@@ -138,28 +147,34 @@ class Session:
             self._loaded[path, reading] = json.loads(data)
         return self._loaded[path, reading]
 
-    def restart(self, llms: Iterable[Backend], *, ask_again: bool) -> None:
+    def restart(self, llms: Iterable[Backend], *, ask_again: bool, failed_runs: Iterable[int] = ()) -> None:
         """Begin another attempt at the same runs, once ``llms`` prove to be the models on record.
 
-        With ``ask_again``, the unusable replies that ended the last attempt no longer answer their requests.
-        They stay in the store under another key. The old log stays until the new attempt has an entry.
+        With ``ask_again``, the unusable replies that ended the last attempt no longer answer their requests, and nor
+        do those that ended ``failed_runs``. They stay in the store under another key. The old log stays until the
+        new attempt has an entry.
         """
         for llm in llms:
             if list(self.store.query("SELECT 1 FROM backends WHERE name = ?", str(llm))):
                 self._identity(self.source(llm))
-        if ask_again:
-            self.store.write(
-                "UPDATE replies SET key = 'retired ' || id || ' ' || key WHERE id IN (SELECT reply FROM calls "
-                "WHERE outcome IN ('invalid', 'missing') AND rowid > "
-                "(SELECT coalesce(max(rowid), 0) FROM calls WHERE outcome IN ('scored', 'sampled', 'ok')))"
-            )
+        failed, unusable = set(failed_runs), defaultdict(list)
+        if ask_again or failed:
+            for run, outcome, row in self.store.query("SELECT run, outcome, reply FROM calls ORDER BY rowid"):
+                for scope in [None] * ask_again + [run] * (run in failed):
+                    if outcome in ("invalid", "missing"):
+                        unusable[scope].append((row,))
+                    elif outcome in ("scored", "sampled", "ok"):
+                        unusable[scope].clear()
+        retired = set().union(*unusable.values())
+        self.store.write("UPDATE replies SET key = 'retired ' || id || ' ' || key WHERE id = ?", retired)
         self._log_is_stale = True
 
     def _find(self, source: Source, asked: dict[Request, list[Question]]) -> dict[Request, tuple[int, Reply]]:
         """Replies for the requests. Scores are absent where the back end is known to give none."""
         identity = self._identity(source)
         keys = {request: call_key(identity, request) for request in asked}
-        found = {request: stored for request, key in keys.items() if (stored := self.store.get(key))}
+        held = self.store.get_all(keys.values())
+        found = {request: held[key] for request, key in keys.items() if key in held}
 
         def file(replies: dict[Request, Reply]) -> None:
             stored = self.store.put((keys[request], request, reply) for request, reply in replies.items())
@@ -201,20 +216,20 @@ class Session:
 
     def _inspect(self, source: Source, reply: Reply, purpose: str) -> None:
         for note in reply.notes:
-            self._warn(note, note)
+            self.warn_once(note, note)
         if reply.fingerprint:
             source.fingerprints.add(reply.fingerprint)
             if len(source.fingerprints) > 1:
                 seen = ", ".join(sorted(source.fingerprints))
-                self._warn(f"drift {source.backend}", f"The fingerprint of {source.backend} changed: {seen}.")
+                self.warn_once(f"drift {source.backend}", f"The fingerprint of {source.backend} changed: {seen}.")
         if isinstance(reply, Scores) and reply.logprobs and reply.mass < LOW_MASS:
-            self._warn(
+            self.warn_once(
                 f"mass {purpose}",
                 f"In a question of purpose {purpose!r}, the LLM put only {reply.mass:.1%} of its probability on the "
                 "options, so it may not understand the prompt.",
             )
 
-    def _warn(self, topic: str, message: str) -> None:
+    def warn_once(self, topic: str, message: str) -> None:
         if topic not in self._warned:
             self._warned.add(topic)
             warnings.warn(message, LLMWarning, stacklevel=2)
@@ -223,7 +238,7 @@ class Session:
     def _cache(self) -> CallStore:
         return CallStore(cache_folder() / "calls.sqlite")
 
-    # Replay and the dry run differ from a live session in these steps alone.
+    # Replay, the dry run and a worker differ from a live session in these steps alone.
 
     def _input(self, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
         return inputs.fresh(self.store, path, reading, read)

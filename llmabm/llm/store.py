@@ -90,6 +90,10 @@ class CallStore:
                 return row, decode(kind, reply)
         return None
 
+    def get_all(self, keys: Iterable[str]) -> dict[str, tuple[int, Reply]]:
+        """What ``get`` gives for those of the keys that are stored."""
+        return {key: stored for key in keys if (stored := self.get(key))}
+
     def put(self, entries: Iterable[tuple[str, Request, Reply]]) -> list[tuple[int, Reply]]:
         """Store replies and return what the store now holds for their keys: the first writer wins."""
         rows = [(key, KINDS[type(request)], encode(request), encode(reply)) for key, request, reply in entries]
