@@ -28,7 +28,8 @@ def new_axes(xlabel: str, ylabel: str, title: str = "") -> tuple[Figure, Axes]:
 def small_axes(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
     """For a panel of the app, over whole steps. Its margins are fixed, which halves the time to draw it."""
     figure = Figure(figsize=(4.8, 2.6))
-    axes = figure.subplots(gridspec_kw={"left": 0.13, "right": 0.97, "bottom": 0.18, "top": 0.89})
+    figure.subplots_adjust(left=0.13, right=0.97, bottom=0.18, top=0.89)
+    axes = figure.subplots()
     axes.set(xlabel=xlabel, ylabel=ylabel)
     axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     axes.spines[["top", "right"]].set_visible(False)

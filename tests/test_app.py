@@ -1,11 +1,12 @@
 """The app in headless Chromium."""
 
 import re
+import threading
 import zipfile
 
 import pytest
 from browsing import QUIET, Visitor, chromium, served
-from helpers import EXAMPLE, Fake, debate_scores
+from helpers import EXAMPLE, Fake, debate_scores, until
 from mock_server import MockServer, completion, conformist, error
 from newsroom import newsy
 from townsfolk import Words, townsfolk
@@ -135,6 +136,30 @@ def test_a_slow_model_leaves_the_buttons_working_and_an_error_can_be_resumed(vis
     visitor.press("Resume")
     visitor.sees(".headline", "Step 5")
     assert not visitor.page.locator(".problem, #bold").count()
+
+
+@pytest.mark.parametrize("title", PAGES)
+def test_each_page_answers_its_buttons_while_a_reply_takes_five_seconds(visit, mock, title):
+    if title == "Town":
+        pytest.importorskip("torch", reason="a live town embeds its memories")
+    held, asked = threading.Event(), len(mock.requests)
+    mock.respond, mock.latency = lambda body: held.wait(120) and error(401, "no"), 5
+    visitor = visit(title)
+    first = visitor.text(".headline")
+    visitor.select("Agents' replies", "Live")
+    visitor.press("Play")
+    visitor.sees(".activity", "Asking the model")
+    until(lambda: len(mock.requests) > asked)
+    visitor.press("Pause")
+    visitor.sees("button", "Play")
+    visitor.press("Reset")
+    visitor.sees(".activity", "Waiting")
+    assert mock.in_flight == 1  # The new run has not begun beside the old one.
+    visitor.select("Agents' replies", "Recorded")
+    held.set()
+    visitor.sees(".headline", first)
+    visitor.press("Step")
+    visitor.sees_no(".headline", first)
 
 
 def test_a_folder_opens_and_its_text_stays_text(visit, tmp_path):

@@ -1,18 +1,11 @@
-import re
-
 import pytest
 from helpers import ROOT
-
-from llmabm.batch.recordings.shelf import recipes, recordings
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "lessons").glob("*.ipynb")), ids=lambda path: path.stem)
 def test_a_lesson_runs_and_draws(path):
     nbclient, nbformat = map(pytest.importorskip, ["nbclient", "nbformat"])
     lesson = nbformat.read(path, as_version=4)
-    needed = set(re.findall(r'recording\("(.+?)"\)', "".join(cell.source for cell in lesson.cells)))
-    if unmade := needed & recipes().keys() - recordings().keys():
-        pytest.skip(f"the recording {min(unmade)} has not been made")
     nbclient.NotebookClient(lesson, timeout=600, startup_timeout=300).execute()
     outputs = [output for cell in lesson.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)

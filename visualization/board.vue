@@ -12,12 +12,12 @@
             <line v-for="([x1, y1, x2, y2], i) in panel.ties" :key="'t' + i" v-bind="{ x1, y1, x2, y2 }" />
             <text v-for="([x, y, words], i) in panel.signs" :key="'s' + i" class="sign" v-bind="{ x, y }"
               :font-size="panel.radius * 1.05">{{ words }}</text>
-            <g v-for="([agent, x, y, fill, mark, label], i) in panel.dots" :key="'d' + (agent || -i)" class="dot"
+            <g v-for="([agent, x, y, fill, mark, label, above], i) in panel.dots" :key="'d' + (agent || -i)" class="dot"
               :class="{ agent: agent, chosen: agent && agent == chosen }" :style="{ transform: `translate(${x}px, ${y}px)` }"
               :tabindex="agent ? 0 : null" @click="agent && choose(agent)" @keydown.enter="choose(agent)">
               <circle :r="panel.radius" :fill="fill" />
               <text class="mark" :font-size="panel.radius * (mark.length > 2 ? 0.8 : 1.2)">{{ mark }}</text>
-              <text class="label" :y="panel.radius * 1.7" :font-size="Math.min(panel.radius * 1.6, panel.size[0] / 36)">{{ label }}</text>
+              <text class="label" :y="panel.radius * (above ? -1.7 : 1.7)" :font-size="Math.min(panel.radius * 1.6, panel.size[0] / 36)">{{ label }}</text>
             </g>
           </svg>
           <p class="legend">
@@ -66,8 +66,8 @@
   grid-template-columns: 1fr 1fr; grid-auto-rows: calc(50% - 5px); }
 .board .panels.split { grid-template-columns: 3fr 2fr; }
 .board .large, .board .few .panel { grid-row: span 2; }
-.board .panels:has(.scene.large) { grid-template: 2fr 1fr / 1fr 1fr; }
-.board .scene.large { grid-area: 1 / 1 / 2 / 3; }
+.board .panels:has(.scene.large) { grid-template: 2fr 1fr / 4fr 5fr 2fr; }
+.board .scene.large { grid-area: 1 / 1 / 2 / 4; }
 .board .panel, .board .inspector { min-width: 0; min-height: 0; background: white; border: 1px solid #d9d9d9; border-radius: 6px; padding: 6px 12px; }
 .board .panel { display: flex; flex-direction: column; }
 .board h3 { font-size: 16px; font-weight: 500; }

@@ -68,7 +68,8 @@ def _scene_figure(scene: Scene) -> Figure:
     for dot in scene.dots:
         axes.add_patch(Circle((dot.x, dot.y), scene.radius, color=dot.color, zorder=3))
         axes.text(dot.x, dot.y, dot.mark, color="white", fontsize=8, weight="bold", ha="center", va="center", zorder=4)
-        axes.text(dot.x, dot.y + 1.2 * scene.radius, dot.label, fontsize=8, ha="center", va="top", path_effects=halo)
+        offset, edge = (-1.2, "bottom") if dot.label_above else (1.2, "top")
+        axes.text(dot.x, dot.y + offset * scene.radius, dot.label, fontsize=8, ha="center", va=edge, path_effects=halo)
     if keys := [Line2D([], [], marker="o", color=shade, linestyle="") for shade in scene.legend.values()]:
         figure.legend(keys, scene.legend, loc="outside lower center", ncols=5, frameon=False)
     return figure

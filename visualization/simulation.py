@@ -52,6 +52,7 @@ class Simulation:
         self._wanted, self._shown_at = 0, 0.0
         self._questions: deque[tuple[int, str]] = deque()
         self._model: LLMModel | None = None
+        self._built: list[LLMModel] = []
         self._connection: tuple[Any, Session] | None = None
         self._aside: tuple[Any, Session] | None = None
         self._ask_again = self._working = False
@@ -92,6 +93,8 @@ class Simulation:
 
     def close(self) -> None:
         self._closed.set()
+        for model in self._built:
+            model.release()
 
     def tables(self) -> bytes:
         """A zip file of the tables that ``llmabm run`` would have written so far."""
@@ -176,6 +179,7 @@ class Simulation:
             session.clear_log()  # The new model logs them again.
             session.on_progress = self._progress
             model = self._class(llm=llm, session=session, **{**self.source.settings, **self.changes})
+            self._built.append(model)
             self._seed, self._harvest, self._recorder = model.seed, Harvest(model), Recorder(Path(self._tables.name))
             self._record()
             while model.current_step < len(self.frames) - 1:
@@ -191,12 +195,12 @@ class Simulation:
         assert self._connection
         self._aside = llm, session = self._aside or self._connect()
         session.ledger, session.on_progress = self._connection[1].ledger, self._progress
+        prompts = self.source.settings.get("prompts")
         try:
-            return model(
-                llm=llm, session=session, seed=self._seed, prompts=self.source.settings.get("prompts"), **params
-            )
+            self._built.append(model(llm=llm, session=session, seed=self._seed, prompts=prompts, **params))
         except NotRecorded:
             return None
+        return self._built[-1]
 
     def _record(self) -> None:
         with self._writing:

@@ -139,9 +139,9 @@ def in_folder(path: Path, trusted: Sequence[Study]) -> list[Source]:
     common: dict[str, Any] = {"kind": "Recorded" if asked else "Rule-based", "flags": [str(path)], "folder": folder}
     llm, runs, note = str(folder.manifest.get("llm")), [], ""
     try:
-        plan = plan_of(folder, own)
+        plan = plan_of(folder, own, advice="start the app with")
     except InputError as error:
-        note = str(error).replace("pass it as --model file.py:Class", "start the app with file.py:Class")
+        note = str(error)
     else:
         note = f"The first {MOST_RUNS} of its {len(plan):,} runs are listed." * (len(plan) > MOST_RUNS)
         for number, (cell, seed) in enumerate(itertools.islice(plan, MOST_RUNS)):

@@ -46,7 +46,7 @@ class Recording(BaseModel, frozen=True, extra="forbid"):
 
     def session(self) -> Session:
         with _UNPACKING:
-            return Replay(None, _unpacked(self.path), f"The recording {self.name}")
+            return Replay(None, unpacked(self.path), f"The recording {self.name}")
 
     def model(self, model: type[LLMModel] | None = None, /, **params: Any) -> Any:
         """The recorded study with these parameters changed, or your own ``model`` that asks the same questions.
@@ -75,7 +75,7 @@ def recording(name: str) -> Recording:
 
 
 @functools.cache
-def _unpacked(path: Path) -> Path:
+def unpacked(path: Path) -> Path:
     folder = Path(tempfile.mkdtemp(prefix="llmabm-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     (folder / path.stem).write_bytes(lzma.decompress(path.read_bytes()))

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class Dot(NamedTuple):
-    """``agent`` is the id that a click inspects, if any. ``mark`` is written inside, and ``label`` below."""
+    """``agent`` is the id that a click inspects, if any. ``mark`` is written inside, and ``label`` beside it."""
 
     agent: int | None
     x: float
@@ -17,6 +17,7 @@ class Dot(NamedTuple):
     color: str
     mark: str = ""
     label: str = ""
+    label_above: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Scene:
     signs: Sequence[tuple[float, float, str]] = ()
     legend: Mapping[str, str] = field(default_factory=dict)
     large: bool = False
-    """A large panel takes a whole column."""
+    """A large panel takes the whole width."""
 
 
 @dataclass(frozen=True, eq=False)

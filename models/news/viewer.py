@@ -88,5 +88,5 @@ class NewsViewer(Viewer):
         years = self.model.corpus.years
         axes.set(xlim=(years[0] - 0.5, years[-1] + 0.5), ylim=(0, 100))
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=3, frameon=False, fontsize="small")
-        figure.subplots_adjust(top=0.83, bottom=0.11, left=0.08)
+        figure.subplots_adjust(top=0.85, bottom=0.1, left=0.09)
         return figure

@@ -11,11 +11,11 @@ from llmabm.cognition.wording import clock, weekday
 from llmabm.models.town.agents import Resident
 from llmabm.models.town.model import Town
 from llmabm.models.town.plots import ground_colors, place_signs
-from llmabm.plotting import color
+from llmabm.plotting import GREY, color
 from llmabm.views import Control, Dot, Line, Scene, Slider, Transcript, View, Viewer
 
 RADIUS, LINES_SHOWN = 1.15, 12
-KNOWS, DOES_NOT = color(1), color(0)
+LEGEND = {"began with news": color(1), "was told some": color(0), "knows none": GREY}
 
 
 class TownViewer(Viewer):
@@ -39,7 +39,6 @@ class TownViewer(Viewer):
 
     def view(self) -> View:
         town, spreads = self.model, self.model.chronicle.spreads
-        knowers = spreads[0].knowers if spreads else {}
         crowds: dict[Any, list[Resident]] = defaultdict(list)
         for each in town.residents:
             crowds[each.point].append(each)
@@ -48,22 +47,42 @@ class TownViewer(Viewer):
                 each.unique_id,
                 x + 0.5 + RADIUS * (len(crowd) > 1) * math.cos(math.tau * place / len(crowd)),
                 y + 0.5 + RADIUS * (len(crowd) > 1) * math.sin(math.tau * place / len(crowd)),
-                KNOWS if each.name in knowers else DOES_NOT,
-                "!" * (each.name in knowers),
+                *self._news(each),
                 each.first_name,
             )
             for (x, y), crowd in crowds.items()
             for place, each in enumerate(crowd)
         ]
-        legend = {f"knows the news ({spreads[0].name})": KNOWS, "does not": DOES_NOT} if spreads else {}
+        dots = _with_labels_apart(dots)
+        legend = LEGEND if spreads else {}
         town_map = Scene("The town", dots, self.size, RADIUS, (), self.ground, self.signs, legend, large=True)
         doing = [Line(each.unique_id, each.first_name, _doing(each)) for each in town.residents]
-        doing += [Line(None, f"Who knows: {each.name}", ", ".join(each.knowers)) for each in spreads]
+        knowing = [Line(None, f"{_initial(each.name)}: {each.name}", ", ".join(each.knowers)) for each in spreads]
         talks = town.datacollector.tables["talks"]
         rows = list(zip(*(talks[name][-LINES_SHOWN:] for name in ("time", "speaker", "words")), strict=True))
         said = [Line(town.resident(name).unique_id, f"{name}, {time[11:16]}", words) for time, name, words in rows]
-        panels = town_map, Transcript("Doing", doing), Transcript("Last said", said)
+        panels = town_map, Transcript("Doing", doing), Transcript("Last said", said), Transcript("Who knows", knowing)
         return View(f"{weekday(town.now)}, {clock(town.now)}", panels)
+
+    def _news(self, resident: Resident) -> tuple[str, str]:
+        """A colour, and the initial of each fact that the resident knows."""
+        known = [spread for spread in self.model.chronicle.spreads if resident.name in spread.knowers]
+        was_told = any(spread.knowers[resident.name].teller for spread in known)
+        kind = "was told some" if was_told else "began with news" if known else "knows none"
+        return LEGEND[kind], "".join(_initial(spread.name) for spread in known[:3])
+
+
+def _initial(fact: str) -> str:
+    return fact[:1].upper()
+
+
+def _with_labels_apart(dots: list[Dot]) -> list[Dot]:
+    """A name goes above its dot where it would fall on the dot or name of someone further down."""
+
+    def crowds(dot: Dot, other: Dot) -> bool:
+        return abs(other.x - dot.x) < 4 * RADIUS and (0, 0) < (other.y - dot.y, other.x - dot.x) < (3 * RADIUS, 0)
+
+    return [dot._replace(label_above=any(crowds(dot, other) for other in dots)) for dot in dots]
 
 
 def _doing(resident: Resident) -> str:
