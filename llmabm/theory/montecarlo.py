@@ -50,14 +50,18 @@ def simulate(
         return chance_up(2 * conformity * sums.astype(float) + bias, temperatures[rows], top_p)
 
     rule: Rule = spin_rule
+    if hears.dtype.kind == "i" and np.ptp(temperatures) == 0:  # Few sums can occur, so each is worked out once.
+        most = np.diff(hears.indptr).max()
+        by_sum = spin_rule(0, np.r_[0 : most + 1, -most:0])
+        rule = lambda rows, sums: by_sum[sums]  # noqa: E731
     first_chances = chance_up(bias, temperatures, top_p)
     if table:
         settings = {"conformity": conformity, "bias": bias, "top_p": top_p}
         rule, first_chances = _table_rule(hears, temperatures, table, settings)
     groups = [(rows, hears[rows]) for rows in _independent_sets(hears, rng)] if sequential else [(slice(None), hears)]
 
-    def draw(chances: NDArray[Any], width: int) -> NDArray[np.float32]:
-        return np.where(rng.random((len(chances), width)) < chances, np.float32(1), np.float32(-1))
+    def draw(chances: NDArray[Any], width: int) -> NDArray[np.int8]:
+        return 2 * (rng.random((len(chances), width)) < chances).view(np.int8) - np.int8(1)
 
     counts = np.empty((rounds + 1, replicates), dtype=np.int64)
     for first in range(0, replicates, widest := max(1, SPINS_AT_ONCE // n)):
@@ -65,25 +69,27 @@ def simulate(
         if start is None:
             spins = draw(first_chances, width)
         else:
-            in_order = np.where(np.arange(n) < start, np.float32(1), np.float32(-1))
+            in_order = np.where(np.arange(n) < start, np.int8(1), np.int8(-1))
             spins = rng.permuted(in_order[:, None].repeat(width, axis=1), axis=0)
         for step in range(rounds + 1):
             for rows, heard in groups if step else ():
                 spins[rows] = draw(rule(rows, heard @ spins), width)
-            counts[step, first : first + width] = (spins > 0).sum(axis=0)
+            counts[step, first : first + width] = (np.einsum("ij->j", spins, dtype=np.int64) + n) // 2
     return counts
 
 
 def _hearing(graph: Any) -> Any:
-    """Row v holds the weights of those whom v hears, itself left out."""
+    """Row v holds the weights of those whom v hears, itself left out. Unweighted ties get the narrowest type."""
     if isinstance(graph, nx.Graph) and len(graph):
         graph = nx.to_scipy_sparse_array(graph)
     if not hasattr(graph, "tocsr") or not 0 < graph.shape[0] == graph.shape[1]:
         raise InputError("Need a networkx graph with nodes, or a square SciPy sparse matrix.")
-    hears: Any = sparse.csr_array(graph.T.astype(np.float32))
-    hears = hears - sparse.diags_array(hears.diagonal())
+    hears: Any = sparse.csr_array(graph.T, copy=True)
+    hears.sum_duplicates()
+    hears.data[hears.indices == np.repeat(np.arange(hears.shape[0], dtype=np.int32), np.diff(hears.indptr))] = 0
     hears.eliminate_zeros()
-    return hears
+    narrowest = np.min_scalar_type(-int(np.diff(hears.indptr).max()) - 1)
+    return hears.astype(narrowest if (hears.data == 1).all() else np.float32)
 
 
 def _table_rule(

@@ -30,6 +30,10 @@ def should_widen(device: str, weight_bytes: int) -> bool:
     return not _has_bfloat16() and _cpu_memory(device) >= _ROOM_TO_WIDEN * weight_bytes
 
 
+def is_quick_in_bfloat16(device: str) -> bool:
+    return checked_device(device) != "cpu" or _has_bfloat16()
+
+
 def cache_bytes(device: str, weight_bytes: int) -> int:
     """Room for computed prefixes. A larger model needs more for each token, and can have an eighth of a CPU's."""
     return max(_LEAST_CACHE, min(weight_bytes, _cpu_memory(device) // 8))

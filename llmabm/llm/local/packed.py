@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from transformers.cache_utils import Cache, DynamicLayer
 
+from llmabm.llm.local.attention import blocks_of, use_blocks
 from llmabm.llm.local.chat import Tokens
 from llmabm.llm.local.tree import Node, PrefixTree
 from llmabm.llm.local.writer import Writer
@@ -22,6 +23,7 @@ ARCHITECTURES |= {"olmo", "olmo2", "phi", "phi3", "qwen2", "qwen3", "qwen3_moe",
 TOKENS_PER_PASS = 512
 PAST_TOKENS_PER_PASS = 2048
 BYTES_PER_TEXT_BATCH = 2 * 1024**3
+_BYTES_KEPT_AS_ROOM = 512 * 1024**2
 
 
 def longest_packed(config: Any) -> float:
@@ -59,6 +61,8 @@ class PackedPath:
         self._model = model
         self.tree = PrefixTree(cache_bytes)
         self.computed_tokens = 0
+        self._in_blocks = use_blocks(model)
+        self._spare = torch.empty(0, dtype=model.dtype, device=model.device)
         layers = model(input_ids=self._row([0]), use_cache=True).cache.layers
         _, self._heads, _, self._dimension = layers[0].keys.shape
         self._layers = len(layers)
@@ -112,9 +116,9 @@ class PackedPath:
         logits = self._model(
             input_ids=self._row([node.token for node in new]),
             position_ids=self._row([node.position for node in new]),
-            attention_mask=self._mask(torch.from_numpy(visible))[None, None],
             cache=Cache(layers=[_Layer(layer, len(past)) for layer in room]),
             logits_to_keep=self._row(keep)[0],
+            **self._seeing(visible[None]),
         ).logits[0]
         for column, node in enumerate(new, len(past)):
             node.state = room[:, :, 0, :, column].clone()
@@ -131,7 +135,7 @@ class PackedPath:
         for row, path in enumerate(paths):
             self._restore(room[:, :, row, :, used - len(path) : used], path)
         self.tree.trim()
-        padding = self._row([used - len(path) for path in paths]).T
+        padding = np.array([used - len(path) for path in paths])
         logits = torch.stack([rows[path[-1]] for path in paths])
         while True:
             tokens = [0 if w.finish else w.pick(row) for w, row in zip(writers, logits.cpu(), strict=True)]
@@ -141,13 +145,13 @@ class PackedPath:
             if len(active) <= 0.75 * len(writers):  # Dropping finished rows copies the rest, so do it rarely.
                 writers, tokens = [writers[row] for row in active], [tokens[row] for row in active]
                 room, padding = room[:, :, active], padding[active]
-            still_writing = self._row([writer.finish is None for writer in writers]).T
+            positions = (used - padding) * [writer.finish is None for writer in writers]
             logits = (
                 self._model(
                     input_ids=self._row(tokens).T,
-                    position_ids=(used - padding) * still_writing,
-                    attention_mask=self._mask(torch.arange(used + 1, device=padding.device) >= padding)[:, None, None],
+                    position_ids=self._row(positions.tolist()).T,
                     cache=Cache(layers=[_Layer(layer, used) for layer in room]),
+                    **self._seeing(np.arange(used + 1) >= padding[:, None, None]),
                 )
                 .logits[:, 0]
                 .float()
@@ -156,8 +160,13 @@ class PackedPath:
             self.computed_tokens += len(active)
 
     def _room(self, rows: int, width: int) -> torch.Tensor:
+        """It replaces the last room given. Fresh memory for every pass would cost a twentieth of the time."""
         shape = self._layers, 2, rows, self._heads, width, self._dimension
-        return torch.empty(shape, dtype=self._model.dtype, device=self._model.device)
+        if (size := math.prod(shape)) * self._spare.itemsize > _BYTES_KEPT_AS_ROOM:
+            return self._spare.new_empty(shape)
+        if size > len(self._spare):
+            self._spare = self._spare.new_empty(2 * size)
+        return self._spare[:size].view(shape)
 
     @staticmethod
     def _restore(room: torch.Tensor, nodes: Sequence[Node]) -> None:
@@ -168,9 +177,11 @@ class PackedPath:
     def _row(self, values: Sequence[int]) -> torch.Tensor:
         return torch.tensor([values], dtype=torch.long, device=self._model.device)
 
-    def _mask(self, visible: torch.Tensor) -> torch.Tensor:
-        mask = torch.zeros(visible.shape, dtype=self._model.dtype, device=self._model.device)
-        return mask.masked_fill_(~visible.to(mask.device), torch.finfo(mask.dtype).min)
+    def _seeing(self, visible: np.ndarray) -> dict[str, Any]:
+        """The arguments that let each [text, row] attend to its visible columns alone."""
+        mask = self._spare.new_zeros(visible.shape)
+        mask.masked_fill_(torch.from_numpy(~visible).to(mask.device), torch.finfo(mask.dtype).min)
+        return {"attention_mask": mask[:, None]} | ({"blocks": blocks_of(visible)} if self._in_blocks else {})
 
 
 def _lay_out(new: list[Node]) -> tuple[list[Node], np.ndarray]:
