@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint recordings
+.PHONY: install demo test lint recordings bench
 
 install: .venv/.installed
 
@@ -19,6 +19,10 @@ demo: install
 
 recordings: install
 	$(BIN)/python -m llmabm.batch.recordings
+
+bench: install
+	benchmarks/install_peers
+	set -e; for name in decisions phase prefill speakers warm montecarlo scaling; do $(BIN)/python benchmarks/$$name.py; done
 
 test: install
 	$(BIN)/pytest

@@ -121,13 +121,13 @@ def restore(
     return restored
 
 
-def plan_of(source: RunFolder, model: str | type[LLMModel] | None) -> Plan:
+def plan_of(source: RunFolder, model: str | type[LLMModel] | None, advice: str = "pass it as --model") -> Plan:
     """The plan that made a folder, on back ends that cannot be asked anything."""
     folder, manifest, name = source.path, source.manifest, str(source.manifest["study"].get("name"))
     if model is None and name not in STUDIES:
         raise InputError(
             f"{folder} was made by the model {name!r}, and replay runs no code that a folder names. "
-            "If you trust that file, pass it as --model file.py:Class."
+            f"If you trust that file, {advice} file.py:Class."
         )
     study = load_study(name if model is None else model)
     if (recorded := manifest["study"].get("behaviour_version")) != study.model.behaviour_version:

@@ -203,7 +203,7 @@ def _list(study: Annotated[str | None, Argument(help="One study, or your own fil
 
 @app.command("doctor")
 def _doctor(llm: LLM = None, llm_option: LLMOptions = None) -> None:
-    """Say what is installed, and try a back end with five small calls."""
+    """Say what is installed, and try a back end with a few small calls."""
     trials = doctor.trials(from_spec(llm, pairs("--llm-option", llm_option or []))) if llm else ()
     for name, result in itertools.chain(doctor.installation(), trials):
         print(f"{name:<20}{display.one_line(result)}", flush=True)

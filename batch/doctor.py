@@ -1,6 +1,7 @@
 """``llmabm doctor``: what is installed, and what a back end can do when it is tried."""
 
 import importlib.util
+import itertools
 import json
 import math
 import time
@@ -14,11 +15,12 @@ from llmabm.batch.versions import versions
 from llmabm.llm import Backend, Budget, EmbedRequest, Message, ScoreRequest, Scores, ServerLLM, Text, TextRequest, parse
 from llmabm.llm.budget import Ledger
 from llmabm.llm.dispatch import Dispatcher
-from llmabm.llm.local.backend import PACKAGES
+from llmabm.llm.local.backend import PACKAGES, LocalLLM
 from llmabm.llm.protocol import Reply, Request
 from llmabm.llm.store import CallStore, cache_folder
 
 _QUESTION = (Message("user", "Is ice cold? Answer Yes or No."),)
+_OPTIONS = ("Yes", "No")
 
 
 class _Animal(BaseModel):
@@ -55,7 +57,7 @@ def trials(backend: Backend) -> Iterator[tuple[str, str]]:
         return f"{verdict}: {reply.text[:60]!r} in {time.monotonic() - start:.1f} s"
 
     def scores() -> str:
-        logprobs = ask(ScoreRequest(_QUESTION, ("Yes", "No"))).logprobs if backend.scores else ()
+        logprobs = ask(ScoreRequest(_QUESTION, _OPTIONS)).logprobs if backend.scores else ()
         if not logprobs:
             reason = "an option was not among the likeliest tokens" if backend.scores else "none given"
             return f"no ({reason}): decisions are sampled and parsed, without conformity or bias"
@@ -92,6 +94,8 @@ def trials(backend: Backend) -> Iterator[tuple[str, str]]:
             yield name, f"no: {error}"
     if not any(isinstance(reply, Text | Scores) for reply in replies) and errors:
         raise errors[0]
+    if isinstance(backend, LocalLLM) and backend.identity()["dtype"] == "float32" and Scores in map(type, replies):
+        yield "bfloat16", _in_bfloat16(backend)
     if isinstance(backend, ServerLLM):
         yield "server", backend.kind
     yield from (("fingerprint", name) for name in sorted({reply.fingerprint for reply in replies} - {""}))
@@ -101,4 +105,25 @@ def trials(backend: Backend) -> Iterator[tuple[str, str]]:
     yield (
         "price",
         f"{' in, '.join(known)} out, per million tokens" if known else "unknown: set price_in and price_out",
+    )
+
+
+def _in_bfloat16(exact: LocalLLM) -> str:
+    """What the lower precision would gain and cost on this machine. It is never switched on for a small model."""
+    from llmabm.llm.local.hardware import is_quick_in_bfloat16
+
+    if not is_quick_in_bfloat16(exact.options.device):
+        return "this processor has no instructions for it, so float32 is faster"
+    prompts = [f"Your friends said: {', '.join(said)}. Do you agree?" for said in itertools.product(_OPTIONS, repeat=5)]
+    first, *requests = [ScoreRequest((Message("user", prompt),), _OPTIONS) for prompt in prompts]
+    seconds, leans = [], []
+    for llm in exact, LocalLLM(exact.model, **exact.options.model_dump() | {"dtype": "bfloat16"}):
+        llm.score([first])
+        start = time.monotonic()
+        leans.append([reply.logprobs[0] - reply.logprobs[1] for reply in llm.score(requests)])
+        seconds.append(time.monotonic() - start)
+    error = max(abs(one - other) for one, other in zip(*leans, strict=True))
+    return (
+        f"{seconds[0] / seconds[1]:.1f} times the speed, and log-odds move by up to {error:.2f} in {len(requests)} "
+        "prompts. To accept that, add --llm-option dtype=bfloat16"
     )

@@ -30,11 +30,13 @@ class Harvest:
 
     def steps(self) -> Iterator[list[Rows]]:
         """Run the model to its end. Yields the rows that it starts with, and those of each step."""
-        yield self.new_rows()
-        while not self.model.finished:
-            self.model.step()
+        try:
             yield self.new_rows()
-        getattr(mesa.Agent, "_ids", {}).pop(self.model, None)  # Mesa 3.3 would keep every model alive here.
+            while not self.model.finished:
+                self.model.step()
+                yield self.new_rows()
+        finally:
+            self.model.release()
 
     def new_rows(self) -> list[Rows]:
         collector, when = _collector(self.model), self._run | {"step": self.model.current_step}

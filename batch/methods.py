@@ -48,6 +48,11 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
                 f"In {used['low_mass']:,} of {used['scored']:,} scored questions, {used['name']} put under "
                 f"{LOW_MASS:.0%} of its probability on the options. It may not understand the prompt."
             )
+        if used["scored"] and (dtype := used["identity"].get("dtype")) in ("bfloat16", "float16"):
+            lines.append(
+                f"{used['name']} ran in {dtype}, which can move a log-odds by 0.1 or more before it is divided by "
+                "the temperature. The LLM option dtype=float32 avoids that, in twice the memory."
+            )
         lines += used["notes"]
     return list(dict.fromkeys(lines))
 

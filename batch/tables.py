@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from types import SimpleNamespace
+from types import NoneType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -70,14 +70,24 @@ class TableWriter:
                     earlier = [row + [""] * len(new) for row in csv.reader(file)][1:]
             self.columns += new
             self._put("w", [map(_protect, self.columns), *earlier])
-        cells = (dict(zip(columns, map(self._cell, columns, row), strict=True)) for row in rows)
-        self._put("a", (map(row.get, self.columns) for row in cells))
+        given = dict(zip(columns, zip(*rows, strict=True), strict=False))
+        if given:
+            blank = (None,) * len(given[columns[0]])
+            self._put("a", zip(*(self._cells(name, given.get(name, blank)) for name in self.columns), strict=True))
 
     def _put(self, mode: str, rows: Iterable[Iterable[Any]]) -> None:
         with self.path.open(mode, encoding="utf-8", errors="replace", newline="") as file:
             # csv quotes only the characters of its own line ending, so it is given both and the "\r" is cut.
             lines = SimpleNamespace(write=lambda line: file.write(line.removesuffix("\r\n") + "\n"))
             csv.writer(lines, lineterminator="\r\n").writerows(rows)
+
+    def _cells(self, column: str, values: Sequence[Any]) -> Sequence[Any]:
+        kinds = set(map(type, values))
+        if kinds <= {int, bool, NoneType} or (kinds == {float} and math.isfinite(sum(values))):
+            return values
+        if kinds == {str}:
+            return list(map({text: self._cell(column, text) for text in set(values)}.get, values))
+        return [self._cell(column, value) for value in values]
 
     def _cell(self, column: str, value: Any) -> Any:
         value = plain(value)

@@ -1,20 +1,24 @@
-"""Spin updates a second: a million agents of degree 10 in ``theory.simulate``, against the debate's Mesa agents."""
+"""Spin updates a second: a million agents of degree 10 in ``theory.simulate``, against plain Mesa agents."""
 
-import time
+import numpy as np
+from common import peak_megabytes, table, timed
+from peers.plain_mesa import PlainDebate, spin_rule
 
 from llmabm import networks, theory
-from llmabm.models.debate import Debate
 
-AGENTS, MESA_AGENTS, DEGREE, ROUNDS, REPLICATES = 1_000_000, 5000, 10, 20, 4
+AGENTS, DEGREE, ROUNDS, MESA_ROUNDS = 1_000_000, 10, 50, 2
 
 if __name__ == "__main__":
     ties = networks.random_adjacency(AGENTS, DEGREE, seed=0)
-    start = time.perf_counter()
-    theory.simulate(ties, ROUNDS, conformity=0.15, temperature=1, replicates=REPLICATES, seed=0)
-    vectorised = AGENTS * ROUNDS * REPLICATES / (time.perf_counter() - start)
+    seconds, _ = timed(theory.simulate, ties, ROUNDS, conformity=0.15, temperature=1, replicates=1, seed=0)
+    ours = AGENTS * ROUNDS / seconds
+    peak = peak_megabytes()
 
-    model = Debate(agents="spin", n=MESA_AGENTS, rho=DEGREE / MESA_AGENTS, conformity=0.15, rounds=ROUNDS, seed=0)
-    start = time.perf_counter()
-    model.run_model()
-    one_by_one = MESA_AGENTS * ROUNDS / (time.perf_counter() - start)
-    print(f"{vectorised:,.0f} updates a second against {one_by_one:,.0f}: {vectorised / one_by_one:,.0f}x")
+    model = PlainDebate(dict(enumerate(np.split(ties.indices, ties.indptr[1:-1]))), spin_rule, shuffled=False)
+    model.step()
+    plain = AGENTS * MESA_ROUNDS / timed(lambda: [model.step() for _ in range(MESA_ROUNDS)])[0]
+    rows = [
+        [f"Plain Mesa, {MESA_ROUNDS} rounds", f"{plain / 1e6:.2f}", "", ""],
+        [f"llmabm, {ROUNDS} rounds and its setup", f"{ours / 1e6:.0f}", f"{ours / plain:.0f}", f"{peak:.0f}"],
+    ]
+    table(f"{AGENTS:,} spins of degree {DEGREE}", ["", "Million updates a second", "Ratio", "Peak MB"], rows)

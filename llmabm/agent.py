@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from mesa.discrete_space import CellAgent
 
-from llmabm.draws import probabilities
+from llmabm.draws import pick, probabilities
 from llmabm.errors import InputError, MissingAnswer, UsageError, unknown
 from llmabm.llm import parse
 from llmabm.llm.protocol import (
@@ -25,7 +25,8 @@ from llmabm.llm.protocol import (
     TextRequest,
 )
 from llmabm.llm.session import Question
-from llmabm.thinking import Thought, wait_for
+from llmabm.questions import messages, options_request
+from llmabm.thinking import Thought
 
 if TYPE_CHECKING:
     from llmabm.model import LLMModel
@@ -41,7 +42,7 @@ def _watched(method: Method) -> Method:
     @functools.wraps(method)
     def watched(self: "LLMAgent", *args: Any, **kwargs: Any) -> Thought:
         thought = method(self, *args, **kwargs)
-        self.model._watch.add(thought)
+        self.model._watch.made.append(thought)
         return thought
 
     return cast(Method, watched)
@@ -99,7 +100,7 @@ class LLMAgent(CellAgent):
     def ties(self) -> dict[Self, float]:
         """Each neighbour with the weight of its tie, which is 1 unless the network says otherwise."""
         if self.node is not None:
-            return cast(dict[Self, float], self.model._ties_at(self.node))
+            return self.model._ties_at(self.node)
         if self.cell is not None:
             return cast(dict[Self, float], dict.fromkeys(self.cell.neighborhood.agents, 1))
         raise UsageError("This agent has no neighbours yet. Call `model.connect(graph)`, or set `agent.cell`.")
@@ -136,8 +137,8 @@ class LLMAgent(CellAgent):
         is False, a line that lists the options ends the prompt. Where the back end gives no probabilities,
         or with ``sampled``, a reply is generated and parsed, and ``MissingAnswer`` is raised if none can be.
         """
-        request = self._options_request(prompt, options, prefill, instruct)
-        return await self._decide(request, bias or {}, sampled, parse.read_option, purpose)
+        request = options_request(self.persona, prompt, options, prefill, instruct)
+        return await self._decide(request, bias, sampled, parse.read_option, purpose)
 
     @_watched
     async def rate(
@@ -156,8 +157,9 @@ class LLMAgent(CellAgent):
             raise InputError(f"A scale runs upward over 2 to {LONGEST_SCALE} whole numbers, not {low} to {high}.")
         if instruct:
             prompt = f"{prompt}\nAnswer with one whole number from {low} to {high}."
-        request = self._options_request(prompt, [str(value) for value in range(low, high + 1)], prefill, False, persona)
-        return int(await self._decide(request, {}, False, parse.read_rating, purpose))
+        scale = [str(value) for value in range(low, high + 1)]
+        request = options_request(self.persona if persona is None else persona, prompt, scale, prefill, False)
+        return int(await self._decide(request, None, False, parse.read_rating, purpose))
 
     @_watched
     async def score(
@@ -174,12 +176,13 @@ class LLMAgent(CellAgent):
 
         Here and in ``rate``, ``persona`` stands in for the agent's own, so that agents can share a call.
         """
-        return await self._score(self._options_request(prompt, options, prefill, instruct, persona), purpose)
+        request = options_request(self.persona if persona is None else persona, prompt, options, prefill, instruct)
+        logprobs = _logprobs(await self._ask(request, purpose))
+        return dict(zip(request.options, logprobs, strict=True)) if logprobs else None
 
     def draw(self, scores: Mapping[T, float]) -> T:
         """One key of ``scores``, with chances softmax(score / temperature) cut to top-p. No LLM is asked."""
-        chances = probabilities(list(scores.values()), self.temperature, self.top_p)
-        return self.random.choices(list(scores), chances)[0]
+        return list(scores)[pick(tuple(scores.values()), self.temperature, self.top_p, self.random.random())]
 
     @_watched
     async def say(
@@ -201,7 +204,7 @@ class LLMAgent(CellAgent):
         stops = (stop,) if isinstance(stop, str) else tuple(stop)
         if "" in stops:
             raise InputError("A stop text cannot be empty.")
-        request = self._text_request(self._messages(prompt), max_tokens, stop=stops, prefill=prefill)
+        request = self._text_request(messages(self.persona, prompt), max_tokens, stop=stops, prefill=prefill)
 
         def read(reply: str) -> str | None:
             text = parse.without_thinking(reply)
@@ -217,8 +220,8 @@ class LLMAgent(CellAgent):
         if not hasattr(schema, "model_json_schema"):
             raise InputError(f"fill() needs a pydantic model class, not {schema!r}.")
         shape = json.dumps(schema.model_json_schema(), ensure_ascii=False)
-        messages = self._messages(f"{prompt}\nAnswer with one JSON object that follows this schema: {shape}")
-        request = self._text_request(messages, max_tokens, schema=shape)
+        prompt = f"{prompt}\nAnswer with one JSON object that follows this schema: {shape}"
+        request = self._text_request(messages(self.persona, prompt), max_tokens, schema=shape)
         return await self._write(request, lambda text: parse.read_json(text, schema), purpose)
 
     @_watched
@@ -231,27 +234,23 @@ class LLMAgent(CellAgent):
     async def _decide(
         self,
         request: ScoreRequest,
-        bias: Mapping[str, float],
+        bias: Mapping[str, float] | None,
         sampled: bool,
         read: Callable[[str, Sequence[str]], int | None],
         purpose: str,
     ) -> str:
         options = request.options
-        for option in bias.keys() - options:
+        for option in bias.keys() - options if bias else ():
             raise unknown("option in bias", option, options)
-        if not sampled and (scores := await self._score(request, purpose)):
-            return self.draw({option: score + bias.get(option, 0) for option, score in scores.items()})
-        if any(bias.values()):
+        if not sampled and (scores := _logprobs(await self._ask(request, purpose))):
+            if bias:
+                scores = tuple(score + bias.get(option, 0) for option, score in zip(options, scores, strict=True))
+            return options[pick(scores, self.temperature, self.top_p, self.random.random())]
+        if bias and any(bias.values()):
             raise InputError("A bias cannot be applied in sampled mode: it needs the options' log-probabilities.")
         room = 64 + max(map(len, options))
         text_request = self._text_request(request.messages, room, prefill=request.prefill, options=options)
         return options[await self._write(text_request, lambda text: read(text, options), purpose)]
-
-    async def _score(self, request: ScoreRequest, purpose: str) -> dict[str, float] | None:
-        question = await self._ask(request, purpose)
-        logprobs = cast(Scores, question.reply).logprobs
-        question.outcome = "scored" if logprobs else "unscored"
-        return dict(zip(request.options, logprobs, strict=True)) if logprobs else None
 
     async def _write(
         self, request: TextRequest, read: Callable[[str], T | None], purpose: str, allow_cut: bool = False
@@ -276,37 +275,24 @@ class LLMAgent(CellAgent):
             f"The last reply {how.get(reply.finish, 'could not be read')}: {reply.text[:80]!r}."
         )
 
-    async def _ask(self, request: Request, purpose: str, llm: str | Backend | None = None) -> Question:
+    def _ask(self, request: Request, purpose: str, llm: str | Backend | None = None) -> Question:
+        """Await it, to have its reply filled in."""
         model = self.model
         if not model._thinking:
             raise UsageError('An agent can ask only inside `model.think(agents, "method")`, without asyncio.')
         source = (self._source or model._source) if llm is None else model.session.source(llm)
-        question = Question(source, request, model.current_step, self.unique_id, purpose)
-        await wait_for([question])
-        return question
+        return Question(source, request, model.current_step, self.unique_id, purpose)
 
-    def _messages(self, prompt: str, persona: str | None = None) -> tuple[Message, ...]:
-        persona = self.persona if persona is None else persona
-        if not isinstance(prompt, str) or not prompt.strip() or not isinstance(persona, str):
-            raise InputError(f"A prompt and persona must be text, and the prompt not blank: {prompt!r}, {persona!r}.")
-        user = Message("user", prompt)
-        return (Message("system", persona), user) if persona else (user,)
-
-    def _options_request(
-        self, prompt: str, options: Sequence[str], prefill: str, instruct: bool, persona: str | None = None
-    ) -> ScoreRequest:
-        listed = () if isinstance(options, str) else tuple(options)
-        plain = all(isinstance(option, str) and option and option == option.strip() for option in listed)
-        if not listed or not plain or len(set(listed)) < len(listed):
-            raise InputError(f"Options must be a list of distinct texts with no space around them, not {options!r}.")
-        if instruct:
-            prompt = f"{prompt}\nAnswer with exactly one of: {', '.join(listed)}."
-        return ScoreRequest(self._messages(prompt, persona), listed, prefill)
-
-    def _text_request(self, messages: tuple[Message, ...], max_tokens: int, **fields: Any) -> TextRequest:
+    def _text_request(self, turns: tuple[Message, ...], max_tokens: int, **fields: Any) -> TextRequest:
         if max_tokens < 1:
             raise InputError(f"max_tokens must be at least 1, not {max_tokens}.")
         probabilities([0.0], self.temperature, self.top_p)  # Refuses a temperature or top-p out of range.
         # At temperature 0 a seed changes nothing, so equal requests share one reply.
         seed = self.random.getrandbits(62) if self.temperature else 0
-        return TextRequest(messages, seed, float(self.temperature), float(self.top_p), max_tokens, **fields)
+        return TextRequest(turns, seed, float(self.temperature), float(self.top_p), max_tokens, **fields)
+
+
+def _logprobs(question: Question) -> tuple[float, ...]:
+    logprobs = cast(Scores, question.reply).logprobs
+    question.outcome = "scored" if logprobs else "unscored"
+    return logprobs

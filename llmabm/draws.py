@@ -1,5 +1,8 @@
 """From scores to a choice: softmax at a temperature, then top-p, then one uniform draw."""
 
+import bisect
+import functools
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -33,3 +36,18 @@ def probabilities(scores: Sequence[float], temperature: float = 1.0, top_p: floa
         weights = [weight if weight >= smallest else 0.0 for weight in weights]
     total = sum(weights)
     return [weight / total for weight in weights]
+
+
+def pick(scores: tuple[float, ...], temperature: float, top_p: float, uniform: float) -> int:
+    """The option on which a uniform number falls, as ``random.choices`` would have it.
+
+    >>> pick((0.0, math.log(3)), 1, 1, 0.24), pick((0.0, math.log(3)), 1, 1, 0.26)
+    (0, 1)
+    """
+    bounds = _bounds(scores, temperature, top_p)
+    return bisect.bisect(bounds, uniform * bounds[-1], 0, len(bounds) - 1)
+
+
+@functools.lru_cache(maxsize=4096)
+def _bounds(scores: tuple[float, ...], temperature: float, top_p: float) -> list[float]:
+    return list(itertools.accumulate(probabilities(scores, temperature, top_p)))

@@ -8,6 +8,7 @@ import numbers
 import random
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import mesa
@@ -21,7 +22,7 @@ from llmabm.llm.session import Question, Session, Source
 from llmabm.parameters import Parameters
 from llmabm.prompts import Prompts, read_toml
 from llmabm.results import Findings, Results
-from llmabm.thinking import Thought, Watch, drive
+from llmabm.thinking import Thought, Watch, drive, seldom_collected
 
 if TYPE_CHECKING:
     from llmabm.agent import LLMAgent
@@ -132,16 +133,15 @@ class LLMModel(mesa.Model):
             asked.extend(questions)
             self.session.answer(questions)
 
-        with self._guarded():
+        with seldom_collected(), self._guarded():
             self._thinking = True
             try:
-                thoughts = list(thoughts)
-                self._watch.release(thoughts)
-                results = drive(thoughts, answer)
+                results = drive(self._watch.released(list(thoughts)), answer)
             finally:
                 self._thinking = False
                 if asked:
                     self.session.log(asked)
+                    asked.clear()
         deliveries, self._deliveries = self._deliveries, []
         for deliver in deliveries:
             deliver()
@@ -174,6 +174,10 @@ class LLMModel(mesa.Model):
         collector = vars(self)["datacollector"]
         collector.add_table_row(table, dict(zip(collector.tables[table], values, strict=True)))
 
+    def release(self) -> None:
+        """Let a model be freed once it is to get no more agents. Otherwise Mesa 3.3 keeps it for good."""
+        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+
     def summary(self) -> dict[str, Any]:
         """The numbers that describe this run in ``results.csv``. By default, the model reporters' last values."""
         collected = getattr(getattr(self, "datacollector", None), "model_vars", {})
@@ -196,10 +200,9 @@ class LLMModel(mesa.Model):
     def _source(self) -> Source:
         return self.session.source(self._llm)
 
-    def _ties_at(self, node: Hashable) -> dict["LLMAgent", float]:
-        assert self.network is not None
-        heard = self.network.pred[node] if isinstance(self.network, nx.DiGraph) else self.network.adj[node]
-        agents = self._at_node
+    def _ties_at(self, node: Hashable) -> dict[Any, float]:
+        graph: Any = self.network  # Its public views cost more than all the rest of a decision from the store.
+        heard, agents = (graph._pred if graph.is_directed() else graph._adj)[node], self._at_node
         return {
             agents[other]: tie.get("weight", 1) for other, tie in heard.items() if other != node and other in agents
         }
@@ -264,7 +267,7 @@ def _begin(agent: "LLMAgent", method: str, args: tuple[Any, ...], kwargs: dict[s
     if not hasattr(agent, method):
         raise unknown(f"{type(agent).__name__} method", method, [name for name in dir(agent) if name[0] != "_"])
     thought = getattr(agent, method)(*args, **kwargs)
-    if not inspect.iscoroutine(thought):
+    if not isinstance(thought, CoroutineType):
         raise UsageError(f"think() runs async methods. Write `async def {method}`, or use `agents.do({method!r})`.")
     return thought
 

@@ -36,6 +36,13 @@ class Settings(BaseModel):
             reason = reason[:1].lower() + reason[1:]
             raise InputError(f"Bad {cls._noun} {first['loc'][0]}={first['input']!r}: {reason}.") from None
 
+    @staticmethod
+    def refuse(problems: Mapping[str, object]) -> None:
+        """For a validator: raise the first message whose value is true."""
+        for problem, present in problems.items():
+            if present:
+                raise ValueError(problem)
+
 
 def _plain(value: Any) -> Any:
     """NumPy's scalars and paths, as Python code tends to pass them, in the types that fields are declared with."""

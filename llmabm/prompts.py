@@ -1,5 +1,7 @@
 """Prompts as data: named templates that a run can override, sweep and save."""
 
+import copy
+import functools
 import string
 import tomllib
 from collections.abc import Mapping
@@ -14,7 +16,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         data = path.read_bytes()
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return copy.deepcopy(_parsed(text))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -22,6 +24,12 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+
+@functools.lru_cache(maxsize=32)
+def _parsed(text: str) -> dict[str, Any]:
+    """Every run of a sweep reads its prompts again."""
+    return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 class Prompts:

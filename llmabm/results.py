@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from llmabm.llm.inputs import reading_name
@@ -45,6 +46,8 @@ class Results:
         if not by:
             yield {}, self
             return
+        model, agents = _rows_by_run(self.model), _rows_by_run(self.agents)
+        tables = {name: _rows_by_run(table) for name, table in self.tables.items()}
         for _, runs in self.runs.groupby(by, sort=False, dropna=False):
             (first,) = runs[by].head(1).to_dict("records")
             values = {str(name): None if pd.isna(value) else value for name, value in first.items()}
@@ -53,9 +56,9 @@ class Results:
                 parameters=self.parameters | {name: self._as_given(name, value) for name, value in values.items()},
                 varied=tuple(name for name in self.varied if name not in by),
                 runs=runs,
-                model=self.model[self.model["run"].isin(runs["run"])],
-                agents=self.agents[self.agents["run"].isin(runs["run"])],
-                tables={name: table[table["run"].isin(runs["run"])] for name, table in self.tables.items()},
+                model=model(runs),
+                agents=agents(runs),
+                tables={name: rows(runs) for name, rows in tables.items()},
             )
             yield values, part
 
@@ -63,6 +66,12 @@ class Results:
         """A table holds a list or dictionary as JSON text."""
         structured = [value for value in self.values.get(name, []) if isinstance(value, list | dict)]
         return next((value for value in structured if json.dumps(value, ensure_ascii=False) == cell), cell)
+
+
+def _rows_by_run(table: pd.DataFrame) -> Callable[[pd.DataFrame], pd.DataFrame]:
+    """Finds some runs' rows without reading the whole table again, which would make a sweep's report quadratic."""
+    places, none = table.groupby("run").indices, np.empty(0, dtype=int)
+    return lambda runs: table.take(np.sort(np.concatenate([places.get(run, none) for run in runs["run"]])))
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,11 @@ Every coroutine runs until it needs the LLM. When all are waiting, their questio
 and each goes on. The order is fixed, and does not depend on which replies were already stored.
 """
 
+import contextlib
+import gc
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable, Sequence
-from types import coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable, Iterator, Sequence
+from types import CoroutineType, coroutine
 from typing import Any, TypeVar
 
 from llmabm.errors import LLMABMError, MissingAnswer, UsageError
@@ -15,15 +17,16 @@ from llmabm.llm.session import Question
 T = TypeVar("T")
 Thought = Coroutine[Any, Any, Any]
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _NO_ASYNCIO = "Agents run without asyncio. To ask several questions at once, use `await llmabm.together(...)`."
 
 
 class _Batch(list[Question]):
-    """What a waiting coroutine hands to the driver."""
+    """What ``together`` hands to the driver, where an agent hands one question."""
 
 
 @coroutine
-def wait_for(questions: Iterable[Question]) -> Generator[_Batch, None, None]:
+def _wait_for(questions: Iterable[Question]) -> Generator[_Batch, None, None]:
     yield _Batch(questions)
 
 
@@ -35,7 +38,7 @@ async def together(*questions: Awaitable[T]) -> list[T]:
         park, library = await together(self.rate("The park?", 1, 5), self.rate("The library?", 1, 5))
     """
     for question in questions:
-        if not inspect.iscoroutine(question):
+        if not isinstance(question, CoroutineType):
             raise UsageError(f"together() takes questions that are not yet awaited, not {question!r}.")
     waiting: dict[int, Any] = dict(enumerate(questions))
     answers: dict[int, T] = {}
@@ -53,11 +56,14 @@ async def together(*questions: Awaitable[T]) -> list[T]:
                     missing = missing or error
                     del waiting[index]
                 else:
-                    if not isinstance(batch, _Batch):
+                    if isinstance(batch, Question):
+                        asked.append(batch)
+                    elif isinstance(batch, _Batch):
+                        asked += batch
+                    else:
                         raise UsageError(_NO_ASYNCIO)
-                    asked += batch
             if asked:
-                await wait_for(asked)
+                await _wait_for(asked)
     finally:
         for thought in waiting.values():
             thought.close()
@@ -93,24 +99,36 @@ def drive(thoughts: Sequence[Thought], answer: Callable[[list[Question]], None])
         everyone.close()
 
 
+@contextlib.contextmanager
+def seldom_collected() -> Iterator[None]:
+    """A batch's waiting coroutines would set off full garbage collections, which doubles the cost of a stored reply."""
+    before = gc.get_threshold()
+    if not 0 < before[0] < _OBJECTS_BETWEEN_COLLECTIONS:
+        yield
+        return
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
 class Watch:
     """Notices an agent's coroutine that was made and never run, which Python would let pass with a warning."""
 
     def __init__(self) -> None:
-        self._made: list[Thought] = []
+        self.made: list[Any] = []
 
-    def add(self, thought: Thought) -> None:
-        self._made.append(thought)
-
-    def release(self, thoughts: Iterable[Thought]) -> None:
+    def released(self, thoughts: list[Thought]) -> list[Thought]:
         """Stop watching coroutines that the driver is about to run."""
         driven = set(thoughts)
-        self._made = [thought for thought in self._made if thought not in driven]
+        self.made = [thought for thought in self.made if thought not in driven]
+        return thoughts
 
     def check(self, cause: BaseException | None = None) -> None:
         """Raise if a coroutine never ran. ``cause`` is an error that this may explain."""
-        idle = [thought for thought in self._made if inspect.getcoroutinestate(thought) == inspect.CORO_CREATED]
-        self._made = []
+        unfinished, self.made = [thought for thought in self.made if thought.cr_frame], []
+        idle = [thought for thought in unfinished if inspect.getcoroutinestate(thought) == inspect.CORO_CREATED]
         for thought in idle:
             thought.close()
         if idle and (cause is None or (isinstance(cause, Exception) and not isinstance(cause, LLMABMError))):

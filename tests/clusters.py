@@ -4,18 +4,11 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
+from helpers import until
+
 DASK = Path(sys.executable).with_name("dask")
-
-
-def until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.02)
-    return found
 
 
 class DaskCluster:

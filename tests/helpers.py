@@ -4,6 +4,7 @@ import inspect
 import math
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,14 @@ def ask(llm, action, n=1, persona="", **kwargs):
 def llmabm(*arguments, **kwargs):
     """Run the command in a process of its own."""
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=400, **kwargs)
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.02)
+    return found
 
 
 def shared(name):

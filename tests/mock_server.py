@@ -63,6 +63,11 @@ class MockServer:
         self.spec = f"openai:mock@{self.url}"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
 
+    @property
+    def repeats(self):
+        """How many requests had been made before."""
+        return len(self.requests) - len(set(map(json.dumps, self.requests)))
+
     def pose_as(self, owner):
         self.pages["/v1/models"] = {"data": [{"id": "mock", "owned_by": owner}]}
 

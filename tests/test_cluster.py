@@ -1,7 +1,6 @@
 """A sweep on Dask workers leaves the folder that one process leaves, whatever happens to the workers."""
 
 import itertools
-import json
 import os
 import random
 import shutil
@@ -9,13 +8,12 @@ import signal
 import subprocess
 import sys
 import threading
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from clusters import DaskCluster, until
-from helpers import COMMAND, SMOL, outputs
+from clusters import DaskCluster
+from helpers import COMMAND, SMOL, outputs, until
 from mock_server import completion, conformist, error
 
 from llmabm import BudgetExceeded, LLMABMError
@@ -112,10 +110,6 @@ def poll(tmp_path):
     sys.modules.pop("wording", None)
 
 
-def repeats(server):
-    return sum(count - 1 for count in Counter(map(json.dumps, server.requests)).values())
-
-
 def test_two_workers_give_the_folder_of_one_process_and_pay_for_nothing_twice(dask, server, alone, cli):
     folder, calls = alone
     server.latency = 0.01
@@ -137,7 +131,7 @@ def test_a_worker_is_killed_part_way(dask, server, alone):
     folder = sweep("debate", "out", llm=server.spec, scheduler=dask.address, **GRID)
     assert victim.wait(5) == -signal.SIGKILL
     assert outputs(folder.path) == outputs(alone[0].path)
-    assert repeats(server) <= 8  # Those that it had in flight.
+    assert server.repeats <= 8  # Those that it had in flight.
 
 
 def test_a_server_that_never_repeats_itself_still_replays(dask, server):
@@ -249,7 +243,7 @@ def test_workers_are_freed_when_the_sweep_is_killed(dask, server, alone):
         process.kill()
     folder = sweep("debate", "out", llm=server.spec, scheduler=dask.address, **GRID)
     assert outputs(folder.path) == outputs(alone[0].path)
-    assert repeats(server) <= 16
+    assert server.repeats <= 16
 
 
 def test_local_workers_stop_quietly_at_ctrl_c_and_resume(server, alone, cli):

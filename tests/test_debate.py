@@ -80,7 +80,7 @@ def test_two_hundred_steps_do_not_lengthen_prompts_or_add_work():
     calls = [call for call in records.calls(model.session.store) if call["step"] > 0]
     assert len({len(str(call["messages"])) for call in calls}) == 1
     assert set(np.bincount([call["step"] for call in calls])[1:]) == {5}
-    assert not model._watch._made
+    assert not model._watch.made
 
 
 def test_a_sweep_asks_nothing_twice_and_its_replicates_differ():

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import threading
-from collections import Counter
 
 import pytest
 from helpers import COMMAND, llmabm, outputs
@@ -45,10 +44,6 @@ def clean(server, cli, command, tmp_path):
     return outputs(tmp_path / "clean", TABLES)
 
 
-def repeats(server):
-    return sum(count - 1 for count in Counter(map(json.dumps, server.requests)).values())
-
-
 def hang_after(server, count):
     """Returns an event that is set when the server starts to hang."""
     reached = threading.Event()
@@ -78,7 +73,7 @@ def test_after_a_signal(server, cli, command, clean, tmp_path, name, status):
     server.respond = conformist
     assert cli(*command("out")).status == 0
     assert outputs(tmp_path / "out", TABLES) == clean
-    assert repeats(server) <= CONCURRENCY
+    assert server.repeats <= CONCURRENCY
     assert cli("calls", "out").out == cli("calls", "clean").out
 
 
@@ -95,7 +90,7 @@ def test_after_a_full_disk(server, cli, command, clean, tmp_path, limit):
     assert result.stderr.splitlines()[-1].startswith("Stopped")
     assert cli(*command("out")).status == 0
     assert outputs(tmp_path / "out", TABLES) == clean
-    assert repeats(server) <= CONCURRENCY
+    assert server.repeats <= CONCURRENCY
 
 
 def test_after_an_outage(server, cli, command, clean, tmp_path):

@@ -4,7 +4,7 @@ import json
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -54,6 +54,10 @@ class Question:
     reply: Reply = _UNSCORED
     row: int | None = None
     outcome: str = "unread"
+
+    def __await__(self) -> Generator[Self, None, Self]:
+        yield self
+        return self
 
 
 class Session:

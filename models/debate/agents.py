@@ -1,9 +1,8 @@
 """The two kinds of debater. They share one rule, and differ in where its two sets of scores come from."""
 
 import json
-from collections import Counter
+import math
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Self
 
 from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer, together
@@ -68,8 +67,10 @@ class Debater(LLMAgent):
         picks = [self.draw(scores) for _ in range(self.task.picks)] if scores else await self.sample(heard)
         if not picks:
             return None
-        choice = Counter(picks).most_common(1)[0][0]
-        confidence = probabilities(list(scores.values()))[list(scores).index(choice)] if scores else None
+        choice = max(picks, key=picks.count)
+        confidence = None
+        if scores and self.params.confidence:
+            confidence = probabilities(list(scores.values()))[list(scores).index(choice)]
         return View(choice, tuple(picks), confidence, await self.explain(choice) if self.params.reasons else None)
 
     def combine(self, with_peers: Scores | None) -> Scores | None:
@@ -143,8 +144,11 @@ class LLMDebater(Debater):
             question = self.model.prompts("memory", question=question, choice=", ".join(self.view.picks))
         if not heard:
             return question
-        weighted = any(weight != 1 for _, weight in heard)
-        said = [self.describe(view, weight if weighted else None) for view, weight in heard]
+        weighted = {weight for _, weight in heard} != {1}
+        if weighted or self.params.confidence or self.params.reasons:
+            said = [self.describe(view, weight if weighted else None) for view, weight in heard]
+        else:
+            said = [view.choice for view, _ in heard]
         return self.task.with_peers(question, said, [pick for view, _ in heard for pick in view.picks])
 
     def describe(self, view: View, weight: float | None) -> str:
@@ -161,4 +165,4 @@ class LLMDebater(Debater):
 def lead(values: Scores) -> float:
     """The first option's value less the mean of the others'. With two options, scores give the log-odds."""
     first, *others = values.values()
-    return first - fmean(others)
+    return first - math.fsum(others) / len(others)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import signal, stats
 
 from llmabm import LLMModel, Results, networks, theory
 from llmabm.models.debate.parameters import PROMPTED, DebateParameters, headcount
@@ -16,6 +16,7 @@ from llmabm.networks import NETWORKS
 # One spin agent describes the same debater under all values of these.
 CIRCUMSTANCES = {"temperature", "heterogeneity", "start", "top_p", "rounds", "opposed", "stubborn", "stubborn_on"}
 _TWIN_DECISIONS, _FEWEST_TWINS, _MOST_TWINS, _LARGEST_EXACT = 25_000, 5, 300, 1000
+_MOST_NETWORKS, _RUNS_A_NETWORK, _ARRAY_DECISIONS = 30, 40, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -85,15 +86,35 @@ def twin_outcomes(params: DebateParameters, twin: Twin) -> tuple[NDArray[np.floa
         )
         return np.broadcast_to(np.linspace(-1, 1, params.n + 1), chances.shape), chances
     values: dict[str, Any] = params.model_dump(exclude={*PROMPTED, "seed"}) | spin | {"agents": "spin"}
-    paths: list[list[float]] = []
-    work = 0
-    while len(paths) < _FEWEST_TWINS or (work < _TWIN_DECISIONS and len(paths) < _MOST_TWINS):
-        model: Any = twin.debate(seed=len(paths), **values)
-        model.run_model()
-        paths.append(model.datacollector.model_vars["m"])
-        work += len(model.agents) * (params.rounds + 1)
+    in_arrays = two_options(params) and not (params.stubborn or params.redraw or params.rewire or params.opposed)
+    paths: list[Any] = []
+    for seed in range(_MOST_NETWORKS if in_arrays else _MOST_TWINS):
+        model: Any = twin.debate(seed=seed, **values)
+        model.release()
+        work = len(model.agents) * (params.rounds + 1)
+        if in_arrays:
+            paths += list(_many_runs(model, min(_RUNS_A_NETWORK, 1 + _ARRAY_DECISIONS // work)))
+        else:
+            model.run_model()
+            paths.append(model.datacollector.model_vars["m"])
+        if seed + 1 >= _FEWEST_TWINS and (seed + 1) * work >= _TWIN_DECISIONS:
+            break
     m = np.sort(np.transpose(paths), axis=1)
     return m, np.full(m.shape, 1 / len(paths))
+
+
+def _many_runs(twin: Any, runs: int) -> NDArray[np.float64]:
+    """Paths of m on a spin debate's own network and temperatures, many times faster than its agents would give them."""
+    params, n = twin.params, len(twin.debaters)
+    counts = theory.simulate(
+        twin.graph,
+        params.rounds,
+        temperature=[debater.temperature for debater in twin.debaters],
+        start=None if params.start is None else headcount(params.start, n),
+        replicates=runs,
+        **params.model_dump(include={"conformity", "bias", "top_p", "seed"}),
+    )
+    return 2 * counts.T / n - 1
 
 
 def ising_consensus(params: DebateParameters, twin: Twin) -> float:
@@ -108,10 +129,18 @@ def independent_consensus(params: DebateParameters, n: int, twin: Twin) -> float
     """The exact mean |m| of the same agents if each answered alone."""
     if twin.alone is None or params.stubborn:
         return np.nan
+    chances = theory.chance_up(twin.alone, params.temperatures(n), params.top_p)
+    return float(_count_distribution(chances) @ np.abs(np.linspace(-1, 1, n + 1)))
+
+
+def _count_distribution(chances: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How many of some independent events happen. Halving keeps a large group from costing its size squared."""
+    if len(chances) > _LARGEST_EXACT:
+        return np.asarray(signal.fftconvolve(*map(_count_distribution, np.array_split(chances, 2))))
     counts = np.ones(1)
-    for chance in theory.chance_up(twin.alone, params.temperatures(n), params.top_p):
+    for chance in chances:
         counts = np.convolve(counts, [1 - chance, chance])
-    return float(counts @ np.abs(np.linspace(-1, 1, n + 1)))
+    return counts
 
 
 def smooth_baselines(results: Results, twin: Twin) -> pd.DataFrame:

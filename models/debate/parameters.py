@@ -110,9 +110,7 @@ class DebateParameters(Parameters):
             f"Spin agents read no prompt, so these need agents=llm: {', '.join(PROMPTED)}": self.agents == "spin"
             and changed.keys() & PROMPTED,
         }
-        for problem, present in problems.items():
-            if present:
-                raise ValueError(problem)
+        self.refuse(problems)
         return self
 
     @property

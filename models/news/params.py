@@ -13,7 +13,6 @@ from llmabm.prompts import read_toml
 from llmabm.respondents import CODEBOOKS
 
 SUBJECT, COUNTRY = "China", "America"
-_ROLES = {"subject", "country"}
 DOMAINS = [
     *("economy", "politics", "technology", "traditional culture", "sports and entertainment", "modern lifestyle"),
     *("education", "science and environment", "energy", "transport", "military", "crime and law", "health"),
@@ -81,9 +80,7 @@ class NewsParams(Parameters):
             problems[f"the swaps must turn {self.subject} into {self.country}"] = (
                 self.subject == self.country or self.swap()(self.subject).lower() != self.country.lower()
             )
-        for problem, present in problems.items():
-            if present:
-                raise ValueError(problem)
+        self.refuse(problems)
         return self
 
     @property
@@ -93,15 +90,27 @@ class NewsParams(Parameters):
     def swap(self) -> Swap:
         """Your pairs, and then with the names still free, the subject with the country and the built-in pairs."""
         case = china()
-        own = [tuple([side] if isinstance(side, str) else side for side in pair) for pair in self.swaps]
-        sides = [[name, *case[role] * (name in case[role])] for role, name in self.model_dump(include=_ROLES).items()]
-        usual = [sides, *case["swaps"] * self.is_built_in_case, *([name, name] for name in case["kept"])]
-        taken = {name for pair in own for side in pair for name in side}
+        usual = [(_with_aliases(self.subject, case["subject"]), _with_aliases(self.country, case["country"]))]
+        if self.is_built_in_case:
+            usual += case["swaps"]
+        usual += [(name, name) for name in case["kept"]]
+
+        pairs = [(_names(left), _names(right)) for left, right in self.swaps]
+        taken = {name for pair in pairs for side in pair for name in side}
         for pair in usual:
-            left, right = ([n for n in ([side] if isinstance(side, str) else side) if n not in taken] for side in pair)
-            own += [(left, right)] * bool(left and right)
+            left, right = ([name for name in _names(side) if name not in taken] for side in pair)
+            if left and right:
+                pairs.append((left, right))
             taken |= {*left, *right}
-        return Swap((left, right) for left, right in own)
+        return Swap(pairs)
+
+
+def _names(side: str | list[str]) -> list[str]:
+    return [side] if isinstance(side, str) else side
+
+
+def _with_aliases(name: str, aliases: list[str]) -> list[str]:
+    return [name, *aliases] if name in aliases else [name]
 
 
 def domain_key(name: str) -> str:

@@ -138,9 +138,7 @@ class PartisanParams(Society):
             "reflect_every and embedder need memory=true": changed & {"reflect_every", "embedder"} and not self.memory,
             "pool and writer do not apply to personas from a file": changed & {"pool", "writer"} and self.personas,
         }
-        for problem, present in problems.items():
-            if present:
-                raise ValueError(problem)
+        self.refuse(problems)
         return self
 
     @property
