@@ -22,7 +22,8 @@ class Attempt:
         self, plan: Plan, out: Path, session: Session, manifest: dict[str, Any], progress: Progress | None
     ) -> None:
         self.plan, self.out, self.session, self.manifest = plan, out, session, manifest
-        self.recorder = Recorder(out, plan.is_sweep)
+        self.recorder = Recorder(out, plan.is_sweep, manifest["tables"])
+        self.failed: list[dict[str, Any]] = []
         self._progress = progress
 
     @contextlib.contextmanager
@@ -38,18 +39,23 @@ class Attempt:
 
     def advanced(self, runs_done: float) -> None:
         """Call it after writing rows. The manifest must describe them, for the folder to open after a crash."""
-        recorder, manifest = self.recorder, self.manifest
-        if (recorder.text_columns, recorder.own_tables) != (manifest["text_columns"], manifest["tables"]):
+        if any(self.manifest[name] != value for name, value in self._contents().items()):
             self.save()
         if self._progress:
             self._progress(runs_done, self.session.ledger.spent)
 
     def save(self, **changes: Any) -> None:
         manifest, store = self.manifest, self.session.store
-        manifest.update(changes, text_columns=self.recorder.text_columns, tables=dict(self.recorder.own_tables))
+        manifest.update(changes | self._contents())
         manifest.update(models=records.provenance(store), usage=dataclasses.asdict(self.session.ledger.spent))
         manifest.update(inputs=dict(store.query("SELECT path, sha256 FROM inputs ORDER BY path")))
         write_json(self.out / MANIFEST, manifest)
+
+    def _contents(self) -> dict[str, Any]:
+        """Nothing, while the folder's tables are still the last attempt's."""
+        recorder = self.recorder
+        contents = {"text_columns": recorder.text_columns, "tables": dict(recorder.own_tables), "failed": self.failed}
+        return contents if recorder.begun else {}
 
     def _finish(self) -> None:
         from llmabm.batch.report import write_report  # matplotlib is slow to import.

@@ -8,7 +8,7 @@ from typing import Any
 import filelock
 
 from llmabm import InputError
-from llmabm.batch.folder import CALLS, MANIFEST, RunFolder
+from llmabm.batch.folder import CALLS, MANIFEST, RunFolder, remove_tables
 from llmabm.batch.plan import Plan, recorded_plan
 from llmabm.batch.versions import writer_of
 from llmabm.llm.inputs import file_hash
@@ -42,6 +42,8 @@ def holds_nothing(folder: RunFolder) -> bool:
     """Whether a run ended before its first reply, and before it had taken a step."""
     if folder.manifest["status"] == "finished" or len(folder.model) > 1 or any(folder.agents.get("step", [])):
         return False
+    if (folder.path / "results.csv").exists():
+        return False
     if not (folder.path / CALLS).exists():
         return True
     with folder.store() as store:
@@ -49,9 +51,8 @@ def holds_nothing(folder: RunFolder) -> bool:
 
 
 def discard(out: Path) -> None:
-    for name in RunFolder(out).own_tables:
-        (out / f"{name}.jsonl").unlink(missing_ok=True)
-    for name in CALLS, f"{CALLS}-wal", f"{CALLS}-shm", "model.csv", "agents.csv", "results.csv", MANIFEST:
+    remove_tables(out, RunFolder(out).own_tables)
+    for name in CALLS, f"{CALLS}-wal", f"{CALLS}-shm", MANIFEST:
         (out / name).unlink(missing_ok=True)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -116,6 +116,11 @@ def open_run(path: str | os.PathLike[str]) -> RunFolder:
         demo.results.groupby("temperature")["abs_m"].mean()
     """
     return RunFolder(Path(path))
+
+
+def remove_tables(path: Path, own: Iterable[str]) -> None:
+    for name in "model.csv", "agents.csv", "results.csv", *(f"{name}.jsonl" for name in own):
+        (path / name).unlink(missing_ok=True)
 
 
 def read_json(path: Path) -> dict[str, Any]:

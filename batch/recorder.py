@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from llmabm.batch.folder import remove_tables
 from llmabm.batch.harvest import Rows
 from llmabm.batch.tables import TableWriter, plain
 
 
 class Recorder:
-    """Each file is replaced when its first rows come."""
+    """An earlier attempt's tables, with its own in ``earlier``, stay until the first ``write``."""
 
-    def __init__(self, out: Path, is_sweep: bool = False) -> None:
-        self._out, self._is_sweep = out, is_sweep
+    def __init__(self, out: Path, is_sweep: bool = False, earlier: Iterable[str] = ()) -> None:
+        self._out, self._is_sweep, self._earlier = out, is_sweep, list(earlier)
+        self.begun = False
         self._tables = {name: TableWriter(out / f"{name}.csv") for name in ("model", "agents", "results")}
         self.own_tables: dict[str, list[str]] = {}
         """The columns of each of the DataCollector's ``tables``."""
@@ -24,6 +26,9 @@ class Recorder:
         return {name: sorted(table.text_columns) for name, table in self._tables.items() if table.text_columns}
 
     def write(self, lots: Iterable[Rows]) -> None:
+        if not self.begun:
+            remove_tables(self._out, self._earlier)
+            self.begun = True
         for file, columns, rows in lots:
             name, _, suffix = file.partition(".")
             if suffix == "csv":

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from llmabm import InputError, LLMWarning, MissingAnswer
 from llmabm.batch.attempt import Attempt, Progress
@@ -32,7 +33,8 @@ def execute(
                 warnings.warn(f"{out} had already finished, so nothing was run. These are its results.", stacklevel=2)
             return earlier
         manifest = {"format": FORMAT, "status": "running", **plan.record()}
-        manifest |= {"replay_of": replay_of, "versions": versions(), "text_columns": {}, "tables": {}, "failed": []}
+        contents: dict[str, Any] = {"text_columns": {}, "tables": {}, "failed": []}
+        manifest |= {"replay_of": replay_of, "versions": versions(), **contents}
         if not earlier:
             write_json(out / MANIFEST, manifest)
         try:
@@ -40,6 +42,7 @@ def execute(
                 if earlier:
                     # Workers check their own models, which this machine may not have.
                     _restart(session, earlier, [] if cluster else list(plan.backends.values()))
+                    manifest |= {name: earlier.manifest.get(name, empty) for name, empty in contents.items()}
                     write_json(out / MANIFEST, manifest)
                     for name in SUMMARY, REPORT:
                         (out / name).unlink(missing_ok=True)

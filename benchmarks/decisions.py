@@ -11,7 +11,7 @@ import sys
 from collections import defaultdict
 
 from common import MEDIUM, debate_parts, empty_cache, loaded, table, timed
-from peers.processes import Peer, concordia, llama_cpp
+from peers.processes import Peer, concordia, llama_cpp, ollama
 from peers.transformers_only import Transformers
 
 from llmabm import LLMAgent, LLMModel
@@ -50,12 +50,13 @@ def compare(dtype: str) -> dict[str, float]:
         contestants: dict[str, tuple[Peer, int]] = {
             OURS: (ours(loaded(MEDIUM, dtype=dtype, prefix_cache_mb=0)), BATCH),
             "llmabm, keeping prefixes between batches": (ours(LocalLLM(MEDIUM, dtype=dtype)), BATCH),
-            "llama.cpp with its prompt cache, one slot": (stack.enter_context(llama_cpp(MEDIUM, dtype, 1)), BATCH),
-            "llama.cpp with its prompt cache, eight slots": (stack.enter_context(llama_cpp(MEDIUM, dtype, 8)), BATCH),
+            "Ollama, with its prompt cache": (stack.enter_context(ollama(MEDIUM, dtype)), BATCH),
             "A padded transformers batch": (plain.padded, BATCH),
             GENERATE: (lambda batch: list(map(plain.generate, batch)), SAMPLE),
             "Concordia's `sample_choice`": (stack.enter_context(concordia(MEDIUM, dtype)), SAMPLE),
         }
+        if dtype == "float32":  # In 16 bits, this build takes seconds a decision.
+            contestants["llama.cpp, with its prompt cache"] = stack.enter_context(llama_cpp(MEDIUM, dtype)), BATCH
         for peer, _ in contestants.values():
             peer([warm_up])
         for start, (name, (peer, size)) in itertools.product(range(0, len(texts), BATCH), contestants.items()):

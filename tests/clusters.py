@@ -27,7 +27,8 @@ class DaskCluster:
         from distributed import Client
 
         for _ in range(count - len(self.workers)):
-            self._start("worker", self.address, "--nthreads", "1", "--no-nanny", "--memory-limit", "0")
+            threads = 1 if self.workers else 2
+            self._start("worker", self.address, "--nthreads", str(threads), "--no-nanny", "--memory-limit", "0")
         with Client(self.address, set_as_default=False) as client:
             client.wait_for_workers(count, timeout=120)
         return self

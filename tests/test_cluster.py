@@ -65,7 +65,7 @@ class Poll(LLMModel):
         while trap.exists() and trap.read_text() == "wait":
             time.sleep(0.02)
         if trap.exists():
-            1 / 0
+            os._exit(1) if trap.read_text() == "die" else 1 / 0
         self.think(self.agents, "decide")
         self.add_row("notes", self.random.choice(self.names))
         self.datacollector.collect(self)
@@ -189,7 +189,7 @@ def test_a_model_travels_with_its_imports_and_prompts_but_no_other_file(dask, po
 
     def pack_and_remove(plan, pack=Parcel.pack):
         parcel = pack(plan)
-        assert {path.name for path in parcel.files} == {"poll.py", "wording.py", "prompts.toml"}
+        assert parcel.code.keys() == {"poll.py", "wording.py"}
         shutil.move("mine/wording.py", "elsewhere")
         shutil.move("mine/texts", "gone")
         return parcel
@@ -219,6 +219,64 @@ def test_a_refused_key_stops_a_long_sweep(dask, server, cli):
     assert (run.status, "401" in run.err) == (1, True)
     assert len(server.requests) < 20
     assert not Path("out/results.csv").exists()
+
+
+def test_a_setting_that_the_llm_refuses_does_not_hold_up_the_others(dask, server, cli):
+    too_long = error(400, "context length exceeded")
+    server.respond = lambda body: too_long if len(body["messages"][1]["content"]) > 150 else conformist(body)
+    settings = ["--vary", "n=40,3", "--runs", "30", "--set", "rounds=1", "--llm", server.spec]
+    run = cli("sweep", "debate", *settings, "--scheduler", dask.address, "--out", "out")
+    assert (run.status, "not begun" in run.err) == (2, True)
+    assert list(open_run("out").results["n"]) == [3] * 30
+
+
+@pytest.mark.parametrize("scored", [lambda prompt: False, lambda prompt: "chose" not in prompt], ids=["never", "first"])
+def test_workers_agree_on_whether_a_server_gives_scores(dask, server, scored):
+    server.respond = lambda body: conformist(body, logprobs=scored(body["messages"][1]["content"]))
+    grid = GRID | {"runs": 1, "llm": server.spec}
+    expected = outputs(sweep("debate", "alone", **grid).path, TABLES)
+    assert outputs(sweep("debate", "out", scheduler=dask.address, **grid).path, TABLES) == expected
+    assert outputs(replay("out", "again").path, TABLES) == expected
+    assert open_run("out").manifest["usage"] == open_run("alone").manifest["usage"]
+
+
+def test_a_second_server_is_the_one_named_where_the_sweep_began(dask, server, monkeypatch):
+    from distributed import Client
+
+    with Client(dask.address, set_as_default=False) as client:
+        client.run(lambda: os.environ.update(OPENAI_BASE_URL="http://127.0.0.1:9/v1"))
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    sweep("debate", "out", scheduler=dask.address, models=["openai:a", "openai:b"], n=4, rounds=1)
+    assert {body["model"] for body in server.requests} == {"a", "b"}
+
+
+def test_a_failed_attempt_leaves_no_rows_of_an_earlier_one(dask, poll, tmp_path):
+    arguments = {"vary": {"x": [0, 1]}, "trap": str(tmp_path), "scheduler": dask.address}
+    for failing, rows in ("1", 1), ("0", 0):
+        (tmp_path / failing).write_text("fail")
+        with pytest.raises(LLMABMError, match=f"{2 - rows} of 2 runs failed"):
+            sweep(poll, "out", **arguments)
+        assert (len(open_run("out").results), Path("out/notes.jsonl").exists()) == (rows, bool(rows))
+
+
+def test_a_class_in_a_script_brings_its_prompts_and_sends_back_its_warnings(dask, poll):
+    ending = f"""
+import warnings
+from llmabm.batch import sweep
+Poll.summary = lambda self: warnings.warn("rows are left out") or {{}}
+sweep(Poll, "out", runs=3, scheduler={dask.address!r})
+"""
+    Path("mine/script.py").write_text(OWN_MODEL + ending)
+    script = subprocess.run([sys.executable, "mine/script.py"], capture_output=True, text=True, timeout=120)
+    assert (script.returncode, script.stderr.count("rows are left out")) == (0, 1), script.stderr
+    assert outputs(Path("out"), TABLES[:2]) == outputs(sweep(poll, "alone", runs=3).path, TABLES[:2])
+
+
+def test_a_run_that_kills_its_worker_fails_alone(poll, cli, tmp_path):
+    (tmp_path / "1").write_text("die")
+    run = cli("sweep", poll, "--vary", "x=0,1,2,3", "--set", f"trap={tmp_path}", "--workers", "1", "--out", "out")
+    assert (run.status, "worker that took it died" in run.err) == (1, True)
+    assert list(open_run("out").results["x"]) == [0, 2, 3]
 
 
 def test_unusable_replies_are_asked_for_again_on_resume(dask, server, cli):
@@ -274,7 +332,7 @@ def test_a_lost_scheduler_is_one_line(server, cli, tmp_path):
 
 
 @pytest.mark.local
-def test_a_worker_loads_a_real_model_once(dask):
+def test_a_worker_loads_a_real_model_once_for_all_its_threads(dask):
     from distributed import Client
 
     from llmabm.llm.local import backend

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -38,22 +39,32 @@ def _local(workers: int) -> Iterator[LocalCluster]:
     settings = {
         "distributed.nanny.pre-spawn-environ": environment | {"MALLOC_TRIM_THRESHOLD_": None},
         "distributed.worker.profile.enabled": False,
+        "distributed.scheduler.allowed-failures": 1,
     }
-    with (
-        dask.config.set(settings),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            security=True,
-            memory_limit=0,
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-            preload=[_IGNORE_CTRL_C],
-        ) as cluster,
-    ):
-        yield cluster
+    options = {
+        "n_workers": workers,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "security": True,
+        "memory_limit": 0,
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+        "silence_logs": logging.CRITICAL,
+        "preload": [_IGNORE_CTRL_C],
+    }
+    added = environment.keys() - os.environ.keys()  # Dask leaves them in this process's environment.
+    try:
+        with dask.config.set(settings):
+            try:
+                cluster = LocalCluster(**options)
+            except RuntimeError as error:
+                advice = 'A script that starts workers needs `if __name__ == "__main__":`'
+                raise LLMABMError(f"The workers did not start: {str(error).rstrip('.')}. {advice}.") from error
+            with cluster:
+                yield cluster
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
 
 
 def _remote(scheduler: str) -> Client:

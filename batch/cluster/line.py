@@ -1,5 +1,6 @@
 """Workers' requests to the process that holds the folder. They go through the scheduler, which all can reach."""
 
+import itertools
 import pickle
 import threading
 import uuid
@@ -16,6 +17,7 @@ _SECONDS_BETWEEN_CHECKS = 2
 
 class Request(NamedTuple):
     caller: tuple[str, int]
+    number: int
     service: str
     args: tuple[Any, ...]
 
@@ -27,34 +29,37 @@ class Caller:
         self._sweep, self._client = sweep, get_client()
         self._me = get_worker().id, uuid.uuid4().int
         self._requests, self._replies = Queue(sweep, self._client), Queue(f"{sweep} {self._me}", self._client)
+        self._numbers = itertools.count()
 
     def __call__(self, service: str, *args: Any) -> Any:
-        self._requests.put(cloudpickle.dumps(Request(self._me, service, args)))
+        request = Request(self._me, next(self._numbers), service, args)
+        self._requests.put(cloudpickle.dumps(request))
         while True:
             try:
-                reply = pickle.loads(self._replies.get(timeout=_SECONDS_BETWEEN_CHECKS))
+                number, reply = pickle.loads(self._replies.get(timeout=_SECONDS_BETWEEN_CHECKS))
             except TimeoutError:
                 if not self._client.run_on_scheduler(_is_connected, self._sweep):
                     raise Closing from None
-            else:
+                continue
+            if number == request.number:  # Any other is to a request that a broken connection cut short.
                 if isinstance(reply, Exception):
                     raise reply
                 return reply
 
 
 class Switchboard:
-    """The coordinator's end. ``deliver`` gets each request, on another thread."""
+    """The coordinator's end. ``deliver`` gets each request, or the error that ends them, on another thread."""
 
-    def __init__(self, client: Client, deliver: Callable[[Request], None]) -> None:
+    def __init__(self, client: Client, deliver: Callable[[Request | Exception], None]) -> None:
         self._client, self._deliver = client, deliver
         self._requests = Queue(client.id, client)
         self._replies: dict[tuple[str, int], Queue] = {}
         threading.Thread(target=self._listen, daemon=True).start()
 
-    def reply(self, caller: tuple[str, int], value: object) -> None:
-        if caller not in self._replies:
+    def reply(self, request: Request, value: object) -> None:
+        if (caller := request.caller) not in self._replies:
             self._replies[caller] = Queue(f"{self._client.id} {caller}", self._client)
-        self._replies[caller].put(cloudpickle.dumps(value))
+        self._replies[caller].put(cloudpickle.dumps((request.number, value)))
 
     def _listen(self) -> None:
         while self._client.status == "running":
@@ -62,7 +67,8 @@ class Switchboard:
                 message = self._requests.get(timeout=_SECONDS_BETWEEN_CHECKS)
             except TimeoutError:
                 continue
-            except Exception:  # The client has closed or lost its scheduler, which the coordinator sees for itself.
+            except Exception as error:
+                self._deliver(ConnectionError(error))
                 return
             self._deliver(pickle.loads(message))
 

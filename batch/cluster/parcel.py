@@ -18,19 +18,20 @@ from llmabm import InputError
 from llmabm.batch.plan import Plan
 from llmabm.batch.studies import USER_MODULE, import_file
 
-_LIBRARY = Path(llmabm.__file__).resolve().parent
+_homes: set[str] = set()
 
 
 @dataclass(frozen=True)
 class Parcel:
-    """Paths are the sender's. ``home`` is the folder that the model and its own ``modules`` are imported from."""
+    """``code`` is by path from ``home``, the folder that the model's own ``modules`` are imported from."""
 
     version: str
     plan: bytes
-    files: dict[Path, bytes] = field(default_factory=dict)
-    home: Path = Path()
+    prompts: list[bytes] = field(default_factory=list)
+    code: dict[str, bytes] = field(default_factory=dict)
+    home: str = ""
     modules: frozenset[str] = frozenset()
-    main: Path | None = None
+    main: str | None = None
 
     @classmethod
     def pack(cls, plan: Plan) -> Self:
@@ -39,37 +40,47 @@ class Parcel:
         except (TypeError, pickle.PicklingError) as error:
             raise InputError(f"The model or its back end cannot be sent to workers: {error}.") from None
         study, module = plan.study, plan.study.model.__module__
-        if study.built_in or not study.file or "site-packages" in study.file.parts:
-            return cls(llmabm.__version__, packed)
+        prompts = [] if study.built_in else [path.read_bytes() for path in study.model.prompt_files()]
+        if study.built_in or not study.file or {"site-packages", "dist-packages"} & set(study.file.parts):
+            return cls(llmabm.__version__, packed, prompts)
         file = study.file.resolve()
         home = file.parents[module.count(".") + (file.name == "__init__.py")]
         paths, modules = _own_code(file, home, module.partition(".")[0])
-        paths |= {path for path in map(Path.resolve, study.model.prompt_files()) if _LIBRARY not in path.parents}
-        main = file if module.startswith(USER_MODULE) else None
-        return cls(llmabm.__version__, packed, {path: path.read_bytes() for path in paths}, home, modules, main)
+        if module == "__main__":  # Its classes are in the pickle, and the script itself may hold a key.
+            paths.remove(file)
+        code = {path.relative_to(home).as_posix(): path.read_bytes() for path in paths}
+        main = file.name if module.startswith(USER_MODULE) else None
+        return cls(llmabm.__version__, packed, prompts, code, str(home), modules, main)
 
-    def unpack(self, scratch: Path) -> Plan:
-        """Unless this machine has the very same files, they are copied into ``scratch``."""
+    def install(self, scratch: Path) -> None:
+        """Once for each process. Unless this machine has the very same code, it is imported from ``scratch``."""
         if self.version != llmabm.__version__:
             raise InputError(f"A worker has llmabm {llmabm.__version__}, but the sweep has {self.version}.")
-        if self.files:
-            root = there = Path(os.path.commonpath([self.home, *(path.parent for path in self.files)]))
-            if not all(os.access(path, os.R_OK) and path.read_bytes() == data for path, data in self.files.items()):
-                root = scratch
-                for path, data in self.files.items():
-                    (root / path.relative_to(there)).parent.mkdir(parents=True, exist_ok=True)
-                    (root / path.relative_to(there)).write_bytes(data)
-            # A worker outlives a sweep, and may have imported an older copy.
-            for name in [name for name in sys.modules if name.partition(".")[0] in self.modules]:
+        files = {f"{number}.toml": content for number, content in enumerate(self.prompts)}
+        home = Path(self.home)
+        if not all(
+            os.access(home / name, os.R_OK) and (home / name).read_bytes() == self.code[name] for name in self.code
+        ):
+            home, files = scratch, files | self.code
+        for name, content in files.items():
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).write_bytes(content)
+        if self.code:  # A worker outlives a sweep, and may have imported an older copy.
+            for name in [name for name in list(sys.modules) if name.partition(".")[0] in self.modules]:
                 del sys.modules[name]
-            sys.path.insert(0, str(root / self.home.relative_to(there)))
+            sys.path[:] = [*(entry for entry in sys.path if entry not in _homes), str(home)]
+            _homes.add(str(home))
             importlib.invalidate_caches()
-            if self.main:
-                import_file(root / self.main.relative_to(there))
+        if self.main:
+            import_file(home / self.main)
+
+    def unpack(self, scratch: Path) -> Plan:
         try:
             plan: Plan = pickle.loads(self.plan)
         except (ImportError, AttributeError) as error:
             raise InputError(f"A worker cannot load the model or its back end: {error}.") from None
+        if self.prompts:
+            plan.study.model.prompts_file = [scratch / f"{number}.toml" for number in range(len(self.prompts))]
         return plan
 
 

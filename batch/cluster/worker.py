@@ -1,8 +1,10 @@
 """What runs on a worker: one run of a sweep at a time. A loaded LLM and its scores stay there between runs."""
 
+import functools
 import tempfile
 import threading
 import traceback
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,19 +20,22 @@ from llmabm.llm.session import LogEntry
 
 
 class Failure(NamedTuple):
-    """An exception as text, since another library's may not survive the journey. ``kind`` is one of ours."""
+    """An exception as text, since another library's may not survive the journey. ``kind`` is one of ours.
+
+    It is ``general`` if it came from the LLM or the worker, so that it may well befall the next run too.
+    """
 
     kind: type[LLMABMError]
     message: str
     trace: str = ""
-    in_llm: bool = False
+    general: bool = False
 
     @classmethod
-    def of(cls, error: BaseException, in_llm: bool = False) -> "Failure":
+    def of(cls, error: BaseException, general: bool = False) -> "Failure":
         ours = (kind for kind in type(error).__mro__ if vars(errors).get(kind.__name__) is kind)
         described = user_fault(error) or f"{type(error).__name__}: {error}"
         message = str(error) if isinstance(error, LLMABMError) else described
-        return cls(next(ours, LLMABMError), message, "".join(traceback.format_exception(error)), in_llm)
+        return cls(next(ours, LLMABMError), message, "".join(traceback.format_exception(error)), general)
 
 
 @dataclass
@@ -49,15 +54,34 @@ class _Post:
 
     def __init__(self, sweep: str) -> None:
         self.sweep, line = sweep, Caller(sweep)
-        self._scratch = tempfile.TemporaryDirectory(prefix="llmabm-")
         parcel = line("parcel")
-        with _importing:
-            self.plan: Plan = parcel.unpack(Path(self._scratch.name))
+        with _installing:
+            if sweep not in _installed:
+                scratch = tempfile.TemporaryDirectory(prefix="llmabm-")
+                parcel.install(Path(scratch.name))
+                _installed[sweep] = scratch
+                _pass_warnings_on()
+            self.plan: Plan = parcel.unpack(Path(_installed[sweep].name))
         self.session = RemoteSession(line)
 
 
-_importing = threading.Lock()
-_thread = threading.local()
+_installing, _thread = threading.Lock(), threading.local()
+_installed: dict[str, tempfile.TemporaryDirectory[str]] = {}
+
+
+@functools.cache
+def _pass_warnings_on() -> None:
+    """Nobody reads a worker's own output, so a model's warnings go to the sweep's process, which shows each once."""
+    show = warnings.showwarning
+
+    def pass_on(message: Warning | str, category: type[Warning], *args: Any, **kwargs: Any) -> None:
+        if issubclass(category, UserWarning) and hasattr(_thread, "post"):
+            _thread.post.session.warn_once(str(message), str(message))
+        else:
+            show(message, category, *args, **kwargs)
+
+    warnings.showwarning = pass_on
+    warnings.simplefilter("always", UserWarning, append=True)
 
 
 def run_one(sweep: str, run: int, cell: dict[str, Any], seed: int) -> Outcome:
@@ -77,5 +101,5 @@ def run_one(sweep: str, run: int, cell: dict[str, Any], seed: int) -> Outcome:
                 lots[file].values.extend(map(plain, values))
         outcome.result, outcome.rows = plain(harvest.result(cell)), rows
     except (Exception, SystemExit) as error:
-        outcome.failure = Failure.of(error, in_llm=session is None or session.llm_failed)
+        outcome.failure = Failure.of(error, general=session is None or session.llm_failed)
     return outcome

@@ -10,7 +10,6 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -36,46 +35,63 @@ def concordia(name: str, dtype: str) -> Iterator[Peer]:
 
 
 @contextlib.contextmanager
-def llama_cpp(name: str, dtype: str, slots: int) -> Iterator[Peer]:
-    """The prompts go in sorted order, which is the best for its prompt cache. Each slot gets a run of them."""
+def llama_cpp(name: str, dtype: str) -> Iterator[Peer]:
     port = _free_port()
-    flags = f"--offline --host 127.0.0.1 --port {port} --threads {torch.get_num_threads()} --parallel {slots}"
-    flags += f" --ctx-size {256 * slots} --kv-unified"
+    flags = f"--offline --host 127.0.0.1 --port {port} --threads {torch.get_num_threads()} --parallel 1 --ctx-size 512"
 
-    def lean(text: str, slot: int) -> float:
-        body = {"prompt": text, "n_predict": 1, "n_probs": 20, "cache_prompt": True, "id_slot": slot}
-        (first,) = _fetch(port, "completion", body)["completion_probabilities"]
-        top = {each["token"]: each["logprob"] for each in first["top_logprobs"]}
-        return float(top[" O"] - top[" I"])
-
-    def ask(texts: list[str]) -> list[float]:
-        ordered, size = sorted(texts), -(-len(texts) // slots)
-        with ThreadPoolExecutor(slots) as pool:
-            runs = pool.map(lambda slot: [lean(text, slot) for text in ordered[slot * size :][:size]], range(slots))
-            leans = dict(zip(ordered, (each for run in runs for each in run), strict=True))
-        return [leans[text] for text in texts]
+    def first_token(text: str) -> Any:
+        body = {"prompt": text, "n_predict": 1, "n_probs": 20, "cache_prompt": True}
+        return _fetch(port, "completion", body)["completion_probabilities"][0]
 
     with _serving([TOOLS / "llama.cpp/bin/llama-server", "--model", _gguf(name, dtype), *flags.split()], port):
-        yield ask
+        yield _in_sorted_order(first_token)
+
+
+@contextlib.contextmanager
+def ollama(name: str, dtype: str) -> Iterator[Peer]:
+    """It runs llama.cpp's code with kernels for this processor, where conda-forge's own build has SSE3 alone."""
+    options = {"num_predict": 1, "num_ctx": 512, "num_thread": torch.get_num_threads(), "temperature": 0}
+    fields = {"model": "it", "raw": True, "stream": False, "logprobs": True, "top_logprobs": 20, "keep_alive": -1}
+    with _ollama_with(_gguf(name, dtype)) as (port, _):
+        body = fields | {"options": options}
+        yield _in_sorted_order(lambda text: _fetch(port, "api/generate", body | {"prompt": text})["logprobs"][0])
+
+
+def _in_sorted_order(first_token: Callable[[str], Any]) -> Peer:
+    """That order is the best for a prompt cache."""
+
+    def ask(texts: list[str]) -> list[float]:
+        tops = {text: first_token(text)["top_logprobs"] for text in sorted(texts)}
+        scores = ({each["token"]: each["logprob"] for each in tops[text]} for text in texts)
+        return [each[" O"] - each[" I"] for each in scores]
+
+    return ask
 
 
 def _gguf(name: str, dtype: str) -> Path:
-    """The same weights in llama.cpp's format, converted once."""
-    target = TOOLS / f"{name.replace('/', '--')}-{dtype}.gguf"
+    """The same weights in llama.cpp's format, converted once. Its 16-bit type is float16."""
+    kind = "F32" if dtype == "float32" else "F16"
+    target = TOOLS / f"{name.replace('/', '--')}-{kind}.gguf"
     if not target.exists():
-        with tempfile.TemporaryDirectory() as folder:
-            port, ollama = _free_port(), TOOLS / "ollama/bin/ollama"
-            env = {"HOME": folder, "OLLAMA_MODELS": folder, "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
-            files = snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.safetensors"], ignore_patterns="*/*")
-            shutil.copytree(files, Path(folder, "weights"))
-            Path(folder, "Modelfile").write_text("FROM ./weights\n")
-            with _serving([ollama, "serve"], port, env):
-                subprocess.run([ollama, "create", "it"], cwd=folder, env=env, check=True, capture_output=True)
-            blob = max(Path(folder, "blobs").iterdir(), key=lambda path: path.stat().st_size)
-            kind, draft = {"float32": "F32", "bfloat16": "BF16"}[dtype], Path(folder, "draft.gguf")
+        files = snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.safetensors"], ignore_patterns="*/*")
+        with _ollama_with(Path(files)) as (_, home):
+            blob, draft = max((home / "blobs").iterdir(), key=lambda path: path.stat().st_size), home / "draft.gguf"
             subprocess.run([TOOLS / "llama.cpp/bin/llama-quantize", blob, draft, kind], check=True, capture_output=True)
             shutil.move(draft, target)
     return target
+
+
+@contextlib.contextmanager
+def _ollama_with(weights: Path) -> Iterator[tuple[int, Path]]:
+    """The port and home of a server whose one model is named "it"."""
+    with tempfile.TemporaryDirectory() as home:
+        port, program = _free_port(), TOOLS / "ollama/bin/ollama"
+        env = {"HOME": home, "OLLAMA_MODELS": home, "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
+        source = shutil.copytree(weights, Path(home, "weights")) if weights.is_dir() else weights
+        Path(home, "Modelfile").write_text(f"FROM {source}\n")
+        with _serving([program, "serve"], port, env):
+            subprocess.run([program, "create", "it"], cwd=home, env=env, check=True, capture_output=True)
+            yield port, Path(home)
 
 
 @contextlib.contextmanager
@@ -97,7 +113,7 @@ def _serving(command: Sequence[str | Path], port: int, env: dict[str, str] | Non
 
 def _fetch(port: int, path: str, body: dict[str, Any] | None = None) -> Any:
     data = None if body is None else json.dumps(body).encode()
-    with urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}", data, timeout=300) as reply:
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}", data, timeout=60) as reply:
         return json.load(reply)
 
 

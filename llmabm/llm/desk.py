@@ -10,6 +10,7 @@ from llmabm.llm import inputs
 from llmabm.llm.budget import Spend
 from llmabm.llm.protocol import Backend
 from llmabm.llm.session import Session
+from llmabm.llm.spec import from_spec
 
 _PAUSE = 0.05
 
@@ -28,6 +29,8 @@ class Desk:
     def __init__(self, session: Session, backends: Mapping[str, Backend]) -> None:
         self.closing = False
         self._session, self._backends = session, backends
+        self._gives_scores: dict[str, bool] = {}
+        self._probing: dict[str, tuple[str, int]] = {}
         self._asking: dict[tuple[str, int], set[str]] = {}
         self._booked: dict[int, tuple[str, int]] = {}
         self._not_before: dict[str, float] = {}
@@ -40,6 +43,8 @@ class Desk:
             "get_all": store.get_all,
             "put": store.put,
             "warn": self._session.warn_once,
+            "backend": lambda spec: self._backends.get(spec) or from_spec(spec),
+            "mode": self._mode,
             "claim": self._claim,
             "release": lambda: self._forget(lambda other: other == caller),
             "book": self._book,
@@ -55,6 +60,15 @@ class Desk:
     def _forget(self, is_gone: Callable[[tuple[str, int]], bool]) -> None:
         self._asking = {caller: keys for caller, keys in self._asking.items() if not is_gone(caller)}
         self._booked = {entry: caller for entry, caller in self._booked.items() if not is_gone(caller)}
+        self._probing = {llm: caller for llm, caller in self._probing.items() if not is_gone(caller)}
+
+    def _mode(self, llm: str, found: bool | None) -> bool | None:
+        """Whether the LLM gives scores. One caller is told None, and the others wait for what it ``found``."""
+        if found is not None:
+            return self._gives_scores.setdefault(llm, found)
+        if llm not in self._gives_scores and self._probing.setdefault(llm, self._caller) != self._caller:
+            raise NotYet(_PAUSE)
+        return self._gives_scores.get(llm)
 
     def _claim(self, keys: Sequence[str]) -> list[str]:
         """Those of the keys that no other worker is asking an LLM for, so that nothing is paid for twice."""

@@ -10,7 +10,7 @@ from typing import Any
 from llmabm.errors import InputError
 from llmabm.llm.budget import Budget, Ledger, Spend
 from llmabm.llm.desk import NotYet
-from llmabm.llm.protocol import Reply, Request
+from llmabm.llm.protocol import Backend, Reply, Request, ScoreRequest
 from llmabm.llm.session import LogEntry, Question, Session, Source
 from llmabm.llm.store import CallStore, call_key
 
@@ -26,6 +26,11 @@ class RemoteSession(Session):
         self.entries: list[LogEntry] = []
         """The log travels with the run's tables, so that a run that is begun again is not logged twice."""
         self.llm_failed = False
+        self._gives_scores: dict[Source, bool] = {}
+
+    def source(self, llm: str | Backend) -> Source:
+        """A spec is read where the sweep was started, since its server may be named in that environment."""
+        return super().source(self._line("backend", llm) if isinstance(llm, str) and llm not in self._sources else llm)
 
     def add_to_log(self, entries: Sequence[LogEntry]) -> None:
         self.entries += entries
@@ -44,10 +49,24 @@ class RemoteSession(Session):
                 mine = [waiting.pop(key) for key in self._line("claim", list(waiting))]
                 found |= super()._find(source, {request: asked[request] for request in mine})
         finally:
-            if len(found) < len(asked):
+            if len(found) < len(asked):  # Otherwise its claims are to stored replies, which hold nobody up.
                 self._line("release")
         self.llm_failed = False
         return found
+
+    def _before_sending(self, question: Question) -> None:
+        source = question.source
+        if isinstance(question.request, ScoreRequest) and not source.backend.fixed and source not in self._gives_scores:
+            known = self._line("mode", source.name, None)
+            if known is not None:
+                source.backend.scores = self._gives_scores[source] = known
+
+    def _note_mode(self, source: Source) -> None:
+        """The sweep's first reply decides, as in one process, and not each worker's own."""
+        if source not in self._gives_scores:
+            self._gives_scores[source] = self._line("mode", source.name, source.backend.scores)
+        source.backend.scores = self._gives_scores[source]
+        super()._note_mode(source)
 
     def _input(self, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
         digest, content = self._line("file", path, reading)

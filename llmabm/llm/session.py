@@ -185,8 +185,8 @@ class Session:
             found.update(zip(replies, stored, strict=True))
 
         def keep(requests: Sequence[Request], replies: Sequence[Reply]) -> None:
-            if not source.backend.scores:
-                self.store.write("UPDATE backends SET scores = 0 WHERE name = ?", [(str(source.backend),)])
+            if isinstance(requests[0], ScoreRequest):
+                self._note_mode(source)
             if source.backend.fixed:
                 entries = [(keys[request], request, reply) for request, reply in zip(requests, replies, strict=True)]
                 replies = [reply for _, reply in self._cache.put(entries)]
@@ -257,6 +257,11 @@ class Session:
         # Sampled mode must stay sampled, even where another run has left scores in the cache.
         usable = filter(source.can_answer, keys)
         return {request: stored[1] for request in usable if (stored := self._cache.get(keys[request]))}
+
+    def _note_mode(self, source: Source) -> None:
+        """Called when scores arrive, by which time a back end knows whether it gives any."""
+        if not source.backend.scores:
+            self.store.write("UPDATE backends SET scores = 0 WHERE name = ?", [(source.name,)])
 
     def _before_sending(self, question: Question) -> None:
         """Called with the first question that no store could answer."""

@@ -1,4 +1,4 @@
-"""Attention on a CPU for packed passes, where most of the mask is closed: each block of rows reads only what it sees."""
+"""Attention on a CPU for packed passes, whose mask is mostly closed: each block of rows reads only what it sees."""
 
 from typing import Any, NamedTuple
 

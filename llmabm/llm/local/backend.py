@@ -3,6 +3,7 @@
 import functools
 import gc
 import importlib.util
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -21,6 +22,7 @@ ENGINE_VERSION = 1  # Raise it when a change gives another reply to the same req
 SMALL_MODEL_BYTES = 2 * 1024**3
 DEFAULT_EMBEDDER = "hf:sentence-transformers/all-MiniLM-L6-v2"
 PACKAGES = ("torch", "transformers", "llguidance")
+_LOADING = threading.Lock()  # Threads that need one model must not each load it.
 
 
 class LocalOptions(Settings):
@@ -50,6 +52,10 @@ class LocalLLM(Backend):
         self.scores = self.options.mode == "auto"
         self.batch_size = self.options.batch_size
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another machine finds the files, and picks the dtype, for itself."""
+        return {name: value for name, value in vars(self).items() if name not in ("_files", "_dtype")}
+
     def identity(self) -> dict[str, Any]:
         model = {"engine": f"local/{ENGINE_VERSION}", "revision": self._files.revision, "dtype": self._dtype}
         model |= {"prune": str(self.options.prune)} if self.options.prune else {}
@@ -64,7 +70,9 @@ class LocalLLM(Backend):
     def embed(self, requests: Sequence[EmbedRequest]) -> list[Embedding]:
         if self._files.is_causal or self._files.adapter:
             raise InputError(f"{self} has no embeddings. Name a sentence encoder, such as {DEFAULT_EMBEDDER}.")
-        return _load_encoder(self._files, self._dtype, self.options.device).embed(requests)
+        with _LOADING:
+            encoder = _load_encoder(self._files, self._dtype, self.options.device)
+        return encoder.embed(requests)
 
     def token_bound(self, request: Request) -> tuple[int, int]:
         if isinstance(request, EmbedRequest):
@@ -96,7 +104,8 @@ class LocalLLM(Backend):
     def _engine(self) -> "Engine":
         if not self._files.is_causal:
             raise InputError(f"{self.model} is a {self._files.architecture}, but agents need a causal language model.")
-        return _load(self._files, self._dtype, self.options.device, self.options.prefix_cache_mb)
+        with _LOADING:
+            return _load(self._files, self._dtype, self.options.device, self.options.prefix_cache_mb)
 
 
 def require(who: str, packages: Sequence[str], extra: str) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ class Continuation(NamedTuple):
 class Chat:
     def __init__(self, tokenizer: Any, end_tokens: Sequence[int]) -> None:
         self.tokenizer, self.end_tokens = tokenizer, tuple(sorted(set(end_tokens)))
+        self._encoding = threading.Lock()  # split_special_tokens sets a flag on the shared tokenizer.
         added = tokenizer.added_tokens_decoder
         # Some control tokens, such as <think>, are not marked special. Mark them, so they can be split too.
         markup = [token for token in added.values() if not token.special and re.fullmatch(r"<.+>|\[.+\]", str(token))]
@@ -100,10 +102,14 @@ class Chat:
 
     def _tokenize(self, text: str) -> Tokens:
         if _GUARD not in text:
-            return (*self._start, *self.tokenizer.encode(text, add_special_tokens=False))
+            return (*self._start, *self._ids(text, split_controls=False))
         tokens = list(self._start)
         for index, part in enumerate(self._control.split(text)):
             is_control = index % 2 == 1
             plain = part.replace(_GUARD, "")
-            tokens += self.tokenizer.encode(plain, add_special_tokens=False, split_special_tokens=not is_control)
+            tokens += self._ids(plain, split_controls=not is_control)
         return tuple(tokens)
+
+    def _ids(self, text: str, split_controls: bool) -> list[int]:
+        with self._encoding:
+            return list(self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=split_controls))

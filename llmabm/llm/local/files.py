@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-import os
+import uuid
 from pathlib import Path
 
 from llmabm.errors import BackendError, InputError
@@ -137,6 +137,6 @@ def _memo(subject: object) -> Path:
 
 def _remember(memo: Path, text: str) -> None:
     memo.parent.mkdir(parents=True, exist_ok=True)
-    draft = memo.with_suffix(f".{os.getpid()}")
+    draft = memo.with_suffix(f".{uuid.uuid4().hex}")
     draft.write_text(text, encoding="utf-8")
     draft.replace(memo)

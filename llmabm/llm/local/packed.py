@@ -23,7 +23,7 @@ ARCHITECTURES |= {"olmo", "olmo2", "phi", "phi3", "qwen2", "qwen3", "qwen3_moe",
 TOKENS_PER_PASS = 512
 PAST_TOKENS_PER_PASS = 2048
 BYTES_PER_TEXT_BATCH = 2 * 1024**3
-_BYTES_KEPT_AS_ROOM = 512 * 1024**2
+_BYTES_KEPT_AS_ROOM = 256 * 1024**2
 
 
 def longest_packed(config: Any) -> float:
