@@ -25,7 +25,7 @@ bench: install
 	set -e; for name in decisions phase prefill speakers warm montecarlo scaling cluster; do $(BIN)/python benchmarks/$$name.py; done
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy cannot follow the mapping of models/ and batch/ into the package, so it checks a built copy.
 lint: install

@@ -5,30 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from llmabm import InputError
 from llmabm.batch.folder import CALLS, MANIFEST, RunFolder, remove_tables
 from llmabm.batch.plan import Plan, recorded_plan
 from llmabm.batch.versions import writer_of
+from llmabm.files import held
 from llmabm.llm.inputs import file_hash
-
-_LOCK = ".lock"
 
 
 @contextlib.contextmanager
 def claim(out: Path, plan: Plan, replay_of: str | None) -> Iterator[RunFolder | None]:
     """Hold ``out`` against other processes. Yields what is already there, if it is worth resuming."""
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        if not (out / MANIFEST).exists() and any(not path.name.startswith(".") for path in out.iterdir()):
-            raise InputError(f"{out} holds other files and is not a run folder. Choose another --out.")
-        lock = filelock.FileLock(out / _LOCK).acquire(timeout=0)
-    except filelock.Timeout:
-        raise InputError(f"Another process is running in {out}. Wait for it, or choose another --out.") from None
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"Cannot use {out} as a folder: {error.strerror}.") from None
-    with lock:
+    if not (out / MANIFEST).exists() and any(out.glob("[!.]*")):
+        raise InputError(f"{out} holds other files and is not a run folder. Choose another --out.")
+    with held(out, "running"):
         earlier = RunFolder(out) if (out / MANIFEST).exists() else None
         if earlier and (difference := _difference(earlier, plan, replay_of)):
             if not holds_nothing(earlier):

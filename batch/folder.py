@@ -14,6 +14,7 @@ import pandas as pd
 from llmabm import InputError
 from llmabm.batch.tables import plain, read_table
 from llmabm.errors import unknown
+from llmabm.files import write_whole
 from llmabm.llm import records
 from llmabm.llm.store import CallStore
 
@@ -135,16 +136,3 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_json(path: Path, data: dict[str, Any]) -> None:
     write_whole(path, (json.dumps(plain(data), indent=2) + "\n").encode())
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Replace a file in one move, so that a crash leaves the old one or the new one."""
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

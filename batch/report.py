@@ -14,11 +14,12 @@ import matplotlib
 import pandas as pd
 
 from llmabm import Findings, InputError, Plot, Results
-from llmabm.batch.folder import REPORT, SUMMARY, RunFolder, write_json, write_whole
+from llmabm.batch.folder import REPORT, SUMMARY, RunFolder, write_json
 from llmabm.batch.methods import cautions, methods_paragraph
 from llmabm.batch.overview import overview
 from llmabm.batch.plan import Plan
 from llmabm.batch.tables import cell_text, plain
+from llmabm.files import write_whole
 from llmabm.llm import records
 
 MOST_EXAMPLES = 12

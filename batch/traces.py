@@ -11,12 +11,11 @@ from llmabm import InputError
 from llmabm.batch.folder import open_run
 from llmabm.errors import unknown
 from llmabm.networks import NetworkData, read_network
-from llmabm.tables import column_name, numbers, read_table, row_error
+from llmabm.tables import MISSING, column_name, numbers, read_table, row_error
 
 TRACES, COUNTS = ["step", "agent", "choice"], ["m0", "count_a", "count_b"]
 MOST_COUNTED = 10_000_000
 _ALIASES = {"round": "step", "agent_id": "agent", "agentid": "agent", "run_id": "run", "runid": "run"}
-_NO_ANSWER = ("", "NA", "N/A", "NaN", "nan", "null", "#N/A")
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def read_source(path: Path, where: Mapping[str, str]) -> pd.DataFrame:
 def traces_from(table: pd.DataFrame, positive: str | None, edges: Path | None, directed: bool) -> Traces:
     """Each agent heard the others' choices of the step before: those of all, of ``edges``, or as a folder records."""
     path = table.attrs["path"]
-    answered = ~table["choice"].isin(_NO_ANSWER)
+    answered = ~table["choice"].str.lower().isin(MISSING)
     labels = sorted(table["choice"][answered].unique())
     if len(labels) > 2 or len({label.casefold() for label in labels}) < len(labels):
         raise InputError(f"A fit needs two options, each spelled one way, but {path} has {labels[:6]}.")

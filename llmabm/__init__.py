@@ -21,7 +21,7 @@ from llmabm.errors import (
 from llmabm.model import LLMModel
 from llmabm.parameters import Parameters
 from llmabm.results import Findings, Plot, Results
-from llmabm.thinking import together
+from llmabm.thinking import or_missing, together
 
 __version__ = "0.1.0"
 
@@ -42,5 +42,6 @@ __all__ = [
     "StoreError",
     "TransientError",
     "UsageError",
+    "or_missing",
     "together",
 ]

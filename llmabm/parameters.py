@@ -37,6 +37,11 @@ class Settings(BaseModel):
             raise InputError(f"Bad {cls._noun} {first['loc'][0]}={first['input']!r}: {reason}.") from None
 
     @staticmethod
+    def listed(value: object) -> object:
+        """A validator that lets a list be given as text with commas."""
+        return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+
+    @staticmethod
     def refuse(problems: Mapping[str, object]) -> None:
         """For a validator: raise the first message whose value is true."""
         for problem, present in problems.items():

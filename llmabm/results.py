@@ -46,21 +46,22 @@ class Results:
         if not by:
             yield {}, self
             return
+        for part in self._parts(runs for _, runs in self.runs.groupby(by, sort=False, dropna=False)):
+            (first,) = part.runs[by].head(1).to_dict("records")
+            values = {str(name): None if pd.isna(value) else value for name, value in first.items()}
+            shared = self.parameters | {name: self._as_given(name, value) for name, value in values.items()}
+            varied = tuple(name for name in self.varied if name not in by)
+            yield values, dataclasses.replace(part, parameters=shared, varied=varied)
+
+    def by_run(self) -> Iterator["Results"]:
+        return self._parts(self.runs.iloc[[place]] for place in range(len(self.runs)))
+
+    def _parts(self, groups: Iterable[pd.DataFrame]) -> Iterator["Results"]:
         model, agents = _rows_by_run(self.model), _rows_by_run(self.agents)
         tables = {name: _rows_by_run(table) for name, table in self.tables.items()}
-        for _, runs in self.runs.groupby(by, sort=False, dropna=False):
-            (first,) = runs[by].head(1).to_dict("records")
-            values = {str(name): None if pd.isna(value) else value for name, value in first.items()}
-            part = dataclasses.replace(
-                self,
-                parameters=self.parameters | {name: self._as_given(name, value) for name, value in values.items()},
-                varied=tuple(name for name in self.varied if name not in by),
-                runs=runs,
-                model=model(runs),
-                agents=agents(runs),
-                tables={name: rows(runs) for name, rows in tables.items()},
-            )
-            yield values, part
+        for runs in groups:
+            own = {name: rows(runs) for name, rows in tables.items()}
+            yield dataclasses.replace(self, runs=runs, model=model(runs), agents=agents(runs), tables=own)
 
     def _as_given(self, name: str, cell: Any) -> Any:
         """A table holds a list or dictionary as JSON text."""

@@ -15,6 +15,8 @@ from llmabm.visualization import cli as command_line
 
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
+if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads wait for each other, so they must not share cores.
+    os.environ["OMP_NUM_THREADS"] = str(max(1, os.cpu_count() // int(os.environ["PYTEST_XDIST_WORKER_COUNT"])))
 
 
 def pytest_runtest_setup(item):

@@ -1,7 +1,9 @@
 """The local engine on a real model, against transformers' own plain forward pass and sampler."""
 
 import random
+import re
 from collections import Counter
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -194,6 +196,15 @@ def test_bfloat16_is_close_and_has_its_own_identity(llm):
     assert (llm.identity()["dtype"], half.identity()["dtype"]) == ("float32", "bfloat16")
     np.testing.assert_allclose(*([reply.logprobs for reply in e.score(requests)] for e in (half, llm)), atol=0.3)
     assert half._engine().model.lm_head.weight.dtype == torch.float32
+
+
+def test_bfloat16_is_offered_with_its_error_and_a_report_on_it_says_so(cli, monkeypatch):
+    monkeypatch.setattr("llmabm.llm.local.hardware.is_quick_in_bfloat16", lambda device: True)
+    offer = re.search(r"log-odds move by up to ([\d.]+).*dtype=bfloat16", cli("doctor", "--llm", f"hf:{SMOL}").out)
+    assert 0 < float(offer[1]) < 1
+    for dtype in "auto", "bfloat16":
+        cli("run", "debate", "--set", "n=2", "--set", "rounds=1", "--llm-option", f"dtype={dtype}", "--out", dtype)
+        assert ("ran in bfloat16" in Path(dtype, "report.html").read_text()) == (dtype == "bfloat16")
 
 
 def test_a_model_with_no_chat_template():

@@ -1,11 +1,13 @@
 """The manual keeps up with the code."""
 
+import ast
 import importlib
 import re
 
 import pytest
 from helpers import ROOT
 
+import llmabm
 from llmabm.batch.studies import load_study
 from llmabm.models import MAIN_STUDIES
 
@@ -17,11 +19,24 @@ def named_in(text):
     return set(re.findall(r"`(\w+)[`=]", text))
 
 
-@pytest.mark.parametrize("module", re.findall(r"^(?:##|\|) `(llmabm[\w.]*)`", API, re.MULTILINE))
-def test_the_api_page_has_every_public_name(module):
-    row = next((line for line in API.splitlines() if line.startswith(f"| `{module}`")), None)
-    public = set(importlib.import_module(module).__all__)
-    assert public == named_in(row) if row else public <= named_in(API)
+ROWS = {module: named_in(row) for module, row in re.findall(r"^\| `(llmabm[\w.]+)`(.*)", API, re.MULTILINE)}
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_the_api_page_lists_what_each_module_exports(name):
+    module = importlib.import_module(name)
+    assert ROWS[name] == set(getattr(module, "__all__", ROWS[name] & vars(module).keys()))
+
+
+def test_studies_import_public_names_alone_and_never_each_other():
+    assert set(llmabm.__all__) <= named_in(API)
+    public = ROWS | {"llmabm": {*llmabm.__all__, *(name.partition(".")[2] for name in ROWS)}}
+    for path in (ROOT / "models").glob("*/**/*.py"):
+        own = f"llmabm.models.{path.relative_to(ROOT / 'models').parts[0]}"
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("llmabm") and own not in node.module:
+                assert "models" not in node.module, path
+                assert {alias.name for alias in node.names} <= public[node.module], path
 
 
 @pytest.mark.parametrize("study", MAIN_STUDIES)

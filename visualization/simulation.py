@@ -186,7 +186,7 @@ class Simulation:
                 model.step()
                 self._record()
             self._viewer = model.viewer()(model, self._build, self.source.kind == "Live")
-            self._calls_seen = sum(1 for _ in records.calls(session.store)) if self.frames else 0
+            self._calls_seen = next(session.store.query("SELECT count(*) FROM calls"))[0] if self.frames else 0
             self._model = model
         return self._model
 

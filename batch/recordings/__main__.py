@@ -8,11 +8,11 @@ import tempfile
 from pathlib import Path
 
 from llmabm.batch.config import Config
-from llmabm.batch.folder import write_whole
 from llmabm.batch.interview import interview
 from llmabm.batch.plan import make_plan
 from llmabm.batch.recordings.shelf import Recording, recipes
 from llmabm.batch.studies import load_study
+from llmabm.files import write_whole
 from llmabm.llm import Session
 from llmabm.llm.local.backend import unload
 

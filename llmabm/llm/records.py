@@ -15,11 +15,11 @@ FIELDS = ["run", "step", "agent", "purpose", "messages", "reply", "outcome", "ki
 
 def calls(store: CallStore, *, examples: bool = False, skip: int = 0) -> Iterator[dict[str, Any]]:
     """One dictionary a question, in the order asked. ``examples`` keeps the first of each purpose and outcome."""
-    first = "WHERE calls.rowid IN (SELECT min(rowid) FROM calls GROUP BY purpose, outcome)" if examples else ""
+    first = "AND calls.rowid IN (SELECT min(rowid) FROM calls GROUP BY purpose, outcome)" if examples else ""
     rows = store.query(
         "SELECT run, step, agent, purpose, backend, outcome, kind, request, replies.reply "
-        f"FROM calls JOIN replies ON replies.id = calls.reply {first} ORDER BY calls.rowid LIMIT -1 OFFSET ?",
-        skip,
+        f"FROM calls JOIN replies ON replies.id = calls.reply WHERE calls.rowid > ? {first} ORDER BY calls.rowid",
+        skip,  # Rows count up from 1, since the log is only ever emptied whole.
     )
     for run, step, agent, purpose, backend, outcome, kind, request_text, reply_text in rows:
         request, receipt = json.loads(request_text), json.loads(reply_text)

@@ -1,7 +1,10 @@
 """The dry run: a session in which placeholders answer, so that calls and tokens can be counted for free."""
 
+import itertools
 import json
 import math
+import random
+import string
 from collections.abc import Sequence
 from typing import Any
 
@@ -75,7 +78,14 @@ def _text(request: TextRequest) -> str:
     if request.schema:
         schema = json.loads(request.schema)
         return json.dumps(_instance(schema, schema.get("$defs", {})))
-    return f"{request.seed} {'and ' * request.max_tokens}"[: BYTES_PER_TOKEN * request.max_tokens]
+    # Whole questions in a numbered list, where no stop forbids one: that passes the usual checks on a reply.
+    words, room, text = random.Random(request.seed), BYTES_PER_TOKEN * request.max_tokens, ""
+    for number in itertools.count(2):
+        text += f"{' '.join(''.join(words.choices(string.ascii_lowercase, k=4)) for _ in range(5))}?"
+        if len(text) >= room:
+            break
+        text += " " if any(stop in f"\n{number}." for stop in request.stop) else f"\n{number}. "
+    return text[:room]
 
 
 def _instance(schema: dict[str, Any], definitions: dict[str, Any]) -> Any:

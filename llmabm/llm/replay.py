@@ -39,9 +39,12 @@ class Replay(Session):
         self._record.close()
 
     def source(self, llm: str | Backend) -> Source:
-        if isinstance(llm, str) and list(self._record.query("SELECT 1 FROM backends WHERE name = ?", llm)):
+        if isinstance(llm, str) and self._was_used(llm):
             llm = Recorded(llm, self._record)
         return super().source(llm)
+
+    def _was_used(self, name: str) -> bool:
+        return bool(list(self._record.query("SELECT 1 FROM backends WHERE name = ?", name)))
 
     def _input(self, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
         if found := inputs.recorded(self._record, path, reading):
@@ -90,9 +93,6 @@ class Sequel(Replay):
             source.backend, source.dispatcher = real, Dispatcher(real, self.ledger)
             # A back end that the run never asked has no identity on record, so its replies must not be shared.
             real.fixed &= bool(identity)
-
-    def _was_used(self, name: str) -> bool:
-        return bool(list(self._record.query("SELECT 1 FROM backends WHERE name = ?", name)))
 
 
 def _local(name: str, identity: dict[str, Any]) -> Backend:

@@ -6,6 +6,7 @@ whole number or a ``random.Random``, such as a model's own.
 
 from llmabm.networks.files import NetworkData, from_parameter, read_network
 from llmabm.networks.generators import (
+    MOST_TIES,
     NETWORKS,
     complete,
     echo_chambers,
@@ -21,6 +22,7 @@ from llmabm.networks.generators import (
 from llmabm.networks.measures import assortativity, polarisation
 
 __all__ = [
+    "MOST_TIES",
     "NETWORKS",
     "NetworkData",
     "assortativity",

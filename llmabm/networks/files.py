@@ -43,12 +43,12 @@ class NetworkData(BaseModel, frozen=True):
                 f"A tie's weight must be a number from 0 up, not {error.errors()[0]['input']!r}."
             ) from None
 
-    @classmethod
-    def checked_parameter(cls, network: object) -> object:
+    @staticmethod
+    def checked_parameter(network: object) -> object:
         """For a parameter that is a generator's name, a file or a graph: a graph becomes data, and a typo an error."""
         if isinstance(network, str) and network not in NETWORKS and not {".", "/", "\\"} & set(network):
             raise unknown("network", network, NETWORKS)
-        return cls.from_graph(network) if isinstance(network, nx.Graph) else network
+        return NetworkData.from_graph(network) if isinstance(network, nx.Graph) else network
 
     def to_graph(self) -> Graph:
         """Self-loops and ties of weight 0 are left out, since nobody is heard along them."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Graph: TypeAlias = "nx.Graph[Any]"
 Seed: TypeAlias = int | random.Random | None
 NETWORKS = "complete", "random", "lattice", "small_world", "scale_free", "echo_chambers"
+MOST_TIES = 5_000_000
 
 
 def complete(n: int) -> Graph:
@@ -63,8 +64,15 @@ def echo_chambers(n: int, blocks: int = 2, degree: float = 4, homophily: float =
         raise InputError(
             f"Blocks of {sizes[-1]} cannot hold degree {degree} at homophily {homophily}. Lower the degree."
         )
-    chances = [[within if a == b else between for b in range(blocks)] for a in range(blocks)]
-    return cast(Graph, nx.stochastic_block_model(sizes, chances, seed=_stream(seed).getrandbits(32)))
+    # networkx's own block model draws once for each pair in a block, however sparse it is.
+    stream, graph = _stream(seed), cast(Graph, nx.Graph())
+    for block, size in enumerate(sizes):
+        first = len(graph)
+        graph.add_nodes_from(range(first, first + size), block=block)
+        graph.add_edges_from((first + u, first + v) for u, v in random_graph(size, within, stream).edges)
+    block_of = nx.get_node_attributes(graph, "block")
+    graph.add_edges_from((u, v) for u, v in random_graph(n, between, stream).edges if block_of[u] != block_of[v])
+    return graph
 
 
 def named(
@@ -88,6 +96,8 @@ def named(
     }
     if kind not in makers:
         raise unknown("network", kind, makers)
+    if n * (n - 1 if kind == "complete" else min(n, degree)) / 2 > MOST_TIES:
+        raise InputError(f"This network has over {MOST_TIES:,} ties. Lower n or its density.")
     return makers[kind]()
 
 
@@ -106,6 +116,7 @@ def rewire(graph: Graph, opinions: Mapping[Any, Hashable], chance: float, seed: 
     """
     _check_share("chance", chance)
     stream, camps = _stream(seed), defaultdict(list)
+    heard = graph.pred if isinstance(graph, nx.DiGraph) else graph.adj
     for node, opinion in opinions.items():
         camps[opinion].append(node)
     for speaker, hearer, data in list(graph.edges(data=True)):
@@ -115,7 +126,8 @@ def rewire(graph: Graph, opinions: Mapping[Any, Hashable], chance: float, seed: 
         if not graph.is_directed() and stream.random() < 0.5:
             speaker, hearer = hearer, speaker
         camp = camps[opinions[hearer]]
-        for candidates in stream.choices(camp, k=8), camp:  # A few guesses nearly always spare the full search.
+        hears_all = len(heard[hearer]) >= len(graph) - 1
+        for candidates in stream.choices(camp, k=8), () if hears_all else camp:  # Guesses nearly always spare a search.
             if free := [node for node in candidates if node != hearer and not graph.has_edge(node, hearer)]:
                 graph.remove_edge(speaker, hearer)
                 graph.add_edges_from([(stream.choice(free), hearer, data)])

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import gammaln, xlog1py, xlogy
 
 from llmabm.errors import InputError
-from llmabm.theory.response import chance_up
+from llmabm.theory.response import LARGEST_RESULT, chance_up
 from llmabm.theory.table import ResponseTable
 
 LARGEST_CHAIN = 3000
@@ -31,6 +31,8 @@ def exact_chain(
     >>> exact_chain(2, 1, conformity=0, temperature=1)[-1].round(2).tolist()
     [0.25, 0.5, 0.25]
     """
+    if rounds * n > LARGEST_RESULT:
+        raise InputError(f"n x rounds can be at most {LARGEST_RESULT:,}.")
     states, step = _chain(n, rounds, conformity, temperature, bias, top_p, start, table)
     for _ in range(rounds):
         states.append(states[-1] @ step)

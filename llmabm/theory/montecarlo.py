@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from llmabm.errors import InputError
-from llmabm.theory.response import chance_up
+from llmabm.theory.response import LARGEST_RESULT, chance_up
 from llmabm.theory.table import ResponseTable
 
 SPINS_AT_ONCE = 8_000_000
@@ -44,6 +44,8 @@ def simulate(
     n, temperatures = hears.shape[0], np.reshape(temperature, (-1, 1))
     if not (len(temperatures) in (1, n) and (start is None or 0 <= start <= n) and replicates > 0):
         raise InputError(f"Need 1 or {n} temperatures, 0 <= start <= {n}, and 1 or more replicates.")
+    if not 0 <= rounds < LARGEST_RESULT / replicates:
+        raise InputError(f"Need rounds >= 0, and rounds x replicates under {LARGEST_RESULT:,}.")
     temperatures = np.broadcast_to(temperatures, (n, 1))
 
     def spin_rule(rows: Any, sums: NDArray[Any]) -> NDArray[Any]:

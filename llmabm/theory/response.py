@@ -6,6 +6,8 @@ from scipy.special import expit
 
 from llmabm.errors import InputError
 
+LARGEST_RESULT = 100_000_000
+
 
 def chance_up(lean: ArrayLike, temperature: ArrayLike, top_p: float = 1.0) -> NDArray[np.float64]:
     """The chance of the spin +1, where ``lean`` is its log-odds at temperature 1.

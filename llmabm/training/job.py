@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from llmabm.errors import InputError
+from llmabm.files import held, write_whole
 from llmabm.llm.local.backend import LocalLLM, require, unload
 from llmabm.llm.local.files import ADAPTER_CONFIG, TRAINING_RECORD, locate
 from llmabm.training.examples import PASSAGES, Example, hold_out, read_passages
@@ -52,14 +51,7 @@ class Training:
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:
         """Hold the folder against other processes, and mark it as an adapter's."""
-        try:
-            self.out.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(self.out / ".lock", is_singleton=True).acquire(timeout=0)
-        except filelock.Timeout:
-            raise InputError(f"Another process is training in {self.out}. Wait, or choose another --out.") from None
-        except (FileExistsError, NotADirectoryError, PermissionError) as error:
-            raise InputError(f"Cannot use {self.out} as a folder: {error.strerror}.") from None
-        with lock:
+        with held(self.out, "training", reentrant=True):
             if not self._earlier(self.wanted):
                 self._write({"format": FORMAT, "status": "new"})
             yield
@@ -120,9 +112,7 @@ class Training:
         return record
 
     def _write(self, record: dict[str, Any]) -> None:
-        draft = self.out / f".{TRAINING_RECORD}.draft"
-        draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-        draft.replace(self.out / TRAINING_RECORD)
+        write_whole(self.out / TRAINING_RECORD, (json.dumps(record, indent=2) + "\n").encode())
 
 
 def _digest(values: Sequence[Any]) -> str:

@@ -1,5 +1,6 @@
 """The training loop. It keeps a checkpoint, and a resumed run takes the very steps that an unbroken one would."""
 
+import io
 import math
 import pickle
 import random
@@ -11,6 +12,7 @@ import torch
 import transformers
 
 from llmabm.errors import BackendError, InputError
+from llmabm.files import write_whole
 from llmabm.training.learner import Encoded, Learner
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
@@ -54,9 +56,8 @@ def train(
         losses.append(loss.item())
         if time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS or len(losses) == len(batches):
             state = {"weights": weights, "optimizer": optimizer.state_dict(), "schedule": schedule.state_dict()}
-            draft = checkpoint.with_name(f".{checkpoint.name}.draft")
-            torch.save(state | {"losses": losses}, draft)
-            draft.replace(checkpoint)
+            torch.save(state | {"losses": losses}, content := io.BytesIO())
+            write_whole(checkpoint, content.getvalue())
             saved = time.monotonic()
         if progress:
             progress(len(losses), len(batches), losses[-1])

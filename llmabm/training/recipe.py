@@ -13,7 +13,7 @@ class Recipe(Settings):
     method: Literal["sft", "dpo"] = Field(default="sft", description="predict the answers, or prefer them to others")
     rank: int = Field(default=16, ge=1, le=4096, description="LoRA's rank; its alpha is twice that")
     learning_rate: float = Field(default=2e-4, gt=0, le=1, description="the peak, between a warm-up and a linear fall")
-    epochs: int = Field(default=1, ge=1, description="passes over the examples")
+    epochs: int = Field(default=1, ge=1, le=1000, description="passes over the examples")
     batch: int = Field(default=8, ge=1, description="examples in one step")
     beta: float = Field(default=0.5, gt=0, description="dpo: how closely the adapter is tied to the base model")
     quantize: bool | None = Field(default=None, description="train on 4-bit weights (QLoRA); by default, on CUDA")

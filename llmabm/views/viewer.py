@@ -22,7 +22,7 @@ from llmabm.views.panels import Chart, Dot, Panel, Scene, View
 if TYPE_CHECKING:
     from llmabm.model import LLMModel
 
-MOST_KINDS, MOST_CHARTS, MOST_TIES, LARGEST_SPRING = 7, 3, 3000, 300
+MOST_KINDS, MOST_CHARTS, MOST_LINES, LARGEST_SPRING = 7, 3, 3000, 300
 _RULES = ("ge", "gt", "le", "lt", "multiple_of")
 
 
@@ -134,7 +134,7 @@ def network_scene(title: str, graph: "nx.Graph[Any]", dots: Mapping[Any, Dot], l
         title,
         [dot._replace(x=float(spots[place[node], 0]), y=float(spots[place[node], 1])) for node, dot in dots.items()],
         radius=min(5.5, 22 / math.sqrt(len(graph) or 1)),
-        ties=[(*spots[one].tolist(), *spots[other].tolist()) for one, other in edges[:MOST_TIES]],
+        ties=[(*spots[one].tolist(), *spots[other].tolist()) for one, other in edges[:MOST_LINES]],
         legend=dict(legend),
     )
 

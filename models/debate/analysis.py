@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import signal, stats
+from scipy import signal
 
 from llmabm import LLMModel, Results, networks, theory
+from llmabm.intervals import estimate, means
 from llmabm.models.debate.parameters import PROMPTED, DebateParameters, headcount
 from llmabm.models.debate.tasks import TASKS, Symbols
 from llmabm.networks import NETWORKS
@@ -71,8 +72,8 @@ def twin_of(results: Results, debate: type[LLMModel]) -> Twin:
 
 def is_exact(params: DebateParameters) -> bool:
     """Whether the number of agents on the first option is a Markov chain."""
-    uniform = not (params.heterogeneity or params.stubborn) and (params.n or 0) <= _LARGEST_EXACT
-    return bool(params.all_pairs and params.rho == 1 and uniform and two_options(params))
+    small = (params.n or 0) <= _LARGEST_EXACT
+    return bool(params.is_one_group and not params.stubborn and small and two_options(params))
 
 
 def twin_outcomes(params: DebateParameters, twin: Twin) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -136,7 +137,8 @@ def independent_consensus(params: DebateParameters, n: int, twin: Twin) -> float
 def _count_distribution(chances: NDArray[np.float64]) -> NDArray[np.float64]:
     """How many of some independent events happen. Halving keeps a large group from costing its size squared."""
     if len(chances) > _LARGEST_EXACT:
-        return np.asarray(signal.fftconvolve(*map(_count_distribution, np.array_split(chances, 2))))
+        one, other = map(_count_distribution, np.array_split(chances, 2))
+        return np.asarray(signal.fftconvolve(one, other))
     counts = np.ones(1)
     for chance in chances:
         counts = np.convolve(counts, [1 - chance, chance])
@@ -165,9 +167,8 @@ def cell_row(cell: Results, twin: Twin) -> dict[str, float]:
 def mean_interval(values: "pd.Series[float]") -> dict[str, Any]:
     """The mean with a 95% interval, which is None where the values say nothing of their spread."""
     values = values.dropna()
-    mean = values.mean()
-    margin = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values) if len(values) > 1 else 0
-    return {"mean": mean, "ci": [mean - margin, mean + margin] if margin > 1e-12 else None, "n": len(values)}
+    found = estimate(means(values, range(len(values)), range(len(values))))
+    return {"mean": values.mean(), "ci": [found.low, found.high] if found.se > 1e-12 else None, "n": len(values)}
 
 
 def gap(results: Results, name: str, first: Any, second: Any, measure: str) -> dict[str, Any]:

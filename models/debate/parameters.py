@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from llmabm import Parameters
-from llmabm.networks import NETWORKS, NetworkData
+from llmabm.networks import MOST_TIES, NETWORKS, NetworkData
 
-MOST_TIES = 5_000_000
+MOST_ROUNDS, MOST_DECISIONS = 100_000, 20_000_000
 DEFAULT_N = 11
 PROMPTED = ("stance", "memory", "confidence", "reasons", "models")
 
@@ -28,7 +28,7 @@ _ONLY_WITH: dict[str, tuple[str, tuple[str, ...]]] = {
 
 class DebateParameters(Parameters):
     n: int | None = Field(default=None, ge=1, le=100_000, description="agents: 11, or the nodes of your network")
-    rounds: int = Field(default=8, ge=0, description="synchronous updates after the first answer")
+    rounds: int = Field(default=8, ge=0, le=MOST_ROUNDS, description="synchronous updates after the first answer")
     conformity: float = Field(default=1.0, description="weight of the peers: 1 is the LLM as it is; a spin's lambda")
     bias: float = Field(default=0.0, description="added to the first option's score; a spin's gamma")
     heterogeneity: float = Field(default=0.0, ge=0, le=1, description="temperatures spread from T(1-h) to T(1+h)")
@@ -83,10 +83,7 @@ class DebateParameters(Parameters):
             implied["task"] = "custom"
         return values | implied
 
-    @field_validator("network", mode="before")
-    @classmethod
-    def _name_file_or_graph(cls, network: object) -> object:
-        return NetworkData.checked_parameter(network)
+    _network = field_validator("network", mode="before")(NetworkData.checked_parameter)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -98,6 +95,7 @@ class DebateParameters(Parameters):
         ties = self.rho * n * (n - 1) / 2 if self.all_pairs else n * self.degree / 2
         problems = {
             f"This network has over {MOST_TIES:,} ties. Lower n or its density": ties > MOST_TIES,
+            f"A run holds at most {MOST_DECISIONS:,} decisions. Lower n or rounds": n * self.rounds > MOST_DECISIONS,
             "The custom task needs both question and options": self.task == "custom"
             and not (self.question and self.options),
             "The options must differ": len(set(self.options or [])) < len(self.options or []),
@@ -117,6 +115,11 @@ class DebateParameters(Parameters):
     def all_pairs(self) -> bool:
         """Whether any two agents may be tied, before rho thins the network."""
         return self.network in ("complete", "random")
+
+    @property
+    def is_one_group(self) -> bool:
+        """Whether all hear each other, at one temperature."""
+        return self.all_pairs and self.rho == 1 and not self.heterogeneity
 
     def temperatures(self, n: int) -> list[float]:
         spread = np.linspace(-1, 1, n) if n > 1 else np.zeros(1)

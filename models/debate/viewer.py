@@ -16,7 +16,7 @@ from llmabm.models.debate.exact.scoring import table_of
 from llmabm.models.debate.model import Debate
 from llmabm.models.debate.parameters import PROMPTED, headcount
 from llmabm.networks import NETWORKS
-from llmabm.plotting import GREY, color, small_axes
+from llmabm.plotting import GREY, color, legend_above, small_axes
 from llmabm.views import Chart, Control, Dot, Panel, Scene, Slider, View, Viewer, network_scene
 
 TEMPERATURES, BIASES = np.linspace(0.1, 2, 20), np.linspace(-1, 1, 11)
@@ -112,7 +112,7 @@ class DebateViewer(Viewer):
         for (name, path), style, shade in zip(paths.items(), ("o-", "s--"), ("black", color(2)), strict=False):
             axes.plot(path, style, color=shade, markersize=4, label=name)
         axes.set(xlim=(-0.2, self.model.total_steps + 0.2), ylim=(-1.08, 1.08), yticks=[-1, 0, 1])
-        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=3, frameon=False, fontsize="small")
+        legend_above(axes)
         return figure
 
     def _phase(self) -> Figure:

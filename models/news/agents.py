@@ -4,13 +4,12 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from llmabm import LLMAgent, MissingAnswer, together
+from llmabm import LLMAgent, MissingAnswer, or_missing, together
 from llmabm.draws import probabilities
 from llmabm.interventions import Editor
 from llmabm.models.news.beliefs import Beliefs, Response, look
 from llmabm.models.news.corpus import Item
 from llmabm.models.news.population import Person
-from llmabm.thinking import or_missing
 
 if TYPE_CHECKING:
     from llmabm.models.news.model import News

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -109,8 +110,11 @@ def _asymmetry(settings: list[Setting]) -> tuple[list[dict[str, Any]], list[str]
         f"changes by {row['home_advantage']}. Above 0 favours the readers' own country."
         for row in rows
     ]
-    for (one, its), (other, others) in itertools.combinations(found, 2):
-        if "llm" in one and one | {"llm": None} == other | {"llm": None}:
+    but_for_llm = defaultdict(list)
+    for values, gaps in found:
+        but_for_llm[repr(values | {"llm": None})].append((values, gaps))
+    for alike in but_for_llm.values():
+        for (one, its), (other, others) in itertools.combinations(alike, 2):
             label, difference = f"{describe(other)} less {describe(one)}", estimate(others - its)
             rows.append({"setting": label, "home_advantage": difference})
             remarks.append(f"The home-country asymmetry, {label}, is {difference}.")

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import mesa
 
-from llmabm import Findings, LLMModel, LLMWarning, Results, interventions, networks, respondents
+from llmabm import Findings, LLMModel, LLMWarning, Results, interventions, networks, or_missing, respondents
 from llmabm.models.news import records
 from llmabm.models.news.agents import Desk, Reader
 from llmabm.models.news.corpus import Corpus
 from llmabm.models.news.params import NewsParams
 from llmabm.models.news.population import population
-from llmabm.thinking import or_missing
 
 if TYPE_CHECKING:
     from llmabm.views import Viewer

@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from llmabm import Parameters
 from llmabm.interventions import Intervention, Swap
-from llmabm.networks import NETWORKS, NetworkData
+from llmabm.networks import MOST_TIES, NETWORKS, NetworkData
 from llmabm.prompts import read_toml
 from llmabm.respondents import CODEBOOKS
 
@@ -56,15 +56,8 @@ class NewsParams(Parameters):
     truth: str | None = Field(default=None, description="a table with year and favorable or unfavorable; else Pew's")
     polls: str | None = Field(default=None, description="more such figures, with group and pollster")
 
-    @field_validator("network", mode="before")
-    @classmethod
-    def _name_file_or_graph(cls, network: object) -> object:
-        return NetworkData.checked_parameter(network)
-
-    @field_validator("domains", mode="before")
-    @classmethod
-    def _from_text(cls, domains: object) -> object:
-        return domains.split(",") if isinstance(domains, str) else domains
+    _network = field_validator("network", mode="before")(NetworkData.checked_parameter)
+    _domains = field_validator("domains", mode="before")(Parameters.listed)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -72,6 +65,7 @@ class NewsParams(Parameters):
         problems = {
             "first_year is after last_year": years[0] > years[1],
             "reads cannot be more than offered": self.reads > self.offered,
+            f"this network has over {MOST_TIES:,} ties": self.network == "complete" and self.n**2 > 2 * MOST_TIES,
             "a domain is listed twice": len(set(map(domain_key, self.domains))) < len(self.domains),
             f"the built-in chronology is about {SUBJECT}: give a corpus": not self.corpus
             and self.subject not in china()["subject"],

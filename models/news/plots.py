@@ -1,5 +1,6 @@
 """The curves beside the poll's, and the impression that each domain leaves."""
 
+import typing
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from llmabm.intervals import estimate
+from llmabm.interventions import Intervention
 from llmabm.models.news import scores
 from llmabm.models.news.polls import SHARES
-from llmabm.plotting import GREY, color, new_axes
+from llmabm.plotting import GREY, color, new_axes, style
 
-COLORS = {name: color(index) for index, name in enumerate(["none", "facts", "devils_advocate", "counterfactual"])}
+COLORS = {name: color(index) for index, name in enumerate(typing.get_args(Intervention))}
 MARKERS = dict(zip(COLORS, "osD^", strict=True))
 
 
@@ -24,8 +26,8 @@ def curves(family: scores.Family, title: str) -> Figure:
             curve = outcome.curve(prefix + share)
             value, _, low, high = np.array([estimate(curve[year].to_numpy()) for year in outcome.years]).T
             shade = COLORS.get(name, GREY)
-            style: Any = {"linestyle": ":"} if prefix else {"marker": MARKERS[name], "markersize": 3}
-            axes.plot(outcome.years, value, color=shade, label=name, linewidth=1.4, **style)
+            look: Any = {"linestyle": ":"} if prefix else {"marker": MARKERS[name], "markersize": 3}
+            axes.plot(outcome.years, value, color=shade, label=name, linewidth=1.4, **look)
             axes.fill_between(outcome.years, low, high, color=shade, alpha=0.12, linewidth=0)
         if len(real := first.truth(share)):
             pollster = first.figures.query("is_truth")["pollster"].iloc[0]
@@ -34,8 +36,7 @@ def curves(family: scores.Family, title: str) -> Figure:
         axes.set(ylabel=f"{share}, %", ylim=(0, 100))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5], min_n_ticks=1))
         axes.ticklabel_format(useOffset=False)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(alpha=0.25, linewidth=0.5)
+        style(axes)
     panels[0].set_title(title, fontsize="medium", loc="left")
     keys = {label: key for axes in panels for key, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     figure.legend(keys.values(), keys, loc="outside lower center", ncols=4, frameon=False, fontsize="small")

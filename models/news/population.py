@@ -1,5 +1,6 @@
 """The readers: a survey's respondents, each perhaps joined to a social-media profile like them."""
 
+import itertools
 import random
 from pathlib import Path
 from typing import NamedTuple
@@ -90,12 +91,16 @@ class _Matcher:
         self._kinds: dict[tuple[str | None, ...], list[str]] = {}
         for profile in profiles:
             self._kinds.setdefault(tuple(map(profile.get, MATCHED_ON)), []).append(profile["text"])
+        self._best: dict[tuple[str | None, ...], tuple[list[str], list[str]]] = {}
 
     def match(self, groups: dict[str, str], stream: random.Random) -> tuple[str, list[str]]:
-        shared = {
-            kind: [own is not None and groups.get(name) == own for name, own in zip(MATCHED_ON, kind, strict=True)]
-            for kind in self._kinds
-        }
-        best = max(shared.values(), key=lambda same: (sum(same), same))
-        texts = [text for kind, same in shared.items() if same == best for text in self._kinds[kind]]
-        return stream.choice(texts), [name for name, same in zip(MATCHED_ON, best, strict=True) if same]
+        if (person := tuple(map(groups.get, MATCHED_ON))) not in self._best:
+            shared = {
+                kind: [own is not None and own == theirs for own, theirs in zip(kind, person, strict=True)]
+                for kind in self._kinds
+            }
+            best = max(shared.values(), key=lambda same: (sum(same), same))
+            texts = [text for kind, same in shared.items() if same == best for text in self._kinds[kind]]
+            self._best[person] = texts, list(itertools.compress(MATCHED_ON, best))
+        texts, names = self._best[person]
+        return stream.choice(texts), names

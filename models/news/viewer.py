@@ -16,7 +16,7 @@ from llmabm.models.news.agents import ANSWERS
 from llmabm.models.news.model import News
 from llmabm.models.news.plots import COLORS, MARKERS
 from llmabm.models.news.polls import SHARES
-from llmabm.plotting import GREY, color, small_axes
+from llmabm.plotting import GREY, color, legend_above, small_axes
 from llmabm.views import Chart, Control, Dot, Line, Panel, Slider, Transcript, View, Viewer, network_scene
 
 CONDITIONS = list(typing.get_args(Intervention))
@@ -87,6 +87,6 @@ class NewsViewer(Viewer):
         axes.plot(own["year"], own[f"control_{share}"].astype(float), ":", color=GREY, label="no news")
         years = self.model.corpus.years
         axes.set(xlim=(years[0] - 0.5, years[-1] + 0.5), ylim=(0, 100))
-        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=3, frameon=False, fontsize="small")
+        legend_above(axes)
         figure.subplots_adjust(top=0.85, bottom=0.1, left=0.09)
         return figure

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import mesa
 
-from llmabm import Findings, InputError, LLMModel, LLMWarning, MissingAnswer, Results, cognition, together
+from llmabm import Findings, InputError, LLMModel, LLMWarning, MissingAnswer, Results, cognition, or_missing, together
 from llmabm.models.partisan import records
 from llmabm.models.partisan.agents import Answer, Debater
 from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
 from llmabm.models.partisan.personas import Persona, cast
 from llmabm.models.partisan.seating import Room, rooms
-from llmabm.thinking import or_missing
 
 if TYPE_CHECKING:
     from llmabm.views import Viewer

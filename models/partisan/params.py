@@ -12,10 +12,12 @@ from llmabm.cognition import DEFAULT_EMBEDDER
 from llmabm.errors import unknown
 from llmabm.networks import NETWORKS, NetworkData
 from llmabm.prompts import read_toml
+from llmabm.tables import column_name
 
 DEFAULT = "default"
 CONTROL = "control"
 WINDOW_WITH_MEMORY = 4
+MOST_DEBATERS = 100_000
 
 Words = Annotated[str, Field(min_length=1)]
 _STRICT = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
@@ -56,7 +58,7 @@ class Society(Parameters):
     @classmethod
     def _usable_names(cls, groups: dict[str, Group]) -> dict[str, Group]:
         for name in groups:
-            if name == DEFAULT or name != group_key(name) or not re.fullmatch(r"\w+", name):
+            if name == DEFAULT or name != column_name(name) or not re.fullmatch(r"\w+", name):
                 raise ValueError(f"{name!r} cannot name a group: use small letters, digits and _, and not {DEFAULT!r}")
         return groups
 
@@ -76,7 +78,7 @@ class PartisanParams(Society):
     lineups: list[str] = Field(
         default=["republican+democrat"], min_length=1, description="who meets; separate several with commas"
     )
-    cycles: int = Field(default=3, ge=0, description="turns that each debater takes")
+    cycles: int = Field(default=3, ge=0, le=1000, description="turns that each debater takes")
     repetitions: int = Field(default=6, ge=1, le=10_000, description="debates of each lineup; 1 on a network")
     control: bool = Field(default=True, description="also survey the personas after small talk in place of a debate")
     speech_tokens: int = Field(default=40, ge=8, description="longest turn")
@@ -101,25 +103,18 @@ class PartisanParams(Society):
     def _implied(cls, values: dict[str, Any]) -> dict[str, Any]:
         return values if values.get("network") is None else {"repetitions": 1} | values
 
-    @field_validator("lineups", mode="before")
-    @classmethod
-    def _from_text(cls, lineups: object) -> object:
-        return lineups.split(",") if isinstance(lineups, str) else lineups
+    _network = field_validator("network", mode="before")(NetworkData.checked_parameter)
+    _lineups = field_validator("lineups", mode="before")(Parameters.listed)
 
     @field_validator("lineups")
     @classmethod
     def _plain_and_distinct(cls, lineups: list[str]) -> list[str]:
-        plain = ["+".join(group_key(group) for group in lineup.split("+")) for lineup in lineups]
+        plain = ["+".join(column_name(group) for group in lineup.split("+")) for lineup in lineups]
         if any("" in lineup.split("+") or "+" not in lineup for lineup in plain):
             raise ValueError("a lineup is two or more groups, as in republican+democrat")
         if len(set(plain)) < len(plain):
             raise ValueError("a lineup is listed twice")
         return plain
-
-    @field_validator("network", mode="before")
-    @classmethod
-    def _name_file_or_graph(cls, network: object) -> object:
-        return NetworkData.checked_parameter(network)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -129,7 +124,9 @@ class PartisanParams(Society):
             for group in [*self.partisans, *self.debated.views, *self.debated.human]:
                 self.brief_of(group)
         changed = self.model_dump(exclude_defaults=True).keys()
+        seats = sum(self.n if self.network else lineup.count("+") + 1 for lineup in self.lineups) * self.repetitions
         problems = {
+            f"That is {seats:,} debaters, and a run holds at most {MOST_DEBATERS:,}": seats > MOST_DEBATERS,
             "n applies only to a generated network": "n" in changed and self.network not in NETWORKS,
             "degree applies only to the networks random, small_world, scale_free and echo_chambers": "degree" in changed
             and self.network not in ("random", "small_world", "scale_free", "echo_chambers"),
@@ -153,11 +150,3 @@ class PartisanParams(Society):
     @property
     def shown_turns(self) -> int | None:
         return self.window or (WINDOW_WITH_MEMORY if self.memory else None)
-
-
-def group_key(name: str) -> str:
-    """
-    >>> group_key(" Green Party")
-    'green_party'
-    """
-    return re.sub(r"[\s\-]+", "_", name.strip().lower())

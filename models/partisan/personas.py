@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from llmabm import InputError, LLMAgent, LLMModel
 from llmabm.cognition.wording import tidy
-from llmabm.models.partisan.params import DEFAULT, PartisanParams, group_key
-from llmabm.tables import MISSING, read_table, row_error
+from llmabm.models.partisan.params import DEFAULT, PartisanParams
+from llmabm.tables import MISSING, column_name, read_table, row_error
 
 _ALIASES = {"party": "group"} | dict.fromkeys(["text", "description", "story", "background"], "persona")
 _SENTENCE_TOKENS = 36
@@ -75,7 +75,7 @@ def read_personas(path: Path) -> list[dict[str, str]]:
         for column in "group", "persona":
             if row[column].lower() in MISSING:
                 raise row_error(table, line, f"{column} is missing.")
-        group, name = group_key(row["group"]), " ".join(row.get("name", "").split())
+        group, name = column_name(row["group"]), " ".join(row.get("name", "").split())
         if group == DEFAULT:
             raise row_error(table, line, "Default's persona is not read from a file. Set prompts.default instead.")
         rows[group, name, row["persona"]] = {"group": group, "name": name, "persona": row["persona"]}

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from llmabm.intervals import estimate, means
 from llmabm.models.partisan.outcome import Outcome
 from llmabm.models.partisan.params import CONTROL, DEFAULT
-from llmabm.plotting import GREY, color
+from llmabm.plotting import GREY, color, style
 
 Panel = tuple[str, Outcome, str]
 """The setting's label, what came of it, and a lineup."""
@@ -58,8 +58,7 @@ def _panel(axes: Axes, outcome: Outcome, lineup: str, colors: dict[str, str]) ->
     """Returns the names of what was drawn."""
     axes.set(ylim=(-0.3, 10.3))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, nbins=6, min_n_ticks=1))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25, linewidth=0.5)
+    style(axes)
     axes.axhline(outcome.default, color="black", linewidth=1)
     drawn = ["Default alone"]
     paths, twin = outcome.paths.dropna(subset="opinion"), outcome.twin_paths

@@ -5,7 +5,8 @@ import random
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from llmabm import InputError, LLMModel, networks
-from llmabm.models.partisan.params import PartisanParams, group_key
+from llmabm.models.partisan.params import PartisanParams
+from llmabm.tables import column_name
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -65,7 +66,7 @@ def _deal(graph: "nx.Graph[Any]", groups: list[str], stream: random.Random) -> l
     blocks = [graph.nodes[node].get("block") for node in graph]
     if all(block is None for block in blocks):
         return stream.sample([groups[seat % len(groups)] for seat in range(len(blocks))], len(blocks))
-    named = [group_key(str(block)) for block in blocks]
+    named = [column_name(str(block)) for block in blocks]
     if set(named) <= set(groups):
         return named
     distinct = list(dict.fromkeys(blocks))

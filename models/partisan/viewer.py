@@ -13,7 +13,7 @@ from llmabm.models.partisan.agents import Answer, Debater
 from llmabm.models.partisan.model import Partisan
 from llmabm.models.partisan.params import PartisanParams
 from llmabm.models.partisan.plots import group_colors
-from llmabm.plotting import small_axes
+from llmabm.plotting import legend_above, small_axes
 from llmabm.views import Chart, Control, Dot, Line, Slider, Transcript, View, Viewer, network_scene
 
 MOST_NAMES = 14
@@ -77,5 +77,5 @@ def _ratings(paths: dict[str, list[list[float]]], colors: dict[str, str], defaul
         axes.plot(np.ma.masked_invalid(own).mean(axis=0), "o-", color=colors[group], linewidth=2.5, label=group)
     axes.axhline(default, color="black", linewidth=1, label="the LLM's default")
     axes.set(xlim=(-0.1, cycles + 0.1), ylim=(-0.3, 10.3))
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=3, frameon=False, fontsize="small")
+    legend_above(axes)
     return figure

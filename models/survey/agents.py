@@ -7,10 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, create_model
 
-from llmabm import LLMAgent, LLMModel, MissingAnswer, together
+from llmabm import LLMAgent, LLMModel, MissingAnswer, or_missing, together
 from llmabm.draws import probabilities
 from llmabm.respondents import Question, Respondent
-from llmabm.thinking import or_missing
 
 
 class Reply(NamedTuple):

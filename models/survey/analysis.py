@@ -22,11 +22,12 @@ Tables = Mapping[str, pd.DataFrame]
 def analyse(results: Results) -> Findings:
     """The whole report is of the first run. Any others get their verdicts, and their drift from the first."""
     labels = results.runs[[*results.varied, *(["seed"] if results.runs["seed"].nunique() > 1 else [])]]
-    runs = []
-    for run, values in zip(results.runs["run"], labels.to_dict("records") or [{}], strict=True):
-        tables = {name: table[table["run"] == run] for name, table in results.tables.items()}
+    runs: list[tuple[str, Tables, Findings]] = []
+    for run, values in zip(results.by_run(), labels.to_dict("records") or [{}], strict=True):
         settings: dict[Any, Any] = results.parameters | values
-        runs.append((describe({str(k): v for k, v in values.items()}), tables, _report(tables, settings["unasked"])))
+        report = _report(run.tables, settings["unasked"])
+        kept = dataclasses.replace(report, plots=[]) if runs else report
+        runs.append((describe({str(k): v for k, v in values.items()}), run.tables, kept))
     (label, first, findings), *others = runs
 
     notes = [*first["sample"]["notes"].iloc[0], PAPER]

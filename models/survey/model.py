@@ -43,10 +43,7 @@ class Survey(LLMModel):
         reasons: bool = Field(default=False, description="the paper's mode: generate each, with reason and confidence")
         unasked: bool = Field(default=False, description="those with no answer were not asked: estimate with them")
 
-        @field_validator("questions", mode="before")
-        @classmethod
-        def _from_text(cls, questions: object) -> object:
-            return [name.strip() for name in questions.split(",")] if isinstance(questions, str) else questions
+        _questions = field_validator("questions", mode="before")(Parameters.listed)
 
     prompts_file = respondents.PROMPTS, "prompts.toml"
     default_llm = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"

@@ -87,9 +87,10 @@ class Spread:
 
 def acquainted(residents: list[Resident]) -> list[tuple[Resident, Resident]]:
     """The pairs in which each has the other as a tie or has talked with them."""
+    place = {resident.name: index for index, resident in enumerate(residents)}
     return [
-        (one, other)
+        (one, residents[later])
         for index, one in enumerate(residents)
-        for other in residents[index + 1 :]
-        if other.name in one.acquaintances and one.name in other.acquaintances
+        for later in sorted(place[name] for name in one.acquaintances if place.get(name, 0) > index)
+        if one.name in residents[later].acquaintances
     ]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import mesa
 
-from llmabm import Findings, InputError, LLMModel, MissingAnswer, Results, cognition
+from llmabm import Findings, InputError, LLMModel, MissingAnswer, Results, cognition, or_missing
 from llmabm.errors import unknown
 from llmabm.models.town.ablations import CONDITIONS
 from llmabm.models.town.agents import Resident
@@ -15,7 +15,6 @@ from llmabm.models.town.files import read_world
 from llmabm.models.town.params import MINUTES_PER_STEP, Event, TownParams
 from llmabm.models.town.talk import converse, wants_to_talk
 from llmabm.models.town.world import Thing, World
-from llmabm.thinking import or_missing
 
 if TYPE_CHECKING:
     from llmabm.views import Viewer
@@ -87,13 +86,13 @@ class Town(LLMModel):
 
     def let_talk(self) -> None:
         """In random order, each free resident picks the nearest free one in sight, and decides whether to talk."""
-        free = [resident for resident in self.residents if resident.is_free]
-        self.random.shuffle(free)
-        pairs = []
+        order = [resident for resident in self.residents if resident.is_free]
+        self.random.shuffle(order)
+        free, pairs = dict.fromkeys(order), []
         while free:
-            first = free.pop()
+            first, _ = free.popitem()
             if near := [other for other in first.in_view() if other in free and first.may_talk_to(other)]:
-                free.remove(near[0])
+                del free[near[0]]
                 pairs.append((first, near[0]))
         willing = self.think_together(wants_to_talk(*pair) for pair in pairs)
         pairs = [pair for pair, wants in zip(pairs, willing, strict=True) if wants]

@@ -31,7 +31,7 @@ class Event(BaseModel):
 
 
 class TownParams(Parameters):
-    n: int = Field(default=4, ge=1, description="residents, from the top of the cast (ours has 25)")
+    n: int = Field(default=4, ge=1, le=1000, description="residents, from the top of the cast (ours has 25)")
     hours: float = Field(default=2, gt=0, le=24 * 366, description="length of the run, from 6:00 on a Monday")
     temperature: float = Field(default=0.7, ge=0, description="noise; 0 takes the likeliest answer")
     top_p: float = Field(default=0.95, gt=0, le=1, description="keep the likeliest answers up to this mass")

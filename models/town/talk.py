@@ -1,7 +1,7 @@
 """Talk: whether to begin, the turns, and what both remember. It is the only way for news to pass."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import timedelta
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -38,7 +38,6 @@ class Scene(NamedTuple):
 class Talk(NamedTuple):
     """``heard`` holds the hearer's memory of each line."""
 
-    time: datetime
     place: str | None
     lines: list[Line]
     heard: list[Memory]
@@ -64,7 +63,7 @@ async def converse(first: Resident, second: Resident) -> Talk:
         speaker, hearer = hearer, speaker
     mine, theirs = await together(_take_in(first, second, lines), _take_in(second, first, lines))
     heard = [(mine if line.hearer is first else theirs)[turn] for turn, line in enumerate(lines)]
-    return Talk(model.now, first.place, lines, heard)
+    return Talk(first.place, lines, heard)
 
 
 async def _scene(resident: Resident, other: Resident) -> Scene:

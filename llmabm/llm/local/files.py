@@ -3,10 +3,10 @@
 import dataclasses
 import hashlib
 import json
-import uuid
 from pathlib import Path
 
 from llmabm.errors import BackendError, InputError
+from llmabm.files import write_whole
 from llmabm.llm.store import cache_folder
 
 ADAPTER_CONFIG, ADAPTER_WEIGHTS, TRAINING_RECORD = "adapter_config.json", "adapter_model.safetensors", "training.json"
@@ -137,6 +137,4 @@ def _memo(subject: object) -> Path:
 
 def _remember(memo: Path, text: str) -> None:
     memo.parent.mkdir(parents=True, exist_ok=True)
-    draft = memo.with_suffix(f".{uuid.uuid4().hex}")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(memo)
+    write_whole(memo, text.encode())

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from llmabm import Findings, Parameters, Results
 from llmabm.models.debate.exact.scoring import Scorer, ScoringModel
-from llmabm.models.debate.parameters import DebateParameters
+from llmabm.models.debate.parameters import MOST_ROUNDS, DebateParameters
 from llmabm.models.debate.tasks import Symbols
 from llmabm.theory import peer_lists
 
@@ -22,7 +22,7 @@ class Audit(ScoringModel):
     class Params(Parameters):
         n: int = Field(default=11, ge=6, le=100, description="size of the group that lock-in is predicted for")
         sizes: list[Annotated[int, Field(ge=2, le=101)]] = Field(default=[3, 5, 21], description="other group sizes")
-        rounds: int = Field(default=8, ge=1, description="rounds before lock-in is judged")
+        rounds: int = Field(default=8, ge=1, le=MOST_ROUNDS, description="rounds before lock-in is judged")
         lists: int = Field(default=8, ge=6, le=1000, description="most orders scored for each count of peers on O")
 
         @model_validator(mode="after")
@@ -36,6 +36,7 @@ class Audit(ScoringModel):
         params = self.params
         plan = {"plain": {params.n - 1, FEW_PEERS, *(size - 1 for size in params.sizes)}}
         plan |= {stance: {params.n - 1} for stance in STANCES} | {wording: {FEW_PEERS} for wording in WORDINGS}
+        self.check_size([size for sizes in plan.values() for size in sizes])
         for condition, sizes in plan.items():
             task = Symbols(self, DebateParameters.checked({"stance": condition} if condition in STANCES else {}))
             if condition in WORDINGS:

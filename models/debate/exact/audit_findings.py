@@ -27,9 +27,9 @@ METHODS = (
 def findings(results: Results) -> Findings:
     parts = []
     for values, cell in results.split(results.varied):
-        for run, seed in zip(cell.runs["run"], cell.runs["seed"], strict=True):
+        for run, seed in zip(cell.by_run(), cell.runs["seed"], strict=True):
             label = values | ({"seed": seed} if len(cell.runs) > 1 else {})
-            parts.append((label, _audit(cell.agents[cell.agents["run"] == run], cell.parameters)))
+            parts.append((label, _audit(run.agents, cell.parameters)))
     if len(parts) == 1:
         return parts[0][1]
     return Findings(

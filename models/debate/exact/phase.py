@@ -11,7 +11,6 @@ from llmabm.models.debate.parameters import DebateParameters
 from llmabm.models.debate.tasks import TASKS, Symbols
 from llmabm.theory import peer_lists
 
-MOST_LISTS = 200_000
 _REFUSED = {
     **dict.fromkeys(["memory", "confidence", "reasons"], "puts more than the peers' choices in a prompt"),
     **dict.fromkeys(["models", "stubborn", "opposed"], "makes agents differ in more than their temperature"),
@@ -51,15 +50,14 @@ class PhaseDiagram(ScoringModel):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         params, task = self.params, Symbols(self, self.params)
-        if params.all_pairs and params.rho == 1 and not params.heterogeneity:
+        if params.is_one_group:
             sizes = {(params.n or 0) - 1}
         else:
             graph = society.drawn_network(self, society.base_network(self))
             if any(weight != 1 for *_, weight in graph.edges(data="weight", default=1)):
                 raise InputError("A response table cannot describe this debate: weights are part of a prompt.")
             sizes = {len(heard) for heard in graph.to_directed(as_view=True).pred.values()}
-        if (most := sum(min(2**size, (size + 1) * params.lists) for size in sizes)) > MOST_LISTS:
-            raise InputError(f"That is up to {most:,} lists to score, and the limit is {MOST_LISTS:,}. Lower `lists`.")
+        self.check_size(sizes)
         for size in sorted(sizes | {0}):
             for spins in peer_lists(size, params.lists, self.seed):
                 Scorer(self, task, spins)

@@ -29,9 +29,9 @@ class _Setting(LLMModel):
 def findings(results: Results) -> Findings:
     tables, statements, figures = [], [], []
     for values, cell in results.split(results.varied):
-        for run, seed in zip(cell.runs["run"], cell.runs["seed"], strict=True):
+        for run, seed in zip(cell.by_run(), cell.runs["seed"], strict=True):
             label = values | ({"seed": seed} if len(cell.runs) > 1 else {})
-            diagram, statement = _diagram(cell, cell.agents[cell.agents["run"] == run], int(seed))
+            diagram, statement = _diagram(cell, run.agents, int(seed))
             tables.append(pd.DataFrame([label] * len(diagram)).join(diagram) if label else diagram)
             statements.append(f"{describe(label)}: {statement}" if label else statement)
             panels = {"LLM": "abs_m", "fitted Ising model": "ising"}
@@ -70,7 +70,7 @@ def _diagram(cell: Results, rows: pd.DataFrame, seed: int) -> tuple[pd.DataFrame
 
 def _group(params: DebateParameters, seed: int) -> Group:
     graph, n, spread = None, params.n or 0, [1.0]
-    if not (params.all_pairs and params.rho == 1 and not params.heterogeneity):
+    if not params.is_one_group:
         setting = _Setting(seed=seed, **params.model_dump(exclude={"seed"}))
         graph = society.drawn_network(setting, society.base_network(setting))
         n = len(graph)

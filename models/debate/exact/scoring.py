@@ -1,6 +1,6 @@
 """Asking a debater about given lists of peers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import mesa
@@ -10,6 +10,8 @@ from llmabm import InputError, LLMModel
 from llmabm.models.debate.agents import LLMDebater, View, lead
 from llmabm.models.debate.tasks import Task
 from llmabm.theory import ResponseTable
+
+MOST_LISTS = 200_000
 
 
 class Scorer(LLMDebater):
@@ -32,6 +34,10 @@ class ScoringModel(LLMModel):
     """A model that takes no steps: its scorers respond once, and its report does the rest."""
 
     prompts_file = "../prompts.toml"
+
+    def check_size(self, sizes: Iterable[int]) -> None:
+        if (most := sum(min(2**size, (size + 1) * self.params.lists) for size in sizes)) > MOST_LISTS:
+            raise InputError(f"That is up to {most:,} lists to score, and the limit is {MOST_LISTS:,}. Lower `lists`.")
 
     def score_all(self) -> None:
         """In the column ``spins``, U is the first option and D the second."""

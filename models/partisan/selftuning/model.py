@@ -1,5 +1,6 @@
 """Seed questions grow into many, and then a persona answers each one several times."""
 
+import itertools
 import math
 import random
 from typing import Any, Self
@@ -7,11 +8,10 @@ from typing import Any, Self
 import mesa
 from pydantic import Field, model_validator
 
-from llmabm import Findings, InputError, LLMAgent, LLMModel, MissingAnswer, Results, together
+from llmabm import Findings, InputError, LLMAgent, LLMModel, MissingAnswer, Results, or_missing, together
 from llmabm.cognition.wording import tidy, whole_sentences
 from llmabm.models.partisan.params import Society
 from llmabm.results import describe
-from llmabm.thinking import or_missing
 
 ANSWERS_PER_STEP = 128
 EXAMPLES_SHOWN, MOST_ROUNDS, MOST_TRANSCRIPTS = 3, 8, 20
@@ -78,7 +78,7 @@ class SelfInterview(LLMModel):
         self.respondent = Respondent(self, persona=params.persona or self._persona(params.group))
         self.opponent = Respondent(self, persona=self._persona(params.against)) if params.against else None
         self.respondent.random = random.Random(f"{self.seed}/{params.group}")
-        self._waiting = [question for question in self.questions for _ in range(params.answers)]
+        self._waiting = (question for question in self.questions for _ in range(params.answers))
         self.examples = self.missing = 0
         self.datacollector = mesa.DataCollector(
             {"questions": lambda model: len(model.questions), "examples": "examples", "missing": "missing"},
@@ -87,7 +87,7 @@ class SelfInterview(LLMModel):
         self.datacollector.collect(self)
 
     def step(self) -> None:
-        asked, self._waiting = self._waiting[:ANSWERS_PER_STEP], self._waiting[ANSWERS_PER_STEP:]
+        asked = list(itertools.islice(self._waiting, ANSWERS_PER_STEP))
         speakers = [self.respondent, *filter(None, [self.opponent])]
         replies = self.think_together(together(*(each.answer(question) for each in speakers)) for question in asked)
         for question, (answer, *rejected) in zip(asked, replies, strict=True):
