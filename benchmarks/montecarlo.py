@@ -16,7 +16,7 @@ if __name__ == "__main__":
 
     model = PlainDebate(dict(enumerate(np.split(ties.indices, ties.indptr[1:-1]))), spin_rule, shuffled=False)
     model.step()
-    plain = AGENTS * MESA_ROUNDS / timed(lambda: [model.step() for _ in range(MESA_ROUNDS)])[0]
+    plain = AGENTS * MESA_ROUNDS / sum(timed(model.step)[0] for _ in range(MESA_ROUNDS))
     rows = [
         [f"Plain Mesa, {MESA_ROUNDS} rounds", f"{plain / 1e6:.2f}", "", ""],
         [f"llmabm, {ROUNDS} rounds and its setup", f"{ours / 1e6:.0f}", f"{ours / plain:.0f}", f"{peak:.0f}"],

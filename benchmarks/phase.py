@@ -13,7 +13,7 @@ from llmabm.batch import run, sweep
 
 AGENTS, ROUNDS, RUNS = 11, 8, 20
 GRID = {"temperature": [step / 10 for step in range(1, 17)], "bias": [step / 4 for step in range(-4, 5)]}
-CELLS = list(itertools.product(*GRID.values(), range(RUNS)))
+CELLS = list(itertools.product(GRID["temperature"], GRID["bias"], range(RUNS)))
 
 
 def debate(lean: Lean, temperature: float, bias: float, seed: int) -> float:

@@ -28,7 +28,7 @@ def batches(name: str) -> list[list[Request]]:
 
     def answer(questions: list[Question], answer: Any = session.answer) -> None:
         for kind in ScoreRequest, TextRequest:
-            new = [
+            new: list[Request] = [
                 each for each in dict.fromkeys(q.request for q in questions) if type(each) is kind and each not in seen
             ]
             seen.update(new)

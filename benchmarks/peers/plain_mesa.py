@@ -9,7 +9,7 @@ import mesa
 Lean = Callable[[tuple[str, ...]], float]
 
 
-class Member(mesa.Agent):  # type: ignore[type-arg]
+class Member(mesa.Agent):
     model: "PlainDebate"
 
     def __init__(self, model: "PlainDebate") -> None:

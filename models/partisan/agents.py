@@ -26,6 +26,10 @@ class Answer:
     chances: list[float] | None = None
 
     @property
+    def is_sampled(self) -> bool:
+        return self.rating is not None and not self.chances
+
+    @property
     def expected(self) -> float | None:
         return None if self.chances is None else sum(value * chance for value, chance in enumerate(self.chances))
 
@@ -41,6 +45,7 @@ class Debater(LLMAgent):
         self.lineup, self.repetition = lineup, repetition
         self.mind = Mind(self, embedder=model.params.embedder) if model.params.memory else None
         self.answers: list[Answer] = []
+        self.always_scored = True
         self.talk: int | None = None
         self.heard = 0
         self._lines: list[str] = []
@@ -81,6 +86,7 @@ class Debater(LLMAgent):
 
     async def take_survey(self) -> None:
         self.answers.append(await self.respond(self.model.question))
+        self.always_scored &= not self.answer.is_sampled
 
     async def respond(self, question: str) -> Answer:
         """The likeliest rating, as at temperature 0. This changes nothing in the debater, not even its random draws."""

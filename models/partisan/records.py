@@ -1,5 +1,6 @@
 """What a run writes down. Nothing here changes a debater."""
 
+import itertools
 import operator
 from collections import defaultdict
 from collections.abc import Callable
@@ -27,8 +28,8 @@ def _mean(model: "Partisan") -> float | None:
 
 def _measure(model: "Partisan") -> Callable[[Answer], float | None]:
     """The mean of the distribution if every answer so far has one, and else the rating. The two never mix."""
-    answers = [model.default, *(answer for each in [*_debaters(model), *model.controls] for answer in each.answers)]
-    return operator.attrgetter("expected" if all(each.chances or each.rating is None for each in answers) else "rating")
+    scored = not model.default.is_sampled and all(each.always_scored for each in [*_debaters(model), *model.controls])
+    return operator.attrgetter("expected" if scored else "rating")
 
 
 def _debaters(model: "Partisan") -> list[Debater]:
@@ -71,7 +72,8 @@ def note_minds(model: "Partisan") -> None:
     """Memories' ids count up from 1, so those above the number written are new."""
     written = len(model.datacollector.tables["memories"]["id"])
     minds = [debater.mind for debater in [*_debaters(model), *model.controls] if debater.mind]
-    for memory in sorted((m for mind in minds for m in mind.memories if m.id > written), key=lambda m: m.id):
+    new = (m for mind in minds for m in itertools.takewhile(lambda m: m.id > written, reversed(mind.memories)))
+    for memory in sorted(new, key=lambda m: m.id):
         model.add_row("memories", *map(memory.record().get, TABLES["memories"]))
 
 
