@@ -70,6 +70,11 @@ class Visitor:
         self.page.locator(".v-select", has=self.page.get_by_text(label, exact=True)).click()
         self.page.locator(".menuable__content__active .v-list-item", has_text=value).first.click()
 
+    def switch_to(self, kind):
+        """Until the badge changes, the buttons are those of the last run."""
+        self.select("Agents' replies", kind)
+        self.sees(".badge", kind)
+
     def slide(self, name, key="ArrowRight"):
         slider = self.page.locator(".v-input__slider", has_text=re.compile(rf"^\s*{name}\b"))
         slider.get_by_role("slider").press(key)

@@ -146,7 +146,7 @@ def test_each_page_answers_its_buttons_while_a_reply_takes_five_seconds(visit, m
     mock.respond, mock.latency = lambda body: held.wait(120) and error(401, "no"), 5
     visitor = visit(title)
     first = visitor.text(".headline")
-    visitor.select("Agents' replies", "Live")
+    visitor.switch_to("Live")
     visitor.press("Play")
     visitor.sees(".activity", "Asking the model")
     until(lambda: len(mock.requests) > asked)
@@ -155,7 +155,7 @@ def test_each_page_answers_its_buttons_while_a_reply_takes_five_seconds(visit, m
     visitor.press("Reset")
     visitor.sees(".activity", "Waiting")
     assert mock.in_flight == 1  # The new run has not begun beside the old one.
-    visitor.select("Agents' replies", "Recorded")
+    visitor.switch_to("Recorded")
     held.set()
     visitor.sees(".headline", first)
     visitor.press("Step")
