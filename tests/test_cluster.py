@@ -37,6 +37,8 @@ class Echo(Backend):
         return [Scores((-0.1 * (len(each.messages[-1].content) % 9), -1.0)) for each in requests]
 
 class Voter(LLMAgent):
+    vote = None
+
     async def decide(self):
         from wording import topic
         self.vote = await self.choose(self.model.prompts("ask", topic=topic(self.unique_id)), ["yes", "no"])

@@ -128,6 +128,19 @@ def test_a_resumed_run_remembers_that_the_server_has_no_log_probabilities(server
     assert sum("logprobs" in body for body in server.requests) == 1
 
 
+@pytest.mark.parametrize("gap", [lambda body: conformist(body, logprobs=False), lambda body: error(400, "No logprobs")])
+def test_one_unscored_reply_after_a_resume_does_not_end_scoring(server, cli, tmp_path, gap):
+    command = ["run", "debate", "--llm", server.spec, "--llm-option", "concurrency=1", "--out"]
+    assert cli(*command, "whole").status == 0
+    second = server.requests[1]
+    server.respond = lambda body: gap(body) if body == second else conformist(body)
+    assert cli(*command, "unbroken").status == 0
+    assert cli(*command, "out", "--max-calls", 1).status == 3
+    assert cli(*command, "out").status == 0
+    assert outputs(tmp_path / "out", TABLES) == outputs(tmp_path / "unbroken", TABLES)
+    assert set(open_run("out").calls.query("step > 1")["outcome"]) >= {"scored"}
+
+
 def test_a_second_process_is_turned_away(server, cli, command, clean, tmp_path):
     reached = hang_after(server, 10)
     with subprocess.Popen([*COMMAND, *command("out")], stderr=subprocess.DEVNULL) as first:

@@ -334,7 +334,7 @@ def test_hidden_sampling_defaults_are_switched_off_or_warned_of(server, owner, f
 
 def test_a_fingerprint_that_changes_is_flagged(server, cli, tmp_path):
     server.respond = lambda body: conformist(body, fingerprint="fp_old" if len(server.requests) < 3 else "fp_new")
-    result = cli("run", "debate", "--llm", server.spec, "--out", "out")
+    result = cli("run", "debate", "--llm", server.spec, "--llm-option", "concurrency=1", "--out", "out")
     (used,) = open_run("out").manifest["models"]
     assert (used["fingerprint_changed"], used["fingerprints"]["mock fp_old"]) == (True, 2)
     assert "fingerprint" in result.err

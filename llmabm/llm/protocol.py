@@ -138,6 +138,9 @@ class Backend:
         """Dollars for one call, or None if that is not known."""
         return None
 
+    def _expect_scores(self) -> None:
+        """It has given scores, perhaps to another process. So a reply without them is no reason to stop asking."""
+
 
 def prompt_text(request: Request) -> str:
     """All the text that a request sends."""

@@ -59,14 +59,18 @@ class RemoteSession(Session):
         if isinstance(question.request, ScoreRequest) and not source.backend.fixed and source not in self._gives_scores:
             known = self._line("mode", source.name, None)
             if known is not None:
-                source.backend.scores = self._gives_scores[source] = known
+                self._adopt(source, known)
 
     def _note_mode(self, source: Source) -> None:
         """The sweep's first reply decides, as in one process, and not each worker's own."""
-        if source not in self._gives_scores:
-            self._gives_scores[source] = self._line("mode", source.name, source.backend.scores)
-        source.backend.scores = self._gives_scores[source]
+        known = self._gives_scores.get(source)
+        self._adopt(source, self._line("mode", source.name, source.backend.scores) if known is None else known)
         super()._note_mode(source)
+
+    def _adopt(self, source: Source, gives_scores: bool) -> None:
+        source.backend.scores = self._gives_scores[source] = gives_scores
+        if gives_scores:
+            source.backend._expect_scores()
 
     def _input(self, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
         digest, content = self._line("file", path, reading)

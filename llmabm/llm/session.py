@@ -179,6 +179,8 @@ class Session:
         keys = {request: call_key(identity, request) for request in asked}
         held = self.store.get_all(keys.values())
         found = {request: held[key] for request, key in keys.items() if key in held}
+        if any(isinstance(reply, Scores) and reply.logprobs for _, reply in found.values()):
+            source.backend._expect_scores()
 
         def file(replies: dict[Request, Reply]) -> None:
             stored = self.store.put((keys[request], request, reply) for request, reply in replies.items())

@@ -131,7 +131,7 @@ class ServerLLM(Backend):
         try:
             reply, notes = self._post("/chat/completions", lambda: self._dialect.chat(request))
         except _NoLogprobs:
-            self.scores = False
+            self._note_no_scores()
             return Scores((), notes=(_NO_LOGPROBS,))
         with self._reading():
             choice = reply["choices"][0]
@@ -139,11 +139,18 @@ class ServerLLM(Backend):
             top = [(str(entry["token"]), float(entry["logprob"])) for entry in first.get("top_logprobs") or []]
             receipt = self._receipt(request, reply, notes if top else [*notes, _NO_LOGPROBS])
         if top:
-            self._has_scored = True
-        elif not self._has_scored:
-            self.scores = False
+            self._expect_scores()
+        else:
+            self._note_no_scores()
         logprobs = option_logprobs(top, request.options)
         return Scores(logprobs, raw="" if logprobs else json.dumps(top or choice), **receipt)
+
+    def _expect_scores(self) -> None:
+        self._has_scored = True
+
+    def _note_no_scores(self) -> None:
+        if not self._has_scored:
+            self.scores = False
 
     def _generate(self, request: TextRequest) -> Text:
         reply, notes = self._post("/chat/completions", lambda: self._dialect.chat(request))
