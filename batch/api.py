@@ -116,7 +116,8 @@ def restore(
     while not restored.finished and (step is None or restored.current_step < step):
         restored.step()
     if step not in (None, restored.current_step):
-        raise InputError(f"That run has no step {step}.")
+        end = f"ends at step {restored.current_step}" if restored.finished else "starts at step 0"
+        raise InputError(f"That run has no step {step}: it {end}.")
     session.go_live(backends)
     return restored
 
@@ -126,7 +127,7 @@ def plan_of(source: RunFolder, model: str | type[LLMModel] | None, advice: str =
     folder, manifest, name = source.path, source.manifest, str(source.manifest["study"].get("name"))
     if model is None and name not in STUDIES:
         raise InputError(
-            f"{folder} was made by the model {name!r}, and replay runs no code that a folder names. "
+            f"{folder} was made by the model {name!r}, and llmabm runs no code that a folder names. "
             f"If you trust that file, {advice} file.py:Class."
         )
     study = load_study(name if model is None else model)

@@ -1,6 +1,7 @@
 """Taking a folder for a plan: a new one, or one that the same plan began."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,13 @@ from llmabm.batch.plan import Plan, recorded_plan
 from llmabm.batch.versions import writer_of
 from llmabm.files import held
 from llmabm.llm.inputs import file_hash
+
+
+def default_folder(plan: Plan) -> Path:
+    """Named after the settings. It is numbered where an earlier version of the model's code has finished them."""
+    name = f"{plan.study.name.rpartition(':')[2].lower()}-{plan.digest()}"
+    folders = (Path("runs", name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
+    return next(out for out in folders if not ((out / MANIFEST).exists() and _has_other_code(RunFolder(out), plan)))
 
 
 @contextlib.contextmanager
@@ -53,9 +61,8 @@ def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | 
         return f"its study is {study.get('name')}"
     if study.get("behaviour_version") != plan.study.model.behaviour_version:
         return f"{writer_of(manifest)} wrote it, and the study's behaviour has changed since"
-    # An unfinished run may go on with mended code, since resuming rebuilds every table from the start.
-    if earlier.manifest["status"] == "finished" and study != wanted["study"]:
-        return "the model's file has changed since it finished (`llmabm replay --model` reuses its replies)"
+    if _has_other_code(earlier, plan):
+        return "the model's code has changed since it finished (`llmabm replay --model` reuses its replies)"
     if manifest.get("replay_of") != replay_of:
         return "its replies come from elsewhere"
     for path, digest in manifest.get("inputs", {}).items():
@@ -68,6 +75,12 @@ def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | 
     before, after = _flat(had), _flat(wanted)
     changed = [name for name in before | after if before.get(name) != after.get(name)]
     return f"its {changed[0]} is {before.get(changed[0])!r}, not {after.get(changed[0])!r}" if changed else None
+
+
+def _has_other_code(earlier: RunFolder, plan: Plan) -> bool:
+    """An unfinished run may go on with mended code, since resuming rebuilds every table from the start."""
+    had, has = earlier.manifest["study"], plan.study.record()
+    return earlier.manifest["status"] == "finished" and any(had.get(key, has[key]) != has[key] for key in has)
 
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:

@@ -14,8 +14,9 @@ import typer
 from typer import Argument, Option
 
 import llmabm
-from llmabm import BudgetExceeded, InputError, LLMABMError, MissingAnswer, Parameters
+from llmabm import BudgetExceeded, InputError, LLMABMError, LLMWarning, MissingAnswer, Parameters
 from llmabm.batch import api, cli_analysis, display, doctor
+from llmabm.batch.claim import default_folder
 from llmabm.batch.cli_options import LLM, LLMOptions
 from llmabm.batch.cluster import Cluster
 from llmabm.batch.config import Config, pairs, value_from_text, values_from_text
@@ -87,7 +88,7 @@ def _run(
     if dry_run:
         display.show_estimate(len(plan), rehearse(plan))
         return
-    out = out or Path("runs", f"{loaded.name.rpartition(':')[2].lower()}-{plan.digest()}")
+    out = out or default_folder(plan)
     with display.progress(len(plan)) as progress:
         try:
             folder = execute(plan, out, lambda path: Session(path, budget), progress, cluster=cluster)
@@ -172,7 +173,8 @@ def _interview(
 ) -> None:
     """Ask an agent of a run some questions. The folder is not changed."""
     llms = [from_spec(spec, pairs("--llm-option", llm_option or [])) for spec in llm or []]
-    restored = api.restore(folder, run=run, step=step, model=model, llms=llms)
+    with warnings.catch_warnings(action="ignore", category=LLMWarning):  # The run gave them, and its report has them.
+        restored = api.restore(folder, run=run, step=step, model=model, llms=llms)
     answers = interview(restored, agent, questions, without or [])
     for answer in answers:
         print("" if isinstance(answer, MissingAnswer) else display.one_line(answer))
@@ -184,7 +186,7 @@ def _interview(
 def _list(study: Annotated[str | None, Argument(help="One study, or your own file.py:Class.")] = None) -> None:
     """Show the studies, with their parameters and presets."""
     for loaded in map(load_study, [study] if study else STUDIES):
-        print(f"{loaded.name}: {loaded.description}\n")
+        print(f"{loaded.name}: {loaded.description}".removesuffix(": "), end="\n\n")
         fields = loaded.model.Params.model_fields
         rows = [
             {

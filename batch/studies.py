@@ -1,5 +1,6 @@
 """From a study's name, or ``file.py:Class``, to a model class that can be run."""
 
+import functools
 import hashlib
 import importlib.util
 import inspect
@@ -11,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from llmabm import InputError, LLMModel, Parameters
+from llmabm.batch.own_code import OwnCode, own_code
 from llmabm.errors import unknown
 from llmabm.models import STUDIES
 
@@ -36,10 +38,24 @@ class Study:
         """The config files in a ``presets`` folder beside the model's file."""
         return {path.stem: path for path in sorted(self.file.parent.glob("presets/*.toml"))} if self.file else {}
 
+    def code(self) -> OwnCode | None:
+        return own_code(self.file, self.model.__module__) if self.file and not self.built_in else None
+
     def record(self) -> dict[str, Any]:
-        """How a manifest names this study. A user's file is pinned by its hash."""
-        source = hashlib.sha256(self.file.read_bytes()).hexdigest() if self.file and not self.built_in else None
-        return {"name": self.name, "behaviour_version": self.model.behaviour_version, "source_sha256": source}
+        """How a manifest names this study. A user's file is pinned by its hash, as are those that it imports."""
+        return {"name": self.name, "behaviour_version": self.model.behaviour_version} | self._hashes
+
+    @functools.cached_property
+    def _hashes(self) -> dict[str, Any]:
+        """Taken once, so that an edit during a run does not pass for the code that ran."""
+        if not self.file or self.built_in:
+            return {"source_sha256": None}
+        code = self.code()
+        others = {name: text for name, text in code.files.items() if name != code.main} if code else {}
+        return {
+            "source_sha256": hashlib.sha256(self.file.read_bytes()).hexdigest(),
+            "imports_sha256": {name: hashlib.sha256(text).hexdigest() for name, text in others.items()},
+        }
 
 
 def load_study(study: str | type[LLMModel]) -> Study:

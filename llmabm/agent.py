@@ -26,26 +26,17 @@ from llmabm.llm.protocol import (
 )
 from llmabm.llm.session import Question
 from llmabm.questions import messages, options_request
-from llmabm.thinking import Thought
+from llmabm.thinking import watched
 
 if TYPE_CHECKING:
     from llmabm.model import LLMModel
 
 T = TypeVar("T")
-Method = TypeVar("Method", bound=Callable[..., Thought])
 
 ATTEMPTS = 3
 LONGEST_SCALE = 1001
 
-
-def _watched(method: Method) -> Method:
-    @functools.wraps(method)
-    def watched(self: "LLMAgent", *args: Any, **kwargs: Any) -> Thought:
-        thought = method(self, *args, **kwargs)
-        self.model._watch.made.append(thought)
-        return thought
-
-    return cast(Method, watched)
+_watched = watched("model")
 
 
 class LLMAgent(CellAgent):

@@ -172,7 +172,14 @@ class LLMModel(mesa.Model):
     def add_row(self, table: str, *values: Any) -> None:
         """Add to one of the ``tables`` of ``self.datacollector``, with a value for each column in order."""
         collector = vars(self)["datacollector"]
-        collector.add_table_row(table, dict(zip(collector.tables[table], values, strict=True)))
+        if table not in collector.tables:
+            raise unknown("table", table, collector.tables)
+        if len(values) != len(columns := collector.tables[table]):
+            raise UsageError(
+                f"The table {table!r} takes a value for each of {', '.join(columns)}, but got {len(values)}. "
+                "For a dictionary, use `self.datacollector.add_table_row(table, row)`."
+            )
+        collector.add_table_row(table, dict(zip(columns, values, strict=True)))
 
     def release(self) -> None:
         """Let a model be freed once it is to get no more agents. Otherwise Mesa 3.3 keeps it for good."""

@@ -11,10 +11,10 @@ from typing import Any
 from llmabm.errors import InputError, unknown
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: str | Path) -> dict[str, Any]:
     """Read a TOML file as editors save it: UTF-8 with or without a byte-order mark, or UTF-16 with one."""
     try:
-        data = path.read_bytes()
+        data = Path(path).read_bytes()
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
         return copy.deepcopy(_parsed(text))
     except OSError as error:

@@ -5,17 +5,20 @@ and each goes on. The order is fixed, and does not depend on which replies were 
 """
 
 import contextlib
+import functools
 import gc
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable, Iterator, Sequence
+from operator import attrgetter
 from types import CoroutineType, coroutine
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from llmabm.errors import LLMABMError, MissingAnswer, UsageError
 from llmabm.llm.session import Question
 
 T = TypeVar("T")
 Thought = Coroutine[Any, Any, Any]
+Asking = TypeVar("Asking", bound=Callable[..., Thought])
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _NO_ASYNCIO = "Agents run without asyncio. To ask several questions at once, use `await llmabm.together(...)`."
@@ -132,8 +135,26 @@ class Watch:
         for thought in idle:
             thought.close()
         if idle and (cause is None or (isinstance(cause, Exception) and not isinstance(cause, LLMABMError))):
-            name = getattr(idle[0], "__name__", "A method")
             raise UsageError(
-                f"{name}() was called but never ran. In an agent, write `await self.{name}(...)` inside an "
-                f'`async def`. In the model, run that with `self.think(agents, "method")`, not `agents.do(...)`.'
+                f"{idle[0].__name__}() was called but never ran. In an agent, put `await` before it, inside an "
+                '`async def`. In the model, run it with `self.think(agents, "method")` or '
+                "`self.think_together([...])`, not `agents.do(...)`."
             ) from cause
+
+
+def watched(model: str) -> Callable[[Asking], Asking]:
+    """Show an ``async`` function's calls to the ``Watch``. ``model`` is the path to that from its first argument."""
+    made = attrgetter(f"{model}._watch.made")
+
+    def decorate(function: Asking) -> Asking:
+        first = next(iter(inspect.signature(function).parameters))
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Thought:
+            thought = function(*args, **kwargs)
+            made(args[0] if args else kwargs[first]).append(thought)
+            return thought
+
+        return cast(Asking, call)
+
+    return decorate

@@ -6,7 +6,7 @@ from helpers import Asker, Fake, ask
 from pydantic import BaseModel
 
 from llmabm import BackendError, InputError, LLMModel, LLMWarning, MissingAnswer, together
-from llmabm.llm import Session, Text, records
+from llmabm.llm import Scores, Session, Text, records
 
 
 def odds(*chances):
@@ -142,3 +142,10 @@ def test_five_messages_to_one_agent_in_a_step_all_arrive():
     assert model.think([*senders, hearer], "act", speak)[-1] == []  # Nothing arrives while agents think.
     assert [sender for sender, _ in hearer.receive()] == [*senders, hearer]
     assert hearer.receive() == []
+
+
+def test_scores_as_a_dictionary_are_refused_even_if_its_keys_are_numbers():
+    llm = Fake()
+    llm.score = lambda requests: [Scores({"1": -2.0, "2": -0.2}) for _ in requests]
+    with pytest.raises(BackendError, match="in the order of the options"):
+        ask(llm, lambda agent: agent.rate("How much?", 1, 2))

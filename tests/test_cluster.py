@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from helpers import COMMAND, SMOL, outputs, until
 from mock_server import completion, conformist, error
 
 from llmabm import BudgetExceeded, LLMABMError
-from llmabm.batch import open_run, replay, sweep
+from llmabm.batch import display, open_run, replay, sweep
 from llmabm.llm import Budget, ServerLLM
 
 pytestmark = pytest.mark.cluster
@@ -319,11 +318,18 @@ def test_local_workers_stop_quietly_at_ctrl_c_and_resume(server, alone, cli):
     assert outputs(Path("out")) == outputs(alone[0].path)
 
 
-def test_a_lost_scheduler_is_one_line(server, cli, tmp_path):
+def test_a_lost_scheduler_is_one_line(server, cli, tmp_path, monkeypatch):
     (tmp_path / "dask").mkdir()
     cluster = DaskCluster(tmp_path / "dask")
+    tell = display.tell
+
+    def tell_and_kill(message):
+        tell(message)
+        if "no workers" in message:
+            cluster.scheduler.kill()
+
+    monkeypatch.setattr(display, "tell", tell_and_kill)
     try:
-        threading.Timer(2, cluster.scheduler.kill).start()
         run = cli("sweep", "debate", "--llm", server.spec, "--scheduler", cluster.address, "--out", "out")
     finally:
         cluster.close()

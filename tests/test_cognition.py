@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from townsfolk import Words, townsfolk, write
 
-from llmabm import InputError, together
+from llmabm import InputError, UsageError, together
 from llmabm.cognition import DEFAULT_EMBEDDER, Mind, Planner, reflect
 from llmabm.cognition.planning import split
 from llmabm.llm import EmbedRequest, LocalLLM, TextRequest
@@ -226,3 +226,42 @@ def test_local_embeddings_give_the_similarities_that_sentence_transformers_publi
 def test_an_activity_is_read_whether_or_not_the_server_could_prefill(reply):
     planner = minded(lambda mind: planned(mind, invited=False), townsfolk(write=lambda request: reply))
     assert {part.text for part in planner.parts} == {"bake bread"}
+
+
+@pytest.mark.parametrize(
+    ("name", "forgetful"),
+    [
+        ("remember", lambda mind: mind.remember("The bridge is closed.", TUESDAY)),
+        ("recall", lambda mind: mind.recall("Bridge?", TUESDAY)),
+        ("agrees", lambda mind: mind.agrees("Go?", "N/A?")),
+        ("answer", lambda mind: mind.answer("Go?", TUESDAY)),
+        ("reflect", lambda mind: reflect(mind=mind, now=TUESDAY)),
+        ("plan_day", lambda mind: Planner(mind).plan_day(TUESDAY, TUESDAY + 12 * HOUR, PLACES)),
+        ("activity", lambda mind: Planner(mind).activity(TUESDAY)),
+    ],
+)
+def test_a_forgotten_await_stops_the_run(name, forgetful):
+    async def act(mind):
+        return bool(forgetful(mind))
+
+    with pytest.raises(UsageError, match=rf"{name}\(\) was called but never ran"):
+        minded(act)
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        (lambda mind: mind.remember("It rained.", 3), "must be a datetime"),
+        (lambda mind: mind.recall("Rain?", 3), "must be a datetime"),
+        (lambda mind: mind.remember("It rained.", TUESDAY, source=mind.agent), "source is text"),
+    ],
+)
+def test_a_wrong_time_or_source_is_named(action, message):
+    with pytest.raises(InputError, match=message):
+        minded(action)
+
+
+def test_without_torch_the_error_says_that_memories_need_an_embedder(monkeypatch):
+    monkeypatch.setattr("llmabm.llm.local.backend.PACKAGES", ["no_such_package"])
+    with pytest.raises(InputError, match="Name a server's model as the embedder"):
+        ask(townsfolk(), lambda agent: Mind(agent).remember("It rained.", TUESDAY))

@@ -65,7 +65,7 @@ def test_agents_do_on_an_async_method_is_an_error():
 
 @pytest.mark.parametrize("use", [lambda answer: None, lambda answer: answer + "!"])
 def test_a_missing_await_is_an_error(use):
-    with pytest.raises(UsageError, match=r"await self\.say"):
+    with pytest.raises(UsageError, match=r"say\(\) was called but never ran.*`await`"):
         ask(Fake(), lambda agent: use(agent.say("Hello")))
 
 
@@ -146,3 +146,13 @@ def test_values_in_a_prompt_stay_text():
 def test_a_wrong_prompt_is_refused(override, message):
     with pytest.raises(InputError, match=message):
         Prompts({"greeting": "Hi {name}"}, override)
+
+
+def test_a_row_that_does_not_fit_names_the_table_and_its_columns():
+    model = Counting()
+    model.datacollector = mesa.DataCollector(tables={"talks": ["who", "said"]})
+    with pytest.raises(UsageError, match="'talks' takes a value for each of who, said, but got 1"):
+        model.add_row("talks", {"who": 1, "said": "Hello"})
+    with pytest.raises(InputError, match="talks"):
+        model.add_row("talk", 1, "Hello")
+    assert model.datacollector.tables == {"talks": {"who": [], "said": []}}

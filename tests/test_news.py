@@ -286,3 +286,13 @@ def test_own_swaps_join_the_built_in_ones_and_an_unswapped_item_is_judged_as_it_
         "News: America and Russia talk\nDoes this news make America",
         "News: Moscow\nDoes this news make Russia",
     }
+
+
+def test_a_runs_summary_has_its_error_against_the_truth(turning, tmp_path):
+    (tmp_path / "truth.csv").write_text("year,favorable,unfavorable\n2005,60,30\n2006,20,\n2007,90,5\n")
+    model = ran(corpus=turning, n=6, truth="truth.csv")
+    first, second = years(model).itertuples()
+    gaps = [first.favorable - 60, first.unfavorable - 30, second.favorable - 20]
+    assert model.summary()["error"] == pytest.approx(sum(map(abs, gaps)) / 3)
+    gaps = [first.control_favorable - 60, first.control_unfavorable - 30, second.control_favorable - 20]
+    assert model.summary()["control_error"] == pytest.approx(sum(map(abs, gaps)) / 3)

@@ -156,3 +156,8 @@ def test_a_mean_is_never_set_against_a_likeliest_rating():
     summary = run("partisan", "out", llm=llm, cycles=1).summary
     assert [row["change"]["value"] for row in summary["values"]["movements"]] == [0] * 5
     assert summary["numbers"]["democrat_before"] == summary["numbers"]["democrat_after"] == 6
+
+
+def test_one_repetition_gives_no_verdict():
+    folder = run("partisan", "out", llm=scripted(), lineups="republican+democrat", repetitions=1)
+    assert [row["verdict"] for row in folder.summary["values"]["convergence"]] == ["too few to tell"]

@@ -187,7 +187,7 @@ def test_mended_code_may_finish_a_run_but_not_overwrite_a_finished_one(server, c
     (tmp_path / "talk.py").write_text(MODEL)
     assert (cli(*arguments).status, len(server.requests)) == (0, 4)
     (tmp_path / "talk.py").write_text(MODEL + "# changed\n")
-    assert "file has changed" in cli(*arguments).err
+    assert "code has changed" in cli(*arguments).err
 
 
 @pytest.mark.parametrize(
@@ -261,3 +261,21 @@ def test_a_models_own_tables_are_saved_whole_and_cannot_name_another_folder():
     assert list(folder.table("empty").columns) == ["run", "x"]
     with pytest.raises(InputError, match="needs a name"):
         run(Diarist, "other", table="../diary")
+
+
+def test_an_edit_to_an_imported_file_is_a_change_of_code_and_gets_a_new_folder(server, cli, talk, tmp_path):
+    arguments = ["run", talk, "--llm", server.spec]
+    (tmp_path / "talk.py").write_text("import talk_rules\n" + MODEL)
+    (tmp_path / "talk_rules.py").write_text("RATE = 1\n")
+    assert cli(*arguments).status == 0
+    (first,) = (tmp_path / "runs").iterdir()
+    (tmp_path / "talk_rules.py").write_text("RATE = 20\n")
+    assert "code has changed" in cli(*arguments, "--out", str(first)).err
+    assert (cli(*arguments).status, len(server.requests)) == (0, 8)
+    assert (cli(*arguments).status, len(server.requests)) == (0, 8)
+    assert sorted(path.name for path in first.parent.iterdir()) == [first.name, f"{first.name}-2"]
+
+    manifest = json.loads((first / "manifest.json").read_text())
+    del manifest["study"]["imports_sha256"]
+    (first / "manifest.json").write_text(json.dumps(manifest))
+    assert (cli(*arguments, "--out", str(first)).status, len(server.requests)) == (0, 8)

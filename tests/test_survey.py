@@ -243,3 +243,13 @@ def test_drift_pairs_the_same_people_in_any_format_and_never_strangers(own, cli,
         run("survey", f"run-{name}", llm=Fake(), **own | {"file": name})
     assert json.loads(cli("drift", "run-people.csv", "run-people.parquet", "--json").out)[0]["n"] == 2
     assert "share no respondent" in cli("drift", "run-people.csv", "run-others.csv").err
+
+
+def test_a_sweeps_results_have_each_questions_weighted_means(own):
+    def score(request):
+        answer = "80" if "Green" in system(request) else "20"
+        return [0 if option == answer else -50 for option in request.options]
+
+    folder = sweep("survey", "out", llm=Fake(score), vary={"persona": ["full", "none"]}, unasked=True, **own)
+    assert list(folder.results["human_cats"]) == pytest.approx([(100 + 3 * 1) / 4] * 2)
+    assert list(folder.results["synthetic_cats"]) == pytest.approx([(80 + 3 * 20) / 4, 20])

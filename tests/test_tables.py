@@ -11,7 +11,10 @@ from hypothesis import strategies as st
 
 from llmabm import InputError
 from llmabm.networks import read_network
-from llmabm.tables import binary, dates, numbers, read_table, text
+from llmabm.prompts import read_toml
+from llmabm.respondents import read_codebook
+from llmabm.tables import binary, dates, numbers, read_records, read_table, read_text, text
+from llmabm.training import read_examples
 
 CLEAN = pd.DataFrame(
     {"Name": ["Zoë", "007", "a, b"], "Score": [1.5, None, -2.0], "Day": pd.to_datetime(["2021-01-31"] * 3)}
@@ -121,3 +124,17 @@ def test_a_dot_is_missing_among_decimal_commas_and_half_an_emoji_is_read(tmp_pat
     assert numbers(column("0,84", ".", "1,2"), "day", allow_missing=True).dropna().tolist() == [0.84, 1.2]
     (tmp_path / "t.jsonl").write_text('{"text": "hi \\ud83d"}')
     assert read_table(tmp_path / "t.jsonl", ["text"])["text"].tolist() == ["hi ?"]
+
+
+def test_every_public_reader_takes_a_path_as_text(tmp_path):
+    files = {"ties.csv": "source,target\na,b\n", "rows.jsonl": '{"question": "Q", "answer": "A"}', "a.toml": "a = 1"}
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert read_text("a.toml") == "a = 1"
+    assert read_toml("a.toml") == {"a": 1}
+    assert list(read_table("ties.csv", ["source"])["target"]) == ["b"]
+    assert list(read_records("rows.jsonl")) == [(1, {"question": "Q", "answer": "A"})]
+    assert read_examples("rows.jsonl")[0].answer == "A"
+    assert read_network("ties.csv") == read_network(tmp_path / "ties.csv")
+    with pytest.raises(InputError, match=r"a\.toml: "):
+        read_codebook("a.toml")

@@ -73,14 +73,14 @@ class Coordinator:
 
     def _outcomes(self) -> Iterator[Outcome]:
         try:
-            switchboard = Switchboard(self._client, self._events.put)
-            while event := self._next_event():
-                if isinstance(event, Exception):
-                    raise event
-                if isinstance(event, Request):
-                    switchboard.reply(event, self._serve(event))
-                elif outcome := self._receive(*event):
-                    yield outcome
+            with contextlib.closing(Switchboard(self._client, self._events.put)) as switchboard:
+                while event := self._next_event():
+                    if isinstance(event, Exception):
+                        raise event
+                    if isinstance(event, Request):
+                        switchboard.reply(event, self._serve(event))
+                    elif outcome := self._receive(*event):
+                        yield outcome
         except (ConnectionError, CommClosedError, CancelledError) as error:
             raise LLMABMError(f"The Dask scheduler was lost: {error}") from error
         except ImportError as error:

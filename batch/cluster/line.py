@@ -1,5 +1,6 @@
 """Workers' requests to the process that holds the folder. They go through the scheduler, which all can reach."""
 
+import contextlib
 import itertools
 import pickle
 import threading
@@ -13,6 +14,7 @@ from distributed import Client, Queue, get_client, get_worker
 from llmabm.llm.desk import Closing
 
 _SECONDS_BETWEEN_CHECKS = 2
+_HANG_UP = b""
 
 
 class Request(NamedTuple):
@@ -54,7 +56,15 @@ class Switchboard:
         self._client, self._deliver = client, deliver
         self._requests = Queue(client.id, client)
         self._replies: dict[tuple[str, int], Queue] = {}
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def close(self) -> None:
+        """End the wait for a request, which Dask would report as an error if it outlived the client."""
+        if self._listener.is_alive() and self._client.status == "running":
+            with contextlib.suppress(OSError):
+                self._requests.put(_HANG_UP)
+                self._listener.join(_SECONDS_BETWEEN_CHECKS)
 
     def reply(self, request: Request, value: object) -> None:
         if (caller := request.caller) not in self._replies:
@@ -62,15 +72,11 @@ class Switchboard:
         self._replies[caller].put(cloudpickle.dumps((request.number, value)))
 
     def _listen(self) -> None:
-        while self._client.status == "running":
-            try:
-                message = self._requests.get(timeout=_SECONDS_BETWEEN_CHECKS)
-            except TimeoutError:
-                continue
-            except Exception as error:
-                self._deliver(ConnectionError(error))
-                return
-            self._deliver(pickle.loads(message))
+        try:
+            while (message := self._requests.get()) != _HANG_UP:
+                self._deliver(pickle.loads(message))
+        except Exception as error:
+            self._deliver(ConnectionError(error))
 
 
 def _is_connected(client: str, dask_scheduler: Any) -> bool:

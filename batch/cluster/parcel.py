@@ -1,12 +1,9 @@
 """A plan packed for a worker that shares no disk, with the code and prompts of a user's model."""
 
-import ast
 import importlib
-import importlib.util
 import os
 import pickle
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -41,16 +38,13 @@ class Parcel:
             raise InputError(f"The model or its back end cannot be sent to workers: {error}.") from None
         study, module = plan.study, plan.study.model.__module__
         prompts = [] if study.built_in else [path.read_bytes() for path in study.model.prompt_files()]
-        if study.built_in or not study.file or {"site-packages", "dist-packages"} & set(study.file.parts):
+        if not (own := study.code()):
             return cls(llmabm.__version__, packed, prompts)
-        file = study.file.resolve()
-        home = file.parents[module.count(".") + (file.name == "__init__.py")]
-        paths, modules = _own_code(file, home, module.partition(".")[0])
+        code = dict(own.files)
         if module == "__main__":  # Its classes are in the pickle, and the script itself may hold a key.
-            paths.remove(file)
-        code = {path.relative_to(home).as_posix(): path.read_bytes() for path in paths}
-        main = file.name if module.startswith(USER_MODULE) else None
-        return cls(llmabm.__version__, packed, prompts, code, str(home), modules, main)
+            del code[own.main]
+        main = own.main if module.startswith(USER_MODULE) else None
+        return cls(llmabm.__version__, packed, prompts, code, str(own.home), own.modules, main)
 
     def install(self, scratch: Path) -> None:
         """Once for each process. Unless this machine has the very same code, it is imported from ``scratch``."""
@@ -82,27 +76,3 @@ class Parcel:
         if self.prompts:
             plan.study.model.prompts_file = [scratch / f"{number}.toml" for number in range(len(self.prompts))]
         return plan
-
-
-def _own_code(file: Path, home: Path, package: str) -> tuple[set[Path], frozenset[str]]:
-    """The file, and every module and package in ``home`` that it imports, however indirectly. Also their names."""
-    paths, modules, names = {file}, set(), [package, *_imports(file)]
-    while names:
-        name = names.pop()
-        if name in modules or name in ("llmabm", "__main__") or not (spec := importlib.util.find_spec(name)):
-            continue
-        for place in (Path(each).resolve() for each in spec.submodule_search_locations or [spec.origin or "."]):
-            if place.parent == home and place.exists():
-                sources = list(place.rglob("*.py")) if place.is_dir() else [place]
-                modules.add(name)
-                paths.update(sources)
-                names += [each for source in sources if source.suffix == ".py" for each in _imports(source)]
-    return paths, frozenset(modules)
-
-
-def _imports(file: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.partition(".")[0]

@@ -14,13 +14,14 @@ from llmabm.errors import InputError, MissingAnswer
 from llmabm.llm.local.backend import DEFAULT_EMBEDDER
 from llmabm.llm.protocol import Backend
 from llmabm.prompts import Prompts, read_toml
-from llmabm.thinking import together
+from llmabm.thinking import together, watched
 
 PROMPTS = Path(__file__).with_name("prompts.toml")
 """List it in a model's ``prompts_file`` to have these prompts recorded with a run, and open to overrides."""
 
 _MOST_CANDIDATES = 200
 _LEAST_SPAN = 1.5
+_watched = watched("agent.model")
 
 
 class Failure(NamedTuple):
@@ -63,6 +64,7 @@ class Mind:
         self.prompts = Prompts(read_toml(PROMPTS) | agent.model.prompts.templates)
         self._interviews = 0
 
+    @_watched
     async def remember(
         self,
         text: str,
@@ -77,6 +79,9 @@ class Mind:
         """Store ``text`` as it is. The LLM rates its importance, unless that is given."""
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"A memory must be text that is not blank, not {text!r}.")
+        if not isinstance(source, str):
+            raise InputError(f"A memory's source is text, such as an agent's name, not {source!r}.")
+        _check_time(now)
         if importance is None:
             with self.attempt("importance", now):
                 importance = await self.importance(text)
@@ -91,10 +96,12 @@ class Mind:
             self.unreflected += importance or 0
         return memory
 
+    @_watched
     async def recall(
         self, query: str, now: datetime, *, tokens: int | None = None, without: Collection[str] = ()
     ) -> list[Memory]:
         """The best memories for ``query`` that fit in ``tokens``, best first, leaving out the kinds in ``without``."""
+        _check_time(now)
         if self.amnesia:
             return []
         ranked = self.memories.retrieve(await self.embed(query), now, _MOST_CANDIDATES, without)
@@ -107,9 +114,11 @@ class Mind:
         """Memories as a list for a prompt."""
         return listing(memories, now, self.tokens, numbered=numbered)
 
+    @_watched
     async def embed(self, text: str) -> tuple[float, ...]:
         return await self.agent.embed(text, llm=self.embedder, purpose="interview" if self._interviews else "embed")
 
+    @_watched
     async def importance(self, text: str) -> int:
         """From 1 to 10. It is asked with no persona, so all who see one event share one call.
 
@@ -127,6 +136,7 @@ class Mind:
         # A model that cannot tell the examples apart gives flat ratings, and not noise blown up to full scale.
         return round(1 + 9 * min(1, max(0, (known[0] - low) / max(high - low, _LEAST_SPAN))))
 
+    @_watched
     async def agrees(self, prompt: str, baseline: str, *, purpose: str = "choose") -> bool:
         """A drawn answer to a yes/no question, less the LLM's lean on ``baseline``: the question with no content."""
         asked = (self.agent.score(text, YES_NO, instruct=False, purpose=purpose) for text in (prompt, baseline))
@@ -135,6 +145,7 @@ class Mind:
             return self.agent.draw({option: scores[option] - lean[option] for option in YES_NO}) == "Yes"
         return await self.agent.choose(prompt, YES_NO, instruct=False, sampled=True, purpose=purpose) == "Yes"
 
+    @_watched
     async def answer(
         self,
         question: str,
@@ -195,3 +206,10 @@ class Mind:
             self._interviews -= 1
             if not self._interviews:
                 self.agent.random.setstate(self._random_state)
+
+
+def _check_time(now: object) -> None:
+    if not isinstance(now, datetime):
+        raise InputError(
+            f"`now` must be a datetime on the model's clock, such as START + timedelta(hours=step), not {now!r}."
+        )

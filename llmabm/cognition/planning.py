@@ -12,13 +12,14 @@ from llmabm.cognition.memory import Memory
 from llmabm.cognition.mind import Mind
 from llmabm.cognition.wording import YES_NO, clock, items, part_of_day, weekday, within
 from llmabm.errors import InputError
-from llmabm.thinking import together
+from llmabm.thinking import together, watched
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 LONGEST_STEP, SHORTEST_STEP = 15 * MINUTE, 5 * MINUTE
 PARTS_OF_A_DAY = 6
 PART_IMPORTANCE, DETAIL_IMPORTANCE = 5, 1
 Span = tuple[datetime, datetime]
+_watched = watched("mind.agent.model")
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Planner:
         self._steps: list[Activity] = []
         self._end: datetime | None = None
 
+    @_watched
     async def plan_day(self, now: datetime, end: datetime, places: Sequence[str]) -> None:
         """First the one thing that the agent most wants to do today, then the rest of the day around it."""
         if not now < end <= now + DAY:
@@ -64,6 +66,7 @@ class Planner:
         parts = sorted(filter(None, [highlight, *routine]), key=lambda part: part.start)
         self.parts = await together(*(self._store(part, now, PART_IMPORTANCE, memories) for part in parts))
 
+    @_watched
     async def react(self, news: Sequence[Memory], now: datetime, places: Sequence[str]) -> Activity | None:
         """Decide whether ``news`` calls for something today, and if so, put that in place of what was planned."""
         mind = self.mind
@@ -85,6 +88,7 @@ class Planner:
         self.parts = sorted([*around(self.parts, part), part], key=lambda part: part.start)
         return part
 
+    @_watched
     async def activity(self, now: datetime) -> Activity | None:
         """The step to take at ``now``, or None if nothing is planned."""
         if not (part := _at(self.parts, now)):
@@ -95,6 +99,7 @@ class Planner:
             self._steps = await self._refine(hour, split((now, hour.end), LONGEST_STEP, SHORTEST_STEP), now, "steps")
         return _at(self._steps, now)
 
+    @_watched
     async def improvise(self, now: datetime, places: Sequence[str]) -> Activity | None:
         """What to do until the next full hour, with no plan made or remembered."""
         context = self._context(await self._recall(now), now, places)

@@ -7,12 +7,13 @@ from llmabm.cognition.memory import Memory
 from llmabm.cognition.mind import Mind
 from llmabm.cognition.wording import items, whole_sentences, within
 from llmabm.errors import InputError
-from llmabm.thinking import together
+from llmabm.thinking import together, watched
 
 RECENT = 100
 _CITATION = re.compile(r"\s*[(\[](?:[a-z]+:? )*(\d+(?:(?:,| and) ?(?:[a-z]+ )*\d+)*)[)\]]", re.IGNORECASE)
 
 
+@watched("agent.model")
 async def reflect(mind: Mind, now: datetime, *, questions: int = 3, insights: int = 5) -> list[Memory]:
     """Store and return up to ``questions`` x ``insights`` reflections. Call it when ``mind.unreflected`` is high.
 

@@ -8,7 +8,7 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -163,6 +163,8 @@ def _checked(backend: Backend, request: Any, reply: Reply) -> Reply:
             raise BackendError(f"{backend} returned an embedding that is empty or not finite.")
         return dataclasses.replace(reply, vector=vector)
     if isinstance(reply, Scores):
+        if isinstance(reply.logprobs, Mapping):
+            raise BackendError(f"{backend} gave Scores a dictionary. It takes a list, in the order of the options.")
         logprobs = tuple(map(float, reply.logprobs))
         if logprobs and (len(logprobs) != len(request.options) or not all(map(math.isfinite, logprobs))):
             raise BackendError(f"{backend} scored {len(request.options)} options as {list(logprobs)}.")

@@ -70,12 +70,13 @@ def from_parameter(
     return NetworkData(**load(network, read_network, directed)).to_graph()
 
 
-def read_network(path: Path, directed: bool = False) -> dict[str, Any]:
+def read_network(path: str | Path, directed: bool = False) -> dict[str, Any]:
     """A GraphML file or an edge list, as the fields of ``NetworkData``.
 
     An edge list is a table with the columns source, target and optionally weight; or, with no header, two
     labels and an optional weight a line, separated by spaces. ``directed`` applies to edge lists only.
     """
+    path = Path(path)
     text = "" if path.suffix.lower() in (*WORKBOOKS, *DATA_FILES) else read_text(path)
     if text.lstrip().startswith("<"):
         try:

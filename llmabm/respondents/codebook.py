@@ -120,7 +120,7 @@ class Codebook(_Strict):
         return {column_name(name) for name in [self.id, self.weight, *(part.column for part in parts)] if name}
 
 
-def read_codebook(path: Path) -> dict[str, Any]:
+def read_codebook(path: str | Path) -> dict[str, Any]:
     try:
         return Codebook.model_validate(read_toml(path)).model_dump(mode="json")
     except ValidationError as error:

@@ -23,7 +23,7 @@ _MOST_NAMES_SHOWN = 40
 
 
 def read_table(
-    path: Path,
+    path: str | Path,
     needs: Sequence[str],
     aliases: Mapping[str, str] | None = None,
     *,
@@ -40,6 +40,7 @@ def read_table(
     A Stata or SPSS column in which every value has a label of its own holds the labels, unless ``codes`` is
     set. Either way, ``attrs["labels"]`` has each column's label for each code.
     """
+    path = Path(path)
     header, suffix = _Header(path, needs, aliases or {}, or_else, only), path.suffix.lower()
     labels: binary.Labels = {}
     if suffix in binary.DATA_FILES:

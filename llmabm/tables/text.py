@@ -18,9 +18,9 @@ def check_size(path: Path) -> None:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def read_text(path: Path) -> str:
+def read_text(path: str | Path) -> str:
     """A file's text, in UTF-8, UTF-16 with a byte-order mark, or else Windows-1252. Lines end in "\\n"."""
-    check_size(path)
+    check_size(path := Path(path))
     try:
         data = path.read_bytes()
         try:
@@ -36,7 +36,7 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_records(path: str | Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object of a JSON Lines file with its line number, or of a JSON list with its place."""
     text = read_text(path)
     number = 1

@@ -24,7 +24,7 @@ class Example(NamedTuple):
     rejected: str | None = None
 
 
-def read_examples(path: Path) -> list[Example]:
+def read_examples(path: str | Path) -> list[Example]:
     """A table with the columns question, answer and, for DPO, rejected."""
     table = read_table(path, ["question", "answer"], _ALIASES)
     for column in "question", "answer":

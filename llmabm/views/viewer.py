@@ -22,7 +22,7 @@ from llmabm.views.panels import Chart, Dot, Panel, Scene, View
 if TYPE_CHECKING:
     from llmabm.model import LLMModel
 
-MOST_KINDS, MOST_CHARTS, MOST_LINES, LARGEST_SPRING = 7, 3, 3000, 300
+MOST_KINDS, MOST_CHARTS, MOST_LINES, MOST_NAMES, LARGEST_SPRING = 7, 3, 3000, 16, 300
 _RULES = ("ge", "gt", "le", "lt", "multiple_of")
 
 
@@ -86,6 +86,9 @@ class Viewer:
         name = self.color_by or next(reversed(rows[0]), "") if rows else ""
         looks, legend = self._looks([row.get(name) for row in rows])
         dots = [Dot(agent.unique_id, 0, 0, *look) for agent, look in zip(agents, looks, strict=True)]
+        if len(agents) <= MOST_NAMES:
+            names = (str(getattr(agent, "name", None) or "")[:20] for agent in agents)
+            dots = [dot._replace(label=own) for dot, own in zip(dots, names, strict=True)]
         title = f"Agents, by {name}" if name else "Agents"
         cells: list[Any] = [
             getattr(getattr(each, "cell", None), "coordinate", getattr(each, "pos", None)) for each in agents

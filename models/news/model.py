@@ -63,6 +63,9 @@ class News(LLMModel):
         records.note_year(self, edited, picks, readings)
         self.datacollector.collect(self)
 
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | records.errors(self)
+
     @property
     def year(self) -> int:
         return self.corpus.years[self.current_step]

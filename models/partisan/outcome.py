@@ -109,7 +109,7 @@ class Outcome:
                 "before": first[0],
                 "after": last[0],
                 "change": change,
-                "verdict": verdicts.get(change.sign, "no clear change"),
+                "verdict": "too few to tell" if np.isnan(change.se) else verdicts.get(change.sign, "no clear change"),
                 "meeting point": estimate(np.mean(list(after.values()), axis=0)),
             }
 

@@ -1,7 +1,9 @@
 """A synthetic survey: in each step, a few more respondents' stand-ins answer every question."""
 
 import math
+import operator
 import random
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal
 
 import mesa
@@ -91,6 +93,23 @@ class Survey(LLMModel):
                 self.missing += self.params.draws - len(reply.draws)
         self.surveyed += len(people)
         self.datacollector.collect(self)
+
+    def summary(self) -> dict[str, Any]:
+        """With the weighted means of each question that has a scale, over those who have both answers."""
+        answers, people = (self.datacollector.tables[name] for name in ("answers", "respondents"))
+        weights = dict(zip(people["respondent"], people["weight"], strict=True))
+        numbers = super().summary()
+        for name, question in self.questions.items():
+            rows = zip(*(answers[column] for column in ("question", "respondent", "human", "chances")), strict=True)
+            both = [
+                (weights[who], human, math.fsum(map(operator.mul, chances, question.scale)))
+                for asked, who, human, chances in rows
+                if asked == name and human is not None and chances
+            ]
+            if both and not question.is_categorical:
+                shares, real, synthetic = zip(*both, strict=True)
+                numbers |= {f"human_{name}": fmean(real, shares), f"synthetic_{name}": fmean(synthetic, shares)}
+        return numbers
 
     @property
     def total_steps(self) -> int:

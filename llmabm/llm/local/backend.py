@@ -85,7 +85,8 @@ class LocalLLM(Backend):
 
     @functools.cached_property
     def _files(self) -> ModelFiles:
-        require("Local models need", PACKAGES, "local")
+        embedder = f"Memories need embeddings. Name a server's model as the embedder, or else {self.name} needs"
+        require(embedder if self.name == DEFAULT_EMBEDDER else "Local models need", PACKAGES, "local")
         files = locate(self.model, self.options.revision)
         if files.adapter:
             require("An adapter needs", ["peft"], "train")
