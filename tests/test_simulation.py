@@ -214,6 +214,18 @@ def test_any_model_on_a_grid_gets_a_picture_and_controls():
     assert list(figures(Plot(llm=Fake()))) == ["Agents"]
 
 
+@pytest.mark.parametrize(("n", "labels"), [(16, ["Ada", "7", "x" * 20, *[""] * 13]), (17, [""] * 17)])
+def test_agents_are_labelled_by_name_until_they_are_a_crowd(n, labels):
+    class Club(LLMModel):
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+            for agent, name in zip([LLMAgent(self) for _ in range(n)], ["Ada", 7, "x" * 50, None], strict=False):
+                agent.name = name
+
+    (scene,) = settled(started(named(Club, Fake(), {}))).frame.view.panels
+    assert [dot.label for dot in scene.dots] == labels
+
+
 def test_the_inspector_has_the_exact_prompt_and_the_llms_chances():
     llm = Fake(lambda request: [-1.0, -1.0 - 1.0986123])
     running = settled(started(named(EXAMPLE, llm, {"n": 5}), 1))
