@@ -17,6 +17,8 @@ hypothesis.settings.register_profile("quick", derandomize=True, max_examples=100
 hypothesis.settings.load_profile("quick")
 if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads wait for each other, so they must not share cores.
     os.environ["OMP_NUM_THREADS"] = str(max(1, os.cpu_count() // int(os.environ["PYTEST_XDIST_WORKER_COUNT"])))
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests start and interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):

@@ -217,6 +217,8 @@ def test_any_model_on_a_grid_gets_a_picture_and_controls():
 @pytest.mark.parametrize(("n", "labels"), [(16, ["Ada", "7", "x" * 20, *[""] * 13]), (17, [""] * 17)])
 def test_agents_are_labelled_by_name_until_they_are_a_crowd(n, labels):
     class Club(LLMModel):
+        total_steps = 1
+
         def __init__(self, **kwargs):
             super().__init__(**kwargs)
             for agent, name in zip([LLMAgent(self) for _ in range(n)], ["Ada", 7, "x" * 50, None], strict=False):
