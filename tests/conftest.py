@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 import signal
@@ -19,6 +20,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads wait for each other, 
     os.environ["OMP_NUM_THREADS"] = str(max(1, os.cpu_count() // int(os.environ["PYTEST_XDIST_WORKER_COUNT"])))
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests start and interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+gc.set_threshold(50_000)  # With torch imported, the default spends a tenth of the tests' time collecting.
 
 
 def pytest_runtest_setup(item):

@@ -197,7 +197,8 @@ def test_bad_input_is_refused_before_any_work(base, cli, tmp_path, arguments, er
 
 
 def test_the_command_on_a_real_model(cli, tmp_path):
-    small = ["--set", "questions=2", "--set", "answers=2", "--set", "learning_rate=0.002"]
+    small = ["--set", "questions=2", "--set", "answers=2", "--set", "learning_rate=0.002", "--held-out", "own.txt"]
+    (tmp_path / "own.txt").write_text("Rain fell all night.\n\nThe bus was late.\n\nBread needs time to rise.")
     result = cli(
         "finetune", "--llm", f"hf:{SMOL}", "--set", "group=democrat", "--set", "epochs=3", *small, "--out", "out"
     )

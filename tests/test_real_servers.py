@@ -20,7 +20,7 @@ from llmabm.llm import LocalLLM, Message, ScoreRequest, ServerLLM
 
 pytestmark = [pytest.mark.servers, pytest.mark.local]
 
-TOLERANCE = 0.02  # In an option's probability. The servers hold weights and attention state in 16 bits.
+TOLERANCE = 0.02  # In an option's probability. Ollama's weights, and both servers' attention state, are 16-bit.
 # ChatML that leaves a closing assistant message open, so that the model continues it.
 MODELFILE = '''FROM ./weights
 TEMPLATE """{{- range $i, $m := .Messages }}{{ if $i }}<|im_end|>
@@ -30,6 +30,7 @@ TEMPLATE """{{- range $i, $m := .Messages }}{{ if $i }}<|im_end|>
 {{ end }}{{ end }}"""
 PARAMETER stop <|im_end|>
 PARAMETER num_ctx 512
+PARAMETER num_thread 1
 '''
 
 
@@ -83,12 +84,13 @@ def ollama(home):
 
 @pytest.fixture(scope="module")
 def llama_cpp(home, ollama):
-    """It serves the GGUF file that Ollama converted."""
+    """It serves the GGUF file that Ollama converted, widened: conda-forge's build is slow in 16 bits."""
     binary, port = program("llama-server"), free_port()
-    gguf = max((home / "models" / "blobs").iterdir(), key=lambda path: path.stat().st_size)
+    blob, gguf = max((home / "models" / "blobs").iterdir(), key=lambda path: path.stat().st_size), home / "f32.gguf"
+    subprocess.run([program("llama-quantize"), blob, gguf, "F32"], check=True, capture_output=True, timeout=300)
     flags = ["--offline", "--chat-template", "chatml", "--ctx-size", "512", "--host", "127.0.0.1", "--port", str(port)]
     url = f"http://127.0.0.1:{port}/v1"
-    with serving([binary, "--model", gguf, *flags], url, home / "llama.log"):
+    with serving([binary, "--model", gguf, "--threads", "1", *flags], url, home / "llama.log"):
         yield url
 
 
