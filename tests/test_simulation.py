@@ -228,6 +228,16 @@ def test_agents_are_labelled_by_name_until_they_are_a_crowd(n, labels):
     assert [dot.label for dot in scene.dots] == labels
 
 
+@pytest.mark.parametrize("value", [12, -0.0125, 250_000])
+def test_a_charts_labels_stay_inside_the_picture(value):
+    model = LLMModel(llm=Fake())
+    model.datacollector = mesa.DataCollector({"wealth": lambda model: value})
+    model.datacollector.collect(model)
+    figure = figures(model)["wealth"]
+    figure.draw_without_rendering()
+    assert all(figure.bbox_inches.contains(*corner) for corner in figure.get_tightbbox().corners())
+
+
 def test_the_inspector_has_the_exact_prompt_and_the_llms_chances():
     llm = Fake(lambda request: [-1.0, -1.0 - 1.0986123])
     running = settled(started(named(EXAMPLE, llm, {"n": 5}), 1))

@@ -194,6 +194,7 @@ def _short(value: float) -> str:
 
 def _series(name: str, values: list[Any], step: int) -> Figure:
     figure, axes = small_axes("step", name)
+    figure.set_layout_engine("constrained")  # A user's numbers can be of any width.
     axes.plot(
         range(step + 1 - len(values), step + 1),
         [float(each) if _is_number(each) else np.nan for each in values],
