@@ -100,13 +100,15 @@ class Survey(LLMModel):
         weights = dict(zip(people["respondent"], people["weight"], strict=True))
         numbers = super().summary()
         for name, question in self.questions.items():
+            if question.is_categorical:
+                continue
             rows = zip(*(answers[column] for column in ("question", "respondent", "human", "chances")), strict=True)
             both = [
                 (weights[who], human, math.fsum(map(operator.mul, chances, question.scale)))
                 for asked, who, human, chances in rows
                 if asked == name and human is not None and chances
             ]
-            if both and not question.is_categorical:
+            if both:
                 shares, real, synthetic = zip(*both, strict=True)
                 numbers |= {f"human_{name}": fmean(real, shares), f"synthetic_{name}": fmean(synthetic, shares)}
         return numbers
