@@ -93,10 +93,11 @@ def _download(name: str, revision: str | None) -> Path:
         if (folder / "config.json").exists() or (folder / ADAPTER_CONFIG).exists():
             return folder
     try:
+        commit = _commit(name, revision)
         for weights in [*_WEIGHTS, ADAPTER_WEIGHTS]:
             wanted = [*_SETTINGS, weights]
             nested = "[!1]*/*"  # Of the subfolders, only an encoder's 1_Pooling is read.
-            folder = Path(snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns=nested))
+            folder = Path(snapshot_download(name, revision=commit, allow_patterns=wanted, ignore_patterns=nested))
             if any(folder.glob(weights)):
                 break
     except errors.GatedRepoError:
@@ -105,6 +106,8 @@ def _download(name: str, revision: str | None) -> Path:
         raise InputError(f"The model {name} has no revision {revision!r}.") from None
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         raise InputError(f"Unknown model {name!r}: it is neither a folder nor a model on the hub.") from None
+    except errors.RemoteEntryNotFoundError:
+        raise InputError(f"{name} is not a transformers model: it has no config.json.") from None
     except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
         raise InputError(
             f"Unknown model {name!r}: it is not a folder, and the hub did not supply it. "
@@ -114,6 +117,17 @@ def _download(name: str, revision: str | None) -> Path:
         raise BackendError(f"The download of {name} failed: {type(error).__name__}: {error}") from None
     _remember(memo, str(folder))
     return folder
+
+
+def _commit(name: str, revision: str | None) -> str:
+    """The commit that serves the model's config, as transformers finds it. A mirror's listing can name another."""
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        config = hf_hub_download(name, "config.json", revision=revision)
+    except errors.EntryNotFoundError:
+        config = hf_hub_download(name, ADAPTER_CONFIG, revision=revision)
+    return Path(config).parent.name
 
 
 def _digest(paths: list[Path]) -> str:
