@@ -15,6 +15,7 @@ from llmabm.batch.versions import versions
 from llmabm.llm import Backend, Budget, EmbedRequest, Message, ScoreRequest, Scores, ServerLLM, Text, TextRequest, parse
 from llmabm.llm.budget import Ledger
 from llmabm.llm.dispatch import Dispatcher
+from llmabm.llm.local import memory, precision
 from llmabm.llm.local.backend import PACKAGES, LocalLLM
 from llmabm.llm.protocol import Reply, Request
 from llmabm.llm.store import CallStore, cache_folder
@@ -36,7 +37,7 @@ def installation() -> Iterator[tuple[str, str]]:
     else:
         from llmabm.llm.local.hardware import best_device
 
-        yield "local models", f"yes, on {best_device()}"
+        yield "local models", f"yes, on {best_device()}, with {memory.available_bytes() / 1e9:.1f} GB of memory free"
 
 
 def trials(backend: Backend) -> Iterator[tuple[str, str]]:
@@ -94,8 +95,12 @@ def trials(backend: Backend) -> Iterator[tuple[str, str]]:
             yield name, f"no: {error}"
     if not any(isinstance(reply, Text | Scores) for reply in replies) and errors:
         raise errors[0]
-    if isinstance(backend, LocalLLM) and backend.identity()["dtype"] == "float32" and Scores in map(type, replies):
-        yield "bfloat16", _in_bfloat16(backend)
+    if isinstance(backend, LocalLLM) and Scores in map(type, replies):
+        files = backend._files
+        sizes = (f"{precision.needed_bytes(files, each) / 1e9:.1f} GB in {each}" for each in precision.choices(files))
+        yield "memory", f"about {', '.join(sizes)}"
+        if backend.identity()["dtype"] == "float32" and files.weight_bytes <= precision.SMALL_MODEL_BYTES:
+            yield "bfloat16", _in_bfloat16(backend)
     if isinstance(backend, ServerLLM):
         yield "server", backend.kind
     yield from (("fingerprint", name) for name in sorted({reply.fingerprint for reply in replies} - {""}))

@@ -23,6 +23,7 @@ PACKAGES = [
     "torch",
     "transformers",
     "llguidance",
+    "onnxruntime",
     "peft",
 ]
 

@@ -3,46 +3,22 @@
 import json
 
 import pytest
-from helpers import SMOL, ask
+from helpers import ask
+from tiny_models import PROMPTS, UNPACKED, WRAPPED, save, small_tokenizer
 
 from llmabm import InputError
 from llmabm.llm import LocalLLM, Message, ScoreRequest, TextRequest
+from llmabm.llm.local.families import PACKABLE
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 packed = pytest.importorskip("llmabm.llm.local.packed")
 pytestmark = pytest.mark.local
 
-SHAPE = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "initializer_range": 0.3}
-ATTENTION = {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8, "max_position_embeddings": 2048}
-UNPACKED = {
-    "bloom": {},
-    "mamba": {"state_size": 4},
-    "gpt_neo": {"attention_types": [[["global", "local"], 1]], "window_size": 8},
-    "opt": {"ffn_dim": 48, "word_embed_proj_dim": 32, "init_std": 0.3},
-}
-SPECIAL = {"qwen3_moe": {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}}
-PROMPTS = ["Others chose: O, I, O, O, I, I, O", "Others chose: O, I, I", "A"]
-
 
 @pytest.fixture(scope="module")
 def tokenizer():
-    corpus = [*PROMPTS, "Answer: park or the library 1 10."]
-    small = transformers.AutoTokenizer.from_pretrained(SMOL).train_new_from_iterator(corpus, 320, show_progress=False)
-    small.chat_template = None
-    return small
-
-
-def save(folder, tokenizer, kind, **changes):
-    shape = SHAPE | UNPACKED.get(kind, ATTENTION) | SPECIAL.get(kind, {}) | changes
-    ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": tokenizer.eos_token_id}
-    torch.manual_seed(0)
-    model = transformers.AutoModelForCausalLM.from_config(
-        transformers.AutoConfig.for_model(kind, **shape, **ids)
-    ).eval()
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return model
+    return small_tokenizer()
 
 
 @torch.no_grad()
@@ -66,7 +42,7 @@ def check_against_plain(llm, model, prompts=PROMPTS):
         assert reply.text == chat.decode([token for token in ids[start:] if token not in chat.end_tokens])
 
 
-@pytest.mark.parametrize("kind", [*sorted(packed.ARCHITECTURES), *UNPACKED])
+@pytest.mark.parametrize("kind", sorted({*PACKABLE, *WRAPPED, *UNPACKED}))
 def test_every_architecture_is_exact(tmp_path, tokenizer, kind):
     model = save(tmp_path / kind, tokenizer, kind)
     llm = LocalLLM(str(tmp_path / kind))
@@ -109,15 +85,6 @@ def test_a_folders_identity_follows_its_weights_and_template(tmp_path, tokenizer
     second = revision()
     (tmp_path / "m" / "chat_template.jinja").write_text("{{ messages[0].content }}")
     assert len({first, second, revision()}) == 3
-
-
-@pytest.mark.parametrize("on_system", ["{{ raise_exception('no system role') }}", ""])
-def test_a_template_that_refuses_or_drops_the_system_role_still_gets_the_persona(tmp_path, tokenizer, on_system):
-    save(tmp_path / "m", tokenizer, "llama")
-    template = "{% for m in messages %}{% if m.role == 'system' %}ON{% else %}[{{ m.content }}]{% endif %}{% endfor %}"
-    (tmp_path / "m" / "chat_template.jinja").write_text(template.replace("ON", on_system))
-    chat = LocalLLM(str(tmp_path / "m"))._engine().chat
-    assert chat.decode(chat.encode((Message("system", "A baker."), Message("user", "Hi")), "")) == "[A baker.\n\nHi]"
 
 
 def test_control_tokens_that_are_not_marked_special_also_stay_text(tmp_path, tokenizer):

@@ -8,7 +8,6 @@ import socket
 import subprocess
 import time
 import urllib.request
-from pathlib import Path
 
 import pytest
 from helpers import SMOL, ask, outputs
@@ -17,6 +16,7 @@ from pydantic import BaseModel, Field
 from llmabm import InputError
 from llmabm.batch import replay, run
 from llmabm.llm import LocalLLM, Message, ScoreRequest, ServerLLM
+from llmabm.llm.local.files import locate
 
 pytestmark = [pytest.mark.servers, pytest.mark.local]
 
@@ -68,13 +68,10 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ollama(home):
-    from huggingface_hub import snapshot_download
-
     binary, port = program("ollama"), free_port()
     env = os.environ | {"HOME": str(home), "OLLAMA_MODELS": str(home / "models")}
     env |= {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
-    snapshot = snapshot_download(SMOL, allow_patterns=["*.json", "*.txt", "model.safetensors"], ignore_patterns="*/*")
-    shutil.copytree(Path(snapshot), home / "weights")
+    shutil.copytree(locate(SMOL, None).folder, home / "weights")
     (home / "Modelfile").write_text(MODELFILE)
     url = f"http://127.0.0.1:{port}/v1"
     with serving([binary, "serve"], url, home / "ollama.log", env):

@@ -1,9 +1,9 @@
 """What a model asks of an LLM and what it gets back. Requests and replies are frozen values."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from llmabm.errors import InputError
 
@@ -137,6 +137,10 @@ class Backend:
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
         """Dollars for one call, or None if that is not known."""
         return None
+
+    def _as_recorded(self, identity: Mapping[str, Any]) -> Self:
+        """This back end, with whatever it would choose for itself set as it was when a store was started."""
+        return self
 
     def _expect_scores(self) -> None:
         """It has given scores, perhaps to another process. So a reply without them is no reason to stop asking."""

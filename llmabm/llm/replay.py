@@ -86,7 +86,7 @@ class Sequel(Replay):
             super()._before_sending(question)
         elif isinstance(source.backend, Recorded):
             name, identity = str(source.backend), source.backend.identity()
-            real = self._live.get(name) or _local(name, identity)
+            real = (self._live.get(name) or _local(name))._as_recorded(identity)
             if identity and json.loads(json.dumps(real.identity())) != identity:
                 raise InputError(f"{name} is not the model that the run was made with, which was {identity}.")
             real.scores &= source.backend.scores
@@ -95,10 +95,10 @@ class Sequel(Replay):
             real.fixed &= bool(identity)
 
 
-def _local(name: str, identity: dict[str, Any]) -> Backend:
+def _local(name: str) -> Backend:
     if not (match := re.fullmatch(r"hf:(.+?)(?: \((\w+=.*)\))?", name)):
         raise InputError(
             f"A new question needs {name}. A folder's server is not contacted unless you name it as --llm."
         )
     options = dict(re.findall(r"(\w+)=([^,]+)", match[2] or ""))
-    return LocalLLM(match[1], **options | {"dtype": identity.get("dtype", "auto")})
+    return LocalLLM(match[1], **options)

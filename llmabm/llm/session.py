@@ -205,6 +205,9 @@ class Session:
 
     def _identity(self, source: Source) -> dict[str, Any]:
         if source.identity is None:
+            for (recorded,) in self.store.query("SELECT identity FROM backends WHERE name = ?", str(source.backend)):
+                if (backend := source.backend._as_recorded(json.loads(recorded))) is not source.backend:
+                    source.backend, source.dispatcher = backend, Dispatcher(backend, self.ledger)
             name, identity = str(source.backend), json.loads(json.dumps(source.backend.identity()))
             row = (name, json.dumps(identity), source.backend.scores)
             self.store.write("INSERT OR IGNORE INTO backends VALUES (?, ?, ?)", [row])

@@ -10,8 +10,10 @@ from typing import Any
 
 from llmabm.errors import InputError
 from llmabm.files import held, write_whole
-from llmabm.llm.local.backend import LocalLLM, require, unload
+from llmabm.llm.local.backend import LocalLLM, require, share_cores, unload
 from llmabm.llm.local.files import ADAPTER_CONFIG, TRAINING_RECORD, locate
+from llmabm.llm.local.memory import exhaustion_explained
+from llmabm.llm.local.precision import QUANTISED
 from llmabm.training.examples import PASSAGES, Example, hold_out, read_passages
 from llmabm.training.recipe import Recipe
 
@@ -39,7 +41,10 @@ class Training:
     ) -> None:
         if not isinstance(base, LocalLLM):
             raise InputError(f"Only a local model can be trained: give hf:NAME_OR_FOLDER, not {base}.")
+        if (dtype := base.options.dtype) in QUANTISED:
+            raise InputError(f"A model cannot be trained in {dtype}. Leave dtype out: the adapter can run in it later.")
         require("Training needs", ["torch", "transformers", "peft"], "train")
+        share_cores()
         self.base, self.out, self.recipe = base, Path(out), recipe or Recipe()
         self.passages = read_passages(Path(held_out or PASSAGES))
         self.files = locate(base.model, base.options.revision)
@@ -63,7 +68,7 @@ class Training:
         if self.recipe.method == "dpo" and not all(example.rejected for example in examples):
             raise InputError("DPO needs a rejected answer in every example.")
         wanted = self.wanted | {"examples": _digest(examples)}
-        with self.claim():
+        with self.claim(), exhaustion_explained(f"Training {self.base}", "Try a lower batch, or a smaller model."):
             earlier = self._earlier(wanted)
             if earlier.get("status") == "finished" and (self.out / ADAPTER_CONFIG).exists():
                 return earlier

@@ -17,7 +17,7 @@ from llmabm.llm.local.backend import LocalLLM, require
 from llmabm.llm.local.chat import Chat, Continuation
 from llmabm.llm.local.files import ADAPTER_CONFIG, ADAPTER_WEIGHTS, ModelFiles
 from llmabm.llm.local.hardware import checked_device
-from llmabm.llm.local.loading import load
+from llmabm.llm.local.loading import load_causal, load_tokenizer
 from llmabm.llm.protocol import Message, ScoreRequest
 from llmabm.training.examples import Example
 from llmabm.training.recipe import Recipe
@@ -43,7 +43,7 @@ class Learner:
             quantized = on_cuda and importlib.util.find_spec("bitsandbytes") is not None
         self.device, self.precision = device, {"dtype": dtype, "quantized": quantized}
         options = _four_bit(dtype, device) if quantized else {}
-        tokenizer, model = load(transformers.AutoModelForCausalLM, files.folder, dtype, device, **options)
+        tokenizer, model = load_tokenizer(files.folder), load_causal(files.folder, dtype, device, **options)
         self.chat = Chat(tokenizer, [tokenizer.eos_token_id] if tokenizer.eos_token_id is not None else [])
         self._context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or math.inf
 

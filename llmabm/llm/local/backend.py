@@ -1,34 +1,42 @@
 """``hf:NAME_OR_FOLDER``: a causal language model or a sentence encoder, run in this process."""
 
+import contextlib
+import copy
 import functools
 import gc
 import importlib.util
+import os
 import threading
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field
 
 from llmabm.errors import InputError
-from llmabm.llm.local.files import ModelFiles, locate
+from llmabm.llm.local import memory, precision
+from llmabm.llm.local.files import ModelFiles, locate, remembered
 from llmabm.llm.protocol import Backend, Embedding, EmbedRequest, Request, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.store import cache_folder
 from llmabm.parameters import Settings, label
 
 if TYPE_CHECKING:
     from llmabm.llm.local.encoder import Encoder
     from llmabm.llm.local.engine import Engine
 
+Dtype = Literal["float32", "bfloat16", "float16", "int8", "int4"]
+
 ENGINE_VERSION = 1  # Raise it when a change gives another reply to the same request.
-SMALL_MODEL_BYTES = 2 * 1024**3
+ROUNDING_VERSION = 1  # Raise it when a conversion to int8 or int4 gives other weights.
 DEFAULT_EMBEDDER = "hf:sentence-transformers/all-MiniLM-L6-v2"
-PACKAGES = ("torch", "transformers", "llguidance")
+PACKAGES = ("torch", "transformers", "llguidance", "psutil")
+QUANTISING_PACKAGES = ("onnx", "onnxruntime")
 _LOADING = threading.Lock()  # Threads that need one model must not each load it.
 
 
 class LocalOptions(Settings):
     _noun: ClassVar[str] = "LLM option"
 
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    dtype: Literal["auto", Dtype] = "auto"
     device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     revision: str | None = None
     mode: Literal["auto", "sampled"] = "auto"
@@ -39,6 +47,12 @@ class LocalOptions(Settings):
 
 class LocalLLM(Backend):
     """A hub model, folder or LoRA adapter, on transformers. It is loaded at the first call that no store can answer.
+
+    Args:
+        model: A name on the Hugging Face hub, or a folder.
+        **options: ``dtype`` (auto, float32, bfloat16, float16, int8 or int4), ``device`` (auto, cpu, mps or cuda),
+            ``revision``, ``mode`` (auto or sampled), ``prune``, ``prefix_cache_mb`` and ``batch_size``.
+            docs/local.md explains each.
 
     >>> str(LocalLLM("HuggingFaceTB/SmolLM2-360M-Instruct", dtype="bfloat16"))
     'hf:HuggingFaceTB/SmolLM2-360M-Instruct (dtype=bfloat16)'
@@ -57,22 +71,28 @@ class LocalLLM(Backend):
         return {name: value for name, value in vars(self).items() if name not in ("_files", "_dtype")}
 
     def identity(self) -> dict[str, Any]:
-        model = {"engine": f"local/{ENGINE_VERSION}", "revision": self._files.revision, "dtype": self._dtype}
+        model: dict[str, Any] = {"engine": f"local/{ENGINE_VERSION}", "revision": self._files.revision}
+        model |= {"dtype": self._dtype}
         model |= {"prune": str(self.options.prune)} if self.options.prune else {}
+        model |= {"rounding": ROUNDING_VERSION} if self._dtype in precision.QUANTISED else {}
+        model |= {"way_to_answer": way} if self._files.is_causal and (way := _way_to_answer(self._files)) else {}
         return model | ({"adapter": self._files.adapter_revision} if self._files.adapter else {})
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
-        return self._engine().score(requests, self.options.prune)
+        with self._memory_guard():
+            return self._engine().score(requests, self.options.prune)
 
     def generate(self, requests: Sequence[TextRequest]) -> list[Text]:
-        return self._engine().generate(requests)
+        with self._memory_guard():
+            return self._engine().generate(requests)
 
     def embed(self, requests: Sequence[EmbedRequest]) -> list[Embedding]:
         if self._files.is_causal or self._files.adapter:
             raise InputError(f"{self} has no embeddings. Name a sentence encoder, such as {DEFAULT_EMBEDDER}.")
-        with _LOADING:
-            encoder = _load_encoder(self._files, self._dtype, self.options.device)
-        return encoder.embed(requests)
+        with self._memory_guard():
+            with _LOADING:
+                encoder = _load_encoder(self._files, self._dtype, self.options.device)
+            return encoder.embed(requests)
 
     def token_bound(self, request: Request) -> tuple[int, int]:
         if isinstance(request, EmbedRequest):
@@ -83,10 +103,18 @@ class LocalLLM(Backend):
     def price(self, prompt_tokens: int, completion_tokens: int) -> float:
         return 0.0
 
+    def _as_recorded(self, identity: Mapping[str, Any]) -> Self:
+        if self.options.dtype != "auto" or identity.get("dtype") not in get_args(Dtype):
+            return self
+        pinned = copy.copy(self)
+        pinned._dtype = identity["dtype"]
+        return pinned
+
     @functools.cached_property
     def _files(self) -> ModelFiles:
         embedder = f"Memories need embeddings. Name a server's model as the embedder, or else {self.name} needs"
         require(embedder if self.name == DEFAULT_EMBEDDER else "Local models need", PACKAGES, "local")
+        share_cores()
         files = locate(self.model, self.options.revision)
         if files.adapter:
             require("An adapter needs", ["peft"], "train")
@@ -94,19 +122,28 @@ class LocalLLM(Backend):
 
     @functools.cached_property
     def _dtype(self) -> str:
-        if self.options.dtype != "auto":
-            return self.options.dtype
-        if self._files.weight_bytes <= SMALL_MODEL_BYTES:
-            return "float32"
-        from llmabm.llm.local.hardware import should_widen
-
-        return "float32" if should_widen(self.options.device, self._files.weight_bytes) else self._files.saved_dtype
+        dtype, device = self.options.dtype, self.options.device
+        if dtype in precision.QUANTISED:
+            precision.check_quantisable(self._files, dtype, device)
+        return precision.automatic(self._files, device) if dtype == "auto" else dtype
 
     def _engine(self) -> "Engine":
         if not self._files.is_causal:
             raise InputError(f"{self.model} is a {self._files.architecture}, but agents need a causal language model.")
-        with _LOADING:
+        with _LOADING, self._memory_guard():
             return _load(self._files, self._dtype, self.options.device, self.options.prefix_cache_mb)
+
+    def _memory_guard(self) -> contextlib.AbstractContextManager[None]:
+        advice = f"{precision.advice(self._files, self._dtype)} A lower batch_size or prefix_cache_mb also helps."
+        return memory.exhaustion_explained(f"{self.model} in {self._dtype}", advice)
+
+
+def share_cores() -> None:
+    """Let torch's idle threads sleep. It has no effect once torch is imported.
+
+    By default they spin, and beside one busy program each step waits for a thread that has used up its turn.
+    """
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 def require(who: str, packages: Sequence[str], extra: str) -> None:
@@ -121,14 +158,35 @@ def unload() -> None:
     gc.collect()
 
 
+def _way_to_answer(files: ModelFiles) -> str:
+    """Kept on disk, so that a run whose replies are all stored need not import transformers."""
+
+    def find() -> str:
+        from llmabm.llm.local.loading import load_tokenizer
+        from llmabm.llm.local.template import Template
+
+        return Template(load_tokenizer(files.tokenizer_folder)).way_to_answer
+
+    return remembered(["way to answer", ENGINE_VERSION, files.revision, files.adapter_revision], find)
+
+
 @functools.lru_cache(maxsize=3)
 def _load(files: ModelFiles, dtype: str, device: str, prefix_cache_mb: float | None) -> "Engine":
     """Loaded weights outlive a back end, because ``mesa.batch_run`` builds a new one for every run."""
     from llmabm.llm.local.engine import Engine
-    from llmabm.llm.local.hardware import cache_bytes
+    from llmabm.llm.local.hardware import checked_device
 
-    room = cache_bytes(device, files.weight_bytes) if prefix_cache_mb is None else int(prefix_cache_mb * 1024**2)
-    return Engine(files.folder, dtype, device, room, files.adapter)
+    converted = None
+    if dtype in precision.QUANTISED:
+        require(f"dtype={dtype} needs", QUANTISING_PACKAGES, "local")
+        name = f"{files.revision.removeprefix('sha256:')}-{dtype}-{ROUNDING_VERSION}"
+        device, converted = "cpu", cache_folder() / "quantised" / name
+    device = checked_device(device)
+    if device == "cpu" and precision.needed_bytes(files, dtype) > memory.available_bytes():
+        unload()  # A sweep over models has no more use for the earlier ones.
+    precision.check_room(files, dtype, device)
+    room = precision.cache_bytes(files, dtype, device) if prefix_cache_mb is None else int(prefix_cache_mb * 1024**2)
+    return Engine(files, dtype, device, room, converted)
 
 
 @functools.lru_cache(maxsize=2)

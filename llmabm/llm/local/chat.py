@@ -6,15 +6,12 @@ import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import jinja2
-
 from llmabm.errors import InputError
+from llmabm.llm.local.template import Template
 from llmabm.llm.protocol import Message, ScoreRequest
 
 Tokens = tuple[int, ...]
 
-# Templates that print today's date would give another prompt every day.
-_TEMPLATE_SETTINGS = {"enable_thinking": False, "strftime_now": lambda _: "26 Jul 2024"}
 # A noncharacter, which breaks up a control string in a message while the template is applied.
 _GUARD = "\ufdd0"
 
@@ -36,7 +33,8 @@ class Chat:
         markup = [token for token in added.values() if not token.special and re.fullmatch(r"<.+>|\[.+\]", str(token))]
         tokenizer.add_tokens([str(token) for token in markup], special_tokens=True)
         controls = {str(token) for token in added.values() if token.special or token in markup}
-        self._control = re.compile(f"({'|'.join(map(re.escape, sorted(controls, key=len, reverse=True))) or '(?!)'})")
+        self.template = Template(tokenizer)
+        self._control, self._guarded = _any_of(controls), _any_of(controls | self.template.switches)
         # A template writes its own start token. Without one, begin as the tokenizer begins any text.
         starts_with_bos = tokenizer("a")["input_ids"][0] == tokenizer.bos_token_id
         self._start = (tokenizer.bos_token_id,) if starts_with_bos and not tokenizer.chat_template else ()
@@ -76,29 +74,11 @@ class Chat:
         return tuple(sorted({*self.end_tokens, *(self._tokenize(f"1{mark}")[-1] for mark in marks)}))
 
     def _render(self, messages: Sequence[Message]) -> str:
-        turns = [{"role": role, "content": self._guard(content)} for role, content in messages]
-        if not self.tokenizer.chat_template:
-            return "\n\n".join(turn["content"] for turn in turns) + "\n"
-        attempts = [turns]
-        if turns[0]["role"] == "system" and len(turns) > 1:  # Some templates refuse or drop a system message.
-            merged = {**turns[1], "content": f"{turns[0]['content']}\n\n{turns[1]['content']}"}
-            attempts.append([merged, *turns[2:]])
-        problem = "it leaves out the first message"
-        for attempt in attempts:
-            try:
-                text: str = self.tokenizer.apply_chat_template(
-                    attempt, tokenize=False, add_generation_prompt=True, **_TEMPLATE_SETTINGS
-                )
-            except jinja2.TemplateError as error:
-                problem = str(error)
-            else:
-                if all(word in text for word in turns[0]["content"].split()[:8]):
-                    return text
-        raise InputError(f"The model's chat template cannot take these messages: {problem}")
+        return self.template.prompt([{"role": role, "content": self._guard(content)} for role, content in messages])
 
     def _guard(self, text: str) -> str:
         text = text.replace(_GUARD, "\ufffd").encode(errors="replace").decode()
-        return self._control.sub(lambda control: _GUARD.join(control[0]), text)
+        return self._guarded.sub(lambda control: _GUARD.join(control[0]), text)
 
     def _tokenize(self, text: str) -> Tokens:
         if _GUARD not in text:
@@ -113,3 +93,7 @@ class Chat:
     def _ids(self, text: str, split_controls: bool) -> list[int]:
         with self._encoding:
             return list(self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=split_controls))
+
+
+def _any_of(texts: set[str]) -> re.Pattern[str]:
+    return re.compile(f"({'|'.join(map(re.escape, sorted(texts, key=len, reverse=True))) or '(?!)'})")

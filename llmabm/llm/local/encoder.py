@@ -11,7 +11,7 @@ import transformers
 
 from llmabm.errors import InputError
 from llmabm.llm.local.hardware import checked_device
-from llmabm.llm.local.loading import load
+from llmabm.llm.local.loading import load, load_tokenizer
 from llmabm.llm.protocol import Embedding, EmbedRequest
 
 _POOLINGS = {"pooling_mode_mean_tokens", "pooling_mode_cls_token"}
@@ -22,7 +22,8 @@ class Encoder:
     """It pools as the folder's sentence-transformers settings say, and by the mean where there are none."""
 
     def __init__(self, folder: Path, dtype: str, device: str) -> None:
-        self._tokenizer, self._model = load(transformers.AutoModel, folder, dtype, checked_device(device))
+        self._tokenizer = load_tokenizer(folder)
+        self._model = load(transformers.AutoModel, folder, dtype, checked_device(device))
         pooling = _settings(folder / "1_Pooling" / "config.json", {})
         modes = {name for name, used in pooling.items() if name.startswith("pooling_mode_") and used}
         layers = {module["type"].rpartition(".")[2] for module in _settings(folder / "modules.json", [])}

@@ -16,24 +16,25 @@ import transformers
 
 from llmabm.errors import BackendError, InputError
 from llmabm.llm.local.chat import Chat, Continuation, Tokens
-from llmabm.llm.local.hardware import checked_device, prepack
-from llmabm.llm.local.loading import adapt, load
+from llmabm.llm.local.files import ModelFiles
+from llmabm.llm.local.hardware import prepack
+from llmabm.llm.local.loading import adapt, load_causal, load_tokenizer
 from llmabm.llm.local.options import score_options
 from llmabm.llm.local.packed import PackedPath, longest_packed
 from llmabm.llm.local.plain import PlainPath
+from llmabm.llm.local.precision import QUANTISED
 from llmabm.llm.local.writer import Writer
 from llmabm.llm.protocol import ScoreRequest, Scores, Text, TextRequest
 
 Answer = TypeVar("Answer", Scores, Text)
+_UNREASONED = "The model is built to reason before it answers, and was made to answer at once. It may do worse so."
 
 
 class Engine:
-    def __init__(self, folder: Path, dtype: str, device: str, cache_bytes: int, adapter: Path | None = None) -> None:
-        tokenizer, self.model = load(transformers.AutoModelForCausalLM, folder, dtype, checked_device(device))
-        if adapter:
-            tokenizer, self.model = adapt(tokenizer, self.model, adapter)
-        if dtype != "float32" and isinstance(head := self.model.get_output_embeddings(), torch.nn.Linear):
-            self.model.set_output_embeddings(_Float32Head(head))
+    def __init__(self, files: ModelFiles, dtype: str, device: str, cache_bytes: int, converted: Path | None) -> None:
+        """``converted`` is where the weights are kept, for a quantised ``dtype``."""
+        self.model = _quantised(files, dtype, converted) if converted else _unquantised(files, dtype, device)
+        tokenizer = load_tokenizer(files.tokenizer_folder)
         config = self.model.config.get_text_config()
         self.context: float = (
             getattr(config, "max_position_embeddings", None) or getattr(config, "max_seq_len", None) or math.inf
@@ -42,12 +43,13 @@ class Engine:
         ends = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]
         self.chat = Chat(tokenizer, [token for token in ends if token is not None])
         self.model.generation_config = transformers.GenerationConfig()  # No hidden top-k or repetition penalty.
+        self._notes = (_UNREASONED,) if self.chat.template.way_to_answer else ()
         self.plain = PlainPath(self.model)
-        self._longest_packed = longest_packed(self.model.config)
-        if self._longest_packed:
+        self._longest_packed = longest_packed(config)
+        if self._longest_packed and not converted:
             prepack(self.model)
         with torch.inference_mode():
-            self.packed = PackedPath(self.model, cache_bytes) if self._longest_packed else None
+            self.packed = PackedPath(self.model, cache_bytes, lean=bool(converted)) if self._longest_packed else None
         self._lock = threading.Lock()
         self._counted = 0
 
@@ -81,7 +83,7 @@ class Engine:
         total = self.plain.computed_tokens + (self.packed.computed_tokens if self.packed else 0)
         work, self._counted = total - self._counted, total
         return [
-            dataclasses.replace(reply, computed_tokens=(work + index) // len(replies))
+            dataclasses.replace(reply, computed_tokens=(work + index) // len(replies), notes=self._notes)
             for index, reply in enumerate(replies)
         ]
 
@@ -138,6 +140,26 @@ class Engine:
     def _vocabulary(self) -> llguidance.LLTokenizer:
         size = max(self.model.config.get_text_config().vocab_size, len(self.chat.tokenizer))
         return llguidance.hf.from_tokenizer(self.chat.tokenizer, size, list(self.chat.end_tokens))
+
+
+def _unquantised(files: ModelFiles, dtype: str, device: str) -> Any:
+    model = load_causal(files.folder, dtype, device)
+    if files.adapter:  # Merging saves time, but 16-bit weights would round most of the adapter away.
+        model = adapt(model, files.adapter, merge=dtype == "float32")
+    if dtype != "float32" and isinstance(head := model.get_output_embeddings(), torch.nn.Linear):
+        model.set_output_embeddings(_Float32Head(head))
+    return model
+
+
+def _quantised(files: ModelFiles, dtype: str, converted: Path) -> Any:
+    from llmabm.llm.local.quantised import conversion, layers
+
+    conversion.convert(files, QUANTISED[dtype], converted)
+    model = load_causal(files.folder, "auto", "cpu")
+    if files.adapter:
+        model = adapt(model, files.adapter, merge=False)
+    layers.install(model, converted)
+    return model
 
 
 class _Float32Head(torch.nn.Linear):

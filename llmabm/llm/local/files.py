@@ -3,7 +3,9 @@
 import dataclasses
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from llmabm.errors import BackendError, InputError
 from llmabm.files import write_whole
@@ -12,6 +14,7 @@ from llmabm.llm.store import cache_folder
 ADAPTER_CONFIG, ADAPTER_WEIGHTS, TRAINING_RECORD = "adapter_config.json", "adapter_model.safetensors", "training.json"
 _SETTINGS = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken", "1_Pooling/config.json"]
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
+_BEYOND_LORA = ["use_dora", "modules_to_save", "trainable_token_indices", "target_parameters"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,14 +24,24 @@ class ModelFiles:
     With an ``adapter``, the rest describes the model that it goes on.
     """
 
+    name: str = dataclasses.field(compare=False)
     folder: Path
     revision: str
     weight_bytes: int
     saved_dtype: str
     architecture: str
     is_causal: bool
+    model_type: str = ""
+    """Of the part that reads text, where the model reads images too."""
+    unquantisable: str = ""
+    """Why it cannot run in int8 or int4, if its files show that."""
     adapter: Path | None = None
     adapter_revision: str | None = None
+
+    @property
+    def tokenizer_folder(self) -> Path:
+        """An adapter may bring its own."""
+        return self.adapter if self.adapter and (self.adapter / "tokenizer_config.json").exists() else self.folder
 
 
 def locate(name: str, revision: str | None, *, is_base: bool = False) -> ModelFiles:
@@ -57,13 +70,24 @@ def locate(name: str, revision: str | None, *, is_base: bool = False) -> ModelFi
         raise InputError(f"{name} has no weights in a file named {' or '.join(_WEIGHTS)}.")
     settings = sorted(path for pattern in _SETTINGS for path in folder.glob(pattern))
     return ModelFiles(
+        name,
         folder,
         _digest([*settings, *weights]) if on_disk else folder.name,
         sum(path.stat().st_size for path in weights),
         config.get("dtype") or config.get("torch_dtype") or "float32",
         architectures[0],
         causal,
+        (config.get("text_config") or config).get("model_type", ""),
+        _why_unquantisable(config, causal),
     )
+
+
+def _why_unquantisable(config: dict[str, Any], causal: bool) -> str:
+    if not causal:
+        return "it is not a causal language model"
+    if any((config.get("text_config") or config).get(key) for key in ("num_experts", "num_local_experts")):
+        return "it is a mixture of experts"
+    return "its weights are quantised already" if config.get("quantization_config") else ""
 
 
 def _with_adapter(name: str, folder: Path) -> ModelFiles:
@@ -80,7 +104,9 @@ def _with_adapter(name: str, folder: Path) -> ModelFiles:
         raise InputError(f"The adapter {name} needs the model named in its {ADAPTER_CONFIG}. {error}") from None
     own = {path for pattern in [*_SETTINGS, ADAPTER_WEIGHTS] for path in folder.glob(pattern)}
     digest = _digest(sorted(own - {folder / TRAINING_RECORD}))
-    return dataclasses.replace(files, adapter=folder, adapter_revision=digest)
+    if extras := [key for key in _BEYOND_LORA if config.get(key)]:
+        files = dataclasses.replace(files, unquantisable=f"its adapter has {extras[0]}")
+    return dataclasses.replace(files, name=name, adapter=folder, adapter_revision=digest)
 
 
 def _download(name: str, revision: str | None) -> Path:
@@ -133,16 +159,24 @@ def _commit(name: str, revision: str | None) -> str:
 def _digest(paths: list[Path]) -> str:
     """SHA-256 of the files' names and bytes, read again only when one of them changes."""
     stats = [(path, path.stat()) for path in paths]
-    memo = _memo([[str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns] for path, stat in stats])
-    if memo.exists():
-        return memo.read_text(encoding="utf-8")
-    total = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
-    digest = f"sha256:{total.hexdigest()}"
-    _remember(memo, digest)
-    return digest
+
+    def digest() -> str:
+        total = hashlib.sha256()
+        for path in paths:
+            with path.open("rb") as file:
+                total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+        return f"sha256:{total.hexdigest()}"
+
+    state = [[str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns] for path, stat in stats]
+    return remembered(state, digest)
+
+
+def remembered(subject: object, find: Callable[[], str]) -> str:
+    """What ``find`` gives, kept in the cache folder for as long as ``subject`` stays the same."""
+    memo = _memo(subject)
+    if not memo.exists():
+        _remember(memo, find())
+    return memo.read_bytes().decode()
 
 
 def _memo(subject: object) -> Path:

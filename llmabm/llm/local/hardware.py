@@ -1,15 +1,11 @@
-"""Fitting a model to the machine: which device, which precision, and the faster way to multiply on x86."""
+"""What this machine can do: its devices, and the faster way to multiply on x86."""
 
-import os
 from typing import Any
 
 import torch
 
 from llmabm.errors import InputError
-
-# Widened weights take twice their file's size, and as much again is left for the cache and other programs.
-_ROOM_TO_WIDEN = 4
-_LEAST_CACHE = 512 * 1024**2
+from llmabm.llm.local import memory
 
 
 def best_device() -> str:
@@ -25,24 +21,24 @@ def checked_device(name: str) -> str:
     return name
 
 
-def should_widen(device: str, weight_bytes: int) -> bool:
-    """Whether 16-bit weights are better run as float32: a CPU with no bfloat16 instructions emulates them slowly."""
-    return not _has_bfloat16() and _cpu_memory(device) >= _ROOM_TO_WIDEN * weight_bytes
+def free_bytes(device: str) -> float:
+    """MPS shares the CPU's memory."""
+    return torch.cuda.mem_get_info(device)[0] if device.startswith("cuda") else memory.available_bytes()
+
+
+def has_bfloat16() -> bool:
+    """A CPU with no instructions for it emulates them slowly."""
+    return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def is_quick_in_bfloat16(device: str) -> bool:
-    return checked_device(device) != "cpu" or _has_bfloat16()
-
-
-def cache_bytes(device: str, weight_bytes: int) -> int:
-    """Room for computed prefixes. A larger model needs more for each token, and can have an eighth of a CPU's."""
-    return max(_LEAST_CACHE, min(weight_bytes, _cpu_memory(device) // 8))
+    return checked_device(device) != "cpu" or has_bfloat16()
 
 
 def prepack(model: Any) -> None:
     """Lay out the weights once for oneDNN. Otherwise every pass of a few rows pays to lay them out again."""
     on_x86 = model.device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    native = model.dtype == torch.float32 or (model.dtype == torch.bfloat16 and _has_bfloat16())
+    native = model.dtype == torch.float32 or (model.dtype == torch.bfloat16 and has_bfloat16())
     if not (on_x86 and native and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")):
         return
     for name in [name for name, module in model.named_modules() if isinstance(module, torch.nn.Linear)]:
@@ -57,17 +53,6 @@ class _PackedLinear(torch.nn.Module):
 
     def forward(self, rows: torch.Tensor) -> Any:
         return torch.ops.mkldnn._linear_pointwise(rows.to(self.weight.dtype), self.weight, self.bias, "none", [], "")
-
-
-def _has_bfloat16() -> bool:
-    return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
-
-
-def _cpu_memory(device: str) -> int:
-    """0 where the model runs elsewhere, or the system does not say."""
-    if checked_device(device) != "cpu" or not hasattr(os, "sysconf"):
-        return 0
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def _devices() -> dict[str, int]:

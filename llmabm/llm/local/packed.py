@@ -14,12 +14,10 @@ from transformers.cache_utils import Cache, DynamicLayer
 
 from llmabm.llm.local.attention import blocks_of, use_blocks
 from llmabm.llm.local.chat import Tokens
+from llmabm.llm.local.families import PACKABLE
 from llmabm.llm.local.tree import Node, PrefixTree
 from llmabm.llm.local.writer import Writer
 
-# Architectures whose tokens meet only through attention under the given mask and positions. Each has a test.
-ARCHITECTURES = {"gemma", "gemma2", "gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "mixtral"}
-ARCHITECTURES |= {"olmo", "olmo2", "phi", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3", "stablelm"}
 TOKENS_PER_PASS = 512
 PAST_TOKENS_PER_PASS = 2048
 BYTES_PER_TEXT_BATCH = 2 * 1024**3
@@ -28,7 +26,7 @@ _BYTES_KEPT_AS_ROOM = 256 * 1024**2
 
 def longest_packed(config: Any) -> float:
     """The longest text for which packing is exact: past a sliding window or a rescaled rope, it is not."""
-    if config.model_type not in ARCHITECTURES:
+    if config.model_type not in PACKABLE:
         return 0
     rope = getattr(config, "rope_parameters", None) or {}
     limits = [getattr(config, "sliding_window", None)]
@@ -57,16 +55,22 @@ class _Layer(DynamicLayer):
 
 
 class PackedPath:
-    def __init__(self, model: Any, cache_bytes: int) -> None:
+    def __init__(self, model: Any, cache_bytes: int, *, lean: bool = False) -> None:
+        """``lean`` saves memory: prefixes are kept in float16, and fewer texts are written at once."""
         self._model = model
         self.tree = PrefixTree(cache_bytes)
         self.computed_tokens = 0
         self._in_blocks = use_blocks(model)
-        self._spare = torch.empty(0, dtype=model.dtype, device=model.device)
-        layers = model(input_ids=self._row([0]), use_cache=True).cache.layers
-        _, self._heads, _, self._dimension = layers[0].keys.shape
-        self._layers = len(layers)
-        self.tree.token_bytes = 2 * self._layers * layers[0].keys.nbytes
+        cache = model(input_ids=self._row([0]), use_cache=True).cache
+        layers = [layer for layer in cache.layers if layer.keys is not None]
+        # In Gemma 4 the last layers keep no keys, and the rest differ in size. Each is given room for the largest.
+        self._shapes = [(layer.keys.shape[1], layer.keys.shape[3]) for layer in layers]
+        self._heads, self._dimension = map(max, zip(*self._shapes, strict=True))
+        keys: torch.Tensor = layers[0].keys
+        self._spare, self._kept_as = keys.new_empty(0), torch.float16 if lean else keys.dtype
+        numbers = 2 * len(layers) * self._heads * self._dimension
+        self.tree.token_bytes = numbers * self._kept_as.itemsize
+        self._tokens_per_text_batch = BYTES_PER_TEXT_BATCH / (4 if lean else 1) / (numbers * keys.itemsize)
 
     def logits(self, wanted: Sequence[tuple[Tokens, int]]) -> Iterator[tuple[int, torch.Tensor]]:
         """For each (tokens, count): its index, and the logits after each of its last ``count`` tokens."""
@@ -91,7 +95,7 @@ class PackedPath:
         batch: list[Writer] = []
         for writer in sorted(writers, key=lambda writer: writer.prompt):
             width = max(len(w.prompt) for w in [*batch, writer]) + max(w.limit for w in [*batch, writer])
-            if batch and (len(batch) + 1) * width * self.tree.token_bytes > BYTES_PER_TEXT_BATCH:
+            if batch and (len(batch) + 1) * width > self._tokens_per_text_batch:
                 self._write(batch)
                 batch = []
             batch.append(writer)
@@ -116,12 +120,12 @@ class PackedPath:
         logits = self._model(
             input_ids=self._row([node.token for node in new]),
             position_ids=self._row([node.position for node in new]),
-            cache=Cache(layers=[_Layer(layer, len(past)) for layer in room]),
+            cache=self._cache(room, len(past)),
             logits_to_keep=self._row(keep)[0],
             **self._seeing(visible[None]),
         ).logits[0]
         for column, node in enumerate(new, len(past)):
-            node.state = room[:, :, 0, :, column].clone()
+            node.state = room[:, :, 0, :, column].to(self._kept_as, copy=True)
         self.computed_tokens += len(new)
         return {new[index]: row for index, row in zip(keep, logits.float(), strict=True)}
 
@@ -150,7 +154,7 @@ class PackedPath:
                 self._model(
                     input_ids=self._row(tokens).T,
                     position_ids=self._row(positions.tolist()).T,
-                    cache=Cache(layers=[_Layer(layer, used) for layer in room]),
+                    cache=self._cache(room, used),
                     **self._seeing(np.arange(used + 1) >= padding[:, None, None]),
                 )
                 .logits[:, 0]
@@ -159,9 +163,13 @@ class PackedPath:
             used += 1
             self.computed_tokens += len(active)
 
+    def _cache(self, room: torch.Tensor, used: int) -> Cache:
+        parts = (layer[:, :, :heads, :, :size] for layer, (heads, size) in zip(room, self._shapes, strict=True))
+        return Cache(layers=[_Layer(part, used) for part in parts])
+
     def _room(self, rows: int, width: int) -> torch.Tensor:
         """It replaces the last room given. Fresh memory for every pass would cost a twentieth of the time."""
-        shape = self._layers, 2, rows, self._heads, width, self._dimension
+        shape = len(self._shapes), 2, rows, self._heads, width, self._dimension
         if (size := math.prod(shape)) * self._spare.itemsize > _BYTES_KEPT_AS_ROOM:
             return self._spare.new_empty(shape)
         if size > len(self._spare):

@@ -1,0 +1,84 @@
+"""Which dtype a model runs in: what each would need, the choice that ``auto`` makes, and the check before loading."""
+
+import functools
+import warnings
+
+from llmabm.errors import BackendError, InputError, LLMWarning
+from llmabm.llm.local import memory
+from llmabm.llm.local.families import QUANTISABLE
+from llmabm.llm.local.files import ModelFiles
+
+QUANTISED = {"int8": 8, "int4": 4}
+SMALL_MODEL_BYTES = 2 * 1024**3
+# Quantised weights come with their scales, and int4 keeps a few layers in 8 bits.
+_BYTES_PER_WEIGHT = {"float32": 4, "bfloat16": 2, "float16": 2, "int8": 1.05, "int4": 0.68}
+_LEAST_CACHE = 512 * 1024**2
+_WORKING_SHARE, _MOST_WORKING_BYTES = 0.5, 0.9e9  # Prefixes and activations, beside the weights.
+
+
+def needed_bytes(files: ModelFiles, dtype: str) -> float:
+    saved = _BYTES_PER_WEIGHT.get(files.saved_dtype, 2)
+    weights = files.weight_bytes / saved * _BYTES_PER_WEIGHT.get(dtype, saved)
+    return weights + min(_WORKING_SHARE * files.weight_bytes, _MOST_WORKING_BYTES)
+
+
+def choices(files: ModelFiles) -> list[str]:
+    """From the most exact to the smallest."""
+    return ["float32", "bfloat16", *(QUANTISED if _is_known_to_quantise(files) else ())]
+
+
+@functools.cache  # Once the model is loaded, there is less memory left, which must not change the choice.
+def automatic(files: ModelFiles, device: str) -> str:
+    """float32 for a small model. A large one takes the most exact type that is quick here and fits."""
+    if files.weight_bytes <= SMALL_MODEL_BYTES:
+        return "float32"
+    from llmabm.llm.local import hardware
+
+    place, saved = hardware.checked_device(device), files.saved_dtype
+    quantised = list(QUANTISED) if _is_known_to_quantise(files) and device in ("auto", "cpu") else []
+    if place != "cpu" and needed_bytes(files, saved) > hardware.free_bytes(place):
+        wanted = quantised or [saved]
+    elif place != "cpu":
+        return saved
+    else:
+        wanted = quantised or ([saved] if hardware.has_bfloat16() else ["float32", saved])
+    free = memory.available_bytes()
+    return next((dtype for dtype in wanted[:-1] if needed_bytes(files, dtype) <= free), wanted[-1])
+
+
+def cache_bytes(files: ModelFiles, dtype: str, device: str) -> int:
+    """Room for computed prefixes. A larger model needs more for each token, and may take a quarter of what is spare."""
+    if dtype in QUANTISED:
+        return _LEAST_CACHE // 2  # It keeps them in 16 bits.
+    spare = memory.available_bytes() - needed_bytes(files, dtype) if device == "cpu" else 0
+    return int(max(_LEAST_CACHE, min(files.weight_bytes, spare / 4)))
+
+
+def check_room(files: ModelFiles, dtype: str, device: str) -> None:
+    """Refuse a model that the system would kill the process for, and warn of one that would make it swap."""
+    if device != "cpu" or (needed := needed_bytes(files, dtype)) <= (free := memory.available_bytes()):
+        return
+    shortage = f"{files.name} needs about {needed / 1e9:.1f} GB of memory in {dtype}, and {free / 1e9:.1f} GB is free."
+    if needed > memory.obtainable_bytes():
+        raise BackendError(f"{shortage} {advice(files, dtype, free)}")
+    warnings.warn(f"{shortage} It may be very slow. {advice(files, dtype, free)}", LLMWarning, stacklevel=2)
+
+
+def advice(files: ModelFiles, dtype: str, free: float = float("inf")) -> str:
+    """What to try where ``dtype`` takes too much."""
+    for each in QUANTISED if _is_known_to_quantise(files) else ["bfloat16"]:
+        if (needed := needed_bytes(files, each)) < min(free, needed_bytes(files, dtype)):
+            where = " on the CPU" if each in QUANTISED else ""
+            return f"Try --llm-option dtype={each} (about {needed / 1e9:.1f} GB{where}), or close other programs."
+    return "Try a smaller model, or close other programs."
+
+
+def check_quantisable(files: ModelFiles, dtype: str, device: str) -> None:
+    if device not in ("auto", "cpu"):
+        raise InputError(f"dtype={dtype} runs on the CPU. Leave out device={device}, or use dtype=bfloat16 there.")
+    if files.unquantisable:
+        raise InputError(f"{files.name} cannot be quantised: {files.unquantisable}. Leave out dtype={dtype}.")
+
+
+def _is_known_to_quantise(files: ModelFiles) -> bool:
+    return files.model_type in QUANTISABLE and not files.unquantisable
