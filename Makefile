@@ -22,7 +22,7 @@ recordings: install
 
 bench: install
 	benchmarks/install_peers
-	set -e; for name in decisions phase prefill speakers warm montecarlo scaling cluster; do $(BIN)/python benchmarks/$$name.py; done
+	set -e; for name in decisions phase prefill speakers quantised neighbour warm montecarlo scaling cluster; do $(BIN)/python benchmarks/$$name.py; done
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

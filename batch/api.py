@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import InputError, LLMModel
+from llmabm.batch.claim import plan_for
 from llmabm.batch.cluster import Cluster
 from llmabm.batch.config import Config
 from llmabm.batch.folder import CALLS, RunFolder, open_run
-from llmabm.batch.plan import Plan, make_plan, recorded_plan
+from llmabm.batch.plan import Plan, recorded_plan
 from llmabm.batch.runner import execute
 from llmabm.batch.studies import load_study
 from llmabm.batch.versions import writer_of
@@ -33,7 +34,7 @@ def run(
     """
     config = Config()
     config.update(settings, {})
-    plan = make_plan(load_study(study), config, is_sweep=False)
+    plan = plan_for(load_study(study), config, Path(out), is_sweep=False)
     return execute(plan, Path(out), lambda path: Session(path, budget))
 
 
@@ -59,7 +60,7 @@ def sweep(
     """
     config = Config(runs=runs)
     config.update(settings, vary or {})
-    plan = make_plan(load_study(study), config, is_sweep=True)
+    plan = plan_for(load_study(study), config, Path(out), is_sweep=True)
     return execute(plan, Path(out), lambda path: Session(path, budget), cluster=Cluster.checked(workers, scheduler))
 
 
@@ -76,7 +77,8 @@ def replay(
     plan = plan_of(source, model)
     with source.store() as store:
         digest = records.digest(store)
-    again = execute(plan, Path(out), lambda path: Replay(path, source.path / CALLS), replay_of=digest)
+    known = {name: source.manifest[name] for name in ["lacked_skills"] if name in source.manifest}
+    again = execute(plan, Path(out), lambda path: Replay(path, source.path / CALLS), replay_of=digest, known=known)
     for table in (
         "model.csv",
         "agents.csv",

@@ -8,6 +8,7 @@ from typing import Any
 
 from llmabm import LLMABMError, MissingAnswer
 from llmabm.batch.folder import MANIFEST, RunFolder, write_json
+from llmabm.batch.methods import lacked_skills
 from llmabm.batch.plan import Plan
 from llmabm.batch.recorder import Recorder
 from llmabm.llm import Session, records
@@ -65,5 +66,7 @@ class Attempt:
             if used["missing"] and not used["answered"]:
                 (self.out / "results.csv").unlink(missing_ok=True)
                 raise MissingAnswer(f"No reply from {used['name']} held a usable answer.")
+        if "lacked_skills" not in self.manifest:
+            self.save(lacked_skills=lacked_skills(self.manifest["models"], self.plan.study.model.needed_skills))
         write_report(self.plan, RunFolder(self.out), self.recorder.results)
         write_json(self.out / MANIFEST, self.manifest | {"status": "finished"})

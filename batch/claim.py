@@ -2,16 +2,33 @@
 
 import contextlib
 import itertools
+import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from llmabm import InputError
+from llmabm.batch.config import Config
 from llmabm.batch.folder import CALLS, MANIFEST, RunFolder, remove_tables
-from llmabm.batch.plan import Plan, recorded_plan
+from llmabm.batch.plan import Plan, make_plan, recorded_plan
+from llmabm.batch.studies import Study
 from llmabm.batch.versions import writer_of
 from llmabm.files import held
 from llmabm.llm.inputs import file_hash
+
+
+def plan_for(study: Study, config: Config, out: Path | None, *, is_sweep: bool) -> Plan:
+    """Where no LLM is named, a folder that was begun on one of the study's former defaults goes on with it."""
+    if not (config.settings.get("llm") or "llm" in config.vary):
+        for llm in study.model._former_default_llms:
+            former = make_plan(study, replace(config, settings=config.settings | {"llm": llm}), is_sweep=is_sweep)
+            if ((path := out or default_folder(former)) / MANIFEST).exists():
+                folder = RunFolder(path)
+                if folder.manifest["llm"] == former.settings["llm"] and (out or not folder.finished):
+                    warnings.warn(f"{path} was begun on {llm}, and keeps that model.", stacklevel=3)
+                    return former
+    return make_plan(study, config, is_sweep=is_sweep)
 
 
 def default_folder(plan: Plan) -> Path:

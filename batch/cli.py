@@ -1,6 +1,5 @@
 """The ``llmabm`` command. It exits with 0 when finished, 2 on bad input, and another status when stopped."""
 
-import itertools
 import json
 import os
 import signal
@@ -15,17 +14,17 @@ from typer import Argument, Option
 
 import llmabm
 from llmabm import BudgetExceeded, InputError, LLMABMError, LLMWarning, MissingAnswer, Parameters
-from llmabm.batch import api, cli_analysis, display, doctor
-from llmabm.batch.claim import default_folder
+from llmabm.batch import api, cli_analysis, cli_models, display
+from llmabm.batch.claim import default_folder, plan_for
 from llmabm.batch.cli_options import LLM, LLMOptions
 from llmabm.batch.cluster import Cluster
 from llmabm.batch.config import Config, pairs, value_from_text, values_from_text
 from llmabm.batch.folder import open_run
 from llmabm.batch.interview import interview
-from llmabm.batch.plan import make_plan
 from llmabm.batch.runner import execute, rehearse
 from llmabm.batch.studies import load_study, user_fault
 from llmabm.llm import Budget, Session
+from llmabm.llm.local.backend import share_cores
 from llmabm.llm.spec import from_spec
 from llmabm.models import STUDIES
 
@@ -35,6 +34,7 @@ _ASK_AGAIN = "The same command asks a server again. A local model would repeat i
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(cli_analysis.app)
+app.add_typer(cli_models.app)
 
 
 @app.callback(invoke_without_command=True)
@@ -80,7 +80,7 @@ def _run(
     )
     wanted.llm_options |= pairs("--llm-option", llm_option or [])
     wanted.runs = wanted.runs if runs is None else runs
-    plan = make_plan(loaded, wanted, is_sweep=context.info_name == "sweep")
+    plan = plan_for(loaded, wanted, out, is_sweep=context.info_name == "sweep")
     if not plan.is_sweep and (workers, scheduler) != (None, None):
         raise InputError("Workers share the runs of a sweep, and one run has one process. Use `llmabm sweep`.")
     budget, cluster = Budget(max_calls, max_tokens, max_cost), Cluster.checked(workers, scheduler)
@@ -199,19 +199,13 @@ def _list(study: Annotated[str | None, Argument(help="One study, or your own fil
         ]
         display.show_table(rows, align="<")
         print(f"\nLLM: {loaded.model.default_llm}")
+        print(f"skills that it needs: {', '.join(loaded.model.needed_skills) or 'none named'}")
         print(f"prompts: {', '.join(loaded.model.load_prompts().templates) or 'none'}")
         print(f"presets: {', '.join(loaded.presets()) or 'none'}")
 
 
-@app.command("doctor")
-def _doctor(llm: LLM = None, llm_option: LLMOptions = None) -> None:
-    """Say what is installed, and try a back end with a few small calls."""
-    trials = doctor.trials(from_spec(llm, pairs("--llm-option", llm_option or []))) if llm else ()
-    for name, result in itertools.chain(doctor.installation(), trials):
-        print(f"{name:<20}{display.one_line(result)}", flush=True)
-
-
 def main() -> None:
+    share_cores()
     warnings.showwarning = lambda message, *_, **__: display.tell(f"Warning: {message}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's time limit stops a run as Ctrl-C does.
     try:

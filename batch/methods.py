@@ -1,11 +1,16 @@
 """The manifest in words: a paragraph that a paper can quote, and what a reader must be warned of."""
 
+import dataclasses
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 from llmabm.batch.versions import writer_of
+from llmabm.competence import SKILLS, known
 from llmabm.llm.session import LOW_MASS
 from llmabm.results import describe
+
+_QUANTISING_SHIFTS = {"int8": "about 0.01 on average", "int4": "about 0.05 on average"}  # From docs/local.md.
 
 
 def methods_paragraph(manifest: dict[str, Any], about_model: str, defaults: dict[str, Any]) -> str:
@@ -35,8 +40,22 @@ def methods_paragraph(manifest: dict[str, Any], about_model: str, defaults: dict
     return " ".join(filter(None, sentences))
 
 
+def lacked_skills(models: list[dict[str, Any]], needed: Sequence[str]) -> list[dict[str, Any]]:
+    """Each needed skill that one of a manifest's models is known to lack, with the evidence."""
+    return [
+        {"llm": used["name"], "skill": skill, "meaning": SKILLS[skill].description, **dataclasses.asdict(score)}
+        for used in models
+        for skill, score in known.lacking(used["name"], used["identity"], needed).items()
+    ]
+
+
 def cautions(manifest: dict[str, Any]) -> list[str]:
-    lines = []
+    lines = [
+        f"This study needs skill in {each['meaning']}, which {each['llm']} lacks: it got "
+        f"{each['right']} of {each['n']} probes right, where chance gets {each['chance'] * each['n']:.0f}. "
+        "`llmabm competence` tests other models."
+        for each in manifest.get("lacked_skills", [])
+    ]
     for used in manifest["models"]:
         if used["fingerprint_changed"]:
             seen = ", ".join(f"{name} ({count:,} replies)" for name, count in used["fingerprints"].items())
@@ -52,6 +71,12 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
             lines.append(
                 f"{used['name']} ran in {dtype}, which can move a log-odds by 0.1 or more before it is divided by "
                 "the temperature. The LLM option dtype=float32 avoids that, in twice the memory."
+            )
+        if (dtype := used["identity"].get("dtype")) in _QUANTISING_SHIFTS:
+            lines.append(
+                f"{used['name']} was quantised to {dtype}. In the models measured, that moves an option's probability "
+                f"by {_QUANTISING_SHIFTS[dtype]}, and by more at a low temperature. "
+                "The LLM option dtype=float32 avoids that, in several times the memory."
             )
         lines += used["notes"]
     return list(dict.fromkeys(lines))

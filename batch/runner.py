@@ -26,7 +26,9 @@ def execute(
     *,
     quiet: bool = False,
     cluster: Cluster | None = None,
+    known: dict[str, Any] | None = None,
 ) -> RunFolder:
+    """``known`` is put in the manifest: what a replay takes from the original, and would not find out again."""
     with claim(out, plan, replay_of) as earlier:
         if earlier and earlier.finished:
             if not quiet:
@@ -34,7 +36,7 @@ def execute(
             return earlier
         manifest = {"format": FORMAT, "status": "running", **plan.record()}
         contents: dict[str, Any] = {"text_columns": {}, "tables": {}, "failed": []}
-        manifest |= {"replay_of": replay_of, "versions": versions(), **contents}
+        manifest |= {"replay_of": replay_of, "versions": versions(), **contents, **(known or {})}
         if not earlier:
             write_json(out / MANIFEST, manifest)
         try:

@@ -13,6 +13,7 @@ from typing import Any
 
 from llmabm import InputError, LLMModel, Parameters
 from llmabm.batch.own_code import OwnCode, own_code
+from llmabm.competence import SKILLS
 from llmabm.errors import unknown
 from llmabm.models import STUDIES
 
@@ -122,6 +123,11 @@ def _check(model: type[LLMModel]) -> None:
         raise InputError(f"{name}.Params must be a subclass of llmabm.Parameters.")
     if taken := _RESERVED & model.Params.model_fields.keys():
         raise InputError(f"{name} cannot have a parameter named {min(taken)!r}: llmabm uses that name.")
+    if isinstance(model.needed_skills, str):
+        raise InputError(f"{name}.needed_skills must be a list of names, such as [{model.needed_skills!r}].")
+    for skill in model.needed_skills:
+        if skill not in SKILLS:
+            raise unknown(f"skill in {name}.needed_skills:", skill, SKILLS)
     arguments = list(inspect.signature(model.__init__).parameters.values())[1:]
     own = [arg.name for arg in arguments if arg.kind not in (arg.VAR_KEYWORD, arg.VAR_POSITIONAL)]
     if set(own) - _RESERVED or not any(arg.kind == arg.VAR_KEYWORD for arg in arguments):

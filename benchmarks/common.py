@@ -13,13 +13,15 @@ from typing import Any, TypeVar
 
 from llmabm import LLMWarning
 from llmabm.llm import LocalLLM, Message, ScoreRequest
-from llmabm.llm.local.backend import unload
+from llmabm.llm.local.backend import share_cores, unload
 from llmabm.models.debate import Debate
 
 T = TypeVar("T")
 SMALL, MEDIUM, LARGE = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B"))
+GRANITE, SMOL3 = "ibm-granite/granite-3.3-2b-instruct", "HuggingFaceTB/SmolLM3-3B"
 PROMPTS = Debate.load_prompts()
 
+share_cores()
 warnings.simplefilter("ignore", LLMWarning)
 os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
 

@@ -39,6 +39,9 @@ class LLMModel(mesa.Model):
 
     Params: ClassVar[type[Parameters]] = Parameters
     default_llm: ClassVar[str] = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+    _former_default_llms: ClassVar[Sequence[str]] = ()
+    needed_skills: ClassVar[Sequence[str]] = ()
+    """Names from ``llmabm.competence.SKILLS``. A report cautions where the LLM is known to lack one."""
     prompts_file: ClassVar[str | Path | Sequence[str | Path] | None] = None
     """A TOML file of prompt templates, or several, relative to the file of the class that names it."""
     behaviour_version: ClassVar[int] = 1

@@ -10,14 +10,20 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
+
+from llmabm.llm import ScoreRequest, TextRequest
+from llmabm.llm.local.files import locate
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 Peer = Callable[[list[str]], list[float]]
+Rendered = tuple[str, ScoreRequest | TextRequest]
+_TYPES = {"float32": "F32", "bfloat16": "F16"}
+_SLOTS = 4
 
 
 @contextlib.contextmanager
@@ -43,7 +49,7 @@ def llama_cpp(name: str, dtype: str) -> Iterator[Peer]:
         body = {"prompt": text, "n_predict": 1, "n_probs": 20, "cache_prompt": True}
         return _fetch(port, "completion", body)["completion_probabilities"][0]
 
-    with _serving([TOOLS / "llama.cpp/bin/llama-server", "--model", _gguf(name, dtype), *flags.split()], port):
+    with _serving([TOOLS / "llama.cpp/bin/llama-server", "--model", _gguf(name, _TYPES[dtype]), *flags.split()], port):
         yield _in_sorted_order(first_token)
 
 
@@ -52,9 +58,36 @@ def ollama(name: str, dtype: str) -> Iterator[Peer]:
     """It runs llama.cpp's code with kernels for this processor, where conda-forge's own build has SSE3 alone."""
     options = {"num_predict": 1, "num_ctx": 512, "num_thread": torch.get_num_threads(), "temperature": 0}
     fields = {"model": "it", "raw": True, "stream": False, "logprobs": True, "top_logprobs": 20, "keep_alive": -1}
-    with _ollama_with(_gguf(name, dtype)) as (port, _):
+    with _ollama_with(_gguf(name, _TYPES[dtype])) as (port, _):
         body = fields | {"options": options}
         yield _in_sorted_order(lambda text: _fetch(port, "api/generate", body | {"prompt": text})["logprobs"][0])
+
+
+@contextlib.contextmanager
+def ollama_writer(name: str, kind: str) -> Iterator[Callable[[list[Rendered]], int]]:
+    """Answers a batch, and returns the tokens written. It has four slots, each with a prompt cache of its own.
+
+    Texts are written side by side. Decisions go one after another, in the order that is best for the cache.
+    """
+    fields = {"model": "it", "raw": True, "stream": False, "keep_alive": -1}
+    options = {"num_ctx": 1024, "num_thread": torch.get_num_threads(), "repeat_penalty": 1}
+
+    def ask(rendered: Rendered) -> int:
+        prompt, request = rendered
+        if isinstance(request, ScoreRequest):
+            scoring = {"logprobs": True, "top_logprobs": 20, "options": options | {"num_predict": 1, "temperature": 0}}
+            _fetch(port, "api/generate", fields | scoring | {"prompt": prompt})
+            return 0
+        sampling = {"temperature": request.temperature, "top_p": request.top_p, "seed": request.seed % 2**31}
+        own = options | sampling | {"num_predict": request.max_tokens, "stop": request.stop}
+        return int(_fetch(port, "api/generate", fields | {"prompt": prompt, "options": own})["eval_count"])
+
+    def answer(batch: list[Rendered]) -> int:
+        with ThreadPoolExecutor(1 if isinstance(batch[0][1], ScoreRequest) else _SLOTS) as pool:
+            return sum(pool.map(ask, sorted(batch, key=lambda each: each[0])))
+
+    with _ollama_with(_gguf(name, kind), {"OLLAMA_NUM_PARALLEL": str(_SLOTS)}) as (port, _):
+        yield answer
 
 
 def _in_sorted_order(first_token: Callable[[str], Any]) -> Peer:
@@ -68,13 +101,11 @@ def _in_sorted_order(first_token: Callable[[str], Any]) -> Peer:
     return ask
 
 
-def _gguf(name: str, dtype: str) -> Path:
-    """The same weights in llama.cpp's format, converted once. Its 16-bit type is float16."""
-    kind = "F32" if dtype == "float32" else "F16"
+def _gguf(name: str, kind: str) -> Path:
+    """The same weights in llama.cpp's format, converted once."""
     target = TOOLS / f"{name.replace('/', '--')}-{kind}.gguf"
     if not target.exists():
-        files = snapshot_download(name, allow_patterns=["*.json", "*.txt", "*.safetensors"], ignore_patterns="*/*")
-        with _ollama_with(Path(files)) as (_, home):
+        with _ollama_with(locate(name, None).folder) as (_, home):
             blob, draft = max((home / "blobs").iterdir(), key=lambda path: path.stat().st_size), home / "draft.gguf"
             subprocess.run([TOOLS / "llama.cpp/bin/llama-quantize", blob, draft, kind], check=True, capture_output=True)
             shutil.move(draft, target)
@@ -82,14 +113,14 @@ def _gguf(name: str, dtype: str) -> Path:
 
 
 @contextlib.contextmanager
-def _ollama_with(weights: Path) -> Iterator[tuple[int, Path]]:
+def _ollama_with(weights: Path, settings: dict[str, str] | None = None) -> Iterator[tuple[int, Path]]:
     """The port and home of a server whose one model is named "it"."""
     with tempfile.TemporaryDirectory() as home:
         port, program = _free_port(), TOOLS / "ollama/bin/ollama"
         env = {"HOME": home, "OLLAMA_MODELS": home, "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
         source = shutil.copytree(weights, Path(home, "weights")) if weights.is_dir() else weights
         Path(home, "Modelfile").write_text(f"FROM {source}\n")
-        with _serving([program, "serve"], port, env):
+        with _serving([program, "serve"], port, env | (settings or {})):
             subprocess.run([program, "create", "it"], cwd=home, env=env, check=True, capture_output=True)
             yield port, Path(home)
 
@@ -113,7 +144,7 @@ def _serving(command: Sequence[str | Path], port: int, env: dict[str, str] | Non
 
 def _fetch(port: int, path: str, body: dict[str, Any] | None = None) -> Any:
     data = None if body is None else json.dumps(body).encode()
-    with urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}", data, timeout=60) as reply:
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}", data, timeout=300) as reply:
         return json.load(reply)
 
 

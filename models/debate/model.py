@@ -28,6 +28,7 @@ class Debate(LLMModel):
     Params = DebateParameters
     params: DebateParameters
     prompts_file = "prompts.toml"
+    needed_skills = ("list",)
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)

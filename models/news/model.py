@@ -22,6 +22,7 @@ class News(LLMModel):
     Params = NewsParams
     prompts_file = respondents.PROMPTS, interventions.PROMPTS, "prompts.toml"
     default_llm = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+    needed_skills = ("persona", "good_and_bad")
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -29,6 +29,7 @@ class Partisan(LLMModel):
     Params = PartisanParams
     prompts_file = cognition.PROMPTS, "prompts.toml"
     default_llm = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    needed_skills = ("persona", "scale")
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -49,6 +49,7 @@ class Survey(LLMModel):
 
     prompts_file = respondents.PROMPTS, "prompts.toml"
     default_llm = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    needed_skills = ("persona", "scale")
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)

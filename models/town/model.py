@@ -30,6 +30,7 @@ class Town(LLMModel):
     Params = TownParams
     prompts_file = cognition.PROMPTS, "prompts.toml"
     default_llm = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    needed_skills = ("knowing", "self_and_other", "persona", "passing_news")
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)

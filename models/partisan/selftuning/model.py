@@ -70,6 +70,7 @@ class SelfInterview(LLMModel):
 
     prompts_file = "prompts.toml"
     default_llm = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+    needed_skills = ("persona",)
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
