@@ -10,7 +10,7 @@ from llmabm.competence import SKILLS, known
 from llmabm.llm.session import LOW_MASS
 from llmabm.results import describe
 
-_QUANTISING_SHIFTS = {"int8": "about 0.01 on average", "int4": "about 0.05 on average"}  # From docs/local.md.
+_QUANTISING_SHIFTS = {"int8": "0.02 on average and 0.3 at most", "int4": "0.1 to 0.2 on average and 1 at most"}
 
 
 def methods_paragraph(manifest: dict[str, Any], about_model: str, defaults: dict[str, Any]) -> str:
@@ -74,8 +74,8 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
             )
         if (dtype := used["identity"].get("dtype")) in _QUANTISING_SHIFTS:
             lines.append(
-                f"{used['name']} was quantised to {dtype}. In the models measured, that moves an option's probability "
-                f"by {_QUANTISING_SHIFTS[dtype]}, and by more at a low temperature. "
+                f"{used['name']} was quantised to {dtype}. In the models measured, that moved an option's probability "
+                f"by {_QUANTISING_SHIFTS[dtype]}. A low temperature enlarges the error. "
                 "The LLM option dtype=float32 avoids that, in several times the memory."
             )
         lines += used["notes"]

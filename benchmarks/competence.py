@@ -24,10 +24,10 @@ from llmabm.questions import messages
 RESULTS = Path(__file__).parents[1] / "llmabm" / "competence" / "results.csv"
 DTYPES = {
     SMALL: ["float32"],
-    MEDIUM: ["float32", "bfloat16", "float16", "int8", "int4"],
-    LARGE: ["float32", "int8", "int4"],
+    MEDIUM: ["float32", "float16"],
+    LARGE: ["float32", "int8"],
     GRANITE: ["float32", "bfloat16", "int8", "int4"],
-    SMOL3: ["float32", "int8", "int4"],
+    SMOL3: ["float32", "int8"],
 }
 PROBES = [
     ScoreRequest(messages(probe.persona, probe.prompt), probe.options, probe.prefill)

@@ -107,6 +107,12 @@ def test_auto_leaves_a_gpu_that_is_too_small_unless_it_was_named(machine, monkey
     assert precision.automatic(GRANITE, device) == expected
 
 
+def test_falling_back_to_int4_is_announced(machine):
+    machine(3 * GB)
+    with pytest.warns(LLMWarning, match=r"will run in int4.*3\.0 GB is free"):
+        precision.automatic(GRANITE, "cpu")
+
+
 def test_a_model_that_cannot_fit_is_refused_with_the_dtype_that_would(machine):
     machine(6 * GB)
     precision.check_room(GRANITE, "int8", "cpu")

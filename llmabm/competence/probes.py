@@ -142,7 +142,7 @@ SKILLS = {
     "persona": Skill("choosing as its persona would", 1 / 2, _persona),
     "scale": Skill("putting a feeling on a scale from 0 to 10", 1 / 3, _scale),
     "good_and_bad": Skill("telling good news from bad", 1 / 2, _good_and_bad),
-    "passing_news": Skill("passing on news with its details", 1 / 3, _passing_news),
+    "passing_news": Skill("picking out news and passing it on", 1 / 3, _passing_news),
     "payoffs": Skill("seeing which choice pays it more", 1 / 2, _payoffs),
 }
 

@@ -21,7 +21,8 @@ class News(LLMModel):
 
     Params = NewsParams
     prompts_file = respondents.PROMPTS, interventions.PROMPTS, "prompts.toml"
-    default_llm = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+    default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
+    _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-360M-Instruct",)
     needed_skills = ("persona", "good_and_bad")
 
     def __init__(self, **kwargs: Any) -> None:

@@ -48,7 +48,8 @@ class Survey(LLMModel):
         _questions = field_validator("questions", mode="before")(Parameters.listed)
 
     prompts_file = respondents.PROMPTS, "prompts.toml"
-    default_llm = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
+    _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-1.7B-Instruct",)
     needed_skills = ("persona", "scale")
 
     def __init__(self, **kwargs: Any) -> None:

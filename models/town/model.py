@@ -29,7 +29,8 @@ class Town(LLMModel):
 
     Params = TownParams
     prompts_file = cognition.PROMPTS, "prompts.toml"
-    default_llm = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+    default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
+    _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-1.7B-Instruct",)
     needed_skills = ("knowing", "self_and_other", "persona", "passing_news")
 
     def __init__(self, **kwargs: Any) -> None:

@@ -43,7 +43,15 @@ def automatic(files: ModelFiles, device: str) -> str:
     else:
         wanted = quantised or ([saved] if hardware.has_bfloat16() else ["float32", saved])
     free = memory.available_bytes()
-    return next((dtype for dtype in wanted[:-1] if needed_bytes(files, dtype) <= free), wanted[-1])
+    chosen = next((dtype for dtype in wanted[:-1] if needed_bytes(files, dtype) <= free), wanted[-1])
+    if chosen == "int4":
+        warnings.warn(
+            f"{files.name} will run in int4, which is much less exact: int8 needs about "
+            f"{needed_bytes(files, 'int8') / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free.",
+            LLMWarning,
+            stacklevel=2,
+        )
+    return chosen
 
 
 def cache_bytes(files: ModelFiles, dtype: str, device: str) -> int:

@@ -22,7 +22,7 @@ def gains(inputs: torch.Tensor) -> torch.Tensor:
     """What to multiply each column of weights by before rounding, and to divide its input by afterwards.
 
     A few inputs of a layer are far larger than the rest. This rounds their weights more finely, and evens out the
-    inputs, which the kernels round too. The method is from SmoothQuant (Xiao et al. 2023) and AWQ (Lin et al. 2024).
+    inputs, which the kernels round too. The method is from SmoothQuant (Xiao et al. 2022) and AWQ (Lin et al. 2024).
     """
     size = inputs.flatten(0, -2).abs().mean(0)
     relative = (size / size.mean()).nan_to_num(1).clamp(min=1 / 16)
