@@ -10,7 +10,7 @@ from llmabm.competence import SKILLS, known
 from llmabm.llm.session import LOW_MASS
 from llmabm.results import describe
 
-_QUANTISING_SHIFTS = {"int8": "0.02 on average and 0.3 at most", "int4": "0.1 to 0.2 on average and 1 at most"}
+_QUANTISING_SHIFTS = {"int8": "up to 0.04 on average", "int4": "up to 0.2 on average"}
 
 
 def methods_paragraph(manifest: dict[str, Any], about_model: str, defaults: dict[str, Any]) -> str:

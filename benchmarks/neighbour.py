@@ -10,7 +10,7 @@ from common import GRANITE, MEDIUM, loaded, table, timed
 
 from llmabm.llm import LocalLLM, Message, TextRequest
 
-ROUNDS, SPEAKERS = 5, 4
+ROUNDS, SPEAKERS = 3, 4
 _STORY = "The ferry was late again, and the market had closed before anyone could buy bread or fish. " * 2
 
 

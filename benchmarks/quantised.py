@@ -21,7 +21,7 @@ from llmabm.llm import LocalLLM, Message, ScoreRequest, TextRequest
 from llmabm.llm.local.backend import unload
 from llmabm.questions import messages
 
-ROUNDS, TOKENS, DECISIONS = 5, 20, 64
+ROUNDS, TOKENS, DECISIONS = 3, 20, 64
 OLLAMA_TYPES = {"int8": "Q8_0", "int4": "Q4_0"}
 TOWN: list[list[Any]] = batches("town")
 

@@ -70,7 +70,7 @@ class PackedPath:
         self._spare, self._kept_as = keys.new_empty(0), torch.float16 if lean else keys.dtype
         numbers = 2 * len(layers) * self._heads * self._dimension
         self.tree.token_bytes = numbers * self._kept_as.itemsize
-        self._tokens_per_text_batch = BYTES_PER_TEXT_BATCH / (4 if lean else 1) / (numbers * keys.itemsize)
+        self._tokens_per_text_batch = BYTES_PER_TEXT_BATCH / (5 if lean else 1) / (numbers * keys.itemsize)
 
     def logits(self, wanted: Sequence[tuple[Tokens, int]]) -> Iterator[tuple[int, torch.Tensor]]:
         """For each (tokens, count): its index, and the logits after each of its last ``count`` tokens."""
@@ -148,7 +148,9 @@ class PackedPath:
                 return
             if len(active) <= 0.75 * len(writers):  # Dropping finished rows copies the rest, so do it rarely.
                 writers, tokens = [writers[row] for row in active], [tokens[row] for row in active]
-                room, padding = room[:, :, active], padding[active]
+                for row, former in enumerate(active):  # In place, since a second room would be the peak of memory.
+                    room[:, :, row, :, :used] = room[:, :, former, :, :used]
+                room, padding = room[:, :, : len(active)], padding[active]
             positions = (used - padding) * [writer.finish is None for writer in writers]
             logits = (
                 self._model(
@@ -171,6 +173,7 @@ class PackedPath:
         """It replaces the last room given. Fresh memory for every pass would cost a twentieth of the time."""
         shape = len(self._shapes), 2, rows, self._heads, width, self._dimension
         if (size := math.prod(shape)) * self._spare.itemsize > _BYTES_KEPT_AS_ROOM:
+            self._spare = self._spare.new_empty(0)
             return self._spare.new_empty(shape)
         if size > len(self._spare):
             self._spare = self._spare.new_empty(2 * size)
