@@ -9,35 +9,11 @@ from typing import Any
 import torch
 import transformers
 from common import LARGE, loaded, table, timed
+from workloads import recorded_batches, town_batches
 
-from llmabm.batch import recording
-from llmabm.batch.studies import load_study
-from llmabm.llm import LocalLLM, ScoreRequest, TextRequest
-from llmabm.llm.protocol import Request
-from llmabm.llm.session import Question
+from llmabm.llm import LocalLLM, ScoreRequest
 
 TOKENS, SIZE = 3000, 2048
-
-
-def batches(name: str) -> list[list[Request]]:
-    """What the recorded run sent to its language model, batch by batch."""
-    tape = recording(name)
-    session: Any = tape.session()
-    asked: list[list[Request]] = []
-    seen: set[Request] = set()
-
-    def answer(questions: list[Question], answer: Any = session.answer) -> None:
-        for kind in ScoreRequest, TextRequest:
-            new: list[Request] = [
-                each for each in dict.fromkeys(q.request for q in questions) if type(each) is kind and each not in seen
-            ]
-            seen.update(new)
-            asked.extend(new[start : start + 64] for start in range(0, len(new), 64))
-        answer(questions)
-
-    session.answer = answer
-    load_study(tape.study).model(llm=tape.llm_name, session=session, seed=0, **tape.settings).run_model()
-    return asked
 
 
 def read(llm: LocalLLM, batch: list[Any]) -> int:
@@ -65,8 +41,8 @@ def layer_weights(name: str) -> int:
 
 if __name__ == "__main__":
     rows = []
-    for study in "town", "survey":
-        llm, asked = loaded(LARGE), batches(study)
+    for study, asked in {"town": town_batches(), "survey": recorded_batches("survey")}.items():
+        llm = loaded(LARGE, dtype="bfloat16")
         dtype = llm.identity()["dtype"]
         peak, seconds, tokens, used = matrix_rate(getattr(torch, dtype)), 0.0, 0, 0
         for batch in asked[len(asked) // 2 :]:

@@ -15,15 +15,16 @@ from typing import Any
 
 from common import GRANITE, LARGE, debate_parts, table, timed
 from peers.processes import ollama_writer
-from prefill import batches, read
+from prefill import read
+from workloads import town_batches
 
 from llmabm.llm import LocalLLM, Message, ScoreRequest, TextRequest
 from llmabm.llm.local.backend import unload
 from llmabm.questions import messages
 
-ROUNDS, TOKENS, DECISIONS = 3, 20, 64
+ROUNDS, TOKENS, DECISIONS = 3, 20, 24
 OLLAMA_TYPES = {"int8": "Q8_0", "int4": "Q4_0"}
-TOWN: list[list[Any]] = batches("town")
+TOWN = town_batches()
 
 
 def writing_rate(llm: LocalLLM, speakers: int, turn: int) -> float:
