@@ -22,7 +22,7 @@ from llmabm.llm import LocalLLM, Message, ScoreRequest, TextRequest
 from llmabm.llm.local.backend import unload
 from llmabm.questions import messages
 
-ROUNDS, TOKENS, DECISIONS = 3, 20, 24
+ROUNDS, TOKENS, DECISIONS = 3, 20, 16
 OLLAMA_TYPES = {"int8": "Q8_0", "int4": "Q4_0"}
 TOWN = town_batches()
 
@@ -75,7 +75,7 @@ def against_ollama(dtype: str) -> list[list[object]]:
     lists = random.Random(0).sample(list(itertools.product("OI", repeat=10)), 3 * DECISIONS)
     decisions = [ScoreRequest(messages(who, what), ("O", "I"), start) for who, what, start in map(debate_parts, lists)]
     work = {
-        f"The town's {sum(map(len, TOWN))} requests": TOWN,
+        f"The town's last {sum(map(len, TOWN[-10:]))} requests": TOWN[-10:],
         f"{len(decisions)} distinct decisions": [decisions[at::3] for at in range(3)],
     }
     rows: list[list[object]] = []
@@ -102,4 +102,5 @@ if __name__ == "__main__":
         unload()
     if "ollama" in parts:
         header = ["", "Types", "llmabm: seconds", "Ollama", "Ratio", "Tokens written by each"]
-        table(f"Against Ollama, {LARGE}", header, [row for dtype in OLLAMA_TYPES for row in against_ollama(dtype)])
+        for dtype in OLLAMA_TYPES:
+            table(f"Against Ollama, {LARGE}", header, against_ollama(dtype))
