@@ -265,3 +265,14 @@ def test_without_torch_the_error_says_that_memories_need_an_embedder(monkeypatch
     monkeypatch.setattr("llmabm.llm.local.backend.PACKAGES", ["no_such_package"])
     with pytest.raises(InputError, match="Name a server's model as the embedder"):
         ask(townsfolk(), lambda agent: Mind(agent).remember("It rained.", TUESDAY))
+
+
+@pytest.mark.parametrize(("detail", "minutes"), [("parts", 120), ("hours", 60), ("steps", 15)])
+def test_a_plan_stops_at_the_level_of_detail_asked_for(detail, minutes):
+    async def act(mind):
+        planner = Planner(mind, detail=detail)
+        await planner.plan_day(TUESDAY, TUESDAY + 12 * HOUR, PLACES)
+        return await planner.activity(planner.parts[-1].start)
+
+    activity = minded(act)
+    assert activity.end - activity.start == minutes * MINUTE

@@ -119,3 +119,19 @@ def test_lists_are_read_as_models_write_them(reply, expected):
 @given(st.text())
 def test_whole_sentences_only_ever_cuts_the_end(text):
     assert text.strip().startswith(whole_sentences(text))
+
+
+@pytest.mark.parametrize(("duplicate", "found"), [(1, [1, 2, 3]), (0.95, [1, 3]), (0.5, [1])])
+def test_a_memory_that_says_the_same_as_a_better_one_is_passed_over(duplicate, found):
+    stream = MemoryStream(Retrieval(duplicate=duplicate))
+    for number, vector in enumerate([[1, 0], [24, 7], [3, 4]], 1):  # Cosines with the first: 0.96 and 0.6.
+        stream.add(memory(number), vector)
+    assert list(scores(stream)) == found
+    assert stream.similar(stream[0], 0.9) == [stream[1]]
+
+
+def test_plans_for_two_times_are_both_retrieved_however_alike():
+    stream = MemoryStream(Retrieval(duplicate=0.5))
+    for number in 1, 2:
+        stream.add(Memory(number, 1, "plan", NOON, f"plan {number}", 5, start=NOON + timedelta(hours=number)), [1, 0])
+    assert set(scores(stream)) == {1, 2}

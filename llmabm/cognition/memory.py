@@ -1,12 +1,14 @@
 """The memory stream, and retrieval from it by recency, importance and relevance. No LLM is asked here."""
 
 import dataclasses
-from collections.abc import Collection, Sequence
+import itertools
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from llmabm.errors import InputError
 
@@ -21,7 +23,7 @@ class Memory:
     """``source`` says where it came from, and ``evidence`` holds the ids of the memories that it rests on.
 
     ``importance`` runs from 1 to 10, and is None if the LLM gave no usable rating. Only a plan has a
-    ``place``, ``start`` and ``minutes``.
+    ``place``, ``start`` and ``minutes``. A memory of speech has the ``words`` as they were spoken.
     """
 
     id: int
@@ -35,6 +37,7 @@ class Memory:
     place: str | None = None
     start: datetime | None = None
     minutes: int | None = None
+    words: str | None = None
 
     def record(self) -> dict[str, Any]:
         """The fields as JSON values, with times in ISO form."""
@@ -44,17 +47,23 @@ class Memory:
 
 @dataclass(frozen=True)
 class Retrieval:
-    """The weight of each part of a memory's score. Recency falls by ``decay`` each hour since the last access."""
+    """The weight of each part of a memory's score. Recency falls by ``decay`` each hour since the last access.
+
+    With ``duplicate`` under 1, a memory is passed over if its cosine with a better one is above that.
+    """
 
     recency: float = 1.0
     importance: float = 1.0
     relevance: float = 1.0
     decay: float = 0.995
+    duplicate: float = 1.0
 
     def __post_init__(self) -> None:
         weights = self.recency, self.importance, self.relevance
         if not (all(0 <= weight < np.inf for weight in weights) and 0 < self.decay <= 1):
             raise InputError(f"Retrieval needs weights from 0 up and a decay above 0 and at most 1, not {self}.")
+        if not 0 < self.duplicate <= 1:
+            raise InputError(f"`duplicate` is a cosine above 0 and at most 1, not {self.duplicate}.")
 
 
 class MemoryStream(Sequence[Memory]):
@@ -96,10 +105,16 @@ class MemoryStream(Sequence[Memory]):
 
         Each part of the score is scaled to run from 0 to 1 over the memories considered. The newer wins a tie.
         """
+        return list(itertools.islice(self.ranked(query, now, without), count))
+
+    def ranked(
+        self, query: Sequence[float], now: datetime, without: Collection[str] = ()
+    ) -> Iterator[tuple[Memory, float]]:
+        """As ``retrieve``, one at a time. Plans are never duplicates: those for two times read almost alike."""
         hidden = [code for kind, code in self._kinds.items() if kind in without]
         rows = np.flatnonzero(~np.isin(self._facts["kind"][: len(self)], hidden))
         if not rows.size:
-            return []
+            return
         weights, facts = self.retrieval, self._facts[rows]
         recency = weights.decay ** np.maximum(0, self._hours(now) - facts["accessed"])
         relevance = (self._vectors[: len(self)] @ self._scaled(query))[rows].astype(float)
@@ -108,13 +123,27 @@ class MemoryStream(Sequence[Memory]):
             + weights.importance * _min_max(facts["importance"])
             + weights.relevance * _min_max(relevance)
         ).round(9)
-        best = np.argsort(scores, kind="stable")[::-1][:count]
-        return [(self._memories[rows[index]], float(scores[index])) for index in best]
+        is_duplicate = np.zeros(len(self), bool)
+        for index in np.argsort(scores, kind="stable")[::-1]:
+            memory = self._memories[rows[index]]
+            if memory.start is None and weights.duplicate < 1:
+                if is_duplicate[rows[index]]:
+                    continue
+                is_duplicate |= self._cosines(memory) > weights.duplicate
+            yield memory, float(scores[index])
+
+    def similar(self, memory: Memory, cosine: float) -> list[Memory]:
+        """The other memories whose embeddings have more than ``cosine`` with this one's, oldest first."""
+        found = (self._memories[row] for row in np.flatnonzero(self._cosines(memory) > cosine))
+        return [each for each in found if each is not memory]
 
     def touch(self, memories: Sequence[Memory], now: datetime) -> None:
         """Mark memories as accessed, which makes them recent again."""
         for memory in memories:
             self._facts["accessed"][self._rows[memory.id]] = self._hours(now)
+
+    def _cosines(self, memory: Memory) -> np.ndarray:
+        return np.asarray(self._vectors[: len(self)] @ self._vectors[self._rows[memory.id]] / np.float64(_SCALE**2))
 
     def _hours(self, time: datetime) -> float:
         return (time - self._memories[0].time) / _HOUR
@@ -125,7 +154,13 @@ class MemoryStream(Sequence[Memory]):
             raise InputError("An embedding must hold finite numbers that are not all zero.")
         if self._memories and len(vector) != self._vectors.shape[1]:
             raise InputError(f"This stream's embeddings have {self._vectors.shape[1]} numbers, not {len(vector)}.")
-        return np.asarray(np.rint(vector / np.linalg.norm(vector) * _SCALE), np.float32)
+        return rounded(vector)
+
+
+def rounded(embedding: ArrayLike) -> np.ndarray:
+    """Its direction in whole numbers, which is all that a stream keeps. Rounding twice changes nothing."""
+    vector = np.asarray(embedding, float)
+    return np.asarray(np.rint(vector / np.linalg.norm(vector) * _SCALE), np.float32)
 
 
 def _min_max(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """An agent's mind: it rates and stores what happens, and recalls what bears on a question."""
 
 import contextlib
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 
 from llmabm.agent import LLMAgent
 from llmabm.cognition.memory import Memory, MemoryStream, Retrieval
+from llmabm.cognition.speech import YOU, is_question, report
 from llmabm.cognition.wording import YES_NO, clock, listing, weekday, whole_sentences, within
 from llmabm.errors import InputError, MissingAnswer
 from llmabm.llm.local.backend import DEFAULT_EMBEDDER
@@ -21,6 +23,9 @@ PROMPTS = Path(__file__).with_name("prompts.toml")
 
 _MOST_CANDIDATES = 200
 _LEAST_SPAN = 1.5
+UNSURE = "I don't know"
+_LEAST_EVIDENCE = 1.0
+"""How far memories must raise the log-odds of a yes, over having none."""
 _watched = watched("agent.model")
 
 
@@ -74,7 +79,7 @@ class Mind:
         source: str = "",
         importance: float | None = None,
         evidence: Sequence[Memory] = (),
-        **plan: Any,
+        **fields: Any,
     ) -> Memory:
         """Store ``text`` as it is. The LLM rates its importance, unless that is given."""
         if not isinstance(text, str) or not text.strip():
@@ -90,11 +95,47 @@ class Mind:
         embedding = await self.embed(text)
         cited = tuple(memory.id for memory in evidence)
         number = next(self.agent.model._memory_ids)
-        memory = Memory(number, self.agent.unique_id, kind, now, text, importance, source, cited, **plan)
+        memory = Memory(number, self.agent.unique_id, kind, now, text, importance, source, cited, **fields)
         self.memories.add(memory, embedding)
         if kind not in ("plan", "reflection"):
             self.unreflected += importance or 0
         return memory
+
+    @_watched
+    async def remember_speech(
+        self,
+        words: str,
+        now: datetime,
+        *,
+        speaker: str,
+        hearer: str,
+        own: bool = False,
+        source: str | None = None,
+        importance: float | None = None,
+    ) -> Memory:
+        """Store a spoken line from this agent's point of view: "Tom told you that Tom is running for mayor."
+
+        Args:
+            words: The line as it was spoken. The memory keeps it as ``words``.
+            now: When it was spoken. "Tomorrow" and the like become the name of a day.
+            speaker: Who spoke, by the name that people use.
+            hearer: Who was spoken to.
+            own: Whether this agent is the speaker. Otherwise it is the hearer.
+            source: The memory's source, if not ``speaker``.
+            importance: From 1 to 10. The LLM rates it if none is given.
+
+        Returns:
+            A memory of the kind "talk".
+        """
+        for what, value in {"words": words, "speaker": speaker, "hearer": hearer}.items():
+            if not isinstance(value, str) or not value.strip():
+                raise InputError(f"`{what}` must be text that is not blank, not {value!r}.")
+        _check_time(now)
+        said = report(words, now, speaker=speaker, hearer=hearer, own=own)
+        people = {"speaker": YOU.title(), "hearer": hearer} if own else {"speaker": speaker, "hearer": YOU}
+        text = self.prompts("mind_asked" if is_question(said) else "mind_told", words=said, **people)
+        source = speaker if source is None else source
+        return await self.remember(text, now, kind="talk", source=source, importance=importance, words=words)
 
     @_watched
     async def recall(
@@ -104,7 +145,7 @@ class Mind:
         _check_time(now)
         if self.amnesia:
             return []
-        ranked = self.memories.retrieve(await self.embed(query), now, _MOST_CANDIDATES, without)
+        ranked = itertools.islice(self.memories.ranked(await self.embed(query), now, without), _MOST_CANDIDATES)
         memories = within((memory for memory, _ in ranked), tokens or self.tokens)
         if not self._interviews:
             self.memories.touch(memories, now)
@@ -174,6 +215,35 @@ class Mind:
                 return max(scores, key=scores.__getitem__)
             return await self.agent.choose(prompt, options, instruct=instruct, purpose="interview")
 
+    @_watched
+    async def knows(self, question: str, now: datetime, *, about: str = "", tokens: int | None = None) -> str:
+        """An interview on whether the agent knows of something: "Yes", "No" or "I don't know". It changes nothing.
+
+        LLMs lean to yes. So the question is also put with no memories, and a yes stands only if the memories have
+        made it clearly likelier. Otherwise it becomes "I don't know". Without log-probabilities, the reply stands.
+
+        Args:
+            question: A yes/no question, such as "Have you heard of the flood?"
+            now: The time of the interview.
+            about: What memories are recalled for, if not the question.
+            tokens: The budget for those memories, if not the mind's own.
+        """
+        options = *YES_NO, UNSURE
+        with self._interview():
+            memories = await self.recall(about or question, now, tokens=tokens)
+            prompt, blank = (
+                self.prompts("mind_knows", memories=self.show(shown, now), question=question)
+                for shown in (memories, [])
+            )
+            scores, lean = await together(
+                self.agent.score(prompt, options, instruct=False, purpose="interview"),
+                self.agent.score(blank, options, instruct=False, persona="", purpose="interview"),
+            )
+            if not (scores and lean):
+                return await self.agent.choose(prompt, options, instruct=False, sampled=True, purpose="interview")
+        answer = max(scores, key=scores.__getitem__)
+        return UNSURE if answer == "Yes" and _odds_of_yes(scores) < _odds_of_yes(lean) + _LEAST_EVIDENCE else answer
+
     @contextlib.contextmanager
     def attempt(self, what: str, now: datetime) -> Iterator[None]:
         """Leave the block when an answer is missing, and add that to ``failures``."""
@@ -206,6 +276,10 @@ class Mind:
             self._interviews -= 1
             if not self._interviews:
                 self.agent.random.setstate(self._random_state)
+
+
+def _odds_of_yes(scores: dict[str, float]) -> float:
+    return scores["Yes"] - max(scores["No"], scores[UNSURE])
 
 
 def _check_time(now: object) -> None:

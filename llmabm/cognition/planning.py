@@ -7,11 +7,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Literal, get_args
 
 from llmabm.cognition.memory import Memory
 from llmabm.cognition.mind import Mind
 from llmabm.cognition.wording import YES_NO, clock, items, part_of_day, weekday, within
-from llmabm.errors import InputError
+from llmabm.errors import InputError, unknown
 from llmabm.thinking import together, watched
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
@@ -19,6 +20,7 @@ LONGEST_STEP, SHORTEST_STEP = 15 * MINUTE, 5 * MINUTE
 PARTS_OF_A_DAY = 6
 PART_IMPORTANCE, DETAIL_IMPORTANCE = 5, 1
 Span = tuple[datetime, datetime]
+Detail = Literal["parts", "hours", "steps"]
 _watched = watched("mind.agent.model")
 
 
@@ -36,6 +38,7 @@ class Activity:
 class Planner:
     """``parts`` is the day's plan. Its hours, and their steps of 5 to 15 minutes, are planned as they come up.
 
+    ``detail`` is the finest of these levels to plan. Each costs more requests than the one above.
     What has no usable answer joins ``mind.failures``: a part is then left empty, and an hour or step is
     spent on the plan above it. Example::
 
@@ -43,8 +46,10 @@ class Planner:
         activity = await self.planner.activity(now)
     """
 
-    def __init__(self, mind: Mind) -> None:
-        self.mind = mind
+    def __init__(self, mind: Mind, *, detail: Detail = "steps") -> None:
+        if detail not in get_args(Detail):
+            raise unknown("level of detail", detail, get_args(Detail))
+        self.mind, self.detail = mind, detail
         self.parts: list[Activity] = []
         self._hours: list[Activity] = []
         self._steps: list[Activity] = []
@@ -91,10 +96,13 @@ class Planner:
     @_watched
     async def activity(self, now: datetime) -> Activity | None:
         """The step to take at ``now``, or None if nothing is planned."""
-        if not (part := _at(self.parts, now)):
-            return None
+        part = _at(self.parts, now)
+        if not part or self.detail == "parts":
+            return part
         if not _at(self._hours, now):
             self._hours = await self._refine(part, _hours((now, part.end)), now, "hours") + self._hours
+        if self.detail == "hours":
+            return _at(self._hours, now)
         if not _at(self._steps, now) and (hour := _at(self._hours, now)):
             self._steps = await self._refine(hour, split((now, hour.end), LONGEST_STEP, SHORTEST_STEP), now, "steps")
         return _at(self._steps, now)
