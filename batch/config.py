@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -69,10 +69,13 @@ def value_from_text(params: type[Parameters], name: str, text: str) -> Any:
     """The reading of ``text`` that fits the parameter's type: none, the text itself, or JSON."""
     if name not in params.model_fields:
         return text
+    annotation = params.model_fields[name].annotation or str
     readings: list[Any] = [None, text] if text.lower() in ("none", "null") else [text]
+    if text.lower() == "none" and _offers_none(annotation):
+        return "none"
     with contextlib.suppress(ValueError):
         readings += [] if text in ("true", "false") else [json.loads(text)]
-    adapter: TypeAdapter[Any] = TypeAdapter(params.model_fields[name].annotation or str)
+    adapter: TypeAdapter[Any] = TypeAdapter(annotation)
     for reading in readings:
         with contextlib.suppress(ValidationError):
             return adapter.validate_python(reading)
@@ -87,6 +90,11 @@ def values_from_text(params: type[Parameters], name: str, text: str) -> list[Any
         except ValueError as error:
             raise InputError(f"The values of {name} are not a JSON list: {error}.") from None
     return [value_from_text(params, name, part.strip()) for part in text.split(",")]
+
+
+def _offers_none(annotation: Any) -> bool:
+    """Whether the word is one of a parameter's choices, as in ``Literal["none"] | str | None``."""
+    return any(part == "none" or _offers_none(part) for part in get_args(annotation))
 
 
 def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
