@@ -69,19 +69,75 @@ def test_attendance_is_who_stood_there_and_only_a_plan_takes_them(days):
     assert summary["invited_came_party"] == 0
 
 
+def test_news_of_an_earlier_day_is_recalled_on_its_own_day_though_work_comes_first():
+    def working(request):
+        return " work" if "main event or task" in request.messages[-1].content else write(request)
+
+    memories = table(lived(townsfolk(write=working), n=2, hours=50, talk=False), "memories")
+    plans = memories[(memories["kind"] == "plan") & memories["text"].str.contains("party")]
+    assert list(plans["text"]) == ["My plan for Tuesday, 5 pm to 7 pm, at the cafe: go to the party."]
+    assert list(plans["name"]) == ["Rosa Medina"]
+
+
 def test_talks_keep_to_their_turns_cool_down_and_sight(days):
     lines = table(days, "talks").assign(time=lambda talks: pd.to_datetime(talks["time"]))
     assert lines.groupby("talk").size().max() == 8
     assert all((talk["speaker"].shift(-1) == talk["hearer"])[:-1].all() for _, talk in lines.groupby("talk"))
     talks = lines.drop_duplicates("talk")
     pairs = [" ".join(sorted(pair)) for pair in zip(talks["speaker"], talks["hearer"], strict=True)]
-    assert talks.groupby(pd.Series(pairs, talks.index))["time"].diff().min() == pd.Timedelta(hours=2)
+    assert talks.groupby(pd.Series(pairs, talks.index))["time"].diff().min() >= pd.Timedelta(hours=2)
     agents = days.datacollector.get_agent_vars_dataframe().reset_index().set_index(["Step", "name"])
     for talk in talks.itertuples():
         step = (talk.time - pd.Timestamp("2025-06-02T06:00")) // pd.Timedelta(minutes=5) + 1
         one, other = (agents.loc[step, name] for name in (talk.speaker, talk.hearer))
         assert (one.x - other.x) ** 2 + (one.y - other.y) ** 2 <= 64
         assert "asleep" not in (one.appears, other.appears)
+
+
+@pytest.mark.parametrize("cool_down", [120, 180])
+def test_a_pair_talks_again_after_its_cool_down_and_only_with_news(cool_down):
+    def keen(request):
+        return favouring(request, "Yes") if "your neighbour, who is" in str(request) else score(request)
+
+    def times(*events):
+        model = lived(townsfolk(score=keen), n=2, hours=5, rest=0, cool_down=cool_down, events=events)
+        return pd.to_datetime(table(model, "talks").drop_duplicates("talk")["time"])
+
+    (first,) = times()
+    hour = first.hour + 0.75 - 6
+    again = times({"hour": hour, "resident": "Tom", "thought": "The school has flooded."})
+    assert list(again) == [first, first + pd.Timedelta(minutes=cool_down)]
+
+
+def test_one_who_has_news_picks_a_hearer_first_and_is_the_one_to_decide():
+    for seed in range(8):
+        llm = townsfolk()
+        model = town(llm, seed=seed, max_turns=1)
+        for resident in map(model.resident, ["Rosa", "Nina", "Jo"]):
+            resident.awake, resident.cell = True, model.resident("Jo").cell
+        model.let_talk()
+        (asked,) = [request for request in llm.requests if "You have news" in request.messages[-1].content]
+        assert asked.messages[0].content.startswith("You are Rosa")
+
+
+def test_a_stranger_is_chosen_before_a_friend_and_both_remember_the_introduction():
+    model = town(n=5, max_turns=1)
+    jo, rosa, dev = map(model.resident, ["Jo", "Rosa", "Dev"])
+    assert min([rosa, dev], key=jo.familiarity) is dev
+    model.think_together([converse(jo, dev), converse(jo, dev)])
+    assert [memory.text for memory in dev.mind.memories if memory.text.startswith("I have met")] == [
+        "I have met Jo Whitlock, a pharmacist, at home."
+    ]
+    assert "Dev Raman" in jo.acquaintances
+
+
+@pytest.mark.parametrize(
+    ("reported", "text"), [(True, "Tom told you that Tom is well."), (False, 'Tom told Jo: "I am well."')]
+)
+def test_a_line_is_remembered_as_reported_or_as_quoted(reported, text):
+    model = town(townsfolk(write=lambda request: "I am well."), max_turns=1, reported_speech=reported)
+    (talk,) = model.think_together([converse(model.resident("Tom"), model.resident("Jo"))])
+    assert (talk.heard[0].text, talk.heard[0].words) == (text, "I am well.")
 
 
 def test_residents_sleep_at_home_and_never_stand_in_a_wall(days):
@@ -101,9 +157,13 @@ def test_density_is_that_of_the_ties_and_talks(days):
     assert density[0] < density[-1] == pytest.approx(nx.density(graph))
 
 
+def is_interview(request):
+    return "Do you know" in str(request) and "(nothing)" not in str(request)
+
+
 def test_a_claim_with_no_memory_behind_it_is_invented_and_spreads_nothing():
     boaster = townsfolk(
-        score=lambda request: favouring(request, "Yes") if "mention" in str(request) else score(request),
+        score=lambda request: favouring(request, "Yes") if is_interview(request) else score(request),
         write=lambda request: f"Tom is mayor {request.seed}." if request.prefill == 'Nina: "' else "Well, hello.",
     )
     model = lived(boaster, n=4, hours=6)
@@ -111,6 +171,21 @@ def test_a_claim_with_no_memory_behind_it_is_invented_and_spreads_nothing():
     assert model.summary()["know_candidacy"] == 1
     asked = table(model, "interviews")
     assert (asked["says"].sum(), asked["remembers"].sum()) == (8, 2)
+    assert list(table(model, "controls")["answer"]) == ["Yes"] * 8
+
+
+def test_an_llm_that_says_yes_to_anything_claims_nothing():
+    model = lived(townsfolk(score=lambda request: favouring(request, "Yes")), hours=1, ask_acquaintance=True)
+    for name in "interviews", "controls", "people":
+        assert set(table(model, name)["answer"]) == {"I don't know"}
+
+
+def test_each_resident_is_asked_of_every_other():
+    people = table(lived(n=6, hours=0.25, talk=False, sight=0, ask_acquaintance=True), "people")
+    assert len(people.drop_duplicates(["name", "other"])) == len(people) == 30
+    priya = people[people["name"] == "Priya Raman"]
+    for known in priya["met"], priya["remembers"], priya["answer"].eq("Yes"):
+        assert list(priya[known]["other"]) == ["Dev Raman"]
 
 
 def test_interviews_during_a_run_change_nothing():
@@ -146,11 +221,14 @@ def test_each_ablation_hides_its_kinds_of_memory():
 def test_the_record_settles_each_exam_question(days):
     exam, talks = table(days, "exam"), table(days, "talks")
     assert set(exam["kind"]) == {"self", "memory", "plan", "reflection"}
-    assert exam.groupby(["name", "kind"]).size().eq(4).all()
+    assert exam.groupby(["name", "question"]).size().eq(4).all()
+    assert exam.groupby(["name", "kind"])["question"].nunique().max() == 3
     assert (exam["right"] == (exam["answer"] == exam["truth"])).all()
     for row in exam.query("kind == 'memory'").itertuples():
-        partners = {name.split()[0] for name in talks[talks["hearer"] == row.name]["speaker"]}
-        assert set(row.options) & partners == {row.truth}
+        heard = talks[talks["hearer"] == row.name]
+        if quoted := re.search(r'"(.*)"', row.question):
+            heard = heard[heard["words"] == quoted[1]]
+        assert set(row.options) & {name.split()[0] for name in heard["speaker"]} == {row.truth}
     assert len(table(days, "answers")) == 3 * 5 * 4
 
 
@@ -197,10 +275,12 @@ def test_objects_are_in_use_while_someone_is_at_them():
 
 
 def test_a_resident_knows_only_places_that_they_were_given_saw_or_heard_of():
-    ana = town(n=25).resident("Ana")
+    model = town(n=25, max_turns=1)
+    ana = model.resident("Ana")
     assert ana.places == ["home", "the college", "the shop"]
     assert {thing.room.place for thing in ana.known_things} == {"6 Orchard Row", "the college"}
-    assert "the cafe" in lived(n=25, hours=30).resident("Ana").places
+    model.think_together([converse(model.resident("Rosa"), ana)])
+    assert ana.places == ["home", "the college", "the shop", "the cafe"]
 
 
 def test_failures_are_counted_and_nothing_is_made_up_in_their_place():

@@ -73,6 +73,16 @@ def test_a_residents_words_stay_text_in_the_report():
     assert "&lt;script&gt;" in page
 
 
+@pytest.mark.parametrize("none", ["none", "None"])
+def test_facts_can_be_left_out_from_the_command_line(cli, server, none):
+    server.respond = lambda body: completion(body, "Yes.")
+    settings = "--set", f"facts={none}", "--set", "hours=0.1", "--set", "embedder=words"
+    assert cli("run", "town", "--llm", server.spec, *settings, "--out", "town").status == 0
+    kinds = set(open_run("town").table("memories")["kind"])
+    assert "tie" in kinds
+    assert "background" not in kinds
+
+
 def test_a_dry_run_needs_no_model(cli):
     result = cli("run", "town", "--dry-run", "--set", "hours=1", "--set", "examine=1")
     assert (result.status, "expected" in result.out) == (0, True)
@@ -82,11 +92,11 @@ def test_an_interview_after_the_run_asks_only_what_is_new_and_leaves_the_folder_
     before, llm = contents("town"), townsfolk()
     model = restore("town", llms=[llm, Words()])
     assert not llm.requests
-    assert model.interview("Nina", "Who is running for mayor?").startswith("Good day")
+    assert model.interview("Nina", "Is there a party?").startswith("Good day")
     (request,) = llm.requests
-    assert "Tom is running" in request.messages[-1].content
-    restore("town", step=0, llms=[llm, Words()]).interview("Nina", "Who is running for mayor?")
-    assert "Tom is running" not in llm.requests[-1].messages[-1].content
+    assert "lantern party" in request.messages[-1].content
+    restore("town", step=0, llms=[llm, Words()]).interview("Nina", "Is there a party?")
+    assert "lantern party" not in llm.requests[-1].messages[-1].content
     assert contents("town") == before
 
 

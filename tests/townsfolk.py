@@ -35,12 +35,15 @@ def favouring(request, *wanted):
 def score(request):
     prompt = request.messages[-1].content
     memories, _, question = prompt.rpartition("Question:")
-    if request.options == ("big", "casual"):
-        return favouring(request, "big" if BIG.search(prompt) else "casual")
+    if request.options in (("big", "casual"), ("Event", "Chat")):
+        return favouring(request, request.options[0 if BIG.search(prompt.rpartition("Memory:")[2]) else 1])
     if "an invitation" in question:
         return favouring(request, "Yes" if BIG.search(memories) else "No")
-    if "mention" in question:
-        return favouring(request, "Yes" if BIG.search(question)[0] in memories else "No")
+    if request.prefill == "It happens":
+        days = re.findall(r"on \w+day", prompt)
+        return favouring(request, *["right now"] * ("fire" in prompt), *days, "next month")
+    if asked := re.search(r"Do you know (?:who (\w+)|about .*?(party|mayor|festival|abroad))", question):
+        return favouring(request, "Yes" if (asked[1] or asked[2]) in memories else "No")
     if "You will go to the party" in prompt:
         return favouring(request, "Tuesday", "the cafe", "7 pm" if "end?" in prompt else "5 pm")
     if "You will fight the fire" in prompt:

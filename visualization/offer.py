@@ -31,9 +31,9 @@ class Offer(BaseModel, frozen=True):
         if folders := [target for target in self.targets if _is_folder(target)]:
             pages["Folders"] = [source for folder in folders for source in self.open(folder)]
         for name in MAIN_STUDIES:
-            recorded = [sources.recorded(each) for each in recordings().values() if each.study == name]
-            start = recorded[0].settings if recorded else {}
-            if own := recorded + self._live(load_study(name), start):
+            shelf = [each for each in recordings().values() if each.study == name]
+            start = next((each.settings if each.live is None else each.live for each in shelf), {})
+            if own := [*map(sources.recorded, shelf), *self._live(load_study(name), start)]:
                 title = name.capitalize()
                 pages[f"{title} (built in)" if title in pages else title] = own
         return pages

@@ -1,6 +1,7 @@
 """``python -m llmabm.batch.recordings [NAME...]`` makes recordings on the real models, resuming from the cache."""
 
 import contextlib
+import dataclasses
 import lzma
 import sqlite3
 import sys
@@ -12,12 +13,24 @@ from llmabm.batch.interview import interview
 from llmabm.batch.plan import make_plan
 from llmabm.batch.recordings.shelf import Recording, recipes
 from llmabm.batch.studies import load_study
+from llmabm.cognition.memory import rounded
 from llmabm.files import write_whole
-from llmabm.llm import Session
+from llmabm.llm import Embedding, Session
 from llmabm.llm.local.backend import unload
+from llmabm.llm.store import decode, encode
 
 # A replay makes each request again, and keeps its own log.
-_SLIM = "UPDATE replies SET request = ''; DELETE FROM calls; DELETE FROM spending; VACUUM;"
+_SLIM = """
+UPDATE replies SET reply = in_whole_numbers(reply) WHERE kind = 'embed';
+UPDATE replies SET request = ''; DELETE FROM calls; DELETE FROM spending; VACUUM;
+"""
+
+
+def _in_whole_numbers(reply: str) -> str:
+    """A mind rounds each embedding like this before it uses it, so the digits that are dropped change nothing."""
+    embedding = decode("embed", reply)
+    assert isinstance(embedding, Embedding)
+    return encode(dataclasses.replace(embedding, vector=tuple(map(int, rounded(embedding.vector)))))
 
 
 def record(recipe: Recording) -> None:
@@ -35,6 +48,7 @@ def record(recipe: Recording) -> None:
                     for question in recipe.questions:  # One at a time, as the app asks.
                         interview(model, str(agent.unique_id), [question], [])
         with contextlib.closing(sqlite3.connect(path)) as store:
+            store.create_function("in_whole_numbers", 1, _in_whole_numbers)
             store.executescript(_SLIM)
         write_whole(recipe.path, lzma.compress(path.read_bytes(), preset=9))
     unload()

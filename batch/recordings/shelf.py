@@ -32,6 +32,7 @@ class Recording(BaseModel, frozen=True, extra="forbid"):
     covers: str
     llm_options: dict[str, Any] = {}
     settings: dict[str, Any] = {}
+    live: dict[str, Any] | None = None
     record: str | None = None
     vary: dict[str, list[Any]] = {}
     questions: list[str] = []

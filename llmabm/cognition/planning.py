@@ -72,20 +72,25 @@ class Planner:
         self.parts = await together(*(self._store(part, now, PART_IMPORTANCE, memories) for part in parts))
 
     @_watched
-    async def react(self, news: Sequence[Memory], now: datetime, places: Sequence[str]) -> Activity | None:
-        """Decide whether ``news`` calls for something today, and if so, put that in place of what was planned."""
+    async def react(
+        self, news: Sequence[Memory], now: datetime, places: Sequence[str], *, prompt: str = "mind_highlight"
+    ) -> Activity | None:
+        """Decide whether ``news`` calls for something today, and if so, put that in place of what was planned.
+
+        ``prompt`` names the template that asks what the agent will do. Its one slot is ``context``.
+        """
         mind = self.mind
         if mind.amnesia or not news or self._end is None or now >= self._end:
             return None
         news = within(sorted(news, key=lambda memory: -(memory.importance or 1)), mind.tokens)
         answer = None
         with mind.attempt("reaction", now):
-            prompt = mind.prompts("mind_react", memories=mind.show(news, now))
-            answer = await mind.agent.choose(prompt, YES_NO, instruct=False, purpose="react")
+            question = mind.prompts("mind_react", memories=mind.show(news, now))
+            answer = await mind.agent.choose(question, YES_NO, instruct=False, purpose="react")
         if answer != "Yes":
             return None
         memories = within([*news, *await self._recall(now)], mind.tokens * 3 // 2)
-        wish = await self._highlight(self._context(memories, now, places), now, self._end, places)
+        wish = await self._highlight(self._context(memories, now, places), now, self._end, places, prompt)
         if wish is None:
             return None
         part = await self._store(wish, now, PART_IMPORTANCE, news)
@@ -121,11 +126,13 @@ class Planner:
         shown = self.mind.show(memories, now)
         return self.mind.prompts("mind_day", memories=shown, day=weekday(now), places=", ".join(places))
 
-    async def _highlight(self, context: str, now: datetime, end: datetime, places: Sequence[str]) -> Activity | None:
+    async def _highlight(
+        self, context: str, now: datetime, end: datetime, places: Sequence[str], question: str = "mind_highlight"
+    ) -> Activity | None:
         """What the agent wants to make time for, unless it turns out to be on another day."""
         prompts = self.mind.prompts
         with self.mind.attempt("plan", now):
-            text = await self._phrase(prompts("mind_highlight", context=context), "Today I will")
+            text = await self._phrase(prompts(question, context=context), "Today I will")
             wish = prompts("mind_wish", context=context, text=text)
             hours = _hours((now, end))
             starts = {clock(start) if index else prompts("mind_now"): index for index, (start, _) in enumerate(hours)}

@@ -2,13 +2,15 @@
 
 import random
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from llmabm import together
 from llmabm.cognition.wording import clock, weekday
 from llmabm.models.town.agents import Resident
+from llmabm.models.town.cast import first_name
+from llmabm.models.town.measures import is_named
 
 # As in the paper, each condition also lacks what the one above it lacks.
 CONDITIONS: dict[str, dict[str, Any]] = {
@@ -19,9 +21,21 @@ CONDITIONS: dict[str, dict[str, Any]] = {
 }
 OPEN_KINDS = "self", "memory", "plan", "reaction", "reflection"
 MOST_OPTIONS = 4
+OF_A_KIND = 3
+"""The most questions on what was said, on plans, and on reflections."""
+GAP = "___"
 RECORD = 4
 """How many memories a ranker is shown."""
 Row = dict[str, Any]
+
+
+class Settled(NamedTuple):
+    """A question, with the answers that the record bears out and those that it rules out."""
+
+    kind: str
+    question: str
+    right: list[str]
+    wrong: list[str]
 
 
 async def closed_questions(resident: Resident) -> list[Row]:
@@ -61,26 +75,48 @@ async def _ask(resident: Resident, question: str, condition: str, options: list[
     return None
 
 
-def _settled(resident: Resident, rng: random.Random) -> Iterator[tuple[str, str, list[str], list[str]]]:
-    """Each question's kind and text, the answers that the record bears out, and those that it rules out."""
+def _settled(resident: Resident, rng: random.Random) -> Iterator[Settled]:
+    model, job = resident.model, resident.role["job"]
+    yield Settled("self", model.prompts("exam_self"), [job], sorted({r.role["job"] for r in model.residents} - {job}))
+    for questions in _on_talks, _on_plans, _on_reflections:
+        found = {each.question: each for each in questions(resident) if each.right and each.wrong}
+        yield from rng.sample(list(found.values()), min(OF_A_KIND, len(found)))
+
+
+def _on_talks(resident: Resident) -> Iterator[Settled]:
+    """Who said a line. It must name nobody, and no one else may have said much the same."""
     model, memories = resident.model, resident.mind.memories
     others = [other for other in model.residents if other is not resident]
-    job = resident.role["job"]
-    yield "self", model.prompts("exam_self"), [job], sorted({other.role["job"] for other in others} - {job})
+    heard = [memory for memory in memories if memory.kind == "talk" and memory.source != resident.name]
+    speakers = sorted({first_name(memory.source) for memory in heard})
+    yield _on_people(resident, "memory", model.prompts("exam_memory"), speakers)
+    for memory in heard:
+        words, alike = memory.words or "", memories.similar(memory, model.params.duplicate)
+        if not any(is_named(other, words) for other in others) and all(m.source == memory.source for m in alike):
+            yield _on_people(resident, "memory", model.prompts("exam_said", words=words), [first_name(memory.source)])
 
-    def people(is_right: Callable[[Resident], bool]) -> tuple[list[str], list[str]]:
-        right = [other.first_name for other in others if is_right(other)]
-        return right, [other.first_name for other in others if other.first_name not in right]
 
-    speakers = {memory.source for memory in memories if memory.kind == "talk"}
-    yield "memory", model.prompts("exam_memory"), *people(lambda other: other.name in speakers)
-    if resident.planner.parts:
-        part = rng.choice(resident.planner.parts)
-        question = model.prompts("exam_plan", day=weekday(part.start), start=clock(part.start), end=clock(part.end))
-        yield "plan", question, [part.place], [place for place in resident.places if place != part.place]
-    thoughts = " ".join(memory.text for memory in memories if memory.kind == "reflection")
-    yield (
-        "reflection",
-        model.prompts("exam_reflection"),
-        *people(lambda other: bool(re.search(rf"\b{re.escape(other.first_name)}\b", thoughts))),
-    )
+def _on_plans(resident: Resident) -> Iterator[Settled]:
+    for part in resident.planner.parts:
+        times = {"day": weekday(part.start), "start": clock(part.start), "end": clock(part.end)}
+        wrong = [place for place in resident.places if place != part.place]
+        yield Settled("plan", resident.model.prompts("exam_plan", **times), [part.place], wrong)
+
+
+def _on_reflections(resident: Resident) -> Iterator[Settled]:
+    """Whom any reflection named, and whose name is missing from one that named a single person."""
+    model = resident.model
+    others = [other for other in model.residents if other is not resident]
+    thoughts = [memory.text for memory in resident.mind.memories if memory.kind == "reflection"]
+    named = [other.first_name for other in others if is_named(other, " ".join(thoughts))]
+    yield _on_people(resident, "reflection", model.prompts("exam_reflection"), named)
+    for thought in thoughts:
+        if len(about := [other for other in others if is_named(other, thought)]) == 1:
+            name, first = about[0].name, about[0].first_name
+            words = re.sub(rf"\b({re.escape(name)}|{re.escape(first)})\b", GAP, thought)
+            yield _on_people(resident, "reflection", model.prompts("exam_concluded", words=words), [first])
+
+
+def _on_people(resident: Resident, kind: str, question: str, right: list[str]) -> Settled:
+    others = [other.first_name for other in resident.model.residents if other is not resident]
+    return Settled(kind, question, right, [name for name in others if name not in right])

@@ -7,6 +7,7 @@ import numpy as np
 
 from llmabm import LLMAgent, together
 from llmabm.cognition import Activity, Memory, Mind, Planner, Retrieval, reflect
+from llmabm.cognition.memory import rounded
 from llmabm.models.town.cast import first_name
 from llmabm.models.town.layout import Point
 from llmabm.models.town.world import Thing
@@ -21,6 +22,8 @@ ATTENTION = 2
 SEEN_FOR = timedelta(hours=2)
 """Someone who stays in one place is not noted again before this."""
 TIE_IMPORTANCE = 3
+ROUTINE_IMPORTANCE = 1
+"""That of a sighting, and of one's own words. Neither is news, so the LLM is not asked."""
 
 
 class Resident(LLMAgent):
@@ -33,11 +36,11 @@ class Resident(LLMAgent):
         self.first_name = first_name(self.name)
         work = model.prompts("persona_work", place=role["work"], shift=role["shift"]) if role["work"] else ""
         self.persona = model.prompts("persona", **role | {"work": work})
-        weights = Retrieval(params.recency, params.importance, params.relevance, params.decay)
+        weights = Retrieval(params.recency, params.importance, params.relevance, params.decay, params.duplicate)
         self.mind = Mind(
             self, embedder=params.embedder, retrieval=weights, tokens=params.memory_tokens, amnesia=not params.memory
         )
-        self.planner = Planner(self.mind)
+        self.planner = Planner(self.mind, detail=params.plan_detail)
 
         self.known_places = dict.fromkeys(filter(None, [self.home, role["work"], *role["knows"]]))
         self.known_things = dict.fromkeys(t for t in world.things if t.room.place in (self.home, role["work"]))
@@ -46,9 +49,11 @@ class Resident(LLMAgent):
         self.activity: Activity | None = None
         self.thing: Thing | None = None
         self.awake = False
+        self.planned_at: datetime | None = None
         self.busy_until = model.now
         self.last_talk: dict[Resident, datetime] = {}
         self.told: set[tuple[Resident, Memory]] = set()
+        """Each memory that has been passed on, with its hearer."""
         self._goal: Point | None = None
         self._seen: dict[Resident, tuple[str | None, datetime]] = {}
         self._conditions: dict[Thing, str] = {}
@@ -92,6 +97,16 @@ class Resident(LLMAgent):
         since = self.model.now - self.last_talk.get(other, datetime.min)
         return since >= timedelta(minutes=self.model.params.cool_down)
 
+    def familiarity(self, other: "Resident") -> tuple[bool, datetime]:
+        """A key that sorts strangers first, and then those not spoken to for longest."""
+        return other.name in self.acquaintances, self.last_talk.get(other, datetime.min)
+
+    def meet(self, other: "Resident") -> bool:
+        """Count the other as an acquaintance, and say whether that is new."""
+        is_new = other.name not in self.acquaintances
+        self.acquaintances.setdefault(other.name, self.model.prompts("met"))
+        return is_new
+
     async def settle_in(self) -> None:
         """The memories that a resident starts with: each tie, and any fact of their own."""
         model, names = self.model, {other.name for other in self.model.residents}
@@ -117,6 +132,7 @@ class Resident(LLMAgent):
             return
         if not was_awake:
             await self.planner.plan_day(now, bedtime, self.places)
+            self.planned_at = now
         if (activity := await self.planner.activity(now)) != self.activity or not was_awake:
             await self._take_up(activity)
 
@@ -152,13 +168,13 @@ class Resident(LLMAgent):
                 self._conditions[thing] = thing.condition
                 changes.append(model.prompts("saw_thing", name=thing.name, place=thing.room.place, state=thing.state))
         memories = await together(
-            *(self.remember(text, source="sight") for text in people),
+            *(self.remember(text, source="sight", importance=ROUTINE_IMPORTANCE) for text in people),
             *(self.remember(text, kind="incident", source="sight") for text in changes),
         )
         await self.react(memories[len(people) :])
 
     async def react(self, news: list[Memory]) -> None:
-        await self.planner.react(news, self.model.now, self.places)
+        await self.planner.react(news, self.model.now, self.places, prompt="respond")
 
     async def muse(self) -> None:
         """Reflect, if enough has happened since the last time."""
@@ -188,8 +204,8 @@ class Resident(LLMAgent):
         self._goal = self.model.world.places[place].middle
         if things:
             uses = list(dict.fromkeys(thing.use for thing in things))
-            wanted, *vectors = await together(*map(self.mind.embed, [activity.text, *uses]))
-            use = uses[np.round(np.array(vectors) @ wanted / np.linalg.norm(vectors, axis=1), 6).argmax()]
+            wanted, *vectors = map(rounded, await together(*map(self.mind.embed, [activity.text, *uses])))
+            use = uses[(np.array(vectors) @ wanted).argmax()]
             if self.thing not in things or self.thing.use != use:
                 fitting = [thing for thing in things if thing.use == use]
                 self._goal = self.random.choice([thing for thing in fitting if not thing.users] or fitting).point

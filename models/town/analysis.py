@@ -3,14 +3,15 @@
 from typing import Any
 
 import pandas as pd
-from scipy.stats import binomtest
 
 from llmabm import Findings, Plot, Results
 from llmabm.cognition.wording import clock, weekday
-from llmabm.models.town import plots
+from llmabm.models.town import plots, statements
 from llmabm.models.town.ablations import CONDITIONS
 from llmabm.models.town.cast import first_name
+from llmabm.models.town.chronicle import TABLES
 from llmabm.models.town.files import read_world
+from llmabm.models.town.statements import share
 from llmabm.results import describe
 
 MOST_TRANSCRIPTS = 300
@@ -19,8 +20,8 @@ PAPER = (
     "5 of 12 invited came; density rose from 0.167 to 0.74; and 6 of 453 answers were invented."
 )
 METHODS = (
-    "Residents keep a memory stream, retrieve from it by recency, importance and relevance, reflect, and plan from "
-    "day to minutes, after Park et al. (2023). A resident knows a fact once they remember a line with its keywords, "
+    "Residents keep a memory stream, retrieve from it by recency, importance and relevance, reflect, and plan "
+    "their days, after Park et al. (2023). A resident knows a fact once they remember a line with its keywords, "
     "said by one who knew it."
 )
 
@@ -28,76 +29,29 @@ METHODS = (
 def analyse(results: Results) -> Findings:
     """A sweep gets the mean of each measure in each setting. The rest is of its first run."""
     (first, run), *others = results.split(results.varied)
-    tables = {name: table[table["run"] == 0] for name, table in run.tables.items()}
+    tables = {name: pd.DataFrame(columns=columns) for name, columns in TABLES.items()}  # An older folder has fewer.
+    tables |= {name: table[table["run"] == 0] for name, table in run.tables.items()}
     model, agents = run.model[run.model["run"] == 0], run.agents[run.agents["run"] == 0]
     names = list(agents["name"].unique())
     facts = [str(name).removeprefix("know_") for name in model.dropna(axis=1) if str(name).startswith("know_")]
-    statements = [*_spread(tables, facts, len(names)), *_attendance(tables["attendance"]), *_life(model, tables)]
+    lines = [
+        *statements.spread(tables["knowledge"], facts, len(names)),
+        *statements.attendance(tables["attendance"]),
+        *statements.acquaintance(model, tables["people"]),
+        *statements.interviews(tables["interviews"]),
+        *statements.invention(tables),
+        *statements.ablation(tables["exam"]),
+        statements.counts(model, tables),
+    ]
     more = {"Ablations at interview time: right answers": _exam(tables["exam"])}
     more["Failures"] = tables["failures"].value_counts("what", sort=False).sort_index().reset_index()
     if len(results.runs) > 1:
         table = pd.DataFrame(values | _means(part) for values, part in [(first, run), *others])
-        statements.insert(0, f"The table has every run. All else is of the first ({describe(first) or 'run 0'}).")
+        lines.insert(0, f"The table has every run. All else is of the first ({describe(first) or 'run 0'}).")
     else:
         table = _facts(tables, facts)
     figures = _figures(run, model, agents, tables, facts)
-    return Findings([*statements, PAPER], table, figures, {}, METHODS, more, _transcripts(tables))
-
-
-def share(count: int, total: int) -> str:
-    """With Wilson's 95% interval."""
-    if not total:
-        return "0 of 0"
-    low, high = binomtest(int(count), int(total)).proportion_ci(method="wilson")
-    return f"{int(count)} of {total} ({low:.0%} to {high:.0%})"
-
-
-def _spread(tables: dict[str, pd.DataFrame], facts: list[str], n: int) -> list[str]:
-    lines = []
-    if facts:
-        counts = tables["knowledge"]["fact"].value_counts()
-        held = ", ".join(f"{fact} {counts.get(fact, 0)}" for fact in facts)
-        lines.append(f"Of {n} residents, those who hold a memory of each fact at the end, its holder included: {held}.")
-    asked = tables["interviews"].dropna(subset="says")
-    if len(asked):
-        says, remembers = asked["says"].astype(bool), asked["remembers"].astype(bool)
-        lines.append(
-            f"In interviews, those with such a memory said so in {share(says[remembers].sum(), remembers.sum())}. "
-            f"Those without invented one in {share(says[~remembers].sum(), (~remembers).sum())}. Intervals are 95%, "
-            "and take answers as independent."
-        )
-        named = asked[remembers].dropna(subset="names")
-        if len(named):
-            lines.append(
-                f"Asked who told them, they named a true teller in {share(named['names_rightly'].sum(), len(named))}."
-            )
-    return lines
-
-
-def _attendance(attendance: pd.DataFrame) -> list[str]:
-    lines = []
-    for fact, people in attendance.groupby("fact", sort=False):
-        host, invited, other = (people[people["role"] == role] for role in ("host", "invited", "other"))
-        lines.append(
-            f"Of those who had heard of the {fact} when it began, {share(invited['came'].sum(), len(invited))} were "
-            f"there, {invited['meant_to'].sum()} of them with a plan that names it. Of the rest, "
-            f"{share(other['came'].sum(), len(other))} were there. "
-            f"The host {'came' if host['came'].any() else 'did not come'}."
-        )
-    return lines
-
-
-def _life(model: pd.DataFrame, tables: dict[str, pd.DataFrame]) -> list[str]:
-    first, last = model.iloc[0], model.iloc[-1]
-    lines = []
-    if pd.notna(first["density"]):
-        lines.append(f"The density of mutual acquaintance went from {first['density']:.3f} to {last['density']:.3f}.")
-    unusable = (tables["failures"]["what"] == "plan").sum()
-    return [
-        *lines,
-        f"Talks: {last['talks']}. Reflections: {last['reflections']}. Memories: {len(tables['memories']):,}. "
-        f"Questions with no usable answer in three attempts: {last['failures']}, of which {unusable} were plans.",
-    ]
+    return Findings([*lines, PAPER], table, figures, {}, METHODS, more, _transcripts(tables))
 
 
 def _facts(tables: dict[str, pd.DataFrame], facts: list[str]) -> pd.DataFrame:

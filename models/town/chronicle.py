@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from llmabm.cognition import Memory
 from llmabm.models.town.ablations import closed_questions, open_questions
-from llmabm.models.town.measures import Spread, acquainted
+from llmabm.models.town.measures import Spread, acquainted, ask_controls, ask_of_person
 from llmabm.models.town.params import MINUTES_PER_STEP
 from llmabm.models.town.talk import Talk
 
@@ -20,7 +20,9 @@ TABLES = {
     "memories": ["name", *(field.name for field in dataclasses.fields(Memory))],
     "talks": ["talk", "time", "place", "speaker", "hearer", "words"],
     "knowledge": ["fact", "name", "time", "teller", "memory"],
-    "interviews": ["fact", "name", "time", "says", "remembers", "names", "names_rightly"],
+    "interviews": ["fact", "name", "time", "says", "remembers", "names", "names_rightly", "answer"],
+    "controls": ["name", "time", "topic", "answer"],
+    "people": ["name", "other", "time", "answer", "met", "remembers"],
     "attendance": ["fact", "name", "role", "came", "meant_to"],
     "acquaintances": ["one", "other", "time"],
     "failures": ["name", "time", "what", "reason"],
@@ -72,6 +74,11 @@ class Chronicle:
                 self._add("interviews", **row)
         if is_last:
             self._close()
+            for row in itertools.chain(*town.think_together(map(ask_controls, town.residents if every else []))):
+                self._add("controls", **row)
+            pairs = itertools.permutations(town.residents if town.params.ask_acquaintance else [], 2)
+            for row in town.think_together(itertools.starmap(ask_of_person, pairs)):
+                self._add("people", **row)
             examined = town.residents[: town.params.examine]
             for table, sit in ("exam", closed_questions), ("answers", open_questions):
                 for row in itertools.chain(*town.think_together(map(sit, examined))):

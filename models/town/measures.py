@@ -1,15 +1,20 @@
-"""Following one fact through the town. Nothing here changes a resident."""
+"""Following one fact through the town, and the interviews. Nothing here changes a resident."""
 
+import random
+import re
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from llmabm import together
 from llmabm.cognition import Memory
-from llmabm.cognition.wording import YES_NO, weekday
+from llmabm.cognition.wording import weekday
 from llmabm.models.town.agents import Resident
 from llmabm.models.town.cast import first_name, mentions
 from llmabm.models.town.talk import Line
 
 NOBODY = "Nobody"
+TOKENS_ON_A_PERSON = 25
+"""Whether one knows of someone is asked from a memory or two, since it is asked of every pair."""
 
 
 class Learning(NamedTuple):
@@ -66,16 +71,16 @@ class Spread:
     async def interview(self, resident: Resident) -> dict[str, Any]:
         """Ask whether the resident knows the fact and from whom, and set the answers beside the record."""
         mind, model, topic = resident.mind, resident.model, self.fact["topic"]
-        says = names = None
-        with mind.attempt("interview", model.now):
-            says = await mind.answer(model.prompts("knows", topic=topic), model.now, YES_NO, about=topic) == "Yes"
-            if says and resident.name != self.fact["holder"] and resident.acquaintances:
-                people = [*map(first_name, resident.acquaintances), NOBODY]
+        answer, names = await _knows(resident, model.prompts("knows", topic=topic), topic), None
+        if answer == "Yes" and resident.name != self.fact["holder"] and resident.acquaintances:
+            people = [*map(first_name, resident.acquaintances), NOBODY]
+            with mind.attempt("interview", model.now):
                 names = await mind.answer(model.prompts("who_told", topic=topic), model.now, people, about=topic)
         return {
             "fact": self.name,
             "name": resident.name,
-            "says": says,
+            "answer": answer,
+            "says": answer and answer == "Yes",
             "remembers": resident.name in self.knowers,
             "names": names,
             "names_rightly": names and names in map(first_name, self.tellers.get(resident.name, ())),
@@ -83,6 +88,36 @@ class Spread:
 
     def _matches(self, speaker: str, words: str) -> bool:
         return mentions(f"{speaker}: {words}", self.fact["keywords"])
+
+
+async def ask_controls(resident: Resident) -> list[dict[str, Any]]:
+    """The question on a fact, for things that never happened. Every yes is invented."""
+    model, rng = resident.model, random.Random(f"{resident.model.seed}/controls/{resident.name}")
+    others = [other.first_name for other in model.residents if other is not resident]
+    if not others:
+        return []
+    topics = model.prompts("control_topics", name=rng.choice(others)).splitlines()
+    answers = await together(*(_knows(resident, model.prompts("knows", topic=topic), topic) for topic in topics))
+    return [
+        {"name": resident.name, "topic": topic, "answer": answer} for topic, answer in zip(topics, answers, strict=True)
+    ]
+
+
+async def ask_of_person(resident: Resident, other: Resident) -> dict[str, Any]:
+    """The paper's question on acquaintance, beside whether the two have met and whether any memory names the other."""
+    question = resident.model.prompts("knows_person", name=other.name)
+    return {
+        "name": resident.name,
+        "other": other.name,
+        "answer": await _knows(resident, question, other.name, TOKENS_ON_A_PERSON),
+        "met": other.name in resident.acquaintances,
+        "remembers": any(is_named(other, memory.text) for memory in resident.mind.memories),
+    }
+
+
+def is_named(resident: Resident, text: str) -> bool:
+    """Letter case counts, so that "will" does not name Will."""
+    return bool(re.search(rf"\b{re.escape(resident.first_name)}\b", text))
 
 
 def acquainted(residents: list[Resident]) -> list[tuple[Resident, Resident]]:
@@ -94,3 +129,9 @@ def acquainted(residents: list[Resident]) -> list[tuple[Resident, Resident]]:
         for later in sorted(place[name] for name in one.acquaintances if place.get(name, 0) > index)
         if one.name in residents[later].acquaintances
     ]
+
+
+async def _knows(resident: Resident, question: str, about: str, tokens: int | None = None) -> str | None:
+    with resident.mind.attempt("interview", resident.model.now):
+        return await resident.mind.knows(question, resident.model.now, about=about, tokens=tokens)
+    return None

@@ -12,6 +12,7 @@ from llmabm.models.town.ablations import CONDITIONS
 from llmabm.models.town.agents import Resident
 from llmabm.models.town.chronicle import TABLES, Chronicle
 from llmabm.models.town.files import read_world
+from llmabm.models.town.news import has_news, recall_todays_news
 from llmabm.models.town.params import MINUTES_PER_STEP, Event, TownParams
 from llmabm.models.town.talk import converse, wants_to_talk
 from llmabm.models.town.world import Thing, World
@@ -29,6 +30,7 @@ class Town(LLMModel):
 
     Params = TownParams
     prompts_file = cognition.PROMPTS, "prompts.toml"
+    behaviour_version = 2
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
     _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-1.7B-Instruct",)
     needed_skills = ("knowing", "self_and_other", "persona", "passing_news")
@@ -37,6 +39,8 @@ class Town(LLMModel):
         super().__init__(**kwargs)
         params = self.params
         self.now = START
+        if params.reported_speech and self.prompts.templates["heard"] != self.load_prompts().templates["heard"]:
+            self.session.warn_once("heard", "prompts.heard is used only with reported_speech=false.")
         # A run shorter than a waking day reflects sooner, or it would not reflect at all.
         self.reflect_at = params.reflect_at or REFLECT_AT * min(1, params.hours / WAKING_HOURS)
         layout, cast, facts = read_world(dict(params), self.load)
@@ -74,6 +78,7 @@ class Town(LLMModel):
         while self._events and self._events[0].hour * 60 <= minutes:
             self._happen(self._events.pop(0))
         self.think(self.residents, "decide")
+        self.think_together(recall_todays_news(each) for each in self.residents if each.planned_at == self.now)
         self.agents.do("move")
         self.think(self.residents, "notice")
         # Talk and reflection keep to the clock, so that many residents' questions travel in one batch.
@@ -87,15 +92,19 @@ class Town(LLMModel):
         self.datacollector.collect(self)
 
     def let_talk(self) -> None:
-        """In random order, each free resident picks the nearest free one in sight, and decides whether to talk."""
+        """Each free resident picks a free one in sight, and decides whether to talk. Those with news pick first.
+
+        That is a stranger if there is one, and otherwise the one not spoken to for longest. The nearest wins a tie.
+        """
         order = [resident for resident in self.residents if resident.is_free]
         self.random.shuffle(order)
-        free, pairs = dict.fromkeys(order), []
+        free, pairs = dict.fromkeys(sorted(order, key=has_news)), []
         while free:
             first, _ = free.popitem()
             if near := [other for other in first.in_view() if other in free and first.may_talk_to(other)]:
-                del free[near[0]]
-                pairs.append((first, near[0]))
+                second = min(near, key=first.familiarity)
+                del free[second]
+                pairs.append((first, second))
         willing = self.think_together(wants_to_talk(*pair) for pair in pairs)
         pairs = [pair for pair, wants in zip(pairs, willing, strict=True) if wants]
         for talk in self.think_together(converse(*pair) for pair in pairs):

@@ -1,6 +1,6 @@
 """The town's parameters."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -37,13 +37,17 @@ class TownParams(Parameters):
     top_p: float = Field(default=0.95, gt=0, le=1, description="keep the likeliest answers up to this mass")
     map: str | None = Field(default=None, description="a map file of your own")
     cast: str | None = Field(default=None, description="a table of residents of your own")
-    facts: str | None = Field(default=None, description="a table of the news that residents start with, or none")
+    facts: Literal["none"] | str | None = Field(
+        default=None, description="a table of the news that residents start with, or none"
+    )
     events: list[Event] = Field(default=[], description="thoughts to plant and objects to change")
 
     talk: bool = Field(default=True, description="whether residents talk")
     reflection: bool = Field(default=True, description="whether they reflect")
     planning: bool = Field(default=True, description="whether they plan, or decide hour by hour")
     memory: bool = Field(default=True, description="whether they can recall anything")
+    reported_speech: bool = Field(default=True, description="whether talk is remembered as reported, or as quoted")
+    plan_detail: Literal["parts", "hours", "steps"] = Field(default="steps", description="the finest level of a plan")
 
     sight: int = Field(default=8, ge=0, le=50, description="radius of sight, in cells")
     talk_every: int = Field(default=30, ge=5, multiple_of=5, description="minutes between chances to talk")
@@ -56,12 +60,14 @@ class TownParams(Parameters):
     insights: int = Field(default=1, ge=1, le=5, description="most insights from each of a reflection's 3 questions")
     embedder: str = Field(default=DEFAULT_EMBEDDER, description="the model that embeds memories")
     memory_tokens: int = Field(default=120, ge=20, description="about how many tokens of memories a prompt shows")
-    recency: float = Field(default=1.0, ge=0, description="weight of recency in retrieval")
-    importance: float = Field(default=1.0, ge=0, description="weight of importance in retrieval")
-    relevance: float = Field(default=1.0, ge=0, description="weight of relevance in retrieval")
+    recency: float = Field(default=0.5, ge=0, description="weight of recency in retrieval")
+    importance: float = Field(default=2.0, ge=0, description="weight of importance in retrieval")
+    relevance: float = Field(default=3.0, ge=0, description="weight of relevance in retrieval")
     decay: float = Field(default=0.995, gt=0, le=1, description="what is left of recency after an hour")
+    duplicate: float = Field(default=0.8, gt=0, le=1, description="cosine above which two memories say the same")
 
     interview_every: int = Field(default=12, ge=0, description="hours between interviews on the facts; 0 for none")
+    ask_acquaintance: bool = Field(default=False, description="whether each is asked about every other, at the end")
     examine: int = Field(default=0, ge=0, description="residents who sit the ablation interviews at the end")
 
     @model_validator(mode="after")

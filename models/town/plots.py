@@ -19,6 +19,7 @@ from llmabm.plotting import GREY, color, legend_below, new_axes
 
 _GROUND = {WALL: "#6b5d50", HEDGE: "#4f8a55", WATER: "#8cc4e6", DOOR: "#c89b5c"}
 _STREET, _GRASS, _HOME, _PUBLIC = "#e9e6df", "#cfe6bd", "#fbf3df", "#ffffff"
+MOST_NAMED = 6
 _HOUR = pd.Timedelta(hours=1)
 
 
@@ -68,14 +69,20 @@ def town_map(layout: dict[str, Any], homes: set[str], people: pd.DataFrame, when
     for place, _, right, above in place_signs(layout):
         box = {"facecolor": _GROUND[WALL], "edgecolor": "none", "pad": 1}
         axes.text(right + 0.4, above, place, color="white", fontsize=7, ha="right", va="center", bbox=box)
-    for _, here in people.groupby(["x", "y"]):
-        x, y = here[["x", "y"]].to_numpy()[0]
+    axes.plot(people["x"], people["y"], "o", color=color(1), markersize=6, markeredgecolor="white", markeredgewidth=0.6)
+    is_crowded = people["place"].map(people["place"].value_counts()) > MOST_NAMED
+    for _, crowd in people[is_crowded].groupby("place"):
+        _label(axes, f"{len(crowd)} residents", crowd["x"].mean(), crowd["y"].min())
+    for _, here in people[~is_crowded].groupby(["x", "y"]):
         names = [first_name(name) for name in here["name"]]
         label = ", ".join(names) if len(names) <= 2 else f"{names[0]} +{len(names) - 1}"
-        axes.plot(x, y, "o", color=color(1), markersize=6, markeredgecolor="white", markeredgewidth=0.6)
-        tag = axes.annotate(label, (x, y), (0, 4), textcoords="offset points", fontsize=7, ha="center", color="#8a2b00")
-        tag.set_path_effects([withStroke(linewidth=2, foreground="white")])
+        _label(axes, label, here["x"].mean(), here["y"].mean())
     return Plot("map", figure, f"The town on {when}. Dots are residents, and small squares are objects.")
+
+
+def _label(axes: Any, text: str, x: float, y: float) -> None:
+    tag = axes.annotate(text, (x, y), (0, 4), textcoords="offset points", fontsize=7, ha="center", color="#8a2b00")
+    tag.set_path_effects([withStroke(linewidth=2, foreground="white")])
 
 
 def diffusion(model: pd.DataFrame, interviews: pd.DataFrame, facts: list[str], n: int) -> Plot:

@@ -3,21 +3,20 @@
 import re
 from datetime import timedelta
 from difflib import SequenceMatcher
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from llmabm import together
 from llmabm.cognition import Memory
 from llmabm.cognition.wording import part_of_day, weekday, whole_sentences
-from llmabm.models.town.agents import HOME, Resident
+from llmabm.models.town.agents import HOME, ROUTINE_IMPORTANCE, TIE_IMPORTANCE, Resident
 from llmabm.models.town.cast import mentions
+from llmabm.models.town.news import news_for, todays_news
 
 BLANK = "N/A"
 FEWEST_TURNS = 5
-NOT_NEWS = "plan", "reflection", "tie", "observation"
-WORTH_TELLING = 4
 REPEAT = 0.8
 """A line this much like an earlier one ends the talk, unsaid."""
-TOKENS_PER_TURN = 50
+TOKENS_PER_TURN = 60
 TURN = timedelta(minutes=1)
 
 
@@ -29,10 +28,10 @@ class Line(NamedTuple):
 
 
 class Scene(NamedTuple):
-    """``opening`` begins each of one resident's prompts in a talk."""
+    """``opening`` begins each of one resident's prompts in a talk, and ``news`` is what they have to tell."""
 
     opening: str
-    topic: Memory | None
+    news: list[Memory]
 
 
 class Talk(NamedTuple):
@@ -44,9 +43,16 @@ class Talk(NamedTuple):
 
 
 async def wants_to_talk(resident: Resident, other: Resident) -> bool:
-    prompts = resident.model.prompts
+    """Two who have already talked today talk again only if one has news for the other."""
+    prompts, last = resident.model.prompts, resident.last_talk.get(other)
+    talked_today = last and last.date() == resident.model.now.date()
+    news = await news_for(resident, other)
+    if talked_today and not (news or await news_for(other, resident)):
+        return False
     doing = resident.activity.text if resident.activity else resident.appears
-    prompt = prompts("greet", doing=doing, who=_who(resident, other), appears=other.appears)
+    prompt = prompts(
+        "greet_with_news" if news else "greet", doing=doing, who=_who(resident, other), appears=other.appears
+    )
     with resident.mind.attempt("talk", resident.model.now):
         return await resident.mind.agrees(prompt, prompts("greet_baseline"), purpose="greet")
     return False
@@ -67,22 +73,20 @@ async def converse(first: Resident, second: Resident) -> Talk:
 
 
 async def _scene(resident: Resident, other: Resident) -> Scene:
-    """What this resident recalls of the other, and the most important news that the two have not been over."""
+    """What this resident recalls of the other, and the news that the two have not been over."""
     model, mind = resident.model, resident.mind
     about, news = await together(
-        mind.recall(other.name, model.now, tokens=mind.tokens * 2 // 3, without=["plan"]),
-        mind.recall(model.prompts("news_query"), model.now, tokens=3 * mind.tokens, without=NOT_NEWS),
+        mind.recall(other.name, model.now, tokens=mind.tokens // 2, without=["plan", "observation"]),
+        news_for(resident, other),
     )
     opening = model.prompts(
         "scene",
         memories=mind.show(about, model.now),
         when=f"{weekday(model.now)} {part_of_day(model.now)}",
         who=_who(resident, other),
-        place=HOME if resident.place == resident.home else resident.place or "the roadside",
+        place=_where(resident),
     )
-    fresh = [m for m in news if m.source not in (resident.name, other.name) and (other, m) not in resident.told]
-    topic = max(fresh, key=lambda memory: memory.importance or 1, default=None)
-    return Scene(opening, topic if topic and (topic.importance or 1) >= WORTH_TELLING else None)
+    return Scene(opening, news)
 
 
 async def _speak(speaker: Resident, hearer: Resident, scene: Scene, lines: list[Line]) -> Line | None:
@@ -93,8 +97,10 @@ async def _speak(speaker: Resident, hearer: Resident, scene: Scene, lines: list[
         if turn >= FEWEST_TURNS and turn % 2 and await mind.agrees(*leave, purpose="leave"):
             return None
         prompt, prefill = model.prompts("speak", talk=so_far, name=hearer.first_name), f'{speaker.first_name}: "'
-        # Unless reminded of its news, a small model keeps to pleasantries. The other's news is answered first.
-        topic = None if (lines and lines[-1].is_news) or (hearer, scene.topic) in speaker.told else scene.topic
+        # Unless reminded of its news, a small model keeps to pleasantries.
+        topic = next((memory for memory in scene.news if (hearer, memory) not in speaker.told), None)
+        if lines and lines[-1].is_news and turn + 2 < model.params.max_turns:
+            topic = None  # The other's news is answered first, unless this is the speaker's last turn.
         if topic:
             memory = mind.show([topic], model.now)
             prompt = model.prompts("tell", talk=so_far, name=hearer.first_name, memory=memory)
@@ -117,37 +123,43 @@ async def _speak(speaker: Resident, hearer: Resident, scene: Scene, lines: list[
 
 
 async def _take_in(resident: Resident, other: Resident, lines: list[Line]) -> list[Memory]:
-    """Remember each line word for word, learn of the places named, and react to what was heard."""
+    """Remember each line and any introduction, learn of the places named, and react to what is new."""
     if not lines:
         return []
     model = resident.model
-    resident.acquaintances.setdefault(other.name, model.prompts("met"))
     resident.last_talk[other], resident.busy_until = model.now, model.now + TURN * len(lines)
+    if resident.meet(other):
+        text = model.prompts("introduced", name=other.name, job=other.role["job"], place=_where(resident))
+        await resident.remember(text, kind="tie", source=other.name, importance=TIE_IMPORTANCE)
+    heard = " ".join(line.words for line in lines if line.hearer is resident)
     for place in model.world.places:
-        if any(mentions(line.words, [[place]]) for line in lines if line.hearer is resident):
+        if mentions(heard, [[re.sub(r"(?i)^the ", "", place)]]):  # "My cafe" names the cafe too.
             resident.known_places[place] = None
             resident.told_of.add(place)
-    memories = await together(
-        *(
-            resident.remember(
-                model.prompts(
-                    "heard", speaker=line.speaker.first_name, hearer=line.hearer.first_name, words=line.words
-                ),
-                kind="talk",
-                source=line.speaker.name,
-            )
-            for line in lines
-        )
-    )
-    await resident.react([memory for memory in memories if memory.source != resident.name])
+    memories = await together(*(_remember(resident, line) for line in lines))
+    await resident.react(await todays_news(resident, memories))
     return memories
+
+
+async def _remember(resident: Resident, line: Line) -> Memory:
+    model, own = resident.model, line.speaker is resident
+    people: dict[str, Any] = {"speaker": line.speaker.first_name, "hearer": line.hearer.first_name}
+    details: dict[str, Any] = {"source": line.speaker.name, "importance": ROUTINE_IMPORTANCE if own else None}
+    if model.params.reported_speech:
+        return await resident.mind.remember_speech(line.words, model.now, own=own, **people, **details)
+    text = model.prompts("heard", words=line.words, **people)
+    return await resident.remember(text, kind="talk", words=line.words, **details)
 
 
 def _who(resident: Resident, other: Resident) -> str:
     prompts, relation = resident.model.prompts, resident.acquaintances.get(other.name)
     if relation and resident.model.params.memory:
         return prompts("known", name=other.first_name, relation=relation)
-    return prompts("stranger", name=other.first_name)
+    return prompts("stranger", name=f"{other.first_name}, {other.role['job']}")
+
+
+def _where(resident: Resident) -> str:
+    return HOME if resident.place == resident.home else resident.place or "the roadside"
 
 
 def _words(reply: str, speaker: Resident) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +10,7 @@ from llmabm import Parameters
 from llmabm.cognition.wording import clock, weekday
 from llmabm.models.town.agents import Resident
 from llmabm.models.town.model import Town
-from llmabm.models.town.plots import ground_colors, place_signs
+from llmabm.models.town.plots import MOST_NAMED, ground_colors, place_signs
 from llmabm.plotting import GREY, color
 from llmabm.views import Control, Dot, Line, Scene, Slider, Transcript, View, Viewer
 
@@ -35,20 +35,21 @@ class TownViewer(Viewer):
 
     @classmethod
     def controls(cls, params: Parameters) -> dict[str, Control]:
-        return {"n": Slider(1, 25, 1), "hours": Slider(1, 18, 1), "talk": [False, True], "reflection": [False, True]}
+        return {"n": Slider(1, 25, 1), "hours": Slider(1, 48, 1), "talk": [False, True], "reflection": [False, True]}
 
     def view(self) -> View:
         town, spreads = self.model, self.model.chronicle.spreads
         crowds: dict[Any, list[Resident]] = defaultdict(list)
         for each in town.residents:
             crowds[each.point].append(each)
+        heads = Counter(each.place for each in town.residents)
         dots = [
             Dot(
                 each.unique_id,
                 x + 0.5 + RADIUS * (len(crowd) > 1) * math.cos(math.tau * place / len(crowd)),
                 y + 0.5 + RADIUS * (len(crowd) > 1) * math.sin(math.tau * place / len(crowd)),
                 *self._news(each),
-                each.first_name,
+                each.first_name if heads[each.place] <= MOST_NAMED else "",
             )
             for (x, y), crowd in crowds.items()
             for place, each in enumerate(crowd)
@@ -67,7 +68,7 @@ class TownViewer(Viewer):
     def _news(self, resident: Resident) -> tuple[str, str]:
         """A colour, and the initial of each fact that the resident knows."""
         known = [spread for spread in self.model.chronicle.spreads if resident.name in spread.knowers]
-        was_told = any(spread.knowers[resident.name].teller for spread in known)
+        was_told = known and all(spread.knowers[resident.name].teller for spread in known)
         kind = "was told some" if was_told else "began with news" if known else "knows none"
         return LEGEND[kind], "".join(_initial(spread.name) for spread in known[:3])
 
