@@ -1,0 +1,104 @@
+"""What a release promised: its folders open, resume and replay, its keys stay, and its calls still fit."""
+
+import json
+import pkgutil
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, outputs
+from signatures import arguments, commands
+
+from llmabm import InputError
+from llmabm.batch import open_run, replay, restore, sweep
+from llmabm.llm import EmbedRequest, Message, ScoreRequest, TextRequest
+from llmabm.llm.store import call_key
+from llmabm.visualization.cli import app
+
+RELEASE = ROOT / "tests" / "fixtures" / "f61b878"
+API = json.loads((RELEASE / "api.json").read_text())
+TABLES = ["model.csv", "agents.csv", "results.csv", "notes.jsonl"]
+POLL = "poll.py:Poll"
+NEW_DEFAULTS = {"llmabm.models.town:Town.Params": {"recency", "importance", "relevance"}}
+"""They came with a new behaviour version."""
+
+
+@pytest.fixture
+def release():
+    shutil.copytree(RELEASE, ".", dirs_exist_ok=True)
+
+
+def test_a_finished_folder_opens_whole(release):
+    folder = open_run("finished")
+    assert folder.finished
+    assert [len(each) for each in (folder.results, folder.agents, folder.table("notes"), folder.calls)] == [
+        4,
+        16,
+        8,
+        80,
+    ]
+    assert set(folder.calls["kind"]) == {"score", "text", "embed"}
+
+
+def test_it_replays_without_its_input_file(release):
+    Path("names.txt").unlink()
+    again = replay("finished", "again", model=POLL)
+    assert outputs(again.path, TABLES) == outputs(Path("finished"), TABLES)
+    assert list(again.iter_calls()) == list(open_run("finished").iter_calls())
+    said = [agent.said for agent in restore("finished", run=3, model=POLL).agents]
+    assert said == list(again.agents["said"][-2:])
+
+
+def test_a_stopped_folder_resumes_and_pays_for_nothing_twice(release):
+    assert open_run("stopped").manifest["usage"]["calls"] == 26
+    folder = sweep(POLL, "stopped", vary={"temperature": [0, 0.7]}, runs=2, top_p=0.9)
+    assert outputs(folder.path, TABLES) == outputs(Path("finished"), TABLES)
+    assert folder.manifest["usage"] == open_run("finished").manifest["usage"]
+
+
+def test_a_folder_of_an_older_behaviour_opens_and_names_the_commit_that_replays_it(release):
+    folder = open_run("town")
+    assert folder.finished
+    assert set(folder.table("memories")["name"]) == {"Rosa Medina", "Tom Baker"}
+    with pytest.raises(InputError, match="commit f61b878"):
+        replay("town", "again")
+
+
+@pytest.mark.parametrize("folder", ["f61b878/finished", "format-1-scores", "format-1-sampled"])
+def test_each_stored_request_still_has_its_key(folder):
+    with closing(sqlite3.connect(shutil.copy(RELEASE.parent / folder / "calls.sqlite", "."))) as db:
+        ((identity,),) = db.execute("SELECT identity FROM backends")
+        rows = db.execute("SELECT key, kind, request FROM replies").fetchall()
+    assert rows
+    for key, kind, text in rows:
+        fields = {name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(text).items()}
+        if kind != "embed":
+            fields["messages"] = tuple(Message(*each) for each in fields["messages"])
+        request = {"score": ScoreRequest, "text": TextRequest, "embed": EmbedRequest}[kind](**fields)
+        assert call_key(json.loads(identity), request) == key
+
+
+@pytest.mark.parametrize("module", sorted({path.partition(":")[0] for path in API if ":" in path}))
+def test_each_call_of_the_release_still_fits(module):
+    for path, then in API.items():
+        if path.startswith(f"{module}:"):
+            now = arguments(pkgutil.resolve_name(path))
+            by_place = [each for each in then if each[1].startswith("POSITIONAL")]
+            assert now[: len(by_place)] == by_place, path
+            for name, kind, default in then:
+                if kind.startswith("VAR"):
+                    assert kind in [each[1] for each in now], path
+                elif name in NEW_DEFAULTS.get(path, ()):
+                    assert name in [each[0] for each in now], path
+                else:
+                    assert [name, kind, default] in now, path
+            assert all(each in then for each in now if each[2] is None and not each[1].startswith("VAR")), path
+
+
+def test_each_command_and_flag_of_the_release_is_still_there():
+    now = commands(app)
+    released = {name.removeprefix("llmabm "): words for name, words in API.items() if ":" not in name}
+    assert len(released) == 14
+    assert {name: [word for word in now[name] if word in words] for name, words in released.items()} == released
