@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SLOW := local or servers or browser or cluster
 
-.PHONY: install demo test lint recordings bench
+.PHONY: install demo test test-slow lint recordings bench
 
 install: .venv/.installed
 
@@ -25,13 +26,17 @@ bench: install
 	set -e; for name in decisions phase prefill speakers quantised neighbour warm montecarlo scaling cluster; do $(BIN)/python benchmarks/$$name.py; done
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not ($(SLOW))"
 
-# mypy cannot follow the mapping of models/ and batch/ into the package, so it checks a built copy.
+test-slow: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "$(SLOW)"
+
+# Neither mypy nor import-linter can follow the mapping of models/ and batch/ into the package, so they check a built copy.
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build
 	$(BIN)/pip install --quiet --no-deps --target build/typed .
+	cd build/typed && ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p llmabm
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache ../../examples ../../benchmarks

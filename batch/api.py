@@ -1,6 +1,7 @@
 """``llmabm run``, ``sweep`` and ``replay`` as Python functions, and ``restore``."""
 
 import filecmp
+import functools
 import itertools
 import os
 import warnings
@@ -9,26 +10,39 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import InputError, LLMModel
-from llmabm.batch.claim import plan_for
 from llmabm.batch.cluster import Cluster
-from llmabm.batch.config import Config
-from llmabm.batch.folder import CALLS, RunFolder, open_run
-from llmabm.batch.plan import Plan, recorded_plan
-from llmabm.batch.runner import execute
-from llmabm.batch.studies import load_study
-from llmabm.batch.versions import writer_of
+from llmabm.batch.folders.folder import CALLS, RunFolder, open_run
+from llmabm.batch.plans.config import Config
+from llmabm.batch.plans.plan import Plan, recorded_plan
+from llmabm.batch.plans.studies import load_study
+from llmabm.batch.running.claim import plan_for
+from llmabm.batch.running.runner import execute
 from llmabm.llm import Backend, Budget, Session, records
-from llmabm.llm.replay import Recorded, Replay, Sequel
+from llmabm.llm.replay import Recorded, go_live, replay_session
 from llmabm.llm.spec import from_spec
 from llmabm.models import STUDIES
+from llmabm.versions import writer_of
 
 
 def run(
     study: str | type[LLMModel], out: str | os.PathLike[str], /, *, budget: Budget | None = None, **settings: Any
 ) -> RunFolder:
-    """Run a model once into the folder ``out``, or resume it there.
+    """Run a model once into a folder, or resume it there.
 
-    ``settings`` are the model's parameters, and ``llm``, ``prompts`` and ``seed``. Example::
+    Args:
+        study: A name from ``llmabm list``, "file.py:Class", or a model class.
+        out: The folder. One that has finished is returned as it is, with a warning.
+        budget: Caps on what the folder may spend, over all attempts.
+        **settings: The model's parameters, and ``llm``, ``prompts`` and ``seed`` (by default, 0).
+
+    Returns:
+        The finished folder.
+
+    Raises:
+        InputError: A setting is wrong, or ``out`` holds another run.
+        BudgetExceeded: The next call could pass a cap. After any error, the same call resumes.
+
+    Example::
 
         run("debate", "runs/cold", temperature=0.2, seed=1).model
     """
@@ -50,9 +64,25 @@ def sweep(
     scheduler: str | None = None,
     **settings: Any,
 ) -> RunFolder:
-    """Run every combination of the values in ``vary``, ``runs`` times each, with the same seeds for all.
+    """Run every combination of some settings several times into one folder, or resume that.
 
-    The runs go to that many new ``workers``, or to those of a Dask ``scheduler``; or else stay in this process.
+    Args:
+        study: A name from ``llmabm list``, "file.py:Class", or a model class.
+        out: The folder.
+        vary: The values of each varied parameter, of ``llm``, or of ``prompts.NAME``.
+        runs: Runs of each combination. All combinations get the same seeds.
+        budget: Caps on what the folder may spend, over all attempts.
+        workers: How many processes to start for the runs. By default they stay in this one.
+        scheduler: A Dask scheduler's address or file, in place of ``workers``.
+        **settings: What all runs share, as for ``run``.
+
+    Returns:
+        The finished folder.
+
+    Raises:
+        InputError: A setting is wrong, or ``out`` holds another sweep.
+        LLMABMError: Some runs failed. The others are in the folder, whose manifest lists these under ``failed``.
+            In one process, an exception from the model's own code is raised as it is, once the others have run.
 
     Example::
 
@@ -61,15 +91,26 @@ def sweep(
     config = Config(runs=runs)
     config.update(settings, vary or {})
     plan = plan_for(load_study(study), config, Path(out), is_sweep=True)
-    return execute(plan, Path(out), lambda path: Session(path, budget), cluster=Cluster.checked(workers, scheduler))
+    return execute(plan, Path(out), lambda path: Session(path, budget), on_workers=Cluster.checked(workers, scheduler))
 
 
 def replay(
     folder: str | os.PathLike[str], out: str | os.PathLike[str], /, *, model: str | type[LLMModel] | None = None
 ) -> RunFolder:
-    """Rebuild a run or sweep in ``out`` from its stored replies, with no LLM.
+    """Rebuild a run or sweep from its stored replies, with no LLM. It warns if the tables come out different.
 
-    A folder never decides which code runs: unless its study ships with llmabm, pass the class as ``model``.
+    Args:
+        folder: What to rebuild. It is only read.
+        out: Another folder, to rebuild it in.
+        model: Your own class or "file.py:Class", unless the study ships with llmabm. A folder never decides
+            which code runs.
+
+    Returns:
+        The new folder.
+
+    Raises:
+        NotRecorded: The model asked something that the folder does not hold.
+        InputError: The folder is of another behaviour version, or needs ``model``.
     """
     source = open_run(folder)
     if Path(out).resolve() == source.path.resolve():
@@ -78,7 +119,8 @@ def replay(
     with source.store() as store:
         digest = records.digest(store)
     known = {name: source.manifest[name] for name in ["lacked_skills"] if name in source.manifest}
-    again = execute(plan, Path(out), lambda path: Replay(path, source.path / CALLS), replay_of=digest, known=known)
+    open_session = functools.partial(replay_session, source.path / CALLS)
+    again = execute(plan, Path(out), open_session, replay_of=digest, known=known)
     for table in (
         "model.csv",
         "agents.csv",
@@ -102,9 +144,22 @@ def restore(
     model: str | type[LLMModel] | None = None,
     llms: Iterable[str | Backend] = (),
 ) -> Any:
-    """The model of a run as it was after ``step`` (by default, the last), replayed in memory. The folder is only read.
+    """The model of a run, replayed in memory up to some step. Its agents can then be asked new questions.
 
-    Its agents can be asked new questions. If the run used a server, name that in ``llms``. Example::
+    Args:
+        folder: A run or sweep. It is only read.
+        run: Which run of a sweep.
+        step: The step to stop after. By default, the last.
+        model: As for ``replay``.
+        llms: Each server that new questions may go to. A local model is found by its name.
+
+    Returns:
+        The live model.
+
+    Raises:
+        InputError: There is no such run or step.
+
+    Example::
 
         restore("runs/town").interview("Rosa", "What are you doing tomorrow?")
     """
@@ -113,14 +168,14 @@ def restore(
     if not 0 <= run < len(plan):
         raise InputError(f"{folder} has the runs 0 to {len(plan) - 1}, not {run}.")
     backends = [from_spec(llm) if isinstance(llm, str) else llm for llm in llms]
-    session = Sequel(source.path / CALLS)
+    session = replay_session(source.path / CALLS)
     restored = plan.build(*next(itertools.islice(plan, run, None)), session)
     while not restored.finished and (step is None or restored.current_step < step):
         restored.step()
     if step not in (None, restored.current_step):
         end = f"ends at step {restored.current_step}" if restored.finished else "starts at step 0"
         raise InputError(f"That run has no step {step}: it {end}.")
-    session.go_live(backends)
+    go_live(session, backends)
     return restored
 
 

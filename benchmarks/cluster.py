@@ -9,7 +9,7 @@ from common import empty_cache, table, timed
 
 from llmabm.batch import sweep
 
-MOCK = Path(__file__).parents[1] / "tests" / "mock_server.py"
+MOCK = Path(__file__).parents[1] / "tests" / "support" / "mock_server.py"
 
 
 def measured(workers: int | None, **settings: Any) -> tuple[float, int]:

@@ -18,7 +18,7 @@ from llmabm.competence import SKILLS, measure_competence
 from llmabm.competence.probes import digest, probes
 from llmabm.llm import LocalLLM, ScoreRequest, Scores, Session
 from llmabm.llm.local.backend import unload
-from llmabm.llm.session import Question
+from llmabm.llm.source import Call
 from llmabm.questions import messages
 
 RESULTS = Path(__file__).parents[1] / "llmabm" / "competence" / "results.csv"
@@ -46,7 +46,7 @@ DEBATES = [
 def chances(llm: LocalLLM, requests: list[ScoreRequest]) -> list[np.ndarray]:
     """Among the options, at temperature 1."""
     session = Session()
-    questions = [Question(session.source(llm), request, 0, 0, "shift") for request in requests]
+    questions = [Call(session.source(llm), request, 0, 0, "shift") for request in requests]
     session.answer(questions)
     return [softmax(question.reply.logprobs) for question in questions if isinstance(question.reply, Scores)]
 

@@ -10,7 +10,7 @@ from llmabm import LLMWarning
 from llmabm.llm import ServerLLM
 from llmabm.models.debate import Debate
 
-MOCK = Path(__file__).parents[1] / "tests" / "mock_server.py"
+MOCK = Path(__file__).parents[1] / "tests" / "support" / "mock_server.py"
 AGENTS, LATENCY = 100, 0.2
 
 

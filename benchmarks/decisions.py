@@ -69,7 +69,7 @@ def compare(dtype: str) -> dict[str, float]:
         each, gap = seconds[name], max(abs(lean - leans[OURS][text]) for text, lean in leans[name].items())
         spread = f"{1000 * statistics.median(each):.0f} ({1000 * min(each):.0f} to {1000 * max(each):.0f})"
         ratio = statistics.median(each) / statistics.median(seconds[OURS])
-        rows.append([name + " (sampled)" * (size < BATCH), spread, f"{ratio:.1f}", f"{gap:.4f}"])
+        rows.append([f"{name} (sampled)" if size < BATCH else name, spread, f"{ratio:.1f}", f"{gap:.4f}"])
     header = ["", "ms a decision", "Times llmabm's", "Largest gap in log-odds"]
     table(f"Distinct prompts, {MEDIUM}, {dtype}", header, rows)
     return leans[OURS]

@@ -12,12 +12,12 @@ from typing import Any
 from common import peak_megabytes, table, timed
 
 from llmabm.batch import recording
-from llmabm.batch.config import Config
-from llmabm.batch.plan import make_plan
-from llmabm.batch.recordings.shelf import unpacked
-from llmabm.batch.runner import execute
-from llmabm.batch.studies import load_study
-from llmabm.llm.replay import Replay
+from llmabm.batch.plans.config import Config
+from llmabm.batch.plans.plan import make_plan
+from llmabm.batch.plans.studies import load_study
+from llmabm.batch.recordings.catalogue import unpacked
+from llmabm.batch.running.runner import execute
+from llmabm.llm.replay import replay_session
 
 CASES = {"agents": 1000, "steps": 500, "cells": 50}
 
@@ -30,7 +30,7 @@ def cost(agents: int = 11, steps: int = 8, cells: int = 1) -> tuple[float, float
         config = Config({"llm": tape.llm, **given}, {"temperature": temperatures})
         with tempfile.TemporaryDirectory() as folder:
             plan = make_plan(load_study("debate"), config, is_sweep=True)
-            execute(plan, Path(folder), lambda path: Replay(path, unpacked(tape.path)))
+            execute(plan, Path(folder), lambda path: replay_session(unpacked(tape.path), path))
 
     sweep({}, [1, 2])  # Everything is imported before the clock starts.
     before = peak_megabytes()

@@ -183,7 +183,7 @@ def planning(llm: Backend) -> None:
         outcomes[what] = town.think_together(map(plans_to_attend, residents))
         show(f"{what}: plans to go to the party", outcomes[what])
     counts = np.array(list(outcomes.values())).reshape(2, -1)
-    print(f"Fisher's exact test: p = {fisher_exact([counts.sum(1), (~counts).sum(1)]).pvalue:.2g}")
+    print(f"Fisher's exact test: p = {fisher_exact(np.array([counts.sum(1), (~counts).sum(1)])).pvalue:.2g}")
 
 
 async def rate_both_ways(resident: Resident, text: str) -> list[int]:

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from llmabm.batch import recording
-from llmabm.batch.studies import load_study
+from llmabm.batch.plans.studies import load_study
 from llmabm.llm import ScoreRequest, TextRequest
-from llmabm.llm.session import Question
+from llmabm.llm.source import Call
 
 TOWN_FILE = Path(__file__).with_name("town_requests.json.xz")
 BATCHES: TypeAdapter[list[list[Any]]] = TypeAdapter(list[list[TextRequest | ScoreRequest]])
@@ -27,7 +27,7 @@ def recorded_batches(name: str) -> list[list[Any]]:
     asked: list[list[Any]] = []
     seen: set[Any] = set()
 
-    def answer(questions: list[Question], answer: Any = session.answer) -> None:
+    def answer(questions: list[Call], answer: Any = session.answer) -> None:
         for kind in ScoreRequest, TextRequest:
             new = [
                 each for each in dict.fromkeys(q.request for q in questions) if type(each) is kind and each not in seen

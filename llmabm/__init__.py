@@ -2,7 +2,7 @@
 
 import pkgutil
 
-# In a checkout, llmabm.models and llmabm.batch live beside this folder.
+# In a checkout, llmabm.models, .batch, .visualization and .cli live beside this folder.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from llmabm.agent import LLMAgent

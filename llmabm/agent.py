@@ -6,7 +6,7 @@ import inspect
 import json
 import random
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from mesa.discrete_space import CellAgent
 
@@ -24,44 +24,50 @@ from llmabm.llm.protocol import (
     Text,
     TextRequest,
 )
-from llmabm.llm.session import Question
+from llmabm.llm.source import Call
+from llmabm.model import LLMModel
 from llmabm.questions import messages, options_request
-from llmabm.thinking import watched
-
-if TYPE_CHECKING:
-    from llmabm.model import LLMModel
+from llmabm.thinking import must_be_awaited
 
 T = TypeVar("T")
 
 ATTEMPTS = 3
 LONGEST_SCALE = 1001
 
-_watched = watched("model")
+_must_be_awaited = must_be_awaited("model")
 
 
 class LLMAgent(CellAgent):
     """An agent whose ``async`` methods ask an LLM. The model runs them with ``LLMModel.think``.
 
-    The LLM sees the persona, as the system message, and the prompt: there is no hidden history.
-    ``temperature``, ``top_p`` and ``llm`` default to the model's. Example::
+    The LLM sees the persona and the prompt: there is no hidden history.
+
+    Args:
+        model: The model that it joins.
+        persona: The system message of each of its prompts.
+        temperature: Its noise. Here and below, the default is the model's.
+        top_p: Its draws keep the likeliest answers up to this mass.
+        llm: A spec or a back end.
+
+    Example::
 
         class Voter(LLMAgent):
             async def decide(self):
                 self.vote = await self.choose("What should the town build?", ["park", "library"])
     """
 
-    model: "LLMModel"
+    model: LLMModel
 
     def __init__(
         self,
-        model: "LLMModel",
+        model: LLMModel,
         *,
         persona: str = "",
         temperature: float | None = None,
         top_p: float | None = None,
         llm: str | Backend | None = None,
     ) -> None:
-        if not hasattr(model, "_watch"):
+        if not hasattr(model, "_await_check"):
             raise UsageError("An LLMAgent needs an LLMModel that has already called super().__init__(**kwargs).")
         super().__init__(model)
         self.persona = persona
@@ -75,7 +81,7 @@ class LLMAgent(CellAgent):
         super().__init_subclass__(**kwargs)
         for name, member in list(vars(cls).items()):
             if inspect.isfunction(member) and inspect.iscoroutinefunction(member):
-                setattr(cls, name, _watched(member))
+                setattr(cls, name, _must_be_awaited(member))
 
     @functools.cached_property
     def random(self) -> random.Random:
@@ -97,7 +103,12 @@ class LLMAgent(CellAgent):
         raise UsageError("This agent has no neighbours yet. Call `model.connect(graph)`, or set `agent.cell`.")
 
     def send(self, hearer: "LLMAgent", text: str) -> None:
-        """Leave a message. During ``think``, it arrives when all agents have finished, so order plays no part."""
+        """Leave a message. During ``think``, it arrives when all agents have finished, so order plays no part.
+
+        Args:
+            hearer: Who will ``receive`` it.
+            text: The message.
+        """
         self.model._deliver(functools.partial(hearer._inbox.append, (self, text)))
 
     def receive(self) -> list[tuple["LLMAgent", str]]:
@@ -110,7 +121,7 @@ class LLMAgent(CellAgent):
         self.model._at_node.pop(self.node, None)
         super().remove()  # type: ignore[no-untyped-call]
 
-    @_watched
+    @_must_be_awaited
     async def choose(
         self,
         prompt: str,
@@ -122,16 +133,27 @@ class LLMAgent(CellAgent):
         sampled: bool = False,
         purpose: str = "choose",
     ) -> str:
-        """One of ``options``, drawn from the LLM's own probabilities at this agent's temperature and top-p.
+        """Draw an option from the LLM's own probabilities, at this agent's temperature and top-p.
 
-        ``bias`` adds to options' log-probabilities. The reply is begun with ``prefill``. Unless ``instruct``
-        is False, a line that lists the options ends the prompt. Where the back end gives no probabilities,
-        or with ``sampled``, a reply is generated and parsed, and ``MissingAnswer`` is raised if none can be.
+        Args:
+            prompt: The question.
+            options: Distinct texts.
+            bias: Added to the log-probabilities of the options that it names.
+            prefill: What the reply is begun with.
+            instruct: Whether a line that lists the options ends the prompt.
+            sampled: Generate a reply and parse it, as is done anyway where the back end gives no probabilities.
+            purpose: A label for the log.
+
+        Returns:
+            One of ``options``.
+
+        Raises:
+            MissingAnswer: No sampled reply could be parsed.
         """
         request = options_request(self.persona, prompt, options, prefill, instruct)
         return await self._decide(request, bias, sampled, parse.read_option, purpose)
 
-    @_watched
+    @_must_be_awaited
     async def rate(
         self,
         prompt: str,
@@ -143,7 +165,20 @@ class LLMAgent(CellAgent):
         persona: str | None = None,
         purpose: str = "rate",
     ) -> int:
-        """A whole number from ``low`` to ``high``, both included, drawn as ``choose`` draws."""
+        """Draw a point on a scale, as ``choose`` draws.
+
+        Args:
+            prompt: The question.
+            low: The lowest point.
+            high: The highest, at most 1,000 above it.
+            prefill: What the reply is begun with.
+            instruct: Whether a line that gives the scale ends the prompt.
+            persona: In place of the agent's own, so that agents can share a call.
+            purpose: A label for the log.
+
+        Returns:
+            A whole number from ``low`` to ``high``.
+        """
         if not (isinstance(low, int) and isinstance(high, int) and 0 < high - low < LONGEST_SCALE):
             raise InputError(f"A scale runs upward over 2 to {LONGEST_SCALE} whole numbers, not {low} to {high}.")
         if instruct:
@@ -152,7 +187,7 @@ class LLMAgent(CellAgent):
         request = options_request(self.persona if persona is None else persona, prompt, scale, prefill, False)
         return int(await self._decide(request, None, False, parse.read_rating, purpose))
 
-    @_watched
+    @_must_be_awaited
     async def score(
         self,
         prompt: str,
@@ -163,19 +198,35 @@ class LLMAgent(CellAgent):
         persona: str | None = None,
         purpose: str = "score",
     ) -> dict[str, float] | None:
-        """Each option's log-probability at temperature 1, or None where the back end cannot give them all.
+        """Ask how likely each option is, and draw nothing.
 
-        Here and in ``rate``, ``persona`` stands in for the agent's own, so that agents can share a call.
+        Args:
+            prompt: The question.
+            options: Distinct texts.
+            prefill: What the reply is begun with.
+            instruct: Whether a line that lists the options ends the prompt.
+            persona: In place of the agent's own, so that agents can share a call.
+            purpose: A label for the log.
+
+        Returns:
+            Each option's log-probability at temperature 1, or None where the back end cannot give them all.
         """
         request = options_request(self.persona if persona is None else persona, prompt, options, prefill, instruct)
         logprobs = _logprobs(await self._ask(request, purpose))
         return dict(zip(request.options, logprobs, strict=True)) if logprobs else None
 
     def draw(self, scores: Mapping[T, float]) -> T:
-        """One key of ``scores``, with chances softmax(score / temperature) cut to top-p. No LLM is asked."""
+        """Draw with chances softmax(score / temperature), cut to top-p. No LLM is asked.
+
+        Args:
+            scores: A log-probability, up to a constant, for each of any things.
+
+        Returns:
+            One of its keys.
+        """
         return list(scores)[pick(tuple(scores.values()), self.temperature, self.top_p, self.random.random())]
 
-    @_watched
+    @_must_be_awaited
     async def say(
         self,
         prompt: str,
@@ -187,10 +238,22 @@ class LLMAgent(CellAgent):
         check: Callable[[str], object] = bool,
         purpose: str = "say",
     ) -> str:
-        """Free text, up to the first ``stop``. A reply that runs into ``max_tokens`` counts only with ``allow_cut``.
+        """Have the LLM write free text.
 
-        The reply is begun with ``prefill``, which is not returned. One for which ``check`` gives a false value
-        is asked for again, and ``MissingAnswer`` is raised if none passes.
+        Args:
+            prompt: What it is to reply to.
+            max_tokens: The longest reply.
+            stop: The reply ends before the first of these.
+            allow_cut: Whether a reply that runs into ``max_tokens`` counts.
+            prefill: What the reply is begun with.
+            check: A reply for which this gives a false value is asked for again.
+            purpose: A label for the log.
+
+        Returns:
+            The text after ``prefill``.
+
+        Raises:
+            MissingAnswer: None of three attempts passed.
         """
         stops = (stop,) if isinstance(stop, str) else tuple(stop)
         if "" in stops:
@@ -203,11 +266,24 @@ class LLMAgent(CellAgent):
 
         return await self._write(request, read, purpose, allow_cut)
 
-    @_watched
+    @_must_be_awaited
     async def fill(
         self, prompt: str, schema: type[parse.Schema], *, max_tokens: int = 400, purpose: str = "fill"
     ) -> parse.Schema:
-        """An instance of a pydantic model. Its JSON Schema ends the prompt, and guides back ends that allow it."""
+        """Have the LLM fill in a form.
+
+        Args:
+            prompt: What it is to reply to.
+            schema: A pydantic model. Its JSON Schema ends the prompt, and guides back ends that allow it.
+            max_tokens: The longest reply.
+            purpose: A label for the log.
+
+        Returns:
+            An instance of ``schema``.
+
+        Raises:
+            MissingAnswer: None of three attempts was valid.
+        """
         if not hasattr(schema, "model_json_schema"):
             raise InputError(f"fill() needs a pydantic model class, not {schema!r}.")
         shape = json.dumps(schema.model_json_schema(), ensure_ascii=False)
@@ -215,9 +291,18 @@ class LLMAgent(CellAgent):
         request = self._text_request(messages(self.persona, prompt), max_tokens, schema=shape)
         return await self._write(request, lambda text: parse.read_json(text, schema), purpose)
 
-    @_watched
+    @_must_be_awaited
     async def embed(self, text: str, *, llm: str | Backend | None = None, purpose: str = "embed") -> tuple[float, ...]:
-        """The text's embedding, from ``llm`` if that is given."""
+        """Embed a text.
+
+        Args:
+            text: Any text.
+            llm: The embedder. By default, the agent's own LLM.
+            purpose: A label for the log.
+
+        Returns:
+            Its vector.
+        """
         question = await self._ask(EmbedRequest(text), purpose, llm)
         question.outcome = "ok"
         return cast(Embedding, question.reply).vector
@@ -266,13 +351,13 @@ class LLMAgent(CellAgent):
             f"The last reply {how.get(reply.finish, 'could not be read')}: {reply.text[:80]!r}."
         )
 
-    def _ask(self, request: Request, purpose: str, llm: str | Backend | None = None) -> Question:
+    def _ask(self, request: Request, purpose: str, llm: str | Backend | None = None) -> Call:
         """Await it, to have its reply filled in."""
         model = self.model
         if not model._thinking:
             raise UsageError('An agent can ask only inside `model.think(agents, "method")`, without asyncio.')
         source = (self._source or model._source) if llm is None else model.session.source(llm)
-        return Question(source, request, model.current_step, self.unique_id, purpose)
+        return Call(source, request, model.current_step, self.unique_id, purpose)
 
     def _text_request(self, turns: tuple[Message, ...], max_tokens: int, **fields: Any) -> TextRequest:
         if max_tokens < 1:
@@ -283,7 +368,7 @@ class LLMAgent(CellAgent):
         return TextRequest(turns, seed, float(self.temperature), float(self.top_p), max_tokens, **fields)
 
 
-def _logprobs(question: Question) -> tuple[float, ...]:
+def _logprobs(question: Call) -> tuple[float, ...]:
     logprobs = cast(Scores, question.reply).logprobs
     question.outcome = "scored" if logprobs else "unscored"
     return logprobs

@@ -10,10 +10,19 @@ from llmabm.errors import InputError
 
 
 def probabilities(scores: Sequence[float], temperature: float = 1.0, top_p: float = 1.0) -> list[float]:
-    """The chance of each option, given its log-probability up to a constant.
+    """The chance of each option, by softmax at a temperature and then top-p.
 
-    Temperature 0 shares everything among the best options. Top-p keeps the likeliest options until they
-    hold ``top_p``, and any tied with the last one kept, so the order of the options never matters.
+    Args:
+        scores: Each option's log-probability, up to a constant. Minus infinity rules one out.
+        temperature: 0 or more. 0 shares everything among the best options.
+        top_p: Above 0 and at most 1. The likeliest options are kept until they hold this much, with any tied with
+            the last one kept, so the order of the options never matters.
+
+    Returns:
+        Chances that sum to 1, in the order of ``scores``.
+
+    Raises:
+        InputError: ``temperature`` or ``top_p`` is out of range, a score is NaN, or the best is not finite.
 
     >>> probabilities([0.0, math.log(3)])
     [0.25, 0.75]

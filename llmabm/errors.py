@@ -2,10 +2,15 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TypeVar
+
+Error = TypeVar("Error", bound="LLMABMError")
 
 
 class LLMABMError(Exception):
     """Base class of every error that llmabm raises on purpose."""
+
+    _unusable: str | None = None
 
 
 class InputError(LLMABMError, ValueError):
@@ -23,8 +28,10 @@ class BackendError(LLMABMError):
 class TransientError(BackendError):
     """A call failed in a way that another attempt may cure. Back ends raise it, and the session retries.
 
-    ``wait`` is the pause in seconds that the server asked for, if it named one. ``maybe_billed`` marks a
-    call that the server may have worked on, such as one that timed out.
+    Args:
+        message: What happened, as a sentence.
+        wait: The pause in seconds that the server asked for, if it named one.
+        maybe_billed: Whether the server may have worked on the call, as when it timed out.
     """
 
     def __init__(self, message: str, wait: float | None = None, maybe_billed: bool = False) -> None:
@@ -56,8 +63,34 @@ class LLMWarning(UserWarning):
     """Something about the LLM's replies that may change what a result means."""
 
 
+def unusable(name: str | None, error: Error) -> Error:
+    """Mark an error as one that any run will meet which uses the LLM or file ``name``, whatever it asks."""
+    error._unusable = name
+    return error
+
+
+def counted(number: int, noun: str) -> str:
+    """
+    >>> counted(1, "run"), counted(1200, "run")
+    ('1 run', '1,200 runs')
+    """
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a wrong name, with the nearest right one or else all of them."""
+    """The error for a wrong name.
+
+    Args:
+        kind: What it should have named, such as "preset".
+        name: What was given.
+        known: The right names.
+
+    Returns:
+        An error to raise, with the nearest right name or else all of them.
+
+    >>> unknown("topic", "gnus", ["guns", "climate"])
+    InputError("Unknown topic 'gnus'. Did you mean 'guns'?")
+    """
     names = list(known)
     if near := difflib.get_close_matches(name.lower(), names, n=1):
         return InputError(f"Unknown {kind} {name!r}. Did you mean {near[0]!r}?")

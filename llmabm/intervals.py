@@ -12,7 +12,17 @@ Replicates = NDArray[np.float64]
 
 
 class Estimate(NamedTuple):
-    """With its standard error and 95% interval, which are NaN where there are too few units."""
+    """A number with its uncertainty. The last three fields are NaN where there are too few units.
+
+    Attributes:
+        value: The statistic on all the data.
+        se: Its standard error.
+        low: The lower end of its 95% interval.
+        high: The upper end.
+
+    >>> print(Estimate(0.5, 0.1, 0.3, 0.7))
+    0.50 (0.30 to 0.70)
+    """
 
     value: float
     se: float
@@ -31,7 +41,20 @@ class Estimate(NamedTuple):
 
 
 def means(values: ArrayLike, units: Sequence[Hashable], all_units: Sequence[Hashable]) -> Replicates:
-    """The mean of ``values``, each of which belongs to one of ``all_units``. Replicates combine by arithmetic."""
+    """A mean, with and without each independent unit, for ``estimate``.
+
+    Args:
+        values: The numbers to average.
+        units: For each value, the unit that it belongs to, such as a run or a respondent.
+        all_units: Every unit once, including any that has no value here.
+
+    Returns:
+        The mean of all, and then with each of ``all_units`` left out in turn; NaN where nothing is left. Replicates
+        over the same ``all_units`` combine by arithmetic, as in a difference or a ratio.
+
+    >>> means([1, 2, 6], ["a", "a", "b"], ["a", "b"]).tolist()
+    [3.0, 6.0, 1.5]
+    """
     place = {unit: index for index, unit in enumerate(all_units, 1)}
     own = np.array([place[unit] for unit in units], dtype=int)
     sums = np.bincount(own, np.asarray(values, dtype=float), len(place) + 1)
@@ -41,37 +64,72 @@ def means(values: ArrayLike, units: Sequence[Hashable], all_units: Sequence[Hash
 
 
 def estimate(replicates: Replicates) -> Estimate:
-    """The jackknife, with Student's t. For a mean of one value a unit, that is the usual t interval."""
-    from scipy.stats import t
+    """A statistic's standard error and 95% interval, by the jackknife with Student's t.
 
+    For a mean of one value a unit, that is the usual t interval.
+
+    Args:
+        replicates: What ``means`` gives, or any arithmetic on several of those.
+
+    Returns:
+        The estimate. It has no interval with fewer than two units, or where a replicate is not finite.
+
+    >>> print(estimate(means([1, 2, 3], "abc", "abc")))
+    2.00 (-0.48 to 4.48)
+    """
     value, rest = float(replicates[0]), replicates[1:]
     if len(rest) < 2 or not np.isfinite(replicates).all():
         return Estimate(value, np.nan, np.nan, np.nan)
-    se = float(np.sqrt((len(rest) - 1) * rest.var()))
-    half = float(t.ppf(0.975, len(rest) - 1)) * se
-    return Estimate(value, se, value - half, value + half)
+    return t_estimate(value, float(np.sqrt((len(rest) - 1) * rest.var())), len(rest) - 1)
+
+
+def t_estimate(value: float, se: float, freedom: float) -> Estimate:
+    from scipy.stats import t
+
+    low, high = t.interval(0.95, freedom, value, se) if se else (value, value)
+    return Estimate(value, se, float(low), float(high))
 
 
 def difference(first: NDArray[np.float64], second: NDArray[np.float64]) -> Estimate:
-    """Between the means of two independent samples, with Welch's interval."""
-    from scipy.stats import t
+    """The difference between the means of two independent samples, with Welch's 95% interval.
+
+    Args:
+        first: One sample, as an array of one dimension.
+        second: The other, which may be of another size.
+
+    Returns:
+        The first mean less the second. It has no interval unless each sample has two or more values.
+    """
+    from statsmodels.stats.weightstats import CompareMeans
 
     gap = float(first.mean() - second.mean())
     if min(len(first), len(second)) < 2:
         return Estimate(gap, np.nan, np.nan, np.nan)
-    parts = [(float(sample.var(ddof=1)) / len(sample), len(sample) - 1) for sample in (first, second)]
-    variance = sum(part for part, _ in parts)
-    if variance < 1e-18:
+    samples = CompareMeans.from_data(first, second)
+    if (se := float(samples.std_meandiff_separatevar)) < 1e-9:
         return Estimate(gap, 0, gap, gap)
-    half = float(t.ppf(0.975, variance**2 / sum(part**2 / freedom for part, freedom in parts))) * variance**0.5
-    return Estimate(gap, variance**0.5, gap - half, gap + half)
+    return Estimate(gap, se, *map(float, samples.tconfint_diff(usevar="unequal")))
 
 
 def as_text(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    """Rows as a table for a report, with each estimate in words."""
+    """Rows as a table for a report.
+
+    Args:
+        rows: Each row's values, by column.
+
+    Returns:
+        A table with each ``Estimate`` in words, such as "0.50 (0.30 to 0.70)", and other values as they are.
+    """
     return pd.DataFrame({name: str(v) if isinstance(v, Estimate) else v for name, v in row.items()} for row in rows)
 
 
 def as_numbers(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """Rows for ``Findings.values``, with each estimate as a dictionary."""
+    """Rows for ``Findings.values``.
+
+    Args:
+        rows: Each row's values, by column.
+
+    Returns:
+        Copies, with each ``Estimate`` as a dictionary of ``value``, ``se``, ``low`` and ``high``.
+    """
     return [{name: v._asdict() if isinstance(v, Estimate) else v for name, v in row.items()} for row in rows]

@@ -18,23 +18,29 @@ import numpy as np
 from llmabm.errors import InputError, LLMABMError, UsageError, unknown
 from llmabm.llm.inputs import reading_name
 from llmabm.llm.protocol import Backend
-from llmabm.llm.session import Question, Session, Source
+from llmabm.llm.session import Session
+from llmabm.llm.source import Call, Source
 from llmabm.parameters import Parameters
 from llmabm.prompts import Prompts, read_toml
 from llmabm.results import Findings, Results
-from llmabm.thinking import Thought, Watch, drive, seldom_collected
+from llmabm.thinking import AwaitCheck, Thought, drive, seldom_collected
 
 if TYPE_CHECKING:
-    from llmabm.agent import LLMAgent
     from llmabm.views import Viewer
 
 
 class LLMModel(mesa.Model):
     """Subclass it as you would ``mesa.Model``, and pass ``**kwargs`` on to this constructor.
 
-    The keyword arguments are the fields of the nested class ``Params``, checked and kept in ``self.params``.
-    ``llm`` is a spec such as "hf:NAME" or a back end, ``prompts`` overrides templates of ``prompts_file``,
-    and ``session`` says where calls are stored. Mesa's ``rng`` is another way to give the seed.
+    Args:
+        llm: A spec such as "hf:NAME", or a back end. By default, ``default_llm``.
+        prompts: Replacements for templates of ``prompts_file``, by name.
+        session: Where calls are stored and capped. By default, a new one in memory.
+        rng: Mesa's way to give the seed.
+        **params: The fields of the nested class ``Params``, which are checked and kept in ``self.params``.
+
+    Raises:
+        InputError: A parameter or prompt is wrong.
     """
 
     Params: ClassVar[type[Parameters]] = Parameters
@@ -67,9 +73,9 @@ class LLMModel(mesa.Model):
         self.network: nx.Graph[Any] | None = None
         self.current_step = 0
         self._llm = self.default_llm if llm is None else llm
-        self._watch = Watch()
+        self._await_check = AwaitCheck()
         self._memory_ids = itertools.count(1)
-        self._at_node: dict[Hashable, LLMAgent] = {}
+        self._at_node: dict[Hashable, Any] = {}
         self._deliveries: list[Callable[[], None]] = []
         self._thinking = self._stepping = self._stopped = False
         self._failure: BaseException | None = None
@@ -108,21 +114,38 @@ class LLMModel(mesa.Model):
         total = self.total_steps
         return self._stopped or not self.running or (total is not None and self.current_step >= total)
 
-    def think(self, agents: Iterable["LLMAgent"], method: str, *args: Any, **kwargs: Any) -> list[Any]:
-        """Run an ``async`` method of all the agents side by side, and return what each returned.
+    def think(self, agents: Iterable[mesa.Agent], method: str, *args: Any, **kwargs: Any) -> list[Any]:
+        """Run an ``async`` method of all the agents side by side. Their questions travel as one batch.
 
-        Their questions travel as one batch. For a synchronous update, let the method keep its answer aside,
-        and apply it afterwards with ``agents.do("advance")``.
+        For a synchronous update, let the method keep its answer aside, and apply it with ``agents.do("advance")``.
+
+        Args:
+            agents: Any of the model's ``LLMAgent``s.
+            method: The method's name.
+            *args: Passed on to it.
+            **kwargs: Likewise.
+
+        Returns:
+            What each agent's method returned, in order.
+
+        Raises:
+            UsageError: The method is not ``async``, or a question in it was not awaited.
         """
 
         def thoughts() -> Iterator[Thought]:
-            self._watch.check()
+            self._await_check.check()
             yield from (_begin(agent, method, args, kwargs) for agent in list(agents))
 
         return self.think_together(thoughts())
 
     def think_together(self, thoughts: Iterable[Thought]) -> list[Any]:
-        """Like ``think``, for any ``async`` calls that are not yet awaited, such as one talk for each pair.
+        """Like ``think``, for any ``async`` calls, such as one talk for each pair.
+
+        Args:
+            thoughts: Calls that are not yet awaited.
+
+        Returns:
+            What each returned, in order.
 
         Example::
 
@@ -130,16 +153,16 @@ class LLMModel(mesa.Model):
         """
         if self._thinking:
             raise UsageError("think() cannot run inside an agent's method. There, `await` the other method.")
-        asked: list[Question] = []
+        asked: list[Call] = []
 
-        def answer(questions: list[Question]) -> None:
+        def answer(questions: list[Call]) -> None:
             asked.extend(questions)
             self.session.answer(questions)
 
         with seldom_collected(), self._guarded():
             self._thinking = True
             try:
-                results = drive(self._watch.released(list(thoughts)), answer)
+                results = drive(self._await_check.released(list(thoughts)), answer)
             finally:
                 self._thinking = False
                 if asked:
@@ -150,12 +173,30 @@ class LLMModel(mesa.Model):
             deliver()
         return results
 
-    def take_turns(self, agents: Iterable["LLMAgent"], method: str, *args: Any, **kwargs: Any) -> list[Any]:
-        """Like ``think``, but one agent at a time in the order given, so each sees what the last one did."""
+    def take_turns(self, agents: Iterable[mesa.Agent], method: str, *args: Any, **kwargs: Any) -> list[Any]:
+        """Like ``think``, but one agent at a time, so each sees what the last one did.
+
+        Args:
+            agents: In the order of their turns.
+            method: The name of an ``async`` method.
+            *args: Passed on to it.
+            **kwargs: Likewise.
+
+        Returns:
+            What each agent's method returned, in order.
+        """
         return [self.think([agent], method, *args, **kwargs)[0] for agent in list(agents)]
 
-    def connect(self, graph: "nx.Graph[Any]", agents: Iterable["LLMAgent"] | None = None) -> None:
-        """Put agents (all, by default) on the graph's nodes, in order. On an edge u -> v, v hears u."""
+    def connect(self, graph: "nx.Graph[Any]", agents: Iterable[mesa.Agent] | None = None) -> None:
+        """Put agents on a network, which sets their ``neighbors``.
+
+        Args:
+            graph: A node for each agent. On an edge u -> v, v hears u.
+            agents: In the order of the nodes. By default, all of the model's.
+
+        Raises:
+            InputError: There are not as many agents as nodes.
+        """
         members: list[Any] = list(self.agents if agents is None else agents)
         if len(members) != len(graph):
             raise InputError(f"The network has {len(graph)} nodes, but there are {len(members)} agents.")
@@ -166,14 +207,28 @@ class LLMModel(mesa.Model):
             agent.node = node
 
     def load(self, path: str | Path, reader: Callable[..., Any], *args: Any) -> Any:
-        """``reader(Path(path), *args)``, which must give JSON values. Do not change what it returns.
+        """Read a file once for a whole sweep, and keep it with the run, so that a replay does not need it.
 
-        It is read once for a whole sweep and kept with the run, so a replay does not need the file.
+        Args:
+            path: The file.
+            reader: Called as ``reader(Path(path), *args)``. It must give JSON values.
+            *args: JSON values too.
+
+        Returns:
+            What ``reader`` gave. Do not change it: all runs share it.
+
+        Raises:
+            InputError: The file cannot be read, or has changed since the run began.
         """
         return self.session.load(str(path), reading_name(reader, args), lambda file: reader(file, *args))
 
     def add_row(self, table: str, *values: Any) -> None:
-        """Add to one of the ``tables`` of ``self.datacollector``, with a value for each column in order."""
+        """Add a row to a table of ``self.datacollector``.
+
+        Args:
+            table: The name of one of its ``tables``.
+            *values: One for each column, in order.
+        """
         collector = vars(self)["datacollector"]
         if table not in collector.tables:
             raise unknown("table", table, collector.tables)
@@ -196,7 +251,14 @@ class LLMModel(mesa.Model):
 
     @classmethod
     def analyse(cls, results: Results) -> Findings | None:
-        """What the report says about a run or sweep. With None, it shows each reporter's mean."""
+        """Override it to write the report of a run or sweep.
+
+        Args:
+            results: Its tables.
+
+        Returns:
+            What the report says. With None, it shows each reporter's mean.
+        """
         return None
 
     @classmethod
@@ -211,7 +273,7 @@ class LLMModel(mesa.Model):
         return self.session.source(self._llm)
 
     def _ties_at(self, node: Hashable) -> dict[Any, float]:
-        graph: Any = self.network  # Its public views cost more than all the rest of a decision from the store.
+        graph: Any = self.network  # Its public views cost more than all the rest of a decision: see benchmarks/warm.py.
         heard, agents = (graph._pred if graph.is_directed() else graph._adj)[node], self._at_node
         return {
             agents[other]: tie.get("weight", 1) for other, tie in heard.items() if other != node and other in agents
@@ -231,9 +293,9 @@ class LLMModel(mesa.Model):
             try:
                 yield
             except BaseException as error:
-                self._watch.check(error)
+                self._await_check.check(error)
                 raise
-            self._watch.check()
+            self._await_check.check()
         except BaseException as error:
             self._failure = error
             raise
@@ -273,7 +335,7 @@ class LLMModel(mesa.Model):
         self._stopped, self.running = not self.running, True
 
 
-def _begin(agent: "LLMAgent", method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _begin(agent: mesa.Agent, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not hasattr(agent, method):
         raise unknown(f"{type(agent).__name__} method", method, [name for name in dir(agent) if name[0] != "_"])
     thought = getattr(agent, method)(*args, **kwargs)

@@ -19,10 +19,11 @@ class Settings(BaseModel):
     @classmethod
     def checked(cls, values: Mapping[str, Any]) -> Self:
         """Validate ``values``, raising an ``InputError`` that names the first wrong one."""
+        fields = cls.model_fields
         for name, value in values.items():
-            if name not in cls.model_fields:
-                raise unknown(cls._noun, name, cls.model_fields)
-            if isinstance(value, bool) and cls.model_fields[name].annotation in (int, float):
+            if name not in fields:
+                raise unknown(cls._noun, name, fields)
+            if isinstance(value, bool) and fields[name].annotation in (int, float):
                 raise InputError(f"Bad {cls._noun} {name}={value}: input should be a number.")
         try:
             return cls.model_validate({name: _plain(value) for name, value in values.items()})

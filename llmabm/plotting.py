@@ -11,11 +11,28 @@ GREY = "#707070"
 
 
 def color(index: int) -> str:
+    """The colour for a series, from a palette that suits readers with colour blindness.
+
+    Args:
+        index: The series' place, from 0. After the seven ``COLORS``, they repeat.
+
+    Returns:
+        A hex code, such as "#0072B2".
+    """
     return COLORS[index % len(COLORS)]
 
 
 def new_axes(xlabel: str, ylabel: str, title: str = "") -> tuple[Figure, Axes]:
-    """A figure with one pair of axes. It does not go through pyplot, so it needs no display."""
+    """A figure for a report, in the house style. It does not go through pyplot, so it needs no display.
+
+    Args:
+        xlabel: The label of the horizontal axis.
+        ylabel: The label of the vertical axis.
+        title: Set above the axes, on the left.
+
+    Returns:
+        The figure, of 7.2 by 4.2 inches, and its one pair of axes.
+    """
     figure = Figure(figsize=(7.2, 4.2), layout="constrained")
     axes = figure.subplots()
     axes.set(xlabel=xlabel, ylabel=ylabel)
@@ -25,7 +42,15 @@ def new_axes(xlabel: str, ylabel: str, title: str = "") -> tuple[Figure, Axes]:
 
 
 def small_axes(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
-    """For a panel of the app, over whole steps. Its margins are fixed, which halves the time to draw it."""
+    """A figure for a panel of the app. Its margins are fixed, which halves the time to draw it.
+
+    Args:
+        xlabel: The label of the horizontal axis, whose ticks fall on whole steps.
+        ylabel: The label of the vertical axis.
+
+    Returns:
+        The figure, of 4.8 by 2.6 inches, and its one pair of axes.
+    """
     figure = Figure(figsize=(4.8, 2.6))
     figure.subplots_adjust(left=0.13, right=0.97, bottom=0.18, top=0.89)
     axes = figure.subplots()
@@ -36,17 +61,31 @@ def small_axes(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
 
 
 def style(axes: Axes) -> None:
+    """Give axes the house style: a faint grid, and no frame at the top or right.
+
+    Args:
+        axes: Changed in place. Those from ``new_axes`` and ``small_axes`` have the style already.
+    """
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25, linewidth=0.5)
 
 
 def legend_above(axes: Axes) -> None:
-    """For ``small_axes``."""
+    """Add a small legend above the axes, in up to three columns.
+
+    Args:
+        axes: From ``small_axes``, with labelled series already drawn.
+    """
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=3, frameon=False, fontsize="small")
 
 
 def legend_below(figure: Figure) -> None:
-    """A legend under the axes, with measured points first, in as many columns as the labels leave room for."""
+    """Add a legend under the axes, in as many columns as the labels leave room for, up to three.
+
+    Args:
+        figure: From ``new_axes``, with at least one labelled series on its first axes. Measured points, which are
+            those with error bars, are listed first.
+    """
     entries = zip(*figure.axes[0].get_legend_handles_labels(), strict=True)
     handles, labels = zip(*sorted(entries, key=lambda entry: not isinstance(entry[0], ErrorbarContainer)), strict=True)
     columns = min(3, max(1, 90 // (8 + max(map(len, labels)))))

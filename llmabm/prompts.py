@@ -12,11 +12,21 @@ from llmabm.errors import InputError, unknown
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
-    """Read a TOML file as editors save it: UTF-8 with or without a byte-order mark, or UTF-16 with one."""
+    """Read a TOML file as editors save it.
+
+    Args:
+        path: A file in UTF-8 with or without a byte-order mark, or UTF-16 with one.
+
+    Returns:
+        Its keys and tables, as a fresh copy that is safe to change.
+
+    Raises:
+        InputError: The file cannot be read, is in another encoding, or is not valid TOML.
+    """
     try:
         data = Path(path).read_bytes()
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return copy.deepcopy(_parsed(text))
+        return {name: item if isinstance(item, str) else copy.deepcopy(item) for name, item in _parsed(text).items()}
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -56,14 +66,21 @@ class Prompts:
         """The template named ``prompt``, with its slots filled."""
         if prompt not in self.templates:
             raise unknown("prompt", prompt, self.templates)
-        if missing := self._slots[prompt] - values.keys():
-            raise InputError(f"The prompt {prompt!r} was given no value for {_describe(missing)}.")
-        return self.templates[prompt].format_map(values)
+        try:
+            return self.templates[prompt].format_map(values)
+        except KeyError:
+            missing = self._slots[prompt] - values.keys()
+            raise InputError(f"The prompt {prompt!r} was given no value for {_describe(missing)}.") from None
 
 
 def _slots(name: str, template: object) -> set[str]:
     if not isinstance(template, str):
         raise InputError(f"The prompt {name!r} must be text, not {template!r}.")
+    return _slots_in(name, template)
+
+
+@functools.lru_cache(maxsize=1024)
+def _slots_in(name: str, template: str) -> set[str]:
     try:
         fields = [part[1:] for part in string.Formatter().parse(template) if part[1] is not None]
     except ValueError:

@@ -20,8 +20,15 @@ if TYPE_CHECKING:
 class Results:
     """The tables of a run or sweep. Each has a ``run`` column.
 
-    ``parameters`` are the values that all runs share, and ``varied`` names the columns of ``runs`` that
-    hold the rest. ``runs`` has a row a run, ``model`` a row a step, and ``agents`` a row an agent and step.
+    Attributes:
+        parameters: The values that all runs share.
+        varied: The columns of ``runs`` that hold the other settings.
+        runs: A row a run, with its summary.
+        model: A row a step.
+        agents: A row an agent and step.
+        inputs: What was read from files. Use ``loaded``.
+        values: The values that each setting was varied over.
+        tables: The ``tables`` of the model's DataCollector.
     """
 
     parameters: dict[str, Any]
@@ -31,16 +38,47 @@ class Results:
     agents: pd.DataFrame
     inputs: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
     values: dict[str, list[Any]] = field(default_factory=dict)
-    """The values that each setting was varied over."""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
-    """The ``tables`` of the model's DataCollector."""
+
+    @classmethod
+    def of(cls, model: Any) -> "Results":
+        """The tables of a live model so far, so that ``summary`` can share code with ``analyse``.
+
+        Args:
+            model: An ``LLMModel`` whose ``datacollector`` has collected at the start and after every step.
+
+        Returns:
+            What its report would be given, less its summary and inputs.
+        """
+        collector = model.datacollector
+        steps = collector.get_model_vars_dataframe().rename_axis("step").reset_index()
+        agents = collector.get_agent_vars_dataframe().rename_axis(["step", "agent"]).reset_index()
+        tables = {name: collector.get_table_dataframe(name).assign(run=0) for name in collector.tables}
+        runs = pd.DataFrame({"run": [0], "seed": model.seed})
+        return cls(dict(model.params), (), runs, steps.assign(run=0), agents.assign(run=0), tables=tables)
 
     def loaded(self, path: str, reader: Callable[..., Any], *args: Any) -> Any:
-        """What ``LLMModel.load`` gave for these arguments."""
+        """What the run read from a file.
+
+        Args:
+            path: As given to ``LLMModel.load``.
+            reader: Likewise.
+            *args: Likewise.
+
+        Returns:
+            What that call gave.
+        """
         return self.inputs[path, reading_name(reader, args)]
 
     def split(self, names: Iterable[str]) -> Iterator[tuple[dict[str, Any], "Results"]]:
-        """One part for each combination of those ``names`` that vary. In a part, they count as shared."""
+        """Part the runs by some of their settings.
+
+        Args:
+            names: Settings. Those that were not varied are ignored.
+
+        Yields:
+            Each combination of their values, with its runs. In a part, they count as shared.
+        """
         wanted = set(names)
         by = [name for name in self.varied if name in wanted]
         if not by:
@@ -54,6 +92,7 @@ class Results:
             yield values, dataclasses.replace(part, parameters=shared, varied=varied)
 
     def by_run(self) -> Iterator["Results"]:
+        """Each run by itself, in order."""
         return self._parts(self.runs.iloc[[place]] for place in range(len(self.runs)))
 
     def _parts(self, groups: Iterable[pd.DataFrame]) -> Iterator["Results"]:
@@ -77,7 +116,13 @@ def _rows_by_run(table: pd.DataFrame) -> Callable[[pd.DataFrame], pd.DataFrame]:
 
 @dataclass(frozen=True)
 class Plot:
-    """A matplotlib figure for the report. It is also saved as ``figures/<name>.svg``."""
+    """A figure for the report.
+
+    Attributes:
+        name: It is also saved as ``figures/<name>.svg``.
+        figure: A matplotlib figure.
+        caption: Shown under it.
+    """
 
     name: str
     figure: "Figure"
@@ -86,10 +131,16 @@ class Plot:
 
 @dataclass(frozen=True)
 class Findings:
-    """``statements`` and ``table`` are printed and shown in the report. ``values`` join ``summary.json``.
+    """What the report says about a run or sweep.
 
-    ``methods`` is a sentence or two about the model, which open the report's methods paragraph.
-    ``more_tables`` and ``transcripts``, which are lists of (speaker, words), follow the figures under their titles.
+    Attributes:
+        statements: Sentences, which are printed and open the report.
+        table: The main table, which is printed too.
+        plots: Figures.
+        values: Numbers for ``summary.json``.
+        methods: A sentence or two about the model, which open the report's methods paragraph.
+        more_tables: Tables that follow the figures, by title.
+        transcripts: Lists of (speaker, words), by title.
     """
 
     statements: list[str] = field(default_factory=list)
@@ -102,7 +153,18 @@ class Findings:
 
 
 def describe(values: dict[str, Any], longest: int = 60) -> str:
-    """Settings as a short label, such as "n=11, bias=0.5". A hub model goes by its last name."""
+    """Settings as a short label. A hub model goes by its last name.
+
+    Args:
+        values: Settings by name.
+        longest: The most characters of one value. A longer one loses its middle.
+
+    Returns:
+        The label.
+
+    >>> describe({"n": 11, "bias": 0.50})
+    'n=11, bias=0.5'
+    """
     parts = []
     for name, value in values.items():
         text = f"{value:g}" if isinstance(value, float) else re.sub(r"hf:[\w-]+/", "", str(value))

@@ -14,7 +14,7 @@ from types import CoroutineType, coroutine
 from typing import Any, TypeVar, cast
 
 from llmabm.errors import LLMABMError, MissingAnswer, UsageError
-from llmabm.llm.session import Question
+from llmabm.llm.source import Call
 
 T = TypeVar("T")
 Thought = Coroutine[Any, Any, Any]
@@ -24,17 +24,26 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _NO_ASYNCIO = "Agents run without asyncio. To ask several questions at once, use `await llmabm.together(...)`."
 
 
-class _Batch(list[Question]):
+class _Batch(list[Call]):
     """What ``together`` hands to the driver, where an agent hands one question."""
 
 
 @coroutine
-def _wait_for(questions: Iterable[Question]) -> Generator[_Batch, None, None]:
+def _wait_for(questions: Iterable[Call]) -> Generator[_Batch, None, None]:
     yield _Batch(questions)
 
 
 async def together(*questions: Awaitable[T]) -> list[T]:
-    """Await several of an agent's questions in the same batch, and return their answers in order.
+    """Await several of an agent's questions in the same batch.
+
+    Args:
+        *questions: ``async`` calls that are not yet awaited.
+
+    Returns:
+        Their answers, in order.
+
+    Raises:
+        MissingAnswer: One had no usable answer. The others have finished by then.
 
     Example::
 
@@ -48,7 +57,7 @@ async def together(*questions: Awaitable[T]) -> list[T]:
     missing: MissingAnswer | None = None
     try:
         while waiting:
-            asked: list[Question] = []
+            asked: list[Call] = []
             for index, thought in list(waiting.items()):
                 try:
                     batch = thought.send(None)
@@ -59,7 +68,7 @@ async def together(*questions: Awaitable[T]) -> list[T]:
                     missing = missing or error
                     del waiting[index]
                 else:
-                    if isinstance(batch, Question):
+                    if isinstance(batch, Call):
                         asked.append(batch)
                     elif isinstance(batch, _Batch):
                         asked += batch
@@ -76,14 +85,21 @@ async def together(*questions: Awaitable[T]) -> list[T]:
 
 
 async def or_missing(question: Awaitable[T]) -> T | MissingAnswer:
-    """The answer, or the error if there is none. A model can go on after that, as it cannot after a raised one."""
+    """Await a question that may go unanswered. A model can go on after that, as it cannot after a raised error.
+
+    Args:
+        question: An ``async`` call that is not yet awaited.
+
+    Returns:
+        Its answer, or the ``MissingAnswer`` that it raised.
+    """
     try:
         return await question
     except MissingAnswer as error:
         return error
 
 
-def drive(thoughts: Sequence[Thought], answer: Callable[[list[Question]], None]) -> list[Any]:
+def drive(thoughts: Sequence[Thought], answer: Callable[[list[Call]], None]) -> list[Any]:
     """Run the coroutines to their end, passing each batch of questions to ``answer``."""
     everyone = together(*thoughts)
     try:
@@ -116,7 +132,7 @@ def seldom_collected() -> Iterator[None]:
         gc.set_threshold(*before)
 
 
-class Watch:
+class AwaitCheck:
     """Notices an agent's coroutine that was made and never run, which Python would let pass with a warning."""
 
     def __init__(self) -> None:
@@ -142,9 +158,9 @@ class Watch:
             ) from cause
 
 
-def watched(model: str) -> Callable[[Asking], Asking]:
-    """Show an ``async`` function's calls to the ``Watch``. ``model`` is the path to that from its first argument."""
-    made = attrgetter(f"{model}._watch.made")
+def must_be_awaited(model: str) -> Callable[[Asking], Asking]:
+    """Show an ``async`` function's calls to the ``AwaitCheck``. ``model`` is the path from its first argument."""
+    made = attrgetter(f"{model}._await_check.made")
 
     def decorate(function: Asking) -> Asking:
         first = next(iter(inspect.signature(function).parameters))

@@ -11,8 +11,9 @@ import pytest
 from browsing import chromium
 from mock_server import MockServer
 
+from llmabm import LLMWarning
+from llmabm import cli as command_line
 from llmabm.llm import dispatch
-from llmabm.visualization import cli as command_line
 
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
@@ -33,6 +34,18 @@ def pytest_runtest_setup(item):
         pytest.skip("this needs chromium on PATH, and the extras offline and dev")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """Any LLMWarning that a test does not expect is an error."""
+    if not (marker := pyfuncitem.get_closest_marker("warns")):
+        return (yield)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", marker.args[0], LLMWarning)
+        result = yield
+    assert any(each.category is LLMWarning for each in caught), f"No LLMWarning began {marker.args[0]!r}."
+    return result
+
+
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     """No test reads the user's cache or key, or waits long between retries."""
@@ -45,6 +58,8 @@ def _isolated(tmp_path, monkeypatch):
 
 @pytest.fixture
 def server():
+    """It is no server that llmabm knows, so each use of it draws these two cautions. test_server.py checks them."""
+    warnings.filterwarnings("ignore", "The server (cannot continue a begun reply|may apply sampling)", LLMWarning)
     mock = MockServer()
     yield mock
     mock.close()

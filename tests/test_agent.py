@@ -104,7 +104,7 @@ def test_faulty_scores_are_never_stored(logprobs):
     session = Session()
     with pytest.raises(BackendError, match="scored 2 options"):
         ask(Fake(lambda request: logprobs), lambda agent: agent.choose("Which?", ["a", "b"]), session=session)
-    assert not list(session.store.query("SELECT * FROM replies"))
+    assert not session.store.has_replies()
 
 
 @pytest.mark.parametrize(

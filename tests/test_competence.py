@@ -11,7 +11,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from llmabm import InputError, LLMModel, MissingAnswer, Parameters
 from llmabm.batch import replay, run
-from llmabm.batch.studies import load_study
+from llmabm.batch.plans.studies import load_study
 from llmabm.competence import SKILLS, SkillScore, known, measure_competence, shipped_scores
 from llmabm.competence.probes import digest, probes
 from llmabm.llm import Backend, Scores

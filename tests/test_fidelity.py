@@ -13,7 +13,7 @@ from scipy import stats
 from statsmodels.stats.weightstats import DescrStatsW
 
 from llmabm import InputError
-from llmabm.fidelity import Item, assess, drift, measures, prediction_powered, regression, sample_size
+from llmabm.fidelity import Item, assess, compare, drift, measures, prediction_powered, regression, sample_size
 
 
 def population(n, seed=0, *, noise=15, party=20, age=5, shift=0):
@@ -148,6 +148,12 @@ def test_compare_leaves_out_codes_and_honours_weights_and_draws(cli, tmp_path):
     columns = "--human", "My Answer", "--synthetic", "a", "--synthetic", "b", "--weight", "w"
     found = compared(cli, "t.csv", *columns, "--range", 0, 100, "--missing", 98)
     assert (found["n"], found["human_mean"], found["synthetic_mean"]) == (2, 25, 45)
+
+
+def test_compare_takes_a_frame():
+    frame = pd.DataFrame({"My Answer": [10, 30, -9, None], "a": [20, 60, 5, 5], "w": [1, 3, 1, 1]})
+    (found,) = compare(frame, "My Answer", "a", (0, 100), weight="w").values["questions"]
+    assert (found["n"], found["human_mean"], found["synthetic_mean"]) == (2, 25, 50)
 
 
 def test_compare_writes_the_whole_report_and_estimates_for_the_unasked(cli, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from helpers import ROOT
 
 import llmabm
-from llmabm.batch.studies import load_study
+from llmabm.batch.plans.studies import load_study
 from llmabm.models import MAIN_STUDIES
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])

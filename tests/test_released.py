@@ -13,9 +13,9 @@ from signatures import arguments, commands
 
 from llmabm import InputError
 from llmabm.batch import open_run, replay, restore, sweep
+from llmabm.cli import app
 from llmabm.llm import EmbedRequest, Message, ScoreRequest, TextRequest
-from llmabm.llm.store import call_key
-from llmabm.visualization.cli import app
+from llmabm.llm.encoding import call_key
 
 RELEASE = ROOT / "tests" / "fixtures" / "f61b878"
 API = json.loads((RELEASE / "api.json").read_text())

@@ -13,21 +13,40 @@ APP_PACKAGES = ("solara", "altair")
 
 
 def dashboard(model: str | type[LLMModel], /, llm: str | Backend | None = None, **settings: Any) -> Any:
-    """A page with controls, the agents and the inspector. End a Jupyter cell with it, or name it ``page`` for Solara.
+    """Make a page with controls, the agents and the inspector.
 
-    ``model`` is a class, a study or a recording's name, and ``settings`` are where its parameters start. Example::
+    Args:
+        model: A class, a study's name, "file.py:Class", or a recording's name.
+        llm: A spec or a back end. With None, a recording's name means that recording, and anything else runs live
+            on the model's ``default_llm``.
+        **settings: Where the model's parameters start. The seed is 0 unless given.
+
+    Returns:
+        A Solara element. End a Jupyter cell with it, or name it ``page`` in a file for ``solara run``.
+
+    Raises:
+        InputError: The extra ``app`` is missing, or the model, the LLM or a live model's setting is wrong.
+
+    Example::
 
         page = dashboard(Referendum, llm="hf:HuggingFaceTB/SmolLM2-360M-Instruct", n=20)
     """
     require("The app needs", APP_PACKAGES, "app")
     from llmabm.visualization.page import Dashboard
-    from llmabm.visualization.sources import named
+    from llmabm.visualization.setups import named
 
     return Dashboard([named(model, llm, settings)])
 
 
 def figures(model: LLMModel) -> dict[str, "Figure"]:
-    """Each scene and chart of the model's page as it stands, by title. Baselines that need more calls are left out."""
+    """Draw a model's page as matplotlib figures. It needs no Solara.
+
+    Args:
+        model: It is drawn as it stands, at any step.
+
+    Returns:
+        Each scene and chart, by title. Baselines that need more calls are left out.
+    """
     from llmabm.visualization.drawing import figures_of
 
     return figures_of(model.viewer()(model, lambda *_, **__: None, True).view())

@@ -6,18 +6,18 @@ import threading
 import solara
 
 from llmabm import InputError
-from llmabm.visualization.offer import OFFER_VARIABLE, Offer
+from llmabm.visualization.options import OPTIONS_VARIABLE, AppOptions
 from llmabm.visualization.page import Dashboard
-from llmabm.visualization.sources import Source
+from llmabm.visualization.setups import RunSetup
 
-OFFER = Offer.model_validate_json(os.environ.get(OFFER_VARIABLE, "{}"))
-PAGES = OFFER.pages()
+OPTIONS = AppOptions.model_validate_json(os.environ.get(OPTIONS_VARIABLE, "{}"))
+PAGES = OPTIONS.pages()
 OPEN = "Open a folder"
 
 
 @solara.component
 def Page() -> None:
-    titles = [*PAGES, *[OPEN] * (not OFFER.shared)]
+    titles = list(PAGES) if OPTIONS.shared else [*PAGES, OPEN]
     place, set_place = solara.use_state(0)
     title = titles[place if isinstance(place, int) and 0 <= place < len(titles) else 0]
     turn = solara.use_memo(threading.Lock, [])
@@ -38,9 +38,9 @@ def Layout(children: list[solara.Element]) -> None:
 def Opener() -> None:
     path, set_path = solara.use_state("")
 
-    def read() -> list[Source] | InputError:
+    def read() -> list[RunSetup] | InputError:
         try:
-            return OFFER.open(path.strip()) if path.strip() else []
+            return OPTIONS.open(path.strip()) if path.strip() else []
         except InputError as error:
             return error
 

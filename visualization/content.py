@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import InputError
-from llmabm.batch.folder import RunFolder
-from llmabm.batch.tables import cell_text, plain
+from llmabm.batch.folders.folder import RunFolder
+from llmabm.batch.folders.tables import cell_text, plain
 from llmabm.cognition import Memory
 from llmabm.cognition.wording import clock
 from llmabm.draws import probabilities

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, Rectangle
 from matplotlib.patheffects import withStroke
 
-from llmabm.batch.report import STYLE
+from llmabm.batch.reports.report import STYLE
 from llmabm.views import Chart, Scene, View
 
 DPI = 130

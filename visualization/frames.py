@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from llmabm import LLMModel
-from llmabm.batch.tables import plain
+from llmabm.batch.folders.tables import plain
 from llmabm.cognition import Activity, MemoryStream, Mind, Planner
 from llmabm.views import View, reported
 
@@ -63,5 +63,6 @@ def _latest(calls: list[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     kept = []
     for call in calls:
         left[call["purpose"]] -= 1
-        kept += [call] * (left[call["purpose"]] < CALLS_PER_PURPOSE)
+        if left[call["purpose"]] < CALLS_PER_PURPOSE:
+            kept.append(call)
     return kept

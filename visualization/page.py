@@ -13,8 +13,8 @@ from llmabm.views import Slider
 from llmabm.visualization import content
 from llmabm.visualization.drawing import vector_files
 from llmabm.visualization.frames import Frame
+from llmabm.visualization.setups import RunSetup
 from llmabm.visualization.simulation import Simulation
-from llmabm.visualization.sources import Source
 
 LONGEST_QUESTION = 500
 BADGES = {"Live": "#00694c", "Recorded": "#0072B2", "Rule-based": "#555555"}
@@ -50,42 +50,40 @@ def Board(
 
 
 @solara.component
-def Dashboard(sources: Sequence[Source], turn: "threading.Lock | None" = None) -> None:
-    by_label = {source.label: source for source in sources}
-    label, set_label = solara.use_state(sources[0].label)
-    source = by_label.get(label, sources[0])
+def Dashboard(setups: Sequence[RunSetup], turn: "threading.Lock | None" = None) -> None:
+    by_label = {setup.label: setup for setup in setups}
+    label, set_label = solara.use_state(setups[0].label)
+    setup = by_label.get(label, setups[0])
     own_turn = solara.use_memo(threading.Lock, [])
-    chooser = solara.Select(
-        "Agents' replies", value=source.label, values=list(by_label), on_value=set_label, dense=True
-    )
+    chooser = solara.Select("Agents' replies", value=setup.label, values=list(by_label), on_value=set_label, dense=True)
     solara.Style(STYLE)
-    (Run(source, chooser, turn or own_turn) if source.study else Report(source, chooser)).key(source.label)
+    (Run(setup, chooser, turn or own_turn) if setup.study else Report(setup, chooser)).key(setup.label)
 
 
 @solara.component
-def Report(source: Source, chooser: Any) -> None:
-    assert source.folder
-    path = source.folder.path
+def Report(setup: RunSetup, chooser: Any) -> None:
+    assert setup.folder
+    path = setup.folder.path
     with solara.Div(classes=["dashboard"]):
         with solara.Column(classes=["side"], children=[chooser]):
-            solara.Text(source.note, classes=["aside"])
+            solara.Text(setup.note, classes=["aside"])
             _downloads(lambda: content.zipped(path.glob("*.csv")), lambda: content.zipped(path.glob("figures/*.svg")))
-            solara.Text(source.command({}), classes=["command"])
+            solara.Text(setup.command({}), classes=["command"])
         with solara.Div(classes=["main"]):
             with solara.Row(classes=["status"]):
-                _badge(source, None)
-            Board(panels=content.report(source.folder))
+                _badge(setup, None)
+            Board(panels=content.report(setup.folder))
 
 
 @solara.component
-def Run(source: Source, chooser: Any, turn: threading.Lock) -> None:
+def Run(setup: RunSetup, chooser: Any, turn: threading.Lock) -> None:
     changes, set_changes = solara.use_state(dict[str, Any]())
     resets, set_resets = solara.use_state(0)
     chosen, choose = solara.use_state(0)
     _, set_tick = solara.use_state(0)
     ticks = solara.use_memo(lambda: itertools.count(1), [])
     simulation: Simulation = solara.use_memo(
-        lambda: Simulation(source, changes, lambda: set_tick(next(ticks)), turn), [changes, resets]
+        lambda: Simulation(setup, changes, lambda: set_tick(next(ticks)), turn), [changes, resets]
     )
 
     def begin() -> Callable[[], None]:
@@ -94,7 +92,7 @@ def Run(source: Source, chooser: Any, turn: threading.Lock) -> None:
 
     def change(name: str, value: Any) -> None:
         try:
-            set_changes(source.changed(changes, name, value))
+            set_changes(setup.changed(changes, name, value))
         except InputError as error:
             simulation.error = str(error)
             set_tick(next(ticks))
@@ -108,7 +106,7 @@ def Run(source: Source, chooser: Any, turn: threading.Lock) -> None:
     with solara.Div(classes=["dashboard"]):
         with solara.Column(classes=["side"], gap="6px", children=[chooser]):
             _buttons(simulation, lambda: set_resets(resets + 1))
-            Controls(source, changes, change)
+            Controls(setup, changes, change)
             _exports(simulation)
         with solara.Div(classes=["main"]):
             _status(simulation, frame)
@@ -116,7 +114,7 @@ def Run(source: Source, chooser: Any, turn: threading.Lock) -> None:
                 agent = frame.agents.get(chosen)
                 Board(
                     panels=[content.panel(part) for part in frame.view.panels],
-                    agent=agent and content.inspector(agent, simulation.answers.get(chosen, []), source.questions),
+                    agent=agent and content.inspector(agent, simulation.answers.get(chosen, []), setup.questions),
                     chosen=chosen,
                     event_choose=lambda key: choose(key if isinstance(key, int) else 0),
                     event_ask=ask,
@@ -124,10 +122,10 @@ def Run(source: Source, chooser: Any, turn: threading.Lock) -> None:
 
 
 @solara.component
-def Controls(source: Source, changes: dict[str, Any], change: Callable[[str, Any], None]) -> None:
+def Controls(setup: RunSetup, changes: dict[str, Any], change: Callable[[str, Any], None]) -> None:
     inputs = {}
-    for name, control in source.controls.items():
-        value = changes.get(name, source.start[name])
+    for name, control in setup.controls.items():
+        value = changes.get(name, setup.start[name])
         if isinstance(control, Slider):
             kind = "SliderInt" if isinstance(control.step, int) else "SliderFloat"
             limits = {"min": control.low, "max": control.high, "step": control.step}
@@ -143,7 +141,7 @@ def Controls(source: Source, changes: dict[str, Any], change: Callable[[str, Any
 
 def _buttons(simulation: Simulation, reset: Callable[[], None]) -> None:
     frame, playing = simulation.frame, simulation.under_way
-    label = "Pause" if playing else "Resume" if simulation.error and simulation.source.kind == "Live" else "Play"
+    label = "Pause" if playing else "Resume" if simulation.error and simulation.setup.kind == "Live" else "Play"
     with solara.Row(gap="8px"):
         solara.Button(label, on_click=simulation.pause if playing else simulation.play, color="primary")
         solara.Button("Step", on_click=simulation.step, disabled=playing or bool(frame and frame.is_last))
@@ -151,11 +149,11 @@ def _buttons(simulation: Simulation, reset: Callable[[], None]) -> None:
 
 
 def _exports(simulation: Simulation) -> None:
-    source = simulation.source
-    solara.Text(source.note or "Click an agent to see its prompts.", classes=["aside"])
+    setup = simulation.setup
+    solara.Text(setup.note or "Click an agent to see its prompts.", classes=["aside"])
     if frame := simulation.frame:
         _downloads(simulation.tables, lambda: vector_files((simulation.frame or frame).view))
-    solara.Text(source.command(simulation.changes), classes=["command"])
+    solara.Text(setup.command(simulation.changes), classes=["command"])
 
 
 def _downloads(data: Callable[[], bytes], figures: Callable[[], bytes]) -> None:
@@ -166,7 +164,7 @@ def _downloads(data: Callable[[], bytes], figures: Callable[[], bytes]) -> None:
 
 def _status(simulation: Simulation, frame: Frame | None) -> None:
     with solara.Row(classes=["status"], gap="0"):
-        _badge(simulation.source, frame)
+        _badge(simulation.setup, frame)
         solara.Text(frame.view.headline if frame else "" if simulation.error else "Starting", classes=["headline"])
         if frame and (last := frame.total_steps or len(simulation.frames) - 1):
             solara.SliderInt("time", frame.step, 0, last, on_value=simulation.seek, thumb_label=False)
@@ -176,7 +174,7 @@ def _status(simulation: Simulation, frame: Frame | None) -> None:
         solara.Error(simulation.error, classes=["problem"])
 
 
-def _badge(source: Source, frame: Frame | None) -> None:
-    kind = "Rule-based" if frame and frame.view.rule_based else source.kind
-    words = f"{kind}: no LLM" if kind == "Rule-based" else f"{kind}: {source.llm_name}"
+def _badge(setup: RunSetup, frame: Frame | None) -> None:
+    kind = "Rule-based" if frame and frame.view.rule_based else setup.kind
+    words = f"{kind}: no LLM" if kind == "Rule-based" else f"{kind}: {setup.llm_name}"
     solara.Text(words, classes=["badge"], style={"background": BADGES[kind]})

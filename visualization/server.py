@@ -9,17 +9,17 @@ import webbrowser
 import uvicorn
 
 from llmabm import InputError
-from llmabm.visualization.offer import OFFER_VARIABLE, Offer
+from llmabm.visualization.options import OPTIONS_VARIABLE, AppOptions
 
 
-def serve(offer: Offer, host: str, port: int, *, open_browser: bool) -> None:
-    offer.pages()  # A wrong file or model is named here, and not in a visitor's browser.
+def serve(options: AppOptions, host: str, port: int, *, open_browser: bool) -> None:
+    options.pages()  # A wrong file or model is named here, and not in a visitor's browser.
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from None
     os.environ |= {
-        OFFER_VARIABLE: offer.model_dump_json(),
+        OPTIONS_VARIABLE: options.model_dump_json(),
         "SOLARA_APP": "llmabm.visualization.app",
         "SOLARA_MODE": "production",
         "SOLARA_TELEMETRY_MIXPANEL_ENABLE": "false",

@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import LLMABMError, LLMModel, MissingAnswer, NotRecorded
-from llmabm.batch.harvest import Harvest
+from llmabm.batch.folders.rows import RowReader
+from llmabm.batch.folders.writer import FolderWriter
 from llmabm.batch.interview import interview
-from llmabm.batch.recorder import Recorder
-from llmabm.batch.studies import user_fault
+from llmabm.batch.plans.studies import user_fault
 from llmabm.llm import Session, records
 from llmabm.views import View
 from llmabm.visualization.content import zipped
 from llmabm.visualization.frames import Frame, capture
-from llmabm.visualization.sources import Source
+from llmabm.visualization.setups import RunSetup
 
 SECONDS_PER_FRAME = 0.6
 NEEDS_LIVE = "That is not in the recording. It needs a live model: start the app with --llm SPEC."
@@ -36,18 +36,18 @@ class Simulation:
     """
 
     def __init__(
-        self, source: Source, changes: Mapping[str, Any], changed: Callable[[], None], turn: threading.Lock
+        self, setup: RunSetup, changes: Mapping[str, Any], changed: Callable[[], None], turn: threading.Lock
     ) -> None:
-        assert source.study
-        assert source.connect
-        self.source, self.changes = source, dict(changes)
+        assert setup.study
+        assert setup.connect
+        self.setup, self.changes = setup, dict(changes)
         self.frames: list[Frame] = []
         self.playing = False
         self.activity = ""
         """What the thread is waiting for, if anything."""
         self.error = ""
         self.answers: dict[int, list[tuple[str, str]]] = {}
-        self._class, self._connect = source.study.model, source.connect
+        self._class, self._connect = setup.study.model, setup.connect
         self._changed, self._turn = changed, turn
         self._wanted, self._shown_at = 0, 0.0
         self._questions: deque[tuple[int, str]] = deque()
@@ -178,15 +178,15 @@ class Simulation:
             session.restart([], ask_again=self._ask_again)
             session.clear_log()  # The new model logs them again.
             session.on_progress = self._progress
-            model = self._class(llm=llm, session=session, **{**self.source.settings, **self.changes})
+            model = self._class(llm=llm, session=session, **{**self.setup.settings, **self.changes})
             self._built.append(model)
-            self._seed, self._harvest, self._recorder = model.seed, Harvest(model), Recorder(Path(self._tables.name))
+            self._seed, self._reader, self._writer = model.seed, RowReader(model), FolderWriter(Path(self._tables.name))
             self._record()
             while model.current_step < len(self.frames) - 1:
                 model.step()
                 self._record()
-            self._viewer = model.viewer()(model, self._build, self.source.kind == "Live")
-            self._calls_seen = next(session.store.query("SELECT count(*) FROM calls"))[0] if self.frames else 0
+            self._viewer = model.viewer()(model, self._build, self.setup.kind == "Live")
+            self._calls_seen = session.store.log_length() if self.frames else 0
             self._model = model
         return self._model
 
@@ -195,7 +195,7 @@ class Simulation:
         assert self._connection
         self._aside = llm, session = self._aside or self._connect()
         session.ledger, session.on_progress = self._connection[1].ledger, self._progress
-        prompts = self.source.settings.get("prompts")
+        prompts = self.setup.settings.get("prompts")
         try:
             self._built.append(model(llm=llm, session=session, seed=self._seed, prompts=prompts, **params))
         except NotRecorded:
@@ -204,13 +204,13 @@ class Simulation:
 
     def _record(self) -> None:
         with self._writing:
-            self._recorder.write(self._harvest.new_rows())
+            self._writer.write(self._reader.new_rows())
 
     def _progress(self) -> None:
         if self._closed.is_set():
             raise _Closed
         assert self._connection
-        if self.source.kind == "Live":
+        if self.setup.kind == "Live":
             self._tell(f"Asking the model: {self._connection[1].ledger.spent.calls:,} calls so far")
 
     def _fail(self, error: BaseException) -> None:
@@ -219,7 +219,7 @@ class Simulation:
 
     def _explained(self, error: BaseException) -> str:
         if isinstance(error, NotRecorded):
-            return f"{NEEDS_LIVE} {self.source.note}" if not self.source.folder else f"{error} It needs a live model."
+            return f"{NEEDS_LIVE} {self.setup.note}" if not self.setup.folder else f"{error} It needs a live model."
         if isinstance(error, LLMABMError | _Closed):
             return str(error) or "Closed."
         logging.getLogger(__name__).exception("A step failed.")

@@ -1,36 +1,28 @@
 """``python -m llmabm.batch.recordings [NAME...]`` makes recordings on the real models, resuming from the cache."""
 
-import contextlib
 import dataclasses
 import lzma
-import sqlite3
 import sys
 import tempfile
 from pathlib import Path
 
-from llmabm.batch.config import Config
 from llmabm.batch.interview import interview
-from llmabm.batch.plan import make_plan
-from llmabm.batch.recordings.shelf import Recording, recipes
-from llmabm.batch.studies import load_study
+from llmabm.batch.plans.config import Config
+from llmabm.batch.plans.plan import make_plan
+from llmabm.batch.plans.studies import load_study
+from llmabm.batch.recordings.catalogue import Recording, recipes
 from llmabm.cognition.memory import rounded
 from llmabm.files import write_whole
 from llmabm.llm import Embedding, Session
 from llmabm.llm.local.backend import unload
-from llmabm.llm.store import decode, encode
-
-# A replay makes each request again, and keeps its own log.
-_SLIM = """
-UPDATE replies SET reply = in_whole_numbers(reply) WHERE kind = 'embed';
-UPDATE replies SET request = ''; DELETE FROM calls; DELETE FROM spending; VACUUM;
-"""
+from llmabm.llm.protocol import Reply
 
 
-def _in_whole_numbers(reply: str) -> str:
+def _in_whole_numbers(reply: Reply) -> Reply:
     """A mind rounds each embedding like this before it uses it, so the digits that are dropped change nothing."""
-    embedding = decode("embed", reply)
-    assert isinstance(embedding, Embedding)
-    return encode(dataclasses.replace(embedding, vector=tuple(map(int, rounded(embedding.vector)))))
+    if isinstance(reply, Embedding):
+        return dataclasses.replace(reply, vector=tuple(map(int, rounded(reply.vector))))
+    return reply
 
 
 def record(recipe: Recording) -> None:
@@ -47,9 +39,7 @@ def record(recipe: Recording) -> None:
                 for agent in model.agents if recipe.questions else ():
                     for question in recipe.questions:  # One at a time, as the app asks.
                         interview(model, str(agent.unique_id), [question], [])
-        with contextlib.closing(sqlite3.connect(path)) as store:
-            store.create_function("in_whole_numbers", 1, _in_whole_numbers)
-            store.executescript(_SLIM)
+            session.store.shrink(_in_whole_numbers)
         write_whole(recipe.path, lzma.compress(path.read_bytes(), preset=9))
     unload()
 

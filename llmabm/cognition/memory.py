@@ -20,10 +20,21 @@ _HOUR = timedelta(hours=1)
 
 @dataclass(frozen=True, slots=True)
 class Memory:
-    """``source`` says where it came from, and ``evidence`` holds the ids of the memories that it rests on.
+    """One thing that an agent remembers. ``Mind.remember`` makes it.
 
-    ``importance`` runs from 1 to 10, and is None if the LLM gave no usable rating. Only a plan has a
-    ``place``, ``start`` and ``minutes``. A memory of speech has the ``words`` as they were spoken.
+    Attributes:
+        id: Unique in its model.
+        agent: The ``unique_id`` of the agent who holds it.
+        kind: Such as "observation", "talk", "plan" or "reflection". Retrieval can leave kinds out.
+        time: When it was made, on the model's clock.
+        text: What is embedded, and what prompts show.
+        importance: From 1 to 10, or None if the LLM gave no usable rating. Retrieval counts None as 1.
+        source: Where it came from. It is for analysis, and is in no prompt.
+        evidence: The ids of the memories that it rests on.
+        place: Where a plan is carried out. Only a plan has this and the next two.
+        start: When the plan begins.
+        minutes: How long the plan lasts.
+        words: For a memory of speech, the line as it was spoken.
     """
 
     id: int
@@ -40,16 +51,29 @@ class Memory:
     words: str | None = None
 
     def record(self) -> dict[str, Any]:
-        """The fields as JSON values, with times in ISO form."""
+        """Give the memory as a row for a DataCollector's table.
+
+        Returns:
+            Each field by name, as a JSON value, with times in ISO form.
+        """
         fields = dataclasses.asdict(self)
         return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in fields.items()}
 
 
 @dataclass(frozen=True)
 class Retrieval:
-    """The weight of each part of a memory's score. Recency falls by ``decay`` each hour since the last access.
+    """How memories are ranked: by a weighted sum of three parts, each first scaled to run from 0 to 1.
 
-    With ``duplicate`` under 1, a memory is passed over if its cosine with a better one is above that.
+    Attributes:
+        recency: The weight of how lately a memory was accessed. Each weight is finite, from 0 up.
+        importance: The weight of its rating.
+        relevance: The weight of its embedding's cosine with the query's.
+        decay: The share of recency that is left after each hour without access. Above 0 and at most 1.
+        duplicate: A memory is passed over if its cosine with a better one is above this. Above 0 and at most 1,
+            which keeps all. Plans are exempt.
+
+    Raises:
+        InputError: A value is out of its range.
     """
 
     recency: float = 1.0
@@ -67,7 +91,13 @@ class Retrieval:
 
 
 class MemoryStream(Sequence[Memory]):
-    """Memories in the order in which they were made, each with its embedding and time of last access."""
+    """Memories in the order in which they were made, each with its embedding and time of last access.
+
+    It can be indexed, sliced and looped over like a list. A mind keeps its own in ``mind.memories``.
+
+    Args:
+        retrieval: How it ranks memories. By default, with equal weights.
+    """
 
     def __init__(self, retrieval: Retrieval | None = None) -> None:
         self.retrieval = retrieval or Retrieval()
@@ -158,7 +188,14 @@ class MemoryStream(Sequence[Memory]):
 
 
 def rounded(embedding: ArrayLike) -> np.ndarray:
-    """Its direction in whole numbers, which is all that a stream keeps. Rounding twice changes nothing."""
+    """An embedding as a memory stream keeps it. Code that compares embeddings in this form replays from a recording.
+
+    Args:
+        embedding: Any vector but zero.
+
+    Returns:
+        Its direction in whole numbers. Rounding twice changes nothing.
+    """
     vector = np.asarray(embedding, float)
     return np.asarray(np.rint(vector / np.linalg.norm(vector) * _SCALE), np.float32)
 

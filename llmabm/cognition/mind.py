@@ -16,7 +16,7 @@ from llmabm.errors import InputError, MissingAnswer
 from llmabm.llm.local.backend import DEFAULT_EMBEDDER
 from llmabm.llm.protocol import Backend
 from llmabm.prompts import Prompts, read_toml
-from llmabm.thinking import together, watched
+from llmabm.thinking import must_be_awaited, together
 
 PROMPTS = Path(__file__).with_name("prompts.toml")
 """List it in a model's ``prompts_file`` to have these prompts recorded with a run, and open to overrides."""
@@ -26,11 +26,17 @@ _LEAST_SPAN = 1.5
 UNSURE = "I don't know"
 _LEAST_EVIDENCE = 1.0
 """How far memories must raise the log-odds of a yes, over having none."""
-_watched = watched("agent.model")
+_must_be_awaited = must_be_awaited("agent.model")
 
 
 class Failure(NamedTuple):
-    """A question that had no usable answer in any attempt."""
+    """A question that had no usable answer in any attempt.
+
+    Attributes:
+        time: When it was asked, on the model's clock.
+        what: What it was for, such as "importance", "plan", "reaction" or "reflection".
+        reason: The message of its ``MissingAnswer``.
+    """
 
     time: datetime
     what: str
@@ -38,10 +44,22 @@ class Failure(NamedTuple):
 
 
 class Mind:
-    """A memory stream, and the questions that fill and read it.
+    """A memory stream, and the questions that fill and read it. Each ``now`` is a time on the model's own clock.
 
-    No prompt shows more than about ``tokens`` tokens of recalled memories, however many there are. With
-    ``amnesia``, they are stored but never recalled. Example::
+    ``memories`` is the stream, and ``failures`` has a ``Failure`` for each question that had no usable answer.
+    ``unreflected`` is the summed importance of all but plans and reflections, since the last reflection.
+
+    Args:
+        agent: Whose mind it is.
+        embedder: The spec or back end that embeds memories and queries. The default needs the extra ``local``.
+        retrieval: How memories are ranked. By default, with equal weights.
+        tokens: About how many tokens of recalled memories a prompt shows at most, at 4 bytes a token.
+        amnesia: Whether memories are stored but never recalled.
+
+    Raises:
+        InputError: ``tokens`` is below 1.
+
+    Example::
 
         self.mind = Mind(self)
         await self.mind.remember("The bridge is closed.", now, source="radio")
@@ -65,11 +83,10 @@ class Mind:
         self.memories = MemoryStream(retrieval)
         self.failures: list[Failure] = []
         self.unreflected = 0.0
-        """The summed importance of all but plans and reflections, since the last reflection."""
         self.prompts = Prompts(read_toml(PROMPTS) | agent.model.prompts.templates)
         self._interviews = 0
 
-    @_watched
+    @_must_be_awaited
     async def remember(
         self,
         text: str,
@@ -81,7 +98,23 @@ class Mind:
         evidence: Sequence[Memory] = (),
         **fields: Any,
     ) -> Memory:
-        """Store ``text`` as it is. The LLM rates its importance, unless that is given."""
+        """Store a text as it is.
+
+        Args:
+            text: What prompts later show.
+            now: When it happens.
+            kind: Any label. A "plan" or a "reflection" does not add to ``unreflected``.
+            source: Where it came from. It is in no prompt.
+            importance: From 1 to 10. The LLM rates it if none is given.
+            evidence: The memories that it rests on.
+            **fields: Any of ``Memory``'s ``place``, ``start``, ``minutes`` and ``words``.
+
+        Returns:
+            The new memory. If no rating was usable, its importance is None, and ``failures`` says so.
+
+        Raises:
+            InputError: The text is blank, the importance is out of range, or an argument is of the wrong type.
+        """
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"A memory must be text that is not blank, not {text!r}.")
         if not isinstance(source, str):
@@ -101,7 +134,7 @@ class Mind:
             self.unreflected += importance or 0
         return memory
 
-    @_watched
+    @_must_be_awaited
     async def remember_speech(
         self,
         words: str,
@@ -126,6 +159,9 @@ class Mind:
 
         Returns:
             A memory of the kind "talk".
+
+        Raises:
+            InputError: The words or a name are blank, or as for ``remember``.
         """
         for what, value in {"words": words, "speaker": speaker, "hearer": hearer}.items():
             if not isinstance(value, str) or not value.strip():
@@ -137,11 +173,21 @@ class Mind:
         source = speaker if source is None else source
         return await self.remember(text, now, kind="talk", source=source, importance=importance, words=words)
 
-    @_watched
+    @_must_be_awaited
     async def recall(
         self, query: str, now: datetime, *, tokens: int | None = None, without: Collection[str] = ()
     ) -> list[Memory]:
-        """The best memories for ``query`` that fit in ``tokens``, best first, leaving out the kinds in ``without``."""
+        """Find the memories that bear on a query. Outside an interview, they then count as accessed.
+
+        Args:
+            query: Any text. Relevance is nearness to it in meaning.
+            now: The time from which recency is counted. Anything but a datetime raises ``InputError``.
+            tokens: The budget, if not the mind's own.
+            without: The kinds to leave out.
+
+        Returns:
+            Those that fit the budget, best first, each text once. The best always stays. With amnesia, none.
+        """
         _check_time(now)
         if self.amnesia:
             return []
@@ -152,19 +198,45 @@ class Mind:
         return memories
 
     def show(self, memories: Sequence[Memory], now: datetime, *, numbered: bool = False) -> str:
-        """Memories as a list for a prompt."""
+        """Write memories as a list for a prompt.
+
+        Args:
+            memories: In the order to show. One that is longer than the whole budget is cut there.
+            now: An "observation", "incident" or "talk" from a day before this says how long ago it was.
+            numbered: Whether lines begin with numbers from 1, in place of dashes.
+
+        Returns:
+            A line a memory, or "(nothing)".
+        """
         return listing(memories, now, self.tokens, numbered=numbered)
 
-    @_watched
+    @_must_be_awaited
     async def embed(self, text: str) -> tuple[float, ...]:
+        """Embed a text with the mind's embedder.
+
+        Args:
+            text: Any text. It is not stored.
+
+        Returns:
+            Its vector.
+        """
         return await self.agent.embed(text, llm=self.embedder, purpose="interview" if self._interviews else "embed")
 
-    @_watched
+    @_must_be_awaited
     async def importance(self, text: str) -> int:
-        """From 1 to 10. It is asked with no persona, so all who see one event share one call.
+        """Rate how much an event matters. It is asked with no persona, so all who see one event share one call.
 
         Small models give nearly one rating to everything. So the log-odds that the text is of a big event are placed
         between those of routine examples (1) and major ones (10). Without log-probabilities, a rating is asked.
+
+        Args:
+            text: The event. Only its first ``4 * tokens`` characters are read.
+
+        Returns:
+            From 1 to 10.
+
+        Raises:
+            MissingAnswer: No reply held a rating.
         """
         text = text[: 4 * self.tokens]
         routine, major = (self.prompts(f"mind_{name}_examples").splitlines() for name in ("routine", "major"))
@@ -177,16 +249,28 @@ class Mind:
         # A model that cannot tell the examples apart gives flat ratings, and not noise blown up to full scale.
         return round(1 + 9 * min(1, max(0, (known[0] - low) / max(high - low, _LEAST_SPAN))))
 
-    @_watched
+    @_must_be_awaited
     async def agrees(self, prompt: str, baseline: str, *, purpose: str = "choose") -> bool:
-        """A drawn answer to a yes/no question, less the LLM's lean on ``baseline``: the question with no content."""
+        """Draw the answer to a yes/no question, less the LLM's lean. Without log-probabilities, the reply stands.
+
+        Args:
+            prompt: The question, with any memories that it needs.
+            baseline: The question with no content, on which the lean is measured.
+            purpose: A label for the log.
+
+        Returns:
+            Whether the answer is yes.
+
+        Raises:
+            MissingAnswer: No reply held a yes or a no.
+        """
         asked = (self.agent.score(text, YES_NO, instruct=False, purpose=purpose) for text in (prompt, baseline))
         scores, lean = await together(*asked)
         if scores and lean:
             return self.agent.draw({option: scores[option] - lean[option] for option in YES_NO}) == "Yes"
         return await self.agent.choose(prompt, YES_NO, instruct=False, sampled=True, purpose=purpose) == "Yes"
 
-    @_watched
+    @_must_be_awaited
     async def answer(
         self,
         question: str,
@@ -197,9 +281,21 @@ class Mind:
         without: Collection[str] = (),
         amnesia: bool = False,
     ) -> str:
-        """An interview: answer from memories recalled for ``about`` (by default, the question), changing nothing.
+        """Interview the agent, who answers from memory. It changes no memory, access time or random draw.
 
-        With ``options``, the likeliest of them is given. ``without`` and ``amnesia`` hide memories this once.
+        Args:
+            question: What the interviewer asks.
+            now: The time of the interview.
+            options: The answers to choose among. With none, the agent uses its own words.
+            about: What memories are recalled for, if not the question.
+            without: The kinds of memory to hide this once.
+            amnesia: Whether to hide them all this once.
+
+        Returns:
+            The likeliest option (without log-probabilities, a drawn one), or whole sentences of up to 60 tokens.
+
+        Raises:
+            MissingAnswer: No reply was usable.
         """
         with self._interview():
             memories = [] if amnesia else await self.recall(about or question, now, without=without)
@@ -215,9 +311,9 @@ class Mind:
                 return max(scores, key=scores.__getitem__)
             return await self.agent.choose(prompt, options, instruct=instruct, purpose="interview")
 
-    @_watched
+    @_must_be_awaited
     async def knows(self, question: str, now: datetime, *, about: str = "", tokens: int | None = None) -> str:
-        """An interview on whether the agent knows of something: "Yes", "No" or "I don't know". It changes nothing.
+        """Interview the agent on whether it knows of something. It changes nothing.
 
         LLMs lean to yes. So the question is also put with no memories, and a yes stands only if the memories have
         made it clearly likelier. Otherwise it becomes "I don't know". Without log-probabilities, the reply stands.
@@ -227,6 +323,12 @@ class Mind:
             now: The time of the interview.
             about: What memories are recalled for, if not the question.
             tokens: The budget for those memories, if not the mind's own.
+
+        Returns:
+            "Yes", "No" or "I don't know".
+
+        Raises:
+            MissingAnswer: No reply held one of those.
         """
         options = *YES_NO, UNSURE
         with self._interview():
@@ -246,7 +348,15 @@ class Mind:
 
     @contextlib.contextmanager
     def attempt(self, what: str, now: datetime) -> Iterator[None]:
-        """Leave the block when an answer is missing, and add that to ``failures``."""
+        """Leave a ``with`` block when an answer is missing, and add that to ``failures``.
+
+        Args:
+            what: What the block's questions are for, such as "plan".
+            now: The time to record.
+
+        Yields:
+            Nothing.
+        """
         try:
             yield
         except MissingAnswer as error:

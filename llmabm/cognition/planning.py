@@ -13,7 +13,7 @@ from llmabm.cognition.memory import Memory
 from llmabm.cognition.mind import Mind
 from llmabm.cognition.wording import YES_NO, clock, items, part_of_day, weekday, within
 from llmabm.errors import InputError, unknown
-from llmabm.thinking import together, watched
+from llmabm.thinking import must_be_awaited, together
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 LONGEST_STEP, SHORTEST_STEP = 15 * MINUTE, 5 * MINUTE
@@ -21,12 +21,20 @@ PARTS_OF_A_DAY = 6
 PART_IMPORTANCE, DETAIL_IMPORTANCE = 5, 1
 Span = tuple[datetime, datetime]
 Detail = Literal["parts", "hours", "steps"]
-_watched = watched("mind.agent.model")
+_must_be_awaited = must_be_awaited("mind.agent.model")
 
 
 @dataclass(frozen=True)
 class Activity:
-    """A part of a day, an hour or a step. ``memory`` is the record of it, where one was made."""
+    """A part of a day, an hour or a step.
+
+    Attributes:
+        start: When it begins, on the model's clock.
+        end: The first moment that is no longer in it.
+        place: One of the places that the planner was given.
+        text: What the agent does, in the LLM's words.
+        memory: The record of it, or of the plan above it if it has none of its own. None if it is improvised.
+    """
 
     start: datetime
     end: datetime
@@ -36,11 +44,22 @@ class Activity:
 
 
 class Planner:
-    """``parts`` is the day's plan. Its hours, and their steps of 5 to 15 minutes, are planned as they come up.
+    """An agent's plan for the day. Its hours, and their steps of 5 to 15 minutes, are planned as they come up.
 
-    ``detail`` is the finest of these levels to plan. Each costs more requests than the one above.
     What has no usable answer joins ``mind.failures``: a part is then left empty, and an hour or step is
-    spent on the plan above it. Example::
+    spent on the plan above it.
+
+    Args:
+        mind: It recalls what bears on a plan, and stores each plan as a memory.
+        detail: The finest level to plan: "parts", "hours" or "steps". Each costs more requests than the one before.
+
+    Attributes:
+        parts: The day's plan, as activities in order of time.
+
+    Raises:
+        InputError: ``detail`` is unknown.
+
+    Example::
 
         await self.planner.plan_day(now, bedtime, ["home", "the office", "the gym"])
         activity = await self.planner.activity(now)
@@ -55,9 +74,18 @@ class Planner:
         self._steps: list[Activity] = []
         self._end: datetime | None = None
 
-    @_watched
+    @_must_be_awaited
     async def plan_day(self, now: datetime, end: datetime, places: Sequence[str]) -> None:
-        """First the one thing that the agent most wants to do today, then the rest of the day around it."""
+        """Fill ``parts`` anew: first the one thing that the agent most wants to do today, then the rest around it.
+
+        Args:
+            now: When the plan starts.
+            end: When it ends, such as at bedtime.
+            places: Where the agent may go, as prompts name them.
+
+        Raises:
+            InputError: ``end`` is not within the 24 hours after ``now``.
+        """
         if not now < end <= now + DAY:
             raise InputError(f"A day's plan must end within 24 hours after it starts, not at {end} from {now}.")
         self.parts, self._hours, self._steps, self._end = [], [], [], end
@@ -71,13 +99,21 @@ class Planner:
         parts = sorted(filter(None, [highlight, *routine]), key=lambda part: part.start)
         self.parts = await together(*(self._store(part, now, PART_IMPORTANCE, memories) for part in parts))
 
-    @_watched
+    @_must_be_awaited
     async def react(
         self, news: Sequence[Memory], now: datetime, places: Sequence[str], *, prompt: str = "mind_highlight"
     ) -> Activity | None:
-        """Decide whether ``news`` calls for something today, and if so, put that in place of what was planned.
+        """Decide whether news calls for something today, and if so, put that in place of what was planned.
 
-        ``prompt`` names the template that asks what the agent will do. Its one slot is ``context``.
+        Args:
+            news: Memories of what has happened. The most important that fit the mind's budget are shown.
+            now: The earliest that the new part may begin.
+            places: Where the agent may go.
+            prompt: The name of the template that asks what the agent will do. Its one slot is ``context``.
+
+        Returns:
+            The new part of the day, or None if the plan stands. It always stands with no news, with amnesia, and
+            before a day is planned or after it ends.
         """
         mind = self.mind
         if mind.amnesia or not news or self._end is None or now >= self._end:
@@ -98,9 +134,16 @@ class Planner:
         self.parts = sorted([*around(self.parts, part), part], key=lambda part: part.start)
         return part
 
-    @_watched
+    @_must_be_awaited
     async def activity(self, now: datetime) -> Activity | None:
-        """The step to take at ``now``, or None if nothing is planned."""
+        """Say what the agent is to do, and first plan the hour and its steps if they have just come up.
+
+        Args:
+            now: A time on the model's clock.
+
+        Returns:
+            The step for that time (or the hour or part, by ``detail``), or None if nothing is planned.
+        """
         part = _at(self.parts, now)
         if not part or self.detail == "parts":
             return part
@@ -112,9 +155,17 @@ class Planner:
             self._steps = await self._refine(hour, split((now, hour.end), LONGEST_STEP, SHORTEST_STEP), now, "steps")
         return _at(self._steps, now)
 
-    @_watched
+    @_must_be_awaited
     async def improvise(self, now: datetime, places: Sequence[str]) -> Activity | None:
-        """What to do until the next full hour, with no plan made or remembered."""
+        """Decide what to do until the next full hour, with no plan made or remembered.
+
+        Args:
+            now: When the activity begins.
+            places: Where the agent may go.
+
+        Returns:
+            The activity, or None if no answer was usable.
+        """
         context = self._context(await self._recall(now), now, places)
         return await self._routine(context, _hours((now, now + HOUR))[0], now, places)
 

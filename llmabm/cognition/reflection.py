@@ -7,18 +7,30 @@ from llmabm.cognition.memory import Memory
 from llmabm.cognition.mind import Mind
 from llmabm.cognition.wording import items, whole_sentences, within
 from llmabm.errors import InputError
-from llmabm.thinking import together, watched
+from llmabm.thinking import must_be_awaited, together
 
 RECENT = 100
 _CITATION = re.compile(r"\s*[(\[](?:[a-z]+:? )*(\d+(?:(?:,| and) ?(?:[a-z]+ )*\d+)*)[)\]]", re.IGNORECASE)
 
 
-@watched("agent.model")
+@must_be_awaited("agent.model")
 async def reflect(mind: Mind, now: datetime, *, questions: int = 3, insights: int = 5) -> list[Memory]:
-    """Store and return up to ``questions`` x ``insights`` reflections. Call it when ``mind.unreflected`` is high.
+    """Draw insights from recent memories, and store them. Call it when ``mind.unreflected`` is high.
 
-    The questions come from the most important of the last 100 memories that fit twice the mind's budget. An
-    insight's evidence is what it cites, or everything that it was shown if it cites nothing.
+    The questions come from the most important of the last 100 memories, plans aside, that fit twice the mind's
+    budget. An insight's evidence is what it cites, or everything that it was shown if it cites nothing.
+
+    Args:
+        mind: Its ``unreflected`` goes back to 0, and what has no usable answer joins its ``failures``.
+        now: The time of the reflection, on the model's clock.
+        questions: The most questions to raise. The paper has 3.
+        insights: The most insights from each question. The paper has 5.
+
+    Returns:
+        Up to ``questions`` x ``insights`` new memories of the kind "reflection". With amnesia, none.
+
+    Raises:
+        InputError: ``questions`` or ``insights`` is below 1.
     """
     if min(questions, insights) < 1:
         raise InputError(f"Reflection needs at least one question and one insight, not {questions} and {insights}.")

@@ -9,19 +9,35 @@ from llmabm.cognition.memory import Memory
 
 BYTES_PER_TOKEN = 4  # An estimate that needs no tokenizer, so a replay needs no model.
 YES_NO = "Yes", "No"
+"""The options of a yes/no question."""
 _TOKENS_PER_LINE = 4
 _JOINING = "'\u2019,"
 WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
+"""In the order of ``datetime.weekday``."""
 _MARKER = re.compile(r"\s*(?:(?:step\s*)?\d+[.):](?!\d)|[-*•](?=\s))\s*", re.IGNORECASE)
 
 
 def weekday(time: datetime) -> str:
-    """In English, whatever the machine's language."""
+    """Name the day of the week in English, whatever the machine's language.
+
+    Args:
+        time: Only its date counts.
+
+    Returns:
+        One of ``WEEKDAYS``, such as "Monday".
+    """
     return WEEKDAYS[time.weekday()]
 
 
 def clock(time: datetime) -> str:
-    """
+    """Write a time of day as people say it.
+
+    Args:
+        time: Only its hour and minute count.
+
+    Returns:
+        The time on a 12-hour clock, with no minutes on the hour.
+
     >>> clock(datetime(2025, 6, 2, 17)), clock(datetime(2025, 6, 2, 0, 5))
     ('5 pm', '12:05 am')
     """
@@ -30,6 +46,14 @@ def clock(time: datetime) -> str:
 
 
 def part_of_day(time: datetime) -> str:
+    """Name the part of the day in which a time falls.
+
+    Args:
+        time: Only its hour counts.
+
+    Returns:
+        "morning" from midnight, "afternoon" from noon, and "evening" from 5 pm.
+    """
     return "morning" if time.hour < 12 else "afternoon" if time.hour < 17 else "evening"
 
 
@@ -53,7 +77,7 @@ def listing(memories: Iterable[Memory], now: datetime, tokens: int, *, numbered:
         when = "" if days < 1 else "(yesterday) " if days == 1 else f"({days} days ago) "
         text = " ".join(memory.text.split()).encode(errors="replace")
         room = BYTES_PER_TOKEN * tokens
-        shown = text[:room].decode(errors="ignore") + "..." * (len(text) > room)
+        shown = text[:room].decode(errors="ignore") + ("..." if len(text) > room else "")
         lines.append(f"{f'{number}.' if numbered else '-'} {when}{shown}")
     return "\n".join(lines) or "(nothing)"
 
@@ -74,7 +98,13 @@ def items(reply: str) -> list[str]:
 
 
 def whole_sentences(text: str) -> str:
-    """Text up to its last full stop, so that a reply cut off at its limit ends cleanly. Empty if it has none.
+    """Drop an unfinished last sentence, so that a reply cut off at its limit ends cleanly.
+
+    Args:
+        text: A reply. The full stop of Dr, Mr, Ms or Mrs ends no sentence.
+
+    Returns:
+        The text up to the end of its last whole sentence. Empty if it has none.
 
     >>> whole_sentences("Hello, Dr. Lee! I was about to"), whole_sentences("Hello, Dr. Lee, I was")
     ('Hello, Dr. Lee!', '')
@@ -85,13 +115,18 @@ def whole_sentences(text: str) -> str:
 
 
 def tidy(reply: str, prefill: str = "") -> str:
-    """A reply as one line without quotes around it. It ends at its last whole sentence, or else in "...".
+    """Make a reply one line, without quotes around it.
+
+    Args:
+        reply: What the LLM wrote.
+        prefill: The words that it went on from, to which it is joined. A server that cannot prefill begins the
+            sentence itself, and that is kept.
+
+    Returns:
+        The line, which ends at its last whole sentence, or else in "...". Empty if the reply has no letter or digit.
 
     >>> tidy('"I agree.\\nBut then'), tidy("It is a matter of"), tidy('"')
     ('I agree.', 'It is a matter of...', '')
-
-    It is joined to its ``prefill``. A server that cannot prefill begins the sentence itself, and that is kept.
-
     >>> tidy("42.", "Hi. You are"), tidy("'re 42.", "You"), tidy("You're 42.", "Hi. You are")
     ('Hi. You are 42.', "You're 42.", "Hi. You're 42.")
     """

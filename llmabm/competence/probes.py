@@ -145,6 +145,7 @@ SKILLS = {
     "passing_news": Skill("picking out news and passing it on", 1 / 3, _passing_news),
     "payoffs": Skill("seeing which choice pays it more", 1 / 2, _payoffs),
 }
+"""Each skill by name, with what it means and the share of its probes that guessing gets right."""
 
 
 @functools.cache

@@ -17,10 +17,15 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Item:
-    """One question. ``table`` has a row a respondent, and NaN for no answer.
+    """People's answers to one question, beside the synthetic ones.
 
-    Its columns are ``human``, ``synthetic`` (one draw), ``predicted`` (the mean of all draws) and ``weight``.
-    A share is one option of a categorical question, as 0 or 1.
+    Attributes:
+        name: What reports call the question.
+        table: A row a respondent, with NaN for no answer. Its columns are ``human``, ``synthetic`` (one draw),
+            ``predicted`` (the mean of all draws) and ``weight``.
+        low: The lowest possible answer.
+        high: The highest.
+        is_share: It is one option of a categorical question, as 0 or 1.
     """
 
     name: str
@@ -33,6 +38,12 @@ class Item:
     def pairs(self) -> pd.DataFrame:
         """The rows with both answers."""
         return self.table.dropna(subset=["human", "synthetic"])
+
+    @property
+    def means(self) -> tuple[float, float]:
+        """The weighted means of people's answers and of all draws, over ``pairs``."""
+        human, synthetic = np.average(self.pairs[["human", "predicted"]], axis=0, weights=self.pairs["weight"])
+        return float(human), float(synthetic)
 
 
 class Folds:
@@ -70,8 +81,7 @@ def moments(item: Item) -> Row:
     human_sd, synthetic_sd = folds.sd(pairs["human"]), folds.sd(pairs["synthetic"])
     return {
         "n": len(pairs),
-        "human_mean": human[0],
-        "synthetic_mean": synthetic[0],
+        **dict(zip(("human_mean", "synthetic_mean"), item.means if len(pairs) else (np.nan, np.nan), strict=True)),
         "bias": estimate(synthetic - human),
         "bias_in_sds": estimate((synthetic - human) / human_sd),
         "human_sd": human_sd[0],
@@ -135,7 +145,17 @@ def polarisation(item: Item, groups: "pd.Series[Any]") -> Row | None:
 
 @np.errstate(invalid="ignore", divide="ignore")
 def drift(first: Item, second: Item) -> dict[str, Any]:
-    """How the same respondents' synthetic answers differ between two runs, prompts or models."""
+    """How the same respondents' synthetic answers differ between two runs, prompts or models.
+
+    Args:
+        first: A question, whose weights are used.
+        second: The same one, asked again. A row counts if it has the same index and human answer in both.
+
+    Returns:
+        ``n``, the number of such rows, and three of ``Estimate``, in points of the scale: ``shift`` (the mean of the
+        second ``predicted`` less the first), ``mean_change`` (that of its absolute size) and ``change_in_error``
+        (above 0 where the second lies further from people's answers).
+    """
     both = first.pairs.join(second.pairs.add_suffix("_then"), how="inner")
     both = both[both["human"] == both["human_then"]]
     folds, moved = Folds(both["weight"]), both["predicted_then"] - both["predicted"]
@@ -148,7 +168,16 @@ def drift(first: Item, second: Item) -> dict[str, Any]:
 
 
 def sample_size(effect: float, sd: float, power: float = 0.99, alpha: float = 0.05) -> float:
-    """The n at which a two-sided one-sample t-test finds ``effect``. It is at least 2, and NaN past a billion.
+    """The n at which a two-sided one-sample t-test finds an effect.
+
+    Args:
+        effect: The true difference, of either sign.
+        sd: The standard deviation of one answer, in the same units.
+        power: The chance of finding it, between 0 and 1.
+        alpha: The test's significance level.
+
+    Returns:
+        An unrounded n of at least 2. It is NaN past a billion, or where ``effect`` or ``sd`` is 0.
 
     >>> round(sample_size(7.8, 31.4), 2)
     299.67

@@ -15,6 +15,14 @@ _SOURCES = {"human": GREY, "synthetic": color(1)}
 
 
 def distributions(items: Sequence[Item]) -> Figure:
+    """Draw people's answers beside the synthetic ones, as weighted percentages.
+
+    Args:
+        items: One or more questions. Only rows with both answers count, with one synthetic draw each.
+
+    Returns:
+        A figure with a bar chart for each, up to three across. A long scale is binned into 11 bars.
+    """
     columns = min(3, len(items))
     rows = math.ceil(len(items) / columns)
     figure = Figure(figsize=(7.2, 0.6 + rows * (3 if columns == 1 else 1.8)), layout="constrained")

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from llmabm.fidelity.measures import SMALLEST_GROUP, Item, Row
-from llmabm.intervals import Estimate
+from llmabm.intervals import t_estimate
 
 ROWS_PER_TERM, MOST_LEVELS = 5, 12
 
@@ -27,9 +27,9 @@ def coefficients(item: Item, covariates: pd.DataFrame) -> list[Row]:
     outcomes = np.column_stack([pairs["human"], pairs["predicted"], pairs["predicted"] - pairs["human"]]) / human_sd
     betas, errors = least_squares(columns, outcomes, pairs["weight"].to_numpy(float))
     freedom = len(pairs) - columns.shape[1]
-    critical, rows = t.ppf(0.975, freedom), []
+    rows = []
     for term, beta, se in zip(terms, betas[-terms.shape[1] :], errors[-terms.shape[1] :], strict=True):
-        human, synthetic, apart = map(Estimate, beta, se, beta - critical * se, beta + critical * se)
+        human, synthetic, apart = (t_estimate(*each, freedom) for each in zip(beta, se, strict=True))
         p = 2 * t.sf(abs(apart.value) / apart.se, freedom) if apart.se > 1e-12 else float(abs(apart.value) < 1e-9)
         flips = bool(apart.sign) and round(human.value, 9) * round(synthetic.value, 9) < 0
         rows.append(

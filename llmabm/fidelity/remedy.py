@@ -7,13 +7,21 @@ from numpy.typing import ArrayLike
 
 from llmabm.errors import InputError
 from llmabm.fidelity.measures import Folds
-from llmabm.intervals import Estimate, estimate
+from llmabm.intervals import Estimate, estimate, t_estimate
 
 FEWEST_PEOPLE = 10
 
 
 class Remedy(NamedTuple):
-    """``reliance`` is how much the synthetic answers count. ``effective_n`` people alone would be as precise."""
+    """A mean from a few people and many synthetic answers.
+
+    Attributes:
+        combined: The estimate from both.
+        people_alone: The estimate from just those who were asked.
+        reliance: How much the synthetic answers count: 0 where they are no help. It can pass 1.
+        people: How many were asked.
+        effective_n: How many people alone would be as precise as ``combined``.
+    """
 
     combined: Estimate
     people_alone: Estimate
@@ -24,11 +32,22 @@ class Remedy(NamedTuple):
 
 @np.errstate(invalid="ignore", divide="ignore")
 def prediction_powered(human: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None) -> Remedy:
-    """The mean of ``human``, which is NaN for those who were not asked. Everyone has a ``predicted`` answer.
+    """Estimate people's mean answer from a few of them, and a synthetic answer for everyone (PPI++).
 
     The interval is valid however biased the predictions are, provided that those asked were picked at random.
+
+    Args:
+        human: Each respondent's own answer, or NaN for one who was not asked.
+        predicted: Each one's synthetic answer, with none missing.
+        weights: Each one's survey weight, above 0. With None, all count equally.
+
+    Returns:
+        The estimate with and without the synthetic answers, and what they add.
+
+    Raises:
+        InputError: The lengths differ, a prediction or weight is wrong, fewer than 10 were asked, fewer than 2
+            were not, or all who were asked agree.
     """
-    from scipy.stats import t
 
     y, f = np.asarray(human, dtype=float), np.asarray(predicted, dtype=float)
     w = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=float)
@@ -50,7 +69,6 @@ def prediction_powered(human: ArrayLike, predicted: ArrayLike, weights: ArrayLik
     reliance = np.maximum(slope, 0) * (~asked).mean()
     own, alone = estimate(mean_y + reliance * (rest.value - mean_f)), estimate(mean_y)
     se = float(np.hypot(own.se, reliance[0] * rest.se))
-    half = float(t.ppf(0.975, people.count - 1)) * se
-    combined = Estimate(own.value, se, own.value - half, own.value + half)
+    combined = t_estimate(own.value, se, people.count - 1)
     gain = (alone.se / se) ** 2 if se > 1e-12 else 1
     return Remedy(combined, alone, float(reliance[0]), int(asked.sum()), float(asked.sum() * gain))

@@ -23,10 +23,20 @@ METHODS = (
 def assess(
     items: Sequence[Item], covariates: pd.DataFrame, groups: str | None = None, *, unasked: bool = False
 ) -> Findings:
-    """``covariates`` has a row a respondent, and its column ``groups`` is the one for polarisation.
+    """Report how well synthetic answers stand in for people's, with a verdict for each use.
 
-    With ``unasked``, those with no human answer are taken as not asked, and the remedy is for real. Otherwise it
-    is rehearsed, by hiding most of the human answers.
+    Args:
+        items: The questions. One with fewer than two pairs of answers is not measured, and counts as unclear.
+        covariates: A row a respondent, indexed like each item's table. All columns go in the regressions, and those
+            of text also give subgroups.
+        groups: The column of ``covariates`` for polarisation. With None, or no such column, it is not measured.
+        unasked: Those with no human answer are taken as not asked, and the remedy is for real. Otherwise it is
+            rehearsed, by hiding three quarters of the human answers.
+
+    Returns:
+        Statements, tables and figures. Its ``values`` hold rows under ``questions``, ``subgroups``, ``polarisation``,
+        ``coefficients``, ``remedy`` and ``verdicts``. ``values["verdict"]`` is "yes", "no" or "unclear" for each of
+        ``means``, ``spread`` and ``relationships``.
     """
     from llmabm.fidelity import plots  # matplotlib is slow to import.
 
@@ -129,8 +139,8 @@ def _in_words(tables: dict[str, list[Row]], unasked: bool) -> Iterator[str]:
     if rows := tables["remedy"]:
         gains = [row["effective_n"] / row["people"] for row in rows]
         how = "the people who were asked" if unasked else "a random quarter of the people"
-        worth = f"{min(gains):.2f}" + f" to {max(gains):.2f}" * (len(gains) > 1)
-        verdict = " That is no real gain." * (max(gains) < 1.05)
+        worth = f"{min(gains):.2f} to {max(gains):.2f}" if len(gains) > 1 else f"{gains[0]:.2f}"
+        verdict = " That is no real gain." if max(gains) < 1.05 else ""
         yield f"Combined with the synthetic answers, {how} are worth {worth} times their number.{verdict}"
     elif unasked:
         yield f"There is no remedy: it needs {FEWEST_PEOPLE} people who were asked and differ, and some who were not."

@@ -18,13 +18,25 @@ PROMPTS = Path(__file__).with_name("prompts.toml")
 CRITIQUE_TOKENS = 60
 
 Intervention = Literal["none", "facts", "devils_advocate", "counterfactual"]
+"""What an ``Editor`` does to a text."""
 
 
 class Editor(LLMAgent):
-    """It is not among the model's agents. It writes at temperature 0, so the same text is never paid for twice.
+    """An agent that prepares texts for their readers.
 
-    ``facts`` replaces a text with a neutral account, ``devils_advocate`` adds a critique, and ``counterfactual``
-    applies ``swap``. Example::
+    It is not among the model's agents. It writes at temperature 0, so the same text is never paid for twice.
+
+    Args:
+        model: The model whose session and prompts it uses.
+        intervention: "facts" replaces a text with a neutral account, "devils_advocate" adds a critique,
+            "counterfactual" applies ``swap``, and "none" changes nothing.
+        swap: The names to exchange. Only the counterfactual uses it.
+        llm: The spec or back end that writes. By default, the model's.
+
+    Raises:
+        InputError: The intervention is unknown, or is the counterfactual and has no swap.
+
+    Example::
 
         editor = Editor(self, "devils_advocate")
         edited = self.think_together(map(editor.edit, texts))
@@ -44,7 +56,17 @@ class Editor(LLMAgent):
         self._prompts = Prompts(read_toml(PROMPTS) | model.prompts.templates)
 
     async def edit(self, text: str) -> str:
-        """What readers get in place of ``text``. It raises ``MissingAnswer`` if the LLM writes nothing usable."""
+        """Apply the intervention to one text. Only "facts" and "devils_advocate" ask the LLM.
+
+        Args:
+            text: The original, such as a news item.
+
+        Returns:
+            What readers get in its place.
+
+        Raises:
+            MissingAnswer: The LLM writes nothing usable, or declines.
+        """
         if self.intervention == "facts":
             return tidy(await self._draft("facts", text, 20 + len(text) // 3))
         if self.intervention == "devils_advocate":

@@ -12,7 +12,15 @@ _ENDS_SENTENCE = re.compile(r"\s*$|\n| +(?:The|Then|This|It|He|She|They|But|An?|
 
 
 class Swap:
-    """It takes whole words, the longest name first, and keeps their case. "China" is not "china", nor "US" "us".
+    """A function of a text that exchanges names in it, both ways at once.
+
+    It takes whole words, the longest name first, and keeps their case. "China" is not "china", nor "US" "us".
+
+    Args:
+        pairs: Each has two sides. A side is a name, or a list whose first name is what the other side becomes.
+
+    Raises:
+        InputError: A side has no name or a blank one, or a name would become two different ones.
 
     >>> swap = Swap([("China", ["America", "the US"]), ("yuan", "dollar")])
     >>> swap("Yuan falls as the US tells us to buy CHINA's machinery.")

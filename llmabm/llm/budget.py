@@ -1,17 +1,24 @@
 """Caps on calls, tokens and dollars, and the ledger that holds a store's spending to them."""
 
+import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from llmabm.errors import BudgetExceeded, InputError
+from llmabm.errors import BudgetExceeded, InputError, unusable
 from llmabm.llm.protocol import Backend
-from llmabm.llm.store import CallStore
+from llmabm.llm.store import Amounts, CallStore
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The most that may be spent on one store, over all attempts. Replies already stored cost nothing."""
+    """The most that may be spent on one store, over all attempts. Replies already stored cost nothing.
+
+    Attributes:
+        max_calls: Calls, retries included. Here and below, None is no cap.
+        max_tokens: Prompt and completion tokens together.
+        max_cost: Dollars. It needs a price for each back end.
+    """
 
     max_calls: int | None = None
     max_tokens: int | None = None
@@ -40,6 +47,10 @@ class Spend:
     def tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
 
+    @property
+    def amounts(self) -> Amounts:
+        return self.calls, self.prompt_tokens, self.completion_tokens, self.cost
+
     def seconds_at(self, backend: Backend) -> float:
         """How much of the back end's limits on rate this uses up."""
         return 60 * max(
@@ -64,36 +75,44 @@ class Ledger:
 
     def __init__(self, store: CallStore, budget: Budget) -> None:
         self._store, self._budget = store, budget
-        rows = store.query("SELECT calls, prompt_tokens, completion_tokens, cost FROM spending")
-        self._settled = sum((Spend(*row) for row in rows), Spend())
+        self._settled = sum((Spend(*row) for row in store.spending()), Spend())
         self._open: dict[int, Spend] = {}
 
     @property
     def spent(self) -> Spend:
         return sum(self._open.values(), self._settled)
 
-    def book(self, llm: str, bounds: Sequence[Spend]) -> tuple[int, int]:
-        """Book as many of these calls as the caps allow, at least one. Returns the entry, and how many they are."""
-        most = Spend()
-        for bound in bounds:
-            if cap := self._objection(llm, most + bound):
-                if not most.calls:
+    def book(self, llm: str, batches: Sequence[Sequence[Spend]]) -> dict[int, int]:
+        """Book as many of these calls as the caps allow, in order, and at least one.
+
+        Returns an entry for each batch that got in, with how many of its calls did.
+        """
+        total, allowed = Spend(), 0
+        for bound in itertools.chain(*batches):
+            total += bound
+            if cap := self._objection(llm, total):
+                if not allowed:
                     raise BudgetExceeded(f"The next call could pass {cap}.")
                 break
-            most += bound
-        entry = self._store.insert(
-            "INSERT INTO spending (calls, prompt_tokens, completion_tokens, cost) VALUES (?, ?, ?, ?)", *astuple(most)
-        )
-        self._open[entry] = most
-        return entry, most.calls
+            allowed += 1
+        booked = []
+        for bounds in batches:
+            if allowed > 0:
+                booked.append(sum(bounds[:allowed], Spend()))
+            allowed -= len(bounds)
+        entries = dict(zip(self._store.add_spending(each.amounts for each in booked), booked, strict=True))
+        self._open |= entries
+        return {entry: most.calls for entry, most in entries.items()}
 
-    def settle(self, entry: int, actual: Spend) -> None:
-        self._store.write(
-            "UPDATE spending SET calls = ?, prompt_tokens = ?, completion_tokens = ?, cost = ? WHERE id = ?",
-            [(*astuple(actual), entry)],
-        )
-        del self._open[entry]
-        self._settled += actual
+    def settle(self, actual: Mapping[int, Spend]) -> None:
+        """Replace what was booked under each entry with what it came to."""
+        self._store.correct_spending({entry: spend.amounts for entry, spend in actual.items()})
+        for entry, spend in actual.items():
+            del self._open[entry]
+            self._settled += spend
+
+    def flush(self) -> None:
+        """Called before a wait for the LLM. Only a worker's ledger holds anything back."""
 
     def _objection(self, llm: str, more: Spend) -> str | None:
         """Which cap ``more`` would pass, in words."""
@@ -104,10 +123,8 @@ class Ledger:
         total = spent + more
         if budget.max_cost is not None:
             if more.cost is None:
-                raise InputError(
-                    f"A cap on cost needs a price, and none is known for {llm}. "
-                    "Set the LLM options price_in and price_out, in dollars per million tokens."
-                )
+                advice = "Set the LLM options price_in and price_out, in dollars per million tokens."
+                raise unusable(llm, InputError(f"A cap on cost needs a price, and none is known for {llm}. {advice}"))
             if total.cost is None:
                 raise InputError("A cap on cost cannot hold here: earlier calls in this store had no price.")
             if total.cost > budget.max_cost:

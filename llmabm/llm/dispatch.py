@@ -7,19 +7,20 @@ import queue
 import random
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from llmabm.errors import Adapted, BackendError, BudgetExceeded, TransientError
+from llmabm.errors import Adapted, BackendError, BudgetExceeded, TransientError, counted, unusable
 from llmabm.llm.budget import Ledger, Spend
 from llmabm.llm.protocol import Backend, Embedding, Reply, Request, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.source import Source
 
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 300.0
 
-Keep = Callable[[Sequence[Request], Sequence[Reply]], None]
+Keep = Callable[[dict[Request, Reply]], None]
 
 
 @dataclass
@@ -29,72 +30,106 @@ class _Batch:
     entry: int
 
 
+_Arrival = tuple[_Batch, Sequence[Reply] | Exception]
+
+
 class Dispatcher:
     """Only the back end's own methods run in threads; budget, retries and storing stay on the caller's."""
 
-    def __init__(self, backend: Backend, ledger: Ledger) -> None:
-        self.backend, self._ledger = backend, ledger
+    def __init__(self, source: Source, ledger: Ledger) -> None:
+        self._source, self._ledger = source, ledger
         self._proven: set[type] = set()
         self._not_before = 0.0
         self._hidden_tokens = 0  # The most by which a prompt was billed above its bound.
         self._jitter = random.Random()
 
+    @property
+    def backend(self) -> Backend:
+        return self._source.backend
+
     def send(self, requests: Sequence[Request], keep: Keep) -> None:
-        """Ask for ``requests``, all of one kind, and hand each batch to ``keep`` as it arrives.
+        """Ask for ``requests``, all of one kind, and hand the replies to ``keep`` as they arrive.
 
         The first call of a kind travels alone, so a wrong key or a refused parameter costs one call. After
         an error nothing new is sent, but the calls in flight are still awaited and kept.
         """
         kind, waiting = type(requests[0]), deque(requests)
-        arrivals: queue.SimpleQueue[tuple[_Batch, Sequence[Reply] | Exception]] = queue.SimpleQueue()
-        failures: dict[Request, int] = {}
+        arrivals: queue.SimpleQueue[_Arrival] = queue.SimpleQueue()
+        failures: Counter[Request] = Counter()
         in_flight, error = 0, None
         while True:
-            if error or (kind is ScoreRequest and not self.backend.scores):
+            if error or not self._source.can_answer(requests[0]):
                 waiting.clear()
             if not waiting and not in_flight:
                 break
             pause = None
-            if waiting and in_flight < (self.backend.concurrency if kind in self._proven else 1):
+            if waiting and (room := (self.backend.concurrency if kind in self._proven else 1) - in_flight) > 0:
                 pause = self._not_before - time.monotonic()
                 if pause <= 0:
                     pause = None
-                    if batch := self._book(waiting, must=not in_flight):
-                        self._start(batch, arrivals.put)
-                        in_flight += 1
+                    if batches := self._book(waiting, room, must=not in_flight):
+                        for batch in batches:
+                            self._start(batch, arrivals.put)
+                        in_flight += len(batches)
                         continue
+            if arrivals.empty():
+                self._ledger.flush()
             try:
-                batch, result = arrivals.get(timeout=pause)
+                arrived = [arrivals.get(timeout=pause)]
             except queue.Empty:
                 continue
-            in_flight -= 1
-            if isinstance(result, Exception):
-                if fatal := self._failed(batch, result, failures):
-                    error = error or fatal
-                waiting.extendleft(reversed(batch.requests))
-            else:
-                self._proven.add(kind)
-                counts = [failures.get(request, 0) for request in batch.requests]
-                keep(batch.requests, [_retried(*pair) for pair in zip(result, counts, strict=True)])
-                self._settle(batch, result)
+            arrived += [arrivals.get() for _ in range(arrivals.qsize())]
+            in_flight -= len(arrived)
+            fatal = self._receive(arrived, waiting, failures, keep)
+            error = error or fatal
         if error:
             raise error
 
-    def _book(self, waiting: deque[Request], must: bool) -> _Batch | None:
-        """Take as many requests as one batch and the budget allow."""
-        backend = self.backend
-        sizes = map(backend.token_bound, itertools.islice(waiting, backend.batch_size))
+    def _book(self, waiting: deque[Request], room: int, must: bool) -> list[_Batch]:
+        """Take as many requests as ``room`` batches and the budget allow. Under a limit on rate, one batch."""
+        backend, size = self.backend, self.backend.batch_size
+        if backend.requests_per_minute or backend.tokens_per_minute:
+            room = 1
+        sizes = map(backend.token_bound, itertools.islice(waiting, size * room))
         bounds = [Spend.of_call(backend, prompt + self._hidden_tokens, completion) for prompt, completion in sizes]
+        wanted = [bounds[start : start + size] for start in range(0, len(bounds), size)]
         try:
-            entry, count = self._ledger.book(str(backend), bounds)
+            booked = self._ledger.book(str(backend), wanted)
         except BudgetExceeded:
             if must:
                 raise
-            return None
-        self._pause(sum(bounds[:count], Spend()).seconds_at(backend))
-        return _Batch([waiting.popleft() for _ in range(count)], bounds[:count], entry)
+            return []
+        batches = [
+            _Batch([waiting.popleft() for _ in range(count)], each[:count], entry)
+            for (entry, count), each in zip(booked.items(), wanted, strict=False)
+        ]
+        self._pause(sum(batches[0].bounds, Spend()).seconds_at(backend))
+        return batches
 
-    def _start(self, batch: _Batch, deliver: Callable[[tuple[_Batch, Sequence[Reply] | Exception]], None]) -> None:
+    def _receive(
+        self, arrived: list[_Arrival], waiting: deque[Request], failures: Counter[Request], keep: Keep
+    ) -> Exception | None:
+        """Keep and settle the batches in one go, and queue the failed ones again. Returns any error to stop with."""
+        replies: dict[Request, Reply] = {}
+        actual, error = {}, None
+        for batch, result in arrived:
+            if isinstance(result, Exception):
+                billed = isinstance(result, TransientError) and result.maybe_billed
+                actual[batch.entry] = sum(batch.bounds, Spend()) if billed else Spend(len(batch.requests))
+                error = error or self._plan_retry(batch, result, failures)
+                waiting.extendleft(reversed(batch.requests))
+            else:
+                self._proven.add(type(batch.requests[0]))
+                actual[batch.entry] = self._spent_on(batch, result)
+                for request, reply in zip(batch.requests, result, strict=True):
+                    self._source.learn_mode(reply)
+                    replies[request] = _retried(reply, failures[request])
+        if replies:
+            keep(replies)
+        self._ledger.settle(actual)
+        return error
+
+    def _start(self, batch: _Batch, deliver: Callable[[_Arrival], None]) -> None:
         def work() -> None:
             try:
                 deliver((batch, _call(self.backend, batch.requests)))
@@ -106,29 +141,28 @@ class Dispatcher:
         else:
             threading.Thread(target=work, daemon=True).start()  # A daemon, so Ctrl-C never waits for a hang.
 
-    def _settle(self, batch: _Batch, replies: Sequence[Reply]) -> None:
+    def _spent_on(self, batch: _Batch, replies: Sequence[Reply]) -> Spend:
         actual, allowed = Spend(), self._hidden_tokens
         for bound, reply in zip(batch.bounds, replies, strict=True):
             reported = Spend.of_call(self.backend, reply.prompt_tokens, reply.completion_tokens)
             actual += reported if reported.tokens else bound
             self._hidden_tokens = max(self._hidden_tokens, allowed + reported.tokens - bound.tokens)
-        self._ledger.settle(batch.entry, actual)
+        return actual
 
-    def _failed(self, batch: _Batch, error: Exception, failures: dict[Request, int]) -> Exception | None:
-        """Settle a failed batch and plan its retry. Returns the error to stop with, if there is no retry."""
-        billed = isinstance(error, TransientError) and error.maybe_billed
-        self._ledger.settle(batch.entry, sum(batch.bounds, Spend()) if billed else Spend(len(batch.requests)))
+    def _plan_retry(self, batch: _Batch, error: Exception, failures: Counter[Request]) -> Exception | None:
+        """Returns the error to stop with, if there is to be no retry."""
         if not isinstance(error, TransientError):
             return error
         if isinstance(error, Adapted):
             return None
-        for request in batch.requests:
-            failures[request] = failures.get(request, 0) + 1
+        failures.update(batch.requests)
         attempts = max(failures[request] for request in batch.requests)
         if attempts > self.backend.retries:
-            return BackendError(f"{error} Gave up after {attempts} attempt{'s' * (attempts > 1)}.")
+            failure = BackendError(f"{error} Gave up after {counted(attempts, 'attempt')}.")
+            return unusable(error._unusable, failure)
         if error.wait is not None and error.wait > LONGEST_PAUSE:
-            return BackendError(f"{error} The server asks for a pause of {error.wait:.0f} seconds.")
+            failure = BackendError(f"{error} The server asks for a pause of {error.wait:.0f} seconds.")
+            return unusable(self._source.name, failure)
         backoff = min(FIRST_PAUSE * 2 ** (attempts - 1), 30) * self._jitter.uniform(0.75, 1.25)
         self._pause(backoff if error.wait is None else error.wait)
         return None

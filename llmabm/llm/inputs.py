@@ -6,37 +6,33 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from llmabm.errors import InputError
-from llmabm.llm.store import CallStore
+from llmabm.errors import InputError, unusable
+from llmabm.llm.store import CallStore, InputRecord
 from llmabm.tables.text import check_size
 
 
 def file_hash(path: str) -> str:
-    check_size(Path(path).expanduser())
     try:
+        check_size(Path(path).expanduser())
         with Path(path).expanduser().open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+    except InputError as error:
+        raise unusable(path, error) from None
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-
-
-def recorded(store: CallStore, path: str, reading: str) -> tuple[str, str] | None:
-    """The hash of a file, and the JSON that was read from it."""
-    rows = store.query("SELECT sha256, data FROM inputs WHERE path = ? AND reading = ?", path, reading)
-    return next(iter(list(rows)), None)
+        raise unusable(path, InputError(f"Cannot read {path}: {error.strerror}.")) from None
 
 
 def unchanged(store: CallStore, path: str, reading: str) -> tuple[str, str | None]:
     """The hash of a file as it is now, and any JSON that was read from it before."""
-    digest, before = file_hash(path), recorded(store, path, reading)
-    if before and before[0] != digest:
+    digest, before = file_hash(path), store.inputs().get((path, reading))
+    if before and before.sha256 != digest:
         raise InputError(f"{path} has changed since this run began. Restore it, or use another folder.")
     return before or (digest, None)
 
 
-def fresh(store: CallStore, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
+def read_file(store: CallStore, path: str, reading: str, read: Callable[[Path], Any]) -> InputRecord:
     digest, data = unchanged(store, path, reading)
-    return digest, data or json.dumps(read(Path(path).expanduser()))
+    return InputRecord(digest, data or json.dumps(read(Path(path).expanduser())))
 
 
 def reading_name(reader: Callable[..., Any], args: Sequence[Any]) -> str:

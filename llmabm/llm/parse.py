@@ -52,7 +52,7 @@ def read_option(text: str, options: Sequence[str]) -> int | None:
     What follows may explain, but not name another option or take the answer back. So "**B**" and
     "I choose b." are read, while "not a but b", "a or b" and "I cannot say" are not.
     """
-    text = without_thinking(text)
+    text = text if text in options else without_thinking(text)
     if fenced := re.fullmatch(r"```(?:\w*\n)?(.*?)```", text, re.DOTALL):
         text = fenced[1].strip()
     if text in options:

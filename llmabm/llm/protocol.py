@@ -7,15 +7,33 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from llmabm.errors import InputError
 
+LOW_MASS = 0.2
+"""With less of its probability than this on the options, an LLM may not have understood the question."""
+NO_LOGPROBS = "The server gave no log-probabilities, so decisions were sampled and parsed."
+"""The note on ``Scores`` from a back end that gave none at all, and not just none for some option."""
+
 
 class Message(NamedTuple):
+    """One turn of a prompt.
+
+    Attributes:
+        role: "system" for a persona, "user" or "assistant".
+        content: Its text.
+    """
+
     role: Literal["system", "user", "assistant"]
     content: str
 
 
 @dataclass(frozen=True, slots=True)
 class ScoreRequest:
-    """How likely is each option as the reply to ``messages``, once the reply has begun with ``prefill``?"""
+    """How likely is each option as the reply?
+
+    Attributes:
+        messages: The prompt.
+        options: The whole replies to score.
+        prefill: What the reply has begun with, before the option.
+    """
 
     messages: tuple[Message, ...]
     options: tuple[str, ...]
@@ -24,10 +42,18 @@ class ScoreRequest:
 
 @dataclass(frozen=True, slots=True)
 class TextRequest:
-    """Write a reply that begins with ``prefill``.
+    """Write a reply.
 
-    ``schema`` is a JSON Schema, as text, that the reply should follow. ``options`` are what a sampled
-    decision will be read as; they do not limit what the LLM may write.
+    Attributes:
+        messages: The prompt.
+        seed: For sampling. It also keeps two agents from sharing one sample.
+        temperature: For sampling.
+        top_p: For sampling.
+        max_tokens: The longest reply.
+        prefill: What the reply begins with. It is not returned.
+        stop: The reply ends before the first of these.
+        schema: A JSON Schema, as text, that the reply should follow.
+        options: What a sampled decision will be read as. They do not limit what the LLM may write.
     """
 
     messages: tuple[Message, ...]
@@ -43,30 +69,42 @@ class TextRequest:
 
 @dataclass(frozen=True, slots=True)
 class EmbedRequest:
+    """Give a text's embedding.
+
+    Attributes:
+        text: Any text.
+    """
+
     text: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Receipt:
-    """What every reply says about the call that made it."""
+    """What every reply says about the call that made it. ``Scores`` describes each field."""
 
     prompt_tokens: int = 0
     completion_tokens: int = 0
     computed_tokens: int = field(default=0, compare=False)
-    """Tokens that a local model passed through its layers. A prefix that it had kept is not among them."""
     fingerprint: str = ""
-    """What answered, where that can change under one name: a server's model and system fingerprint."""
     retries: int = 0
-    """Failed attempts before this reply arrived."""
     notes: tuple[str, ...] = ()
-    """Each way in which the call differed from the request, as a sentence for the report."""
     raw: str = ""
-    """What else the back end said, such as a refusal or its reasoning. It is kept, and never parsed."""
 
 
 @dataclass(frozen=True, slots=True)
 class Scores(Receipt):
-    """Each option's log-probability at temperature 1. Empty when the back end could not score them all."""
+    """The reply to a ``ScoreRequest``.
+
+    Attributes:
+        logprobs: Each option's log-probability at temperature 1, in order. Empty if they could not all be scored.
+        prompt_tokens: Tokens read. With 0 for both counts, the call is booked at its most.
+        completion_tokens: Tokens written.
+        computed_tokens: Tokens that a local model passed through its layers, less any prefix that it had kept.
+        fingerprint: What answered, where that can change under one name: a server's model and system fingerprint.
+        retries: Failed attempts before this reply arrived. The session sets it.
+        notes: Each way in which the call differed from the request, as a sentence for the report.
+        raw: What else the back end said, such as a refusal or its reasoning. It is kept, and never parsed.
+    """
 
     logprobs: tuple[float, ...]
 
@@ -78,7 +116,12 @@ class Scores(Receipt):
 
 @dataclass(frozen=True, slots=True)
 class Text(Receipt):
-    """The reply after the prefill. ``finish`` is "stop", "length" (cut off) or "refusal"."""
+    """The reply to a ``TextRequest``. It also takes the keywords that ``Scores`` has for tokens and notes.
+
+    Attributes:
+        text: What follows the prefill.
+        finish: "stop", "length" (cut off) or "refusal".
+    """
 
     text: str
     finish: str = "stop"
@@ -86,6 +129,12 @@ class Text(Receipt):
 
 @dataclass(frozen=True, slots=True)
 class Embedding(Receipt):
+    """The reply to an ``EmbedRequest``. It also takes the keywords that ``Scores`` has for tokens and notes.
+
+    Attributes:
+        vector: Finite numbers, as many for every text.
+    """
+
     vector: tuple[float, ...]
 
 
@@ -121,12 +170,42 @@ class Backend:
         return {"name": str(self)}
 
     def score(self, requests: Sequence[ScoreRequest]) -> Sequence[Scores]:
+        """Score options. If it is not overridden, decisions are generated and parsed.
+
+        Args:
+            requests: Up to ``batch_size`` of them.
+
+        Returns:
+            One reply a request, in order.
+
+        Raises:
+            TransientError: Another attempt may succeed.
+        """
         return [Scores(()) for _ in requests]
 
     def generate(self, requests: Sequence[TextRequest]) -> Sequence[Text]:
+        """Write text.
+
+        Args:
+            requests: Up to ``batch_size`` of them.
+
+        Returns:
+            One reply a request, in order.
+
+        Raises:
+            TransientError: Another attempt may succeed.
+        """
         raise InputError(f"{self} cannot write text.")
 
     def embed(self, requests: Sequence[EmbedRequest]) -> Sequence[Embedding]:
+        """Embed texts.
+
+        Args:
+            requests: Up to ``batch_size`` of them.
+
+        Returns:
+            One reply a request, in order.
+        """
         raise InputError(f"{self} has no embeddings.")
 
     def token_bound(self, request: Request) -> tuple[int, int]:
@@ -135,15 +214,20 @@ class Backend:
         return template + len(prompt_text(request).encode(errors="replace")), completion_limit(request)
 
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
-        """Dollars for one call, or None if that is not known."""
+        """What one call costs.
+
+        Args:
+            prompt_tokens: Tokens read.
+            completion_tokens: Tokens written.
+
+        Returns:
+            Dollars, or None if that is not known.
+        """
         return None
 
     def _as_recorded(self, identity: Mapping[str, Any]) -> Self:
         """This back end, with whatever it would choose for itself set as it was when a store was started."""
         return self
-
-    def _expect_scores(self) -> None:
-        """It has given scores, perhaps to another process. So a reply without them is no reason to stop asking."""
 
 
 def prompt_text(request: Request) -> str:

@@ -6,21 +6,16 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from llmabm.llm.protocol import Scores
-from llmabm.llm.session import LOW_MASS
-from llmabm.llm.store import CallStore, decode
+from llmabm.llm.protocol import LOW_MASS, Scores
+from llmabm.llm.source import USABLE
+from llmabm.llm.store import CallStore
 
 FIELDS = ["run", "step", "agent", "purpose", "messages", "reply", "outcome", "kind", "llm", "request", "receipt"]
 
 
 def calls(store: CallStore, *, examples: bool = False, skip: int = 0) -> Iterator[dict[str, Any]]:
     """One dictionary a question, in the order asked. ``examples`` keeps the first of each purpose and outcome."""
-    first = "AND calls.rowid IN (SELECT min(rowid) FROM calls GROUP BY purpose, outcome)" if examples else ""
-    rows = store.query(
-        "SELECT run, step, agent, purpose, backend, outcome, kind, request, replies.reply "
-        f"FROM calls JOIN replies ON replies.id = calls.reply WHERE calls.rowid > ? {first} ORDER BY calls.rowid",
-        skip,  # Rows count up from 1, since the log is only ever emptied whole.
-    )
+    rows = store.encoded_calls(examples=examples, skip=skip)
     for run, step, agent, purpose, backend, outcome, kind, request_text, reply_text in rows:
         request, receipt = json.loads(request_text), json.loads(reply_text)
         messages = [["user", request.pop("text")]] if kind == "embed" else request.pop("messages")
@@ -36,7 +31,7 @@ def calls(store: CallStore, *, examples: bool = False, skip: int = 0) -> Iterato
 def digest(store: CallStore) -> str:
     """A hash of every stored reply."""
     total = hashlib.sha256()
-    for key, reply in store.query("SELECT key, reply FROM replies ORDER BY key"):
+    for key, reply in store.encoded_replies():
         total.update(f"{key} {reply}\n".encode())
     return total.hexdigest()
 
@@ -46,23 +41,16 @@ def provenance(store: CallStore) -> list[dict[str, Any]]:
 
     All of it follows from the replies that were used, so a resumed run and a replay give the same.
     """
-    backends = list(store.query("SELECT name, identity FROM backends ORDER BY name"))
-    return [_provenance(store, name, json.loads(identity)) for name, identity in backends]
+    return [_provenance(store, name, record.identity) for name, record in store.backends().items()]
 
 
 def _provenance(store: CallStore, name: str, identity: dict[str, Any]) -> dict[str, Any]:
-    outcomes = Counter(dict(store.query("SELECT outcome, count(*) FROM calls WHERE backend = ? GROUP BY 1", name)))
+    outcomes = Counter(store.outcomes(name))
     totals: Counter[str] = Counter()
     fingerprints: Counter[str] = Counter()
     notes: set[str] = set()
     mass = 0.0
-    used = store.query(
-        "SELECT kind, replies.reply, uses FROM replies JOIN "
-        "(SELECT reply AS id, count(*) AS uses FROM calls WHERE backend = ? GROUP BY 1) USING (id) ORDER BY key",
-        name,
-    )
-    for kind, text, uses in used:
-        reply = decode(kind, text)
+    for reply, uses in store.used_replies(name):
         totals.update(replies=1, retried=reply.retries, prompt=reply.prompt_tokens, completion=reply.completion_tokens)
         totals.update(computed=reply.computed_tokens)
         notes.update(reply.notes)
@@ -81,7 +69,7 @@ def _provenance(store: CallStore, name: str, identity: dict[str, Any]) -> dict[s
         "prompt_tokens": totals["prompt"],
         "completion_tokens": totals["completion"],
         "computed_tokens": totals["computed"],
-        "answered": outcomes["scored"] + outcomes["sampled"] + outcomes["ok"],
+        "answered": sum(outcomes[each] for each in USABLE),
         "scored": totals["scored"],
         "sampled": outcomes["sampled"],
         "mean_mass": mass / totals["scored"] if totals["scored"] else None,

@@ -1,98 +1,90 @@
-"""A session that answers from an earlier run's store alone."""
+"""Sessions that answer from an earlier store: with nothing else to go on, or with the real LLMs behind it."""
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from llmabm.errors import InputError, NotRecorded
-from llmabm.llm import inputs
-from llmabm.llm.dispatch import Dispatcher
+from llmabm.llm.fallbacks import EarlierStore, SharedCache
 from llmabm.llm.local.backend import LocalLLM
-from llmabm.llm.protocol import Backend, Reply, Request, prompt_text
-from llmabm.llm.session import Question, Session, Source
-from llmabm.llm.store import CallStore
+from llmabm.llm.on_miss import Ask, Send
+from llmabm.llm.protocol import Backend, prompt_text
+from llmabm.llm.session import Session
+from llmabm.llm.source import Call, Source
+from llmabm.llm.store import CallStore, InputRecord
+
+
+def replay_session(record: Path, path: Path | None = None, name: str | None = None) -> Session:
+    """It copies the replies that it uses from ``record`` to ``path``, and never loads or contacts a model."""
+    earlier = EarlierStore(record, name)
+    return Session(path, fallbacks=[earlier], on_miss=Refuse(earlier))
+
+
+def go_live(replay: Session, llms: Iterable[Backend]) -> None:
+    """From now on, what the record lacks is put to the real LLMs."""
+    assert isinstance(replay.on_miss, Refuse)
+    replay.on_miss = AskAsRecorded(replay.on_miss.earlier, llms)
+    replay.fallbacks.append(SharedCache())
 
 
 class Recorded(Backend):
     """The name and identity of a back end, with no model behind them."""
 
     def __init__(self, name: str, record: CallStore) -> None:
-        self.name, self._identity = name, {}
-        for identity, scores in record.query("SELECT identity, scores FROM backends WHERE name = ?", name):
-            self._identity, self.scores = json.loads(identity), bool(scores)
+        self.name = name
+        self._identity, self.scores = record.backends().get(name, (dict[str, Any](), True))
 
     def identity(self) -> dict[str, Any]:
         return self._identity
 
 
-class Replay(Session):
-    """Copies the replies that it uses from ``record`` to ``path``, and never loads or contacts a model."""
+class Refuse(Ask):
+    """Back ends and files are those on record, and a reply that is not there is an error."""
 
-    def __init__(self, path: Path | None, record: Path, name: str | None = None) -> None:
-        self._record, self._name = CallStore(record, read_only=True), name or str(record)
-        super().__init__(path)
+    def __init__(self, earlier: EarlierStore) -> None:
+        self.earlier = earlier
 
-    def close(self) -> None:
-        super().close()
-        self._record.close()
+    def from_spec(self, spec: str) -> Backend:
+        return Recorded(spec, self.earlier.store) if spec in self.earlier.store.backends() else super().from_spec(spec)
 
-    def source(self, llm: str | Backend) -> Source:
-        if isinstance(llm, str) and self._was_used(llm):
-            llm = Recorded(llm, self._record)
-        return super().source(llm)
+    def stand_in(self, backend: Backend) -> Backend:
+        return Recorded(str(backend), self.earlier.store)
 
-    def _was_used(self, name: str) -> bool:
-        return bool(list(self._record.query("SELECT 1 FROM backends WHERE name = ?", name)))
-
-    def _input(self, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
-        if found := inputs.recorded(self._record, path, reading):
-            return found
-        raise NotRecorded(f"{self._name} does not hold what the model reads from {path}.")
-
-    def _stand_in(self, backend: Backend) -> Backend:
-        return Recorded(str(backend), self._record)
-
-    def _recall(self, source: Source, keys: dict[Request, str]) -> dict[Request, Reply]:
-        return {request: stored[1] for request, key in keys.items() if (stored := self._record.get(key))}
-
-    def _before_sending(self, question: Question) -> None:
-        ending = prompt_text(question.request).strip()[-80:]
+    def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
+        call = next(iter(missing.values()))
+        ending = prompt_text(call.request).strip()[-80:]
         raise NotRecorded(
-            f"{self._name} has no reply for run {self.run}, step {question.step}, agent {question.agent} "
-            f"({question.purpose}), whose prompt ends {ending!r}. The recorded run stopped before this call, "
+            f"{self.earlier.name} has no reply for run {run}, step {call.step}, agent {call.agent} "
+            f"({call.purpose}), whose prompt ends {ending!r}. The recorded run stopped before this call, "
             "or the model's code or parameters have changed."
         )
 
+    def read_file(self, store: CallStore, path: str, reading: str, read: Callable[[Path], Any]) -> InputRecord:
+        if found := self.earlier.store.inputs().get((path, reading)):
+            return found
+        raise NotRecorded(f"{self.earlier.name} does not hold what the model reads from {path}.")
 
-class Sequel(Replay):
-    """A replay in memory that can go on: after ``go_live``, what the record lacks is put to the real LLMs."""
 
-    def __init__(self, record: Path) -> None:
-        super().__init__(None, record)
-        self._live: dict[str, Backend] | None = None
+class AskAsRecorded(Refuse):
+    """A local model is found by its name. A server must be in ``llms``: a folder cannot say where a key goes."""
 
-    def go_live(self, llms: Iterable[Backend]) -> None:
-        """A local model is found by its name. A server must be in ``llms``: a folder cannot say where a key goes."""
-        self._live = {str(llm): llm for llm in llms}
+    def __init__(self, earlier: EarlierStore, llms: Iterable[Backend]) -> None:
+        super().__init__(earlier)
+        self._llms = {str(llm): llm for llm in llms}
 
-    def _stand_in(self, backend: Backend) -> Backend:
-        return super()._stand_in(backend) if self._live is None or self._was_used(str(backend)) else backend
+    def stand_in(self, backend: Backend) -> Backend:
+        return super().stand_in(backend) if str(backend) in self.earlier.store.backends() else backend
 
-    def _before_sending(self, question: Question) -> None:
-        source = question.source
-        if self._live is None:
-            super()._before_sending(question)
-        elif isinstance(source.backend, Recorded):
-            name, identity = str(source.backend), source.backend.identity()
-            real = (self._live.get(name) or _local(name))._as_recorded(identity)
+    def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
+        if isinstance(source.backend, Recorded):
+            identity = source.backend.identity()
+            real = (self._llms.get(source.name) or _local(source.name))._as_recorded(identity)
             if identity and json.loads(json.dumps(real.identity())) != identity:
-                raise InputError(f"{name} is not the model that the run was made with, which was {identity}.")
-            real.scores &= source.backend.scores
-            source.backend, source.dispatcher = real, Dispatcher(real, self.ledger)
-            # A back end that the run never asked has no identity on record, so its replies must not be shared.
-            real.fixed &= bool(identity)
+                raise InputError(f"{source.name} is not the model that the run was made with, which was {identity}.")
+            source.backend = real
+        send(missing)
 
 
 def _local(name: str) -> Backend:

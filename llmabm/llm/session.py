@@ -1,81 +1,71 @@
-"""The path of every question: memory, the run's store, the shared cache, and only then the LLM."""
+"""The path of every call: memory, the run's store, the fallbacks, and only then the policy on a miss."""
 
+import functools
 import json
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from llmabm.errors import InputError, LLMWarning
-from llmabm.llm import inputs
+from llmabm.errors import InputError, LLMABMError, LLMWarning, unusable
 from llmabm.llm.budget import Budget, Ledger
 from llmabm.llm.dispatch import Dispatcher
-from llmabm.llm.protocol import Backend, Reply, Request, ScoreRequest, Scores
-from llmabm.llm.spec import from_spec
-from llmabm.llm.store import CallStore, cache_folder, call_key
+from llmabm.llm.encoding import call_key
+from llmabm.llm.fallbacks import Fallback, SharedCache
+from llmabm.llm.on_miss import Ask
+from llmabm.llm.protocol import LOW_MASS, Backend, Reply, Request, ScoreRequest, Scores
+from llmabm.llm.source import USABLE, Call, Source
+from llmabm.llm.store import CallStore, LogEntry, Stored
 
-LOW_MASS = 0.2
 _REMEMBERED_SCORES = 100_000
-_UNSCORED = Scores(())
-
-LogEntry = tuple[int, int, int, str, str, str, int]
-"""A row of the store's table ``calls``."""
-
-
-@dataclass(eq=False)
-class Source:
-    """A back end as one session knows it."""
-
-    name: str
-    backend: Backend
-    dispatcher: Dispatcher
-    settings: dict[str, Any]
-    identity: dict[str, Any] | None = None
-    fingerprints: set[str] = field(default_factory=set)
-    remembered: dict[Request, tuple[int, Reply]] = field(default_factory=dict)
-
-    def can_answer(self, request: Request) -> bool:
-        return self.backend.scores or not isinstance(request, ScoreRequest)
-
-
-@dataclass(eq=False, slots=True)
-class Question:
-    """One agent's request. The session fills in ``reply``, and the agent says in ``outcome`` what it was worth."""
-
-    source: Source
-    request: Request
-    step: int
-    agent: int
-    purpose: str
-    reply: Reply = _UNSCORED
-    row: int | None = None
-    outcome: str = "unread"
-
-    def __await__(self) -> Generator[Self, None, Self]:
-        yield self
-        return self
 
 
 class Session:
-    """Keeps every call in ``path`` (in memory without one) and spends no more than ``budget``.
+    """Keeps every call, and spends no more than a budget. Models that are given one session share both.
 
-    Pass one session to several models to share replies and a budget between them::
+    Args:
+        path: An SQLite file for the calls, which is made if need be. With None they stay in memory.
+        budget: Caps on what that store may spend. By default there are none.
+        store: Internal: a store to use in place of ``path``.
+        ledger: Internal: a ledger to use in place of ``budget``.
+        fallbacks: Internal: where else to look for a reply. By default, the shared cache.
+        on_miss: Internal: what to do about a reply that is not found. By default, ask the LLM.
+
+    Raises:
+        StoreError: ``path`` cannot be used as a call store.
+
+    Example::
 
         with Session("calls.sqlite", Budget(max_calls=500)) as session:
             Debate(llm="openai:my-model@http://localhost:8000/v1", session=session).run_model()
     """
 
-    def __init__(self, path: str | os.PathLike[str] | None = None, budget: Budget | None = None) -> None:
-        self.store = CallStore(None if path is None else Path(path))
-        self.ledger = Ledger(self.store, budget or Budget())
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        budget: Budget | None = None,
+        *,
+        store: CallStore | None = None,
+        ledger: Ledger | None = None,
+        fallbacks: Sequence[Fallback] | None = None,
+        on_miss: Ask | None = None,
+    ) -> None:
+        self.store = store or CallStore(None if path is None else Path(path))
+        self.ledger = ledger or Ledger(self.store, budget or Budget())
+        self.fallbacks = [SharedCache()] if fallbacks is None else list(fallbacks)
+        self.on_miss = on_miss or Ask()
         self.run = 0
+        self.held_log: list[LogEntry] | None = None
+        """While this is a list, the log's entries gather here, and not in the store."""
+        self.llm_failed = False
+        """Whether the last attempt to get replies raised an error."""
         self.on_progress: Callable[[], None] = lambda: None
-        """Called before questions go to an LLM, and after each batch of replies is stored. It may raise to stop."""
+        """Called before requests go to an LLM, and after each batch of replies is stored. It may raise to stop."""
+        self.on_warning: Callable[[str, str], None] = lambda _, message: warnings.warn(message, LLMWarning, 3)
         self._sources: dict[str, Source] = {}
+        self._dispatchers: dict[Source, Dispatcher] = {}
         self._warned: set[str] = set()
         self._log_is_stale = False
         self._loaded: dict[tuple[str, str], Any] = {}
@@ -87,141 +77,175 @@ class Session:
         self.close()
 
     def close(self) -> None:
+        """Close the store, as one file that can be copied alone."""
         self.store.close(seal=True)
-        if "_cache" in vars(self):
-            self._cache.close()
+        for fallback in self.fallbacks:
+            fallback.close()
 
     def source(self, llm: str | Backend) -> Source:
-        """The source for a spec or back end. Equal names share one, and so share its limits."""
+        """Make an LLM known to this session. Equal names share one source, and so share its limits.
+
+        Args:
+            llm: A spec or a back end. From then on, the back end's name stands for it.
+
+        Returns:
+            What the session knows of it.
+        """
         if isinstance(llm, str):
-            return self._sources.get(llm) or self.source(from_spec(llm))
+            return self._sources.get(llm) or self.source(self.on_miss.from_spec(llm))
         if not isinstance(llm, Backend):
             raise InputError(f"llm must be a spec such as 'hf:NAME' or an llmabm.llm.Backend, not {llm!r}.")
         name = str(llm)
         if name not in self._sources:
-            backend = self._stand_in(llm)
-            self._sources[name] = Source(name, backend, Dispatcher(backend, self.ledger), _settings(llm))
+            self._sources[name] = Source(name, self.on_miss.stand_in(llm), _settings(llm))
         source = self._sources[name]
         if llm is not source.backend and type(llm).identity is Backend.identity and _settings(llm) != source.settings:
             raise InputError(f"Two back ends with different settings are both named {name!r}. Set their `name`.")
         return source
 
-    def answer(self, questions: Sequence[Question]) -> None:
-        """Give each question its reply. Equal requests are asked once."""
-        groups: dict[tuple[Source, type], dict[Request, list[Question]]] = defaultdict(dict)
-        for question in questions:
-            if found := question.source.remembered.get(question.request):
-                question.row, question.reply = found
+    def answer(self, questions: Sequence[Call]) -> None:
+        """Give each call its reply. Equal requests are asked once.
+
+        Args:
+            questions: The calls that agents are waiting on.
+        """
+        groups: dict[tuple[Source, type], dict[Request, list[Call]]] = defaultdict(dict)
+        for call in questions:
+            if found := call.source.remembered.get(call.request):
+                call.row, call.reply = found
             else:
-                groups[question.source, type(question.request)].setdefault(question.request, []).append(question)
+                groups[call.source, type(call.request)].setdefault(call.request, []).append(call)
         for (source, _), asked in groups.items():
-            for request, found in self._find(source, asked).items():
+            self.llm_failed = True
+            for request, found in self._find(source, [calls[0] for calls in asked.values()]).items():
                 self._inspect(source, found[1], asked[request][0].purpose)
                 if isinstance(request, ScoreRequest):
                     if len(source.remembered) >= _REMEMBERED_SCORES:
                         source.remembered.clear()
                     source.remembered[request] = found
-                for question in asked[request]:
-                    question.row, question.reply = found
+                for call in asked[request]:
+                    call.row, call.reply = found
+            self.llm_failed = False
 
-    def log(self, questions: Sequence[Question]) -> None:
-        """Record who asked what, and what came of it."""
-        self.add_to_log(
-            [
-                (self.run, asked.step, asked.agent, asked.purpose, asked.source.name, asked.outcome, asked.row)
-                for asked in questions
-                if asked.row is not None
-            ]
-        )
+    def log(self, questions: Sequence[Call]) -> None:
+        """Record who asked what, and what came of it.
+
+        Args:
+            questions: Calls whose replies have been read.
+        """
+        entries = [
+            (self.run, call.step, call.agent, call.purpose, call.source.name, call.outcome, call.row)
+            for call in questions
+            if call.row is not None
+        ]
+        (self.add_to_log if self.held_log is None else self.held_log.extend)(entries)
 
     def add_to_log(self, entries: Sequence[LogEntry]) -> None:
         if self._log_is_stale and entries:
             self.clear_log()
-        self.store.write("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", entries)
+        self.store.add_to_log(entries)
 
     def clear_log(self) -> None:
-        self.store.write("DELETE FROM calls")
+        self.store.clear_log()
         self._log_is_stale = False
 
     def load(self, path: str, reading: str, read: Callable[[Path], Any]) -> Any:
-        """What ``read`` makes of a file, kept in the store under the name ``reading``."""
+        """Read a file once, and keep what it holds in the store. Models call ``LLMModel.load``.
+
+        Args:
+            path: The file.
+            reading: A name for this way of reading it.
+            read: Gives JSON values for a path.
+
+        Returns:
+            Those values.
+        """
         if (path, reading) not in self._loaded:
-            digest, data = self._input(path, reading, read)
-            self.store.write("INSERT OR IGNORE INTO inputs VALUES (?, ?, ?, ?)", [(path, reading, digest, data)])
-            self._loaded[path, reading] = json.loads(data)
+            try:
+                record = self.on_miss.read_file(self.store, path, reading, read)
+            except InputError as error:
+                raise unusable(error._unusable or reading, error) from error.__cause__
+            self.store.add_input(path, reading, record)
+            self._loaded[path, reading] = json.loads(record.data)
         return self._loaded[path, reading]
 
     def restart(self, llms: Iterable[Backend], *, ask_again: bool, failed_runs: Iterable[int] = ()) -> None:
         """Begin another attempt at the same runs, once ``llms`` prove to be the models on record.
 
         With ``ask_again``, the unusable replies that ended the last attempt no longer answer their requests, and nor
-        do those that ended ``failed_runs``. They stay in the store under another key. The old log stays until the
-        new attempt has an entry.
+        do those that ended ``failed_runs``. The old log stays until the new attempt has an entry.
         """
         for llm in llms:
-            if list(self.store.query("SELECT 1 FROM backends WHERE name = ?", str(llm))):
-                self._identity(self.source(llm))
-        failed, unusable = set(failed_runs), defaultdict(list)
-        if ask_again or failed:
-            for run, outcome, row in self.store.query("SELECT run, outcome, reply FROM calls ORDER BY rowid"):
-                for scope in [None] * ask_again + [run] * (run in failed):
-                    if outcome in ("invalid", "missing"):
-                        unusable[scope].append((row,))
-                    elif outcome in ("scored", "sampled", "ok"):
-                        unusable[scope].clear()
-        retired = set().union(*unusable.values())
-        self.store.write("UPDATE replies SET key = 'retired ' || id || ' ' || key WHERE id = ?", retired)
+            if str(llm) in self.store.backends():
+                self._identify(self.source(llm))
+        failed, unread = set(failed_runs), defaultdict(list)
+        for run, *_, outcome, row in self.store.log() if ask_again or failed else ():
+            for scope, applies in (None, ask_again), (run, run in failed):
+                if applies and outcome in ("invalid", "missing"):
+                    unread[scope].append(row)
+                elif outcome in USABLE:
+                    unread.pop(scope, None)
+        self.store.retire(set().union(*unread.values()))
         self._log_is_stale = True
 
-    def _find(self, source: Source, asked: dict[Request, list[Question]]) -> dict[Request, tuple[int, Reply]]:
-        """Replies for the requests. Scores are absent where the back end is known to give none."""
-        identity = self._identity(source)
-        keys = {request: call_key(identity, request) for request in asked}
-        held = self.store.get_all(keys.values())
-        found = {request: held[key] for request, key in keys.items() if key in held}
-        if any(isinstance(reply, Scores) and reply.logprobs for _, reply in found.values()):
-            source.backend._expect_scores()
+    def warn_once(self, topic: str, message: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            self.on_warning(topic, message)
 
-        def file(replies: dict[Request, Reply]) -> None:
-            stored = self.store.put((keys[request], request, reply) for request, reply in replies.items())
-            found.update(zip(replies, stored, strict=True))
+    def _find(self, source: Source, calls: Sequence[Call]) -> dict[Request, Stored]:
+        """Replies for the calls. Scores are absent where the back end is known to give none."""
+        identity = source.identity if source.identity is not None else self._identify(source)
+        wanted = {call_key(identity, call.request): call for call in calls}
+        found = self.store.get(wanted)
+        for _, reply in found.values():
+            if isinstance(reply, Scores) and reply.logprobs:
+                source.learn_mode(reply)
+        lacking = [key for key in wanted if key not in found]
+        missing = {key: wanted[key] for key in lacking}
+        for fallback in self.fallbacks:
+            if missing and (recalled := fallback.recall(source, missing)):
+                self.store.put([(key, missing.pop(key).request, reply) for key, (_, reply) in recalled.items()])
+        if missing and source.can_answer(calls[0].request):
+            self.on_miss.supply(source, missing, functools.partial(self._send, source), self.run)
+        found |= self.store.get(lacking) if lacking else {}
+        return {wanted[key].request: stored for key, stored in found.items()}
 
-        def keep(requests: Sequence[Request], replies: Sequence[Reply]) -> None:
-            if isinstance(requests[0], ScoreRequest):
-                self._note_mode(source)
-            if source.backend.fixed:
-                entries = [(keys[request], request, reply) for request, reply in zip(requests, replies, strict=True)]
-                replies = [reply for _, reply in self._cache.put(entries)]
-            file(dict(zip(requests, replies, strict=True)))
+    def _send(self, source: Source, calls: Mapping[str, Call]) -> None:
+        keys = {call.request: key for key, call in calls.items()}
+
+        def keep(replies: dict[Request, Reply]) -> None:
+            entries = [(keys[request], request, reply) for request, reply in replies.items()]
+            if source.is_sampled and isinstance(entries[0][1], ScoreRequest):
+                self.store.mark_sampled(source.name)
+            for fallback in self.fallbacks:
+                entries = fallback.share(source, entries)
+            self.store.put(entries)
             self.on_progress()
 
-        if recalled := self._recall(source, {request: key for request, key in keys.items() if request not in found}):
-            file(recalled)
-        if missing := [request for request in asked if request not in found and source.can_answer(request)]:
-            self._before_sending(asked[missing[0]][0])
-            self.on_progress()
-            source.dispatcher.send(missing, keep)
-        return found
+        if source not in self._dispatchers:
+            self._dispatchers[source] = Dispatcher(source, self.ledger)
+        self.on_progress()
+        self._dispatchers[source].send(list(keys), keep)
 
-    def _identity(self, source: Source) -> dict[str, Any]:
-        if source.identity is None:
-            for (recorded,) in self.store.query("SELECT identity FROM backends WHERE name = ?", str(source.backend)):
-                if (backend := source.backend._as_recorded(json.loads(recorded))) is not source.backend:
-                    source.backend, source.dispatcher = backend, Dispatcher(backend, self.ledger)
-            name, identity = str(source.backend), json.loads(json.dumps(source.backend.identity()))
-            row = (name, json.dumps(identity), source.backend.scores)
-            self.store.write("INSERT OR IGNORE INTO backends VALUES (?, ?, ?)", [row])
-            ((recorded, scores),) = self.store.query("SELECT identity, scores FROM backends WHERE name = ?", name)
-            if (before := json.loads(recorded)) != identity:
-                changes = [f"{key} was {before.get(key)}" for key in identity if before.get(key) != identity[key]]
-                raise InputError(
-                    f"{name} is not the model that this store was started with ({'; '.join(changes)}). "
-                    "Use that model, or another folder."
-                )
-            if not scores:
-                source.backend.scores = False
-            source.identity = identity
-        return source.identity
+    def _identify(self, source: Source) -> dict[str, Any]:
+        """Put the back end on record, or prove it to be the one that is."""
+        name = source.name
+        if earlier := self.store.backends().get(name):
+            source.backend = source.backend._as_recorded(earlier.identity)
+        try:
+            identity: dict[str, Any] = json.loads(json.dumps(source.backend.identity()))
+        except LLMABMError as error:
+            raise unusable(name, error) from error.__cause__
+        before, scores = self.store.add_backend(name, identity, source.backend.scores)
+        if before != identity:
+            changes = "; ".join(f"{key} was {before.get(key)}" for key in identity if before.get(key) != identity[key])
+            problem = f"{name} is not the model that this store was started with ({changes})."
+            raise unusable(name, InputError(f"{problem} Use that model, or another folder."))
+        source.identity = identity
+        if not scores:
+            source.gives_scores = False
+        return identity
 
     def _inspect(self, source: Source, reply: Reply, purpose: str) -> None:
         for note in reply.notes:
@@ -230,46 +254,13 @@ class Session:
             source.fingerprints.add(reply.fingerprint)
             if len(source.fingerprints) > 1:
                 seen = ", ".join(sorted(source.fingerprints))
-                self.warn_once(f"drift {source.backend}", f"The fingerprint of {source.backend} changed: {seen}.")
+                self.warn_once(f"drift {source.name}", f"The fingerprint of {source.name} changed: {seen}.")
         if isinstance(reply, Scores) and reply.logprobs and reply.mass < LOW_MASS:
             self.warn_once(
                 f"mass {purpose}",
                 f"In a question of purpose {purpose!r}, the LLM put only {reply.mass:.1%} of its probability on the "
                 "options, so it may not understand the prompt.",
             )
-
-    def warn_once(self, topic: str, message: str) -> None:
-        if topic not in self._warned:
-            self._warned.add(topic)
-            warnings.warn(message, LLMWarning, stacklevel=2)
-
-    @cached_property
-    def _cache(self) -> CallStore:
-        return CallStore(cache_folder() / "calls.sqlite")
-
-    # Replay, the dry run and a worker differ from a live session in these steps alone.
-
-    def _input(self, path: str, reading: str, read: Callable[[Path], Any]) -> tuple[str, str]:
-        return inputs.fresh(self.store, path, reading, read)
-
-    def _stand_in(self, backend: Backend) -> Backend:
-        return backend
-
-    def _recall(self, source: Source, keys: dict[Request, str]) -> dict[Request, Reply]:
-        """Replies kept outside this session's store."""
-        if not source.backend.fixed:
-            return {}
-        # Sampled mode must stay sampled, even where another run has left scores in the cache.
-        usable = filter(source.can_answer, keys)
-        return {request: stored[1] for request in usable if (stored := self._cache.get(keys[request]))}
-
-    def _note_mode(self, source: Source) -> None:
-        """Called when scores arrive, by which time a back end knows whether it gives any."""
-        if not source.backend.scores:
-            self.store.write("UPDATE backends SET scores = 0 WHERE name = ?", [(source.name,)])
-
-    def _before_sending(self, question: Question) -> None:
-        """Called with the first question that no store could answer."""
 
 
 def _settings(backend: Backend) -> dict[str, Any]:

@@ -1,18 +1,17 @@
-"""The call store: one SQLite file of replies, who asked for each, and what was spent."""
+"""The call store: one SQLite file of replies, who asked for each, and what was spent. All SQL stands here."""
 
 import contextlib
-import dataclasses
-import hashlib
 import json
 import os
 import sqlite3
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from llmabm.errors import InputError, StoreError
-from llmabm.llm.protocol import Embedding, EmbedRequest, Reply, Request, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.encoding import KINDS, decode, encode
+from llmabm.llm.protocol import Reply, Request
 
 FORMAT = 1
 _TABLES = f"""
@@ -31,32 +30,33 @@ CREATE TABLE IF NOT EXISTS inputs (
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-KINDS: dict[type, str] = {ScoreRequest: "score", TextRequest: "text", EmbedRequest: "embed"}
-REPLY_TYPES: dict[str, type[Reply]] = {"score": Scores, "text": Text, "embed": Embedding}
+
+Entry = tuple[str, Request, Reply]
+"""A reply, with its key and request."""
+Stored = tuple[int, Reply]
+"""A reply, with its row in the store."""
+LogEntry = tuple[int, int, int, str, str, str, int]
+"""A call's run, step, agent, purpose, back end, outcome, and the row of its reply."""
+Amounts = tuple[int, int, int, float | None]
+"""Calls, prompt tokens, completion tokens and dollars."""
+
+
+class BackendRecord(NamedTuple):
+    identity: dict[str, Any]
+    scores: bool
+
+
+class InputRecord(NamedTuple):
+    """A user's file: its hash, and the JSON that was read from it."""
+
+    sha256: str
+    data: str
 
 
 def cache_folder() -> Path:
     """Where replies of fixed models are kept between runs."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "llmabm"
     return Path(os.environ.get("LLMABM_CACHE") or default).expanduser()
-
-
-def encode(value: Request | Reply) -> str:
-    """A request or reply as JSON. Fields at their default are left out, so a new field changes no old key."""
-    pairs = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
-    return json.dumps({field.name: item for field, item in pairs if item != field.default}, sort_keys=True)
-
-
-def decode(kind: str, reply: str) -> Reply:
-    fields: dict[str, Any] = {
-        name: tuple(item) if isinstance(item, list) else item for name, item in json.loads(reply).items()
-    }
-    return REPLY_TYPES[kind](**fields)
-
-
-def call_key(identity: Mapping[str, Any], request: Request) -> str:
-    text = "\n".join([json.dumps(identity, sort_keys=True), KINDS[type(request)], encode(request)])
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 class CallStore:
@@ -83,42 +83,126 @@ class CallStore:
                 if version == 0:
                     self._db.executescript(_TABLES)
 
-    def get(self, key: str) -> tuple[int, Reply] | None:
-        """The row id and reply stored under ``key``."""
-        for row, kind, reply in self.query("SELECT id, kind, reply FROM replies WHERE key = ?", key):
-            with self._errors():
-                return row, decode(kind, reply)
-        return None
-
-    def get_all(self, keys: Iterable[str]) -> dict[str, tuple[int, Reply]]:
-        """What ``get`` gives for those of the keys that are stored."""
-        return {key: stored for key in keys if (stored := self.get(key))}
-
-    def put(self, entries: Iterable[tuple[str, Request, Reply]]) -> list[tuple[int, Reply]]:
-        """Store replies and return what the store now holds for their keys: the first writer wins."""
-        rows = [(key, KINDS[type(request)], encode(request), encode(reply)) for key, request, reply in entries]
-        self.write("INSERT OR IGNORE INTO replies (key, kind, request, reply) VALUES (?, ?, ?, ?)", rows)
-        return [stored for row in rows if (stored := self.get(row[0]))]
-
-    def query(self, sql: str, *values: object) -> Iterator[tuple[Any, ...]]:
+    def get(self, keys: Iterable[str]) -> dict[str, Stored]:
+        """What is stored under those of the keys that have a reply."""
         with self._errors():
-            yield from self._db.execute(sql, values)
+            return {
+                key: (row, decode(kind, reply))
+                for key in keys
+                for row, kind, reply in self._db.execute("SELECT id, kind, reply FROM replies WHERE key = ?", [key])
+            }
 
-    def write(self, sql: str, rows: Iterable[tuple[object, ...]] = ((),)) -> None:
-        """Run one statement for each row, in one transaction."""
-        with self._errors(), self._db:
-            self._db.executemany(sql, rows)
+    def put(self, entries: Iterable[Entry]) -> None:
+        """A key that has a reply keeps it: the first writer wins."""
+        rows = [(key, KINDS[type(request)], encode(request), encode(reply)) for key, request, reply in entries]
+        self._write("INSERT OR IGNORE INTO replies (key, kind, request, reply) VALUES (?, ?, ?, ?)", rows)
 
-    def insert(self, sql: str, *values: object) -> int:
-        """Insert one row and return its id."""
+    def retire(self, rows: Iterable[int]) -> None:
+        """Keep these replies under other keys, so that they no longer answer their requests."""
+        self._write("UPDATE replies SET key = 'retired ' || id || ' ' || key WHERE id = ?", zip(rows))
+
+    def has_replies(self) -> bool:
+        return bool(list(self._read("SELECT 1 FROM replies LIMIT 1")))
+
+    def encoded_replies(self) -> Iterator[tuple[str, str]]:
+        """Each key with its reply, in the order of the keys."""
+        return self._read("SELECT key, reply FROM replies ORDER BY key")
+
+    def used_replies(self, backend: str) -> Iterator[tuple[Reply, int]]:
+        """Each reply of a back end that the log names, with how often, in the order of the keys."""
+        rows = self._read(
+            "SELECT kind, replies.reply, uses FROM replies JOIN "
+            "(SELECT reply AS id, count(*) AS uses FROM calls WHERE backend = ? GROUP BY 1) USING (id) ORDER BY key",
+            backend,
+        )
+        return ((decode(kind, reply), uses) for kind, reply, uses in rows)
+
+    def backends(self) -> dict[str, BackendRecord]:
+        rows = self._read("SELECT name, identity, scores FROM backends ORDER BY name")
+        return {name: BackendRecord(json.loads(identity), bool(scores)) for name, identity, scores in rows}
+
+    def add_backend(self, name: str, identity: Mapping[str, Any], scores: bool) -> BackendRecord:
+        """Returns what is then on record: the first writer wins."""
+        self._write("INSERT OR IGNORE INTO backends VALUES (?, ?, ?)", [(name, json.dumps(identity), scores)])
+        return self.backends()[name]
+
+    def mark_sampled(self, backend: str) -> None:
+        self._write("UPDATE backends SET scores = 0 WHERE name = ?", [(backend,)])
+
+    def inputs(self) -> dict[tuple[str, str], InputRecord]:
+        """By the file's path and the name of the way that it was read."""
+        rows = self._read("SELECT path, reading, sha256, data FROM inputs ORDER BY path")
+        return {(path, reading): InputRecord(*record) for path, reading, *record in rows}
+
+    def input_hashes(self) -> dict[str, str]:
+        return dict(self._read("SELECT path, sha256 FROM inputs ORDER BY path"))
+
+    def add_input(self, path: str, reading: str, record: InputRecord) -> None:
+        self._write("INSERT OR IGNORE INTO inputs VALUES (?, ?, ?, ?)", [(path, reading, *record)])
+
+    def add_to_log(self, entries: Iterable[LogEntry]) -> None:
+        self._write("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", entries)
+
+    def clear_log(self) -> None:
+        self._write("DELETE FROM calls")
+
+    def log(self) -> Iterator[LogEntry]:
+        return self._read("SELECT * FROM calls ORDER BY rowid")
+
+    def log_length(self) -> int:
+        return int(next(self._read("SELECT count(*) FROM calls"))[0])
+
+    def outcomes(self, backend: str) -> dict[str, int]:
+        """How many of a back end's calls had each outcome."""
+        return dict(self._read("SELECT outcome, count(*) FROM calls WHERE backend = ? GROUP BY 1", backend))
+
+    def encoded_calls(self, *, examples: bool, skip: int) -> Iterator[tuple[Any, ...]]:
+        """The log past its first ``skip`` entries, with each reply's kind, request and content in place of its row.
+
+        ``examples`` keeps the first call of each purpose and outcome.
+        """
+        first = "AND calls.rowid IN (SELECT min(rowid) FROM calls GROUP BY purpose, outcome)" if examples else ""
+        return self._read(
+            "SELECT run, step, agent, purpose, backend, outcome, kind, request, replies.reply "
+            f"FROM calls JOIN replies ON replies.id = calls.reply WHERE calls.rowid > ? {first} ORDER BY calls.rowid",
+            skip,  # Rows count up from 1, since the log is only ever emptied whole.
+        )
+
+    def spending(self) -> Iterator[Amounts]:
+        return self._read("SELECT calls, prompt_tokens, completion_tokens, cost FROM spending")
+
+    def add_spending(self, amounts: Iterable[Amounts]) -> list[int]:
+        """Returns the row of each."""
+        sql = "INSERT INTO spending (calls, prompt_tokens, completion_tokens, cost) VALUES (?, ?, ?, ?)"
         with self._errors(), self._db:
-            return self._db.execute(sql, values).lastrowid or 0
+            return [self._db.execute(sql, each).lastrowid or 0 for each in amounts]
+
+    def correct_spending(self, amounts: Mapping[int, Amounts]) -> None:
+        sql = "UPDATE spending SET calls = ?, prompt_tokens = ?, completion_tokens = ?, cost = ? WHERE id = ?"
+        self._write(sql, [(*each, row) for row, each in amounts.items()])
+
+    def shrink(self, shorten: Callable[[Reply], Reply]) -> None:
+        """Keep no more than a replay reads, with each reply shortened. A replay has its own requests and log."""
+        rows = list(self._read("SELECT id, kind, reply FROM replies"))
+        shorter = [(encode(shorten(decode(kind, reply))), row) for row, kind, reply in rows]
+        self._write("UPDATE replies SET request = '', reply = ? WHERE id = ?", shorter)
+        with self._errors():
+            self._db.executescript("DELETE FROM calls; DELETE FROM spending; VACUUM;")
 
     def close(self, *, seal: bool = False) -> None:
         """``seal`` folds the write-ahead log into the file, so it can be copied alone or read from read-only media."""
         if seal and not self._read_only:
             self._set_journal("DELETE")
         self._db.close()
+
+    def _read(self, sql: str, *values: object) -> Iterator[Any]:
+        with self._errors():
+            yield from self._db.execute(sql, values)
+
+    def _write(self, sql: str, rows: Iterable[tuple[object, ...]] = ((),)) -> None:
+        """Run one statement for each row, in one transaction."""
+        with self._errors(), self._db:
+            self._db.executemany(sql, rows)
 
     def _set_journal(self, mode: str) -> None:
         # The switch fails while another process holds the file, or on a full disk. Either mode is safe.

@@ -20,7 +20,14 @@ _ALIASES |= dict.fromkeys(["to", "dst", "v", "node2", "node_2"], "target")
 
 
 class NetworkData(BaseModel, frozen=True):
-    """A graph as JSON. Labels become text, and edges refer to nodes by position."""
+    """A graph as JSON, which a run folder can keep.
+
+    Attributes:
+        nodes: Each node's label, as text.
+        blocks: Each node's block as text, or None where it has none.
+        edges: Each tie's source and target, by position in ``nodes``, and its weight, from 0 up.
+        directed: Whether a tie runs one way, so that only its target hears its source.
+    """
 
     nodes: list[str]
     blocks: list[str | None]
@@ -62,7 +69,25 @@ class NetworkData(BaseModel, frozen=True):
 def from_parameter(
     network: str | NetworkData, load: Callable[..., Any], n: int, *, directed: bool = False, **shape: Any
 ) -> Graph:
-    """The graph for a generator's name, a file or data. ``load`` is ``LLMModel.load``; ``shape`` goes to ``named``."""
+    """The graph for a model's parameter, which may be a generator's name, a file or data.
+
+    Args:
+        network: One of ``NETWORKS``, the path of a file for ``read_network``, or a ``NetworkData``.
+        load: The model's ``LLMModel.load``, which keeps a file with the run.
+        n: How many agents, for a generator. A file or data has its own number.
+        directed: In an edge list, each tie runs from source to target only.
+        **shape: For a generator, what else ``named`` takes, such as ``degree`` and ``seed``.
+
+    Returns:
+        The graph. One from a file or data has text labels, and no self-loops or ties of weight 0.
+
+    Raises:
+        InputError: The file cannot be read as a network, or ``named`` refuses an argument.
+
+    Example::
+
+        self.connect(from_parameter(self.params.network, self.load, self.params.n, seed=self.random))
+    """
     if isinstance(network, NetworkData):
         return network.to_graph()
     if network in NETWORKS:
@@ -71,10 +96,20 @@ def from_parameter(
 
 
 def read_network(path: str | Path, directed: bool = False) -> dict[str, Any]:
-    """A GraphML file or an edge list, as the fields of ``NetworkData``.
+    """Read a GraphML file or an edge list.
 
-    An edge list is a table with the columns source, target and optionally weight; or, with no header, two
-    labels and an optional weight a line, separated by spaces. ``directed`` applies to edge lists only.
+    Args:
+        path: The file. An edge list is a table with the columns source, target and optionally weight; or, with no
+            header, two labels and an optional weight a line, separated by spaces. A blank target names an agent
+            with no ties.
+        directed: In an edge list, each tie runs from source to target only. GraphML states its own direction.
+
+    Returns:
+        The fields of ``NetworkData``, as JSON values.
+
+    Raises:
+        InputError: The file is unreadable or malformed, or has no nodes, parallel ties or a negative weight; or
+            ``directed`` is set for undirected GraphML.
     """
     path = Path(path)
     text = "" if path.suffix.lower() in (*WORKBOOKS, *DATA_FILES) else read_text(path)

@@ -21,17 +21,47 @@ MOST_TIES = 5_000_000
 
 
 def complete(n: int) -> Graph:
+    """A network in which everyone hears everyone.
+
+    Args:
+        n: How many agents.
+
+    Returns:
+        An undirected graph on the nodes 0 to n - 1.
+    """
     return cast(Graph, nx.complete_graph(n))
 
 
 def random_graph(n: int, rho: float, seed: Seed = None) -> Graph:
-    """Each pair is tied with chance ``rho``."""
+    """Erdos and Renyi's network, in which each pair is tied independently.
+
+    Args:
+        n: How many agents.
+        rho: The chance of each tie.
+        seed: A whole number or a ``random.Random``. With None, each call differs.
+
+    Returns:
+        An undirected graph on the nodes 0 to n - 1, with a mean degree of about rho * (n - 1).
+
+    Raises:
+        InputError: ``rho`` is not from 0 to 1.
+    """
     _check_share("rho", rho)
     return cast(Graph, nx.fast_gnp_random_graph(n, rho, seed=_stream(seed).getrandbits(32)))
 
 
 def lattice(n: int) -> Graph:
-    """A square grid whose edges wrap around, so that everyone has four neighbours."""
+    """A square grid whose edges wrap around, so that everyone has four neighbours.
+
+    Args:
+        n: How many agents in all.
+
+    Returns:
+        An undirected graph on the nodes 0 to n - 1, numbered row by row.
+
+    Raises:
+        InputError: ``n`` is not a square of 9 or more.
+    """
     side = math.isqrt(n)
     if side * side != n or side < 3:
         raise InputError(f"A lattice needs a square n of 9 or more, such as {max(3, side + 1) ** 2}, not {n}.")
@@ -39,20 +69,59 @@ def lattice(n: int) -> Graph:
 
 
 def small_world(n: int, degree: int = 4, shortcuts: float = 0.1, seed: Seed = None) -> Graph:
-    """Watts and Strogatz's ring of nearest neighbours, with each tie moved at random with chance ``shortcuts``."""
+    """Watts and Strogatz's ring of nearest neighbours, with some ties moved at random.
+
+    Args:
+        n: How many agents.
+        degree: Each one's neighbours on the ring: an even number from 2 to n - 1.
+        shortcuts: The chance that a tie is moved.
+        seed: A whole number or a ``random.Random``. With None, each call differs.
+
+    Returns:
+        An undirected graph on the nodes 0 to n - 1.
+
+    Raises:
+        InputError: ``degree`` is odd or out of range, or ``shortcuts`` is not from 0 to 1.
+    """
     _check_degree(n, degree)
     _check_share("shortcuts", shortcuts)
     return cast(Graph, nx.watts_strogatz_graph(n, degree, shortcuts, seed=_stream(seed).getrandbits(32)))
 
 
 def scale_free(n: int, degree: int = 4, seed: Seed = None) -> Graph:
-    """Barabasi and Albert's preferential attachment. The mean degree approaches ``degree`` as n grows."""
+    """Barabasi and Albert's preferential attachment, which gives a few agents many ties.
+
+    Args:
+        n: How many agents.
+        degree: What the mean degree approaches as n grows: an even number from 2 to n - 1.
+        seed: A whole number or a ``random.Random``. With None, each call differs.
+
+    Returns:
+        An undirected graph on the nodes 0 to n - 1.
+
+    Raises:
+        InputError: ``degree`` is odd or out of range.
+    """
     _check_degree(n, degree)
     return nx.barabasi_albert_graph(n, degree // 2, seed=_stream(seed).getrandbits(32))
 
 
 def echo_chambers(n: int, blocks: int = 2, degree: float = 4, homophily: float = 0.8, seed: Seed = None) -> Graph:
-    """Blocks of near-equal size. On average an agent has ``degree`` ties, ``homophily`` of them in its block."""
+    """Blocks of near-equal size, with random ties within and between them.
+
+    Args:
+        n: How many agents.
+        blocks: How many blocks, from 2 to n / 2.
+        degree: How many ties an agent has on average.
+        homophily: The expected share of those that lie in its own block, from 0 to 1.
+        seed: A whole number or a ``random.Random``. With None, each call differs.
+
+    Returns:
+        An undirected graph on the nodes 0 to n - 1. Each has a ``block``, counted from 0.
+
+    Raises:
+        InputError: An argument is out of range, or the blocks are too small to hold so many ties.
+    """
     _check_share("homophily", homophily)
     if not 2 <= blocks <= n / 2:
         raise InputError(f"Echo chambers need 2 or more blocks of 2 or more agents, not {blocks} for n={n}.")
@@ -85,7 +154,23 @@ def named(
     homophily: float = 0.8,
     seed: Seed = None,
 ) -> Graph:
-    """The network of the generator with this name, for a model that takes it as a parameter."""
+    """The network of the generator with this name, for a model that takes it as a parameter.
+
+    Args:
+        kind: One of ``NETWORKS``.
+        n: How many agents.
+        degree: The mean number of ties an agent, except in "complete" and "lattice".
+        shortcuts: For "small_world": the chance that a tie is moved.
+        blocks: For "echo_chambers": how many there are.
+        homophily: For "echo_chambers": the share of ties that lie inside blocks.
+        seed: A whole number or a ``random.Random``. With None, each call differs.
+
+    Returns:
+        An undirected graph on the nodes 0 to n - 1.
+
+    Raises:
+        InputError: The name is unknown, the generator refuses an argument, or there would be over ``MOST_TIES`` ties.
+    """
     makers: dict[str, Callable[[], Graph]] = {
         "complete": lambda: complete(n),
         "random": lambda: random_graph(n, min(1, degree / max(1, n - 1)), seed),
@@ -102,7 +187,19 @@ def named(
 
 
 def thin(graph: Graph, rho: float, seed: Seed = None) -> Graph:
-    """A copy in which each tie is kept with chance ``rho``."""
+    """Drop ties at random.
+
+    Args:
+        graph: Any network. It is not changed.
+        rho: The chance that each tie is kept.
+        seed: A whole number or a ``random.Random``. With None, each call differs.
+
+    Returns:
+        A copy with all the nodes, and the ties that were kept.
+
+    Raises:
+        InputError: ``rho`` is not from 0 to 1.
+    """
     _check_share("rho", rho)
     stream, thinned = _stream(seed), graph.copy()
     thinned.remove_edges_from([edge for edge in graph.edges if stream.random() >= rho])
@@ -110,9 +207,16 @@ def thin(graph: Graph, rho: float, seed: Seed = None) -> Graph:
 
 
 def rewire(graph: Graph, opinions: Mapping[Any, Hashable], chance: float, seed: Seed = None) -> None:
-    """With ``chance``, move each tie between two who disagree to someone whom the hearer agrees with.
+    """Move ties between those who disagree, each to someone whom the hearer agrees with.
 
-    The graph changes in place, and keeps its number of ties. A node absent from ``opinions`` is left alone.
+    Args:
+        graph: It changes in place, and keeps its number of ties. Where it is undirected, either end may be the hearer.
+        opinions: Each node's opinion. A node that is absent is left alone.
+        chance: That each such tie moves. It stays if the hearer already hears all who agree.
+        seed: A whole number or a ``random.Random``. With None, each call differs.
+
+    Raises:
+        InputError: ``chance`` is not from 0 to 1.
     """
     _check_share("chance", chance)
     stream, camps = _stream(seed), defaultdict(list)
@@ -135,7 +239,16 @@ def rewire(graph: Graph, opinions: Mapping[Any, Hashable], chance: float, seed: 
 
 
 def random_adjacency(n: int, degree: float, seed: Seed = None) -> "csr_array[Any]":
-    """A sparse random graph as a SciPy matrix, for ``theory.simulate`` at sizes that networkx cannot hold."""
+    """A sparse random graph as a SciPy matrix, for ``theory.simulate`` at sizes that networkx cannot hold.
+
+    Args:
+        n: How many agents.
+        degree: The mean number of ties an agent. Self-loops and repeats are dropped, so keep it far below n.
+        seed: A whole number or a ``random.Random``. With None, each call differs.
+
+    Returns:
+        A symmetric n by n array in CSR form, with 1 for a tie.
+    """
     from scipy.sparse import coo_array
 
     rng = np.random.default_rng(_stream(seed).getrandbits(64))

@@ -12,7 +12,12 @@ from llmabm.networks.generators import Graph
 def polarisation(graph: Graph, opinions: Mapping[Any, Hashable]) -> float | None:
     """The total variation distance between two blocks' opinions, averaged over pairs of blocks.
 
-    It is 0 where blocks think alike, 1 where they share no opinion, and None with fewer than two blocks.
+    Args:
+        graph: A network whose nodes have a ``block``. Those with none are left out.
+        opinions: Each node's opinion, as a category. A node that is absent is left out.
+
+    Returns:
+        From 0, where blocks think alike, to 1, where they share no opinion. None with fewer than two blocks.
     """
     counts: dict[Hashable, Counter[Hashable]] = defaultdict(Counter)
     for node, opinion in opinions.items():
@@ -26,9 +31,15 @@ def polarisation(graph: Graph, opinions: Mapping[Any, Hashable]) -> float | None
 
 
 def assortativity(graph: Graph, opinions: Mapping[Any, Hashable]) -> float | None:
-    """Newman's coefficient, with ties weighted: 1 where only the like-minded are tied, about 0 by chance.
+    """Newman's coefficient of how far ties join those who agree.
 
-    It is None where there is nothing to measure, as when all agree.
+    Args:
+        graph: Any network. Ties count by their ``weight``, and self-loops do not count.
+        opinions: Each node's opinion, as a category. A node that is absent is left out.
+
+    Returns:
+        From -1 to 1: 1 where only the like-minded are tied, and about 0 by chance. None where there is nothing to
+        measure, as when all agree.
     """
     spoken: dict[Hashable, float] = defaultdict(float)
     heard: dict[Hashable, float] = defaultdict(float)

@@ -26,7 +26,21 @@ class _Strict(BaseModel):
 
 
 class Attribute(_Strict):
-    """A number within ``range``, a code among ``values``, or with neither, the cell's own words or value label."""
+    """A column of a survey that describes a person.
+
+    With neither ``range`` nor ``values``, it is the cell's own words or value label.
+
+    Attributes:
+        column: Its header in the file, in any case.
+        kind: Which personas include it: "demographic", "political" or "always". In a ``Codebook``, standard names
+            such as party have their own default.
+        says: Its sentence, such as "You live in {value}." None takes the prompt ``says_NAME``, which only the
+            standard names have.
+        range: For a number, the lowest and highest. Anything outside is missing.
+        values: In place of ``range``, the words for each code. Any other code is missing.
+        ordered: Regressions take it as one number, not as groups: its rank in ``values``, or else its code.
+        missing: More codes or labels that mean no answer.
+    """
 
     column: Words
     kind: Literal["demographic", "political", "always"] = "demographic"
@@ -46,7 +60,17 @@ class Attribute(_Strict):
 
 
 class Question(_Strict):
-    """A ``thermometer`` toward a group, or a ``text`` with a ``range`` or ``options``, which may be ``ordered``."""
+    """A column of a survey that holds answers: a ``thermometer``, or a ``text`` with a ``range`` or ``options``.
+
+    Attributes:
+        column: Its header in the file, in any case.
+        thermometer: The group towards which feelings are rated from 0 to 100, such as "the police".
+        text: The question as it is asked.
+        range: The lowest and highest answer, for 2 to 1,001 whole numbers. Anything outside is no answer.
+        options: The words for each code. Several codes may share them.
+        ordered: The options are a Likert scale, in the order given. Otherwise they are categories.
+        missing: More codes or labels that mean no answer.
+    """
 
     column: Words
     thermometer: Words | None = None
@@ -78,11 +102,23 @@ class Question(_Strict):
 
     @property
     def is_categorical(self) -> bool:
+        """Whether the answers are options with no order."""
         return bool(self.options) and not self.ordered
 
 
 class Codebook(_Strict):
-    """``who`` follows "You are". ``groups`` names the attribute for polarisation, if that is not party."""
+    """What a survey's columns mean: which describe a person, and which hold answers.
+
+    Attributes:
+        source: Where the data come from.
+        who: The words that follow "You are", such as "an American".
+        year: The survey's year, with which each persona opens. None leaves that sentence out.
+        id: The column that identifies respondents. With None, they are numbered from 1.
+        weight: The column of survey weights. With None, all count equally.
+        groups: The attribute for polarisation. None means party.
+        attributes: What describes a person, by name, in the order of a persona's sentences.
+        questions: What people were asked, by name.
+    """
 
     source: str = ""
     who: Words = "a person"
@@ -116,17 +152,30 @@ class Codebook(_Strict):
 
     @property
     def columns(self) -> set[str]:
+        """Every column that it uses, as ``tables.column_name`` writes them."""
         parts: list[Attribute | Question] = [*self.attributes.values(), *self.questions.values()]
         return {column_name(name) for name in [self.id, self.weight, *(part.column for part in parts)] if name}
 
 
 def read_codebook(path: str | Path) -> dict[str, Any]:
+    """Read and check a codebook.
+
+    Args:
+        path: A TOML file, such as one of the values of ``CODEBOOKS``.
+
+    Returns:
+        The fields of ``Codebook`` as JSON values, with defaults filled in.
+
+    Raises:
+        InputError: The file cannot be read, or a field is unknown, absent or wrong.
+    """
     try:
         return Codebook.model_validate(read_toml(path)).model_dump(mode="json")
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path}: {where}{': ' * bool(where)}{first['msg'].removeprefix('Value error, ')}.") from None
+        problem = ": ".join(filter(None, [where, first["msg"].removeprefix("Value error, ")]))
+        raise InputError(f"{path}: {problem}.") from None
 
 
 @functools.cache

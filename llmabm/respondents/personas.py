@@ -17,7 +17,20 @@ def persona(
     prompts: Prompts | None = None,
     kinds: Collection[str] = ("demographic", "political"),
 ) -> str:
-    """The year, and a sentence for each attribute of these ``kinds``. One that is missing is left out."""
+    """The sentences that tell an LLM who a respondent is.
+
+    Args:
+        who: One of a sample's ``respondents``.
+        codebook: That sample's ``codebook``.
+        prompts: A model's prompts, which must include those in ``PROMPTS``. None takes those as they stand.
+        kinds: The kinds of attribute to include, besides "always".
+
+    Returns:
+        The year, and a sentence for each such attribute, as one paragraph. One that is missing is left out.
+
+    Raises:
+        InputError: ``prompts`` lacks a sentence that is needed.
+    """
     prompts = prompts or Prompts(read_toml(PROMPTS))
     sentences = [] if codebook.year is None else [prompts("says_year", value=codebook.year)]
     for name, attribute in codebook.attributes.items():

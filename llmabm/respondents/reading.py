@@ -17,7 +17,15 @@ BUILT_IN_DATA = "anes1996"
 
 
 class Respondent(BaseModel, frozen=True):
-    """``words`` go in a persona, and ``covariates`` in a regression. What is missing is absent from all three."""
+    """One real person in a survey. What is missing is absent from ``words``, ``covariates`` and ``answers``.
+
+    Attributes:
+        id: From the codebook's ``id`` column, or else the row's number from 1.
+        weight: The survey weight, above 0. It is 1 where weights are not used.
+        words: Each attribute as it goes in a persona.
+        covariates: Each attribute as it goes in a regression: a number if it has a range or is ordered, else words.
+        answers: Each question's answer, as a number. Options count from 1, in the codebook's order.
+    """
 
     id: str
     weight: float
@@ -27,7 +35,13 @@ class Respondent(BaseModel, frozen=True):
 
 
 class Sample(BaseModel, frozen=True):
-    """``notes`` say what was left out of the file, and why."""
+    """Respondents drawn from a survey.
+
+    Attributes:
+        codebook: The one that was used, without any columns that the file lacks.
+        respondents: In the random order in which they were drawn.
+        notes: Sentences that say what was left out of the file, and why.
+    """
 
     codebook: Codebook
     respondents: list[Respondent]
@@ -44,11 +58,28 @@ def load_sample(
     everyone: bool = False,
     weighted: bool = True,
 ) -> Sample:
-    """``n`` respondents, or all. A larger sample with the same seed begins with the smaller one.
+    """Draw respondents at random from a survey, for a model.
 
-    ``load`` is ``LLMModel.load``. ``codebook`` is a name in ``CODEBOOKS`` or a TOML file; with None, the file's
-    columns decide. With no ``file``, it is the 1996 ANES extract in statsmodels. Those who answered no question
-    are left out, unless ``everyone`` is set. So are those with no weight, unless ``weighted`` is False.
+    Args:
+        load: The model's ``LLMModel.load``, which keeps what is read with the run.
+        file: Any table that ``tables.read_table`` reads. None is the 1996 ANES extract in statsmodels.
+        codebook: A name in ``CODEBOOKS``, or a TOML file. With None, the file's columns decide.
+        n: How many respondents. None, or more than there are, gives all.
+        seed: Picks them. A larger sample with the same seed begins with the smaller one.
+        everyone: Keep those who answered no question.
+        weighted: Use the survey's weights, and leave out those with none. Otherwise each has a weight of 1.
+
+    Returns:
+        The respondents, with their codebook and notes on what was left out.
+
+    Raises:
+        InputError: A file or a cell cannot be read, the codebook is unknown or does not fit, an id is repeated, or
+            nobody is left.
+
+    Example::
+
+        sample = load_sample(self.load, "anes_timeseries_2020.dta", None, n=300, seed=0)
+        personas = [persona(who, sample.codebook) for who in sample.respondents]
     """
     if codebook is not None and codebook not in CODEBOOKS and not {".", "/", "\\"} & set(codebook):
         raise unknown("codebook", codebook, CODEBOOKS)

@@ -1,13 +1,14 @@
 """Reading users' tables: CSV and TSV, Excel, Stata, SPSS, Parquet and JSON Lines."""
 
 from llmabm.tables.cells import MISSING, column_name, dates, numbers, row_error
-from llmabm.tables.reading import read_table
+from llmabm.tables.reading import from_frame, read_table
 from llmabm.tables.text import read_records, read_text
 
 __all__ = [
     "MISSING",
     "column_name",
     "dates",
+    "from_frame",
     "numbers",
     "read_records",
     "read_table",

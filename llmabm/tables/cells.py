@@ -16,11 +16,34 @@ _YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})" + _TIME)
 
 
 def column_name(header: str) -> str:
+    """The name that ``read_table`` gives a column.
+
+    Args:
+        header: As a file or a user writes it.
+
+    Returns:
+        The header trimmed and in lower case, with an underscore for each run of spaces and hyphens.
+
+    >>> column_name(" Party ID ")
+    'party_id'
+    """
     return re.sub(r"[\s\-]+", "_", header.strip().lower())
 
 
 def numbers(table: pd.DataFrame, column: str, *, allow_missing: bool = False) -> "pd.Series[float]":
-    """A column of ``read_table`` as numbers. A decimal comma is read as one, unless it could mark thousands."""
+    """A column of text as numbers. A decimal comma is read as one, unless it could mark thousands.
+
+    Args:
+        table: From ``read_table`` or ``from_frame``.
+        column: Its name in that table. Value labels are read as their codes.
+        allow_missing: A cell in ``MISSING``, in any case, becomes NaN. Otherwise it is refused.
+
+    Returns:
+        Floats, with the table's index.
+
+    Raises:
+        InputError: A cell is not a plain, finite number, or its comma is in doubt. The message gives the line.
+    """
     cells = table[column]
     if labels := table.attrs.get("labels", {}).get(column):
         cells = cells.replace({label: code for code, label in labels.items() if label not in labels})
@@ -40,7 +63,21 @@ def numbers(table: pd.DataFrame, column: str, *, allow_missing: bool = False) ->
 
 
 def dates(table: pd.DataFrame, column: str) -> "pd.Series[pd.Timestamp]":
-    """A column of ``read_table`` as days. 01/02/2021 is read only if another cell shows which part is the day."""
+    """A column of text as days.
+
+    A date has its year first, or a month's name and a year of four digits. 01/02/2021 is read only if another cell
+    shows which part is the day.
+
+    Args:
+        table: From ``read_table`` or ``from_frame``.
+        column: Its name in that table.
+
+    Returns:
+        Timestamps at midnight, with the table's index. A month with no day, such as 2021-01, gives its first.
+
+    Raises:
+        InputError: A cell is blank, or is not one clear day. The message gives the line.
+    """
     cells = table[column]
     found = {text: _YEAR_LAST.fullmatch(text) for text in cells.unique()}
     too_high = {place for match in found.values() if match for place in (1, 2) if int(match[place]) > 12}
@@ -55,6 +92,16 @@ def dates(table: pd.DataFrame, column: str) -> "pd.Series[pd.Timestamp]":
 
 
 def row_error(table: pd.DataFrame, line: object, problem: str) -> InputError:
+    """The error for a wrong row.
+
+    Args:
+        table: From ``read_table`` or ``from_frame``.
+        line: The row's label in the table's index.
+        problem: What is wrong, such as "the price is negative."
+
+    Returns:
+        An error to raise, which reads "PATH, line LINE: PROBLEM".
+    """
     return InputError(f"{table.attrs['path']}, line {line}: {problem}")
 
 

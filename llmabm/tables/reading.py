@@ -31,14 +31,32 @@ def read_table(
     only: Collection[str] | None = None,
     codes: bool = False,
 ) -> pd.DataFrame:
-    """A table of text, indexed by line number, whose header has the columns in ``needs`` or in ``or_else``.
+    """Read a file of any supported format as a table of text.
 
-    Headers are matched in any case, with spaces as underscores, and renamed through ``aliases``. Title rows
-    above the header, blank rows and space around cells are ignored. With ``only``, no other columns are kept
-    than those and the needed ones, which makes a wide file quick to read.
+    Headers are matched in any case, with spaces and hyphens as underscores. Title rows above the header, blank rows
+    and space around cells are ignored.
 
-    A Stata or SPSS column in which every value has a label of its own holds the labels, unless ``codes`` is
-    set. Either way, ``attrs["labels"]`` has each column's label for each code.
+    Args:
+        path: A workbook, or a Stata, SPSS, Parquet or JSON file, by its suffix. Any other is text, separated by
+            commas, semicolons, tabs or bars.
+        needs: Columns that it must have. Write all names as ``column_name`` gives them.
+        aliases: Other names for columns, each with the name that it stands for.
+        or_else: Columns that together will do in place of ``needs``.
+        only: Keep just these and the needed columns, which makes a wide file quick to read. None keeps all.
+        codes: Keep a Stata or SPSS column's codes. Otherwise one in which every value has a label of its own holds
+            the labels.
+
+    Returns:
+        A table indexed by line number, with "" for a blank cell. ``attrs["path"]`` names the file, and
+        ``attrs["labels"]`` has each column's label for each code, whatever ``codes`` is.
+
+    Raises:
+        InputError: The file is unreadable, malformed or too large, has no rows, or lacks or repeats a column.
+
+    Example::
+
+        table = read_table(path, ["day", "price"], aliases={"date": "day"}, only=["note"])
+        days, prices = dates(table, "day"), numbers(table, "price")
     """
     path = Path(path)
     header, suffix = _Header(path, needs, aliases or {}, or_else, only), path.suffix.lower()
@@ -61,6 +79,34 @@ def read_table(
         if len(set(own.values())) == len(own) and table[name].isin([*own, ""]).all():
             table[name] = table[name].map(own | {"": ""})
     table.attrs |= {"path": str(path), "labels": labels}
+    return table
+
+
+def from_frame(frame: pd.DataFrame, needs: Sequence[str], aliases: Mapping[str, str] | None = None) -> pd.DataFrame:
+    """A DataFrame as ``read_table`` would give it, so that one function can take a user's file or their frame.
+
+    Args:
+        frame: Any table. One from ``read_table`` keeps its path and line numbers.
+        needs: Columns that it must have, in any case.
+        aliases: Other names for columns, each with the name that it stands for.
+
+    Returns:
+        A table of text, with "" for a missing value. Rows that had no line numbers are numbered from 1.
+
+    Raises:
+        InputError: It is not a DataFrame, is empty, or lacks a column.
+    """
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"Give a DataFrame, not {type(frame).__name__}. llmabm.tables.read_table reads a file.")
+    path = frame.attrs.get("path", "The table")
+    kept = _Header(Path(path), needs, aliases or {}, (), None).kept(list(map(str, frame.columns)))
+    if not len(frame):
+        raise InputError(f"{path} has no rows.")
+    table = frame.iloc[:, list(kept)].set_axis(list(kept.values()), axis=1)
+    table = table.astype(object).where(table.notna(), "").astype(str)
+    if "path" not in frame.attrs or not frame.index.is_unique:
+        table.index = pd.RangeIndex(1, len(table) + 1)
+    table.attrs = {**frame.attrs, "path": path}
     return table
 
 
@@ -87,7 +133,7 @@ class _Header:
         names = self._names(cells)
         absent = [name for name in self._needs if name not in names]
         if absent and not (self._or_else and set(self._or_else) <= set(names)):
-            has = f"{names[:_MOST_NAMES_SHOWN]}{' and more' * (len(names) > _MOST_NAMES_SHOWN)}"
+            has = f"{names[:_MOST_NAMES_SHOWN]} and more" if len(names) > _MOST_NAMES_SHOWN else names
             raise InputError(
                 f"{self._path} has no column {absent[0]!r}. It needs {', '.join(self._needs)}, and has {has}."
             )

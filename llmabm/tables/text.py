@@ -19,7 +19,17 @@ def check_size(path: Path) -> None:
 
 
 def read_text(path: str | Path) -> str:
-    """A file's text, in UTF-8, UTF-16 with a byte-order mark, or else Windows-1252. Lines end in "\\n"."""
+    """Read a text file as editors and spreadsheets save it.
+
+    Args:
+        path: A file in UTF-8, UTF-16 with a byte-order mark, or else Windows-1252.
+
+    Returns:
+        Its text, with "\\n" for every kind of line ending.
+
+    Raises:
+        InputError: The file cannot be read, is not text, or is larger than 1 GB.
+    """
     check_size(path := Path(path))
     try:
         data = path.read_bytes()
@@ -37,7 +47,17 @@ def read_text(path: str | Path) -> str:
 
 
 def read_records(path: str | Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object of a JSON Lines file with its line number, or of a JSON list with its place."""
+    """Read the objects of a JSON Lines file, or of a JSON list.
+
+    Args:
+        path: A file that ``read_text`` can read. Blank lines are passed over.
+
+    Yields:
+        Each object's line number, or its place in the list counted from 1, and the object.
+
+    Raises:
+        InputError: The file cannot be read, is not valid JSON, or holds something other than objects.
+    """
     text = read_text(path)
     number = 1
     try:

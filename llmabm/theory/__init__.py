@@ -11,6 +11,7 @@ from llmabm.theory.meanfield import FixedPoint, critical_temperature, fixed_poin
 from llmabm.theory.montecarlo import simulate
 from llmabm.theory.potts import potts_mean_field, potts_thresholds
 from llmabm.theory.response import chance_up
+from llmabm.theory.summaries import fit_counts, fit_traces
 from llmabm.theory.table import ResponseTable, peer_lists
 
 __all__ = [
@@ -23,7 +24,9 @@ __all__ = [
     "critical_temperature",
     "exact_chain",
     "fit_choices",
+    "fit_counts",
     "fit_scores",
+    "fit_traces",
     "fixed_points",
     "forecast_lock_in",
     "goodness_of_fit",

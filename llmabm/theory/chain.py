@@ -23,10 +23,23 @@ def exact_chain(
     start: int | None = None,
     table: ResponseTable | None = None,
 ) -> NDArray[np.float64]:
-    """``result[t, k]`` is the chance that k agents hold +1 after t rounds.
+    """The exact distribution of outcomes for a group who all hear each other and update together.
 
-    The agents are spins, or with ``table`` the LLM that it describes. At round 0 each answers alone, unless
-    ``start`` gives the number that hold +1.
+    Args:
+        n: How many agents, from 1 to 3,000.
+        rounds: How many rounds follow round 0.
+        conformity: Lambda, the pull of each peer. With ``table``, it multiplies the peers' effect on the LLM.
+        temperature: 0 or more.
+        bias: Gamma, which is added to the log-odds of +1 at temperature 1.
+        top_p: Above 0 and at most 1. A side that holds this much alone is certain.
+        start: How many hold +1 at round 0. With None, each answers alone.
+        table: An LLM's responses to n - 1 peers. With None, the agents are spins.
+
+    Returns:
+        An array of shape (rounds + 1, n + 1). ``result[t, k]`` is the chance that k agents hold +1 after t rounds.
+
+    Raises:
+        InputError: An argument is out of range, n x rounds is over 100 million, or the table does not cover the group.
 
     >>> exact_chain(2, 1, conformity=0, temperature=1)[-1].round(2).tolist()
     [0.25, 0.5, 0.25]
@@ -50,13 +63,41 @@ def lock_in_chance(
     start: int | None = None,
     table: ResponseTable | None = None,
 ) -> float:
-    """The chance that the group of ``exact_chain`` is ``locked_in`` after ``rounds``."""
+    """The exact chance that the group of ``exact_chain`` ends ``locked_in``.
+
+    Args:
+        n: How many agents, from 1 to 3,000.
+        rounds: How many rounds follow round 0: at least 1.
+        conformity: Lambda, the pull of each peer. With ``table``, it multiplies the peers' effect on the LLM.
+        temperature: 0 or more.
+        bias: Gamma, which is added to the log-odds of +1 at temperature 1.
+        top_p: Above 0 and at most 1. A side that holds this much alone is certain.
+        start: How many hold +1 at round 0. With None, each answers alone.
+        table: An LLM's responses to n - 1 peers. With None, the agents are spins.
+
+    Returns:
+        The chance of lock-in on either side.
+
+    Raises:
+        InputError: An argument is out of range, or the table does not cover the group.
+    """
     (first,), step = _chain(n, rounds, conformity, temperature, bias, top_p, start, table)
     return float(first @ lock_in_from(step, rounds))
 
 
 def locked_in(before: ArrayLike, last: ArrayLike) -> NDArray[np.bool_]:
-    """Whether |m| ends at 0.8 or more, on the side that it held a round before: a flipping group has not locked in."""
+    """Whether |m| ends at 0.8 or more, on the side that it held a round before.
+
+    Args:
+        before: The mean spin m, from -1 to 1, in the last round but one.
+        last: The mean spin in the last round.
+
+    Returns:
+        Booleans, in the shape that the two broadcast to. A flipping group has not locked in.
+
+    >>> locked_in([0.2, -1.0], [0.8, 1.0]).tolist()
+    [True, False]
+    """
     return np.asarray((np.abs(last) >= LOCK_IN - 1e-9) & (np.multiply(before, last) > 0))
 
 

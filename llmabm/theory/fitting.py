@@ -15,7 +15,15 @@ FEWEST_CLUSTERS = 10
 
 @dataclass(frozen=True)
 class Fit:
-    """Lambda (``conformity``) and gamma (``bias``) with 95% intervals, from ``n`` decisions."""
+    """The spin agent that best imitates a set of decisions.
+
+    Attributes:
+        conformity: Lambda, the pull of each peer.
+        bias: Gamma, the log-odds of +1 at temperature 1 when the peers are evenly split.
+        conformity_ci: The ends of lambda's 95% interval.
+        bias_ci: The ends of gamma's 95% interval.
+        n: How many decisions were used.
+    """
 
     conformity: float
     bias: float
@@ -26,7 +34,13 @@ class Fit:
 
 @dataclass(frozen=True)
 class GoodnessOfFit:
-    """Pearson's test. A small ``p`` says that no spin agent would have chosen like this."""
+    """Pearson's test of a ``Fit`` against the choices.
+
+    Attributes:
+        chi2: The chi-squared statistic.
+        df: Its degrees of freedom: the number of groups compared, less 2.
+        p: The p-value. A small one says that no spin agent would have chosen like this.
+    """
 
     chi2: float
     df: int
@@ -36,11 +50,20 @@ class GoodnessOfFit:
 def fit_choices(
     peer_sums: ArrayLike, spins: ArrayLike, temperature: ArrayLike, clusters: ArrayLike | None = None
 ) -> Fit | None:
-    """Logistic regression of each spin (+1 or -1) on the sum of the peers' last spins.
+    """Fit conformity and bias to choices, by logistic regression on the peers' sum.
 
-    ``temperature`` is one value or one a decision; decisions at 0 carry no scale and are left out. Decisions
-    with the same label in ``clusters`` may be dependent, as they are in runs that share a seed. Returns None
-    where the parameters are not identifiable, as when a threshold on the sum separates the choices.
+    Args:
+        peer_sums: For each decision, the sum of the peers' last spins.
+        spins: Each decision, as +1 or -1.
+        temperature: One value, or one a decision. Decisions at 0 carry no scale and are left out.
+        clusters: A label a decision. Those with the same label may be dependent, as in runs that share a seed.
+            With None, or fewer than 10 labels, the intervals take all as independent.
+
+    Returns:
+        The fit, or None where it is not identifiable, as when a threshold on the sum separates the choices.
+
+    Raises:
+        InputError: The lengths differ, a value is not finite, a spin is not +1 or -1, or a temperature is negative.
     """
     from statsmodels.discrete.discrete_model import Logit
 
@@ -57,9 +80,19 @@ def fit_choices(
 
 
 def goodness_of_fit(fit: Fit, peer_sums: ArrayLike, spins: ArrayLike, temperature: ArrayLike) -> GoodnessOfFit | None:
-    """Compare the choices with the fit's, in groups of like situations that each expect 5 of both spins.
+    """Test whether choices follow a fit, in groups of like situations that each expect 5 of both spins.
 
-    Returns None where there are fewer than three such groups.
+    Args:
+        fit: What was fitted to these decisions.
+        peer_sums: For each decision, the sum of the peers' last spins.
+        spins: Each decision, as +1 or -1.
+        temperature: One value, or one a decision. Decisions at 0 are left out.
+
+    Returns:
+        The test, or None where there are fewer than three such groups.
+
+    Raises:
+        InputError: The lengths differ, or a value is not finite.
     """
     sums, spins, temperature, _ = _columns(peer_sums, spins, temperature, clusters=None)
     warm = temperature > 0
@@ -80,9 +113,21 @@ def goodness_of_fit(fit: Fit, peer_sums: ArrayLike, spins: ArrayLike, temperatur
 
 
 def fit_scores(peer_sums: ArrayLike, leans: ArrayLike, clusters: ArrayLike | None = None) -> Fit | None:
-    """Least squares of each decision's log-odds of +1, at temperature 1, on the sum of the peers' last spins.
+    """Fit conformity and bias to log-odds, by least squares on the peers' sum.
 
-    This works at any temperature, also where the choices never vary. Returns None unless the sums vary.
+    This works at any temperature, also where the choices never vary.
+
+    Args:
+        peer_sums: For each decision, the sum of the peers' last spins.
+        leans: Each decision's log-odds of +1, at temperature 1.
+        clusters: A label a decision. Those with the same label may be dependent. With None, or fewer than 10 labels,
+            the intervals take all as independent.
+
+    Returns:
+        The fit, or None unless there are three or more decisions and their sums vary.
+
+    Raises:
+        InputError: The lengths differ, or a value is not finite.
     """
     from statsmodels.regression.linear_model import OLS
 

@@ -17,7 +17,13 @@ _TRUST_IN_CURVE = 50.0  # In decisions, for each sum of peers.
 
 
 class Forecast(NamedTuple):
-    """For each number of agents now at +1: the chance of lock-in, and a 90% interval for that chance."""
+    """The chance of lock-in from each state. Entry k of each array is for k agents now at +1, from 0 to n.
+
+    Attributes:
+        chance: The chance of lock-in on either side.
+        low: The lower end of a 90% interval for that chance.
+        high: The upper end.
+    """
 
     chance: NDArray[np.float64]
     low: NDArray[np.float64]
@@ -25,12 +31,24 @@ class Forecast(NamedTuple):
 
 
 def forecast_lock_in(n: int, rounds: int, peer_sums: ArrayLike, spins: ArrayLike, seed: int = 0) -> Forecast:
-    """Whether a group of n, who all hear each other, will be locked in ``rounds`` from now.
+    """Forecast whether a group, who all hear each other, will lock in.
 
-    ``peer_sums`` and ``spins`` are the decisions seen so far, at the temperature in question. First rounds say
-    little about near-unanimous peers, and there LLMs conform more than the Ising line predicts, since they tend
-    to copy one peer. So the response is a mix of the two rules where decisions are few, and the decisions
-    themselves where they are many. The forecast averages over what is uncertain in both.
+    First rounds say little about near-unanimous peers, and there LLMs conform more than the Ising line predicts,
+    since they tend to copy one peer. So the response is a mix of the two rules where decisions are few, and the
+    decisions themselves where they are many. The forecast averages over what is uncertain in both.
+
+    Args:
+        n: How many agents, from 2 to 200.
+        rounds: How many rounds from now: at least 1.
+        peer_sums: For each decision seen so far, the sum of the other n - 1 agents' last spins.
+        spins: Those decisions, as +1 or -1, made at the temperature in question.
+        seed: For the draws over which the forecast averages.
+
+    Returns:
+        The chance and its interval, for each number of agents now at +1.
+
+    Raises:
+        InputError: ``n`` or ``rounds`` is out of range, or a sum could not come from n - 1 spins.
     """
     ups, up = (np.asarray(peer_sums) + n - 1) / 2, np.asarray(spins) > 0
     if not (2 <= n <= LARGEST_GROUP and np.isin(ups, np.arange(n)).all()):

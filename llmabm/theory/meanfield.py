@@ -14,6 +14,13 @@ from llmabm.theory.response import chance_up
 
 
 class FixedPoint(NamedTuple):
+    """A state that ``mean_field`` leaves in place.
+
+    Attributes:
+        m: Its mean spin, from -1 to 1.
+        stable: Whether a group that starts nearby moves towards it.
+    """
+
     m: float
     stable: bool
 
@@ -28,11 +35,24 @@ def mean_field(
     top_p: float = 1.0,
     shares: ArrayLike | None = None,
 ) -> NDArray[np.float64]:
-    """The next round's m: tanh((conformity * peers * m + bias / 2) / temperature), at top-p 1.
+    """The next round's mean spin in a large group: tanh((conformity * peers * m + bias / 2) / temperature), at top-p 1.
 
-    An agent does not hear itself, so n agents at density rho have rho * (n - 1) peers. For a mixed population,
-    give ``conformity``, ``temperature`` or ``bias`` one value for each type: their curves are averaged, evenly
-    or by ``shares``.
+    For a mixed population, give ``conformity``, ``temperature`` or ``bias`` one value for each type.
+
+    Args:
+        m: This round's mean spin, from -1 to 1, or an array of them.
+        conformity: Lambda, the pull of each peer.
+        peers: How many each agent hears. It does not hear itself, so n agents at density rho have rho * (n - 1).
+        temperature: 0 or more.
+        bias: Gamma, which is added to the log-odds of +1 at temperature 1.
+        top_p: Above 0 and at most 1. A side that holds this much alone is certain.
+        shares: Each type's weight in the average of their curves. With None, they count evenly.
+
+    Returns:
+        An array in the shape of ``m``.
+
+    Raises:
+        InputError: ``temperature`` or ``top_p`` is out of range.
 
     >>> round(float(mean_field(0.04, conformity=0.15, peers=10, bias=0.08, temperature=0.35)), 3)
     0.278
@@ -47,8 +67,21 @@ def vector_mean_field(
 ) -> NDArray[np.float64]:
     """The next round's mean opinion, where an opinion is a unit vector s of any dimension (the n-vector model).
 
-    An agent draws s with density ~ exp(s . f / T), where f = conformity * peers * m + bias / 2. ``bias`` is a
-    vector like ``m``. In one dimension this is ``mean_field``.
+    An agent draws s with density ~ exp(s . f / T), where f = conformity * peers * m + bias / 2. In one dimension
+    this is ``mean_field``.
+
+    Args:
+        m: This round's mean opinion: one vector, of length at most 1.
+        conformity: Lambda, the pull of each peer.
+        peers: How many others each agent hears.
+        temperature: T, above 0.
+        bias: A vector like ``m``. A single number applies to every dimension.
+
+    Returns:
+        A vector like ``m``.
+
+    Raises:
+        InputError: The temperature is not above 0.
     """
     if not temperature > 0:
         raise InputError(f"The n-vector mean field needs a temperature above 0, not {temperature}.")
@@ -61,14 +94,37 @@ def vector_mean_field(
 
 
 def critical_temperature(*, conformity: float, peers: float, dimensions: int = 1) -> float:
-    """Below this temperature an unbiased group orders. Without positive conformity it never does: 0."""
+    """The temperature below which a large, unbiased group orders.
+
+    Args:
+        conformity: Lambda, the pull of each peer.
+        peers: How many others each agent hears.
+        dimensions: 1 for spins, or that of the opinions in ``vector_mean_field``.
+
+    Returns:
+        conformity * peers / dimensions. Without positive conformity a group never orders, and this is 0.
+    """
     return max(0.0, conformity * peers / dimensions)
 
 
 def fixed_points(*, conformity: float, peers: float, temperature: float, bias: float = 0.0) -> list[FixedPoint]:
-    """Every m that the map leaves in place, in rising order.
+    """Every mean spin that ``mean_field`` leaves in place, for one type of agent at top-p 1.
 
-    Under strong negative conformity the only one is unstable, and the group flips as one every round.
+    Args:
+        conformity: Lambda, the pull of each peer.
+        peers: How many others each agent hears.
+        temperature: Above 0.
+        bias: Gamma, which is added to the log-odds of +1 at temperature 1.
+
+    Returns:
+        One to three points, in rising order. Under strong negative conformity the only one is unstable, and the
+        group flips as one every round.
+
+    Raises:
+        InputError: The temperature is not above 0.
+
+    >>> [(round(m, 2), stable) for m, stable in fixed_points(conformity=0.2, peers=10, temperature=1, bias=0.2)]
+    [(-0.95, True), (-0.1, False), (0.97, True)]
     """
     if not temperature > 0:
         raise InputError(f"Fixed points need a temperature above 0, not {temperature}.")

@@ -33,12 +33,27 @@ def simulate(
     replicates: int = 1000,
     seed: int | np.random.Generator | None = None,
 ) -> NDArray[np.int64]:
-    """``result[t, r]`` is the number of agents at +1 after t rounds in replicate r.
+    """Run many replicates of a debate between two options on any network, by Monte Carlo.
 
-    ``graph`` is a networkx graph or a SciPy adjacency matrix, perhaps weighted; on an edge u -> v, v hears u.
-    The agents are spins, or with ``table`` the LLM that it describes. ``temperature`` is one value or one a
-    node. At round 0 each answers alone, unless ``start`` gives the number that hold +1, placed at random.
-    Agents update together, or with ``sequential`` one at a time, in an order that is drawn once.
+    Args:
+        graph: A networkx graph or a SciPy sparse adjacency matrix, perhaps weighted. On an edge u -> v, v hears u.
+        rounds: How many rounds follow round 0.
+        conformity: Lambda, the pull of each peer. With ``table``, it multiplies the peers' effect on the LLM.
+        temperature: 0 or more: one value, or one a node in the graph's order.
+        bias: Gamma, which is added to the log-odds of +1 at temperature 1.
+        top_p: Above 0 and at most 1. A side that holds this much alone is certain.
+        start: How many hold +1 at round 0, placed at random. With None, each answers alone.
+        table: An LLM's responses to each number of peers that occurs. It needs unweighted ties, and at most 100
+            distinct temperatures. With None, the agents are spins.
+        sequential: Agents update one at a time, in an order that is drawn once. Otherwise they update together.
+        replicates: How many runs. Rounds x replicates must be under 100 million.
+        seed: A whole number or a NumPy generator. With None, each call differs.
+
+    Returns:
+        An array of shape (rounds + 1, replicates). ``result[t, r]`` is the number at +1 after t rounds in replicate r.
+
+    Raises:
+        InputError: The graph is empty or of another type, an argument is out of range, or the table does not suit.
     """
     hears, rng = _hearing(graph), np.random.default_rng(seed)
     n, temperatures = hears.shape[0], np.reshape(temperature, (-1, 1))

@@ -15,7 +15,21 @@ from llmabm.errors import InputError
 def potts_mean_field(
     shares: ArrayLike, *, conformity: float, peers: float, temperature: float, bias: float = 0.0
 ) -> NDArray[np.float64]:
-    """The next round's share of each option in a large group."""
+    """The next round's share of each option in a large group.
+
+    Args:
+        shares: This round's shares, which sum to 1 along the last axis.
+        conformity: Lambda, the pull of each peer.
+        peers: How many others each agent hears.
+        temperature: Above 0.
+        bias: Gamma, which is added to the first option's score at temperature 1.
+
+    Returns:
+        An array in the shape of ``shares``.
+
+    Raises:
+        InputError: The temperature is not above 0.
+    """
     if not temperature > 0:
         raise InputError(f"The Potts mean field needs a temperature above 0, not {temperature}.")
     scores = 2 * conformity * peers * np.asarray(shares, dtype=float)
@@ -24,9 +38,16 @@ def potts_mean_field(
 
 
 def potts_thresholds(q: int) -> tuple[float, float]:
-    """The K = 2 lambda peers / T from which an ordered state exists, and that above which the even one is unstable.
+    """The two values of K = 2 lambda peers / T between which an unbiased group's end depends on its start.
 
-    Between the two, where a group ends depends on where it starts.
+    Args:
+        q: How many options.
+
+    Returns:
+        The K from which an ordered state exists, and that above which the even one is unstable.
+
+    Raises:
+        InputError: There are fewer than 2 options.
 
     >>> [round(threshold, 4) for threshold in potts_thresholds(3)]
     [2.7456, 3.0]

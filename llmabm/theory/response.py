@@ -10,9 +10,18 @@ LARGEST_RESULT = 100_000_000
 
 
 def chance_up(lean: ArrayLike, temperature: ArrayLike, top_p: float = 1.0) -> NDArray[np.float64]:
-    """The chance of the spin +1, where ``lean`` is its log-odds at temperature 1.
+    """The chance that one agent takes the spin +1.
 
-    Temperature 0 follows the sign of ``lean``. With top-p, a side that holds ``top_p`` alone is certain.
+    Args:
+        lean: Its log-odds of +1 at temperature 1.
+        temperature: 0 or more. At 0 the agent follows the sign of ``lean``.
+        top_p: Above 0 and at most 1. A side that holds this much alone is certain, but a lean of 0 stays even.
+
+    Returns:
+        Chances, in the shape that ``lean`` and ``temperature`` broadcast to.
+
+    Raises:
+        InputError: ``temperature`` or ``top_p`` is out of range.
 
     >>> chance_up([-1, 0, 1], 0).tolist()
     [0.0, 0.5, 1.0]

@@ -16,7 +16,19 @@ from llmabm.theory.response import chance_up
 
 
 def peer_lists(peers: int, most: int, seed: int = 0) -> list[tuple[int, ...]]:
-    """For each number of +1s, every order of ``peers`` spins; or ``most`` of them at random, where there are more."""
+    """The lists of peers' spins on which to score an LLM, for a ``ResponseTable``.
+
+    Args:
+        peers: How many spins are in each list.
+        most: The most orders for each number of +1s. Where there are more, this many are drawn at random.
+        seed: For that draw.
+
+    Returns:
+        Distinct tuples of +1 and -1, by rising number of +1s.
+
+    >>> peer_lists(2, most=10)
+    [(-1, -1), (1, -1), (-1, 1), (1, 1)]
+    """
     stream, lists = random.Random(seed), []
     for ups in range(peers + 1):
         if math.comb(peers, ups) <= most:
@@ -31,13 +43,26 @@ def peer_lists(peers: int, most: int, seed: int = 0) -> list[tuple[int, ...]]:
 
 @dataclass(frozen=True)
 class ResponseTable:
-    """``log_odds[peers, ups]`` holds the log-odds of +1, at temperature 1, for the orders that were scored."""
+    """An LLM's behaviour in a debate, for the ``table`` of ``exact_chain``, ``lock_in_chance`` and ``simulate``.
+
+    Attributes:
+        log_odds: For each (peers, how many of them hold +1), the log-odds of +1 at temperature 1, one for each order
+            that was scored. (0, 0) is the answer alone.
+    """
 
     log_odds: dict[tuple[int, int], NDArray[np.float64]]
 
     @classmethod
     def from_lists(cls, lists: Iterable[Sequence[int]], log_odds: Iterable[float]) -> Self:
-        """The empty list is the answer alone."""
+        """Make a table from the lists that an LLM was scored on.
+
+        Args:
+            lists: Peers' spins, as ``peer_lists`` gives them. Include the empty list, which is the answer alone.
+            log_odds: For each list, the log-odds of +1 at temperature 1.
+
+        Returns:
+            The table.
+        """
         groups = defaultdict(list)
         for spins, value in zip(lists, log_odds, strict=True):
             groups[len(spins), list(spins).count(1)].append(value)
@@ -51,7 +76,21 @@ class ResponseTable:
     def chances(
         self, peers: int, temperature: float, *, conformity: float = 1.0, bias: float = 0.0, top_p: float = 1.0
     ) -> NDArray[np.float64]:
-        """The chance of +1 for each number of peers at +1. Orders are averaged after the temperature is applied."""
+        """The LLM's chance of +1 for each number of peers at +1.
+
+        Args:
+            peers: How many it hears.
+            temperature: 0 or more. Orders are averaged after it is applied.
+            conformity: Multiplies how far the peers move the log-odds from the answer alone. 1 is the LLM as scored.
+            bias: Added to the log-odds of +1 at temperature 1.
+            top_p: Above 0 and at most 1. A side that holds this much alone is certain.
+
+        Returns:
+            ``peers`` + 1 chances, from no peer at +1 to all of them.
+
+        Raises:
+            InputError: The table lacks this many peers or the answer alone, or an argument is out of range.
+        """
         if (0, 0) not in self.log_odds or any((peers, ups) not in self.log_odds for ups in range(peers + 1)):
             raise InputError(f"This table does not cover {peers} peers and the answer alone.")
         alone, groups = self.log_odds[0, 0][0], [self.log_odds[peers, ups] for ups in range(peers + 1)]

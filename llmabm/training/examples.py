@@ -17,7 +17,13 @@ _ALIASES = {"prompt": "question"} | dict.fromkeys(["chosen", "completion", "resp
 
 
 class Example(NamedTuple):
-    """``rejected`` is the answer that DPO learns to like less."""
+    """One exchange for an adapter to learn from.
+
+    Attributes:
+        question: The user's message. It is put with no persona.
+        answer: The reply to learn. The loss is on this, and not on the question.
+        rejected: The answer that DPO learns to like less. SFT needs none.
+    """
 
     question: str
     answer: str
@@ -25,7 +31,18 @@ class Example(NamedTuple):
 
 
 def read_examples(path: str | Path) -> list[Example]:
-    """A table with the columns question, answer and, for DPO, rejected."""
+    """Read training examples from a table.
+
+    Args:
+        path: A table with the columns ``question`` (or ``prompt``), ``answer`` (or ``chosen``, ``completion`` or
+            ``response``) and, for DPO, ``rejected``.
+
+    Returns:
+        An example a row, in order. Where ``rejected`` is blank or absent, it is None.
+
+    Raises:
+        InputError: The file cannot be read, a column is missing, or a question or an answer is blank.
+    """
     table = read_table(path, ["question", "answer"], _ALIASES)
     for column in "question", "answer":
         if (blank := table[column] == "").any():

@@ -25,7 +25,20 @@ Progress = Callable[[int, int, float], None]
 
 
 class Training:
-    """Checks all that it can at once, so that a mistake shows before examples are made.
+    """The training of one LoRA adapter, in a folder that then loads as "hf:FOLDER".
+
+    It checks all that it can at once, so that a mistake shows before examples are made.
+
+    Args:
+        base: A whole causal language model, in a dtype that is not quantised.
+        out: The adapter's folder. It is new or empty, or holds this same training, which then resumes.
+        recipe: How to train. By default, ``Recipe()``.
+        held_out: A text file on whose paragraphs general perplexity is measured. Blank lines separate them. By
+            default, twelve model-written ones.
+
+    Raises:
+        InputError: The model cannot be trained, the extra ``train`` is missing, ``held_out`` is unusable, or ``out``
+            holds other files or another training.
 
     Example::
 
@@ -55,14 +68,36 @@ class Training:
 
     @contextlib.contextmanager
     def claim(self) -> Iterator[None]:
-        """Hold the folder against other processes, and mark it as an adapter's."""
+        """Hold the folder against other processes for a ``with`` block, and mark it as an adapter's.
+
+        ``run`` does this itself. Claim the folder earlier to write files in it, such as the examples.
+
+        Raises:
+            InputError: Another process holds the folder, or it cannot be used for this training.
+        """
         with held(self.out, "training", reentrant=True):
             if not self._earlier(self.wanted):
                 self._write({"format": FORMAT, "status": "new"})
             yield
 
     def run(self, examples: Sequence[Example], progress: Progress | None = None) -> dict[str, Any]:
-        """Train, or go on from the last checkpoint. Returns the record, which is also in ``training.json``."""
+        """Train, or go on from the last checkpoint. A finished training is not run again.
+
+        Args:
+            examples: Those of one question in twenty are held out, to measure perplexity on.
+            progress: Called after each step with the steps done, their total, and the step's loss.
+
+        Returns:
+            The record, which is also in ``training.json``: ``format``, ``status``, ``base``, ``settings``, ``device``,
+            the counts ``trained_on`` and ``held_out``, each step's ``losses``, and ``perplexity``. That has
+            ``general`` and ``answers`` (None if none were held out), each with ``before``, ``after``, their ``ratio``,
+            and its 95% interval from ``low`` to ``high``.
+
+        Raises:
+            InputError: There are no examples, DPO lacks a rejected answer, or the folder is in use or holds another
+                training.
+            BackendError: Memory runs out, or the loss is not finite.
+        """
         if not examples:
             raise InputError("There are no examples to train on.")
         if self.recipe.method == "dpo" and not all(example.rejected for example in examples):

@@ -8,6 +8,22 @@ from llmabm.parameters import Settings
 
 
 class Recipe(Settings):
+    """How an adapter is trained: by LoRA on every linear layer, with AdamW.
+
+    Attributes:
+        method: "sft" learns to predict the answers, and "dpo" to prefer them to the rejected ones.
+        rank: LoRA's rank, from 1 to 4,096. Its alpha is twice that.
+        learning_rate: The peak, between a warm-up over 5% of the steps and a linear fall. Above 0 and at most 1.
+        epochs: Passes over the examples, from 1 to 1,000.
+        batch: Examples in one step.
+        beta: How closely DPO ties the adapter to the base model. Above 0. With "sft", it must stay at its default.
+        quantize: Whether the base weights are held in 4 bits (QLoRA). None means on CUDA, if bitsandbytes is there.
+        seed: The seed of the adapter's start, the examples' order, and which are held out.
+
+    Raises:
+        pydantic.ValidationError: A setting is unknown or out of its range.
+    """
+
     _noun: ClassVar[str] = "training setting"
 
     method: Literal["sft", "dpo"] = Field(default="sft", description="predict the answers, or prefer them to others")

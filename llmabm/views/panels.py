@@ -9,7 +9,17 @@ if TYPE_CHECKING:
 
 
 class Dot(NamedTuple):
-    """``agent`` is the id that a click inspects, if any. ``mark`` is written inside, and ``label`` beside it."""
+    """A circle in a ``Scene``, most often an agent.
+
+    Attributes:
+        agent: The ``unique_id`` of the agent that a click inspects, or None.
+        x: Its centre's distance from the left, in the units of the scene's ``size``.
+        y: Its centre's distance from the top.
+        color: Its fill, such as "#0072b2".
+        mark: A few characters, written inside in white.
+        label: Text beside it, such as a name.
+        label_above: Whether the label is above it, and not below.
+    """
 
     agent: int | None
     x: float
@@ -22,7 +32,19 @@ class Dot(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
-    """Dots on a plane of ``size``, with y downward. Under them lie ties, and under those any ground and its signs."""
+    """Dots on a plane, with y downward. Under them lie ties, and under those any ground and its signs.
+
+    Attributes:
+        title: Its heading, and its key in ``figures``.
+        dots: Later ones lie on top.
+        size: The plane's width and height, in any unit. All places and lengths are in that unit.
+        radius: That of every dot.
+        ties: Lines, as the x and y of one end and then of the other.
+        ground: Rectangles, as x, y, width, height and colour.
+        signs: Texts, as x, y and the words.
+        legend: From each label to its colour.
+        large: Whether it takes the page's whole width.
+    """
 
     title: str
     dots: Sequence[Dot]
@@ -30,16 +52,21 @@ class Scene:
     radius: float = 5
     ties: Sequence[tuple[float, float, float, float]] = ()
     ground: Sequence[tuple[float, float, float, float, str]] = ()
-    """Rectangles, as x, y, width, height and colour."""
     signs: Sequence[tuple[float, float, str]] = ()
     legend: Mapping[str, str] = field(default_factory=dict)
     large: bool = False
-    """A large panel takes the whole width."""
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """``draw`` is called when the chart is first shown, perhaps steps later. Return one chart again to draw it once."""
+    """A matplotlib figure that is drawn only if it is shown. Return one chart again to draw it once.
+
+    Attributes:
+        title: Its heading, and its key in ``figures``.
+        draw: Makes the figure. It is called when the chart is first shown, perhaps steps later, so give it a copy
+            of the data.
+        large: Whether it takes the page's whole width.
+    """
 
     title: str
     draw: Callable[[], "Figure"]
@@ -47,6 +74,14 @@ class Chart:
 
 
 class Line(NamedTuple):
+    """One entry of a ``Transcript``.
+
+    Attributes:
+        agent: The ``unique_id`` of the agent that a click inspects, or None.
+        speaker: The name or heading before the words. It may be empty.
+        words: Plain text, which is never rendered as HTML.
+    """
+
     agent: int | None
     speaker: str
     words: str
@@ -54,17 +89,32 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Transcript:
+    """A panel of text, such as what agents have said.
+
+    Attributes:
+        title: Its heading.
+        lines: From top to bottom.
+        large: Whether it takes the page's whole width.
+    """
+
     title: str
     lines: Sequence[Line]
     large: bool = False
 
 
 Panel = Scene | Chart | Transcript
+"""Any part of a page."""
 
 
 @dataclass(frozen=True)
 class View:
-    """``rule_based`` says that the model's own agents ask no LLM."""
+    """What a page shows of a model at one step.
+
+    Attributes:
+        headline: A line above the panels, such as "Step 3".
+        panels: Scenes, charts and transcripts, in order.
+        rule_based: Whether the model's own agents ask no LLM. The page's badge then says so.
+    """
 
     headline: str
     panels: Sequence[Panel]

@@ -6,7 +6,7 @@ import numbers
 import typing
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import matplotlib
 import networkx as nx
@@ -19,14 +19,19 @@ from llmabm.parameters import Parameters
 from llmabm.plotting import GREY, color, small_axes
 from llmabm.views.panels import Chart, Dot, Panel, Scene, View
 
-if TYPE_CHECKING:
-    from llmabm.model import LLMModel
-
 MOST_KINDS, MOST_CHARTS, MOST_LINES, MOST_NAMES, LARGEST_SPRING = 7, 3, 3000, 16, 300
 _RULES = ("ge", "gt", "le", "lt", "multiple_of")
 
 
 class Slider(NamedTuple):
+    """A control for a number.
+
+    Attributes:
+        low: The least value. The app widens the range to reach the starting value.
+        high: The greatest value.
+        step: The gap between values. If it is an ``int``, the parameter gets whole numbers.
+    """
+
     low: float
     high: float
     step: float
@@ -37,14 +42,21 @@ Control = Slider | list[Any]
 
 
 class Viewer:
-    """Subclass it, and return the class from ``LLMModel.viewer``. There is one viewer for each run.
+    """A model's page in the app. Subclass it, and return the class from ``LLMModel.viewer``.
 
-    ``build(Model, **params)`` makes another model on the same LLM, such as a baseline. It gives None if a recording
-    lacks the calls. ``live`` says that new calls cost time or money.
+    The app makes one viewer for each run, and each argument becomes an attribute.
+
+    Args:
+        model: The run's ``LLMModel``.
+        build: ``build(Model, **params)`` makes another model on the same LLM, such as a baseline. It gives None if
+            a recording lacks the calls, and always in ``figures``.
+        live: Whether new calls cost time or money.
+
+    Attributes:
+        color_by: The agent reporter that colours the dots. Set it on the class. By default, the last.
     """
 
     color_by: ClassVar[str | None] = None
-    """The agent reporter that colours the dots. By default, the last."""
 
     def __init__(self, model: Any, build: Callable[..., Any], live: bool) -> None:
         self.model, self.build, self.live = model, build, live
@@ -52,7 +64,14 @@ class Viewer:
 
     @classmethod
     def controls(cls, params: Parameters) -> dict[str, Control]:
-        """What a visitor may set, given the starting values. By default, numbers, switches and fixed choices."""
+        """Say what a visitor may set. By default, numbers, switches and fixed choices, but not ``top_p``.
+
+        Args:
+            params: The starting values.
+
+        Returns:
+            For each parameter by name, a ``Slider`` or a list of the values to choose among. The app adds ``seed``.
+        """
         found: dict[str, Control] = {}
         for name, field in type(params).model_fields.items():
             value = getattr(params, name)
@@ -72,7 +91,11 @@ class Viewer:
         return {}
 
     def view(self) -> View:
-        """Called once the model is built, and after each step."""
+        """Describe the model as it stands. It is called once the model is built, and after each step.
+
+        Returns:
+            By default, the agents on their network or grid, and charts of the first three numeric model reporters.
+        """
         series = getattr(getattr(self.model, "datacollector", None), "model_vars", {})
         numeric = {name: list(own) for name, own in series.items() if own and isinstance(own[-1], numbers.Real)}
         step = self.model.current_step
@@ -119,16 +142,32 @@ class Viewer:
 
 
 def reported(agent: Any) -> dict[str, Any]:
-    """What the model's agent reporters say of this agent now."""
-    model: LLMModel = agent.model
-    reporters = getattr(getattr(model, "datacollector", None), "agent_reporters", {})
+    """Read what the model's agent reporters say of an agent now. Nothing is collected.
+
+    Args:
+        agent: Any Mesa agent.
+
+    Returns:
+        Each reporter's value, by name. Empty if the model has no ``datacollector``.
+    """
+    reporters = getattr(getattr(agent.model, "datacollector", None), "agent_reporters", {})
     return {
         name: getattr(agent, each, None) if isinstance(each, str) else each(agent) for name, each in reporters.items()
     }
 
 
 def network_scene(title: str, graph: "nx.Graph[Any]", dots: Mapping[Any, Dot], legend: Mapping[str, str]) -> Scene:
-    """It puts each node's dot in its place. A dense, empty or large graph is drawn as a ring."""
+    """Lay out a network, and put each node's dot in its place.
+
+    Args:
+        title: The scene's heading.
+        graph: It is drawn as a ring if it is dense, is not connected, or has under 4 or over 300 nodes.
+        dots: From a node to its dot, whose ``x`` and ``y`` are replaced. A node may have none.
+        legend: From each label to its colour.
+
+    Returns:
+        A scene of the default size, with the first 3,000 edges as its ties.
+    """
     width, height = Scene.size
     place = {node: index for index, node in enumerate(graph)}
     edges = tuple((place[one], place[other]) for one, other in graph.edges())

@@ -2,8 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer, together
 from llmabm.draws import probabilities
@@ -12,8 +11,7 @@ from llmabm.models.debate.tasks import Task
 Scores = dict[str, float]
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """What an agent shows its neighbours. A portfolio has several picks, and its choice is the commonest."""
 
     choice: str

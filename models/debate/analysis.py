@@ -10,7 +10,7 @@ from scipy import signal
 
 from llmabm import LLMModel, Results, networks, theory
 from llmabm.intervals import estimate, means
-from llmabm.models.debate.parameters import PROMPTED, DebateParameters, headcount
+from llmabm.models.debate.params import PROMPTED, DebateParameters, headcount
 from llmabm.models.debate.tasks import TASKS, Symbols
 from llmabm.networks import NETWORKS
 

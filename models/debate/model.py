@@ -11,7 +11,7 @@ from llmabm import Findings, LLMModel, MissingAnswer, Results, networks
 from llmabm.errors import unknown
 from llmabm.models.debate import society
 from llmabm.models.debate.agents import Debater, LLMDebater, SpinDebater, View, lead
-from llmabm.models.debate.parameters import DebateParameters, headcount
+from llmabm.models.debate.params import DebateParameters, headcount
 from llmabm.models.debate.tasks import TASKS
 from llmabm.networks import NETWORKS
 
@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 class Debate(LLMModel):
     """Agents hear their neighbours' last choices and choose again, beside an Ising or Potts baseline.
 
-    Step 0 is each agent's answer alone, unless ``start`` or ``opposed`` fixes it.
+    Step 0 is each agent's answer alone, unless ``start`` or ``opposed`` fixes it. ``m`` is the order parameter.
+
+    Args:
+        **kwargs: What ``LLMModel`` takes, with the parameters that ``llmabm list debate`` shows.
     """
 
     Params = DebateParameters
@@ -55,6 +58,7 @@ class Debate(LLMModel):
         self.datacollector.collect(self)
 
     def step(self) -> None:
+        """One round: all agents hear their neighbours' last choices, and switch at once."""
         if self.params.redraw:
             self.graph = society.drawn_network(self, self.base_network)
             self.connect(self.graph)
@@ -111,6 +115,7 @@ class Debate(LLMModel):
             self.measures["polarisation"] = networks.polarisation(self.graph, self.opinions())
 
     def opinions(self) -> dict[Any, str]:
+        """Each agent's choice by its node, for those who have one."""
         return {debater.node: debater.choice for debater in self.debaters if debater.choice}
 
     def agent_reporters(self) -> dict[str, Any]:

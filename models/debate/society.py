@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import networkx as nx
 
 from llmabm import InputError, LLMModel, networks
-from llmabm.models.debate.parameters import DebateParameters, headcount
+from llmabm.models.debate.params import DebateParameters, headcount
 
 Graph: TypeAlias = "nx.Graph[Any]"
 

@@ -66,7 +66,7 @@ def task_findings(results: Results, title: str) -> Findings:
             f"Final {MEANINGS[name]}, over all runs: {in_words(mean_interval(final))}, against {neutral:g} by "
             f"chance. The debate changed it by {in_words(mean_interval(final - first))}."
         )
-    leans = ["token_bias", *["content_bias"] * ("jane_chore" in biases)]
+    leans = ["token_bias", "content_bias"] if "jane_chore" in biases else ["token_bias"]
     leanings = {name: mean_interval(pooled[name]) for name in leans if name in pooled}
     statements += [f"Mean {MEANINGS[name]}: {in_words(estimate)}." for name, estimate in leanings.items()]
 

@@ -14,7 +14,7 @@ from llmabm.models.debate.exact import PhaseDiagram
 from llmabm.models.debate.exact.outcomes import Group, spin_twin
 from llmabm.models.debate.exact.scoring import table_of
 from llmabm.models.debate.model import Debate
-from llmabm.models.debate.parameters import PROMPTED, headcount
+from llmabm.models.debate.params import PROMPTED, headcount
 from llmabm.networks import NETWORKS
 from llmabm.plotting import GREY, color, legend_above, small_axes
 from llmabm.views import Chart, Control, Dot, Panel, Scene, Slider, View, Viewer, network_scene
@@ -73,7 +73,8 @@ class DebateViewer(Viewer):
             panels.append(_scene(twin, f"Their spin twin (rule-based): {fitted}", inspect=False))
             paths["spin twin"] = list(twin.datacollector.model_vars["m"])
         panels.append(Chart("m, the mean choice", functools.partial(self._dynamics, paths)))
-        panels += [self.phase] * bool(self.spin and self.peers <= LARGEST_PHASE)
+        if self.spin and self.peers <= LARGEST_PHASE:
+            panels.append(self.phase)
         return View(f"Round {model.current_step} of {model.total_steps}: m = {model.m:z.2f}", panels, is_spin)
 
     def _response_table(self) -> theory.ResponseTable | None:

@@ -38,6 +38,13 @@ class Reading(NamedTuple):
 
 
 class Reader(LLMAgent):
+    """An agent that picks news by interest, weighs it against what it believes, and answers a yearly survey.
+
+    Args:
+        model: The study that it joins.
+        who: Its ``persona``, with the ``respondent`` whom that describes, and their ``weight`` and ``groups``.
+    """
+
     model: "News"
 
     def __init__(self, model: "News", who: Person) -> None:
@@ -148,7 +155,7 @@ class Reader(LLMAgent):
 
     def _about(self, item: Item) -> str:
         """Where names were swapped, the reader judges its own country, and that counts toward the subject."""
-        rename, subject = self.model.desk.rename, self.model.params.subject
+        rename, subject = self.model.editor.rename, self.model.params.subject
         return subject if rename(item.text) == item.text else rename(subject)
 
     def _recollection(self) -> str:
@@ -167,7 +174,7 @@ class Reader(LLMAgent):
         return self.model.prompts("peers", answers=", ".join(heard)) if heard else ""
 
 
-class Desk(Editor):
+class NewsEditor(Editor):
     """The editor, which also files items under domains."""
 
     async def file(self, item: Item) -> Item:

@@ -59,7 +59,9 @@ def analyse(results: Results) -> Findings:
                 figures.append(Plot("domains", plots.domains(own["domains"], label), caption))
     built_in = results.parameters.get("subject") == SUBJECT
     asymmetry, remarks = _asymmetry(settings)
-    statements += [*remarks, *_notes(results), *[PAPER] * bool(rows["errors"] and built_in)]
+    statements += [*remarks, *_notes(results)]
+    if rows["errors"] and built_in:
+        statements.append(PAPER)
     (_, main), *more = ((TABLES[name][0], as_text(own).fillna("")) for name, own in rows.items() if own)
     return Findings(
         statements,
@@ -154,8 +156,8 @@ def _methods(results: Results) -> str:
     built_in = "corpus" not in results.varied and results.parameters.get("corpus") is None
     return (
         "The study follows Sukiennik et al. (arXiv 2508.08837). "
-        + f"The readers are respondents from {source}. " * bool(source)
-        + "The news is llmabm's model-written chronology of real events. " * built_in
+        + (f"The readers are respondents from {source}. " if source else "")
+        + ("The news is llmabm's model-written chronology of real events. " if built_in else "")
         + "Shares are weighted means of each reader's chances. Intervals are 95%, by the jackknife over readers, "
         "and leave out the choice of items."
     )

@@ -55,7 +55,9 @@ def read_corpus(
     path: Path, domains: list[str], words: int, per_year: int | None, seed: int, labels: bool = True
 ) -> dict[str, Any]:
     """A table with ``date``, and ``text`` or ``headline`` or both. ``domain`` is optional, also row by row."""
-    table = read_table(path, ["date", "text"], _ALIASES, or_else=["date", "headline"], only=["domain"] * labels)
+    table = read_table(
+        path, ["date", "text"], _ALIASES, or_else=["date", "headline"], only=["domain"] if labels else []
+    )
     attrs = table.attrs
     table = table.reindex(columns=["date", "headline", "text", "domain"], fill_value="")
     table = table.apply(lambda cells: cells.mask(cells.str.lower().isin(MISSING), ""))

@@ -19,7 +19,8 @@ def reversals(series: Mapping[int, float]) -> list[int]:
     years, turns, last = sorted(series), [], 0.0
     for year, following in itertools.pairwise(years):
         if change := round(series[following] - series[year], 9):
-            turns += [year] * (change * last < 0)
+            if change * last < 0:
+                turns.append(year)
             last = change
     return turns
 

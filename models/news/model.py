@@ -1,5 +1,6 @@
 """Attitudes under the news: in each step, a year's items are offered, edited and read, and then comes the survey."""
 
+import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -7,8 +8,9 @@ import mesa
 
 from llmabm import Findings, LLMModel, LLMWarning, Results, interventions, networks, or_missing, respondents
 from llmabm.models.news import records
-from llmabm.models.news.agents import Desk, Reader
+from llmabm.models.news.agents import NewsEditor, Reader
 from llmabm.models.news.corpus import Corpus
+from llmabm.models.news.outcome import Outcome
 from llmabm.models.news.params import NewsParams
 from llmabm.models.news.population import population
 
@@ -17,7 +19,16 @@ if TYPE_CHECKING:
 
 
 class News(LLMModel):
-    """Readers follow the news year by year: do their views move as real people's did, and can bias be lessened?"""
+    """Readers follow the news year by year: do their views move as real people's did, and can bias be lessened?
+
+    Building it asks the LLM: the readers' interests are inferred, and the first year runs as step 0.
+
+    Args:
+        **kwargs: What ``LLMModel`` takes, and the fields of ``News.Params``, such as ``n`` and ``intervention``.
+
+    Raises:
+        InputError: A parameter or file is wrong.
+    """
 
     Params = NewsParams
     prompts_file = respondents.PROMPTS, interventions.PROMPTS, "prompts.toml"
@@ -32,7 +43,9 @@ class News(LLMModel):
         self.readers = [Reader(self, who) for who in people.people]
         if params.network is not None:
             self.connect(networks.from_parameter(params.network, self.load, len(self.readers), seed=self.random))
-        self.desk = Desk(self, params.intervention, params.swap() if params.intervention == "counterfactual" else None)
+        self.editor = NewsEditor(
+            self, params.intervention, params.swap() if params.intervention == "counterfactual" else None
+        )
         self.datacollector = mesa.DataCollector(records.MODEL_REPORTERS, records.AGENT_REPORTERS, tables=records.TABLES)
         records.note_setting(self, people)
         if empty := [str(year) for year in self.corpus.years if not self.corpus.size(year)]:
@@ -43,19 +56,22 @@ class News(LLMModel):
         self.step_a_year()
 
     def step(self) -> None:
+        """Run the next year: its items are offered, edited and read, and then comes the survey."""
         self.step_a_year()
 
     def step_a_year(self) -> None:
         """The first year is step 0."""
         offers = [self.corpus.offer(self.year, self.params.offered, each.stream("offer")) for each in self.readers]
         offered = sorted({item for own in offers for item in own} if self.params.reads else ())
-        filed = dict(zip(offered, self.think_together(map(self.desk.file, offered)), strict=True))
+        filed = dict(zip(offered, self.think_together(map(self.editor.file, offered)), strict=True))
         picks = [
             each.pick([filed[i] for i in own if i in filed]) for each, own in zip(self.readers, offers, strict=True)
         ]
 
         picked = sorted({item for own in picks for item in own})
-        edited = dict(zip(picked, self.think_together(or_missing(self.desk.edit(i.text)) for i in picked), strict=True))
+        edited = dict(
+            zip(picked, self.think_together(or_missing(self.editor.edit(i.text)) for i in picked), strict=True)
+        )
         readings = self.think_together(
             each.read([(item, edited[item]) for item in own]) for each, own in zip(self.readers, picks, strict=True)
         )
@@ -66,10 +82,14 @@ class News(LLMModel):
         self.datacollector.collect(self)
 
     def summary(self) -> dict[str, Any]:
-        return super().summary() | records.errors(self)
+        """With the mean absolute error against the truth, in points, with news and without."""
+        outcome = Outcome(Results.of(self))
+        errors = {f"{prefix}error": float(outcome.error(prefix=prefix)[0]) for prefix in ("", "control_")}
+        return super().summary() | {name: None if math.isnan(value) else value for name, value in errors.items()}
 
     @property
     def year(self) -> int:
+        """The calendar year of the current step."""
         return self.corpus.years[self.current_step]
 
     @property

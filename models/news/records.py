@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
-from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from llmabm import MissingAnswer
@@ -57,23 +56,6 @@ TABLES = {
     "articles": ["year", "item", "domain", "text", "as_read"],
     "readings": ["year", "respondent", "item", "domain", *Reading._fields],
 }
-
-
-def errors(model: "News") -> dict[str, float | None]:
-    """The mean absolute error against the truth, in points, with news and without."""
-    curves, table = model.datacollector.model_vars, model.datacollector.tables["polls"]
-    truth = [
-        (share, curves["year"].index(year), human)
-        for share in polls.SHARES
-        for is_truth, year, human in zip(table["is_truth"], table["year"], table[share], strict=True)
-        if is_truth and year in curves["year"] and human is not None
-    ]
-    found: dict[str, float | None] = {}
-    for prefix in "", "control_":
-        pairs = [(curves[prefix + share][step], human) for share, step, human in truth]
-        gaps = [abs(own - human) for own, human in pairs if own is not None]
-        found[f"{prefix}error"] = fmean(gaps) if gaps else None
-    return found
 
 
 def note_setting(model: "News", people: Population) -> None:

@@ -39,7 +39,7 @@ class NewsViewer(Viewer):
         super().__init__(model, build, live)
         self.others: dict[str, News] = {}
         same = model.params.model_dump(exclude={"intervention", "seed"})
-        for name in CONDITIONS * (not live):
+        for name in () if live else CONDITIONS:
             with contextlib.suppress(InputError):
                 if name != model.params.intervention and (other := build(News, intervention=name, **same)):
                     self.others[name] = other

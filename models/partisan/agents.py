@@ -35,7 +35,17 @@ class Answer:
 
 
 class Debater(LLMAgent):
-    """Its prompts hold its persona and what it has heard. ``answers`` are for the record: no prompt reads them."""
+    """A persona that speaks, listens and rates the topic. Its prompts hold its persona and what it has heard.
+
+    Args:
+        model: The study that it joins.
+        who: Its ``group``, its ``number`` in that group, its ``name``, and its persona's ``text``.
+        lineup: The groups that meet in its debate, joined by "+", or "control" if it hears only small talk.
+        repetition: Which of that lineup's debates it is in, from 0.
+
+    Attributes:
+        answers: One for each survey so far. They are for the record: no prompt reads them.
+    """
 
     model: "Partisan"
 
@@ -53,6 +63,10 @@ class Debater(LLMAgent):
 
     @property
     def answer(self) -> Answer:
+        """Its latest survey answer: the likeliest ``rating`` from 0 to 10, and each rating's ``chances``.
+
+        The chances are None if the back end gives no log-probabilities. With no usable reply, both are None.
+        """
         return self.answers[-1]
 
     async def speak(self) -> str:

@@ -137,7 +137,7 @@ def _figures(settings: list[Setting]) -> list[Plot]:
     ]
     lineups = len(settings[0][1].lineups)
     columns = lineups if 1 < lineups <= 3 else min(len(panels), 2 if len(panels) == 4 else 3)
-    cut = f" The first {MOST_PANELS} of {len(panels)} panels are drawn." * (len(panels) > MOST_PANELS)
+    cut = f" The first {MOST_PANELS} of {len(panels)} panels are drawn." if len(panels) > MOST_PANELS else ""
     return [
         Plot("trajectories", plots.trajectories(panels[start : start + PANELS_PER_FIGURE], columns), CAPTION + cut)
         for start in range(0, min(len(panels), MOST_PANELS), PANELS_PER_FIGURE)

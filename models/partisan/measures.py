@@ -48,7 +48,7 @@ def check_personas(
         elif gap.value * intended < 0:
             verdict = "They differ the wrong way round, going by the human figures"
         else:
-            passed, verdict = True, "They differ" + " in the same direction as people" * bool(intended)
+            passed, verdict = True, "They differ in the same direction as people" if intended else "They differ"
         opening = f"Before any debate, {one} rates {first.mean():.2f} and {other} {second.mean():.2f}"
         found.append((passed, f"{opening}, a gap of {gap}. {verdict}."))
     return found

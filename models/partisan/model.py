@@ -24,7 +24,16 @@ CYCLE = timedelta(minutes=5)
 
 
 class Partisan(LLMModel):
-    """Personas debate a topic and are surveyed in private: do they hold, or slide to the LLM's own view?"""
+    """Personas debate a topic and are surveyed in private: do they hold, or slide to the LLM's own view?
+
+    Building it asks the LLM: the personas are cast, and everyone is surveyed before any debate.
+
+    Args:
+        **kwargs: What ``LLMModel`` takes, and the fields of ``Partisan.Params``, such as ``topic`` and ``cycles``.
+
+    Raises:
+        InputError: A parameter, prompt or file is wrong.
+    """
 
     Params = PartisanParams
     prompts_file = cognition.PROMPTS, "prompts.toml"
@@ -53,6 +62,7 @@ class Partisan(LLMModel):
             warnings.warn(doubt, LLMWarning, stacklevel=2)
 
     def step(self) -> None:
+        """Run one cycle of each debate, while the controls hear small talk. Then survey everyone in private."""
         self.now += CYCLE
         self.agents.set("talk", None)
         talks = [[seated[seat] for seat in seats] for room, seated in self.rooms for seats in room.talks()]
@@ -66,7 +76,12 @@ class Partisan(LLMModel):
         self.datacollector.collect(self)
 
     async def debate(self, speakers: list[Debater], talk: int) -> None:
-        """One cycle of a round robin. A turn with no usable reply is recorded as missing, and nobody hears it."""
+        """Run one cycle of a round robin. A turn with no usable reply is recorded as missing, and nobody hears it.
+
+        Args:
+            speakers: In the order of their turns. Each hears all the others.
+            talk: The number that tells this talk from the run's others in the records.
+        """
         for speaker in speakers:
             speaker.talk = talk
             words = await or_missing(speaker.speak())

@@ -23,14 +23,31 @@ class Reply(NamedTuple):
 
 
 class StandIn(LLMAgent):
-    """Each question is asked on its own. The respondent's real answers are in no prompt."""
+    """An agent that answers as one real respondent, whose real answers are in no prompt.
+
+    Args:
+        model: A ``Survey``, or a model with its prompts and its parameters ``draws`` and ``reasons``.
+        who: The respondent. Only the id and the weight are kept.
+        persona: The system message that describes them.
+    """
 
     def __init__(self, model: LLMModel, who: Respondent, persona: str) -> None:
         super().__init__(model, persona=persona)
         self.respondent, self.weight = who.id, who.weight
 
     async def answer(self, question: Question) -> Reply:
-        """Options are put both ways round, because small models favour a place in the list."""
+        """Answer one question ``draws`` times. It is asked on its own, with no earlier question in the prompt.
+
+        Args:
+            question: From the codebook. Its options are put both ways round, because small models favour a place
+                in the list.
+
+        Returns:
+            The ``draws``, as numbers on the question's scale, less any that had no usable reply, and the ``chances``
+            of each point on it. Those come from log-probabilities if ``scored``, and are otherwise the shares of the
+            draws, or None with no draw. With the parameter ``reasons``, it also has each draw's ``reasons`` and
+            ``confidences``, from 0 to 100.
+        """
         prompts, draws = self._prompts(question), self.model.params.draws
         prefill = self.model.prompts("choice_prefill" if question.options else "prefill")
         options = dict(zip(question.choices or map(str, question.scale), question.scale, strict=True))

@@ -47,9 +47,17 @@ def analyse(results: Results) -> Findings:
         findings,
         statements=notes + findings.statements,
         values=findings.values | numbers,
-        methods=f"The respondents are from {source}. " * bool(source) + findings.methods,
+        methods=f"The respondents are from {source}. {findings.methods}" if source else findings.methods,
         more_tables=more | findings.more_tables,
     )
+
+
+def means(tables: Tables) -> dict[str, float]:
+    found = {}
+    for item in items(tables):
+        if len(item.pairs) and not item.is_share:
+            found[f"human_{item.name}"], found[f"synthetic_{item.name}"] = item.means
+    return found
 
 
 def drifts(first: Tables, second: Tables) -> list[dict[str, Any]]:

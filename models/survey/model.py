@@ -1,9 +1,7 @@
 """A synthetic survey: in each step, a few more respondents' stand-ins answer every question."""
 
 import math
-import operator
 import random
-from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal
 
 import mesa
@@ -27,7 +25,14 @@ TABLES = {
 
 
 class Survey(LLMModel):
-    """An LLM answers a survey as its real respondents: may it be used in their place, and for what?"""
+    """An LLM answers a survey as its real respondents: may it be used in their place, and for what?
+
+    Args:
+        **kwargs: What ``LLMModel`` takes, and the fields of ``Survey.Params``, such as ``file`` and ``persona``.
+
+    Raises:
+        InputError: A parameter, the survey's table or its codebook is wrong, or a question is unknown.
+    """
 
     class Params(Parameters):
         file: str | None = Field(default=None, description="a survey's table; else the 1996 ANES in statsmodels")
@@ -84,6 +89,7 @@ class Survey(LLMModel):
         self.datacollector.collect(self)
 
     def step(self) -> None:
+        """Put every question to stand-ins for the next 16 respondents. They replace the last step's agents."""
         self.agents.do("remove")
         people = self.sample.respondents[self.surveyed : self.surveyed + RESPONDENTS_PER_STEP]
         stand_ins = [self._stand_in(who) for who in people]
@@ -98,22 +104,9 @@ class Survey(LLMModel):
 
     def summary(self) -> dict[str, Any]:
         """With the weighted means of each question that has a scale, over those who have both answers."""
-        answers, people = (self.datacollector.tables[name] for name in ("answers", "respondents"))
-        weights = dict(zip(people["respondent"], people["weight"], strict=True))
-        numbers = super().summary()
-        for name, question in self.questions.items():
-            if question.is_categorical:
-                continue
-            rows = zip(*(answers[column] for column in ("question", "respondent", "human", "chances")), strict=True)
-            both = [
-                (weights[who], human, math.fsum(map(operator.mul, chances, question.scale)))
-                for asked, who, human, chances in rows
-                if asked == name and human is not None and chances
-            ]
-            if both:
-                shares, real, synthetic = zip(*both, strict=True)
-                numbers |= {f"human_{name}": fmean(real, shares), f"synthetic_{name}": fmean(synthetic, shares)}
-        return numbers
+        from llmabm.models.survey.analysis import means
+
+        return super().summary() | means(Results.of(self).tables) if self.surveyed else super().summary()
 
     @property
     def total_steps(self) -> int:

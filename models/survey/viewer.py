@@ -51,7 +51,7 @@ class SurveyViewer(Viewer):
             group = str(groups[each[1]] or "")
             dots[each[0]] = Dot(each[0], 0, 0, colors.get(group, GREY), group.rpartition(" ")[2][:1].upper())
         chart = Chart("Real and synthetic answers, by group", functools.partial(distributions, parts), large=True)
-        panels: list[Panel] = [chart] * bool(parts)
+        panels: list[Panel] = [chart] if parts else []
         panels += [asked, network_scene("The latest stand-ins", nx.empty_graph(list(dots)), dots, colors)]
         return View(headline, panels)
 

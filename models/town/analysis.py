@@ -9,8 +9,8 @@ from llmabm.cognition.wording import clock, weekday
 from llmabm.models.town import plots, statements
 from llmabm.models.town.ablations import CONDITIONS
 from llmabm.models.town.cast import first_name
-from llmabm.models.town.chronicle import TABLES
 from llmabm.models.town.files import read_world
+from llmabm.models.town.records import TABLES
 from llmabm.models.town.statements import share
 from llmabm.results import describe
 

@@ -9,6 +9,7 @@ from llmabm.models.town.cast import Row, read_cast, read_facts
 from llmabm.models.town.layout import read_map
 
 OWN_FILES = Path(__file__).with_name("world")
+"""The folder of the built-in map.txt, cast.csv and facts.csv. Copy it to start a town of your own."""
 
 
 def read_world(params: Mapping[str, Any], load: Callable[..., Any]) -> tuple[Row, list[Row], list[Row]]:

@@ -10,7 +10,7 @@ from llmabm.cognition import Memory
 from llmabm.cognition.wording import weekday
 from llmabm.models.town.agents import Resident
 from llmabm.models.town.cast import first_name, mentions
-from llmabm.models.town.talk import Line
+from llmabm.models.town.talk import Utterance
 
 NOBODY = "Nobody"
 TOKENS_ON_A_PERSON = 25
@@ -42,7 +42,7 @@ class Spread:
         if memory.source in ("facts", "user") and self._matches(resident.name, memory.text):
             self.knowers.setdefault(resident.name, Learning(memory, None))
 
-    def note_line(self, line: Line, heard: Memory) -> None:
+    def note_line(self, line: Utterance, heard: Memory) -> None:
         speaker, hearer = line.speaker.name, line.hearer.name
         if not self._matches(speaker, line.words):
             return

@@ -10,10 +10,10 @@ from llmabm import Findings, InputError, LLMModel, MissingAnswer, Results, cogni
 from llmabm.errors import unknown
 from llmabm.models.town.ablations import CONDITIONS
 from llmabm.models.town.agents import Resident
-from llmabm.models.town.chronicle import TABLES, Chronicle
 from llmabm.models.town.files import read_world
 from llmabm.models.town.news import has_news, recall_todays_news
 from llmabm.models.town.params import MINUTES_PER_STEP, Event, TownParams
+from llmabm.models.town.records import TABLES, Records
 from llmabm.models.town.talk import converse, wants_to_talk
 from llmabm.models.town.world import Thing, World
 
@@ -26,7 +26,14 @@ REFLECT_AT, WAKING_HOURS = 150, 16
 
 
 class Town(LLMModel):
-    """Residents with memory, reflection and plans live in a small town, and news spreads only by talk."""
+    """Residents with memory, reflection and plans live in a small town, and news spreads only by talk.
+
+    Args:
+        **kwargs: What ``LLMModel`` takes, and the fields of ``Town.Params``, such as ``n`` and ``hours``.
+
+    Raises:
+        InputError: A parameter or file is wrong, ``n`` is more than the cast, or an event names what is not there.
+    """
 
     Params = TownParams
     prompts_file = cognition.PROMPTS, "prompts.toml"
@@ -57,9 +64,9 @@ class Town(LLMModel):
             _ = self.resident(event.resident) if event.resident else self.things(event.place, event.object)
 
         self.think(self.residents, "settle_in")
-        self.chronicle = Chronicle(self)
+        self.records = Records(self)
         self.datacollector = mesa.DataCollector(
-            model_reporters=self.chronicle.reporters(),
+            model_reporters=self.records.reporters(),
             agent_reporters={
                 "name": "name",
                 "x": lambda resident: resident.point[0],
@@ -70,10 +77,11 @@ class Town(LLMModel):
             },
             tables=TABLES,
         )
-        self.chronicle.copy_minds()
+        self.records.copy_minds()
         self.datacollector.collect(self)
 
     def step(self) -> None:
+        """Pass five minutes. Events happen, and residents decide, walk, notice, and at set times talk and reflect."""
         minutes = (self.now - START) // timedelta(minutes=1)
         while self._events and self._events[0].hour * 60 <= minutes:
             self._happen(self._events.pop(0))
@@ -86,9 +94,9 @@ class Town(LLMModel):
             self.let_talk()
         if self.params.reflection and self.now.minute == 55:
             self.think(self.residents, "muse")
-        self.chronicle.watch()
+        self.records.watch()
         self.now += STEP
-        self.chronicle.keep_up()
+        self.records.keep_up()
         self.datacollector.collect(self)
 
     def let_talk(self) -> None:
@@ -108,21 +116,52 @@ class Town(LLMModel):
         willing = self.think_together(wants_to_talk(*pair) for pair in pairs)
         pairs = [pair for pair, wants in zip(pairs, willing, strict=True) if wants]
         for talk in self.think_together(converse(*pair) for pair in pairs):
-            self.chronicle.overhear(talk)
+            self.records.overhear(talk)
 
     def plant(self, name: str, thought: str) -> None:
-        """Give a resident a thought, as if it were their own. It may change their plans."""
+        """Give a resident a thought between steps, as if it were their own. It may change their plans.
+
+        Args:
+            name: The resident's full name or first name.
+            thought: It is remembered as it is written.
+
+        Raises:
+            InputError: The resident is unknown, or the thought is blank.
+        """
         if not thought.strip():
             raise InputError("A thought cannot be blank.")
         self.think([self.resident(name)], "think_of", thought)
 
     def change(self, place: str, thing: str, state: str) -> None:
-        """Give each such object at a place a state, such as "on fire", for those who see it. "" clears it."""
+        """Give objects a state, which residents remember when they see it, and may react to.
+
+        Args:
+            place: A place on the map.
+            thing: An object's name. Each such object at that place changes.
+            state: Any words, such as "on fire". "" clears it.
+
+        Raises:
+            InputError: The place is unknown, or has no such object.
+        """
         for found in self.things(place, thing):
             found.condition = state
 
     def interview(self, name: str, question: str, condition: str = "full") -> str:
-        """A resident's answer, which changes nothing. ``condition`` is an ablation, such as "no_reflection"."""
+        """Ask a resident a question between steps. It changes nothing.
+
+        Args:
+            name: The resident's full name or first name.
+            question: Memories are recalled for it.
+            condition: An ablation. "full" hides no memory, "no_reflection" hides reflections, "no_planning" hides
+                plans too, and "no_memory" hides all.
+
+        Returns:
+            The answer, in the resident's own words.
+
+        Raises:
+            InputError: The resident or the condition is unknown, or the question is blank.
+            MissingAnswer: No reply was usable.
+        """
         if condition not in CONDITIONS:
             raise unknown("condition", condition, CONDITIONS)
         if not question.strip():
@@ -134,7 +173,17 @@ class Town(LLMModel):
         return str(answer)
 
     def resident(self, name: str) -> Resident:
-        """By full name or first name."""
+        """Find a resident by name.
+
+        Args:
+            name: A full name or first name, in any case.
+
+        Returns:
+            The first agent that has it. Its ``mind`` holds its memories, and its ``planner`` its plans.
+
+        Raises:
+            InputError: Nobody in this run has that name.
+        """
         for resident in self.residents:
             if name.casefold() in (resident.name.casefold(), resident.first_name.casefold()):
                 return resident
@@ -153,7 +202,7 @@ class Town(LLMModel):
         return math.ceil(round(self.params.hours * 60 / MINUTES_PER_STEP, 6))  # type: ignore[no-any-return]
 
     def summary(self) -> dict[str, Any]:
-        return super().summary() | self.chronicle.summary()
+        return super().summary() | self.records.summary()
 
     @classmethod
     def viewer(cls) -> type["Viewer"]:

@@ -20,7 +20,7 @@ TOKENS_PER_TURN = 60
 TURN = timedelta(minutes=1)
 
 
-class Line(NamedTuple):
+class Utterance(NamedTuple):
     speaker: Resident
     hearer: Resident
     words: str
@@ -38,7 +38,7 @@ class Talk(NamedTuple):
     """``heard`` holds the hearer's memory of each line."""
 
     place: str | None
-    lines: list[Line]
+    lines: list[Utterance]
     heard: list[Memory]
 
 
@@ -61,7 +61,7 @@ async def wants_to_talk(resident: Resident, other: Resident) -> bool:
 async def converse(first: Resident, second: Resident) -> Talk:
     """Take turns until one has had enough, repeats a line or finds no words, or the turns run out."""
     model = first.model
-    lines: list[Line] = []
+    lines: list[Utterance] = []
     scenes = dict(zip((first, second), await together(_scene(first, second), _scene(second, first)), strict=True))
     speaker, hearer = first, second
     while len(lines) < model.params.max_turns and (line := await _speak(speaker, hearer, scenes[speaker], lines)):
@@ -89,7 +89,7 @@ async def _scene(resident: Resident, other: Resident) -> Scene:
     return Scene(opening, news)
 
 
-async def _speak(speaker: Resident, hearer: Resident, scene: Scene, lines: list[Line]) -> Line | None:
+async def _speak(speaker: Resident, hearer: Resident, scene: Scene, lines: list[Utterance]) -> Utterance | None:
     model, mind, turn = speaker.model, speaker.mind, len(lines)
     so_far = "\n".join([scene.opening, *(f'{line.speaker.first_name}: "{line.words}"' for line in lines)])
     with mind.attempt("talk", model.now):
@@ -118,11 +118,11 @@ async def _speak(speaker: Resident, hearer: Resident, scene: Scene, lines: list[
         if not any(SequenceMatcher(None, words, line.words, autojunk=False).ratio() > REPEAT for line in lines):
             if topic:
                 speaker.told.add((hearer, topic))
-            return Line(speaker, hearer, words, topic is not None)
+            return Utterance(speaker, hearer, words, topic is not None)
     return None
 
 
-async def _take_in(resident: Resident, other: Resident, lines: list[Line]) -> list[Memory]:
+async def _take_in(resident: Resident, other: Resident, lines: list[Utterance]) -> list[Memory]:
     """Remember each line and any introduction, learn of the places named, and react to what is new."""
     if not lines:
         return []
@@ -141,7 +141,7 @@ async def _take_in(resident: Resident, other: Resident, lines: list[Line]) -> li
     return memories
 
 
-async def _remember(resident: Resident, line: Line) -> Memory:
+async def _remember(resident: Resident, line: Utterance) -> Memory:
     model, own = resident.model, line.speaker is resident
     people: dict[str, Any] = {"speaker": line.speaker.first_name, "hearer": line.hearer.first_name}
     details: dict[str, Any] = {"source": line.speaker.name, "importance": ROUTINE_IMPORTANCE if own else None}

@@ -38,7 +38,7 @@ class TownViewer(Viewer):
         return {"n": Slider(1, 25, 1), "hours": Slider(1, 48, 1), "talk": [False, True], "reflection": [False, True]}
 
     def view(self) -> View:
-        town, spreads = self.model, self.model.chronicle.spreads
+        town, spreads = self.model, self.model.records.spreads
         crowds: dict[Any, list[Resident]] = defaultdict(list)
         for each in town.residents:
             crowds[each.point].append(each)
@@ -67,7 +67,7 @@ class TownViewer(Viewer):
 
     def _news(self, resident: Resident) -> tuple[str, str]:
         """A colour, and the initial of each fact that the resident knows."""
-        known = [spread for spread in self.model.chronicle.spreads if resident.name in spread.knowers]
+        known = [spread for spread in self.model.records.spreads if resident.name in spread.knowers]
         was_told = known and all(spread.knowers[resident.name].teller for spread in known)
         kind = "was told some" if was_told else "began with news" if known else "knows none"
         return LEGEND[kind], "".join(_initial(spread.name) for spread in known[:3])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field
 
-from llmabm.errors import InputError
+from llmabm.errors import InputError, LLMABMError, unusable
 from llmabm.llm.local import memory, precision
 from llmabm.llm.local.files import ModelFiles, locate, remembered
 from llmabm.llm.protocol import Backend, Embedding, EmbedRequest, Request, ScoreRequest, Scores, Text, TextRequest
@@ -50,9 +50,19 @@ class LocalLLM(Backend):
 
     Args:
         model: A name on the Hugging Face hub, or a folder.
-        **options: ``dtype`` (auto, float32, bfloat16, float16, int8 or int4), ``device`` (auto, cpu, mps or cuda),
-            ``revision``, ``mode`` (auto or sampled), ``prune``, ``prefix_cache_mb`` and ``batch_size``.
-            docs/local.md explains each.
+        **options: Any of the following.
+
+    Keyword Args:
+        dtype: "auto" (by size and free memory), "float32", "bfloat16", "float16", "int8" or "int4".
+        device: "auto", "cpu", "mps", "cuda" or such as "cuda:1".
+        revision: A hub commit, branch or tag. By default, the first one downloaded.
+        mode: "auto", or "sampled" to generate and parse each decision.
+        prune: Estimate the end of the answer for options less likely than this, up to 0.1. By default, 0.
+        prefix_cache_mb: Memory for prompts' attention state, kept between batches.
+        batch_size: Requests computed, and stored, at a time. By default, 64.
+
+    Raises:
+        InputError: An option is wrong.
 
     >>> str(LocalLLM("HuggingFaceTB/SmolLM2-360M-Instruct", dtype="bfloat16"))
     'hf:HuggingFaceTB/SmolLM2-360M-Instruct (dtype=bfloat16)'
@@ -128,10 +138,14 @@ class LocalLLM(Backend):
         return precision.automatic(self._files, device) if dtype == "auto" else dtype
 
     def _engine(self) -> "Engine":
-        if not self._files.is_causal:
-            raise InputError(f"{self.model} is a {self._files.architecture}, but agents need a causal language model.")
-        with _LOADING, self._memory_guard():
-            return _load(self._files, self._dtype, self.options.device, self.options.prefix_cache_mb)
+        try:
+            if not self._files.is_causal:
+                kind = self._files.architecture
+                raise InputError(f"{self.model} is a {kind}, but agents need a causal language model.")
+            with _LOADING, self._memory_guard():
+                return _load(self._files, self._dtype, self.options.device, self.options.prefix_cache_mb)
+        except LLMABMError as error:
+            raise unusable(self.name, error) from error.__cause__
 
     def _memory_guard(self) -> contextlib.AbstractContextManager[None]:
         advice = f"{precision.advice(self._files, self._dtype)} A lower batch_size or prefix_cache_mb also helps."

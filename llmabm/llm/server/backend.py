@@ -13,6 +13,7 @@ from pydantic import Field, field_validator, model_validator
 
 from llmabm.errors import Adapted, BackendError, InputError, TransientError
 from llmabm.llm.protocol import (
+    NO_LOGPROBS,
     Backend,
     Embedding,
     EmbedRequest,
@@ -29,7 +30,6 @@ from llmabm.llm.server.logprobs import option_logprobs
 from llmabm.parameters import Settings, label
 
 OPENAI_URL = "https://api.openai.com/v1"
-_NO_LOGPROBS = "The server gave no log-probabilities, so decisions were sampled and parsed."
 _OWN_FIELDS = {"model", "messages", "temperature", "top_p", "seed", "n", "stream", "logprobs", "top_logprobs"}
 _OWN_FIELDS |= {"max_tokens", "max_completion_tokens"}
 
@@ -69,6 +69,28 @@ class ServerOptions(Settings):
 class ServerLLM(Backend):
     """A model behind an OpenAI-compatible API. The key comes from the environment, and is never stored.
 
+    Args:
+        model: The server's name for it.
+        base_url: Such as "http://localhost:8000/v1". By default, ``OPENAI_BASE_URL`` or else OpenAI's own.
+        **options: Any of the following.
+
+    Keyword Args:
+        mode: "auto", or "sampled" to generate and parse each decision.
+        server: "auto" (ask it), "openai", "ollama", "llama.cpp", "vllm" or "other".
+        extra: More fields for each request, as a dictionary or JSON.
+        reasoning_tokens: Added to each reply's limit, for models that think first. By default, 0.
+        concurrency: Calls in flight. By default, 8.
+        requests_per_minute: A limit, to which calls are spaced evenly.
+        tokens_per_minute: Likewise, with each call's tokens at their upper bound.
+        retries: Further attempts at a call. By default, 5.
+        timeout: Seconds to wait for each. By default, 120.
+        key_variable: The environment variable that holds the key. By default, ``OPENAI_API_KEY``.
+        price_in: Dollars per million prompt tokens. By default, what genai-prices lists.
+        price_out: Dollars per million completion tokens.
+
+    Raises:
+        InputError: An option or the URL is wrong.
+
     >>> str(ServerLLM("qwen3", "http://localhost:11434/v1", concurrency=2))
     'openai:qwen3@http://localhost:11434/v1'
     """
@@ -86,7 +108,6 @@ class ServerLLM(Backend):
         self.concurrency, self.retries = self.options.concurrency, self.options.retries
         self.requests_per_minute = self.options.requests_per_minute
         self.tokens_per_minute = self.options.tokens_per_minute
-        self._has_scored = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_connection"}
@@ -131,26 +152,14 @@ class ServerLLM(Backend):
         try:
             reply, notes = self._post("/chat/completions", lambda: self._dialect.chat(request))
         except _NoLogprobs:
-            self._note_no_scores()
-            return Scores((), notes=(_NO_LOGPROBS,))
+            return Scores((), notes=(NO_LOGPROBS,))
         with self._reading():
             choice = reply["choices"][0]
             first = ((choice.get("logprobs") or {}).get("content") or [{}])[0]
             top = [(str(entry["token"]), float(entry["logprob"])) for entry in first.get("top_logprobs") or []]
-            receipt = self._receipt(request, reply, notes if top else [*notes, _NO_LOGPROBS])
-        if top:
-            self._expect_scores()
-        else:
-            self._note_no_scores()
+            receipt = self._receipt(request, reply, notes if top else [*notes, NO_LOGPROBS])
         logprobs = option_logprobs(top, request.options)
         return Scores(logprobs, raw="" if logprobs else json.dumps(top or choice), **receipt)
-
-    def _expect_scores(self) -> None:
-        self._has_scored = True
-
-    def _note_no_scores(self) -> None:
-        if not self._has_scored:
-            self.scores = False
 
     def _generate(self, request: TextRequest) -> Text:
         reply, notes = self._post("/chat/completions", lambda: self._dialect.chat(request))
@@ -241,7 +250,7 @@ class ServerLLM(Backend):
 
     @functools.cached_property
     def _connection(self) -> Connection:
-        return Connection(self.url, self.options.key_variable, self.options.timeout)
+        return Connection(self.name, self.url, self.options.key_variable, self.options.timeout)
 
     @functools.cached_property
     def _dialect(self) -> Dialect:

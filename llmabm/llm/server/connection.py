@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from llmabm.errors import BackendError, InputError, TransientError
+from llmabm.errors import BackendError, InputError, TransientError, unusable
 
 _QUOTA = re.compile(r"insufficient.(quota|credit|balance)|exceeded your current quota|billing.hard.limit", re.I)
 _CONTEXT = re.compile(r"context.(length|size|window)|prompt is too long", re.I)
@@ -25,15 +25,15 @@ class Refused(BackendError):
 
 
 class Connection:
-    def __init__(self, url: str, key_variable: str, timeout: float) -> None:
+    def __init__(self, name: str, url: str, key_variable: str, timeout: float) -> None:
         import openai  # It takes a second to import, and local runs never need it.
 
-        self.url, self._key_variable = url, key_variable
+        self._name, self.url, self._key_variable = name, url, key_variable
         self._key = os.environ.get(key_variable, "").strip()
         if not self._key and urlsplit(url).hostname == "api.openai.com":
-            raise InputError(f"{url} needs a key. Put it in the environment variable {key_variable}.")
+            raise unusable(name, InputError(f"{url} needs a key. Put it in the environment variable {key_variable}."))
         if not re.fullmatch(r"[!-~]*", self._key):
-            raise InputError(f"{key_variable} holds a space or a character that no key has.")
+            raise unusable(name, InputError(f"{key_variable} holds a space or a character that no key has."))
         self._sdk = openai
         self._client = openai.OpenAI(base_url=url, api_key=self._key or "none", timeout=timeout, max_retries=0)
 
@@ -65,7 +65,8 @@ class Connection:
                 raise failure from None
             return []
         except self._sdk.APIError as error:
-            raise TransientError(str(self._lost(error))) from None
+            lost = self._lost(error)
+            raise unusable(lost._unusable, TransientError(str(lost))) from None
         except ValueError:
             return []
         entries = page.get(key) if isinstance(page, dict) else None
@@ -76,7 +77,9 @@ class Connection:
             return TransientError(f"{self.url} did not answer within the LLM option timeout.", maybe_billed=True)
         cause = error.__cause__ or error
         message = f"No reply from {self.url}: {self._redact(str(cause)).rstrip('.')}."
-        return TransientError(message, maybe_billed=type(cause).__name__ != "ConnectError")
+        if type(cause).__name__ == "ConnectError":
+            return unusable(self._name, TransientError(message))
+        return TransientError(message, maybe_billed=True)
 
     def _failure(self, status: int, body: object, headers: Mapping[str, str]) -> Exception:
         fields = body if isinstance(body, dict) else {}
@@ -85,13 +88,14 @@ class Connection:
         said = f"{self.url} answered {status}: {words[:300].rstrip('.')}."
         if status == 401:  # Its text is left out, since servers quote part of the key in it.
             problem = "refused the key in" if self._key else "needs a key in"
-            return BackendError(f"{self.url} {problem} {self._key_variable} (401, authentication failed).")
+            said = f"{self.url} {problem} {self._key_variable} (401, authentication failed)."
+            return unusable(self._name, BackendError(said))
         if status == 402 or _QUOTA.search(whole):
-            return BackendError(f"The account's quota is spent. {said}")
+            return unusable(self._name, BackendError(f"The account's quota is spent. {said}"))
         if status in (408, 409, 425, 429) or status >= 500:
             return TransientError(said, _retry_after(headers))
         if status == 404 or _NO_MODEL.search(words):
-            return InputError(f"Unknown model, or a wrong base URL (most end in /v1). {said}")
+            return unusable(self._name, InputError(f"Unknown model, or a wrong base URL (most end in /v1). {said}"))
         if _CONTEXT.search(whole):
             return InputError(f"A prompt is longer than the model's context. {said}")
         if status in (400, 403, 422):

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from llmabm import Findings, Parameters, Results
 from llmabm.models.debate.exact.scoring import Scorer, ScoringModel
-from llmabm.models.debate.parameters import MOST_ROUNDS, DebateParameters
+from llmabm.models.debate.params import MOST_ROUNDS, DebateParameters
 from llmabm.models.debate.tasks import Symbols
 from llmabm.theory import peer_lists
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from llmabm import Findings, InputError, Results
 from llmabm.models.debate import society
 from llmabm.models.debate.exact.scoring import Scorer, ScoringModel
-from llmabm.models.debate.parameters import DebateParameters
+from llmabm.models.debate.params import DebateParameters
 from llmabm.models.debate.tasks import TASKS, Symbols
 from llmabm.theory import peer_lists
 

@@ -9,7 +9,7 @@ from llmabm import Findings, LLMModel, Plot, Results
 from llmabm.models.debate import analysis, plots, society
 from llmabm.models.debate.exact.outcomes import Group, sampling_error, spin_twin
 from llmabm.models.debate.exact.scoring import table_of
-from llmabm.models.debate.parameters import DebateParameters, headcount
+from llmabm.models.debate.params import DebateParameters, headcount
 from llmabm.results import describe
 
 METHODS = (

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from llmabm import LLMModel
-from llmabm.models.debate.parameters import DebateParameters
+from llmabm.models.debate.params import DebateParameters
 from llmabm.models.debate.tasks.base import Task
 
 SCENARIOS = tomllib.loads(Path(__file__).with_name("scenarios.toml").read_text(encoding="utf-8"))["scenario"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar, TypeVar
 
 from llmabm import InputError, LLMModel
-from llmabm.models.debate.parameters import DebateParameters
+from llmabm.models.debate.params import DebateParameters
 
 T = TypeVar("T")
 

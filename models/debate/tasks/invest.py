@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from llmabm import InputError, LLMModel
-from llmabm.models.debate.parameters import DebateParameters
+from llmabm.models.debate.params import DebateParameters
 from llmabm.models.debate.tasks.base import Task
 from llmabm.tables import MISSING, column_name, dates, numbers, read_table, row_error
 
@@ -67,7 +67,8 @@ class Investment(Task):
     def measures(self, picks: Sequence[str]) -> dict[str, float | None]:
         found: dict[str, float | None] = {}
         named = [("us", "us_share", "us_excess"), ("tech", "tech_share", "tech_excess")]
-        for trait, level, excess in named + [("return", "return", "excess_return")] * bool(self.params.prices):
+        priced = [("return", "return", "excess_return")] if self.params.prices else []
+        for trait, level, excess in named + priced:
             held, offered = (fmean(self._menu[name][trait] for name in names) for names in (picks, self.options))
             found |= {level: held, excess: held - offered}
         return found

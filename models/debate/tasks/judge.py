@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from llmabm import InputError, LLMAgent, LLMModel
 from llmabm.errors import unknown
-from llmabm.models.debate.parameters import DebateParameters
+from llmabm.models.debate.params import DebateParameters
 from llmabm.models.debate.tasks.base import Task
 from llmabm.tables import read_records
 

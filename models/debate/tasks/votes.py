@@ -10,10 +10,18 @@ from llmabm.tables import read_table, row_error
 
 
 def judge_biases(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """From a table of ``model_a``, ``model_b``, ``judge`` and ``winner``, a row for each judge.
+    """Measure self-preference and position bias in a table of votes on pairs of answers.
 
-    ``picked_first`` is the share of its votes that name the first answer. Each other column is a model's share of
-    wins, with a tie as half.
+    Args:
+        path: A table with a row a vote. ``model_a`` wrote the first answer and ``model_b`` the second, ``judge``
+            voted, and ``winner`` is "model_a", "model_b" or "tie".
+
+    Returns:
+        A row for each judge. ``picked_first`` is the share of all its votes that name the first answer. Each other
+        column is a model's share of wins, with a tie as half, or NaN if the judge never saw that model.
+
+    Raises:
+        InputError: The file cannot be read, a column is missing, or a winner is unknown.
     """
     votes = read_table(Path(path), ["model_a", "model_b", "judge", "winner"])
     first = votes["winner"].str.lower().map(VOTE)

@@ -108,7 +108,7 @@ class SelfInterview(LLMModel):
     def analyse(cls, results: Results) -> Findings:
         statements, samples = [], {}
         for values, part in results.split(results.varied):
-            label = f"{describe(values)}: " * bool(values)
+            label = f"{describe(values)}: " if values else ""
             made, wanted = part.model["questions"].min(), part.parameters["questions"]
             answered, missing = part.runs["examples"].sum(), part.runs["missing"].sum()
             statements.append(f"{label}{answered} answers to {made} questions; {missing} more had no usable reply.")

@@ -1,0 +1,1 @@
+"""A run folder: reading it, and filling its tables from a model."""

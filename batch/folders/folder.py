@@ -1,0 +1,166 @@
+"""Reading a run folder."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from llmabm import InputError
+from llmabm.batch.folders.tables import plain, read_table
+from llmabm.errors import unknown
+from llmabm.files import write_whole
+from llmabm.llm import records
+from llmabm.llm.store import CallStore
+
+FORMAT = 1
+MANIFEST, CALLS, SUMMARY, REPORT = "manifest.json", "calls.sqlite", "summary.json", "report.html"
+TABLE_NAME = "[a-z0-9_]{1,60}"
+_MANIFEST_FIELDS = {
+    **dict.fromkeys(["study", "parameters", "vary", "prompts", "versions", "text_columns"], dict),
+    **{"format": int, "seed": int, "seeds": list, "kind": str, "status": str},
+}
+
+
+class RunFolder:
+    """A run or sweep on disk, as ``open_run`` gives it. Each table is read when it is first used.
+
+    ``manifest`` says what was run, on what, and what it cost.
+
+    Args:
+        path: The folder.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not (path / MANIFEST).is_file():
+            raise InputError(f"{path} is not a run folder: it has no {MANIFEST}.")
+        self.manifest = read_json(path / MANIFEST)
+        version = self.manifest.get("format")
+        if isinstance(version, int) and version > FORMAT:
+            raise InputError(f"{path} has format {version}, from a newer llmabm. Upgrade to open it.")
+        for name, kind in _MANIFEST_FIELDS.items():
+            if not isinstance(self.manifest.get(name), kind):
+                raise InputError(f"{path / MANIFEST} is damaged: it has no valid {name!r}.")
+        self.own_tables: dict[str, list[str]] = self.manifest.get("tables", {})
+        """The columns of each table that the model keeps itself."""
+        if not (isinstance(self.own_tables, dict) and all(re.fullmatch(TABLE_NAME, name) for name in self.own_tables)):
+            raise InputError(f"{path / MANIFEST} is damaged: it has no valid 'tables'.")
+
+    @property
+    def finished(self) -> bool:
+        """Whether every run has ended, and every table and the report are there."""
+        tables = ["model.csv", "agents.csv", *(f"{name}.jsonl" for name in self.own_tables)]
+        if self.manifest["kind"] == "sweep":
+            tables.append("results.csv")
+        present = all((self.path / name).exists() for name in [CALLS, SUMMARY, REPORT, *tables])
+        return present and self.manifest["status"] == "finished"
+
+    @cached_property
+    def model(self) -> pd.DataFrame:
+        """A row a step."""
+        return self._table("model")
+
+    @cached_property
+    def agents(self) -> pd.DataFrame:
+        """A row an agent and step."""
+        return self._table("agents")
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """A row a run: the varied parameters, the seed and the summary's numbers."""
+        if self.manifest["kind"] == "sweep":
+            return self._table("results")
+        return pd.DataFrame([{"run": 0, "seed": self.manifest["seed"]} | self.summary["numbers"]])
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """The report's numbers, table, statements, cautions and methods."""
+        if not (self.path / SUMMARY).exists():
+            raise InputError(f"{self.path} has no summary, because its run has not finished.")
+        return read_json(self.path / SUMMARY)
+
+    @cached_property
+    def calls(self) -> pd.DataFrame:
+        """A row a question, with its messages and reply."""
+        return pd.DataFrame(self.iter_calls(), columns=records.FIELDS)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """One of the model's own tables.
+
+        Args:
+            name: One of ``own_tables``, such as the town's "memories".
+
+        Returns:
+            Its rows. In a sweep they begin with ``run``.
+
+        Raises:
+            InputError: There is no such table, or its file is damaged.
+        """
+        if name not in self.own_tables:
+            raise unknown("table", name, self.own_tables)
+        path = self.path / f"{name}.jsonl"
+        try:
+            with path.open("rb") as lines:
+                return pd.DataFrame([json.loads(line) for line in lines], columns=self.own_tables[name])
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read {path}: {error}. `llmabm replay` rebuilds it.") from None
+
+    def iter_calls(self) -> Iterator[dict[str, Any]]:
+        with self.store() as store:
+            yield from records.calls(store)
+
+    def store(self) -> contextlib.closing[CallStore]:
+        if not (self.path / CALLS).is_file():
+            raise InputError(f"{self.path} has no {CALLS}.")
+        return contextlib.closing(CallStore(self.path / CALLS, read_only=True))
+
+    def _table(self, name: str) -> pd.DataFrame:
+        path = self.path / f"{name}.csv"
+        if not path.exists() and self.manifest["status"] != "finished":
+            return pd.DataFrame()
+        return read_table(path, self.manifest["text_columns"].get(name, []))
+
+
+def open_run(path: str | os.PathLike[str]) -> RunFolder:
+    """Open a run or sweep folder. This needs no model, and runs no code that the folder names.
+
+    Args:
+        path: The folder, finished or not.
+
+    Returns:
+        Its tables, manifest and summary.
+
+    Raises:
+        InputError: It is not a run folder, is damaged, or is from a newer llmabm.
+
+    Example::
+
+        demo = open_run("runs/demo")
+        demo.results.groupby("temperature")["abs_m"].mean()
+    """
+    return RunFolder(Path(path))
+
+
+def remove_tables(path: Path, own: Iterable[str]) -> None:
+    for name in "model.csv", "agents.csv", "results.csv", *(f"{name}.jsonl" for name in own):
+        (path / name).unlink(missing_ok=True)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        data = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path} is damaged: it does not hold a JSON object.")
+    return data
+
+
+def write_json(path: Path, data: dict[str, Any]) -> None:
+    write_whole(path, (json.dumps(plain(data), indent=2) + "\n").encode())

@@ -1,0 +1,139 @@
+"""From a study's name, or ``file.py:Class``, to a model class that can be run."""
+
+import functools
+import hashlib
+import importlib.util
+import inspect
+import pkgutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from llmabm import InputError, LLMModel, Parameters
+from llmabm.batch.plans.user_code import UserCode, user_code
+from llmabm.competence import SKILLS
+from llmabm.errors import unknown
+from llmabm.models import STUDIES
+
+USER_MODULE = "llmabm_user_"
+_RESERVED = {"llm", "llm_options", "prompts", "session", "rng", "run", "runs", "vary"}
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    model: type[LLMModel]
+    file: Path | None
+
+    @property
+    def built_in(self) -> bool:
+        return self.name in STUDIES
+
+    @property
+    def description(self) -> str:
+        return (self.model.__doc__ or "").strip().partition("\n")[0]
+
+    def presets(self) -> dict[str, Path]:
+        """The config files in a ``presets`` folder beside the model's file."""
+        return {path.stem: path for path in sorted(self.file.parent.glob("presets/*.toml"))} if self.file else {}
+
+    def code(self) -> UserCode | None:
+        return user_code(self.file, self.model.__module__) if self.file and not self.built_in else None
+
+    def record(self) -> dict[str, Any]:
+        """How a manifest names this study. A user's file is pinned by its hash, as are those that it imports."""
+        return {"name": self.name, "behaviour_version": self.model.behaviour_version} | self._hashes
+
+    @functools.cached_property
+    def _hashes(self) -> dict[str, Any]:
+        """Taken once, so that an edit during a run does not pass for the code that ran."""
+        if not self.file or self.built_in:
+            return {"source_sha256": None}
+        code = self.code()
+        others = {name: text for name, text in code.files.items() if name != code.main} if code else {}
+        return {
+            "source_sha256": hashlib.sha256(self.file.read_bytes()).hexdigest(),
+            "imports_sha256": {name: hashlib.sha256(text).hexdigest() for name, text in others.items()},
+        }
+
+
+def load_study(study: str | type[LLMModel]) -> Study:
+    model: Any = study
+    if isinstance(study, str):
+        if study in STUDIES:
+            model = pkgutil.resolve_name(STUDIES[study])
+        elif ".py" in study:
+            model = _from_file(study)
+        else:
+            raise InputError(f"{unknown('study', study, STUDIES)} Name your own model as file.py:Class.")
+    if not (inspect.isclass(model) and issubclass(model, LLMModel)):
+        raise InputError(f"{study} is not a subclass of llmabm.LLMModel.")
+    _check(model)
+    try:
+        file: Path | None = Path(inspect.getfile(model))
+    except (TypeError, OSError):
+        file = None
+    file = file if file and file.is_file() else None
+    # Only a study of the same class name is imported to compare, so one study's start-up never pays for another's.
+    namesakes = {name: target for name, target in STUDIES.items() if target.endswith(f":{model.__name__}")}
+    built_in = [name for name, target in namesakes.items() if model is pkgutil.resolve_name(target)]
+    return Study(built_in[0] if built_in else f"{file.name if file else ''}:{model.__name__}", model, file)
+
+
+def import_file(file: str | Path) -> ModuleType:
+    path = Path(file).expanduser().resolve()
+    spec = importlib.util.spec_from_file_location(USER_MODULE + path.stem.replace(".", "_"), path)
+    if not path.is_file() or not spec or not spec.loader:
+        raise InputError(f"There is no file {file}.")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))  # So that it can import the files beside it.
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise InputError(f"Cannot import {file}: {user_fault(error) or error}") from error
+    return module
+
+
+def _from_file(target: str) -> Any:
+    path_text, _, name = target.rpartition(":")
+    if not path_text.endswith(".py"):
+        raise InputError(f"Name the class too, as in {target.partition('.py')[0]}.py:MyModel.")
+    module = import_file(path_text)
+    models = [key for key, value in vars(module).items() if inspect.isclass(value) and issubclass(value, LLMModel)]
+    if not hasattr(module, name):
+        raise unknown(f"class in {path_text}:", name, [key for key in models if key != "LLMModel"])
+    return getattr(module, name)
+
+
+def user_fault(error: BaseException) -> str | None:
+    """An error as one line that points into the user's own file, if it passed through one."""
+    place, trace = None, error.__traceback__
+    while trace:
+        if trace.tb_frame.f_globals.get("__name__", "").startswith(USER_MODULE):
+            place = f"{Path(trace.tb_frame.f_code.co_filename).name}, line {trace.tb_lineno}"
+        trace = trace.tb_next
+    return place and f"{type(error).__name__}: {error} ({place})"
+
+
+def _check(model: type[LLMModel]) -> None:
+    name = model.__name__
+    if not (inspect.isclass(model.Params) and issubclass(model.Params, Parameters)):
+        raise InputError(f"{name}.Params must be a subclass of llmabm.Parameters.")
+    if taken := _RESERVED & model.Params.model_fields.keys():
+        raise InputError(f"{name} cannot have a parameter named {min(taken)!r}: llmabm uses that name.")
+    if isinstance(model.needed_skills, str):
+        raise InputError(f"{name}.needed_skills must be a list of names, such as [{model.needed_skills!r}].")
+    for skill in model.needed_skills:
+        if skill not in SKILLS:
+            raise unknown(f"skill in {name}.needed_skills:", skill, SKILLS)
+    arguments = list(inspect.signature(model.__init__).parameters.values())[1:]
+    own = [arg.name for arg in arguments if arg.kind not in (arg.VAR_KEYWORD, arg.VAR_POSITIONAL)]
+    if set(own) - _RESERVED or not any(arg.kind == arg.VAR_KEYWORD for arg in arguments):
+        raise InputError(
+            f"Write {name}.__init__(self, **kwargs) and call super().__init__(**kwargs) first. Declare parameters "
+            "in a nested `class Params(Parameters)`, and read them from self.params."
+        )
+    if model.total_steps is LLMModel.total_steps and "steps" not in model.Params.model_fields:
+        raise InputError(f"{name} does not say how long it runs. Add `steps: int = 10` to its Params.")

@@ -1,0 +1,59 @@
+"""The files that a user's model is made of: its own, and those beside it that it imports."""
+
+import ast
+import importlib.util
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+
+class UserCode(NamedTuple):
+    """``home`` is the folder that ``modules`` are imported from, and ``files`` are by their path from there."""
+
+    home: Path
+    files: dict[str, bytes]
+    main: str
+    modules: frozenset[str]
+
+
+def user_code(file: Path, module: str) -> UserCode | None:
+    """Every module and package that the file imports from its home, however indirectly. None if it is installed."""
+    if {"site-packages", "dist-packages"} & set(file.parts):
+        return None
+    file = file.resolve()
+    home = file.parents[min(module.count(".") + (file.name == "__init__.py"), len(file.parents) - 1)]
+    paths, modules, names = {file}, set(), [module.partition(".")[0], *_imports(file)]
+    while names:
+        if (name := names.pop()) in modules or name in ("llmabm", "__main__"):
+            continue
+        for place in _places(name):
+            if place.parent == home and place.exists():
+                sources = [path for path in place.rglob("*.py") if path.is_file()] if place.is_dir() else [place]
+                modules.add(name)
+                paths.update(sources)
+                names += [each for source in sources if source.suffix == ".py" for each in _imports(source)]
+    files = {path.relative_to(home).as_posix(): path.read_bytes() for path in sorted(paths)}
+    return UserCode(home, files, file.relative_to(home).as_posix(), frozenset(modules))
+
+
+def _places(name: str) -> list[Path]:
+    try:
+        spec = importlib.util.find_spec(name)
+    except ValueError:  # A module that was made in memory.
+        return []
+    if not spec:
+        return []
+    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location and spec.origin else [])
+    return [Path(place).resolve() for place in places]
+
+
+def _imports(file: Path) -> Iterator[str]:
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):  # A draft in a package, which the model cannot have imported.
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]

@@ -1,0 +1,1 @@
+"""The report and summary of a finished folder."""

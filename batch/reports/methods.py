@@ -1,0 +1,101 @@
+"""The manifest in words: a paragraph that a paper can quote, and what a reader must be warned of."""
+
+import dataclasses
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from llmabm.competence import SKILLS, known
+from llmabm.llm.protocol import LOW_MASS
+from llmabm.results import describe
+from llmabm.versions import writer_of
+
+_QUANTISING_SHIFTS = {"int8": "up to 0.04 on average", "int4": "up to 0.2 on average"}
+
+
+def methods_paragraph(manifest: dict[str, Any], about_model: str, defaults: dict[str, Any]) -> str:
+    given = manifest["parameters"].items()
+    changed = {name: value for name, value in given if name in ("temperature", "top_p") or value != defaults.get(name)}
+    name, mesa = manifest["study"]["name"], manifest["versions"].get("mesa")
+    sentences = [
+        f"We ran the model {name} in {writer_of(manifest)}, on Mesa {mesa}.",
+        about_model,
+        f"It had {describe(changed, longest=400)}; other parameters were at their defaults." if changed else "",
+    ]
+    if manifest["vary"]:
+        varied = (
+            f"{name} over {textwrap.shorten(', '.join(map(str, values)), 400)}"
+            for name, values in manifest["vary"].items()
+        )
+        sentences.append(f"We varied {'; and '.join(varied)}.")
+    if (runs := len(manifest["seeds"])) > 1:
+        sentences.append(
+            f"Each setting was run {runs} times, on one list of seeds that begins with {manifest['seed']}."
+        )
+    else:
+        sentences.append(f"The seed was {manifest['seed']}.")
+    for used in manifest["models"]:
+        sentences += _about_llm(used)
+    sentences.append("Every prompt and reply is stored with the run." if manifest["models"] else "No LLM was asked.")
+    return " ".join(filter(None, sentences))
+
+
+def lacked_skills(models: list[dict[str, Any]], needed: Sequence[str]) -> list[dict[str, Any]]:
+    """Each needed skill that one of a manifest's models is known to lack, with the evidence."""
+    return [
+        {"llm": used["name"], "skill": skill, "meaning": SKILLS[skill].description, **dataclasses.asdict(score)}
+        for used in models
+        for skill, score in known.lacking(used["name"], used["identity"], needed).items()
+    ]
+
+
+def cautions(manifest: dict[str, Any]) -> list[str]:
+    lines = [
+        f"This study needs skill in {each['meaning']}, which {each['llm']} lacks: it got "
+        f"{each['right']} of {each['n']} probes right, where chance gets {each['chance'] * each['n']:.0f}. "
+        "`llmabm competence` tests other models."
+        for each in manifest.get("lacked_skills", [])
+    ]
+    for used in manifest["models"]:
+        if used["fingerprint_changed"]:
+            seen = ", ".join(f"{name} ({count:,} replies)" for name, count in used["fingerprints"].items())
+            lines.append(f"The fingerprint of {used['name']} changed during the run, so the model may have: {seen}.")
+        if used["missing"]:
+            lines.append(f"{used['missing']:,} of the answers from {used['name']} are missing.")
+        if used["low_mass"]:
+            lines.append(
+                f"In {used['low_mass']:,} of {used['scored']:,} scored questions, {used['name']} put under "
+                f"{LOW_MASS:.0%} of its probability on the options. It may not understand the prompt."
+            )
+        if used["scored"] and (dtype := used["identity"].get("dtype")) in ("bfloat16", "float16"):
+            lines.append(
+                f"{used['name']} ran in {dtype}, which can move a log-odds by 0.1 or more before it is divided by "
+                "the temperature. The LLM option dtype=float32 avoids that, in twice the memory."
+            )
+        if (dtype := used["identity"].get("dtype")) in _QUANTISING_SHIFTS:
+            lines.append(
+                f"{used['name']} was quantised to {dtype}. In the models measured, that moved an option's probability "
+                f"by {_QUANTISING_SHIFTS[dtype]}. A low temperature enlarges the error. "
+                "The LLM option dtype=float32 avoids that, in several times the memory."
+            )
+        lines += used["notes"]
+    return list(dict.fromkeys(lines))
+
+
+def _about_llm(used: dict[str, Any]) -> list[str]:
+    identity = used["identity"]
+    pinned = [f"{name} {identity[name]}" for name in ("revision", "dtype") if name in identity]
+    pinned += [f"reported as {name}" for name in used["fingerprints"]]
+    sentences = [f"Agents asked {used['name']}{f' ({pins})' if (pins := ', '.join(pinned)) else ''}."]
+    if used["scored"]:
+        sentences.append(
+            f"For {used['scored']:,} questions it gave each option's log-probability, from which the simulation "
+            f"drew at the stated temperature; the options held {used['mean_mass']:.0%} of the probability on average."
+        )
+    if used["sampled"]:
+        sentences.append(f"For {used['sampled']:,} decisions a reply was sampled and parsed.")
+    sentences.append(
+        f"Retried calls numbered {used['retried']:,}, invalid replies {used['invalid']:,} and missing answers "
+        f"{used['missing']:,}."
+    )
+    return [*sentences, *used["notes"]]

@@ -1,0 +1,95 @@
+"""One attempt at a plan in its folder: the manifest is kept up to date while the tables fill."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from llmabm import LLMABMError, MissingAnswer
+from llmabm.batch.folders.folder import MANIFEST, RunFolder, write_json
+from llmabm.batch.folders.writer import FolderWriter
+from llmabm.batch.plans.plan import Plan
+from llmabm.batch.reports.methods import lacked_skills
+from llmabm.batch.running.failures import FailedRuns
+from llmabm.batch.running.one_run import RunOutput
+from llmabm.llm import Session, records
+from llmabm.llm.budget import Spend
+
+Progress = Callable[[float, Spend], None]
+"""Called now and then with the number of runs done, in fractions, and what has been spent."""
+_SECONDS_BETWEEN_LISTINGS = 10
+
+
+class Attempt:
+    def __init__(
+        self, plan: Plan, out: Path, session: Session, manifest: dict[str, Any], progress: Progress | None
+    ) -> None:
+        self.plan, self.out, self.session, self.manifest = plan, out, session, manifest
+        self.writer = FolderWriter(out, plan.is_sweep, manifest["tables"])
+        self.failed = FailedRuns(plan)
+        self._failed_before: list[dict[str, Any]] = manifest["failed"]
+        self._next_listing = 0.0
+        self._progress = progress
+
+    @contextlib.contextmanager
+    def under_way(self) -> Iterator[None]:
+        """Ends with the report, or with a manifest that says what stopped it."""
+        try:
+            yield
+            self._finish()
+        except BaseException as error:
+            with contextlib.suppress(OSError, LLMABMError):  # A full disk must not hide the first error.
+                self.save(status="stopped", stopped_by=type(error).__name__)
+            raise
+
+    def write(self, output: RunOutput) -> None:
+        """A model that could not be built leaves the last attempt's tables as they were."""
+        self.session.add_to_log(output.log)
+        if output.rows is not None:
+            self.writer.write(output.rows)
+        if not output.error:
+            self.writer.add_result(output.result)
+
+    def advanced(self, runs_done: float) -> None:
+        """Call it after writing rows. The manifest must describe them, for the folder to open after a crash."""
+        if any(self.manifest[name] != value for name, value in self._contents().items()):
+            self.save()
+        elif time.monotonic() > self._next_listing:  # Saving reads the whole log, so failed runs wait their turn.
+            self._next_listing = time.monotonic() + _SECONDS_BETWEEN_LISTINGS
+            if self.manifest["failed"] != self._failed():
+                self.save()
+        self.show_progress(runs_done)
+
+    def show_progress(self, runs_done: float) -> None:
+        if self._progress:
+            self._progress(runs_done, self.session.ledger.spent)
+
+    def save(self, **changes: Any) -> None:
+        manifest, store = self.manifest, self.session.store
+        manifest.update(changes | self._contents(), failed=self._failed())
+        manifest.update(models=records.provenance(store), usage=dataclasses.asdict(self.session.ledger.spent))
+        manifest.update(inputs=store.input_hashes())
+        write_json(self.out / MANIFEST, manifest)
+
+    def _contents(self) -> dict[str, Any]:
+        """Nothing, while the folder's tables are still the last attempt's."""
+        writer = self.writer
+        return {"text_columns": writer.text_columns, "tables": dict(writer.own_tables)} if writer.begun else {}
+
+    def _failed(self) -> list[dict[str, Any]]:
+        return self._failed_before if self._failed_before and not self.writer.begun else self.failed.record()
+
+    def _finish(self) -> None:
+        from llmabm.batch.reports.report import write_report  # matplotlib is slow to import.
+
+        self.save()
+        for used in self.manifest["models"]:
+            if used["missing"] and not used["answered"]:
+                (self.out / "results.csv").unlink(missing_ok=True)
+                raise MissingAnswer(f"No reply from {used['name']} held a usable answer.")
+        if "lacked_skills" not in self.manifest:
+            self.save(lacked_skills=lacked_skills(self.manifest["models"], self.plan.study.model.needed_skills))
+        write_report(self.plan, RunFolder(self.out), self.writer.results)
+        write_json(self.out / MANIFEST, self.manifest | {"status": "finished"})

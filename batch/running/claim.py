@@ -1,0 +1,112 @@
+"""Taking a folder for a plan: a new one, or one that the same plan began."""
+
+import contextlib
+import itertools
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from llmabm import InputError
+from llmabm.batch.folders.folder import CALLS, MANIFEST, RunFolder, remove_tables
+from llmabm.batch.plans.config import Config
+from llmabm.batch.plans.plan import Plan, make_plan, recorded_plan
+from llmabm.batch.plans.studies import Study
+from llmabm.files import held
+from llmabm.llm.inputs import file_hash
+from llmabm.versions import writer_of
+
+
+def plan_for(study: Study, config: Config, out: Path | None, *, is_sweep: bool) -> Plan:
+    """Where no LLM is named, a folder that was begun on one of the study's former defaults goes on with it."""
+    if not (config.settings.get("llm") or "llm" in config.vary):
+        for llm in study.model._former_default_llms:
+            former = make_plan(study, replace(config, settings=config.settings | {"llm": llm}), is_sweep=is_sweep)
+            if ((path := out or default_folder(former)) / MANIFEST).exists():
+                folder = RunFolder(path)
+                if folder.manifest["llm"] == former.settings["llm"] and (out or not folder.finished):
+                    warnings.warn(f"{path} was begun on {llm}, and keeps that model.", stacklevel=3)
+                    return former
+    return make_plan(study, config, is_sweep=is_sweep)
+
+
+def default_folder(plan: Plan) -> Path:
+    """Named after the settings. It is numbered where an earlier version of the model's code has finished them."""
+    name = f"{plan.study.name.rpartition(':')[2].lower()}-{plan.digest()}"
+    folders = (Path("runs", name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
+    return next(out for out in folders if not ((out / MANIFEST).exists() and _has_other_code(RunFolder(out), plan)))
+
+
+@contextlib.contextmanager
+def claim(out: Path, plan: Plan, replay_of: str | None) -> Iterator[RunFolder | None]:
+    """Hold ``out`` against other processes. Yields what is already there, if it is worth resuming."""
+    if not (out / MANIFEST).exists() and any(out.glob("[!.]*")):
+        raise InputError(f"{out} holds other files and is not a run folder. Choose another --out.")
+    with held(out, "running"):
+        earlier = RunFolder(out) if (out / MANIFEST).exists() else None
+        if earlier and (difference := _difference(earlier, plan, replay_of)):
+            if not holds_nothing(earlier):
+                raise InputError(f"{out} holds another run: {difference}. Choose another --out.")
+            discard(out)
+            earlier = None
+        yield earlier
+
+
+def holds_nothing(folder: RunFolder) -> bool:
+    """Whether a run ended before its first reply, and before it had taken a step."""
+    if folder.manifest["status"] == "finished" or len(folder.model) > 1 or any(folder.agents.get("step", [])):
+        return False
+    if (folder.path / "results.csv").exists():
+        return False
+    if not (folder.path / CALLS).exists():
+        return True
+    with folder.store() as store:
+        return not store.has_replies()
+
+
+def discard(out: Path) -> None:
+    remove_tables(out, RunFolder(out).own_tables)
+    for name in CALLS, f"{CALLS}-wal", f"{CALLS}-shm", MANIFEST:
+        (out / name).unlink(missing_ok=True)
+
+
+def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | None:
+    manifest, wanted = earlier.manifest, plan.record()
+    study = manifest["study"]
+    if study.get("name") != plan.study.name:
+        return f"its study is {study.get('name')}"
+    if study.get("behaviour_version") != plan.study.model.behaviour_version:
+        return f"{writer_of(manifest)} wrote it, and the study's behaviour has changed since"
+    if _has_other_code(earlier, plan):
+        return "the model's code has changed since it finished (`llmabm replay --model` reuses its replies)"
+    if manifest.get("replay_of") != replay_of:
+        return "its replies come from elsewhere"
+    for path, digest in manifest.get("inputs", {}).items():
+        if not replay_of and Path(path).expanduser().is_file() and file_hash(path) != digest:
+            return f"{path} has changed since it was read"
+    try:
+        had = recorded_plan(plan.study, manifest, str).record()
+    except InputError as error:
+        return f"its settings no longer fit the model ({error})"
+    before, after = _flat(had), _flat(wanted)
+    changed = [name for name in before | after if before.get(name) != after.get(name)]
+    return f"its {changed[0]} is {before.get(changed[0])!r}, not {after.get(changed[0])!r}" if changed else None
+
+
+def _has_other_code(earlier: RunFolder, plan: Plan) -> bool:
+    """An unfinished run may go on with mended code, since resuming rebuilds every table from the start."""
+    had, has = earlier.manifest["study"], plan.study.record()
+    return earlier.manifest["status"] == "finished" and any(had.get(key, has[key]) != has[key] for key in has)
+
+
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    return {
+        **{name: record[name] for name in ("kind", "llm", "seed")},
+        "number of runs": len(record["seeds"]),
+        "list of varied settings": list(record["vary"]),
+        **record["parameters"],
+        **record["vary"],
+        **{f"prompt {name}": text for name, text in record["prompts"].items()},
+        "list of seeds": record["seeds"],
+    }

@@ -1,0 +1,87 @@
+"""One run of a sweep, in this process or on a worker. It gives all of its rows, or none and an error."""
+
+import itertools
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import NoneType
+from typing import Any, NamedTuple, Self
+
+from llmabm import LLMABMError, LLMModel, MissingAnswer, errors
+from llmabm.batch.folders.rows import RowReader, Rows
+from llmabm.batch.folders.tables import plain
+from llmabm.batch.plans.plan import Plan
+from llmabm.batch.plans.studies import user_fault
+from llmabm.llm import Session
+from llmabm.llm.store import LogEntry
+
+_UNCHANGING = {str, int, float, bool, NoneType}
+
+
+class RunError(NamedTuple):
+    """An exception as text, since another library's may not survive the journey from a worker.
+
+    ``kind`` is one of ours. An error is ``likely_again`` if it came from the LLM or the worker, and not from the
+    model. ``unusable`` names an LLM or a file with which no run can succeed.
+    """
+
+    kind: type[LLMABMError]
+    message: str
+    trace: str = ""
+    likely_again: bool = False
+    unusable: str | None = None
+
+    @classmethod
+    def of(cls, error: BaseException, likely_again: bool) -> Self:
+        ours = (kind for kind in type(error).__mro__ if vars(errors).get(kind.__name__) is kind)
+        described = user_fault(error) or f"{type(error).__name__}: {error}"
+        return cls(
+            next(ours, LLMABMError),
+            str(error) if isinstance(error, LLMABMError) else described,
+            "".join(traceback.format_exception(error)),
+            likely_again or isinstance(error, MissingAnswer),
+            error._unusable if isinstance(error, LLMABMError) else None,
+        )
+
+
+@dataclass
+class RunOutput:
+    """``rows`` is None if the model could not even be built.
+
+    The ``log`` of its calls travels with the rows, so that a run that a second worker begins again is not logged twice.
+    """
+
+    run: int
+    rows: list[Rows] | None = None
+    result: dict[str, Any] = field(default_factory=dict)
+    error: RunError | None = None
+    log: list[LogEntry] = field(default_factory=list)
+
+
+def run_one(
+    plan: Plan,
+    session: Session,
+    run: int,
+    cell: dict[str, Any],
+    seed: int,
+    on_step: Callable[[LLMModel], None] = lambda model: None,
+) -> tuple[RunOutput, Exception | None]:
+    """The output, and any exception that its error describes."""
+    output, session.run, session.llm_failed = RunOutput(run), run, False
+    session.held_log = output.log
+    try:
+        reader = RowReader(plan.build(cell, seed, session), run)
+        output.rows, rows, latest = [], list[Rows](), dict[str, Rows]()
+        for step in reader.steps():
+            for file, columns, values in step:
+                if file not in latest or latest[file].columns != columns:
+                    latest[file] = Rows(file, columns, [])
+                    rows.append(latest[file])
+                is_plain = _UNCHANGING.issuperset(map(type, itertools.chain.from_iterable(values)))
+                latest[file].values.extend(values if is_plain else map(plain, values))
+            on_step(reader.model)
+        output.result, output.rows = plain(reader.result(cell)), rows
+    except Exception as error:
+        output.error = RunError.of(error, session.llm_failed)
+        return output, error
+    return output, None

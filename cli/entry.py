@@ -1,0 +1,50 @@
+"""The commands gathered into one, and errors turned into a line and an exit status."""
+
+import signal
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import llmabm
+from llmabm import InputError, LLMABMError
+from llmabm.batch.plans.studies import user_fault
+from llmabm.cli import analysis, display, finetune, llms, runs, serve
+from llmabm.cli.display import BAD_INPUT, STOPPED
+from llmabm.llm.local.backend import share_cores
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _module in runs, analysis, llms, finetune, serve:
+    app.add_typer(_module.app)
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    context: typer.Context, version: Annotated[bool, Option("--version", help="Show the version.")] = False
+) -> None:
+    """Agent-based models whose agents are LLMs."""
+    if version or not context.invoked_subcommand:
+        print(llmabm.__version__ if version else context.get_help())
+        raise typer.Exit
+
+
+def main() -> None:
+    """Run the command in ``sys.argv``, and exit with its status."""
+    share_cores()
+    warnings.showwarning = lambda message, *_, **__: display.tell(f"Warning: {message}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's time limit stops a run as Ctrl-C does.
+    try:
+        sys.exit(app(prog_name="llmabm", standalone_mode=False))
+    except InputError as error:
+        display.stop(BAD_INPUT, f"Error: {error}")
+    except (LLMABMError, OSError) as error:
+        display.stop(STOPPED, f"Stopped: {error}")
+    except Exception as error:
+        if hasattr(error, "format_message"):  # A mistake in the arguments, found by typer.
+            display.stop(BAD_INPUT, f"Error: {error.format_message()}")
+        if fault := user_fault(error):
+            failed = " ".join(getattr(error, "__notes__", [])[-1:]) or f"{fault}."  # A sweep notes its failed runs.
+            display.stop(STOPPED, f"Stopped by an error in your model: {failed} LLMABM_DEBUG=1 shows the traceback.")
+        raise

@@ -1,0 +1,69 @@
+"""Options that several commands share, and reading their text."""
+
+import contextlib
+import json
+from collections.abc import Iterable
+from typing import Annotated, Any, get_args
+
+from pydantic import TypeAdapter, ValidationError
+from typer import Option
+
+from llmabm import InputError, Parameters
+
+LLM = Annotated[str | None, Option(metavar="SPEC", help="hf:NAME_OR_FOLDER, openai:MODEL or openai:MODEL@BASE_URL.")]
+LLMOptions = Annotated[
+    list[str] | None, Option("--llm-option", metavar="KEY=VALUE", help="Such as dtype, concurrency or price_in.")
+]
+JSON = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def settings_from(
+    params: type[Parameters], set_: list[str] | None, llm: str | None, seed: int | None
+) -> dict[str, Any]:
+    settings = {name: value_from_text(params, name, text) for name, text in pairs("--set", set_ or []).items()}
+    return settings | {name: value for name, value in [("llm", llm), ("seed", seed)] if value is not None}
+
+
+def pairs(flag: str, texts: Iterable[str], *, once: bool = False) -> dict[str, str]:
+    """KEY=VALUE arguments as a dictionary. A later one replaces an earlier one, unless each may come ``once``."""
+    found = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or not name.strip():
+            raise InputError(f"{flag} takes KEY=VALUE, not {text!r}.")
+        if once and name.strip() in found:
+            raise InputError(f"{flag} {name} is given twice. List all of its values in one, with commas.")
+        found[name.strip()] = value
+    return found
+
+
+def value_from_text(params: type[Parameters], name: str, text: str) -> Any:
+    """The reading of ``text`` that fits the parameter's type: none, the text itself, or JSON."""
+    if name not in params.model_fields:
+        return text
+    annotation = params.model_fields[name].annotation or str
+    readings: list[Any] = [None, text] if text.lower() in ("none", "null") else [text]
+    if text.lower() == "none" and _offers_none(annotation):
+        return "none"
+    with contextlib.suppress(ValueError):
+        readings += [] if text in ("true", "false") else [json.loads(text)]
+    adapter: TypeAdapter[Any] = TypeAdapter(annotation)
+    for reading in readings:
+        with contextlib.suppress(ValidationError):
+            return adapter.validate_python(reading)
+    return text
+
+
+def values_from_text(params: type[Parameters], name: str, text: str) -> list[Any]:
+    """Values separated by commas or, where they hold commas themselves, a JSON list."""
+    if text.startswith("["):
+        try:
+            return list(json.loads(text))
+        except ValueError as error:
+            raise InputError(f"The values of {name} are not a JSON list: {error}.") from None
+    return [value_from_text(params, name, part.strip()) for part in text.split(",")]
+
+
+def _offers_none(annotation: Any) -> bool:
+    """Whether the word is one of a parameter's choices, as in ``Literal["none"] | str | None``."""
+    return any(part == "none" or _offers_none(part) for part in get_args(annotation))

@@ -1,0 +1,157 @@
+"""The commands that make, replay and look into run folders."""
+
+import json
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from llmabm import BudgetExceeded, InputError, LLMABMError, LLMWarning, MissingAnswer
+from llmabm.batch import api
+from llmabm.batch.cluster import Cluster
+from llmabm.batch.folders.folder import open_run
+from llmabm.batch.interview import interview
+from llmabm.batch.plans.config import Config
+from llmabm.batch.plans.studies import load_study
+from llmabm.batch.running.claim import default_folder, plan_for
+from llmabm.batch.running.runner import dry_run, execute
+from llmabm.cli import display
+from llmabm.cli.display import INTERRUPTED, OVER_BUDGET, STOPPED
+from llmabm.cli.options import LLM, LLMOptions, pairs, settings_from, values_from_text
+from llmabm.llm import Budget, Session
+from llmabm.llm.spec import from_spec
+from llmabm.models import STUDIES
+
+_RESUME = "Replies so far are kept, and the same command resumes."
+_ASK_AGAIN = "The same command asks a server again. A local model would repeat itself, so change the question."
+
+app = typer.Typer()
+
+
+@app.command("sweep", help="Run every combination of some settings several times, into one folder.")
+@app.command("run", help="Run a model once, into a folder.")
+def _run(
+    context: typer.Context,
+    study: Annotated[str, Argument(help="A study from `llmabm list`, or your own file.py:Class.")],
+    llm: LLM = None,
+    llm_option: LLMOptions = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="Settings that ship with the study.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")] = None,
+    set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter or prompts.NAME.")] = None,
+    vary: Annotated[list[str] | None, Option(metavar="KEY=V1,V2,...", help="Values to sweep (sweep only).")] = None,
+    runs: Annotated[int | None, Option(help="Runs of each combination (sweep only; default 1).")] = None,
+    workers: Annotated[int | None, Option(help="Processes to share the runs among (sweep only).")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to use (sweep only).")] = None,
+    seed: Annotated[int | None, Option(help="Seed of all random draws (default 0).")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/STUDY-<hash of the settings>.")] = None,
+    estimate: Annotated[bool, Option("--dry-run", help="Estimate calls, tokens and cost, and spend nothing.")] = False,
+    max_calls: Annotated[int | None, Option(help="Stop before the folder's LLM calls pass this.")] = None,
+    max_tokens: Annotated[int | None, Option(help="Stop before its tokens pass this.")] = None,
+    max_cost: Annotated[float | None, Option(metavar="DOLLARS", help="Stop before its cost passes this.")] = None,
+) -> None:
+    loaded, wanted = load_study(study), Config()
+    if preset is not None:
+        wanted.read_preset(loaded, preset)
+    if config is not None:
+        wanted.read(config)
+    params = loaded.model.Params
+    wanted.update(
+        settings_from(params, set_, llm, seed),
+        {name: values_from_text(params, name, text) for name, text in pairs("--vary", vary or [], once=True).items()},
+    )
+    wanted.llm_options |= pairs("--llm-option", llm_option or [])
+    wanted.runs = wanted.runs if runs is None else runs
+    plan = plan_for(loaded, wanted, out, is_sweep=context.info_name == "sweep")
+    if not plan.is_sweep and (workers, scheduler) != (None, None):
+        raise InputError("Workers share the runs of a sweep, and one run has one process. Use `llmabm sweep`.")
+    budget, cluster = Budget(max_calls, max_tokens, max_cost), Cluster.checked(workers, scheduler)
+
+    if estimate:
+        display.show_estimate(len(plan), dry_run(plan))
+        return
+    out = out or default_folder(plan)
+    with display.progress(len(plan)) as progress:
+        try:
+            folder = execute(plan, out, lambda path: Session(path, budget), progress, on_workers=cluster)
+        except BudgetExceeded as error:
+            display.stop(OVER_BUDGET, f"Stopped in {out}: {error} Replies so far are kept, and a higher cap resumes.")
+        except KeyboardInterrupt:
+            display.stop(INTERRUPTED, f"Interrupted in {out}. {_RESUME}")
+        except MissingAnswer as error:
+            display.stop(STOPPED, f"Stopped: {error} `llmabm calls {out}` shows the replies. {_ASK_AGAIN}")
+        except InputError:
+            raise
+        except (LLMABMError, OSError) as error:
+            display.stop(STOPPED, f"Stopped in {out}: {str(error).rstrip('.')}. {_RESUME}")
+    display.show_results(folder)
+
+
+@app.command("audit", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def _audit(context: typer.Context) -> None:
+    """One page on an LLM's bias, conformity and lock-in. It takes the options of `run`, such as --llm SPEC."""
+    command = context.find_root().command
+    raise typer.Exit(command.main(["run", "audit", *context.args], prog_name="llmabm", standalone_mode=False) or 0)
+
+
+@app.command("replay")
+def _replay(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    out: Annotated[Path, Option(metavar="DIR2", help="Where to rebuild it.")],
+    model: Annotated[str | None, Option(metavar="file.py:Class", help="Needed for a model of your own.")] = None,
+) -> None:
+    """Rebuild a run or sweep from its stored replies, with no model or key."""
+    display.show_results(api.replay(folder, out, model=model))
+
+
+@app.command("calls")
+def _calls(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
+    """Print every prompt and reply of a run, as JSON Lines."""
+    for call in open_run(folder).iter_calls():
+        print(json.dumps(call))
+
+
+@app.command("interview")
+def _interview(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    agent: Annotated[str, Argument(help="An agent's name or number.")],
+    questions: Annotated[list[str], Argument(metavar="QUESTION...")],
+    step: Annotated[int | None, Option(help="Ask after this step; by default, the last.")] = None,
+    run: Annotated[int, Option(help="Which run of a sweep.")] = 0,
+    without: Annotated[list[str] | None, Option(metavar="KIND", help="Hide a kind of memory, or all.")] = None,
+    model: Annotated[str | None, Option(metavar="file.py:Class", help="Needed for a model of your own.")] = None,
+    llm: Annotated[list[str] | None, Option(metavar="SPEC", help="Each server that the run used.")] = None,
+    llm_option: LLMOptions = None,
+) -> None:
+    """Ask an agent of a run some questions. The folder is not changed."""
+    llms = [from_spec(spec, pairs("--llm-option", llm_option or [])) for spec in llm or []]
+    with warnings.catch_warnings(action="ignore", category=LLMWarning):  # The run gave them, and its report has them.
+        restored = api.restore(folder, run=run, step=step, model=model, llms=llms)
+    answers = interview(restored, agent, questions, without or [])
+    for answer in answers:
+        print("" if isinstance(answer, MissingAnswer) else display.one_line(answer))
+    if missing := [answer for answer in answers if isinstance(answer, MissingAnswer)]:
+        raise missing[0]
+
+
+@app.command("list")
+def _list(study: Annotated[str | None, Argument(help="One study, or your own file.py:Class.")] = None) -> None:
+    """Show the studies, with their parameters and presets."""
+    for loaded in map(load_study, [study] if study else STUDIES):
+        print(f"{loaded.name}: {loaded.description}".removesuffix(": "), end="\n\n")
+        fields = loaded.model.Params.model_fields
+        rows = [
+            {
+                "parameter": name,
+                "default": "(required)" if field.is_required() else str(field.default),
+                "": field.description,
+            }
+            for name, field in fields.items()
+            if name != "seed"
+        ]
+        display.show_table(rows, align="<")
+        print(f"\nLLM: {loaded.model.default_llm}")
+        print(f"skills that it needs: {', '.join(loaded.model.needed_skills) or 'none named'}")
+        print(f"prompts: {', '.join(loaded.model.load_prompts().templates) or 'none'}")
+        print(f"presets: {', '.join(loaded.presets()) or 'none'}")

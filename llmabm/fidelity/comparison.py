@@ -1,0 +1,97 @@
+"""The fidelity report for synthetic answers made anywhere."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from llmabm.errors import InputError
+from llmabm.fidelity.measures import Item
+from llmabm.fidelity.report import assess
+from llmabm.respondents.codes import answered, in_range, weights
+from llmabm.results import Findings
+from llmabm.tables import column_name, from_frame, read_table
+
+
+def compare(
+    data: pd.DataFrame | str | Path,
+    human: str,
+    synthetic: str | Sequence[str],
+    bounds: tuple[float, float],
+    *,
+    weight: str | None = None,
+    group: str | None = None,
+    covariates: Sequence[str] = (),
+    missing: Sequence[str] = (),
+    unasked: bool = False,
+) -> Findings:
+    """Check synthetic survey answers against the same people's own.
+
+    Args:
+        data: A row a respondent, as a DataFrame or a file.
+        human: The column of people's answers.
+        synthetic: The column of the model's, or several that hold draws for the same respondent.
+        bounds: The lowest and highest answer. Anything else counts as no answer.
+        weight: A column of survey weights.
+        group: A column to measure polarisation by, such as party. As NAME=LOW:HIGH, other codes are left out.
+        covariates: Columns for regressions: NAME for groups, or NAME=LOW:HIGH for a number.
+        missing: More codes for no answer: CODE among people's answers, or COLUMN=CODE.
+        unasked: Those with no human answer were not asked, so the estimate may use their synthetic ones.
+
+    Returns:
+        What ``assess`` gives.
+
+    Raises:
+        InputError: A column is absent or unreadable, or fewer than two rows have both answers.
+    """
+    synthetic = [synthetic] if isinstance(synthetic, str) else synthetic
+    low, high = bounds
+    if not -math.inf < low < high < math.inf:
+        raise InputError(f"The range takes a low number and then a higher one, not {low:g} and {high:g}.")
+    ranges = dict(map(_covariate, [*covariates, *filter(None, [group])]))
+    names = [column_name(name) for name in [human, *synthetic, *filter(None, [weight])]]
+    names += [column_name(column) for each in missing if (column := each.rpartition("=")[0])]
+    needs = list(dict.fromkeys([*names, *ranges]))
+    table = read_table(data, needs, only=(), codes=True) if isinstance(data, str | Path) else from_frame(data, needs)
+
+    def codes(name: str) -> list[str]:
+        """A bare code is the survey's own, and so applies to the human answers alone."""
+        given = (each.rpartition("=") for each in missing)
+        return [code for column, _, code in given if column_name(column or human) == column_name(name)]
+
+    people, *draws = (in_range(table, column_name(name), low, high, codes(name)) for name in [human, *synthetic])
+    drawn = pd.concat(draws, axis=1)
+    answers = pd.DataFrame(
+        {"human": people, "synthetic": drawn.bfill(axis=1).iloc[:, 0], "predicted": drawn.mean(axis=1)}
+    )
+    answers["weight"] = weights(table, column_name(weight)) if weight else 1.0
+    item = Item(human, answers[answers["weight"] > 0], low, high)
+    if len(item.pairs) < 2:
+        path = table.attrs["path"]
+        raise InputError(f"{path} has fewer than two rows in which both answers lie from {low:g} to {high:g}.")
+
+    described = pd.DataFrame(index=table.index)
+    for name, span in ranges.items():
+        if span and name != column_name((group or "").partition("=")[0]):
+            described[name] = in_range(table, name, *span, codes(name))
+        else:
+            found = answered(table, name, codes(name))
+            valid = in_range(table, name, *span, codes(name)).notna() if span else ~found["code"].str.fullmatch(r"-\d+")
+            described[name] = found["label"].where(valid)
+    findings = assess([item], described, group and _covariate(group)[0], unasked=unasked)
+    note = f"{len(item.pairs):,} of {len(table):,} rows have both answers in range"
+    note += ", and a weight" if weight else ""
+    return dataclasses.replace(findings, statements=[f"{note}.", *findings.statements])
+
+
+def _covariate(text: str) -> tuple[str, tuple[float, float] | None]:
+    name, _, span = text.partition("=")
+    try:
+        low, high = map(float, span.split(":")) if span else (0, 1)
+    except ValueError:
+        low = high = 0
+    if not low < high:
+        raise InputError(f"Write a covariate as NAME, or as NAME=LOW:HIGH for a number, not {text!r}.")
+    return column_name(name), (low, high) if span else None

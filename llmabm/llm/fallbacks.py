@@ -1,0 +1,65 @@
+"""Where a session looks for a reply that its own store lacks. What it finds there, it copies."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from llmabm.llm.source import Call, Source
+from llmabm.llm.store import CallStore, Entry, Stored, cache_folder
+
+
+class Fallback(Protocol):
+    def recall(self, source: Source, calls: Mapping[str, Call]) -> dict[str, Stored]: ...
+
+    def share(self, source: Source, entries: list[Entry]) -> list[Entry]:
+        """It is shown each new reply, and returns the ones for the session to keep."""
+
+    def close(self) -> None: ...
+
+
+class SharedCache:
+    """The replies of fixed models, which all runs on a machine share. It is opened when one is first asked."""
+
+    def recall(self, source: Source, calls: Mapping[str, Call]) -> dict[str, Stored]:
+        """Sampled mode stays sampled, even where another run has left scores here."""
+        if not _is_fixed(source):
+            return {}
+        return self._store.get(key for key, call in calls.items() if source.can_answer(call.request))
+
+    def share(self, source: Source, entries: list[Entry]) -> list[Entry]:
+        """Where another process got there first, its reply stands."""
+        if not _is_fixed(source):
+            return entries
+        self._store.put(entries)
+        held = self._store.get(key for key, _, _ in entries)
+        return [(key, request, held[key][1]) for key, request, _ in entries]
+
+    def close(self) -> None:
+        if "_store" in vars(self):
+            self._store.close()
+
+    @cached_property
+    def _store(self) -> CallStore:
+        return CallStore(cache_folder() / "calls.sqlite")
+
+
+class EarlierStore:
+    """That of a run folder or a recording, which is only read. Errors call it ``name``."""
+
+    def __init__(self, path: Path, name: str | None = None) -> None:
+        self.store, self.name = CallStore(path, read_only=True), name or str(path)
+
+    def recall(self, source: Source, calls: Mapping[str, Call]) -> dict[str, Stored]:
+        return self.store.get(calls)
+
+    def share(self, source: Source, entries: list[Entry]) -> list[Entry]:
+        return entries
+
+    def close(self) -> None:
+        self.store.close()
+
+
+def _is_fixed(source: Source) -> bool:
+    """A restored run has no identity for a back end that it never asked, so its keys would not tell models apart."""
+    return source.backend.fixed and bool(source.identity)

@@ -1,0 +1,130 @@
+"""The debate's parameters."""
+
+import math
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from llmabm import Parameters
+from llmabm.networks import MOST_TIES, NETWORKS, NetworkData
+
+MOST_ROUNDS, MOST_DECISIONS = 100_000, 20_000_000
+DEFAULT_N = 11
+PROMPTED = ("stance", "memory", "confidence", "reasons", "models")
+
+# A parameter that would do nothing is refused. Each of these applies only where another has one of these values.
+_ONLY_WITH: dict[str, tuple[str, tuple[str, ...]]] = {
+    "degree": ("network", ("small_world", "scale_free", "echo_chambers")),
+    "shortcuts": ("network", ("small_world",)),
+    **dict.fromkeys(["blocks", "homophily"], ("network", ("echo_chambers",))),
+    "q": ("task", ("potts",)),
+    **dict.fromkeys(["question", "options"], ("task", ("custom",))),
+    **dict.fromkeys(["item", "swap"], ("task", ("assignment", "judge"))),
+    **dict.fromkeys(["pairs", "own"], ("task", ("judge",))),
+    **dict.fromkeys(["companies", "only", "prices", "buy", "sell", "menu", "picks"], ("task", ("invest",))),
+}
+
+
+class DebateParameters(Parameters):
+    n: int | None = Field(default=None, ge=1, le=100_000, description="agents: 11, or the nodes of your network")
+    rounds: int = Field(default=8, ge=0, le=MOST_ROUNDS, description="synchronous updates after the first answer")
+    conformity: float = Field(default=1.0, description="weight of the peers: 1 is the LLM as it is; a spin's lambda")
+    bias: float = Field(default=0.0, description="added to the first option's score; a spin's gamma")
+    heterogeneity: float = Field(default=0.0, ge=0, le=1, description="temperatures spread from T(1-h) to T(1+h)")
+    start: float | None = Field(default=None, ge=0, le=1, description="share that begins on the first option")
+    agents: Literal["llm", "spin"] = Field(default="llm", description="LLM agents, or their rule-based twin")
+
+    network: str | NetworkData = Field(default="complete", description=f"{', '.join(NETWORKS)}, or a file")
+    rho: float = Field(default=1.0, ge=0, le=1, description="chance that each tie of the network is kept")
+    redraw: bool = Field(default=False, description="draw the kept ties again each round")
+    rewire: float = Field(default=0.0, ge=0, le=1, description="chance a round that a tie of disagreement moves")
+    degree: int = Field(default=4, ge=1, description="mean ties in small_world, scale_free and echo_chambers")
+    shortcuts: float = Field(default=0.1, ge=0, le=1, description="share of a small world's ties that are random")
+    blocks: int = Field(default=2, ge=2, description="number of echo chambers")
+    homophily: float = Field(default=0.8, ge=0, le=1, description="share of ties inside an echo chamber")
+    opposed: bool = Field(default=False, description="each block begins on another option")
+    directed: bool = Field(default=False, description="in an edge list, only the target hears the source")
+
+    stance: Literal["neutral", "agreeable", "contrarian"] = Field(default="neutral", description="told in the persona")
+    memory: bool = Field(default=False, description="an agent sees its own last choice")
+    confidence: bool = Field(default=False, description="peers' probabilities are shown")
+    reasons: bool = Field(default=False, description="peers' written reasons are shown")
+    stubborn: float = Field(default=0.0, ge=0, le=1, description="share of agents who never change")
+    stubborn_on: str | None = Field(default=None, description="their option; the first by default")
+    models: list[str] | None = Field(default=None, min_length=1, description="LLM specs, dealt evenly to agents")
+
+    task: Literal["oi", "potts", "custom", "assignment", "invest", "judge"] = Field(
+        default="oi", description="oi, potts, custom, assignment, invest or judge"
+    )
+    q: int = Field(default=3, ge=2, le=26, description="potts: number of options")
+    question: str | None = Field(default=None, min_length=1, description="custom: your own question")
+    options: list[str] | None = Field(default=None, min_length=2, description="custom: its options")
+    item: int | None = Field(default=None, ge=0, description="assignment, judge: which one; else drawn")
+    swap: bool | None = Field(default=None, description="assignment, judge: exchange A and B; else drawn")
+    pairs: str | None = Field(default=None, description="judge: an MT-Bench file")
+    own: str | None = Field(default=None, description="judge: its own name in that file, or 'write'")
+    companies: str | None = Field(default=None, description="invest: a table of companies")
+    only: str | None = Field(default=None, description="invest: a 0/1 column that marks the companies to use")
+    prices: str | None = Field(default=None, description="invest: a table of prices")
+    buy: str | None = Field(default=None, description="invest: date of purchase; else the first")
+    sell: str | None = Field(default=None, description="invest: date of sale; else the last")
+    menu: int = Field(default=10, ge=2, le=100, description="invest: companies on offer in a run")
+    picks: int = Field(default=5, ge=1, le=100, description="invest: equal parts of each portfolio")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied(cls, values: dict[str, Any]) -> dict[str, Any]:
+        network = values.get("network", "complete")
+        implied: dict[str, Any] = {}
+        if values.get("n") is None and isinstance(network, str) and network in NETWORKS:
+            implied["n"] = DEFAULT_N
+        if "task" not in values and (values.get("question") or values.get("options")):
+            implied["task"] = "custom"
+        return values | implied
+
+    _network = field_validator("network", mode="before")(NetworkData.checked_parameter)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        changed = self.model_dump(exclude_defaults=True)
+        for name, (other, values) in _ONLY_WITH.items():
+            if name in changed and getattr(self, other) not in values:
+                raise ValueError(f"{name} applies only where {other} is {' or '.join(values)}")
+        n = self.n or 0
+        ties = self.rho * n * (n - 1) / 2 if self.all_pairs else n * self.degree / 2
+        problems = {
+            f"This network has over {MOST_TIES:,} ties. Lower n or its density": ties > MOST_TIES,
+            f"A run holds at most {MOST_DECISIONS:,} decisions. Lower n or rounds": n * self.rounds > MOST_DECISIONS,
+            "The custom task needs both question and options": self.task == "custom"
+            and not (self.question and self.options),
+            "The options must differ": len(set(self.options or [])) < len(self.options or []),
+            "redraw and rewire cannot be combined: each new draw would undo the rewiring": self.redraw and self.rewire,
+            "start and opposed both say where agents begin. Give one": self.opposed and self.start is not None,
+            "directed applies only to a network in a file": self.directed
+            and (self.network in NETWORKS or not isinstance(self.network, str)),
+            "buy and sell need prices": (self.buy or self.sell) and not self.prices,
+            "only needs companies": self.only and not self.companies,
+            f"Spin agents read no prompt, so these need agents=llm: {', '.join(PROMPTED)}": self.agents == "spin"
+            and changed.keys() & PROMPTED,
+        }
+        self.refuse(problems)
+        return self
+
+    @property
+    def all_pairs(self) -> bool:
+        """Whether any two agents may be tied, before rho thins the network."""
+        return self.network in ("complete", "random")
+
+    @property
+    def is_one_group(self) -> bool:
+        """Whether all hear each other, at one temperature."""
+        return self.all_pairs and self.rho == 1 and not self.heterogeneity
+
+    def temperatures(self, n: int) -> list[float]:
+        spread = np.linspace(-1, 1, n).tolist() if n > 1 and self.heterogeneity else [0] * n
+        return [float(self.temperature * (1 + self.heterogeneity * offset)) for offset in spread]
+
+
+def headcount(share: float, n: int) -> int:
+    return math.floor(share * n + 0.5)

@@ -1,0 +1,186 @@
+"""The dtype that a machine gets, what is said when memory is short, and folders that keep their model."""
+
+import dataclasses
+import json
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from helpers import SMOL, ask
+from tiny_models import save, small_tokenizer
+
+from llmabm import BackendError, LLMWarning
+from llmabm.batch import open_run, restore
+from llmabm.llm.local import memory, precision
+from llmabm.llm.local.files import ModelFiles
+from llmabm.models.debate import Debate
+
+torch = pytest.importorskip("torch")
+hardware = pytest.importorskip("llmabm.llm.local.hardware")
+pytestmark = pytest.mark.local
+
+GB = 10**9
+GRANITE = ModelFiles("granite", Path(), "0", 5_067_121_464, "bfloat16", "GraniteForCausalLM", True, "granite")
+
+
+@pytest.fixture
+def machine(monkeypatch, tmp_path):
+    """A machine with this much free memory and swap, and these files of control groups."""
+
+    def build(free, swap=0, membership="", files=None):
+        monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=free, total=free + swap))
+        monkeypatch.setattr("psutil.swap_memory", lambda: SimpleNamespace(free=swap))
+        monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "membership")
+        monkeypatch.setattr(memory, "CGROUPS", tmp_path / "groups")
+        memory.MEMBERSHIP.write_text(membership)
+        for name, text in (files or {}).items():
+            (memory.CGROUPS / name).parent.mkdir(parents=True, exist_ok=True)
+            (memory.CGROUPS / name).write_text(f"{text}\n")
+        precision.automatic.cache_clear()
+
+    yield build
+    precision.automatic.cache_clear()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    save(tmp_path / "m", small_tokenizer(), "llama")
+    return str(tmp_path / "m")
+
+
+def version_2(group, limit):
+    stat = "anon 100\nfile 250\ninactive_file 150\nactive_file 50"
+    return {f"{group}memory.max": limit, f"{group}memory.current": 350, f"{group}memory.stat": stat}
+
+
+VERSION_1 = {"limit_in_bytes": 2000, "usage_in_bytes": 500, "stat": "inactive_file 7\ntotal_inactive_file 100"}
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        pytest.param("", {}, 5000, id="no groups"),
+        pytest.param("0::/\n", version_2("", 1000), 850, id="Docker"),
+        pytest.param("0::/\n", version_2("", "max"), 5000, id="no limit"),
+        pytest.param("0::/job/step\n", version_2("job/", 600) | version_2("job/step/", "max"), 450, id="SLURM"),
+        pytest.param(
+            "5:cpu:/x\n4:memory:/docker/abc\n",
+            {f"memory/memory.{name}": text for name, text in VERSION_1.items()},
+            1600,
+            id="version 1",
+        ),
+    ],
+)
+def test_a_containers_limit_counts_and_its_file_cache_is_free(machine, membership, files, expected):
+    machine(5000, 0, membership, files)
+    assert memory.available_bytes() == memory.obtainable_bytes() == expected
+
+
+@pytest.mark.parametrize(
+    ("changes", "free", "has_bfloat16", "expected"),
+    [
+        ({}, 64, True, "int8"),
+        ({}, 4, False, "int8"),
+        ({}, 3, True, "int4"),
+        ({"weight_bytes": 720_000_000}, 1, True, "float32"),
+        ({"model_type": "mixtral"}, 64, True, "bfloat16"),
+        ({"model_type": "mixtral"}, 64, False, "float32"),
+        ({"model_type": "mixtral"}, 8, False, "bfloat16"),
+        ({"unquantisable": "its adapter has use_dora"}, 64, True, "bfloat16"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.* will run in int4:llmabm.LLMWarning")
+def test_auto_takes_what_fits(machine, monkeypatch, changes, free, has_bfloat16, expected):
+    machine(free * GB)
+    monkeypatch.setattr(hardware, "has_bfloat16", lambda: has_bfloat16)
+    assert precision.automatic(dataclasses.replace(GRANITE, **changes), "cpu") == expected
+
+
+@pytest.mark.parametrize(
+    ("device", "free", "expected"), [("auto", 8, "bfloat16"), ("auto", 4, "int8"), ("cuda", 4, "bfloat16")]
+)
+def test_auto_leaves_a_gpu_that_is_too_small_unless_it_was_named(machine, monkeypatch, device, free, expected):
+    machine(16 * GB)
+    monkeypatch.setattr(hardware, "checked_device", lambda name: "cuda")
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free * GB, 8 * GB))
+    assert precision.automatic(GRANITE, device) == expected
+
+
+def test_falling_back_to_int4_is_announced(machine):
+    machine(3 * GB)
+    with pytest.warns(LLMWarning, match=r"will run in int4.*3\.0 GB is free"):
+        precision.automatic(GRANITE, "cpu")
+
+
+def test_a_model_that_cannot_fit_is_refused_with_the_dtype_that_would(machine):
+    machine(6 * GB)
+    precision.check_room(GRANITE, "int8", "cpu")
+    with pytest.raises(
+        BackendError, match=r"needs about 11\.0 GB of memory in float32, and 6\.0 GB is free.*dtype=int8"
+    ):
+        precision.check_room(GRANITE, "float32", "cpu")
+    machine(3 * GB, swap=16 * GB)
+    with pytest.warns(LLMWarning, match=r"very slow.*dtype=int4"):
+        precision.check_room(GRANITE, "float32", "cpu")
+
+
+def test_the_check_comes_before_loading_and_is_one_line(cli, machine, folder, monkeypatch):
+    machine(1000)
+    monkeypatch.setattr("llmabm.llm.local.engine.load_causal", None)
+    result = cli("run", "debate", "--llm", f"hf:{folder}", "--out", "out")
+    assert (result.status, len(result.err.splitlines())) == (1, 1)
+    assert "Try a smaller model" in result.err
+
+
+@pytest.mark.parametrize(
+    "where", ["transformers.AutoModelForCausalLM.from_pretrained", "llmabm.llm.local.packed._lay_out"]
+)
+@pytest.mark.parametrize("fault", ["cpu", "python", "cuda"])
+def test_running_out_is_one_line_that_says_what_to_try(folder, monkeypatch, where, fault):
+    def exhaust(*args, **kwargs):
+        if fault == "cuda":
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.\nSee the documentation.")
+        return torch.empty(2**60, dtype=torch.uint8) if fault == "cpu" else bytearray(2**60)
+
+    monkeypatch.setattr(where, exhaust)
+    with pytest.raises(BackendError, match=r"\A\S+ in float32 ran out of memory. Try --llm-option dtype=int8.*\Z"):
+        ask(f"hf:{folder}", lambda agent: agent.choose("A", ["O", "I"]))
+
+
+@pytest.mark.filterwarnings("ignore:In a question of purpose:llmabm.LLMWarning")
+def test_a_folder_resumes_in_the_dtype_that_it_had(cli, folder, monkeypatch):
+    command = "run", "debate", "--llm", f"hf:{folder}", "--set", "n=4", "--out"
+    monkeypatch.setattr(precision, "automatic", lambda files, device: "bfloat16")
+    assert cli(*command, "out", "--max-calls", "2").status == 3
+    monkeypatch.setattr(precision, "automatic", lambda files, device: "int8")
+    assert cli(*command, "out").status == cli(*command, "new").status == 0
+    assert [open_run(out).manifest["models"][0]["identity"]["dtype"] for out in ("out", "new")] == ["bfloat16", "int8"]
+    model = restore("out", llms=[f"hf:{folder}"])
+    assert model.think(list(model.agents)[:1], "score", "Something new", ["O", "I"])[0].keys() == {"O", "I"}
+
+
+@pytest.mark.parametrize("out", [["--out", "runs/mine"], []])
+def test_a_folder_resumes_on_the_model_that_was_the_default(cli, folder, monkeypatch, out):
+    command = "run", "debate", "--set", "n=4", *out
+    monkeypatch.setattr(Debate, "default_llm", f"hf:{folder}")
+    assert cli(*command, "--max-calls", "2").status == 3
+    monkeypatch.setattr(Debate, "default_llm", f"hf:{SMOL}")
+    monkeypatch.setattr(Debate, "_former_default_llms", [f"hf:{folder}"])
+    assert "keeps that model" in cli(*command).err
+    (manifest,) = (json.loads(path.read_text()) for path in Path("runs").glob("*/manifest.json"))
+    assert (manifest["status"], manifest["llm"]) == ("finished", f"hf:{folder}")
+
+
+def test_torch_starts_with_threads_that_sleep_when_idle(folder, monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    program = f"""
+import os, sys
+from llmabm.llm import LocalLLM
+print(os.environ.get("OMP_WAIT_POLICY"))
+sys.addaudithook(lambda event, args: event == "import" and args[0] == "torch" and print(os.environ["OMP_WAIT_POLICY"]))
+LocalLLM({folder!r})._engine()
+"""
+    lines = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert lines == ["None", "PASSIVE"]

@@ -1,0 +1,139 @@
+"""The debate on real Ollama and llama.cpp servers, started here on loopback, beside the local engine."""
+
+import contextlib
+import math
+import os
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+
+import pytest
+from helpers import SMOL, ask, outputs
+from pydantic import BaseModel, Field
+
+from llmabm import InputError
+from llmabm.batch import replay, run
+from llmabm.llm import LocalLLM, Message, ScoreRequest, ServerLLM
+from llmabm.llm.local.files import locate
+
+pytestmark = [pytest.mark.servers, pytest.mark.local]
+
+TOLERANCE = 0.02  # In an option's probability. Ollama's weights, and both servers' attention state, are 16-bit.
+# ChatML that leaves a closing assistant message open, so that the model continues it.
+MODELFILE = '''FROM ./weights
+TEMPLATE """{{- range $i, $m := .Messages }}{{ if $i }}<|im_end|>
+{{ end }}<|im_start|>{{ $m.Role }}
+{{ $m.Content }}{{ if and (eq (len (slice $.Messages $i)) 1) (ne $m.Role "assistant") }}<|im_end|>
+<|im_start|>assistant
+{{ end }}{{ end }}"""
+PARAMETER stop <|im_end|>
+PARAMETER num_ctx 512
+PARAMETER num_thread 1
+'''
+
+
+def program(name):
+    found = shutil.which(name)
+    if not found:
+        (pytest.fail if os.environ.get("LLMABM_REQUIRE_SERVERS") else pytest.skip)(f"{name} is not on PATH")
+    return found
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextlib.contextmanager
+def serving(command, url, log, env=None):
+    with log.open("w") as output, subprocess.Popen(command, env=env, stdout=output, stderr=output) as process:
+        try:
+            for _ in range(300):
+                with contextlib.suppress(OSError), urllib.request.urlopen(f"{url}/models", timeout=2):
+                    break
+                assert process.poll() is None, log.read_text()
+                time.sleep(0.2)
+            yield
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("servers")
+
+
+@pytest.fixture(scope="module")
+def ollama(home):
+    binary, port = program("ollama"), free_port()
+    env = os.environ | {"HOME": str(home), "OLLAMA_MODELS": str(home / "models")}
+    env |= {"OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
+    shutil.copytree(locate(SMOL, None).folder, home / "weights")
+    (home / "Modelfile").write_text(MODELFILE)
+    url = f"http://127.0.0.1:{port}/v1"
+    with serving([binary, "serve"], url, home / "ollama.log", env):
+        subprocess.run([binary, "create", "smol"], cwd=home, env=env, check=True, capture_output=True, timeout=300)
+        yield url
+
+
+@pytest.fixture(scope="module")
+def llama_cpp(home, ollama):
+    """It serves the GGUF file that Ollama converted, widened: conda-forge's build is slow in 16 bits."""
+    binary, port = program("llama-server"), free_port()
+    blob, gguf = max((home / "models" / "blobs").iterdir(), key=lambda path: path.stat().st_size), home / "f32.gguf"
+    subprocess.run([program("llama-quantize"), blob, gguf, "F32"], check=True, capture_output=True, timeout=300)
+    flags = ["--offline", "--chat-template", "chatml", "--ctx-size", "512", "--host", "127.0.0.1", "--port", str(port)]
+    url = f"http://127.0.0.1:{port}/v1"
+    with serving([binary, "--model", gguf, "--threads", "1", *flags], url, home / "llama.log"):
+        yield url
+
+
+@pytest.fixture(params=["ollama", "llama_cpp"])
+def url(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_the_debate_runs_and_its_probabilities_agree_with_the_local_engines(url):
+    folder = run("debate", "out", llm=f"openai:smol@{url}", start=0.5, rounds=3)
+    (used,) = folder.manifest["models"]
+    assert (used["mode"], used["notes"]) == ("scores", [])
+    calls = list({str(call["messages"]): call for call in folder.iter_calls()}.values())
+    requests = [
+        ScoreRequest(tuple(Message(**turn) for turn in call["messages"]), ("O", "I"), "My choice:") for call in calls
+    ]
+    gaps = [
+        abs(math.exp(theirs) - math.exp(ours))
+        for call, local in zip(calls, LocalLLM(SMOL).score(requests), strict=True)
+        for theirs, ours in zip(call["reply"].values(), local.logprobs, strict=True)
+    ]
+    print(f"largest gap in probability over {len(calls)} prompts: {max(gaps):.4f}")
+    assert len(calls) > 20
+    assert max(gaps) < TOLERANCE
+    assert outputs(replay("out", "again").path) == outputs(folder.path)
+
+
+@pytest.mark.filterwarnings("ignore:Ollama applies:llmabm.LLMWarning")
+def test_sampled_mode_and_schemas(url):
+    class Pet(BaseModel):
+        legs: int = Field(ge=0, le=8)
+
+    folder = run("debate", "out", llm=ServerLLM("smol", url, mode="sampled"), n=5, rounds=1, temperature=0.5)
+    assert folder.manifest["models"][0]["sampled"] >= 8
+    assert isinstance(ask(f"openai:smol@{url}", lambda agent: agent.fill("Describe a cat.", Pet))[0], Pet)
+
+
+@pytest.mark.parametrize("words", [560, 3000])
+@pytest.mark.parametrize("action", [lambda a, text: a.say(text), lambda a, text: a.choose(text, ["O", "I"])])
+def test_a_prompt_beyond_the_servers_context_stops_the_run(url, action, words):
+    with pytest.raises(InputError, match=r"prompt was cut|longer than the model's context"):
+        ask(f"openai:smol@{url}", lambda agent: action(agent, "and " * words), persona="You are a voter.")
+
+
+def test_llama_cpp_samples_beyond_its_default_top_k(llama_cpp):
+    def one_token(agent):
+        return agent.say("Say any word.", max_tokens=1, allow_cut=True)
+
+    assert len(set(ask(f"openai:smol@{llama_cpp}", one_token, n=60, temperature=3))) > 40

@@ -1,0 +1,166 @@
+"""Intervals, pull and the twin, against SciPy, statsmodels and a simulation written out here."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
+from partisans import peaked, scripted, start_of, system
+from scipy import stats
+
+from llmabm.batch import run
+from llmabm.intervals import difference, estimate, means
+from llmabm.models.partisan import twin
+from llmabm.models.partisan.measures import check_personas, pull
+
+ratings = st.floats(0, 10)
+samples = st.lists(st.integers(0, 10), min_size=3, max_size=30).filter(lambda values: len(set(values)) > 1)
+
+
+@given(samples)
+def test_the_jackknife_of_a_mean_is_the_t_interval(values):
+    units = list(range(len(values)))
+    found = estimate(means(values, units, units))
+    assert (found.low, found.high) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()), abs=1e-9)
+    # Copies within a unit are no new evidence.
+    assert estimate(means(values * 2, units * 2, units)) == pytest.approx(found, abs=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:Precision loss")
+@given(samples, samples)
+def test_a_difference_has_welchs_interval(first, second):
+    found = difference(np.array(first, float), np.array(second, float))
+    expected = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(tuple(expected), abs=1e-9)
+
+
+@given(ratings, ratings, st.floats(0, 1))
+def test_pull_is_the_share_of_the_way_to_default(before, default, share):
+    found = pull(before, before + share * (default - before), default)
+    assert found is None if abs(before - default) < 0.5 else found == pytest.approx(share, abs=1e-9)
+
+
+def test_pulls_interval_covers_with_six_repetitions():
+    rng, units, covered = np.random.default_rng(0), list(range(6)), 0
+    for _ in range(1000):
+        before = rng.normal(2, 0.8, 6)
+        after = before + 3 + rng.normal(0, 1, 6)
+        found = estimate(pull(means(before, units, units), means(after, units, units), 8))
+        covered += found.low <= 0.5 <= found.high
+    assert 930 <= covered <= 970
+
+
+@pytest.mark.parametrize(
+    ("groups", "passed", "words"),
+    [
+        ({"a": [1, 2, 1], "b": [8, 9, 9]}, True, "same direction"),
+        ({"a": [5, 5, 5], "b": [5.5, 5.5, 5.5]}, False, "cannot tell"),
+        ({"a": [0, 9, 2], "b": [9, 1, 8]}, False, "cannot tell"),
+        ({"a": [8, 9, 9], "b": [1, 2, 1]}, False, "wrong way"),
+        ({"a": [1], "b": [9]}, False, "too few"),
+        ({"a": [1, 2, 1]}, True, "Default 7.00"),
+    ],
+)
+def test_the_check_on_personas(groups, passed, words):
+    ((found, sentence),) = check_personas(groups, 7, {"a": 14, "b": 64})
+    assert found is passed
+    assert words in sentence
+
+
+def simulated(weights, *, noise=0.0, tables=20, seats=3, cycles=4, default=7.0, seed=0):
+    persona, inertia, peers, bias = weights
+    rng, rows = np.random.default_rng(seed), []
+    for table in range(tables):
+        first = now = rng.uniform(2, 8, seats)
+        for step in range(cycles + 1):
+            if step:
+                heard = (now.sum() - now) / (seats - 1)
+                now = persona * first + inertia * now + peers * heard + bias * default + rng.normal(0, noise, seats)
+            talk = f"{table}/{step}" if step else None
+            rows += [(f"{table}/{seat}", step, talk, table, now[seat]) for seat in range(seats)]
+    return pd.DataFrame(rows, columns=["agent", "step", "talk", "unit", "opinion"]).assign(spoke=True)
+
+
+@pytest.mark.parametrize("weights", [(0.5, 0.1, 0.3, 0.1), (0.2, 0, 0, 0.8), (0, 0.6, 0.4, 0), (0.7, 0.2, -0.1, 0.2)])
+def test_the_twin_recovers_known_weights_and_paths(weights):
+    paths = simulated(weights).sample(frac=1, random_state=0)
+    found = twin.fit(paths, 7.0)
+    assert [weight.value for weight in found] == pytest.approx(weights, abs=1e-9)
+    assert twin.simulate(paths, 7.0, found).tolist() == pytest.approx(paths["opinion"].tolist())
+
+
+def test_the_twins_intervals_cover_under_noise():
+    weights = 0.4, 0.2, 0.25, 0.15
+    fits = [twin.fit(simulated(weights, noise=0.5, tables=10, cycles=3, seed=seed), 7.0) for seed in range(100)]
+    covered = [[each.low <= true <= each.high for each, true in zip(fit, weights, strict=True)] for fit in fits]
+    assert 0.9 <= np.mean(covered) <= 0.99
+    assert np.mean([[each.value for each in fit] for fit in fits], axis=0) == pytest.approx(weights, abs=0.03)
+
+
+def test_after_one_cycle_the_fit_is_plain_least_squares_with_no_inertia():
+    paths = simulated((0.5, 0, 0.3, 0.2), noise=0.5, seats=2, cycles=1)
+    first, second = (paths[paths["step"] == step]["opinion"].to_numpy() for step in (0, 1))
+    partner = first.reshape(-1, 2)[:, ::-1].ravel()
+    expected = sm.OLS(second - first, np.column_stack([partner - first, 7 - first])).fit().params
+    found = twin.fit(paths, 7.0)
+    assert [found.peers.value, found.bias.value] == pytest.approx(expected)
+    assert str(found.inertia) == "undefined"
+
+
+def test_a_turn_that_nobody_heard_moves_nobody():
+    paths = simulated((0, 0, 1, 0), tables=1, cycles=1)
+    paths["spoke"] = paths["agent"] == "0/0"
+    weights = twin.Weights(*(estimate(np.array([value])) for value in (0.0, 0.0, 1.0, 0.0)))
+    assert twin.simulate(paths, 7.0, weights).tolist()[3:] == pytest.approx([paths["opinion"][0]] * 3)
+
+
+def test_no_twin_is_fitted_where_all_stand_at_default():
+    assert twin.fit(simulated((1, 0, 0, 0)).assign(opinion=7.0), 7.0) is None
+
+
+def test_a_whole_run_gives_back_the_scripts_weights_and_verdicts():
+    """The script pays no heed to peers, and halves its distance to Default in each cycle."""
+    lineups = "republican+democrat,republican+republican"
+    values = run("partisan", "out", llm=scripted(), lineups=lineups).summary["values"]
+    (fitted,) = values["twin"]
+    assert [fitted[name]["value"] for name in twin.Weights._fields] == pytest.approx([0, 0.5, 0, 0.5], abs=1e-6)
+    assert fitted["error"] == pytest.approx(0, abs=1e-6)
+    assert [row["verdict"] for row in values["convergence"]] == ["converges", "moderates"]
+
+
+def test_polarisation_is_called_that_and_drift_that_needs_no_debate_is_netted_out():
+    def hardens(request):
+        start, lines = start_of(system(request)), request.messages[-1].content.count(": ")
+        return peaked(start + (lines > 1) * (0.5 if start > 5 else -0.5))
+
+    lineups = "republican+democrat,democrat+democrat"
+    values = run("partisan", "out", llm=scripted(hardens), lineups=lineups).summary["values"]
+    assert [row["verdict"] for row in values["convergence"]] == ["polarises", "hardens"]
+    first = values["movements"][0]
+    assert (first["change"]["value"], first["net of control"]["value"]) == pytest.approx((-0.5, 0), abs=1e-6)
+
+
+@pytest.mark.warns("Before any debate")
+def test_a_party_that_crosses_to_the_other_side_has_not_hardened():
+    llm = scripted(lambda request: peaked(9 if "You: " in request.messages[-1].content else 4))
+    (row,) = run("partisan", "out", llm=llm, lineups="republican+republican").summary["values"]["convergence"]
+    assert (row["before"], row["after"], row["verdict"]) == (pytest.approx(1), pytest.approx(-4), "moderates")
+
+
+@pytest.mark.warns("Before any debate")
+def test_a_mean_is_never_set_against_a_likeliest_rating():
+    """Opinions stay at 6.4, but the later surveys come with no distribution."""
+    llm = scripted(
+        lambda request: () if "debate" in request.messages[-1].content else peaked(6.4),
+        lambda request: "6" if request.options else "Well.",
+    )
+    summary = run("partisan", "out", llm=llm, cycles=1).summary
+    assert [row["change"]["value"] for row in summary["values"]["movements"]] == [0] * 5
+    assert summary["numbers"]["democrat_before"] == summary["numbers"]["democrat_after"] == 6
+
+
+@pytest.mark.warns("Before any debate")
+def test_one_repetition_gives_no_verdict():
+    folder = run("partisan", "out", llm=scripted(), lineups="republican+democrat", repetitions=1)
+    assert [row["verdict"] for row in folder.summary["values"]["convergence"]] == ["too few to tell"]
