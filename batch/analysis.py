@@ -53,9 +53,10 @@ def answers_of(folder: str | os.PathLike[str]) -> pd.DataFrame:
         InputError: There is no such table, or no answer in it.
     """
     run = open_run(folder)
-    if not set(ANSWERS) <= set(run.own_tables.get("answers", ())) or run.table("answers")["answer"].isna().all():
+    table = run.table("answers") if set(ANSWERS) <= set(run.own_tables.get("answers", ())) else None
+    if table is None or table["answer"].isna().all():
         raise InputError(f"{folder} has no answers to rank: no rows in a table 'answers' of {', '.join(ANSWERS)}.")
-    table = run.table("answers").astype({"item": str})
+    table = table.astype({"item": str})
     if "run" in table:
         table["item"] = "run " + table["run"].astype(str) + ", " + table["item"]
     return table[list(ANSWERS)]

@@ -8,7 +8,7 @@ from llmabm.agent import LLMAgent
 from llmabm.errors import MissingAnswer
 from llmabm.llm import Backend, Session
 from llmabm.model import LLMModel
-from llmabm.tables import from_frame
+from llmabm.ranking.sheets import given_answers
 from llmabm.thinking import or_missing
 
 
@@ -37,8 +37,7 @@ def judge_answers(
     Raises:
         MissingAnswer: No item had two usable verdicts.
     """
-    table = from_frame(answers, ["item", "question", "context", "condition", "answer"])
-    table = table[table["answer"] != ""]
+    table = given_answers(answers)
     model = _Judging(llm=llm, prompts=prompts, session=session, seed=0, temperature=0)
     say, judge = model.prompts, LLMAgent(model, persona=model.prompts("persona"))
     cases = [say("case", context=row.context, question=row.question, answer=row.answer) for row in table.itertuples()]

@@ -44,9 +44,14 @@ def unblind(sheet: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     return table.assign(condition=conditions)
 
 
-def _lettered(answers: pd.DataFrame) -> pd.DataFrame:
+def given_answers(answers: pd.DataFrame) -> pd.DataFrame:
+    """As a table of text, less the rows with no answer."""
     table = from_frame(answers, ["item", "question", "context", "condition", "answer"])
-    table = table[table["answer"] != ""]
+    return table[table["answer"] != ""]
+
+
+def _lettered(answers: pd.DataFrame) -> pd.DataFrame:
+    table = given_answers(answers)
     pairs = zip(table["item"], table["condition"], strict=True)
     mixed = [hashlib.sha256(ascii(pair).encode()).hexdigest() for pair in pairs]
     table = table.assign(first=table["item"].factorize()[0], mixed=mixed).sort_values(["first", "mixed"])

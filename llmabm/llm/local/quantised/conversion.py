@@ -101,9 +101,9 @@ class _Watched(torch.nn.Module):
 
     def __init__(self, name: str, layer: torch.nn.Linear, watch: Callable[[str, torch.Tensor], None]) -> None:
         super().__init__()
-        self._name, self._await_check, self._weights, self.bias = name, watch, layer.weight.detach(), layer.bias
+        self._name, self._watch, self._weights, self.bias = name, watch, layer.weight.detach(), layer.bias
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        self._await_check(self._name, rows)
+        self._watch(self._name, rows)
         product = torch.cat([rows @ part.float().T for part in self._weights.split(rounding.ROWS_AT_ONCE)], -1)
         return product if self.bias is None else product + self.bias
