@@ -10,7 +10,9 @@ from typer import Option
 
 from llmabm import InputError, Parameters
 
-LLM = Annotated[str | None, Option(metavar="SPEC", help="hf:NAME_OR_FOLDER, openai:MODEL or openai:MODEL@BASE_URL.")]
+LLM = Annotated[
+    str | None, Option(metavar="SPEC", help="hf:NAME_OR_FOLDER, PROVIDER:MODEL[@BASE_URL] or file.py:Class.")
+]
 LLMOptions = Annotated[
     list[str] | None, Option("--llm-option", metavar="KEY=VALUE", help="Such as dtype, concurrency or price_in.")
 ]

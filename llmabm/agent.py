@@ -1,6 +1,5 @@
 """A Mesa agent that can put questions to an LLM."""
 
-import dataclasses
 import functools
 import inspect
 import json
@@ -8,36 +7,27 @@ import random
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Self, TypeVar, cast
 
-from mesa.discrete_space import CellAgent
-
-from llmabm.draws import pick, probabilities
-from llmabm.errors import InputError, MissingAnswer, UsageError, unknown
+from llmabm.asking import Asking, logprobs_of
+from llmabm.draws import pick
+from llmabm.errors import InputError, UsageError
 from llmabm.llm import parse
 from llmabm.llm.protocol import (
     Backend,
     Embedding,
     EmbedRequest,
-    Message,
-    Request,
-    ScoreRequest,
-    Scores,
-    Text,
-    TextRequest,
 )
-from llmabm.llm.source import Call
 from llmabm.model import LLMModel
 from llmabm.questions import messages, options_request
 from llmabm.thinking import must_be_awaited
 
 T = TypeVar("T")
 
-ATTEMPTS = 3
 LONGEST_SCALE = 1001
 
 _must_be_awaited = must_be_awaited("model")
 
 
-class LLMAgent(CellAgent):
+class LLMAgent(Asking):
     """An agent whose ``async`` methods ask an LLM. The model runs them with ``LLMModel.think``.
 
     The LLM sees the persona and the prompt: there is no hidden history.
@@ -55,8 +45,6 @@ class LLMAgent(CellAgent):
             async def decide(self):
                 self.vote = await self.choose("What should the town build?", ["park", "library"])
     """
-
-    model: LLMModel
 
     def __init__(
         self,
@@ -131,6 +119,7 @@ class LLMAgent(CellAgent):
         prefill: str = "Answer:",
         instruct: bool = True,
         sampled: bool = False,
+        reason: bool = False,
         purpose: str = "choose",
     ) -> str:
         """Draw an option from the LLM's own probabilities, at this agent's temperature and top-p.
@@ -142,6 +131,7 @@ class LLMAgent(CellAgent):
             prefill: What the reply is begun with.
             instruct: Whether a line that lists the options ends the prompt.
             sampled: Generate a reply and parse it, as is done anyway where the back end gives no probabilities.
+            reason: Have the LLM write its reasons first. The log keeps them, under the purpose with " reasons" added.
             purpose: A label for the log.
 
         Returns:
@@ -151,6 +141,7 @@ class LLMAgent(CellAgent):
             MissingAnswer: No sampled reply could be parsed.
         """
         request = options_request(self.persona, prompt, options, prefill, instruct)
+        request = await self._after_reasons(request, purpose) if reason else request
         return await self._decide(request, bias, sampled, parse.read_option, purpose)
 
     @_must_be_awaited
@@ -163,6 +154,7 @@ class LLMAgent(CellAgent):
         prefill: str = "Rating:",
         instruct: bool = True,
         persona: str | None = None,
+        reason: bool = False,
         purpose: str = "rate",
     ) -> int:
         """Draw a point on a scale, as ``choose`` draws.
@@ -174,6 +166,7 @@ class LLMAgent(CellAgent):
             prefill: What the reply is begun with.
             instruct: Whether a line that gives the scale ends the prompt.
             persona: In place of the agent's own, so that agents can share a call.
+            reason: Have the LLM write its reasons first, as for ``choose``.
             purpose: A label for the log.
 
         Returns:
@@ -185,6 +178,7 @@ class LLMAgent(CellAgent):
             prompt = f"{prompt}\nAnswer with one whole number from {low} to {high}."
         scale = [str(value) for value in range(low, high + 1)]
         request = options_request(self.persona if persona is None else persona, prompt, scale, prefill, False)
+        request = await self._after_reasons(request, purpose) if reason else request
         return int(await self._decide(request, None, False, parse.read_rating, purpose))
 
     @_must_be_awaited
@@ -212,7 +206,7 @@ class LLMAgent(CellAgent):
             Each option's log-probability at temperature 1, or None where the back end cannot give them all.
         """
         request = options_request(self.persona if persona is None else persona, prompt, options, prefill, instruct)
-        logprobs = _logprobs(await self._ask(request, purpose))
+        logprobs = logprobs_of(await self._ask(request, purpose))
         return dict(zip(request.options, logprobs, strict=True)) if logprobs else None
 
     def draw(self, scores: Mapping[T, float]) -> T:
@@ -306,69 +300,3 @@ class LLMAgent(CellAgent):
         question = await self._ask(EmbedRequest(text), purpose, llm)
         question.outcome = "ok"
         return cast(Embedding, question.reply).vector
-
-    async def _decide(
-        self,
-        request: ScoreRequest,
-        bias: Mapping[str, float] | None,
-        sampled: bool,
-        read: Callable[[str, Sequence[str]], int | None],
-        purpose: str,
-    ) -> str:
-        options = request.options
-        for option in bias.keys() - options if bias else ():
-            raise unknown("option in bias", option, options)
-        if not sampled and (scores := _logprobs(await self._ask(request, purpose))):
-            if bias:
-                scores = tuple(score + bias.get(option, 0) for option, score in zip(options, scores, strict=True))
-            return options[pick(scores, self.temperature, self.top_p, self.random.random())]
-        if bias and any(bias.values()):
-            raise InputError("A bias cannot be applied in sampled mode: it needs the options' log-probabilities.")
-        room = 64 + max(map(len, options))
-        text_request = self._text_request(request.messages, room, prefill=request.prefill, options=options)
-        return options[await self._write(text_request, lambda text: read(text, options), purpose)]
-
-    async def _write(
-        self, request: TextRequest, read: Callable[[str], T | None], purpose: str, allow_cut: bool = False
-    ) -> T:
-        """Generate until ``read`` finds an answer, a few times at most."""
-        for attempt in range(ATTEMPTS):
-            question = await self._ask(dataclasses.replace(request, seed=request.seed + attempt), purpose)
-            reply = cast(Text, question.reply)
-            whole = reply.finish == "stop" or (allow_cut and reply.finish == "length")
-            if whole and (answer := read(reply.text)) is not None:
-                question.outcome = "sampled" if request.options else "ok"
-                return answer
-            question.outcome = "invalid"
-        question.outcome = "missing"
-        cut = f"was cut off at {request.max_tokens} tokens"
-        how = {
-            "length": cut if request.options else f"{cut} (see max_tokens and allow_cut)",
-            "refusal": "was a refusal",
-        }
-        raise MissingAnswer(
-            f"Agent {self.unique_id} had no usable answer to its {purpose!r} question in {ATTEMPTS} attempts. "
-            f"The last reply {how.get(reply.finish, 'could not be read')}: {reply.text[:80]!r}."
-        )
-
-    def _ask(self, request: Request, purpose: str, llm: str | Backend | None = None) -> Call:
-        """Await it, to have its reply filled in."""
-        model = self.model
-        if not model._thinking:
-            raise UsageError('An agent can ask only inside `model.think(agents, "method")`, without asyncio.')
-        source = (self._source or model._source) if llm is None else model.session.source(llm)
-        return Call(source, request, model.current_step, self.unique_id, purpose)
-
-    def _text_request(self, turns: tuple[Message, ...], max_tokens: int, **fields: Any) -> TextRequest:
-        if max_tokens < 1:
-            raise InputError(f"max_tokens must be at least 1, not {max_tokens}.")
-        probabilities([0.0], self.temperature, self.top_p)  # Refuses a temperature or top-p out of range.
-        # At temperature 0 a seed changes nothing, so equal requests share one reply.
-        seed = self.random.getrandbits(62) if self.temperature else 0
-        return TextRequest(turns, seed, float(self.temperature), float(self.top_p), max_tokens, **fields)
-
-
-def _logprobs(question: Call) -> tuple[float, ...]:
-    logprobs = cast(Scores, question.reply).logprobs
-    question.outcome = "scored" if logprobs else "unscored"
-    return logprobs

@@ -39,6 +39,10 @@ class TransientError(BackendError):
         self.wait, self.maybe_billed = wait, maybe_billed
 
 
+class RateLimited(TransientError):
+    """The server wants fewer calls a minute. It costs a request an attempt only while no other call gets through."""
+
+
 class Adapted(TransientError):
     """The back end has found another way to put a refused request. It is sent again at once."""
 

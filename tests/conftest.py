@@ -14,6 +14,7 @@ from mock_server import MockServer
 from llmabm import LLMWarning
 from llmabm import cli as command_line
 from llmabm.llm import dispatch
+from llmabm.llm.server import providers
 
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
@@ -50,7 +51,8 @@ def pytest_pyfunc_call(pyfuncitem):
 def _isolated(tmp_path, monkeypatch):
     """No test reads the user's cache or key, or waits long between retries."""
     monkeypatch.setenv("LLMABM_CACHE", str(tmp_path / "cache"))
-    for name in "OPENAI_API_KEY", "OPENAI_BASE_URL", "LLMABM_DEBUG":
+    variables = [name for row in providers.built_in().values() for name in (row.key_variable, row.url_variable)]
+    for name in filter(None, [*variables, "LLMABM_DEBUG"]):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(dispatch, "FIRST_PAUSE", 0.002)
     monkeypatch.chdir(tmp_path)

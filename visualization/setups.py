@@ -16,7 +16,7 @@ from llmabm.batch.plans.studies import Study, load_study
 from llmabm.batch.recordings import Recording, recordings
 from llmabm.llm import Backend, Budget, Session
 from llmabm.llm.replay import replay_session
-from llmabm.llm.spec import from_spec
+from llmabm.llm.roster import Roster
 from llmabm.results import describe
 from llmabm.views import Control, Slider
 
@@ -106,17 +106,19 @@ def live(
 ) -> RunSetup:
     """Each simulation gets a back end of its own, so that one visitor's errors and limits are not another's."""
 
-    def backend() -> Backend:
-        return from_spec(llm, dict(options)) if isinstance(llm, str) else llm
+    def connect() -> tuple[Backend, Session]:
+        session = Session(None, budget)
+        session.roster = Roster.of([llm], settings, options)
+        return session.roster.main[0], session
 
-    name = str(backend())
+    name = str(Roster.of([llm], settings, options).main[0])
     setup = RunSetup(
         f"Live: {name}",
         "Live",
         name,
         study,
         {"seed": 0, **settings},
-        lambda: (backend(), Session(None, budget)),
+        connect,
         _flags(llm if isinstance(llm, str) else name, options),
     )
     _ = setup.controls  # A wrong setting is named now.
@@ -152,15 +154,17 @@ def in_folder(path: Path, trusted: Sequence[Study]) -> list[RunSetup]:
                     llm_name=name,
                     study=plan.study,
                     settings={**params, "seed": seed, "prompts": prompts},
-                    connect=functools.partial(_replay, name, path),
+                    connect=functools.partial(_replay, name, path, plan.roster),
                     **common,
                 )
             )
     return [RunSetup(f"{path.name}: the report", llm_name=llm, note=note, **common), *runs]
 
 
-def _replay(llm: str, path: Path) -> tuple[str, Session]:
-    return llm, replay_session(path / CALLS)
+def _replay(llm: str, path: Path, roster: Roster) -> tuple[str, Session]:
+    session = replay_session(path / CALLS)
+    session.roster = roster
+    return llm, session
 
 
 def _flags(llm: str, options: Mapping[str, Any]) -> list[str]:

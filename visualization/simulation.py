@@ -14,8 +14,8 @@ from llmabm import LLMABMError, LLMModel, MissingAnswer, NotRecorded
 from llmabm.batch.folders.rows import RowReader
 from llmabm.batch.folders.writer import FolderWriter
 from llmabm.batch.interview import interview
-from llmabm.batch.plans.studies import user_fault
 from llmabm.llm import Session, records
+from llmabm.user_files import user_fault
 from llmabm.views import View
 from llmabm.visualization.content import zipped
 from llmabm.visualization.frames import Frame, capture

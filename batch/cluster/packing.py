@@ -13,7 +13,8 @@ import cloudpickle
 import llmabm
 from llmabm import InputError
 from llmabm.batch.plans.plan import Plan
-from llmabm.batch.plans.studies import USER_MODULE, import_file
+from llmabm.llm.spec import BACKEND_MODULE
+from llmabm.user_files import USER_MODULE, import_file
 
 _homes: set[str] = set()
 
@@ -32,6 +33,8 @@ class PackedPlan:
 
     @classmethod
     def pack(cls, plan: Plan) -> Self:
+        for name in [name for name in sys.modules if name.startswith(BACKEND_MODULE)]:
+            cloudpickle.register_pickle_by_value(sys.modules[name])
         try:
             packed = cloudpickle.dumps(plan)
         except (TypeError, pickle.PicklingError) as error:

@@ -12,7 +12,7 @@ from llmabm import InputError, LLMModel
 from llmabm.batch.plans.config import Config
 from llmabm.batch.plans.studies import Study
 from llmabm.llm import Backend, Session
-from llmabm.llm.spec import from_spec
+from llmabm.llm.roster import Roster
 
 MOST_RUNS = 1_000_000
 _PROMPT = "prompts."
@@ -28,7 +28,11 @@ class Plan:
     vary: dict[str, list[Any]]
     seeds: list[int]
     seed: int
-    backends: dict[str, Backend]
+    roster: Roster
+
+    @property
+    def backends(self) -> dict[str, Backend]:
+        return {str(backend): backend for backend in [*self.roster.named.values(), *self.roster.main]}
 
     def __len__(self) -> int:
         return math.prod(map(len, self.vary.values())) * len(self.seeds)
@@ -43,7 +47,7 @@ class Plan:
 
     def build(self, cell: dict[str, Any], seed: int, session: Session) -> LLMModel:
         llm, prompts, params = self.separated(cell)
-        backend = self.backends[llm]
+        backend, session.roster = self.backends[llm], self.roster
         model = self.study.model(llm=backend, prompts=prompts, session=session, seed=seed, **params)
         if getattr(model, "session", None) is not session:
             raise InputError(f"{type(model).__name__}.__init__ must call super().__init__(**kwargs).")
@@ -61,10 +65,11 @@ class Plan:
             "seeds": self.seeds,
             "llm": llm,
             "prompts": prompts,
-        }
+        } | ({"llms": renamed} if (renamed := self.roster.renamed()) else {})
 
     def digest(self) -> str:
         record = self.record() | {"study": self.study.name}
+        record.pop("llms", None)
         return hashlib.sha256(json.dumps(record).encode()).hexdigest()[:8]
 
 
@@ -81,12 +86,15 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
         raise InputError(f"This sweep has {total:,} runs, and a folder holds at most {MOST_RUNS:,}.")
 
     llms = vary.get("llm") or [settings.get("llm") or study.model.default_llm]
-    backends = [llm if isinstance(llm, Backend) else from_spec(str(llm), config.llm_options) for llm in llms]
+    table = None if "llms" in study.model.Params.model_fields else settings.pop("llms", None)
+    given = {name: value for name, value in (settings | vary).items() if name != "llm"}
+    roster = Roster.of(llms, given, config.llm_options, table)
     if "llm" in vary:
-        vary["llm"] = [str(backend) for backend in backends]
-    settings["llm"] = str(backends[0])
+        vary["llm"] = [str(backend) for backend in roster.main]
+    settings["llm"] = str(roster.main[0])
     settings["seed"] = settings.get("seed") or 0
     settings, vary = _checked(study, settings, vary)
+    roster.check_temperature(max(vary.get("temperature") or [settings.get("temperature", 0)]))
 
     seed = settings.pop("seed", None)
     if seed is not None:
@@ -95,7 +103,7 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
         seed = seeds[0]
     else:
         raise InputError("Give a list of whole numbers as seeds, or a number of runs, but not both.")
-    return Plan(study, is_sweep, settings, vary, seeds, seed, {str(backend): backend for backend in backends})
+    return Plan(study, is_sweep, settings, vary, seeds, seed, roster)
 
 
 def recorded_plan(study: Study, record: dict[str, Any], backend: Any) -> Plan:
@@ -103,8 +111,9 @@ def recorded_plan(study: Study, record: dict[str, Any], backend: Any) -> Plan:
     prompts = {_PROMPT + name: text for name, text in record["prompts"].items()}
     settings, vary = _checked(study, {"llm": record["llm"]} | record["parameters"] | prompts, record["vary"])
     del settings["seed"]
-    backends = {name: backend(name) for name in vary.get("llm") or [record["llm"]]}
-    return Plan(study, record["kind"] == "sweep", settings, vary, record["seeds"], record["seed"], backends)
+    named = {text: backend(name) for text, name in record.get("llms", {}).items()}
+    roster = Roster(list(map(backend, vary.get("llm") or [record["llm"]])), named)
+    return Plan(study, record["kind"] == "sweep", settings, vary, record["seeds"], record["seed"], roster)
 
 
 def replicate_seeds(seed: int, runs: int) -> list[int]:

@@ -2,13 +2,10 @@
 
 import functools
 import hashlib
-import importlib.util
 import inspect
 import pkgutil
-import sys
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from llmabm import InputError, LLMModel, Parameters
@@ -16,8 +13,8 @@ from llmabm.batch.plans.user_code import UserCode, user_code
 from llmabm.competence import SKILLS
 from llmabm.errors import unknown
 from llmabm.models import STUDIES
+from llmabm.user_files import from_file
 
-USER_MODULE = "llmabm_user_"
 _RESERVED = {"llm", "llm_options", "prompts", "session", "rng", "run", "runs", "vary"}
 
 
@@ -65,7 +62,7 @@ def load_study(study: str | type[LLMModel]) -> Study:
         if study in STUDIES:
             model = pkgutil.resolve_name(STUDIES[study])
         elif ".py" in study:
-            model = _from_file(study)
+            model = from_file(study, LLMModel, "MyModel")
         else:
             raise InputError(f"{unknown('study', study, STUDIES)} Name your own model as file.py:Class.")
     if not (inspect.isclass(model) and issubclass(model, LLMModel)):
@@ -80,41 +77,6 @@ def load_study(study: str | type[LLMModel]) -> Study:
     namesakes = {name: target for name, target in STUDIES.items() if target.endswith(f":{model.__name__}")}
     built_in = [name for name, target in namesakes.items() if model is pkgutil.resolve_name(target)]
     return Study(built_in[0] if built_in else f"{file.name if file else ''}:{model.__name__}", model, file)
-
-
-def import_file(file: str | Path) -> ModuleType:
-    path = Path(file).expanduser().resolve()
-    spec = importlib.util.spec_from_file_location(USER_MODULE + path.stem.replace(".", "_"), path)
-    if not path.is_file() or not spec or not spec.loader:
-        raise InputError(f"There is no file {file}.")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))  # So that it can import the files beside it.
-    try:
-        spec.loader.exec_module(module)
-    except Exception as error:
-        raise InputError(f"Cannot import {file}: {user_fault(error) or error}") from error
-    return module
-
-
-def _from_file(target: str) -> Any:
-    path_text, _, name = target.rpartition(":")
-    if not path_text.endswith(".py"):
-        raise InputError(f"Name the class too, as in {target.partition('.py')[0]}.py:MyModel.")
-    module = import_file(path_text)
-    models = [key for key, value in vars(module).items() if inspect.isclass(value) and issubclass(value, LLMModel)]
-    if not hasattr(module, name):
-        raise unknown(f"class in {path_text}:", name, [key for key in models if key != "LLMModel"])
-    return getattr(module, name)
-
-
-def user_fault(error: BaseException) -> str | None:
-    """An error as one line that points into the user's own file, if it passed through one."""
-    place, trace = None, error.__traceback__
-    while trace:
-        if trace.tb_frame.f_globals.get("__name__", "").startswith(USER_MODULE):
-            place = f"{Path(trace.tb_frame.f_code.co_filename).name}, line {trace.tb_lineno}"
-        trace = trace.tb_next
-    return place and f"{type(error).__name__}: {error} ({place})"
 
 
 def _check(model: type[LLMModel]) -> None:

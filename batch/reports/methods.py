@@ -7,6 +7,7 @@ from typing import Any
 
 from llmabm.competence import SKILLS, known
 from llmabm.llm.protocol import LOW_MASS
+from llmabm.llm.records import mixed_upstreams
 from llmabm.results import describe
 from llmabm.versions import writer_of
 
@@ -60,6 +61,8 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
         if used["fingerprint_changed"]:
             seen = ", ".join(f"{name} ({count:,} replies)" for name, count in used["fingerprints"].items())
             lines.append(f"The fingerprint of {used['name']} changed during the run, so the model may have: {seen}.")
+        if len(upstreams := used.get("upstreams", {})) > 1:
+            lines.append(mixed_upstreams(used["name"], (f"{name} ({n:,} replies)" for name, n in upstreams.items())))
         if used["missing"]:
             lines.append(f"{used['missing']:,} of the answers from {used['name']} are missing.")
         if used["low_mass"]:
@@ -86,6 +89,7 @@ def _about_llm(used: dict[str, Any]) -> list[str]:
     identity = used["identity"]
     pinned = [f"{name} {identity[name]}" for name in ("revision", "dtype") if name in identity]
     pinned += [f"reported as {name}" for name in used["fingerprints"]]
+    pinned += [f"served by {name}" for name in used.get("upstreams", {})]
     sentences = [f"Agents asked {used['name']}{f' ({pins})' if (pins := ', '.join(pinned)) else ''}."]
     if used["scored"]:
         sentences.append(

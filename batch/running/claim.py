@@ -19,7 +19,10 @@ from llmabm.versions import writer_of
 
 
 def plan_for(study: Study, config: Config, out: Path | None, *, is_sweep: bool) -> Plan:
-    """Where no LLM is named, a folder that was begun on one of the study's former defaults goes on with it."""
+    """Where no LLM is named, a folder that was begun on one of the study's former defaults goes on with it.
+
+    So does one whose other models, such as the debate's ``models``, were begun with none of the LLM options.
+    """
     if not (config.settings.get("llm") or "llm" in config.vary):
         for llm in study.model._former_default_llms:
             former = make_plan(study, replace(config, settings=config.settings | {"llm": llm}), is_sweep=is_sweep)
@@ -28,7 +31,18 @@ def plan_for(study: Study, config: Config, out: Path | None, *, is_sweep: bool) 
                 if folder.manifest["llm"] == former.settings["llm"] and (out or not folder.finished):
                     warnings.warn(f"{path} was begun on {llm}, and keeps that model.", stacklevel=3)
                     return former
-    return make_plan(study, config, is_sweep=is_sweep)
+    plan = make_plan(study, config, is_sweep=is_sweep)
+    as_written = replace(plan, roster=plan.roster.as_written())
+    if (specs := plan.roster.renamed().keys() - as_written.roster.renamed().keys()) and (
+        (path := out or default_folder(plan)) / MANIFEST
+    ).exists():
+        folder = RunFolder(path)
+        if "llms" not in folder.manifest and not holds_nothing(folder):
+            warnings.warn(
+                f"{path} was begun without these LLM options on {min(specs)}, and keeps to that.", stacklevel=3
+            )
+            return as_written
+    return plan
 
 
 def default_folder(plan: Plan) -> Path:
@@ -103,6 +117,7 @@ def _has_other_code(earlier: RunFolder, plan: Plan) -> bool:
 def _flat(record: dict[str, Any]) -> dict[str, Any]:
     return {
         **{name: record[name] for name in ("kind", "llm", "seed")},
+        **{f"LLM {text}": name for text, name in record.get("llms", {}).items()},
         "number of runs": len(record["seeds"]),
         "list of varied settings": list(record["vary"]),
         **record["parameters"],

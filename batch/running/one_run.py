@@ -11,9 +11,9 @@ from llmabm import LLMABMError, LLMModel, MissingAnswer, errors
 from llmabm.batch.folders.rows import RowReader, Rows
 from llmabm.batch.folders.tables import plain
 from llmabm.batch.plans.plan import Plan
-from llmabm.batch.plans.studies import user_fault
 from llmabm.llm import Session
 from llmabm.llm.store import LogEntry
+from llmabm.user_files import user_fault
 
 _UNCHANGING = {str, int, float, bool, NoneType}
 

@@ -4,7 +4,9 @@ from llmabm.llm.budget import Budget
 from llmabm.llm.local.backend import LocalLLM
 from llmabm.llm.protocol import Backend, Embedding, EmbedRequest, Message, ScoreRequest, Scores, Text, TextRequest
 from llmabm.llm.server.backend import ServerLLM
+from llmabm.llm.server.providers import Provider
 from llmabm.llm.session import Session
+from llmabm.llm.spec import from_spec
 
 __all__ = [
     "Backend",
@@ -13,10 +15,12 @@ __all__ = [
     "Embedding",
     "LocalLLM",
     "Message",
+    "Provider",
     "ScoreRequest",
     "Scores",
     "ServerLLM",
     "Session",
     "Text",
     "TextRequest",
+    "from_spec",
 ]

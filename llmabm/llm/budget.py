@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from llmabm.errors import BudgetExceeded, InputError, unusable
+from llmabm.errors import BackendError, BudgetExceeded, InputError, unusable
 from llmabm.llm.protocol import Backend
 from llmabm.llm.store import Amounts, CallStore
 
@@ -41,7 +41,9 @@ class Spend:
 
     @classmethod
     def of_call(cls, backend: Backend, prompt_tokens: int, completion_tokens: int) -> "Spend":
-        return cls(1, prompt_tokens, completion_tokens, backend.price(prompt_tokens, completion_tokens))
+        if (cost := backend.price(prompt_tokens, completion_tokens)) is not None and not 0 <= cost < math.inf:
+            raise BackendError(f"{backend} gave {cost} as the price of a call.")
+        return cls(1, prompt_tokens, completion_tokens, cost)
 
     @property
     def tokens(self) -> int:

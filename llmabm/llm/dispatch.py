@@ -7,14 +7,26 @@ import queue
 import random
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from llmabm.errors import Adapted, BackendError, BudgetExceeded, TransientError, counted, unusable
+from llmabm.errors import Adapted, BackendError, BudgetExceeded, RateLimited, TransientError, counted, unusable
 from llmabm.llm.budget import Ledger, Spend
-from llmabm.llm.protocol import Backend, Embedding, Reply, Request, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.protocol import (
+    Backend,
+    Embedding,
+    Receipt,
+    Reply,
+    Request,
+    ScoreRequest,
+    Scores,
+    Text,
+    TextRequest,
+    Unfinished,
+    with_earlier_calls,
+)
 from llmabm.llm.source import Source
 
 FIRST_PAUSE = 0.5
@@ -26,8 +38,26 @@ Keep = Callable[[dict[Request, Reply]], None]
 @dataclass
 class _Batch:
     requests: list[Request]
+    own_bounds: list[tuple[int, int]]
     bounds: list[Spend]
     entry: int
+
+
+@dataclass
+class _History:
+    """What has happened so far to the requests that are being sent."""
+
+    failures: Counter[Request] = field(default_factory=Counter)
+    attempts: Counter[Request] = field(default_factory=Counter)
+    """Those of the failures that count towards giving up."""
+    rate_limited: Counter[Request] = field(default_factory=Counter)
+    """Since the last call that got through."""
+    earlier_calls: defaultdict[Request, list[Receipt]] = field(default_factory=lambda: defaultdict(list))
+
+    def final(self, request: Request, reply: Reply) -> Reply:
+        if earlier := self.earlier_calls.pop(request, None):
+            reply = with_earlier_calls(reply, earlier)
+        return dataclasses.replace(reply, retries=self.failures[request]) if self.failures[request] else reply
 
 
 _Arrival = tuple[_Batch, Sequence[Reply] | Exception]
@@ -40,7 +70,6 @@ class Dispatcher:
         self._source, self._ledger = source, ledger
         self._proven: set[type] = set()
         self._not_before = 0.0
-        self._hidden_tokens = 0  # The most by which a prompt was billed above its bound.
         self._jitter = random.Random()
 
     @property
@@ -55,7 +84,7 @@ class Dispatcher:
         """
         kind, waiting = type(requests[0]), deque(requests)
         arrivals: queue.SimpleQueue[_Arrival] = queue.SimpleQueue()
-        failures: Counter[Request] = Counter()
+        history = _History()
         in_flight, error = 0, None
         while True:
             if error or not self._source.can_answer(requests[0]):
@@ -80,7 +109,7 @@ class Dispatcher:
                 continue
             arrived += [arrivals.get() for _ in range(arrivals.qsize())]
             in_flight -= len(arrived)
-            fatal = self._receive(arrived, waiting, failures, keep)
+            fatal = self._receive(arrived, waiting, history, keep)
             error = error or fatal
         if error:
             raise error
@@ -90,8 +119,8 @@ class Dispatcher:
         backend, size = self.backend, self.backend.batch_size
         if backend.requests_per_minute or backend.tokens_per_minute:
             room = 1
-        sizes = map(backend.token_bound, itertools.islice(waiting, size * room))
-        bounds = [Spend.of_call(backend, prompt + self._hidden_tokens, completion) for prompt, completion in sizes]
+        own = list(map(backend.token_bound, itertools.islice(waiting, size * room)))
+        bounds = [Spend.of_call(backend, *self._source.with_excess(bound)) for bound in own]
         wanted = [bounds[start : start + size] for start in range(0, len(bounds), size)]
         try:
             booked = self._ledger.book(str(backend), wanted)
@@ -100,30 +129,36 @@ class Dispatcher:
                 raise
             return []
         batches = [
-            _Batch([waiting.popleft() for _ in range(count)], each[:count], entry)
-            for (entry, count), each in zip(booked.items(), wanted, strict=False)
+            _Batch([waiting.popleft() for _ in range(count)], own[start : start + count], each[:count], entry)
+            for (entry, count), each, start in zip(booked.items(), wanted, itertools.count(0, size), strict=False)
         ]
         self._pause(sum(batches[0].bounds, Spend()).seconds_at(backend))
         return batches
 
     def _receive(
-        self, arrived: list[_Arrival], waiting: deque[Request], failures: Counter[Request], keep: Keep
+        self, arrived: list[_Arrival], waiting: deque[Request], history: _History, keep: Keep
     ) -> Exception | None:
         """Keep and settle the batches in one go, and queue the failed ones again. Returns any error to stop with."""
         replies: dict[Request, Reply] = {}
         actual, error = {}, None
         for batch, result in arrived:
-            if isinstance(result, Exception):
+            if isinstance(result, Unfinished):
+                actual[batch.entry] = self._spent_on(batch, [result.receipt])
+                history.earlier_calls[batch.requests[0]].append(result.receipt)
+                history.rate_limited.clear()
+                waiting.extendleft(batch.requests)
+            elif isinstance(result, Exception):
                 billed = isinstance(result, TransientError) and result.maybe_billed
                 actual[batch.entry] = sum(batch.bounds, Spend()) if billed else Spend(len(batch.requests))
-                error = error or self._plan_retry(batch, result, failures)
+                error = error or self._plan_retry(batch, result, history)
                 waiting.extendleft(reversed(batch.requests))
             else:
                 self._proven.add(type(batch.requests[0]))
                 actual[batch.entry] = self._spent_on(batch, result)
+                history.rate_limited.clear()
                 for request, reply in zip(batch.requests, result, strict=True):
                     self._source.learn_mode(reply)
-                    replies[request] = _retried(reply, failures[request])
+                    replies[request] = history.final(request, reply)
         if replies:
             keep(replies)
         self._ledger.settle(actual)
@@ -141,29 +176,38 @@ class Dispatcher:
         else:
             threading.Thread(target=work, daemon=True).start()  # A daemon, so Ctrl-C never waits for a hang.
 
-    def _spent_on(self, batch: _Batch, replies: Sequence[Reply]) -> Spend:
-        actual, allowed = Spend(), self._hidden_tokens
-        for bound, reply in zip(batch.bounds, replies, strict=True):
-            reported = Spend.of_call(self.backend, reply.prompt_tokens, reply.completion_tokens)
-            actual += reported if reported.tokens else bound
-            self._hidden_tokens = max(self._hidden_tokens, allowed + reported.tokens - bound.tokens)
+    def _spent_on(self, batch: _Batch, receipts: Sequence[Receipt]) -> Spend:
+        """A count that is missing is booked at its most."""
+        actual = Spend()
+        for own_bound, bound, used in zip(batch.own_bounds, batch.bounds, receipts, strict=True):
+            self._source.learn_excess(own_bound, used)
+            is_uncounted = not used.prompt_tokens or (isinstance(used, Text) and used.text)
+            completion = used.completion_tokens or (bound.completion_tokens if is_uncounted else 0)
+            spend = Spend.of_call(self.backend, used.prompt_tokens or bound.prompt_tokens, completion)
+            actual += dataclasses.replace(spend, cost=max(used.cost, spend.cost or 0)) if used.cost else spend
         return actual
 
-    def _plan_retry(self, batch: _Batch, error: Exception, failures: Counter[Request]) -> Exception | None:
+    def _plan_retry(self, batch: _Batch, error: Exception, history: _History) -> Exception | None:
         """Returns the error to stop with, if there is to be no retry."""
         if not isinstance(error, TransientError):
             return error
         if isinstance(error, Adapted):
             return None
-        failures.update(batch.requests)
-        attempts = max(failures[request] for request in batch.requests)
+        is_limited = isinstance(error, RateLimited)
+        tally = history.rate_limited if is_limited else history.attempts
+        tally.update(batch.requests)
+        history.failures.update(batch.requests)
+        attempts = max(tally[request] for request in batch.requests)
         if attempts > self.backend.retries:
-            failure = BackendError(f"{error} Gave up after {counted(attempts, 'attempt')}.")
-            return unusable(error._unusable, failure)
+            advice = " The LLM option requests_per_minute spaces the calls." if is_limited else ""
+            return unusable(
+                error._unusable, BackendError(f"{error} Gave up after {counted(attempts, 'attempt')}.{advice}")
+            )
         if error.wait is not None and error.wait > LONGEST_PAUSE:
             failure = BackendError(f"{error} The server asks for a pause of {error.wait:.0f} seconds.")
             return unusable(self._source.name, failure)
-        backoff = min(FIRST_PAUSE * 2 ** (attempts - 1), 30) * self._jitter.uniform(0.75, 1.25)
+        doublings = attempts + 2 if is_limited else attempts - 1  # Five pauses then outlast a limit's minute.
+        backoff = min(FIRST_PAUSE * 2 ** min(doublings, 30), 30) * self._jitter.uniform(0.75, 1.25)
         self._pause(backoff if error.wait is None else error.wait)
         return None
 
@@ -171,26 +215,21 @@ class Dispatcher:
         self._not_before = max(self._not_before, time.monotonic() + seconds)
 
 
-def _retried(reply: Reply, retries: int) -> Reply:
-    return dataclasses.replace(reply, retries=retries) if retries else reply
-
-
 def _call(backend: Backend, requests: list[Any]) -> Sequence[Reply]:
     """One call to the back end, with its replies checked so that a faulty one is never stored."""
-    replies: Sequence[Reply]
-    expected: type
-    if isinstance(requests[0], ScoreRequest):
-        replies, expected = list(backend.score(requests)), Scores
-    elif isinstance(requests[0], TextRequest):
-        replies, expected = list(backend.generate(requests)), Text
-    else:
-        replies, expected = list(backend.embed(requests)), Embedding
+    replies = list(backend._call_once(requests))
+    expected = (
+        Scores if isinstance(requests[0], ScoreRequest) else Text if isinstance(requests[0], TextRequest) else Embedding
+    )
     if len(replies) != len(requests) or not all(isinstance(reply, expected) for reply in replies):
         raise BackendError(f"{backend} must return one {expected.__name__} for each of {len(requests)} requests.")
     return [_checked(backend, request, reply) for request, reply in zip(requests, replies, strict=True)]
 
 
 def _checked(backend: Backend, request: Any, reply: Reply) -> Reply:
+    for name in "prompt_tokens", "completion_tokens", "cost":
+        if (amount := getattr(reply, name)) and not 0 < amount < math.inf:
+            reply = dataclasses.replace(reply, **{name: getattr(Receipt(), name)})
     if isinstance(reply, Embedding):
         vector = tuple(map(float, reply.vector))
         if not vector or not all(map(math.isfinite, vector)):

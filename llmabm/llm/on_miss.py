@@ -17,8 +17,8 @@ Send = Callable[[Mapping[str, Call]], None]
 class Ask:
     """Ask the real LLM, and read the real file. Every other policy overrides some of this."""
 
-    def from_spec(self, spec: str) -> Backend:
-        return from_spec(spec)
+    def from_spec(self, spec: str, options: Mapping[str, Any]) -> Backend:
+        return from_spec(spec, options)
 
     def stand_in(self, backend: Backend) -> Backend:
         """What is asked in the back end's place."""

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
-from llmabm.errors import InputError
+from llmabm.errors import Adapted, InputError
 
 LOW_MASS = 0.2
 """With less of its probability than this on the options, an LLM may not have understood the question."""
 NO_LOGPROBS = "The server gave no log-probabilities, so decisions were sampled and parsed."
 """The note on ``Scores`` from a back end that gave none at all, and not just none for some option."""
+REASONS_FIRST = "The model reasons before it answers, so its options could not be scored, and were sampled and parsed."
+"""Likewise, where the only log-probabilities would be those of reasoning, or would follow from one sample of it."""
+FILTERED = "The provider's content filter stopped some prompts or replies. Their answers are missing."
 
 
 class Message(NamedTuple):
@@ -85,7 +88,9 @@ class Receipt:
     prompt_tokens: int = 0
     completion_tokens: int = 0
     computed_tokens: int = field(default=0, compare=False)
+    cost: float | None = None
     fingerprint: str = ""
+    upstream: str = ""
     retries: int = 0
     notes: tuple[str, ...] = ()
     raw: str = ""
@@ -97,10 +102,12 @@ class Scores(Receipt):
 
     Attributes:
         logprobs: Each option's log-probability at temperature 1, in order. Empty if they could not all be scored.
-        prompt_tokens: Tokens read. With 0 for both counts, the call is booked at its most.
-        completion_tokens: Tokens written.
+        prompt_tokens: Tokens read. With 0, they are booked at their most.
+        completion_tokens: Tokens written, with any hidden reasoning.
         computed_tokens: Tokens that a local model passed through its layers, less any prefix that it had kept.
+        cost: Dollars, where the server says. The call is booked at this or at its price, whichever is more.
         fingerprint: What answered, where that can change under one name: a server's model and system fingerprint.
+        upstream: The provider to which a router passed the call.
         retries: Failed attempts before this reply arrived. The session sets it.
         notes: Each way in which the call differed from the request, as a sentence for the report.
         raw: What else the back end said, such as a refusal or its reasoning. It is kept, and never parsed.
@@ -120,7 +127,7 @@ class Text(Receipt):
 
     Attributes:
         text: What follows the prefill.
-        finish: "stop", "length" (cut off) or "refusal".
+        finish: "stop", "length" (cut off), "refusal" or "garbled".
     """
 
     text: str
@@ -138,8 +145,17 @@ class Embedding(Receipt):
     vector: tuple[float, ...]
 
 
+class Unfinished(Adapted):
+    """A call was answered and is to be paid for, but its request needs another."""
+
+    def __init__(self, receipt: Receipt) -> None:
+        super().__init__("This request takes another call.")
+        self.receipt = receipt
+
+
 Request: TypeAlias = ScoreRequest | TextRequest | EmbedRequest
 Reply: TypeAlias = Scores | Text | Embedding
+SomeReply = TypeVar("SomeReply", bound=Receipt)
 
 
 class Backend:
@@ -225,9 +241,26 @@ class Backend:
         """
         return None
 
+    def _call_once(self, requests: Sequence[Any]) -> Sequence[Reply]:
+        """The replies to requests of one kind. Where one takes several calls, this may raise ``Unfinished``."""
+        if isinstance(requests[0], ScoreRequest):
+            return self.score(requests)
+        return self.generate(requests) if isinstance(requests[0], TextRequest) else self.embed(requests)
+
     def _as_recorded(self, identity: Mapping[str, Any]) -> Self:
         """This back end, with whatever it would choose for itself set as it was when a store was started."""
         return self
+
+
+def with_earlier_calls(reply: SomeReply, earlier: Sequence[Receipt]) -> SomeReply:
+    """A reply whose tokens are those of all the calls that it took."""
+    calls: list[Receipt] = [*earlier, reply]
+    return replace(
+        reply,
+        prompt_tokens=sum(call.prompt_tokens for call in calls),
+        completion_tokens=sum(call.completion_tokens for call in calls),
+        cost=sum(call.cost or 0 for call in calls) or None,
+    )
 
 
 def prompt_text(request: Request) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from llmabm.llm.protocol import LOW_MASS, Scores
@@ -44,16 +44,26 @@ def provenance(store: CallStore) -> list[dict[str, Any]]:
     return [_provenance(store, name, record.identity) for name, record in store.backends().items()]
 
 
+def mixed_upstreams(llm: str, upstreams: Iterable[str]) -> str:
+    return (
+        f"Several upstream providers answered for {llm}, and they may run different weights or quantisations: "
+        f'{", ".join(upstreams)}. Keep to one with the LLM option extra={{"provider": {{"only": ["NAME"]}}}}.'
+    )
+
+
 def _provenance(store: CallStore, name: str, identity: dict[str, Any]) -> dict[str, Any]:
     outcomes = Counter(store.outcomes(name))
     totals: Counter[str] = Counter()
     fingerprints: Counter[str] = Counter()
+    upstreams: Counter[str] = Counter()
     notes: set[str] = set()
     mass = 0.0
     for reply, uses in store.used_replies(name):
         totals.update(replies=1, retried=reply.retries, prompt=reply.prompt_tokens, completion=reply.completion_tokens)
         totals.update(computed=reply.computed_tokens)
         notes.update(reply.notes)
+        if reply.upstream:
+            upstreams[reply.upstream] += 1
         if reply.fingerprint:
             fingerprints[reply.fingerprint] += 1
         if isinstance(reply, Scores) and reply.logprobs:
@@ -80,4 +90,4 @@ def _provenance(store: CallStore, name: str, identity: dict[str, Any]) -> dict[s
         "fingerprints": dict(sorted(fingerprints.items())),
         "fingerprint_changed": len(fingerprints) > 1,
         "notes": sorted(notes),
-    }
+    } | ({"upstreams": dict(sorted(upstreams.items()))} if upstreams else {})

@@ -13,18 +13,22 @@ from llmabm.llm.on_miss import Ask, Send
 from llmabm.llm.protocol import Backend, prompt_text
 from llmabm.llm.session import Session
 from llmabm.llm.source import Call, Source
+from llmabm.llm.spec import options_class
 from llmabm.llm.store import CallStore, InputRecord
 
 
 def replay_session(record: Path, path: Path | None = None, name: str | None = None) -> Session:
     """It copies the replies that it uses from ``record`` to ``path``, and never loads or contacts a model."""
     earlier = EarlierStore(record, name)
-    return Session(path, fallbacks=[earlier], on_miss=Refuse(earlier))
+    session = Session(path, fallbacks=[earlier], on_miss=Refuse(earlier))
+    session.store.set_reading(earlier.store.reading())
+    return session
 
 
 def go_live(replay: Session, llms: Iterable[Backend]) -> None:
     """From now on, what the record lacks is put to the real LLMs."""
     assert isinstance(replay.on_miss, Refuse)
+    replay.expect(llms := list(llms))
     replay.on_miss = AskAsRecorded(replay.on_miss.earlier, llms)
     replay.fallbacks.append(SharedCache())
 
@@ -46,8 +50,11 @@ class Refuse(Ask):
     def __init__(self, earlier: EarlierStore) -> None:
         self.earlier = earlier
 
-    def from_spec(self, spec: str) -> Backend:
-        return Recorded(spec, self.earlier.store) if spec in self.earlier.store.backends() else super().from_spec(spec)
+    def from_spec(self, spec: str, options: Mapping[str, Any]) -> Backend:
+        """A folder never decides which code runs."""
+        if spec in self.earlier.store.backends() or not options_class(spec):
+            return Recorded(spec, self.earlier.store)
+        return super().from_spec(spec, options)
 
     def stand_in(self, backend: Backend) -> Backend:
         return Recorded(str(backend), self.earlier.store)

@@ -15,8 +15,12 @@ from llmabm.llm.dispatch import Dispatcher
 from llmabm.llm.encoding import call_key
 from llmabm.llm.fallbacks import Fallback, SharedCache
 from llmabm.llm.on_miss import Ask
-from llmabm.llm.protocol import LOW_MASS, Backend, Reply, Request, ScoreRequest, Scores
+from llmabm.llm.protocol import LOW_MASS, Backend, Reply, Request, ScoreRequest, Scores, Text
+from llmabm.llm.records import mixed_upstreams
+from llmabm.llm.roster import Roster, names_default_host
+from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.source import USABLE, Call, Source
+from llmabm.llm.spec import options_class
 from llmabm.llm.store import CallStore, LogEntry, Stored
 
 _REMEMBERED_SCORES = 100_000
@@ -56,6 +60,7 @@ class Session:
         self.ledger = ledger or Ledger(self.store, budget or Budget())
         self.fallbacks = [SharedCache()] if fallbacks is None else list(fallbacks)
         self.on_miss = on_miss or Ask()
+        self.roster = Roster()
         self.run = 0
         self.held_log: list[LogEntry] | None = None
         """While this is a list, the log's entries gather here, and not in the store."""
@@ -67,7 +72,7 @@ class Session:
         self._sources: dict[str, Source] = {}
         self._dispatchers: dict[Source, Dispatcher] = {}
         self._warned: set[str] = set()
-        self._log_is_stale = False
+        self._log_is_stale = self._names_default_host = False
         self._loaded: dict[tuple[str, str], Any] = {}
 
     def __enter__(self) -> Self:
@@ -82,26 +87,43 @@ class Session:
         for fallback in self.fallbacks:
             fallback.close()
 
-    def source(self, llm: str | Backend) -> Source:
+    def source(self, llm: str | Backend, *, embeds: bool = False) -> Source:
         """Make an LLM known to this session. Equal names share one source, and so share its limits.
 
         Args:
             llm: A spec or a back end. From then on, the back end's name stands for it.
+            embeds: Whether it is wanted as an embedder, which does not get the run's options for replies.
 
         Returns:
             What the session knows of it.
         """
         if isinstance(llm, str):
-            return self._sources.get(llm) or self.source(self.on_miss.from_spec(llm))
+            if (named := self.roster.named.get(llm)) and not (embeds and options_class(llm)):
+                return self.source(named)
+            return self._sources.get(llm) or self.source(self._from_spec(llm))
         if not isinstance(llm, Backend):
             raise InputError(f"llm must be a spec such as 'hf:NAME' or an llmabm.llm.Backend, not {llm!r}.")
         name = str(llm)
         if name not in self._sources:
             self._sources[name] = Source(name, self.on_miss.stand_in(llm), _settings(llm))
+            self.expect([llm])
         source = self._sources[name]
         if llm is not source.backend and type(llm).identity is Backend.identity and _settings(llm) != source.settings:
             raise InputError(f"Two back ends with different settings are both named {name!r}. Set their `name`.")
         return source
+
+    def expect(self, values: Iterable[Any]) -> None:
+        """Say ahead which LLMs may be asked, since where ``OPENAI_API_KEY`` goes depends on all of them.
+
+        Args:
+            values: Specs and back ends, among any other values.
+        """
+        self._names_default_host = self._names_default_host or names_default_host(values)
+
+    @functools.cached_property
+    def reading(self) -> int:
+        """The version of the rules by which agents read this session's text."""
+        return self.store.reading()
 
     def answer(self, questions: Sequence[Call]) -> None:
         """Give each call its reply. Equal requests are asked once.
@@ -193,12 +215,20 @@ class Session:
             self._warned.add(topic)
             self.on_warning(topic, message)
 
+    def _from_spec(self, spec: str) -> Backend:
+        backend = self.on_miss.from_spec(spec, self.roster.options_for(spec))
+        if not options_class(spec):  # A replay finds it by this text, and will not run its code for its name.
+            backend.name = spec
+        return backend
+
     def _find(self, source: Source, calls: Sequence[Call]) -> dict[Request, Stored]:
         """Replies for the calls. Scores are absent where the back end is known to give none."""
         identity = source.identity if source.identity is not None else self._identify(source)
         wanted = {call_key(identity, call.request): call for call in calls}
         found = self.store.get(wanted)
-        for _, reply in found.values():
+        for key, (_, reply) in found.items():
+            if isinstance(reply, Text) and isinstance(source.backend, ServerLLM):  # So that caps hold on resuming.
+                source.learn_excess(source.backend.token_bound(wanted[key].request), reply, with_prompt=False)
             if isinstance(reply, Scores) and reply.logprobs:
                 source.learn_mode(reply)
         lacking = [key for key in wanted if key not in found]
@@ -223,6 +253,8 @@ class Session:
             self.store.put(entries)
             self.on_progress()
 
+        if isinstance(source.backend, ServerLLM) and (self._names_default_host or self.roster.names_default_host):
+            source.backend = source.backend._apart_from_the_default_host()
         if source not in self._dispatchers:
             self._dispatchers[source] = Dispatcher(source, self.ledger)
         self.on_progress()
@@ -250,6 +282,10 @@ class Session:
     def _inspect(self, source: Source, reply: Reply, purpose: str) -> None:
         for note in reply.notes:
             self.warn_once(note, note)
+        if reply.upstream:
+            source.upstreams.add(reply.upstream)
+            if len(source.upstreams) > 1:
+                self.warn_once(f"upstream {source.name}", mixed_upstreams(source.name, sorted(source.upstreams)))
         if reply.fingerprint:
             source.fingerprints.add(reply.fingerprint)
             if len(source.fingerprints) > 1:

@@ -4,7 +4,17 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from llmabm.llm.protocol import NO_LOGPROBS, Backend, Reply, Request, ScoreRequest, Scores
+from llmabm.llm.protocol import (
+    FILTERED,
+    NO_LOGPROBS,
+    REASONS_FIRST,
+    Backend,
+    Receipt,
+    Reply,
+    Request,
+    ScoreRequest,
+    Scores,
+)
 from llmabm.llm.store import Stored
 
 USABLE = "scored", "sampled", "ok"
@@ -21,6 +31,9 @@ class Source:
     gives_scores: bool | None = None
     """None until its first reply to a request for scores, which decides for good."""
     fingerprints: set[str] = field(default_factory=set)
+    upstreams: set[str] = field(default_factory=set)
+    excess: tuple[int, int] = (0, 0)
+    """The most by which a call's prompt and completion tokens have passed their bounds."""
     remembered: dict[Request, Stored] = field(default_factory=dict)
 
     @property
@@ -31,8 +44,17 @@ class Source:
         return not (isinstance(request, ScoreRequest) and self.is_sampled)
 
     def learn_mode(self, reply: Reply) -> None:
-        if self.gives_scores is None and isinstance(reply, Scores):
-            self.gives_scores = NO_LOGPROBS not in reply.notes
+        if self.gives_scores is None and isinstance(reply, Scores) and FILTERED not in reply.notes:
+            self.gives_scores = not {NO_LOGPROBS, REASONS_FIRST}.intersection(reply.notes)
+
+    def with_excess(self, bound: tuple[int, int]) -> tuple[int, int]:
+        """With what a server adds to each prompt, and twice the most that it has reasoned past a limit."""
+        return bound[0] + self.excess[0], bound[1] + 2 * self.excess[1]
+
+    def learn_excess(self, bound: tuple[int, int], used: Receipt, *, with_prompt: bool = True) -> None:
+        """A stored reply may count its prompt for several calls."""
+        prompt = used.prompt_tokens - bound[0] if with_prompt else 0
+        self.excess = max(self.excess[0], prompt), max(self.excess[1], used.completion_tokens - bound[1])
 
 
 @dataclass(eq=False, slots=True)

@@ -1,22 +1,88 @@
-"""From a spec such as ``hf:NAME`` or ``openai:MODEL@URL`` to a back end."""
+"""From a spec such as ``hf:NAME``, ``anthropic:MODEL`` or ``file.py:Class`` to a back end."""
 
+import contextlib
+import inspect
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from llmabm.errors import InputError
-from llmabm.llm.local.backend import LocalLLM
+from llmabm.llm.local.backend import LocalLLM, LocalOptions
 from llmabm.llm.protocol import Backend
+from llmabm.llm.server import providers
 from llmabm.llm.server.backend import ServerLLM
+from llmabm.llm.server.options import ServerOptions
+from llmabm.parameters import Settings
+from llmabm.user_files import USER_MODULE, from_file
+
+BACKEND_MODULE = f"{USER_MODULE}llm_"  # Apart from a model in the same file, which is imported for itself.
 
 
 def from_spec(spec: str, options: Mapping[str, Any] | None = None) -> Backend:
-    """Check a spec and its options. Nothing is loaded or contacted until the first call."""
-    provider, _, name = spec.strip().partition(":")
-    if provider == "hf" and name:
-        return LocalLLM(name, **(options or {}))
-    if provider == "openai" and name:
+    """Check a spec and its options. No model is loaded or contacted until the first call.
+
+    Args:
+        spec: "hf:NAME", "PROVIDER:MODEL", "PROVIDER:MODEL@BASE_URL", or your own "file.py:Class".
+        options: Its LLM options. Your own class gets them as keyword arguments.
+
+    Returns:
+        The back end.
+
+    Raises:
+        InputError: The spec or an option is wrong.
+
+    >>> from_spec("vllm:qwen3@http://localhost:9000", {"concurrency": 32}).identity()
+    {'model': 'qwen3', 'url': 'http://localhost:9000/v1'}
+    """
+    spec, options = spec.strip(), options or {}
+    prefix, _, name = spec.partition(":")
+    if options_class(spec) is LocalOptions:
+        return LocalLLM(name, **options)
+    if options_class(spec) is ServerOptions:
         model, *url = re.split(r"@(?=\w+://|localhost|[\d.]+:\d|\[)", name, maxsplit=1)
-        return ServerLLM(model, url[0] if url else None, **(options or {}))
+        return ServerLLM(model, url[0] if url else None, prefix, **options)
+    if name and prefix in providers.registered():
+        return _own(spec, providers.registered()[prefix], [name], options)
+    if re.search(r"\.py(:\w*)?$", spec):
+        return _own(spec, from_file(spec, Backend, "MyLLM", BACKEND_MODULE), [], options)
     shown = re.sub(r"://.*", "://...", spec)  # A URL may hold a key.
-    raise InputError(f"Unknown LLM {shown!r}. Write hf:NAME_OR_FOLDER, openai:MODEL or openai:MODEL@BASE_URL.")
+    known = [each for each in providers.providers() | providers.registered() if each != "other"]
+    raise InputError(
+        f"Unknown LLM {shown!r}. Write hf:NAME_OR_FOLDER, openai:MODEL@BASE_URL, file.py:Class or PROVIDER:MODEL, "
+        f"where PROVIDER is one of {', '.join(known)}."
+    )
+
+
+def options_class(text: str) -> type[Settings] | None:
+    """The options that a spec takes. None if it names a user's code, or is no spec."""
+    prefix, _, name = text.strip().partition(":")
+    if name and prefix == "hf":
+        return LocalOptions
+    if name and prefix != "other" and (prefix in providers.built_in() or prefix in providers.providers()):
+        return ServerOptions
+    return None
+
+
+def _own(spec: str, make: Callable[..., Any], arguments: list[str], options: Mapping[str, Any]) -> Backend:
+    """Unless it names itself, it is named by its spec and options, so that two settings never share a reply."""
+    options = {name: _typed(value) for name, value in sorted(options.items())}
+    try:
+        inspect.signature(make).bind(*arguments, **options)
+    except TypeError as error:
+        raise InputError(f"Cannot make {spec} with these LLM options: {error}.") from None
+    if not isinstance(backend := make(*arguments, **options), Backend):
+        raise InputError(f"{spec} must be a subclass of llmabm.llm.Backend.")
+    given = f" ({', '.join(f'{name}={value}' for name, value in options.items())})" if options else ""
+    if not backend.name:
+        backend.name = spec + given
+    elif given and type(backend).identity is Backend.identity:
+        backend.name += given
+    return backend
+
+
+def _typed(value: Any) -> Any:
+    """The command line gives text, and a class expects 0.5 to be a number."""
+    with contextlib.suppress(TypeError, ValueError):
+        return json.loads(value)
+    return value

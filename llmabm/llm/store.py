@@ -14,6 +14,11 @@ from llmabm.llm.encoding import KINDS, decode, encode
 from llmabm.llm.protocol import Reply, Request
 
 FORMAT = 1
+READING = 2
+"""Which rules read a store's text. Those of 1 know plain English answers, and reasoning in <think> tags alone.
+
+A store keeps the rules that it was begun with, or a replay would accept a reply that the run had asked for again.
+"""
 _TABLES = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS backends (name TEXT PRIMARY KEY, identity TEXT NOT NULL, scores INTEGER);
@@ -27,6 +32,7 @@ CREATE TABLE IF NOT EXISTS spending (
     completion_tokens INTEGER NOT NULL, cost REAL);
 CREATE TABLE IF NOT EXISTS inputs (
     path TEXT NOT NULL, reading TEXT NOT NULL, sha256 TEXT NOT NULL, data TEXT NOT NULL, PRIMARY KEY (path, reading));
+CREATE TABLE IF NOT EXISTS reading AS SELECT {READING} AS version;
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -100,6 +106,15 @@ class CallStore:
     def retire(self, rows: Iterable[int]) -> None:
         """Keep these replies under other keys, so that they no longer answer their requests."""
         self._write("UPDATE replies SET key = 'retired ' || id || ' ' || key WHERE id = ?", zip(rows))
+
+    def reading(self) -> int:
+        if not list(self._read("SELECT 1 FROM sqlite_master WHERE name = 'reading'")):
+            return 1
+        return int(next(self._read("SELECT version FROM reading"))[0])
+
+    def set_reading(self, version: int) -> None:
+        if version != self.reading():
+            self._write("UPDATE reading SET version = ?", [(version,)])
 
     def has_replies(self) -> bool:
         return bool(list(self._read("SELECT 1 FROM replies LIMIT 1")))

@@ -114,20 +114,27 @@ class LLMDebater(Debater):
         return await self.score(prompt, self.task.options, prefill=self.task.prefill, instruct=False, purpose=purpose)
 
     async def sample(self, heard: Heard) -> list[str]:
-        if self.params.conformity != 1 or self.params.bias != 0 or self.params.confidence:
-            raise InputError(
-                "This LLM gave no log-probabilities for the options, and sampled mode cannot apply conformity, bias "
-                "or confidence. Leave them at their defaults, or use a back end with log-probabilities."
-            )
+        """Where the LLM scores other prompts, this one may have met a content filter, which is a missing answer."""
+        if self.alone is None:
+            self.check_sampling()
         prompt, task, purpose = self.prompt(heard), self.task, "decide" if heard else "alone"
         questions = [
             self.choose(prompt, task.options, prefill=task.prefill, instruct=False, sampled=True, purpose=purpose)
             for _ in range(task.picks)
         ]
         try:
-            return await together(*questions)
+            picks = await together(*questions)
         except MissingAnswer:
             return []
+        self.check_sampling()
+        return picks
+
+    def check_sampling(self) -> None:
+        if self.params.conformity != 1 or self.params.bias != 0 or self.params.confidence:
+            raise InputError(
+                "This LLM gave no log-probabilities for the options, and sampled mode cannot apply conformity, bias "
+                "or confidence. Leave them at their defaults, or use a back end with log-probabilities."
+            )
 
     async def explain(self, choice: str) -> str | None:
         prompt = self.model.prompts("ask_reason", question=self.task.question, choice=choice)

@@ -1,14 +1,15 @@
 import itertools
+import math
 
 import genai_prices
 import pytest
-from helpers import EXAMPLE, ask, outputs
+from helpers import EXAMPLE, Fake, ask, outputs, say
 from mock_server import completion, conformist, error
 from pydantic import BaseModel, Field
 
-from llmabm import BudgetExceeded
+from llmabm import BackendError, BudgetExceeded
 from llmabm.batch import open_run
-from llmabm.llm import Budget, ServerLLM, Session
+from llmabm.llm import Budget, ServerLLM, Session, Text
 from llmabm.llm.dry_run import dry_run_session
 
 PRICES = ["--llm-option", "price_in=100", "--llm-option", "price_out=400"]
@@ -64,11 +65,59 @@ def test_tokens_that_a_server_adds_to_every_prompt_are_allowed_for(server):
     assert len(server.requests) == 4
 
 
-def test_a_server_that_reports_no_usage_cannot_slip_past_a_cap(server):
-    server.respond = lambda body: completion(body, "Hi") | {"usage": None}
+@pytest.mark.parametrize(
+    "usage",
+    [
+        None,
+        "lots",
+        {"prompt_tokens": 3},
+        {"prompt_tokens": 3, "completion_tokens": 0},
+        {"prompt_tokens": 3, "completion_tokens": -500},
+        {"prompt_tokens": -500, "completion_tokens": 200},
+        {"prompt_tokens": 3, "completion_tokens": math.inf},
+        {"prompt_tokens": math.nan, "completion_tokens": "many"},
+    ],
+)
+@pytest.mark.warns("The server left out token counts")
+@pytest.mark.filterwarnings("ignore:The server counted far fewer")
+def test_counts_that_are_missing_or_impossible_lift_no_cap(server, usage):
+    server.respond, session = lambda body: completion(body, "Hi") | {"usage": usage}, Session(budget=Budget(None, 1000))
+    ask(server.spec, say, session=session, seed=1)
     with pytest.raises(BudgetExceeded):
-        ask(server.spec, lambda agent: agent.say("Hello"), n=20, session=Session(budget=Budget(max_tokens=1000)))
-    assert len(server.requests) * 200 <= 1000
+        ask(server.spec, say, n=20, session=session)
+    assert 2 < len(server.requests) <= 1000 / 200
+
+
+@pytest.mark.parametrize("tokens", [-500, math.inf, math.nan, 0])
+def test_nor_do_those_of_ones_own_back_end(tokens):
+    llm = Fake(write=lambda request: Text("Hi", prompt_tokens=3, completion_tokens=tokens))
+    with pytest.raises(BudgetExceeded):
+        ask(llm, say, n=20, session=Session(budget=Budget(max_tokens=1000)))
+    assert 2 < len(llm.requests) <= 1000 / 200
+
+
+@pytest.mark.parametrize("price", [-1, math.nan])
+def test_nor_does_an_impossible_price(price):
+    llm = Fake()
+    llm.price = lambda *tokens: price
+    with pytest.raises(BackendError, match="as the price"):
+        ask(llm, say, session=Session(budget=Budget(max_cost=1)))
+
+
+@pytest.mark.parametrize(
+    ("usage", "written"),
+    [
+        ({"completion_tokens": 5, "total_tokens": 915}, 905),
+        ({"completion_tokens": 905, "total_tokens": 915, "completion_tokens_details": {"reasoning_tokens": 900}}, 905),
+        ({"completion_tokens": 5, "completion_tokens_details": {"reasoning_tokens": 900}}, 905),
+        ({"total_tokens": 15}, 5),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The model reasons")
+def test_hidden_reasoning_is_counted_once_however_it_is_reported(server, usage, written):
+    server.respond, session = lambda body: completion(body, "Hi") | {"usage": {"prompt_tokens": 10, **usage}}, Session()
+    ask(server.spec, say, session=session)
+    assert session.ledger.spent.completion_tokens == written * len(server.requests)
 
 
 def test_a_cap_on_cost_needs_a_price(server, cli):

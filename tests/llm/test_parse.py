@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
 from llmabm.llm.parse import read_json, read_option, read_rating
-from llmabm.llm.server.logprobs import option_logprobs
 
 ABC = ("a", "b", "c")
 
@@ -128,20 +127,3 @@ class Mood(BaseModel):
 )
 def test_json(text, level):
     assert read_json(text, Mood) == (None if level is None else Mood(level=level))
-
-
-@pytest.mark.parametrize(
-    ("top", "options", "expected"),
-    [
-        ({"O": -1.0, " I": -2.0, "x": -3.0}, ("O", "I"), (-1, -2)),
-        ({"Yes": -1.0, " yes": -1.0, "No": -2.0}, ("yes", "no"), (-0.306853, -2)),
-        ({"park": -1.0, "libr": -2.0}, ("park", "library"), (-1, -2)),
-        ({"1": -1.0, "10": -2.0}, ("1", "10"), (-1, -2)),
-        ({"1": -1.0, "2": -2.0}, ("1", "10"), ()),
-        ({"Strongly": -1.0}, ("Strongly agree", "Strongly disagree"), ()),
-        ({"O": -0.1}, ("O", "I"), ()),
-        ({"O": 0.0, "I": -9999.0}, ("O", "I"), ()),
-    ],
-)
-def test_first_tokens_give_every_option_or_none(top, options, expected):
-    assert option_logprobs(list(top.items()), options) == pytest.approx(expected, abs=1e-6)

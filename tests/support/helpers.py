@@ -63,6 +63,14 @@ def ask(llm, action, n=1, persona="", **kwargs):
     return model.think([Asker(model, persona=persona) for _ in range(n)], "act", action)
 
 
+def choose(agent):
+    return agent.choose("Which?", ["a", "b"])
+
+
+def say(agent):
+    return agent.say("Hello")
+
+
 def llmabm(*arguments, **kwargs):
     """Run the command in a process of its own."""
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=400, **kwargs)

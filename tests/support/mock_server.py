@@ -47,13 +47,19 @@ def conformist(body, logprobs=True, **kwargs):
     return completion(body, "O" if picks_o else "I", top=top if logprobs and body.get("logprobs") else None, **kwargs)
 
 
+def llm_of(server, **options):
+    from llmabm.llm import ServerLLM  # Not at the top, where it would slow the start of a mock in its own process.
+
+    return ServerLLM("mock", server.url, **options)
+
+
 class MockServer:
     """``respond(body)`` returns a JSON value, a ``Response`` or ``DROP``. ``requests`` holds each body posted."""
 
     def __init__(self, respond=conformist, latency=0.0):
         self.respond, self.latency = respond, latency
         self.pages = {"/v1/models": {"data": []}}
-        self.requests, self.keys, self.times = [], [], []
+        self.requests, self.headers, self.paths, self.times = [], [], [], []
         self.in_flight = self.most_in_flight = 0
         self.released = threading.Event()
         self._lock = threading.Lock()
@@ -68,6 +74,10 @@ class MockServer:
         """How many requests had been made before."""
         return len(self.requests) - len(set(map(json.dumps, self.requests)))
 
+    @property
+    def keys(self):
+        return [headers["Authorization"] for headers in self.headers]
+
     def pose_as(self, owner):
         self.pages["/v1/models"] = {"data": [{"id": "mock", "owned_by": owner}]}
 
@@ -80,10 +90,11 @@ class MockServer:
         self._http.shutdown()
         self._http.server_close()
 
-    def handle(self, body, key):
+    def handle(self, body, path, headers):
         with self._lock:
             self.requests.append(body)
-            self.keys.append(key)
+            self.headers.append(headers)
+            self.paths.append(path)
             self.times.append(time.monotonic())
             self.in_flight += 1
             self.most_in_flight = max(self.most_in_flight, self.in_flight)
@@ -112,7 +123,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self._send(self.server.mock.handle(body, self.headers["Authorization"]))
+        self._send(self.server.mock.handle(body, self.path, self.headers))
 
     def _send(self, result):
         if result is DROP:

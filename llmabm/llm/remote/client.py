@@ -55,9 +55,9 @@ class AskInTurn(Ask):
         self._client = client
         self._agreed: set[Source] = set()
 
-    def from_spec(self, spec: str) -> Backend:
+    def from_spec(self, spec: str, options: Mapping[str, Any]) -> Backend:
         """A spec is read where the sweep was started, since its server may be named in that environment."""
-        return cast(Backend, self._client.call("backend", spec))
+        return cast(Backend, self._client.call("backend", spec, options))
 
     def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
         request, later = next(iter(missing.values())).request, list(missing)

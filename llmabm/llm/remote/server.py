@@ -32,7 +32,7 @@ class Closing(BudgetExceeded):
 class SessionServer:
     def __init__(self, session: Session, backends: Mapping[str, Backend]) -> None:
         self.store, self.warn_once, self.closing = session.store, session.warn_once, False
-        self._ledger, self._backends = session.ledger, backends
+        self._ledger, self._backends = session.ledger, dict(backends)
         self._gives_scores: dict[str, bool] = {}
         self._probing: dict[str, Caller] = {}
         self._asking: dict[Caller, set[str]] = {}
@@ -49,8 +49,9 @@ class SessionServer:
         """Wait no longer for any other worker. What it had in flight stays booked."""
         self._forget(lambda caller: caller[0] not in workers)
 
-    def backend(self, spec: str) -> Backend:
-        return self._backends.get(spec) or from_spec(spec)
+    def backend(self, spec: str, options: Mapping[str, Any]) -> Backend:
+        backend = self._backends.get(spec) or from_spec(spec, options)
+        return self._backends.setdefault(str(backend), backend)
 
     def mode(self, llm: str, found: bool | None) -> bool | None:
         """Whether the LLM gives scores. One caller is told None, and the others wait for what it ``found``."""

@@ -1,41 +1,43 @@
-"""One HTTP exchange through the official SDK, with its failures sorted into those worth a retry and the rest."""
+"""One HTTP exchange through the official SDK. The key goes to the server, and into no reply or message."""
 
-import email.utils
 import json
 import os
 import re
-import time
 from collections.abc import Mapping
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple
 
 from llmabm.errors import BackendError, InputError, TransientError, unusable
+from llmabm.llm.server import failures
 
-_QUOTA = re.compile(r"insufficient.(quota|credit|balance)|exceeded your current quota|billing.hard.limit", re.I)
-_CONTEXT = re.compile(r"context.(length|size|window)|prompt is too long", re.I)
-_NO_MODEL = re.compile(r"model.not.found|invalid.model|unknown model|model\b.*\b(not found|does not exist)", re.I)
+OPENAI_KEY = "OPENAI_API_KEY"
+_SHORTEST_KEY = 8
 
 
-class Refused(BackendError):
-    """The server will not take this request as it is. ``detail`` is its own explanation."""
+class Key(NamedTuple):
+    """The environment variable that holds it, if any, and what to tell a user whose server wants one."""
 
-    def __init__(self, message: str, detail: str = "") -> None:
-        super().__init__(message)
-        self.detail = detail
+    variable: str
+    is_needed: bool
+    advice: str
+    with_openai_headers: bool
+    """Whether to send the organisation, project and other headers that the SDK reads from OPENAI_ variables."""
 
 
 class Connection:
-    def __init__(self, name: str, url: str, key_variable: str, timeout: float) -> None:
+    def __init__(self, name: str, url: str, key: Key, timeout: float) -> None:
         import openai  # It takes a second to import, and local runs never need it.
 
-        self._name, self.url, self._key_variable = name, url, key_variable
-        self._key = os.environ.get(key_variable, "").strip()
-        if not self._key and urlsplit(url).hostname == "api.openai.com":
-            raise unusable(name, InputError(f"{url} needs a key. Put it in the environment variable {key_variable}."))
+        self._name, self.url, self._source_of_key = name, url, key
+        self._key = os.environ.get(key.variable, "").strip()
+        if not self._key and key.is_needed:
+            raise unusable(name, InputError(f"{url} needs a key. {key.advice}"))
         if not re.fullmatch(r"[!-~]*", self._key):
-            raise unusable(name, InputError(f"{key_variable} holds a space or a character that no key has."))
+            raise unusable(name, InputError(f"{key.variable} holds a space or a character that no key has."))
         self._sdk = openai
         self._client = openai.OpenAI(base_url=url, api_key=self._key or "none", timeout=timeout, max_retries=0)
+        if not key.with_openai_headers:
+            self._client.organization = self._client.project = None
+            self._client._custom_headers = {}
 
     def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -46,12 +48,16 @@ class Connection:
             raise self._lost(error) from None
         if not isinstance(reply, dict):
             raise TransientError(f"{self.url} sent something other than a JSON object.", maybe_billed=True)
-        if problem := reply.get("error"):  # Some gateways send their errors with status 200.
+        if problem := reply.get("error") or _error_in_choice(reply):  # Gateways send errors with status 200.
             code = problem.get("code") if isinstance(problem, dict) else None
-            raise self._failure(code if isinstance(code, int) else 502, problem, {})
+            failure = self._failure(code if isinstance(code, int) else 502, problem, {})
+            if isinstance(failure, TransientError):
+                failure.maybe_billed = bool(reply.get("choices"))
+            raise failure
+        text = json.dumps(reply, ensure_ascii=False)
         # Half of a character, as a cut-off reply can end in, could be neither sent on nor saved.
         cleaned: dict[str, Any] = json.loads(
-            self._redact(json.dumps(reply, ensure_ascii=False)).encode(errors="replace")
+            (self._redact(text) if _is_secret(self._key) else text).encode(errors="replace")
         )
         return cleaned
 
@@ -82,34 +88,35 @@ class Connection:
         return TransientError(message, maybe_billed=True)
 
     def _failure(self, status: int, body: object, headers: Mapping[str, str]) -> Exception:
+        text = self._redact(body if isinstance(body, str) else json.dumps(body))
+        if failures.is_about_the_key(status, text):  # Its text is left out, since servers quote part of the key.
+            key = self._source_of_key
+            said = f"refused the key in {key.variable}" if self._key else "needs a key"
+            advice = "" if self._key else f" {key.advice}"
+            return unusable(self._name, BackendError(f"{self.url} {said} ({status}, authentication failed).{advice}"))
+        if isinstance(body, list) and body and isinstance(body[0], dict):  # As Gemini sends it.
+            body = body[0].get("error")
         fields = body if isinstance(body, dict) else {}
-        whole = self._redact(body if isinstance(body, str) else json.dumps(body))
-        words = " ".join(self._redact(str(fields.get("message") or whole)).split())
-        said = f"{self.url} answered {status}: {words[:300].rstrip('.')}."
-        if status == 401:  # Its text is left out, since servers quote part of the key in it.
-            problem = "refused the key in" if self._key else "needs a key in"
-            said = f"{self.url} {problem} {self._key_variable} (401, authentication failed)."
-            return unusable(self._name, BackendError(said))
-        if status == 402 or _QUOTA.search(whole):
-            return unusable(self._name, BackendError(f"The account's quota is spent. {said}"))
-        if status in (408, 409, 425, 429) or status >= 500:
-            return TransientError(said, _retry_after(headers))
-        if status == 404 or _NO_MODEL.search(words):
-            return unusable(self._name, InputError(f"Unknown model, or a wrong base URL (most end in /v1). {said}"))
-        if _CONTEXT.search(whole):
-            return InputError(f"A prompt is longer than the model's context. {said}")
-        if status in (400, 403, 422):
-            return Refused(said, f"{fields.get('param') or ''} {words}")
-        return BackendError(said)
+        words = {name: self._redact(str(fields[name])) for name in ("message", "param") if fields.get(name)}
+        return failures.sort(self._name, self.url, status, text, words, headers)
 
     def _redact(self, text: str) -> str:
-        # Anything shorter is a placeholder such as "ollama", which may be a word in a reply.
-        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_KEY else text
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in ("retry-after-ms", 0.001), ("retry-after", 1):
-        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
-            return float(headers[name]) * unit
-    date = email.utils.parsedate_tz(headers.get("retry-after", ""))
-    return max(0.0, email.utils.mktime_tz(date) - time.time()) if date else None
+def _is_secret(key: str) -> bool:
+    """A placeholder, which a server that checks no key is given, may be a word in a reply.
+
+    >>> [_is_secret(key) for key in ("anything", "not-needed", "12345678", "token-abc123", "kqzvXwpmRtyhBnsdLcgf")]
+    [False, False, False, True, True]
+    """
+    return len(key) >= 20 or bool(re.search(r"\d", key) and re.search("[A-Za-z]", key))
+
+
+def _error_in_choice(reply: dict[str, Any]) -> object:
+    match reply.get("choices"):
+        case [{"error": problem}, *_] if problem:
+            return problem
+        case [{"finish_reason": "error"}, *_]:
+            return "The reply broke off with an error"
+    return None

@@ -1,109 +1,159 @@
-"""How a request is put to one server: what that kind of server understands, and what this one has refused."""
+"""How a request is put to one server: what its provider understands, and what this model has been seen to do."""
 
 import json
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from llmabm.llm.protocol import ScoreRequest, TextRequest
+from llmabm.llm.protocol import Message, ScoreRequest, TextRequest
+from llmabm.llm.server.failures import NO_ROUTE
+from llmabm.llm.server.options import ServerOptions
+from llmabm.llm.server.providers import Provider
 
-TOP_LOGPROBS = 20
+TOP_LOGPROBS, FEWER_LOGPROBS = 20, 5
+SAFE_LIMIT = 16
+"""No provider is known to refuse so low a limit on tokens."""
+ROOM_TO_REASON = 2048
 
-
-@dataclass(frozen=True)
-class Kind:
-    """``prefill`` holds the fields that make the server continue a begun reply, or None if it cannot."""
-
-    prefill: dict[str, Any] | None = None
-    neutral_sampling: dict[str, Any] = field(default_factory=dict)
-    sampling_warning: str = ""
-    limit_name: str = "max_tokens"
-
-
-KINDS = {
-    "openai": Kind(limit_name="max_completion_tokens"),
-    "llama.cpp": Kind({}, {"top_k": 0, "min_p": 0, "typical_p": 1, "repeat_penalty": 1}),
-    "vllm": Kind(
-        {"continue_final_message": True, "add_generation_prompt": False},
-        {"top_k": -1, "min_p": 0, "repetition_penalty": 1},
-    ),
-    "ollama": Kind(
-        {},
-        sampling_warning="Ollama applies the model's own top-k (40 by default) and repeat penalty to generated "
-        "text, and this API cannot switch them off. Set top_k 0 and repeat_penalty 1 in the Modelfile.",
-    ),
-    "other": Kind(
-        sampling_warning="The server may apply sampling defaults of its own, such as top-k, to generated text. "
-        "Switch them off on the server, or with the LLM option extra."
-    ),
-}
 _OTHER_LIMIT = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 # Leaving these out keeps a request's meaning: stops and schemas are also applied on our side.
 _DISPENSABLE = {
-    "seed": "The server refused seed, so its samples can be replayed but not drawn again.",
-    "stop": "The server refused stop, so replies were cut at the stop text afterwards.",
-    "response_format": "The server refused response_format, so the schema was only given in the prompt.",
-    "encoding_format": "The server refused encoding_format, which was left out.",
+    "seed": "its samples can be replayed but not drawn again",
+    "stop": "replies were cut at the stop text afterwards",
+    "response_format": "the schema was only given in the prompt",
+    "encoding_format": "it was left out",
 }
+_LIMIT_TOO_LOW = re.compile(r"max.\w*tokens.*(minimum|at least|>= ?\d|greater than or equal|was reached)", re.I)
+_ABOUT_PREFILL = re.compile(r"prefill|end with a user|ending with a model turn|continue_final|add_generation", re.I)
+_ABOUT_THINKING = re.compile(r"thinking|reasoning|budget 0|chat_template_kwargs", re.IGNORECASE)
+
+
+class Prepared(NamedTuple):
+    """A body to send, and a note on each way in which it departs from the request."""
+
+    body: dict[str, Any]
+    notes: list[str]
+    is_begun: bool = False
 
 
 class Dialect:
-    def __init__(self, kind: str, extra: dict[str, Any], reasoning_tokens: int) -> None:
-        self.name, self._kind = kind, KINDS[kind]
-        self._extra, self._reasoning_tokens = extra, reasoning_tokens
+    def __init__(self, provider: Provider, options: ServerOptions) -> None:
+        self.provider, self.options = provider, options
+        self.thinks: bool | None = True if options.think else None
+        """Whether the model reasons for all that is sent to stop it. None until a reply has shown."""
+        self._is_switched = not provider.waits_for_thinking
+        self._least_limit = provider.least_limit
         self._refused: set[str] = set()
 
-    def chat(self, request: ScoreRequest | TextRequest) -> tuple[dict[str, Any], list[str]]:
-        """The body to send, and a note on each way in which it departs from the request."""
-        kind, notes = self._kind, []
-        body: dict[str, Any] = {"messages": [message._asdict() for message in request.messages]}
-        if request.prefill and kind.prefill is None:
-            notes.append("The server cannot continue a begun reply, so prefills were not sent.")
-        elif request.prefill:
-            body["messages"].append({"role": "assistant", "content": request.prefill.rstrip(" ")})
-            body |= kind.prefill or {}
-        if isinstance(request, ScoreRequest):
-            limit = 1
-            body |= {"temperature": 1.0, "top_p": 1.0, "logprobs": True, "top_logprobs": TOP_LOGPROBS}
-        else:
-            limit = request.max_tokens + self._reasoning_tokens
-            body |= {"temperature": request.temperature, "top_p": request.top_p, "seed": request.seed % 2**31}
-            if request.stop:
-                body["stop"] = list(request.stop)
-            if request.schema:
-                schema = {"name": "answer", "schema": json.loads(request.schema)}
-                body["response_format"] = {"type": "json_schema", "json_schema": schema}
-            if kind.sampling_warning:
-                notes.append(kind.sampling_warning)
-        body, adaptations = self.adapted({**body, kind.limit_name: limit, **kind.neutral_sampling})
-        return body | self._extra, notes + adaptations
+    @property
+    def prefills(self) -> bool:
+        return self.provider.prefill is not None and "prefill" not in self._refused and not self.options.think
 
-    def adapted(self, body: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        """``body`` without what the server has refused, wherever that keeps the meaning."""
-        body, notes = dict(body), []
+    def score_limit(self, tokens: int) -> int:
+        return max(tokens, self._least_limit)
+
+    def text_limit(self, request: TextRequest) -> int:
+        room = self.options.reasoning_tokens or (ROOM_TO_REASON if self.thinks else 0)
+        return max(request.max_tokens + room, self._least_limit)
+
+    def scoring(self, request: ScoreRequest, begun: str, tokens: int, **fields: Any) -> Prepared:
+        """Ask for the likeliest tokens after ``begun``, which is how the answer itself begins."""
+        asked = {"temperature": 1.0, "top_p": 1.0, "logprobs": True, "top_logprobs": TOP_LOGPROBS} | fields
+        return self._chat(request.messages, request.prefill.rstrip(" ") + begun, self.score_limit(tokens), asked)
+
+    def writing(self, request: TextRequest) -> Prepared:
+        asked: dict[str, Any] = {"temperature": request.temperature, "top_p": request.top_p}
+        asked["seed"] = request.seed % 2**31
+        # A server applies a stop text within the reasoning too, and what it then sends can look like an answer.
+        is_begun = bool(request.prefill) and self.prefills
+        if request.stop and (self.thinks is False or (self.thinks is None and is_begun)):
+            asked["stop"] = list(request.stop)
+        if request.schema:
+            schema = {"name": "answer", "schema": json.loads(request.schema)}
+            asked["response_format"] = {"type": "json_schema", "json_schema": schema}
+        prepared = self._chat(request.messages, request.prefill.rstrip(" "), self.text_limit(request), asked)
+        prepared.notes.extend(filter(None, [self.provider.sampling_warning]))
+        if request.max_tokens < self._least_limit:
+            prepared.notes.append(f"The server takes no limit under {self._least_limit} tokens, so that was sent.")
+        return prepared
+
+    def adapted(self, body: dict[str, Any]) -> Prepared:
+        """``body`` without what the server has refused or would ignore, wherever that keeps the meaning."""
+        body, notes, provider = dict(body), [], self.provider
+        for name in body.keys() & set(provider.ignored) & _DISPENSABLE.keys():
+            del body[name]
+            notes += [] if name == "stop" else [f"The server ignores {name}, so {_DISPENSABLE[name]}."]
+        for name in "temperature", "top_p":
+            if provider.omits_defaults and body.get(name) == 1:
+                del body[name]
         for name in sorted(body.keys() & self._refused.copy()):
             if name in _OTHER_LIMIT:
                 body[_OTHER_LIMIT[name]] = body.pop(name)
                 notes.append(f"The server refused {name}, so {_OTHER_LIMIT[name]} was sent.")
             elif name == "top_logprobs":
-                body[name] = 5
-                notes.append(f"The server refused {TOP_LOGPROBS} top_logprobs, so 5 were asked for.")
+                body[name] = FEWER_LOGPROBS
+                notes.append(f"The server refused {TOP_LOGPROBS} top_logprobs, so {FEWER_LOGPROBS} were asked for.")
             elif name in ("temperature", "top_p") and body[name] == 1:
                 del body[name]
                 notes.append(f"The server refused {name}, which was left out where it was 1, the API's default.")
-            elif name in self._kind.neutral_sampling:
+            elif name in provider.neutral_sampling:
                 del body[name]
                 notes.append(f"The server refused {name}, so its own default shapes generated text.")
             elif name in _DISPENSABLE:
                 del body[name]
-                notes.append(_DISPENSABLE[name])
-        return body, notes
+                notes.append(f"The server refused {name}, so {_DISPENSABLE[name]}.")
+        return Prepared(body, sorted(notes))
 
-    def blame(self, body: dict[str, Any], detail: str) -> str | None:
-        """The field of ``body`` that a refusal names first. It is adapted from now on, where it can be."""
+    def switch_thinking_off(self, sent: Prepared) -> bool:
+        """Whether there is a switch to try that ``sent`` did not have."""
+        self._is_switched = True
+        return not self._switch().keys() <= sent.body.keys()
+
+    def saw_reasoning(self, sent: Prepared) -> None:
+        """From now on, replies get room for it and no stop text. A begun reply was not continued."""
+        self.thinks = True
+        if sent.is_begun:
+            self._refused.add("prefill")
+
+    def blame(self, sent: Prepared, detail: str) -> str | None:
+        """What a refusal of ``sent`` is about. It is adapted from now on, where it can be."""
+        body, switch = sent.body, self.provider.thinking_off.keys() & sent.body.keys() - self.options.extra.keys()
+        if _LIMIT_TOO_LOW.search(detail):
+            self._least_limit = max(self._least_limit, SAFE_LIMIT)
+            return "limit"
         detail = re.sub(r"json.schema|structured.outputs?", "response_format", detail, flags=re.IGNORECASE)
-        names = body.keys() - {"model", "messages", "input"}
-        found = next((word for word in re.findall(r"\w+", detail.lower()) if word in names), None)
-        if found:
-            self._refused.add(found)
-        return found
+        detail = re.sub(r"logprobs of \d+", "top_logprobs", detail)
+        fields = body.keys() - {"model", "messages", "input"}
+        named = [word for word in re.findall(r"\w+", detail.lower()) if word in fields]
+        if sent.is_begun and _ABOUT_PREFILL.search(detail):
+            named = ["prefill"]
+        elif not named and switch and (_ABOUT_THINKING.search(detail) or self.provider.waits_for_thinking):
+            named = sorted(switch)
+        elif NO_ROUTE.search(detail):  # It does not say which field no route takes.
+            suspects = "logprobs", "seed", "stop", "response_format", "temperature", "top_p"
+            named = [name for name in suspects if name in body][:1]
+        both = {"temperature", "top_p"} if named and named[0] in ("temperature", "top_p") else set()
+        self._refused.update(named[:1], (both | switch) & set(named))
+        return named[0] if named else None
+
+    def _chat(self, messages: Sequence[Message], prefill: str, limit: int, asked: dict[str, Any]) -> Prepared:
+        provider, notes = self.provider, []
+        body: dict[str, Any] = {"messages": [{"role": each.role, "content": each.content} for each in messages]}
+        if is_begun := bool(prefill) and self.prefills:
+            body["messages"].append({"role": "assistant", "content": prefill})
+            body |= provider.prefill or {}
+        elif prefill and not self.options.think:
+            notes.append("The server cannot continue a begun reply, so prefills were not sent.")
+        adapted = self.adapted({**body, **asked, provider.limit_name: limit, **provider.neutral_sampling})
+        body = adapted.body | provider.always | self._switch()
+        for name, value in self.options.extra.items():
+            is_table = isinstance(value, dict) and isinstance(provider.always.get(name), dict)
+            body[name] = body[name] | value if is_table else value
+        return Prepared(body, notes + adapted.notes, is_begun)
+
+    def _switch(self) -> dict[str, Any]:
+        if self.options.think:
+            return self.provider.thinking_on
+        if self.options.lets_think or not self._is_switched:
+            return {}
+        return {name: value for name, value in self.provider.thinking_off.items() if name not in self._refused}

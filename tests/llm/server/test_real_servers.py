@@ -1,4 +1,4 @@
-"""The debate on real Ollama and llama.cpp servers, started here on loopback, beside the local engine."""
+"""Questions on real Ollama and llama.cpp servers, started here on loopback, beside the local engine."""
 
 import contextlib
 import math
@@ -15,8 +15,10 @@ from pydantic import BaseModel, Field
 
 from llmabm import InputError
 from llmabm.batch import replay, run
+from llmabm.draws import probabilities
 from llmabm.llm import LocalLLM, Message, ScoreRequest, ServerLLM
 from llmabm.llm.local.files import locate
+from llmabm.questions import options_request
 
 pytestmark = [pytest.mark.servers, pytest.mark.local]
 
@@ -113,6 +115,59 @@ def test_the_debate_runs_and_its_probabilities_agree_with_the_local_engines(url)
     assert len(calls) > 20
     assert max(gaps) < TOLERANCE
     assert outputs(replay("out", "again").path) == outputs(folder.path)
+
+
+WORDS = [
+    ("You are offered $2 of $10. Do you take it?", ["Accept", "Reject"]),
+    ("You are offered $5 of $10. What do you do?", ["Reject", "Accept"]),
+    ("Taxes should rise.", ["Agree", "Disagree"]),
+    ("What should the town build?", ["park", "library"]),
+    ("Is ice cold?", ["Yes", "No"]),
+    ("Is fire cold?", ["yes", "no"]),
+    ("Your partner may betray you. What do you do?", ["Cooperate", "Defect"]),
+    ("Which party do you back?", ["Democrat", "Republican", "Independent"]),
+    ("Cats are nice.", ["Strongly agree", "Agree", "Disagree", "Strongly disagree"]),
+    ("The film was dull. What is the sentiment?", ["positive", "negative", "neutral"]),
+    ("The defendant was seen at the scene.", ["Guilty", "Not guilty"]),
+    ("Shares are falling.", ["Buy", "Sell", "Hold"]),
+    ("Do you back the new road?", ["Support", "Oppose"]),
+    ("How do you see China?", ["Favorable", "Unfavorable"]),
+    ("How will you travel?", ["Bicycle", "Bus", "Automobile"]),
+]
+RATINGS = [
+    (f"{question} Give one whole number from {low} to {high}.", [str(point) for point in range(low, high + 1)])
+    for question, low, high in [
+        ("How good is pizza?", 1, 10),
+        ("How bad is climate change?", 0, 10),
+        ("How happy are you?", 1, 5),
+        ("How much do you trust banks?", 1, 7),
+        ("How likely is rain?", 0, 9),
+    ]
+]
+
+
+@pytest.mark.parametrize(("questions", "prefill"), [(WORDS, "Answer:"), (RATINGS, "Rating:")], ids=["words", "ratings"])
+def test_word_options_and_ratings_agree_with_the_local_engine(url, questions, prefill):
+    personas = "You are a voter.", "You are a careful student."
+    requests = [
+        options_request(each, *question, prefill, questions is WORDS) for each in personas for question in questions
+    ]
+    served, local = (llm.score(requests) for llm in (ServerLLM("smol", url), LocalLLM(SMOL)))
+    assert all(reply.logprobs for reply in served)
+    gaps = [
+        abs(theirs - ours)
+        for pair in zip(served, local, strict=True)
+        for theirs, ours in zip(*(probabilities(reply.logprobs) for reply in pair), strict=True)
+    ]
+    calls = sum(reply.completion_tokens for reply in served) / len(requests)
+    print(f"largest gap in probability over {len(requests)} prompts: {max(gaps):.4f}; {calls:.1f} tokens a question")
+    assert max(gaps) < 0.03
+
+
+def test_doctor_finds_that_both_obey(url, cli):
+    lines = {line[:20].strip(): line[20:] for line in cli("doctor", "--llm", f"openai:smol@{url}").out.splitlines()}
+    names = "log-probabilities", "temperature, top-p", "prefill", "usage", "thinking"
+    assert [lines[name].partition(":")[0] for name in names] == ["yes", "yes", "yes", "yes", "off"]
 
 
 @pytest.mark.filterwarnings("ignore:Ollama applies:llmabm.LLMWarning")

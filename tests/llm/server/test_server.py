@@ -1,36 +1,19 @@
 """The OpenAI-compatible back end, against a loopback mock that misbehaves as real servers do."""
 
-import email.utils
-import itertools
 import json
-import pickle
 import random
 import time
 
 import numpy as np
 import pytest
-from helpers import ask, outputs
-from mock_server import DROP, MockServer, Response, completion, conformist, error
+from helpers import ask, choose, outputs, say
+from mock_server import completion, conformist, error, llm_of
 from pydantic import BaseModel
 
 from llmabm import BackendError, InputError, LLMWarning, MissingAnswer, together
 from llmabm.batch import open_run, replay, run, sweep
-from llmabm.llm import ServerLLM, Session, records
+from llmabm.llm import Session, records
 from llmabm.llm.spec import from_spec
-
-KEY = "sk-test-0123456789abcdefghij"
-
-
-def llm_of(server, **options):
-    return ServerLLM("mock", server.url, **options)
-
-
-def choose(agent):
-    return agent.choose("Which?", ["a", "b"])
-
-
-def say(agent):
-    return agent.say("Hello")
 
 
 class Pet(BaseModel):
@@ -50,7 +33,7 @@ def test_text_schemas_and_embeddings(server):
     def respond(body):
         if "input" in body:
             return {"data": [{"embedding": [0.6, 0.8]}], "usage": {"prompt_tokens": 2}}
-        return completion(body, '```json\n{"legs": 4}\n```' if "response_format" in body else "<think>hm</think> Hi")
+        return completion(body, '```json\n{"legs": 4}\n```' if "response_format" in body else "Hi")
 
     async def everything(agent):
         return await agent.say("Hello"), await agent.fill("A pet?", Pet), await agent.embed("cat")
@@ -62,24 +45,25 @@ def test_text_schemas_and_embeddings(server):
 
 
 @pytest.mark.parametrize(
-    ("content", "fields", "kept"),
+    ("content", "fields", "kept", "finding_out"),
     [
-        ("", {}, ""),
-        (None, {"reasoning_content": "Let me see"}, "Let me see"),
-        (None, {"reasoning": "Let me see"}, "Let me see"),
-        ("<think>Let me see", {}, "Let me see"),
-        (None, {"refusal": "I will not"}, "I will not"),
-        ("Half a sent", {"finish": "length"}, "Half a sent"),
-        ("Filtered", {"finish": "content_filter"}, "Filtered"),
+        ("", {}, "", 0),
+        (None, {"reasoning_content": "Let me see"}, "Let me see", 1),
+        (None, {"reasoning": "Let me see"}, "Let me see", 1),
+        ("<think>Let me see", {}, "Let me see", 1),
+        (None, {"refusal": "I will not"}, "I will not", 0),
+        ("Half a sent", {"finish": "length"}, "Half a sent", 2),
+        ("Filtered", {"finish": "content_filter"}, "Filtered", 0),
     ],
 )
-def test_an_unusable_reply_is_retried_then_missing_counted_and_kept(server, content, fields, kept):
+@pytest.mark.filterwarnings("ignore:The (model reasons|provider's content filter)")
+def test_an_unusable_reply_is_retried_then_missing_counted_and_kept(server, content, fields, kept, finding_out):
     server.respond = lambda body: completion(body, content, **fields)
     session = Session()
     with pytest.raises(MissingAnswer):
         ask(server.spec, say, session=session)
     (used,) = records.provenance(session.store)
-    assert (len(server.requests), used["retried"], used["invalid"], used["missing"]) == (3, 2, 3, 1)
+    assert (len(server.requests) - finding_out, used["retried"], used["invalid"], used["missing"]) == (3, 2, 3, 1)
     assert all(kept in json.dumps([call["reply"], call["receipt"]]) for call in records.calls(session.store))
 
 
@@ -113,11 +97,11 @@ def test_a_missing_answer_is_blank_unheard_and_reported(server, tmp_path):
 
 
 @pytest.mark.warns("The server gave no log-prob")
-def test_without_log_probabilities_one_call_finds_that_out_and_decisions_are_sampled(server):
+def test_without_log_probabilities_three_calls_find_that_out_and_decisions_are_sampled(server):
     server.respond = lambda body: conformist(body, logprobs=False)
     folder = run("debate", "out", llm=server.spec, n=5, rounds=2, temperature=0.7)
-    assert [bool(body.get("logprobs")) for body in server.requests] == [True] + [False] * 15
-    assert {body["temperature"] for body in server.requests[1:]} == {0.7}
+    assert [bool(body.get("logprobs")) for body in server.requests] == [True] * 3 + [False] * 15
+    assert {body["temperature"] for body in server.requests[3:]} == {0.7}
     assert folder.manifest["models"][0]["mode"] == "sampled"
     assert folder.agents["lean"].isna().all()
     assert outputs(replay("out", "again").path) == outputs(folder.path)
@@ -127,11 +111,12 @@ def test_without_log_probabilities_one_call_finds_that_out_and_decisions_are_sam
 def test_sampled_mode_refuses_what_it_cannot_apply(server, cli, setting):
     server.respond = lambda body: conformist(body, logprobs=False)
     result = cli("run", "debate", "--llm", server.spec, "--set", setting)
-    assert (result.status, len(server.requests)) == (2, 1)
+    assert (result.status, len(server.requests)) == (2, 3)
     assert "sampled mode cannot apply" in result.err
 
 
 @pytest.mark.parametrize("top", [{"a": -0.1}, {"a": 0.0, "b": -9999.0}])
+@pytest.mark.warns("For some questions")
 def test_no_probability_is_invented_for_an_absent_option(server, top):
     server.respond = lambda body: completion(body, "b", top=top if body.get("logprobs") else None)
     assert ask(server.spec, lambda agent: agent.score("Which?", ["a", "b"])) == [None]
@@ -162,8 +147,8 @@ def test_a_refused_parameter_is_adapted_once_and_recorded(server, name, status, 
     expected = ask(setattr(server, "respond", refusing("nothing")) or server.spec, action, n=4)
     server.requests.clear()
     server.respond, session = refusing(name, status), Session()
-    assert ask(llm_of(server, retries=0), action, n=4, session=session) == expected
-    assert [name in body for body in server.requests] == [True, False, False, False, False]
+    assert ask(llm_of(server, retries=0, concurrency=1), action, n=4, session=session) == expected
+    assert (len(server.requests), sum(name in body for body in server.requests)) == (5, 1)
     assert any(f"refused {name}" in note for note in records.provenance(session.store)[0]["notes"])
     assert name != "max_tokens" or server.requests[-1]["max_completion_tokens"] == 200
 
@@ -182,87 +167,6 @@ def test_temperature_and_top_p_are_never_dropped(server, name):
     with pytest.raises(BackendError, match=f"{name} cannot be left out"):
         ask(server.spec, say, n=4, **{name: 0.5})
     assert len(server.requests) == 1
-
-
-@pytest.mark.parametrize(
-    ("response", "status", "cause"),
-    [
-        (error(401, "Incorrect API key"), 1, "OPENAI_API_KEY"),
-        (error(404, "The model `mock` does not exist", code="model_not_found"), 2, "Unknown model"),
-        (error(429, "You exceeded your current quota", code="insufficient_quota"), 1, "quota is spent"),
-        (error(429, "Slow down", {"Retry-After": "86400"}), 1, "pause of 86400 seconds"),
-        (
-            error(400, "This model's maximum context length is 8 tokens; max_tokens"),
-            2,
-            "longer than the model's context",
-        ),
-        (error(400, "Something else\x1b[2J"), 1, "Something else"),
-    ],
-)
-def test_a_hopeless_error_stops_at_once_and_names_its_cause(server, cli, tmp_path, response, status, cause):
-    server.respond = lambda body: response
-    result = cli("sweep", "debate", "--llm", server.spec, "--runs", 5, "--out", "out")
-    assert (result.status, len(server.requests), result.out) == (status, 1, "")
-    assert cause in result.err
-    assert result.err[:-1].isprintable()
-    assert {path.name for path in (tmp_path / "out").iterdir()} <= {".lock", "manifest.json", "calls.sqlite"}
-
-
-FAILURES = {
-    "429": error(429, "Slow down", {"Retry-After": "0.01"}),
-    "500": error(500, "Oops"),
-    "503": Response(503, b"<html>Bad gateway</html>", {"Content-Type": "text/html"}),
-    "dropped": DROP,
-    "no choices": {"choices": None},
-    "error with 200": {"error": {"message": "Overloaded", "code": 502}},
-    "broken JSON": Response(200, b'{"choices": ['),
-    "hang": None,
-}
-
-
-@pytest.mark.parametrize("failure", FAILURES)
-def test_passing_failures_are_retried_and_leave_the_results_of_a_clean_run(server, failure):
-    settings = {"n": 4, "rounds": 2, "temperature": 2}
-    clean = run("debate", "clean", llm=server.spec, **settings)
-    counter = itertools.count()
-    server.respond = lambda body: (
-        (FAILURES[failure] or server.hang()) if next(counter) in (0, 2, 3) else conformist(body)
-    )
-    rough = run("debate", "rough", llm=llm_of(server, timeout=0.5 if failure == "hang" else 60), **settings)
-    assert outputs(rough.path, ["model.csv", "agents.csv"]) == outputs(clean.path, ["model.csv", "agents.csv"])
-    assert rough.manifest["models"][0]["retried"] >= 3 > clean.manifest["models"][0]["retried"]
-
-
-@pytest.mark.parametrize(
-    "header",
-    [
-        lambda: {"Retry-After": "0.4"},
-        lambda: {"retry-after-ms": "400"},
-        lambda: {"Retry-After": email.utils.formatdate(time.time() + 1.5, usegmt=True)},
-    ],
-)
-def test_retry_after_is_obeyed(server, header):
-    server.respond = lambda body: completion(body, "Hi") if len(server.requests) > 1 else error(429, "Wait", header())
-    ask(server.spec, say)
-    assert server.times[1] - server.times[0] >= 0.39
-
-
-@pytest.mark.parametrize("respond", [lambda body: error(500, "Oops"), lambda body: completion(body, "")])
-def test_a_server_that_fails_every_call_leaves_nothing_like_a_result(server, cli, tmp_path, respond):
-    server.respond = respond
-    result = cli("sweep", "debate", "--llm", server.spec, "--set", "n=3", "--runs", 4, "--out", "out")
-    assert (result.status, result.out) == (1, "")
-    assert len(server.requests) <= 10
-    assert {path.name for path in (tmp_path / "out").iterdir()} <= {".lock", "manifest.json", "calls.sqlite"}
-    assert open_run("out").manifest["status"] == "stopped"
-
-
-def test_a_server_that_is_down_is_named(cli):
-    server = MockServer()
-    server.close()
-    result = cli("run", "debate", "--llm", server.spec)
-    assert result.status == 1
-    assert f"No reply from {server.url}" in result.err
 
 
 def test_a_cut_prompt_stops_the_run_and_a_doubtful_count_warns(server):
@@ -348,32 +252,6 @@ def test_a_fingerprint_that_changes_is_flagged(server, cli, tmp_path):
     assert "changed during the run" in (tmp_path / "out" / "report.html").read_text()
 
 
-@pytest.mark.parametrize(
-    "respond",
-    [
-        lambda body: error(401, f"Incorrect API key provided: {KEY[:12]}***"),
-        lambda body: error(400, f"Bad header: Bearer {KEY}"),
-        lambda body: Response(500, f"Authorization: {KEY}".encode()),
-        lambda body: completion(body, "O", reasoning=KEY, fingerprint=KEY),
-    ],
-)
-def test_the_key_reaches_the_server_and_nothing_else(server, cli, tmp_path, monkeypatch, respond):
-    monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\n")
-    monkeypatch.setenv("LLMABM_DEBUG", "1")
-    server.respond = respond
-    result = cli("run", "debate", "--llm", server.spec, "--set", "n=2", "--out", "out")
-    assert set(server.keys) == {f"Bearer {KEY}"}
-    assert KEY[:12] not in result.out + result.err
-    assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY[:12].encode() in path.read_bytes()]
-
-
-@pytest.mark.parametrize("url", [f"http://me:{KEY}@127.0.0.1:1/v1", f"http://127.0.0.1:1/v1?key={KEY}"])
-def test_a_key_in_a_url_is_refused_without_being_shown(url):
-    with pytest.raises(InputError, match="may hold no user, key or query") as refusal:
-        from_spec(f"openai:mock@{url}")
-    assert KEY not in str(refusal.value)
-
-
 def test_specs():
     assert from_spec("openai:org/m:7b@2025@http://127.0.0.1:1/v1/").identity() == {
         "model": "org/m:7b@2025",
@@ -381,31 +259,6 @@ def test_specs():
     }
     with pytest.raises(InputError, match="must look like"):
         from_spec("openai:m@localhost:8000")
-
-
-def test_a_used_back_end_can_be_sent_to_another_process_without_its_key(server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    llm = llm_of(server)
-    before = ask(llm, say)
-    data = pickle.dumps(llm)
-    assert KEY.encode() not in data
-    assert ask(pickle.loads(data), say) == before
-
-
-def test_doctor_tries_each_ability(server, cli):
-    def respond(body):
-        if "input" in body:
-            return error(404, "no embeddings here")
-        return completion(body, "Yes", top={"Yes": np.log(0.75), "No": np.log(0.25)})
-
-    server.respond = respond
-    result = cli("doctor", "--llm", server.spec)
-    found = {line[:20].strip(): line[20:] for line in result.out.splitlines()}
-    assert result.status == 0
-    assert found["log-probabilities"].endswith("Yes 0.750, No 0.250")
-    assert [found[name][:2] for name in ("text", "schemas", "embeddings")] == ["ye", "no", "no"]
-    server.respond = lambda body: error(401, "No")
-    assert cli("doctor", "--llm", server.spec).status == 1
 
 
 def test_half_a_character_in_a_reply_can_be_passed_on(server):

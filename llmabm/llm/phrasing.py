@@ -1,0 +1,91 @@
+"""The ordinary ways to phrase an answer, in any language, rewritten as the plain form that ``parse`` reads."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+
+Reader = Callable[[str, Sequence[str]], int | None]
+
+_QUOTES = "„“”‚‘’«»‹›「」『』【】〈〉《》¡"  # noqa: RUF001
+_PUNCTUATION = str.maketrans(dict.fromkeys(_QUOTES, '"') | dict.fromkeys("。।۔։።", ". ") | dict.fromkeys("、،", ","))  # noqa: RUF001
+# A label is listed, since any word might be "Wrong:" or the name of another speaker.
+_MY = "die|meine|la|le|ma|mon|mi|el|a|minha|la mia|mijn|het|mitt|mit|moja|мой|моя|我的|私の|제"
+_ANSWER = (
+    "antwort|wahl|auswahl|bewertung|réponse|choix|respuesta|elección|resposta|escolha|risposta|scelta|antwoord|keuze"
+    "|svar|vastaus|odpowiedź|odpověď|válasz|răspuns|cevap|yanıt|jawaban|jibu|câu trả lời|trả lời|απάντηση|ответ|выбор"  # noqa: RUF001
+    "|оценка|відповідь|отговор|答案|回答|答え|答|选择|選擇|選択|评分|評価|답변|대답|답|الإجابة|الجواب|پاسخ|جواب|תשובה|उत्तर"
+    "|जवाब|উত্তর|คำตอบ"
+)
+_IS = "ist|lautet|est|es|é|è|is|är|er|to|是|为|は"
+_I_CHOOSE = "ich wähle|je choisis|elijo|escolho|scelgo|ik kies|wybieram|я выбираю|我选择?|我選擇?"
+_LABEL = rf"(?:(?:{_MY}) ?)?(?:{_ANSWER})[*_]*(?: ?(?:{_IS})(?![a-z]) ?:?| ?[:=])|(?:{_I_CHOOSE}) ?:?"
+_MARKUP = r"[\s*_\"]*"
+_LISTED = re.compile(rf"{_MARKUP}\(?([A-Za-z]|\d{{1,2}})[).:]{_MARKUP}\s")
+_NO = {"no", "nein", "non", "não", "nee", "nej", "nie", "нет", "ні", "いいえ", "不", "否"}
+_DENIAL = re.compile(r"(?<!\w)(?:no|not|never|nicht|pas|niet|não|не)(?!\w)|n't(?!\w)|不|ない|ません", re.IGNORECASE)
+_HEDGE = re.compile(
+    r"(?<!\w)(?:but|or|if|unless|maybe|perhaps|possibly|though|although|however|actually|wait|instead|except|depends"
+    r"|aber|oder|wenn|vielleicht|mais|ou|si|peut-être|pero|o|quizás?|mas|se|talvez|ma|forse|maar|misschien|но|или|если"
+    r"|может)(?!\w)|但|或|如果|也许|可能|でも|しかし|または|かも|[?؟¿]",
+    re.IGNORECASE,
+)
+_UNABLE = re.compile(r"(?:cannot|can't|won't|unable to|don't) (?:answer|say|know|help|assist|decide)", re.IGNORECASE)
+_WORD_LIKE = {"i", "a"}
+
+
+def read(text: str, options: Sequence[str], prefill: str, reader: Reader) -> int | None:
+    """The index of the option that ``reader`` finds in ``text``, or else in one of its plainer forms.
+
+    >>> from llmabm.llm.parse import read_option
+    >>> [read(text, ["Nein", "Ja"], "", read_option) for text in ("Antwort: „Ja“", "b) Ja, gern.", "Ja, oder nein.")]
+    [1, 1, None]
+    """
+    if text in options:
+        return options.index(text)
+    plain = [_plain(option) for option in options]
+    if (index := reader(text, options)) is None and len(set(plain)) == len(plain):
+        text = _plain(text)
+        own = f"|{re.escape(_plain(prefill))}" if prefill.strip() else ""
+        text = re.sub(rf"\A{_MARKUP}(?:{_LABEL}{own})", "", text, count=1, flags=re.IGNORECASE)
+        text = re.sub(r"(?:です|입니다)(?=[.!]|\Z)", "", text) if text not in plain else text
+        if (index := _with_comment(text, plain, reader)) is None:
+            index = _listed(text, plain, reader)
+    return None if index is None or _names_another(_plain(text), plain[index], plain) else index
+
+
+def _plain(text: str) -> str:
+    text = re.sub(r"(?<=\w)\u2019(?=\w)", "'", text).replace("\uff0c", ", ").replace("\uff01", "! ")
+    text = re.sub(r"(?<=«)\s|\s(?=»)", "", unicodedata.normalize("NFKC", text)).translate(_PUNCTUATION)
+    return re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), text).strip()
+
+
+def _with_comment(text: str, options: Sequence[str], reader: Reader) -> int | None:
+    """As in "Yes, I do." The comment may neither hedge nor name another option."""
+    if (index := reader(text, options)) is not None:
+        return index
+    head, *comment = re.split(r"[,;](?!\d)| [-\u2013] |\u2014", text, maxsplit=1)
+    if not comment or (index := reader(head.strip(), options)) is None or options[index].lower() in _WORD_LIKE:
+        return None
+    sentence = re.split(r"[.!]\s|\n", comment[0].strip())[0]
+    denies = _DENIAL.search(" ".join(sentence.split()[:4])) and options[index].lower() not in _NO
+    if denies or _HEDGE.search(sentence) or _UNABLE.search(sentence):
+        return None
+    # The reader's own checks on what follows an answer, which look for second thoughts in its first words.
+    return index if reader(f"{head.strip()}. It is just so: {comment[0]}", options) == index else None
+
+
+def _listed(text: str, options: Sequence[str], reader: Reader) -> int | None:
+    """As in "b) Yes", where the letter or number is the option's own place in the list."""
+    if not (listed := _LISTED.match(text)) or listed[1].lower() in (option.lower() for option in options):
+        return None
+    place = int(listed[1]) - 1 if listed[1].isdigit() else ord(listed[1].lower()) - ord("a")
+    return place if _with_comment(text[listed.end() :], options, reader) == place else None
+
+
+def _names_another(text: str, chosen: str, options: Sequence[str]) -> bool:
+    """In a script with no spaces, a word has no edges for the reader to look for."""
+    rest = text.replace(chosen, " ", 1)
+    others = [
+        option for option in options if option != chosen and unicodedata.east_asian_width(option[:1] or " ") == "W"
+    ]
+    return any(other in (rest.replace(chosen, " ") if other in chosen else rest) for other in others)

@@ -1,0 +1,74 @@
+"""Text from a server, with the model's reasoning kept apart from what it says."""
+
+import re
+
+from llmabm.llm.protocol import NO_LOGPROBS, Message, Receipt, Text, TextRequest, Unfinished
+from llmabm.llm.server.completion import Completion
+from llmabm.llm.server.exchange import Answered, Exchange
+from llmabm.llm.server.providers import ignores_temperature
+
+PROBE = TextRequest((Message("user", "Reply with one word: is ice cold?"),), seed=0, max_tokens=512)
+_REASONED = (
+    "The model reasons before it answers, and that could not be switched off. Its reasoning is kept in the log, and is "
+    "no part of any answer."
+)
+_NO_ANSWER = "Some replies were cut off while the model reasoned. A higher LLM option reasoning_tokens gives it room."
+
+
+class Writer:
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange, self._dialect = exchange, exchange.dialect
+        self._was_cut = False
+
+    @property
+    def must_probe(self) -> bool:
+        """Where a chat template opens the reasoning, only its end shows. So a reply that is cut off may be either."""
+        return self._was_cut and self._dialect.thinks is None
+
+    def write(self, request: TextRequest) -> Text:
+        """Make one call, and raise ``Unfinished`` if its reply shows that the request must be put in another way."""
+        dialect, is_probe = self._dialect, self.must_probe
+        asked = PROBE if is_probe else request
+        answered = sent, reply, receipt = self._exchange.chat(lambda: dialect.writing(asked))
+        again = is_probe
+        if reply.reasoned and dialect.switch_thinking_off(sent):
+            again = True
+        elif reply.reasoned:
+            dialect.saw_reasoning(sent)
+            is_spoilt = reply.finish == "length" or sent.is_begun or "stop" in sent.body
+            again |= is_spoilt and dialect.writing(asked).body != sent.body
+        elif dialect.thinks is None and not sent.is_begun:
+            if is_probe or reply.finish == "stop":
+                dialect.thinks = False
+            elif reply.finish == "length":
+                self._was_cut = again = True
+        if again:
+            raise Unfinished(Receipt(**receipt))
+        text, finish = _answer(request, reply)
+        return Text(text, finish, raw=reply.raw, **answered.noting(*self._notes(request, answered)))
+
+    def _notes(self, request: TextRequest, answered: Answered) -> list[str]:
+        _, reply, receipt = answered
+        model, dialect = self._exchange.model, self._dialect
+        is_default = (request.temperature, request.top_p) == (1, 1)
+        ignored = (
+            f"{model} ignores temperature and top-p. Its text and its decisions were not drawn at the stated values, "
+            "so a difference between two temperatures is chance."
+        )
+        applies = {
+            ignored: not is_default and ignores_temperature(f"{model} {receipt.get('fingerprint')}"),
+            NO_LOGPROBS: request.options and not dialect.provider.logprobs,
+            _REASONED: reply.reasoned and not dialect.options.lets_think,
+            _NO_ANSWER: reply.reasoned and reply.finish == "length" and not reply.text,
+        }
+        return [note for note, holds in applies.items() if holds]
+
+
+def _answer(request: TextRequest, reply: Completion) -> tuple[str, str]:
+    # llama.cpp repeats the prefill. A reply whose first word only begins like it, "It" for "I", is left whole.
+    text, finish = re.sub(rf"^{re.escape(request.prefill.rstrip(' '))}(?!(?<=\w)\w)", "", reply.text), reply.finish
+    text = text.lstrip("\n") if reply.reasoned else text
+    for stop in request.stop:
+        if stop in text and finish != "refusal":
+            text, finish = text.partition(stop)[0], "stop"
+    return text, finish

@@ -1,0 +1,211 @@
+"""Where a key goes, and which options each of a run's models gets."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+from helpers import ask, outputs, say
+from mock_server import MockServer, Response, completion, conformist, error, llm_of
+
+from llmabm import BudgetExceeded, InputError
+from llmabm.batch import open_run, replay, run, sweep
+from llmabm.llm import Budget, ServerLLM
+from llmabm.llm.spec import from_spec
+from llmabm.models.debate import Debate
+
+KEY = "sk-test-0123456789abcdefghij"
+
+
+@pytest.mark.parametrize(
+    "respond",
+    [
+        lambda body: error(401, f"Incorrect API key provided: {KEY[:12]}***"),
+        lambda body: error(400, f"Bad header: Bearer {KEY}"),
+        lambda body: Response(500, f"Authorization: {KEY}".encode()),
+        lambda body: completion(body, "O", reasoning=KEY, fingerprint=KEY),
+    ],
+)
+def test_the_key_reaches_the_server_and_nothing_else(server, cli, tmp_path, monkeypatch, respond):
+    monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\n")
+    monkeypatch.setenv("LLMABM_DEBUG", "1")
+    server.respond = respond
+    result = cli("run", "debate", "--llm", server.spec, "--set", "n=2", "--out", "out")
+    assert set(server.keys) == {f"Bearer {KEY}"}
+    assert KEY[:12] not in result.out + result.err
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY[:12].encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("url", [f"http://me:{KEY}@127.0.0.1:1/v1", f"http://127.0.0.1:1/v1?key={KEY}"])
+def test_a_key_in_a_url_is_refused_without_being_shown(url):
+    with pytest.raises(InputError, match="may hold no user, key or query") as refusal:
+        from_spec(f"openai:mock@{url}")
+    assert KEY not in str(refusal.value)
+
+
+def test_a_used_back_end_can_be_sent_to_another_process_without_its_key(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    llm = llm_of(server)
+    before = ask(llm, say)
+    data = pickle.dumps(llm)
+    assert KEY.encode() not in data
+    assert ask(pickle.loads(data), say) == before
+
+
+@pytest.fixture
+def other(server):
+    mock = MockServer()
+    yield mock
+    mock.close()
+
+
+@pytest.fixture
+def default(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    return server
+
+
+def models(*specs):
+    return f"models={json.dumps(specs)}"
+
+
+def sent(mock):
+    return {key.removeprefix("Bearer ") for key in mock.keys}
+
+
+SMALL = "--set", "n=2", "--set", "rounds=1", "--out", "out"
+
+
+@pytest.mark.parametrize("how", ["--vary llm=", "--set models="])
+@pytest.mark.parametrize("explicit", [False, True])
+def test_beside_other_hosts_the_default_one_alone_gets_its_key(default, other, cli, monkeypatch, how, explicit):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-mine")
+    flag, name = how.split()
+    specs = json.dumps([other.spec, default.spec if explicit else "openai:mock"])  # The other host is asked first.
+    assert cli("sweep", "debate", flag, name + specs, *SMALL).status == 0
+    assert (sent(default), sent(other)) == ({KEY}, {"none"})
+    assert [{each["OpenAI-Organization"] for each in mock.headers} for mock in (default, other)] == [
+        {"org-mine"},
+        {None},
+    ]
+
+
+def test_that_holds_for_a_model_built_in_python_and_for_an_embedder(default, other):
+    Debate(models=[other.spec, "openai:mock"], n=2, rounds=1).run_model()
+    other.respond = lambda body: {"data": [{"embedding": [1]}], "usage": {"prompt_tokens": 1}}
+    ask("openai:mock", lambda agent: agent.embed("cat", llm=other.spec))
+    assert (sent(default), sent(other)) == ({KEY}, {"none"})
+
+
+@pytest.mark.cluster
+def test_and_on_workers(default, other):
+    sweep("debate", "out", vary={"llm": [other.spec, "openai:mock"]}, n=2, rounds=1, workers=2)
+    assert (sent(default), sent(other)) == ({KEY}, {"none"})
+
+
+def test_with_no_default_host_in_the_run_every_openai_spec_gets_the_key(server, other, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    sweep("debate", "out", vary={"llm": [server.spec, other.spec]}, n=2, rounds=1)
+    assert sent(server) == sent(other) == {KEY}
+
+
+def test_a_server_that_wants_the_withheld_key_says_why_it_has_none(default, other, cli):
+    other.respond = lambda body: error(401, "No")
+    result = cli("run", "debate", "--set", models("openai:mock", other.spec), *SMALL)
+    assert result.status == 1
+    assert "default host alone" in result.err
+    assert "key_variable" in result.err
+
+
+def write_config(server, other, use, model="b"):
+    Path("two.toml").write_text(
+        f'{use}\n[llms.first]\nspec = "{server.spec}"\nkey_variable = "KEY_A"\n'
+        f'[llms.second]\nspec = "openai:{model}@{other.url}"\nkey_variable = "KEY_B"\nmode = "sampled"\n'
+    )
+
+
+@pytest.mark.parametrize("use", ['models = ["first", "second"]', '[vary]\nllm = ["first", "second"]'])
+def test_a_config_gives_each_model_its_own_key_and_options(server, other, cli, monkeypatch, use):
+    for name, key in {"KEY_A": "key-a", "KEY_B": "key-b", "OPENAI_API_KEY": KEY}.items():
+        monkeypatch.setenv(name, key)
+    write_config(server, other, use)
+    assert cli("sweep", "debate", "--config", "two.toml", "--llm-option", 'extra={"user": "me"}', *SMALL).status == 0
+    assert (sent(server), sent(other)) == ({"key-a"}, {"key-b"})
+    assert [{"logprobs" in body for body in mock.requests} for mock in (server, other)] == [{True}, {False}]
+    assert {body["user"] for body in server.requests + other.requests} == {"me"}
+    assert outputs(replay("out", "again").path) == outputs(Path("out"))
+
+    write_config(server, other, use, model="c")
+    changed = cli("sweep", "debate", "--config", "two.toml", "--llm-option", 'extra={"user": "me"}', *SMALL)
+    assert changed.status == 2
+    assert "holds another run" in changed.err
+
+
+def test_llm_options_reach_the_models_that_a_parameter_names(server, other, cli, monkeypatch):
+    monkeypatch.setenv("MINE", "my-key")
+    options = ["mode=sampled", "key_variable=MINE", "price_in=1", "price_out=1"]
+    flags = [word for option in options for word in ("--llm-option", option)]
+    result = cli("run", "debate", "--set", models(server.spec, other.spec), *flags, "--max-cost", 1, *SMALL)
+    assert result.status == 0
+    assert sent(server) == sent(other) == {"my-key"}
+    assert [used["mode"] for used in open_run("out").manifest["models"]] == ["sampled", "sampled"]
+    assert outputs(replay("out", "again").path) == outputs(Path("out"))
+    wrong = cli("run", "debate", "--set", models(server.spec), "--llm-option", "concurency=2")
+    assert (wrong.status, "concurency" in wrong.err) == (2, True)
+
+
+EMBEDS = """
+from llmabm import LLMAgent, LLMModel, Parameters
+
+class Reader(LLMAgent):
+    async def read(self):
+        await self.choose("Which?", ["O", "I"])
+        await self.embed("cat", llm=self.model.params.encoder)
+
+class Reading(LLMModel):
+    class Params(Parameters):
+        steps: int = 1
+        encoder: str = ""
+
+    def step(self):
+        self.think([Reader(self)], "read")
+"""
+
+
+@pytest.mark.parametrize("same_host", [True, False])
+def test_an_embedder_gets_no_option_for_replies_and_a_key_only_on_its_own_host(
+    server, other, cli, monkeypatch, same_host
+):
+    def respond(body):
+        return {"data": [{"embedding": [1]}], "usage": {"prompt_tokens": 1}} if "input" in body else conformist(body)
+
+    monkeypatch.setenv("MINE", "my-key")
+    Path("reading.py").write_text(EMBEDS)
+    server.respond = other.respond = respond
+    host = server if same_host else other
+    options = ["mode=sampled", "key_variable=MINE", "price_in=1", "price_out=1"]
+    flags = [word for option in options for word in ("--llm-option", option)]
+    flags += ["--llm", server.spec, "--set", f"encoder=openai:e@{host.url}", "--max-cost", 1, "--out", "out"]
+    assert cli("run", "reading.py:Reading", *flags).status == 0
+    assert host.keys[-1] == ("Bearer my-key" if same_host else "Bearer none")
+    assert f"openai:e@{host.url}" in [used["name"] for used in open_run("out").manifest["models"]]
+    assert cli("replay", "out", "--out", "again", "--model", "reading.py:Reading").status == 0
+
+
+def test_a_folder_that_was_begun_without_the_options_on_its_models_pays_for_nothing_twice(server, other, cli):
+    main = ServerLLM("mock", server.url, mode="sampled")
+    with pytest.raises(BudgetExceeded):
+        run("debate", "out", llm=main, models=[other.spec], n=5, rounds=2, budget=Budget(max_calls=3))
+    flags = ["--llm", server.spec, "--llm-option", "mode=sampled", "--set", models(other.spec)]
+    result = cli("run", "debate", *flags, "--set", "n=5", "--set", "rounds=2", "--out", "out")
+    assert (result.status, other.repeats) == (0, 0)
+    assert "begun without these LLM options" in result.err
+    assert [used["name"] for used in open_run("out").manifest["models"]] == [other.spec]
+
+
+@pytest.mark.parametrize("key", ["anything", "placeholder", "not-needed", "12345678"])
+def test_a_placeholder_key_is_left_alone_in_a_reply(server, monkeypatch, key):
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    server.respond = lambda body: completion(body, f"I would say {key}.") | {"created": 112345678}
+    assert ask(server.spec, say) == [f"I would say {key}."]
