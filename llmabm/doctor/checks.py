@@ -114,7 +114,8 @@ class Checks:
         spent = self._ledger.spent
         total = f"{spent.tokens:,} tokens in {counted(spent.calls, 'call')}"
         total += f", ${spent.cost:.2g}" if spent.cost else ""
-        if any(NO_COUNTS in reply.notes or not reply.prompt_tokens for reply in self.replies):
+        counts = [reply.prompt_tokens for reply in self.replies]
+        if not any(counts) or any(NO_COUNTS in reply.notes for reply in self.replies):
             return f"no, counts are missing or impossible, so calls are booked at their most: {total}"
         if hidden := self._source.excess[1]:
             return f"yes, but a reply passed its limit by {hidden:,} tokens, which caps allow for once seen: {total}"

@@ -1,7 +1,7 @@
 """Scoring options on a server, which can take several calls. Each is a call of its own to the budget."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from llmabm.llm.protocol import NO_LOGPROBS, REASONS_FIRST, Message, Receipt, ScoreRequest, Scores, Unfinished
@@ -11,7 +11,6 @@ from llmabm.llm.server.logprobs import AnswerTree
 MOST_CALLS = 24
 TRIES = 3
 """For a reply with log-probabilities; and, with no prefill, for one that begins in the way that is to be followed."""
-_PROBE = ScoreRequest((Message("user", "Say O or I."),), ("O", "I"))
 _LONGER_REPLY = 4
 _LIKELY_AGAIN = 0.3
 UNSETTLED = (
@@ -48,7 +47,7 @@ class Scorer:
     def _advance(self, request: ScoreRequest, progress: _Progress) -> Scores:
         tree, dialect = progress.tree, self._dialect
         if progress.without_logprobs == TRIES - 1 and not self._has_had_logprobs:
-            return self._probe(progress)
+            return self._probe(request, progress)
         tree.continues &= dialect.prefills
         wanted = tree.wanted() or ""
         begun, tokens = (wanted, 1) if tree.continues or not wanted else ("", _LONGER_REPLY)
@@ -77,10 +76,12 @@ class Scorer:
             return Scores(logprobs, **receipt)
         return _unscored(answered, UNSETTLED, seen=tree.known)
 
-    def _probe(self, progress: _Progress) -> Scores:
-        """A router may keep one prompt to one provider, so another prompt decides whether there are any."""
+    def _probe(self, request: ScoreRequest, progress: _Progress) -> Scores:
+        """A router may keep one prompt to one provider, so a prompt that differs by a space has the last word."""
+        first, *rest = request.messages
+        probe = replace(request, messages=(Message(first.role, f"{first.content} "), *rest))
         fields = self._dialect.provider.after_silence
-        answered = self._exchange.chat(lambda: self._dialect.scoring(_PROBE, "", 1, **fields))
+        answered = self._exchange.chat(lambda: self._dialect.scoring(probe, "", 1, **fields))
         if not answered.reply.positions:
             return _unscored(answered, NO_LOGPROBS)
         self._has_had_logprobs, progress.without_logprobs = True, 0

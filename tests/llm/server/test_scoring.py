@@ -163,9 +163,11 @@ def test_a_reply_without_log_probabilities_does_not_change_the_mode(server, lack
 
 @pytest.mark.warns("Some of the server's replies had no log")
 def test_a_prompt_that_never_gets_them_is_sampled_alone_and_the_report_says_so(server):
-    server.respond = lambda body: conformist(
-        body, logprobs="chose: " in (text := str(body["messages"])) or "Say" in text
-    )
+    def respond(body):
+        persona, question, *_ = (turn["content"] for turn in body["messages"])
+        return conformist(body, logprobs="chose: " in question or persona.endswith(" "))
+
+    server.respond = respond
     folder = run("debate", "out", llm=server.spec, n=7, rounds=2, temperature=3)
     assert folder.manifest["models"][0]["mode"] == "mixed"
     assert any("sampled and parsed" in line for line in folder.summary["cautions"])

@@ -20,7 +20,7 @@ FILES = "model.csv", "agents.csv", "memories.jsonl", "talks.jsonl", "summary.jso
 @pytest.fixture(autouse=True)
 def _words(monkeypatch):
     real = on_miss.from_spec
-    monkeypatch.setattr(on_miss, "from_spec", lambda spec: Words() if spec == "words" else real(spec))
+    monkeypatch.setattr(on_miss, "from_spec", lambda spec, options: Words() if spec == "words" else real(spec, options))
 
 
 @pytest.fixture
