@@ -2,7 +2,8 @@
 
 from llmabm.tables.cells import MISSING, column_name, dates, numbers, row_error
 from llmabm.tables.reading import from_frame, read_table
-from llmabm.tables.text import read_records, read_text
+from llmabm.tables.records import read_records
+from llmabm.tables.text import read_text
 
 __all__ = [
     "MISSING",

@@ -1,6 +1,7 @@
-"""From a table's text to numbers and dates. What could be read in two ways is refused, with its line."""
+"""From a table's text to numbers, dates and labels. What could be read in two ways is refused, with its line."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
 
 import dateutil.parser
@@ -9,6 +10,8 @@ import pandas as pd
 from llmabm.errors import InputError
 
 MISSING = frozenset({"", ".", "na", "n/a", "nan", "null", "#n/a", "#null!"})
+_WHOLE_FLOAT = re.compile(r"(-?\d+)[.,]0+")
+_EXPONENT = re.compile(r"-?\d(\.\d+)?[eE]\+\d\d")
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _TIME = r"(?:$|[ T]\d\d?:\d\d.*)"
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?|(\d\d)(\d\d))" + _TIME)
@@ -103,6 +106,30 @@ def row_error(table: pd.DataFrame, line: object, problem: str) -> InputError:
         An error to raise, which reads "PATH, line LINE: PROBLEM".
     """
     return InputError(f"{table.attrs['path']}, line {line}: {problem}")
+
+
+def identifier(cell: str) -> str:
+    """An agent's label. Programs write whole numbers as floats, so those are spelled plainly.
+
+    >>> [identifier(cell) for cell in ("2.0", "2,00", "1e+05", "1.200000000000000000e+01", "007", "2.5", "1e5")]
+    ['2', '2', '100000', '12', '007', '2.5', '1e5']
+    """
+    if whole := _WHOLE_FLOAT.fullmatch(cell):
+        return whole[1]
+    return str(int(float(cell))) if _EXPONENT.fullmatch(cell) and float(cell).is_integer() else cell
+
+
+def check_spellings(path: object, labels: Iterable[tuple[object, str]]) -> None:
+    """Refuse two labels that differ only in case, spacing or leading zeros. Each comes with its line."""
+    first: dict[str, tuple[object, str]] = {}
+    for line, label in labels:
+        plain = label.lstrip("0") if label.isdigit() else " ".join(label.casefold().split())
+        earlier, spelling = first.setdefault(plain, (line, label))
+        if spelling != label:
+            raise InputError(
+                f"{path}, line {line}: is {label!r} the {spelling!r} of line {earlier}? Spell them alike if so, and "
+                "otherwise make them differ by more than case, spacing or leading zeros."
+            )
 
 
 def _day(text: str, year_last: re.Match[str] | None, too_high: set[int]) -> datetime:

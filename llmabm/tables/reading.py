@@ -11,14 +11,14 @@ from typing import Any
 import pandas as pd
 
 from llmabm.errors import InputError
-from llmabm.tables import binary
+from llmabm.tables import binary, exports, records
 from llmabm.tables.cells import column_name
-from llmabm.tables.text import read_records, read_text
+from llmabm.tables.text import read_text
 
-_JSON = ".jsonl", ".ndjson", ".json"
-SUFFIXES = ".csv", ".tsv", *_JSON, *binary.WORKBOOKS, *binary.DATA_FILES
-_SEPARATORS = ",;\t|"
-_MOST_TITLE_ROWS = 20
+JSON = ".jsonl", ".ndjson", ".json"
+SUFFIXES = ".csv", ".tsv", *JSON, *binary.WORKBOOKS, *binary.DATA_FILES
+SEPARATORS = ",;\t|"
+MOST_TITLE_ROWS = 20
 _MOST_NAMES_SHOWN = 40
 
 
@@ -33,8 +33,8 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a file of any supported format as a table of text.
 
-    Headers are matched in any case, with spaces and hyphens as underscores. Title rows above the header, blank rows
-    and space around cells are ignored.
+    Headers are matched in any case, with spaces and hyphens as underscores. Title rows above the header, a survey
+    export's extra header rows, blank rows and space around cells are ignored.
 
     Args:
         path: A workbook, or a Stata, SPSS, Parquet or JSON file, by its suffix. Any other is text, separated by
@@ -47,8 +47,9 @@ def read_table(
             the labels.
 
     Returns:
-        A table indexed by line number, with "" for a blank cell. ``attrs["path"]`` names the file, and
-        ``attrs["labels"]`` has each column's label for each code, whatever ``codes`` is.
+        A table indexed by line number, with "" for a blank cell. ``attrs["path"]`` names the file,
+        ``attrs["headers"]`` has each column's header as it is written there, and ``attrs["labels"]`` has each
+        column's label for each code, whatever ``codes`` is.
 
     Raises:
         InputError: The file is unreadable, malformed or too large, has no rows, or lacks or repeats a column.
@@ -65,12 +66,8 @@ def read_table(
         table, labels = _from_data_file(path, header)
     elif suffix in binary.WORKBOOKS:
         table = _from_rows(path, header, _sheet_rows(path, header))
-    elif suffix in _JSON:
-        records = dict(read_records(path))
-        keys = list({key: None for record in records.values() for key in record})
-        kept = header.kept(keys)
-        rows = [[binary.text(record.get(keys[at])) for at in kept] for record in records.values()]
-        table = pd.DataFrame(rows, index=list(records), columns=list(kept.values()), dtype=str)
+    elif suffix in JSON:
+        table = _from_json(path, header)
     else:
         table = _from_rows(path, header, _text_rows(path, header))
     if not len(table):
@@ -78,7 +75,7 @@ def read_table(
     for name, own in {} if codes else labels.items():
         if len(set(own.values())) == len(own) and table[name].isin([*own, ""]).all():
             table[name] = table[name].map(own | {"": ""})
-    table.attrs |= {"path": str(path), "labels": labels}
+    table.attrs |= {"path": str(path), "headers": header.written, "labels": labels}
     return table
 
 
@@ -123,6 +120,13 @@ class _Header:
     ) -> None:
         self._path, self._needs, self._aliases, self._or_else = path, needs, aliases, or_else
         self._wanted, self._keeps_all = {*needs, *or_else, *(only or ())}, only is None
+        self.written: dict[str, str] = {}
+        """The header of each column that is kept."""
+
+    def lacks(self, cells: Sequence[str]) -> list[str]:
+        """The needed columns that a row would not give, as the header."""
+        names = set(self._names(cells))
+        return [] if self._or_else and set(self._or_else) <= names else [n for n in self._needs if n not in names]
 
     def fit(self, cells: Sequence[str]) -> int:
         """How many of the wanted columns a row would give, as the header."""
@@ -131,8 +135,7 @@ class _Header:
     def kept(self, cells: Sequence[str]) -> dict[int, str]:
         """The place and name of each column to keep."""
         names = self._names(cells)
-        absent = [name for name in self._needs if name not in names]
-        if absent and not (self._or_else and set(self._or_else) <= set(names)):
+        if absent := self.lacks(cells):
             has = f"{names[:_MOST_NAMES_SHOWN]} and more" if len(names) > _MOST_NAMES_SHOWN else names
             raise InputError(
                 f"{self._path} has no column {absent[0]!r}. It needs {', '.join(self._needs)}, and has {has}."
@@ -140,6 +143,7 @@ class _Header:
         kept = {at: name for at, name in enumerate(names) if name and (self._keeps_all or name in self._wanted)}
         if repeated := [name for name in kept.values() if names.count(name) > 1]:
             raise InputError(f"{self._path} has two columns named {repeated[0]!r}.")
+        self.written = {name: cells[at].strip() for at, name in kept.items()}
         return kept
 
     def _names(self, cells: Sequence[str]) -> list[str]:
@@ -164,14 +168,41 @@ def _from_data_file(path: Path, header: _Header) -> tuple[pd.DataFrame, binary.L
     return table, {name: labels[column] for column, name in names.items() if column in labels}
 
 
+def _from_json(path: Path, header: _Header) -> pd.DataFrame:
+    """Of the outermost objects or, where they lack the columns, of the list inside them that has the most."""
+
+    def keys_of(objects: Mapping[int, records.Record]) -> list[str]:
+        return list({key: None for record in objects.values() for key in record})
+
+    found = records.outer_records(path)
+    keys = keys_of(found)
+    if header.lacks(keys) or not header.fit(keys):
+        lists = {
+            name: {place: records.flattened(record) for place, record in own.items()}
+            for name, own in records.enclosed(found.values()).items()
+        }
+        fits = {name: header.fit(keys_of(own)) for name, own in lists.items()}
+        best = [name for name, fit in fits.items() if fit == max(fits.values()) and fit >= header.fit(keys)]
+        if len(best) > 1 and fits[best[0]]:
+            raise InputError(f"{path} has the columns in the lists {best}. Save the one that you mean as its own file.")
+        if len(best) == 1 and (fits[best[0]] or len(found) == 1):
+            found = lists[best[0]]
+            keys = keys_of(found)
+    kept = header.kept(keys)
+    rows = [[binary.text(record.get(keys[at])) for at in kept] for record in found.values()]
+    return pd.DataFrame(rows, index=list(found), columns=list(kept.values()), dtype=str)
+
+
 def _from_rows(path: Path, header: _Header, rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
     """``rows`` are (line, cells), from the header on. Blank rows and repeats of the header are passed over."""
-    rows = iter(rows)
+    rows = (row for row in rows if any(map(str.strip, row[1])))
     _, first = next(rows, (0, []))
-    kept, width = header.kept(first), len(first)
+    below = list(itertools.islice((row for row in rows if row[1] != first), exports.MOST_EXTRA_ROWS))
+    names, extra = exports.whole_header(first, [cells for _, cells in below])
+    kept, width, headers = header.kept(names), len(first), [first, *(cells for _, cells in below[:extra])]
     found = {}
-    for line, cells in rows:
-        if cells == first or not any(map(str.strip, cells)):
+    for line, cells in itertools.chain(below, rows):
+        if cells in headers:
             continue
         if any(map(str.strip, cells[width:])):
             raise InputError(f"{path}, line {line}: {len(cells)} cells under {width} headers.")
@@ -185,18 +216,36 @@ def _text_rows(path: Path, header: _Header) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(2**31 - 1)
     candidates = [
         (header.fit(cells), -number, len(cells), separator)
-        for number, line in enumerate(itertools.islice(lines, _MOST_TITLE_ROWS))
-        for separator in _SEPARATORS
+        for number, line in enumerate(itertools.islice(lines, MOST_TITLE_ROWS))
+        for separator in SEPARATORS
         for cells in csv.reader([line[:100_000].rstrip("\n")], delimiter=separator, skipinitialspace=True)
     ]
     _, above, _, separator = max(candidates, key=lambda candidate: candidate[:3], default=(0, 0, 0, ","))
-    lines.seek(0)
-    reader = csv.reader(itertools.islice(lines, -above, None), delimiter=separator, skipinitialspace=True, strict=True)
+
+    def body() -> Iterator[str]:
+        lines.seek(0)
+        return itertools.islice(lines, -above, None)
+
+    is_unquoted = separator == "\t" and '"' in text and _has_no_quoting(list(body()))
+    quoting: Any = csv.QUOTE_NONE if is_unquoted else csv.QUOTE_MINIMAL
+    reader = csv.reader(body(), delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting)
+    line = -above
     try:
         for cells in reader:
-            yield reader.line_num - above, cells
+            yield (line := reader.line_num - above), cells
     except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num - above}: {error}.") from None
+        advice = 'A cell that opens with a quotation mark must end with one, and have each one inside it doubled ("").'
+        raise InputError(f"{path}, line {line + 1}: {error}. {advice}") from None
+
+
+def _has_no_quoting(lines: list[str]) -> bool:
+    """Many programs write tab-separated cells as they are. Then each line is a whole row, and quoting would not fit."""
+    if lines[0].startswith('"') or len({line.count("\t") for line in lines if line.strip()}) > 1:
+        return False
+    try:
+        return sum(1 for _ in csv.reader(lines, delimiter="\t", skipinitialspace=True, strict=True)) < len(lines)
+    except csv.Error:
+        return True
 
 
 def _sheet_rows(path: Path, header: _Header) -> Iterator[tuple[int, list[str]]]:
@@ -206,7 +255,7 @@ def _sheet_rows(path: Path, header: _Header) -> Iterator[tuple[int, list[str]]]:
         return [binary.text(value) for value in row]
 
     sheets = {name: rows for name, rows in binary.read_sheets(path).items() if rows}
-    fits = {name: [header.fit(texts(row)) for row in rows[:_MOST_TITLE_ROWS]] for name, rows in sheets.items()}
+    fits = {name: [header.fit(texts(row)) for row in rows[:MOST_TITLE_ROWS]] for name, rows in sheets.items()}
     most = max(map(max, fits.values()), default=0)
     best = [name for name in sheets if max(fits[name]) == most]
     if most and len(best) > 1:

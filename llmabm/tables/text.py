@@ -1,13 +1,18 @@
 """Text files as editors and spreadsheets save them, and the limit on any file's size."""
 
-import json
-from collections.abc import Iterator
+import warnings
 from pathlib import Path
-from typing import Any
+
+import chardet
 
 from llmabm.errors import InputError
 
 LARGEST_FILE = 1024**3
+# Unicode, and Windows' code pages. Given 1250 or older ones too, chardet often mistakes 1252 text with few accents.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
+)
 
 
 def check_size(path: Path) -> None:
@@ -22,7 +27,7 @@ def read_text(path: str | Path) -> str:
     """Read a text file as editors and spreadsheets save it.
 
     Args:
-        path: A file in UTF-8, UTF-16 with a byte-order mark, or else Windows-1252.
+        path: A file in Unicode or a Windows code page. A code page is a guess, which a warning names.
 
     Returns:
         Its text, with "\\n" for every kind of line ending.
@@ -33,41 +38,15 @@ def read_text(path: str | Path) -> str:
     check_size(path := Path(path))
     try:
         data = path.read_bytes()
-        try:
-            text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252")
+        encoding = chardet.detect(data, max_bytes=LARGEST_FILE, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+        text = data.decode(encoding)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
-        raise InputError(f"{path} is not a text file. Save it as CSV in UTF-8.")
+        raise InputError(f"{path} is not a text file, or its encoding is damaged. Save it as CSV in UTF-8.")
+    if not encoding.lower().startswith(("utf", "ascii")):
+        advice = "If that is the wrong encoding, its letters are garbled: save it as UTF-8."
+        warnings.warn(f"{path} is not valid UTF-8, and was read as {encoding}. {advice}", stacklevel=1)
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def read_records(path: str | Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Read the objects of a JSON Lines file, or of a JSON list.
-
-    Args:
-        path: A file that ``read_text`` can read. Blank lines are passed over.
-
-    Yields:
-        Each object's line number, or its place in the list counted from 1, and the object.
-
-    Raises:
-        InputError: The file cannot be read, is not valid JSON, or holds something other than objects.
-    """
-    text = read_text(path)
-    number = 1
-    try:
-        is_list = text.lstrip().startswith("[")
-        for number, item in enumerate(json.loads(text) if is_list else text.split("\n"), 1):
-            if not is_list and not item.strip():
-                continue
-            record = item if is_list else json.loads(item)
-            if not isinstance(record, dict):
-                raise InputError(f"{path}, line {number}: expected a JSON object.")
-            yield number, record
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {number + error.lineno - 1}: not valid JSON ({error.msg}).") from None

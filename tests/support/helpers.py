@@ -16,6 +16,7 @@ from llmabm.models.debate import Debate
 ROOT = Path(__file__).parents[2]
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SHARED = ROOT.parent / "shared" / "data"
+INPUTS = ROOT / "tests" / "fixtures" / "inputs"
 EXAMPLE = f"{ROOT / 'examples' / 'referendum.py'}:Referendum"
 COMMAND = [sys.executable, "-m", "llmabm"]
 OUTPUTS = ("model.csv", "agents.csv", "results.csv", "summary.json", "report.html")
