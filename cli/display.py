@@ -1,6 +1,7 @@
 """What the command line shows: progress and errors on stderr, results on stdout."""
 
 import contextlib
+import logging
 import os
 import re
 import sys
@@ -32,6 +33,21 @@ def one_line(text: object) -> str:
 
 def tell(message: object) -> None:
     print(one_line(message), file=sys.stderr, flush=True)
+
+
+class _Teller(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
+
+
+_TELLER = _Teller()
+
+
+def show_log() -> None:
+    """What the library logs, such as the size of a network that it has read."""
+    log = logging.getLogger("llmabm")
+    log.setLevel(logging.INFO)
+    log.addHandler(_TELLER)
 
 
 def stop(status: int, message: str) -> NoReturn:

@@ -34,6 +34,7 @@ def main() -> None:
     """Run the command in ``sys.argv``, and exit with its status."""
     share_cores()
     warnings.showwarning = lambda message, *_, **__: display.tell(f"Warning: {message}")
+    display.show_log()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's time limit stops a run as Ctrl-C does.
     try:
         sys.exit(app(prog_name="llmabm", standalone_mode=False))

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, Rectangle
 from matplotlib.patheffects import withStroke
 
-from llmabm.batch.reports.report import STYLE
+from llmabm.batch.reports.figures import STYLE, as_svg, make_legible
 from llmabm.views import Chart, Scene, View
 
 DPI = 130
@@ -25,10 +25,13 @@ _DRAWN: weakref.WeakKeyDictionary[Chart, str] = weakref.WeakKeyDictionary()
 def picture(chart: Chart) -> str:
     """A data URL."""
     if chart not in _DRAWN:
-        buffer = io.BytesIO()
         with _DRAWING, matplotlib.rc_context(STYLE):
-            chart.draw().savefig(buffer, format="png", dpi=DPI, pil_kwargs={"compress_level": 1})
-        _DRAWN[chart] = data_url("image/png", buffer.getvalue())
+            if make_legible(figure := chart.draw()):
+                buffer = io.BytesIO()
+                figure.savefig(buffer, format="png", dpi=DPI, pil_kwargs={"compress_level": 1})
+                _DRAWN[chart] = data_url("image/png", buffer.getvalue())
+            else:
+                _DRAWN[chart] = data_url("image/svg+xml", as_svg(figure))
     return _DRAWN[chart]
 
 
@@ -39,7 +42,10 @@ def data_url(kind: str, content: bytes) -> str:
 def figures_of(view: View) -> dict[str, Figure]:
     drawable = [panel for panel in view.panels if isinstance(panel, Scene | Chart)]
     with _DRAWING, matplotlib.rc_context(STYLE):
-        return {each.title: each.draw() if isinstance(each, Chart) else _scene_figure(each) for each in drawable}
+        figures = {each.title: each.draw() if isinstance(each, Chart) else _scene_figure(each) for each in drawable}
+        for figure in figures.values():
+            make_legible(figure)
+    return figures
 
 
 def vector_files(view: View) -> bytes:
@@ -48,8 +54,7 @@ def vector_files(view: View) -> bytes:
     with _DRAWING, matplotlib.rc_context(STYLE), zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for number, (title, figure) in enumerate(figures_of(view).items(), 1):
             name = re.sub(r"\W+", "-", title.lower(), flags=re.ASCII)[:40].strip("-")
-            with archive.open(f"{number}-{name}.svg", "w") as file:
-                figure.savefig(file, format="svg", metadata={"Date": None})
+            archive.writestr(f"{number}-{name}.svg", as_svg(figure))
     return buffer.getvalue()
 
 

@@ -1,5 +1,8 @@
 """The findings for a model that has no ``analyse`` of its own: the mean of everything it reports."""
 
+import math
+from typing import Any
+
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
@@ -7,7 +10,7 @@ from llmabm import Findings, Plot, Results
 from llmabm.plotting import COLORS, color, legend_below, new_axes
 from llmabm.results import describe
 
-MOST_REPORTERS = 8
+MOST_REPORTERS, MOST_FIGURES = 8, 64
 
 
 def overview(results: Results) -> Findings:
@@ -31,10 +34,23 @@ def overview(results: Results) -> Findings:
                 row[f"{name} runs"] = numbers.count()
         rows.append(row)
 
-    plots = []
-    for name in _numeric(results.model, {"run", "step"})[:MOST_REPORTERS]:
+    reporters = _numeric(results.model, {"run", "step"})
+    if left_out := reporters[MOST_REPORTERS:]:
+        statements.append(f"These reporters are in model.csv, and have no figure: {', '.join(left_out)}.")
+    reporters = reporters[:MOST_REPORTERS]
+    drawn = cells[: len(COLORS) * (MOST_FIGURES // max(1, len(reporters)))]
+    if reporters and len(drawn) < len(cells):
+        statements.append(f"The figures show the first {len(drawn)} of {len(cells)} settings. The table has all.")
+    plots = [plot for name in reporters for plot in _by_step(name, drawn, results)]
+    return Findings(statements, pd.DataFrame(rows), plots)
+
+
+def _by_step(name: str, cells: list[tuple[dict[str, Any], Results]], results: Results) -> list[Plot]:
+    """As many figures as give each setting a colour of its own, all on one scale."""
+    plots, size = [], math.ceil(len(cells) / math.ceil(len(cells) / len(COLORS)))
+    for first in range(0, len(cells), size):
         figure, axes = new_axes("step", name)
-        for index, (values, cell) in enumerate(cells[: len(COLORS)]):
+        for index, (values, cell) in enumerate(page := cells[first : first + size]):
             by_step = cell.model[name].astype(float).groupby(cell.model["step"])
             mean, error = by_step.mean(), by_step.sem()
             axes.plot(mean.index, mean, marker="o", markersize=3, color=color(index), label=describe(values))
@@ -43,10 +59,14 @@ def overview(results: Results) -> Findings:
         if results.varied:
             legend_below(figure)
         caption = f"{name} by step" + (": mean over runs, with one standard error." if len(results.runs) > 1 else ".")
-        if len(cells) > len(COLORS):
-            caption += f" The first {len(COLORS)} of {len(cells)} settings are drawn."
+        if size < len(cells):
+            caption += f" Settings {first + 1} to {first + len(page)}."
         plots.append(Plot(name, figure, caption))
-    return Findings(statements, pd.DataFrame(rows), plots)
+    if len(plots) > 1:
+        lows, highs = zip(*(plot.figure.axes[0].get_ylim() for plot in plots), strict=True)
+        for plot in plots:
+            plot.figure.axes[0].set_ylim(min(lows), max(highs))
+    return plots
 
 
 def _numeric(table: pd.DataFrame, but: set[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """A finished folder's figures, ``report.html`` and ``summary.json``."""
 
 import base64
-import io
 import json
 import re
 from collections import Counter
@@ -17,14 +16,15 @@ from llmabm import Findings, InputError, Plot, Results
 from llmabm.batch.folders.folder import REPORT, SUMMARY, RunFolder, write_json
 from llmabm.batch.folders.tables import cell_text, plain
 from llmabm.batch.plans.plan import Plan
+from llmabm.batch.reports.figures import STYLE, as_svg
 from llmabm.batch.reports.methods import cautions, methods_paragraph
 from llmabm.batch.reports.overview import overview
 from llmabm.files import write_whole
 from llmabm.llm import records
+from llmabm.llm.inputs import reading_name
+from llmabm.networks.files import in_words, read_network
 
 MOST_EXAMPLES = 12
-# A fixed salt makes the SVG repeatable, and without math parsing a "$" in a label stays text.
-STYLE: Any = {"svg.hashsalt": "llmabm", "text.parse_math": False}
 
 
 def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> None:
@@ -50,7 +50,7 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
         "numbers": {}
         if plan.is_sweep
         else {name: value for name, value in rows[0].items() if name not in ("run", "seed")},
-        "statements": findings.statements,
+        "statements": [*findings.statements, *_networks_read(inputs)],
         "table": [] if findings.table is None else plain(findings.table.to_dict("records")),
         "values": findings.values,
         "cautions": cautions(manifest),
@@ -71,6 +71,11 @@ def write_findings(directory: Path, title: str, description: str, find: Callable
     summary = {"study": title, "statements": findings.statements, "table": table, "values": findings.values}
     _write_page(directory, summary | {"cautions": [], "methods": findings.methods}, findings, description)
     return findings
+
+
+def _networks_read(inputs: dict[tuple[str, str], Any]) -> list[str]:
+    names = {reading_name(read_network, [directed]) for directed in (False, True)}
+    return [in_words(path, data) for (path, reading), data in sorted(inputs.items()) if reading in names]
 
 
 def _write_page(
@@ -106,11 +111,8 @@ def _save(plots: list[Plot], directory: Path) -> list[dict[str, str]]:
     for plot in plots:
         name = re.sub(r"\W+", "_", plot.name).lower()[:60]
         uses[name] += 1
-        buffer = io.BytesIO()
-        plot.figure.savefig(buffer, format="svg", metadata={"Date": None})
+        svg = as_svg(plot.figure)
         directory.mkdir(exist_ok=True)
-        write_whole(directory / f"{name}{f'-{uses[name]}' if uses[name] > 1 else ''}.svg", buffer.getvalue())
-        figures.append(
-            {"name": plot.name, "caption": plot.caption, "svg": base64.b64encode(buffer.getvalue()).decode()}
-        )
+        write_whole(directory / f"{name}{f'-{uses[name]}' if uses[name] > 1 else ''}.svg", svg)
+        figures.append({"name": plot.name, "caption": plot.caption, "svg": base64.b64encode(svg).decode()})
     return figures

@@ -1,22 +1,21 @@
-"""A user's own network: from a graph, a GraphML file or an edge list, to data that a run folder can keep."""
+"""A user's own network: from a graph or a file, to data that a run folder can keep."""
 
-import re
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
-from xml.etree.ElementTree import ParseError
 
 import networkx as nx
 from pydantic import BaseModel, Field, ValidationError
 
-from llmabm.errors import InputError, unknown
+from llmabm.errors import InputError, counted, unknown
+from llmabm.networks import formats, lists, rows
 from llmabm.networks.generators import NETWORKS, Graph, named
-from llmabm.tables import column_name, numbers, read_table, read_text, row_error
+from llmabm.networks.matrices import read_matrix
+from llmabm.networks.ties import graph_of
+from llmabm.tables import read_text
 from llmabm.tables.binary import DATA_FILES, WORKBOOKS
 from llmabm.tables.reading import SUFFIXES
-
-_ALIASES = dict.fromkeys(["from", "src", "u", "node1", "node_1"], "source")
-_ALIASES |= dict.fromkeys(["to", "dst", "v", "node2", "node_2"], "target")
 
 
 class NetworkData(BaseModel, frozen=True):
@@ -75,7 +74,7 @@ def from_parameter(
         network: One of ``NETWORKS``, the path of a file for ``read_network``, or a ``NetworkData``.
         load: The model's ``LLMModel.load``, which keeps a file with the run.
         n: How many agents, for a generator. A file or data has its own number.
-        directed: In an edge list, each tie runs from source to target only.
+        directed: In a file that does not state its direction, each tie runs from source to target only.
         **shape: For a generator, what else ``named`` takes, such as ``degree`` and ``seed``.
 
     Returns:
@@ -96,62 +95,57 @@ def from_parameter(
 
 
 def read_network(path: str | Path, directed: bool = False) -> dict[str, Any]:
-    """Read a GraphML file or an edge list.
+    """Read a network from a file, and log what it holds.
 
     Args:
-        path: The file. An edge list is a table with the columns source, target and optionally weight; or, with no
-            header, two labels and an optional weight a line, separated by spaces. A blank target names an agent
-            with no ties.
-        directed: In an edge list, each tie runs from source to target only. GraphML states its own direction.
+        path: GraphML, GEXF, GML, Pajek, Matrix Market, node-link JSON, an adjacency matrix or an edge list. An edge
+            list is a table with the columns source, target and optionally weight; or two labels and an optional
+            weight a line, separated by spaces. A blank target names an agent with no ties.
+        directed: In a file that does not state its direction, each tie runs from source to target only.
 
     Returns:
         The fields of ``NetworkData``, as JSON values.
 
     Raises:
-        InputError: The file is unreadable or malformed, or has no nodes, parallel ties or a negative weight; or
-            ``directed`` is set for undirected GraphML.
+        InputError: The file is unreadable or malformed; has no nodes, parallel ties, a negative weight or one label
+            in two spellings; or says that it is undirected while ``directed`` is set.
     """
-    path = Path(path)
-    text = "" if path.suffix.lower() in (*WORKBOOKS, *DATA_FILES) else read_text(path)
-    if text.lstrip().startswith("<"):
-        try:
-            graph = nx.read_graphml(path)
-        except (ParseError, nx.NetworkXError, ValueError, KeyError) as error:
-            raise InputError(f"{path} is not valid GraphML: {error}") from None
-        if directed and not graph.is_directed():
-            raise InputError(f"{path} says that it is undirected. `directed` is for edge lists.")
-    else:
-        graph = nx.DiGraph() if directed else nx.Graph()
-        for line, source, target, weight in _edges(path, text):
-            if graph.get_edge_data(source, target, {"weight": weight})["weight"] != weight:
-                raise InputError(f"{path}, line {line}: this tie already has another weight. Is the network directed?")
-            graph.add_node(source)
-            if target:
-                graph.add_edge(source, target, weight=weight)
-    return NetworkData.from_graph(graph).model_dump(mode="json")
+    graph = _read_graph(Path(path), directed)
+    try:
+        data = NetworkData.from_graph(graph).model_dump(mode="json")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    logging.getLogger(__name__).info(in_words(path, data))
+    return data
 
 
-def _edges(path: Path, text: str) -> list[tuple[int, str, str, float]]:
-    """Each (line, source, target, weight). A blank target names an agent with no ties."""
-    lines = [(n, line.split()) for n, line in enumerate(text.split("\n"), 1) if line.strip() and line[0] != "#"]
-    if path.suffix.lower() in SUFFIXES or (lines and re.search("[,;]", "".join(lines[0][1]))):
-        table = read_table(path, ["source", "target"], _ALIASES)
-        if (table["source"] == "").any():
-            raise row_error(table, (table["source"] == "").idxmax(), "the source is blank.")
-        if "weight" in table and (stray := (table["target"] == "") & (table["weight"] != "")).any():
-            raise row_error(table, stray.idxmax(), "there is a weight but no target.")
-        weights: Any = numbers(table[table["target"] != ""], "weight") if "weight" in table else {}
-        return [
-            (n, row["source"], row["target"], weights.get(n, 1.0))
-            for n, row in zip(table.index, table.to_dict("records"), strict=True)
-        ]
-    if lines and [_ALIASES.get(name, name) for name in map(column_name, lines[0][1][:2])] == ["source", "target"]:
-        del lines[0]
-    edges = []
-    for number, (source, *rest) in lines:
-        # networkx writes a tie's data as {} or {'weight': 2}.
-        weight = re.fullmatch(r"|\{\}|(?:\{'weight': )?(\d+\.?\d*(?:e-?\d+)?)\}?", " ".join(rest[1:]))
-        if not weight:
-            raise InputError(f"{path}, line {number}: expected two labels with no spaces, and perhaps a weight.")
-        edges.append((number, source, rest[0] if rest else "", float(weight[1] or 1)))
-    return edges
+def in_words(path: str | Path, data: Mapping[str, Any]) -> str:
+    """What ``read_network`` found.
+
+    >>> in_words("a.csv", {"nodes": ["a", "b"], "edges": [[0, 1, 2.0], [1, 1, 1.0]], "directed": True})
+    'Read a.csv: 2 agents, 1 tie, directed, weighted. Left out as self-loops or of weight 0: 1 tie.'
+    """
+    weights = [weight for source, target, weight in data["edges"] if source != target and weight]
+    facts = [
+        counted(len(data["nodes"]), "agent"),
+        counted(len(weights), "tie"),
+        "directed" if data["directed"] else "undirected",
+        "weighted" if set(weights) - {1} else "unweighted",
+    ]
+    left_out = len(data["edges"]) - len(weights)
+    remark = f" Left out as self-loops or of weight 0: {counted(left_out, 'tie')}." if left_out else ""
+    return f"Read {path}: {', '.join(facts)}.{remark}"
+
+
+def _read_graph(path: Path, directed: bool) -> Graph:
+    suffix = path.suffix.lower()
+    text = "" if suffix in (*WORKBOOKS, *DATA_FILES) else read_text(path)
+    if (graph := formats.read_format(path, text, directed)) is not None:
+        return graph
+    lines = rows.lines_of(text)
+    for square in () if lists.is_konect(text) else rows.square_rows(path, lines):
+        if (graph := read_matrix(path, square, directed, needs_row_names=lists.has_header(square))) is not None:
+            return graph
+    if suffix in SUFFIXES or rows.is_delimited(lines):
+        return graph_of(path, lists.table_ties(path), directed)
+    return graph_of(path, lists.spaced_ties(path, text, rows.spaced_rows(lines)), directed)

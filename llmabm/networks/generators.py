@@ -28,7 +28,11 @@ def complete(n: int) -> Graph:
 
     Returns:
         An undirected graph on the nodes 0 to n - 1.
+
+    Raises:
+        InputError: ``n`` is negative.
     """
+    _check_size(n)
     return cast(Graph, nx.complete_graph(n))
 
 
@@ -44,8 +48,9 @@ def random_graph(n: int, rho: float, seed: Seed = None) -> Graph:
         An undirected graph on the nodes 0 to n - 1, with a mean degree of about rho * (n - 1).
 
     Raises:
-        InputError: ``rho`` is not from 0 to 1.
+        InputError: ``n`` is negative, or ``rho`` is not from 0 to 1.
     """
+    _check_size(n)
     _check_share("rho", rho)
     return cast(Graph, nx.fast_gnp_random_graph(n, rho, seed=_stream(seed).getrandbits(32)))
 
@@ -62,7 +67,7 @@ def lattice(n: int) -> Graph:
     Raises:
         InputError: ``n`` is not a square of 9 or more.
     """
-    side = math.isqrt(n)
+    side = math.isqrt(max(n, 0))
     if side * side != n or side < 3:
         raise InputError(f"A lattice needs a square n of 9 or more, such as {max(3, side + 1) ** 2}, not {n}.")
     return cast(Graph, nx.convert_node_labels_to_integers(nx.grid_2d_graph(side, side, periodic=True)))
@@ -260,6 +265,11 @@ def random_adjacency(n: int, degree: float, seed: Seed = None) -> "csr_array[Any
 
 def _stream(seed: Seed) -> random.Random:
     return seed if isinstance(seed, random.Random) else random.Random(seed)
+
+
+def _check_size(n: int) -> None:
+    if n < 0:
+        raise InputError(f"A network's n is a number of agents, from 0 up, not {n}.")
 
 
 def _check_share(name: str, value: float) -> None:

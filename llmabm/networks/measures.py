@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping
 from statistics import fmean
 from typing import Any
 
+from llmabm.errors import InputError
 from llmabm.networks.generators import Graph
 
 
@@ -18,7 +19,12 @@ def polarisation(graph: Graph, opinions: Mapping[Any, Hashable]) -> float | None
 
     Returns:
         From 0, where blocks think alike, to 1, where they share no opinion. None with fewer than two blocks.
+
+    Raises:
+        InputError: ``opinions`` has a node that the network lacks.
     """
+    if strangers := [node for node in opinions if node not in graph]:
+        raise InputError(f"There is an opinion for {strangers[0]!r}, which is not a node of the network.")
     counts: dict[Hashable, Counter[Hashable]] = defaultdict(Counter)
     for node, opinion in opinions.items():
         if (block := graph.nodes[node].get("block")) is not None:

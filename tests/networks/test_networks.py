@@ -40,6 +40,8 @@ def test_polarisation():
     assert networks.polarisation(graph, dict(enumerate("OOOOIIII"))) == 1
     assert networks.polarisation(graph, dict(enumerate("OOOIOIII"))) == 0.5
     assert networks.polarisation(nx.path_graph(2), {0: "O", 1: "I"}) is None
+    with pytest.raises(InputError, match="'Ann', which is not a node"):
+        networks.polarisation(graph, {"Ann": "O"})
 
 
 @given(st.integers(0, 1000), st.booleans())
@@ -51,41 +53,10 @@ def test_rewiring_keeps_the_number_of_ties_and_ends_disagreement(seed, directed)
     assert networks.assortativity(graph, opinions) == pytest.approx(1)
 
 
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("ties.csv", "source,target,weight\nann,007,2.5\n007,NA,1\nzoë,,\n"),
-        ("ties.csv", "My network\n\n From ;To;Weight\r\nann; 007 ;2,5\r\n;;\r\n007;NA;1\r\nzoë;;\r\n"),
-        ("ties.txt", "# comment\nann 007 2.5\n007 NA\nzoë\n"),
-        ("ties.edgelist", "ann 007 {'weight': 2.5}\n007 NA {}\nzoë\n"),
-    ],
-)
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
-def test_edge_lists(tmp_path, name, text, encoding):
-    (tmp_path / name).write_bytes(text.encode(encoding))
-    graph = networks.NetworkData(**networks.read_network(tmp_path / name, True)).to_graph()
-    assert list(graph) == ["ann", "007", "NA", "zoë"]
-    assert list(graph.edges(data="weight")) == [("ann", "007", 2.5), ("007", "NA", 1)]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("a,b\nb,c\n", "no column 'source'"),
-        ("source,target,weight\na,b,heavy\n", "line 2: weight is 'heavy'"),
-        ("source,target,weight\na,b,-1\n", "from 0 up"),
-        ('source,target,weight\na,b,"1,234"\n', "decimal mark"),
-        ("source,target,weight\na,b,1\nb,a,2\n", "line 3: this tie already has another weight"),
-        ("source,target\na,b,c\n", "line 2: 3 cells"),
-        ("source,target,weight\na,b,1\nTotal,,1\n", "line 3: there is a weight but no target"),
-        ("<graphml><graph>", "not valid GraphML"),
-        ("", "no column"),
-    ],
-)
-def test_a_faulty_network_file_is_explained(tmp_path, text, message):
-    (tmp_path / "ties.csv").write_text(text)
-    with pytest.raises(InputError, match=message):
-        networks.read_network(tmp_path / "ties.csv")
+@pytest.mark.parametrize("make", [networks.complete, networks.lattice, lambda n: networks.random_graph(n, 0.5)])
+def test_a_negative_size_is_refused(make):
+    with pytest.raises(InputError, match="not -1"):
+        make(-1)
 
 
 @pytest.fixture
