@@ -22,14 +22,14 @@ def probabilities(scores: Sequence[float], temperature: float = 1.0, top_p: floa
         Chances that sum to 1, in the order of ``scores``.
 
     Raises:
-        InputError: ``temperature`` or ``top_p`` is out of range, a score is NaN, or the best is not finite.
+        InputError: ``temperature`` or ``top_p`` is out of range, a score is NaN, or there is no finite best one.
 
     >>> probabilities([0.0, math.log(3)])
     [0.25, 0.75]
     """
     if not (temperature >= 0 and 0 < top_p <= 1):
         raise InputError(f"Need temperature >= 0 and 0 < top_p <= 1, not {temperature} and {top_p}.")
-    best = max(scores)
+    best = max(scores, default=math.nan)
     if not math.isfinite(best) or any(map(math.isnan, scores)):
         raise InputError(f"Cannot draw from the scores {list(scores)}.")
     if temperature == 0:

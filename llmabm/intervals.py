@@ -1,5 +1,6 @@
 """Standard errors and 95% intervals for any statistic of means, by the jackknife."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -7,8 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from llmabm.errors import InputError
+
 Replicates = NDArray[np.float64]
 """A statistic on all the data, and then with each independent unit left out in turn."""
+
+
+class _Jackknifed(np.ndarray[Any, np.dtype[np.float64]]):
+    """What ``means`` gives. Arithmetic keeps an array's class, so ``estimate`` can tell these from raw values."""
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+        return array[()] if array.ndim == 0 else array.view(_Jackknifed)
 
 
 class Estimate(NamedTuple):
@@ -60,27 +70,54 @@ def means(values: ArrayLike, units: Sequence[Hashable], all_units: Sequence[Hash
     sums = np.bincount(own, np.asarray(values, dtype=float), len(place) + 1)
     counts = np.bincount(own, minlength=len(place) + 1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.asarray((sums.sum() - sums) / (len(own) - counts), dtype=float)
+        return jackknifed((sums.sum() - sums) / (len(own) - counts))
 
 
-def estimate(replicates: Replicates) -> Estimate:
+def jackknifed(replicates: ArrayLike) -> Replicates:
+    """Replicates that were worked out some other way, marked as ``means`` marks its own."""
+    return np.asarray(replicates, dtype=float).view(_Jackknifed)
+
+
+def estimate(replicates: Replicates | Sequence[float], *, raw: bool | None = None) -> Estimate:
     """A statistic's standard error and 95% interval, by the jackknife with Student's t.
 
     For a mean of one value a unit, that is the usual t interval.
 
     Args:
-        replicates: What ``means`` gives, or any arithmetic on several of those.
+        replicates: What ``means`` gives, or any arithmetic on several of those. Or raw values, one a unit, whose
+            mean is wanted.
+        raw: Which of the two it is. By default a list or tuple holds raw values, and what ``means`` gave holds
+            replicates. Any other array is in doubt: it is refused or, if it looks like replicates, draws a warning.
 
     Returns:
         The estimate. It has no interval with fewer than two units, or where a replicate is not finite.
 
-    >>> print(estimate(means([1, 2, 3], "abc", "abc")))
-    2.00 (-0.48 to 4.48)
+    Raises:
+        InputError: It is empty, has more than one dimension, or needs ``raw``.
+
+    >>> print(estimate(means([1, 2, 3], "abc", "abc")), estimate([1, 2, 3]))
+    2.00 (-0.48 to 4.48) 2.00 (-0.48 to 4.48)
     """
-    value, rest = float(replicates[0]), replicates[1:]
-    if len(rest) < 2 or not np.isfinite(replicates).all():
+    numbers = np.asarray(replicates, dtype=float)
+    if numbers.ndim != 1 or not len(numbers):
+        raise InputError(f"An estimate needs one or more numbers in one dimension, not the shape {numbers.shape}.")
+    if raw or (raw is None and isinstance(replicates, Sequence)):
+        numbers = np.asarray(means(numbers, range(len(numbers)), range(len(numbers))))
+    elif raw is None and len(numbers) > 1 and not isinstance(replicates, _Jackknifed):
+        _question(numbers)
+    value, rest = float(numbers[0]), numbers[1:]
+    if len(rest) < 2 or not np.isfinite(numbers).all():
         return Estimate(value, np.nan, np.nan, np.nan)
     return t_estimate(value, float(np.sqrt((len(rest) - 1) * rest.var())), len(rest) - 1)
+
+
+def _question(numbers: NDArray[np.float64]) -> None:
+    """A jackknife's first number lies within about 1/n SDs of the mean of the n others. A raw value seldom does."""
+    advice = "Pass raw=True if they are raw values, and raw=False if they are jackknife replicates."
+    rest = numbers[1:]
+    if np.isfinite(numbers).all() and abs(numbers[0] - rest.mean()) > rest.std() / len(rest) + 1e-12:
+        raise InputError(f"These numbers are not straight from `means`, and could be raw values. {advice}")
+    warnings.warn(f"These numbers are not straight from `means`, and are taken for replicates. {advice}", stacklevel=3)
 
 
 def t_estimate(value: float, se: float, freedom: float) -> Estimate:

@@ -42,7 +42,9 @@ def test_agents_and_theory_follow_one_rule(tenths, temperature, top_p):
     assert probabilities([lean, 0], temperature, top_p)[0] == pytest.approx(chance_up(lean, temperature, top_p))
 
 
-@pytest.mark.parametrize("arguments", [([0], -1), ([0], math.nan), ([0], 1, 0), ([0, math.nan], 1), ([-math.inf], 1)])
+@pytest.mark.parametrize(
+    "arguments", [([0], -1), ([0], math.nan), ([0], 1, 0), ([0, math.nan], 1), ([-math.inf], 1), ([], 1)]
+)
 def test_nonsense_is_refused(arguments):
     with pytest.raises(InputError):
         probabilities(*arguments)

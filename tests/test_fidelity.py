@@ -6,14 +6,24 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from helpers import shared
+from helpers import INPUTS, shared
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.weightstats import DescrStatsW
 
 from llmabm import InputError
-from llmabm.fidelity import Item, assess, compare, drift, measures, prediction_powered, regression, sample_size
+from llmabm.fidelity import (
+    Item,
+    assess,
+    compare,
+    distributions,
+    drift,
+    measures,
+    prediction_powered,
+    regression,
+    sample_size,
+)
 
 
 def population(n, seed=0, *, noise=15, party=20, age=5, shift=0):
@@ -209,3 +219,28 @@ def test_a_missing_code_belongs_to_one_column(cli, tmp_path):
         cli, "t.csv", "--human", "h", "--synthetic", "s", "--range", 0, 100, "--missing", 98, "--missing", "s=97"
     )
     assert (found["n"], found["synthetic_mean"]) == (2, 98)
+
+
+@pytest.mark.parametrize("low", [0, 1])
+def test_probabilities_are_not_taken_for_answers(low):
+    data = pd.read_csv(INPUTS / "probabilities.csv")
+    found = compare(data + low, "voted", "p_voted", (low, low + 1))
+    (row,), share = found.values["questions"], data["p_voted"].mean()
+    assert row["synthetic_mean"] == pytest.approx(low + share)
+    assert row["synthetic_sd"] == pytest.approx(np.sqrt(share * (1 - share)), abs=0.002)
+    assert (row["sd_ratio"]["value"], found.values["verdict"]["spread"]) == (pytest.approx(1, abs=0.01), "yes")
+    assert "are probabilities" in found.statements[1]
+
+
+def test_expected_values_on_a_longer_scale_get_no_verdict_on_spread():
+    rng = np.random.default_rng(0)
+    chance = rng.uniform(0.4, 0.6, 300)
+    data = pd.DataFrame({"human": rng.binomial(6, chance), "mean": 6 * chance, "rounded": np.round(6 * chance)})
+    averaged, answers = (compare(data, "human", name, (0, 6)) for name in ("mean", "rounded"))
+    assert (averaged.values["verdict"]["spread"], answers.values["verdict"]["spread"]) == ("unclear", "no")
+    assert "look like expected values" in averaged.statements[1]
+
+
+def test_no_questions_cannot_be_drawn():
+    with pytest.raises(InputError, match="at least one question"):
+        distributions([])

@@ -259,3 +259,8 @@ def test_a_table_averages_over_orders_after_the_temperature():
     assert table.chances(2, 0).tolist() == [0, 0.5, 1]  # The mean log-odds in the middle is positive.
     with pytest.raises(InputError, match="does not cover 3 peers"):
         table.chances(3, 1)
+
+
+def test_a_forecast_needs_a_sum_for_each_decision():
+    with pytest.raises(InputError, match="1 spins and 2 sums"):
+        theory.forecast_lock_in(3, 2, [0, 2], [1])

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from llmabm.errors import InputError
@@ -32,7 +33,8 @@ def compare(
     Args:
         data: A row a respondent, as a DataFrame or a file.
         human: The column of people's answers.
-        synthetic: The column of the model's, or several that hold draws for the same respondent.
+        synthetic: The column of the model's, or several that hold draws for the same respondent. On a scale of two
+            points, values between them are read as the probability of the higher one.
         bounds: The lowest and highest answer. Anything else counts as no answer.
         weight: A column of survey weights.
         group: A column to measure polarisation by, such as party. As NAME=LOW:HIGH, other codes are left out.
@@ -71,6 +73,7 @@ def compare(
     if len(item.pairs) < 2:
         path = table.attrs["path"]
         raise InputError(f"{path} has fewer than two rows in which both answers lie from {low:g} to {high:g}.")
+    item, remarks = _as_answers(item)
 
     described = pd.DataFrame(index=table.index)
     for name, span in ranges.items():
@@ -83,7 +86,31 @@ def compare(
     findings = assess([item], described, group and _covariate(group)[0], unasked=unasked)
     note = f"{len(item.pairs):,} of {len(table):,} rows have both answers in range"
     note += ", and a weight" if weight else ""
-    return dataclasses.replace(findings, statements=[f"{note}.", *findings.statements])
+    return dataclasses.replace(findings, statements=[f"{note}.", *remarks, *findings.statements])
+
+
+def _as_answers(item: Item) -> tuple[Item, list[str]]:
+    """Probabilities and expected values vary less than the answers that they stand for, whatever the model does."""
+    human, synthetic = item.pairs["human"], item.pairs["synthetic"]
+    between = synthetic % 1 != 0
+    if (human % 1 != 0).any() or not between.any():
+        return item, []
+    if item.high - item.low == 1 and item.low % 1 == 0:
+        # Rounding the running total gives each its own chance of the higher answer, with the least noise in all.
+        chances = synthetic.sort_values(kind="stable") - item.low
+        drawn = item.low + np.diff(np.floor(chances.cumsum() + 0.5), prepend=0)
+        table = item.table.assign(synthetic=item.table["synthetic"].round())
+        table.loc[chances.index, "synthetic"] = drawn
+        return dataclasses.replace(item, table=table), [
+            f"The synthetic values are probabilities of {item.high:g}, and not answers. Means and regressions use them "
+            "as they are. Spread and distance use the answers that they imply."
+        ]
+    if between.mean() <= 0.5:
+        return item, []
+    return dataclasses.replace(item, is_averaged=True), [
+        "People's answers are whole numbers and most synthetic ones are not, so these look like expected values. Those "
+        "vary less than answers do: their SD shows no collapse, and spread is not judged. Give drawn answers for that."
+    ]
 
 
 def _covariate(text: str) -> tuple[str, tuple[float, float] | None]:

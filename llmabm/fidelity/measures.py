@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from llmabm.intervals import Estimate, Replicates, estimate
+from llmabm.intervals import Estimate, Replicates, estimate, jackknifed
 
 FOLDS, MOST_LEVELS, SWAPS, SMALLEST_GROUP = 200, 1000, 20, 10
 Row = dict[str, Any]
@@ -26,6 +26,7 @@ class Item:
         low: The lowest possible answer.
         high: The highest.
         is_share: It is one option of a categorical question, as 0 or 1.
+        is_averaged: Its synthetic answers are expected values, whose spread is not that of answers.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Item:
     low: float
     high: float
     is_share: bool = False
+    is_averaged: bool = False
 
     @functools.cached_property
     def pairs(self) -> pd.DataFrame:
@@ -57,13 +59,13 @@ class Folds:
     def mean(self, values: ArrayLike, among: ArrayLike = True) -> Replicates:
         weights = self.weights * np.asarray(among)
         sums, totals = (np.bincount(self.fold, each, self.count + 1) for each in (weights * values, weights))
-        return np.asarray((sums.sum() - sums) / (totals.sum() - totals))
+        return jackknifed((sums.sum() - sums) / (totals.sum() - totals))
 
     def sd(self, values: ArrayLike) -> Replicates:
         """With equal weights, the usual sample standard deviation."""
         centred, n = np.asarray(values) - self.mean(values)[0], len(self.weights)
         variance = np.maximum(self.mean(centred**2) - self.mean(centred) ** 2, 0).round(20)
-        return np.asarray(np.sqrt(variance * n / np.float64(n - 1)))
+        return jackknifed(np.sqrt(variance * n / np.float64(n - 1)))
 
     def shares(self, levels: NDArray[np.int_], count: int) -> NDArray[np.float64]:
         """A row for each replicate, with the share at each of ``count`` levels."""
@@ -101,7 +103,7 @@ def distance(item: Item) -> Row:
 
     def between(both: NDArray[np.int_]) -> Replicates:
         apart = folds.shares(both[:, 0], count) - folds.shares(both[:, 1], count)
-        return np.asarray(step * abs(apart.cumsum(axis=1)).sum(axis=1))
+        return jackknifed(step * abs(apart.cumsum(axis=1)).sum(axis=1))
 
     found, rng = estimate(between(levels)), np.random.default_rng(0)
     by_chance = np.mean([between(rng.permuted(levels, axis=1))[0] for _ in range(SWAPS)])

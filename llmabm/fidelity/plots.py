@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from llmabm.errors import InputError
 from llmabm.fidelity.measures import Item, Row
 from llmabm.plotting import GREY, color, new_axes
 
@@ -22,7 +23,12 @@ def distributions(items: Sequence[Item]) -> Figure:
 
     Returns:
         A figure with a bar chart for each, up to three across. A long scale is binned into 11 bars.
+
+    Raises:
+        InputError: There are no questions.
     """
+    if not items:
+        raise InputError("Give at least one question to draw.")
     columns = min(3, len(items))
     rows = math.ceil(len(items) / columns)
     figure = Figure(figsize=(7.2, 0.6 + rows * (3 if columns == 1 else 1.8)), layout="constrained")

@@ -108,6 +108,8 @@ def _verdict(item: Item, row: Row, all_coefficients: list[Row]) -> Row:
         "spread": verdicts.within(row["sd_ratio"], verdicts.SD_RATIO),
         "relationships": verdicts.on_relationships(own, len(all_coefficients)),
     }
+    if item.is_averaged:
+        found["spread"] = verdicts.UNCLEAR
     if row["n"] < FEWEST_FOR_A_VERDICT:
         found = dict.fromkeys(found, verdicts.UNCLEAR)
     return {"question": item.name} | found | ({"spread": None} if item.is_share else {})

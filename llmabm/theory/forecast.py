@@ -48,9 +48,12 @@ def forecast_lock_in(n: int, rounds: int, peer_sums: ArrayLike, spins: ArrayLike
         The chance and its interval, for each number of agents now at +1.
 
     Raises:
-        InputError: ``n`` or ``rounds`` is out of range, or a sum could not come from n - 1 spins.
+        InputError: ``n`` or ``rounds`` is out of range, the lists differ in length, or a sum could not come from
+            n - 1 spins.
     """
     ups, up = (np.asarray(peer_sums) + n - 1) / 2, np.asarray(spins) > 0
+    if ups.shape != up.shape:
+        raise InputError(f"Each decision needs one sum of peers, but there are {up.size} spins and {ups.size} sums.")
     if not (2 <= n <= LARGEST_GROUP and np.isin(ups, np.arange(n)).all()):
         raise InputError(f"A forecast needs 2 to {LARGEST_GROUP} agents, each of whom hears all the others.")
     chose_up, chose_down = (np.bincount(ups[side].astype(int), minlength=n) for side in (up, ~up))

@@ -50,13 +50,15 @@ def fit_counts(
     """Fit conformity and bias to how often each of two options was chosen at each mean opinion.
 
     Args:
-        counts: ``m0`` (from -1 to 1), ``count_a`` and ``count_b``. Any columns of text part the rows into groups.
+        counts: ``m0`` (from -1 to 1), ``count_a`` and ``count_b``. Other columns part the rows into groups:
+            those of text, and those of numbers whose values each hold for several ``m0``, such as a size.
         positive: "A" or "B": the option that counts as +1.
         temperature: What the agents ran at.
         peers: How many peers each agent saw. Without it, conformity is for all of them together.
 
     Returns:
-        For each group, its text columns and what ``fit_traces`` gives, with ``J`` and ``h`` in place of a forecast.
+        For each group, those columns as text and what ``fit_traces`` gives, with ``J`` and ``h`` in place of a
+        forecast. A column with the name of a result, such as ``n``, is given as ``group_n``.
 
     Raises:
         InputError: A row or an argument is wrong.
@@ -69,7 +71,14 @@ def fit_counts(
     if positive not in ("A", "B"):
         raise InputError("For counts, the positive option is A or B.")
     sign, groups = -1 if positive == "B" else 1, counts_from(from_frame(counts, COUNTS))
-    return [group | _fit_counts(sign * rows, temperature, peers) for group, rows in groups]
+    fits = []
+    for group, rows, notes in groups:
+        fit = _fit_counts(sign * rows, temperature, peers)
+        if (own := group.get("temperature")) and own.replace(",", ".") != f"{temperature:g}":
+            notes.append(f"Conformity and bias are for a temperature of {temperature:g}. J and h hold at any.")
+        fit["notes"] += notes
+        fits.append({f"group_{name}" if name in fit else name: value for name, value in group.items()} | fit)
+    return fits
 
 
 def _check_sizes(**values: float | None) -> None:

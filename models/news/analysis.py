@@ -105,7 +105,7 @@ def _asymmetry(settings: list[Setting]) -> tuple[list[dict[str, Any]], list[str]
     """Each setting's home advantage, and the difference between LLMs that share every other parameter."""
     found = [(values, gaps) for values, family in settings if (gaps := scores.home_advantage(family)) is not None]
     rows: list[dict[str, Any]] = [
-        {"setting": describe(values), "home_advantage": estimate(gaps)} for values, gaps in found
+        {"setting": describe(values), "home_advantage": estimate(gaps, raw=False)} for values, gaps in found
     ]
     remarks = [
         f"{row['setting'] + ': ' if row['setting'] else ''}With the names swapped, the same item's impression "
@@ -117,7 +117,7 @@ def _asymmetry(settings: list[Setting]) -> tuple[list[dict[str, Any]], list[str]
         but_for_llm[repr(values | {"llm": None})].append((values, gaps))
     for alike in but_for_llm.values():
         for (one, its), (other, others) in itertools.combinations(alike, 2):
-            label, difference = f"{describe(other)} less {describe(one)}", estimate(others - its)
+            label, difference = f"{describe(other)} less {describe(one)}", estimate(others - its, raw=False)
             rows.append({"setting": label, "home_advantage": difference})
             remarks.append(f"The home-country asymmetry, {label}, is {difference}.")
     if len(rows) == len(found):

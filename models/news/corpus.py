@@ -1,6 +1,8 @@
 """Dated items, by year, so that a step never looks through the rest."""
 
+import itertools
 import random
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +15,13 @@ from llmabm.tables import MISSING, dates, read_table, row_error
 CHRONOLOGY = Path(__file__).with_name("chronology.csv")
 HEADLINE_WORDS = 30
 LETTERS_PER_WORD = 12
+LONG_GAP, ABSURD_GAP, FEW_ITEMS, SMALL_SHARE = 10, 100, 2, 0.05
 _ONLY_THE_YEAR_IS_CLEAR = r"^(?:\d\d?[-/.]\d\d?[-/.])?(\d{4})$"
 _ALIASES = dict.fromkeys(["published", "published_at", "pub_date", "publication_date", "year"], "date")
-_ALIASES |= dict.fromkeys(["body", "content", "article", "full_text"], "text") | {"title": "headline"}
+_ALIASES |= dict.fromkeys(["publishedat", "pubdate", "webpublicationdate"], "date")
+_ALIASES |= dict.fromkeys(["body", "content", "article", "full_text"], "text") | {"abstract": "description"}
+_ALIASES |= dict.fromkeys(["title", "webtitle", "headline_main"], "headline")
+_NEWSAPI_MARKS = r"^\[Removed\]$|\s*\[\+\d+ chars\]$"
 
 
 class Item(NamedTuple):
@@ -43,6 +49,9 @@ class Corpus:
         self.years = range(params.first_year or known[0], (params.last_year or known[-1]) + 1)
         if not any(year in self.years for year in known):
             raise InputError(f"The corpus runs from {known[0]} to {known[-1]}, and has no item in the years asked for.")
+        for end, year, message in data.get("strays", []):  # What was read for an earlier release has none.
+            if getattr(params, end) is None and year in self.years:
+                raise InputError(message)
 
     def size(self, year: int) -> int:
         return len(self._years.get(str(year), ()))
@@ -54,13 +63,17 @@ class Corpus:
 def read_corpus(
     path: Path, domains: list[str], words: int, per_year: int | None, seed: int, labels: bool = True
 ) -> dict[str, Any]:
-    """A table with ``date``, and ``text`` or ``headline`` or both. ``domain`` is optional, also row by row."""
-    table = read_table(
-        path, ["date", "text"], _ALIASES, or_else=["date", "headline"], only=["domain"] if labels else []
-    )
+    """A table with ``date``, and ``text`` or ``headline`` or both. A ``description`` stands in for a missing text.
+
+    ``domain`` is optional, also row by row.
+    """
+    optional = ["description", "domain"] if labels else ["description"]
+    table = read_table(path, ["date", "text"], _ALIASES, or_else=["date", "headline"], only=optional)
     attrs = table.attrs
-    table = table.reindex(columns=["date", "headline", "text", "domain"], fill_value="")
+    table = table.reindex(columns=["date", "headline", "text", "description", "domain"], fill_value="")
+    table = table.apply(lambda cells: cells.str.replace(_NEWSAPI_MARKS, "", regex=True))
     table = table.apply(lambda cells: cells.mask(cells.str.lower().isin(MISSING), ""))
+    table["text"] = table["text"].mask(table["text"] == "", table["description"])
     blank = (table["headline"] == "") & (table["text"] == "")
     table = table[~blank]
     table.attrs = attrs
@@ -83,7 +96,23 @@ def read_corpus(
         f"{blank.sum():,} rows of the corpus have no text, and are left out.": blank.any(),
         f"{cut:,} items are read only up to their first {words} words (article_words).": cut,
     }
-    return {"years": by_year, "notes": [note for note, applies in notes.items() if applies]}
+    applying = [note for note, applies in notes.items() if applies]
+    return {"years": by_year, "notes": applying, "strays": list(_strays(table, years))}
+
+
+def _strays(table: pd.DataFrame, years: "pd.Series[int]") -> Iterator[tuple[str, int, str]]:
+    """Each year that lies far from the rest, with the parameter that would settle it and the error if none does."""
+    for early, late in itertools.pairwise(sorted(map(int, years.unique()))):
+        before, after = int((years <= early).sum()), int((years >= late).sum())
+        are_few = before != after and min(before, after) <= max(FEW_ITEMS, SMALL_SHARE * len(years))
+        if late - early > (LONG_GAP if are_few else ABSURD_GAP):
+            is_early = (before, abs(late - 2000)) < (after, abs(early - 2000))  # Of equals, the less modern one.
+            end, year, nearest = ("first_year", early, late) if is_early else ("last_year", late, early)
+            problem = (
+                f"the year {year} lies {late - early:,} years from {nearest}, with no item between, and each of those "
+                f"years would be run. Correct the date, or set {end}."
+            )
+            yield end, year, str(row_error(table, (years == year).idxmax(), problem))
 
 
 def _first(words: int, text: str) -> str:

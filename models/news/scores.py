@@ -41,10 +41,10 @@ def errors(family: Family) -> Rows:
     truths = {share: first.truth(share) for share in SHARES}
     for name, outcome, prefix in curves(family):
         row: dict[str, Any] = {"condition": name}
-        row |= {f"error_{share}": estimate(outcome.error((share,), prefix)) for share in SHARES}
-        row["error"] = estimate(both := outcome.error(SHARES, prefix))
+        row |= {f"error_{share}": estimate(outcome.error((share,), prefix), raw=False) for share in SHARES}
+        row["error"] = estimate(both := outcome.error(SHARES, prefix), raw=False)
         if "none" in family:
-            row["less_none"] = None if name == "none" else estimate(both - family["none"].error())
+            row["less_none"] = None if name == "none" else estimate(both - family["none"].error(), raw=False)
         yield row
     n = len(first.people)
     baselines = {
@@ -76,7 +76,7 @@ def turns(family: Family) -> Rows:
             for kind, within in ("strict", 0), ("tolerant", 1):
                 row[kind] = metrics.matches(wanted, own, within)
                 row[f"{kind}_by_chance"] = metrics.chance_matches(wanted, len(own), years, within)
-            r = estimate(_correlations(curve.to_numpy(), real[years].to_numpy()))
+            r = estimate(_correlations(curve.to_numpy(), real[years].to_numpy()), raw=False)
             yield row | {"correlation": r._replace(low=np.clip(r.low, -1, 1), high=np.clip(r.high, -1, 1))}
 
 
@@ -160,7 +160,7 @@ def home_advantage(family: Family) -> Replicates | None:
 def _of(replicates: "pd.Series[float]", members: "pd.Series[bool] | None" = None) -> Estimate:
     """Only a group's own members count as units."""
     values = np.asarray(replicates, dtype=float)
-    return estimate(values if members is None else values[[True, *members]])
+    return estimate(values if members is None else values[[True, *members]], raw=False)
 
 
 def _exact(value: float) -> Estimate:

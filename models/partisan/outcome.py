@@ -110,7 +110,7 @@ class Outcome:
                 "after": last[0],
                 "change": change,
                 "verdict": "too few to tell" if np.isnan(change.se) else verdicts.get(change.sign, "no clear change"),
-                "meeting point": estimate(np.mean(list(after.values()), axis=0)),
+                "meeting point": estimate(np.mean(list(after.values()), axis=0), raw=False),
             }
 
     def group_means(self, lineup: str, column: str, units: list[str] | None = None) -> dict[str, Replicates]:
@@ -129,7 +129,7 @@ class Outcome:
             here, there = (each.group_means(lineup, "after", sorted(own & other)) for each in (self, base))
             if here and here.keys() == there.keys():
                 shift = np.mean([here[group] - there[group] for group in here], axis=0)
-                found[f"meeting point of {lineup}"] = estimate(shift)
+                found[f"meeting point of {lineup}"] = estimate(shift, raw=False)
         return found
 
     @property

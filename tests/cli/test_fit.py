@@ -126,6 +126,7 @@ def test_de_marzos_counts(fit):
         ("step,agent\n0,a\n", [], "no column 'choice'"),
         ("step,agent,choice\n0,a,x\n0,b,y\n1,a,z\n", [], "two options"),
         ("step,agent,choice\n0,a,x\n0,b,X\n", [], "spelled one way"),
+        ("step,agent,choice\n0,Ann,x\n1,ANN,y\n", [], "line 3: is 'ANN' the 'Ann' of line 2"),
         ("step,agent,choice\n0,a,p\n0,b,q\n", [], "--positive"),
         ("step,agent,choice\n0,a,x\n0,a,y\n", [], "line 3: this run, step and agent appear twice"),
         ("step,agent,choice\n0,a,x\none,a,y\n", [], "line 3: step is 'one'"),
@@ -167,3 +168,43 @@ def test_python_fits_a_frame_as_the_command_fits_its_file(cli):
     for network in None, nx.complete_graph(5):
         fit = theory.fit_traces(frame, "yes", temperature=1, network=network)
         assert (fit["n"], fit["conformity"]) == (9 * 3 * 5, pytest.approx(printed["conformity"]))
+
+
+def curve(conformity, m0s, **columns):
+    ups = np.round(1e4 * (1 + np.tanh(conformity * np.array(m0s))) / 2)
+    return pd.DataFrame(columns | {"m0": m0s, "count_A": ups, "count_B": 1e4 - ups})
+
+
+@pytest.mark.parametrize(("column", "key"), [("N", "group_n"), ("size", "size"), ("bias", "group_bias")])
+@pytest.mark.parametrize("other_m0s", [[-0.5, 0, 0.5], [-0.6, 0.2, 0.6]])
+def test_counts_that_differ_in_a_number_are_not_pooled(column, key, other_m0s):
+    counts = pd.concat([curve(2, [-0.5, 0, 0.5], **{column: 10}), curve(0.9, other_m0s, **{column: 50})])
+    fits = theory.fit_counts(counts)
+    assert {each[key]: each["conformity"] for each in fits} == pytest.approx({"10": 2, "50": 0.9}, abs=0.002)
+    assert [each["n"] for each in fits] == [30_000, 30_000]
+
+
+def test_numbers_about_each_row_or_repetition_part_no_groups():
+    counts = pd.concat([curve(2, [-0.5, 0, 0.5], seed=seed) for seed in (1, 2)])
+    counts = counts.assign(n=10_000, p=counts["count_A"] / 1e4, seconds=[3, 1, 4, 5, 9, 2])
+    (found,) = theory.fit_counts(counts)
+    assert (found["J"], found["n"]) == (pytest.approx(2, abs=0.002), 60_000)
+    assert "Rows with different seconds were pooled. Pick some with --where." in found["notes"]
+
+
+def test_a_gap_in_the_steps_and_runs_of_other_settings_are_named():
+    traces = simulated(1 - np.eye(5), 4, 6)
+    traces = traces.assign(N=np.where(traces["run"] == "r0", 5, 6)).query("run != 'r1' or step != 3")
+    result = theory.fit_traces(traces, "yes", temperature=1)
+    notes = " ".join(result["notes"])
+    assert result["n"] == (4 * 5 - 2) * 5
+    assert "run r1 goes from 2 to 4" in notes
+    assert "5 rows were not fitted" in notes
+    assert "Runs with different n were pooled" in notes
+
+
+def test_agents_written_as_floats_are_those_of_the_network():
+    traces = simulated(1 - np.eye(5), 9, 4)
+    floats = traces.assign(agent=traces["agent"].str[1:].astype(float))
+    on_network = theory.fit_traces(floats, "yes", temperature=1, network=nx.complete_graph(5))
+    assert on_network["conformity"] == pytest.approx(theory.fit_traces(traces, "yes", temperature=1)["conformity"])

@@ -1,8 +1,8 @@
 """One page on how an LLM behaves in a group."""
 
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from llmabm import Findings, Parameters, Results
 from llmabm.models.debate.exact.scoring import Scorer, ScoringModel
@@ -21,9 +21,24 @@ class Audit(ScoringModel):
 
     class Params(Parameters):
         n: int = Field(default=11, ge=6, le=100, description="size of the group that lock-in is predicted for")
-        sizes: list[Annotated[int, Field(ge=2, le=101)]] = Field(default=[3, 5, 21], description="other group sizes")
+        sizes: list[int] = Field(default=[3, 5, 21], description="other group sizes, from 2 to 101")
         rounds: int = Field(default=8, ge=1, le=MOST_ROUNDS, description="rounds before lock-in is judged")
         lists: int = Field(default=8, ge=6, le=1000, description="most orders scored for each count of peers on O")
+
+        @field_validator("sizes", mode="before")
+        @classmethod
+        def _listed_sizes(cls, value: object) -> object:
+            """They may be one number, or text such as 3,5."""
+            if isinstance(value, str):
+                return [part.strip() for part in value.strip("[] ").split(",")]
+            return [value] if isinstance(value, int) else value
+
+        @field_validator("sizes")
+        @classmethod
+        def _possible_sizes(cls, sizes: list[int]) -> list[int]:
+            if wrong := [size for size in sizes if not 2 <= size <= 101]:
+                raise ValueError(f"a group has 2 to 101 agents, not {wrong[0]}")
+            return sizes
 
         @model_validator(mode="after")
         def _all_temperatures(self) -> Self:

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 
 import networkx as nx
 import numpy as np
@@ -163,3 +164,10 @@ def test_the_forecast_is_calibrated_on_held_out_runs_of_real_agents(real):
     print(bins.round(2).T, f"\nBrier score {brier:.3f}, against {np.var(happened):.3f} for the base rate")
     assert bins["forecast"].tolist() == pytest.approx(bins["happened"].tolist(), abs=0.1)
     assert brier < np.var(happened)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "cause"), [("1", "2 to 101 agents, not 1"), ("[3,200]", "not 200"), ("3,many", "'many'.* integer")]
+)
+def test_a_wrong_size_is_named(cli, sizes, cause):
+    assert re.search(cause, cli("audit", "--set", f"sizes={sizes}", "--dry-run").err)

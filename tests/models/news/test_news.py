@@ -3,7 +3,7 @@ import re
 from collections import Counter
 
 import pytest
-from helpers import Fake, outputs, shared
+from helpers import INPUTS, Fake, outputs, shared
 from mock_server import completion
 from newsroom import corpus, newsy, ran, table, years
 
@@ -297,3 +297,21 @@ def test_a_runs_summary_has_its_error_against_the_truth(turning, tmp_path):
     assert model.summary()["error"] == pytest.approx(sum(map(abs, gaps)) / 3)
     gaps = [first.control_favorable - 60, first.control_unfavorable - 30, second.control_favorable - 20]
     assert model.summary()["control_error"] == pytest.approx(sum(map(abs, gaps)) / 3)
+
+
+def test_newsapis_articles():
+    found = read_corpus(INPUTS / "newsapi.json", DOMAINS, 200, None, 0)["years"]
+    assert {year: [text for _, _, text, _ in items] for year, items in found.items()} == {
+        "2020": ["China opens a new rail line. The line links two inland cities."],
+        "2021": ["China reports slower growth."],
+    }
+
+
+@pytest.mark.parametrize(("typed", "setting"), [(1006, "first_year"), (1990, "first_year"), (2060, "last_year")])
+def test_a_year_far_from_the_rest_is_named_before_any_call(tmp_path, typed, setting):
+    llm, rows = newsy(), [(f"{year}-03-01", "Item", "health") for year in (2005, typed, 2006, 2006)]
+    news = corpus(tmp_path / "news.csv", rows)
+    with pytest.raises(InputError, match=f"line 3: the year {typed} lies .* or set {setting}"):
+        News(llm=llm, corpus=news)
+    assert not llm.requests
+    assert list(years(ran(llm, corpus=news, n=1, first_year=2005, last_year=2006)).index) == [2005, 2006]
