@@ -50,18 +50,20 @@ class Coordinator:
         self._waiting = (Job(run, *each) for run, each in enumerate(attempt.plan) if not self._failures.skips(run))
         self._retries: list[Job] = []
         self._running: dict[int, Future[RunOutput]] = {}
-        self._places: dict[int, int] = {}
+        self._done = 0
         self._threads, self._runs_a_thread, self._next_count = 0, _RUNS_A_THREAD, 0.0
 
     def run(self) -> None:
         """Rows are written as they arrive, and once more at the end in the order that one process gives."""
-        attempt, places = self._attempt, self._places
+        attempt, places = self._attempt, dict[int, int]()
         with tempfile.TemporaryFile(dir=attempt.out) as spool:
             for output in self._outputs():
                 places[output.run] = spool.tell()
                 pickle.dump(output, spool)
                 attempt.write(output)
-                attempt.advanced(len(places))
+                if not (output.error and self._failures.stop):  # A run that a cap cut short is not done.
+                    self._done += 1
+                attempt.advanced(self._done)
             if list(places) != sorted(places):
                 attempt.writer = FolderWriter(attempt.out, is_sweep=True)
                 attempt.session.clear_log()
@@ -117,7 +119,7 @@ class Coordinator:
             warnings.warn("The scheduler has no workers. The sweep waits for one.", stacklevel=2)
         self._server.keep_only(threads)
         self._threads, self._next_count = sum(threads.values()), time.monotonic() + _SECONDS_BETWEEN_COUNTS
-        self._attempt.advanced(len(self._places))
+        self._attempt.advanced(self._done)
 
     def _serve(self, request: WorkerMessage) -> object:
         if request.invocations == [("plan", ())]:

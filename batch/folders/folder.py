@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import math
 import os
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -51,15 +53,15 @@ class RunFolder:
         """The columns of each table that the model keeps itself."""
         if not (isinstance(self.own_tables, dict) and all(re.fullmatch(TABLE_NAME, name) for name in self.own_tables)):
             raise InputError(f"{path / MANIFEST} is damaged: it has no valid 'tables'.")
+        sizes = self.manifest.get("sizes", {})
+        if not (isinstance(sizes, dict) and all(isinstance(size, int) for size in sizes.values())):
+            raise InputError(f"{path / MANIFEST} is damaged: it has no valid 'sizes'.")
 
     @property
     def finished(self) -> bool:
-        """Whether every run has ended, and every table and the report are there."""
-        tables = ["model.csv", "agents.csv", *(f"{name}.jsonl" for name in self.own_tables)]
-        if self.manifest["kind"] == "sweep":
-            tables.append("results.csv")
-        present = all((self.path / name).exists() for name in [CALLS, SUMMARY, REPORT, *tables])
-        return present and self.manifest["status"] == "finished"
+        """Whether every run has ended, and every table and the report are there and whole."""
+        present = all((self.path / name).exists() for name in [CALLS, SUMMARY, REPORT, *self._table_files()])
+        return present and self.manifest["status"] == "finished" and not self._damage()
 
     @cached_property
     def model(self) -> pd.DataFrame:
@@ -104,7 +106,7 @@ class RunFolder:
         """
         if name not in self.own_tables:
             raise unknown("table", name, self.own_tables)
-        path = self.path / f"{name}.jsonl"
+        path = self._whole(f"{name}.jsonl")
         try:
             with path.open("rb") as lines:
                 return pd.DataFrame([json.loads(line) for line in lines], columns=self.own_tables[name])
@@ -121,10 +123,38 @@ class RunFolder:
         return contextlib.closing(CallStore(self.path / CALLS, read_only=True))
 
     def _table(self, name: str) -> pd.DataFrame:
-        path = self.path / f"{name}.csv"
+        path = self._whole(f"{name}.csv")
         if not path.exists() and self.manifest["status"] != "finished":
             return pd.DataFrame()
-        return read_table(path, self.manifest["text_columns"].get(name, []))
+        table = read_table(path, self.manifest["text_columns"].get(name, []))
+        if name == "results" and self.manifest["status"] == "finished":
+            runs = len(self.manifest["seeds"]) * math.prod(map(len, self.manifest["vary"].values()))
+            if len(table) < runs:
+                raise InputError(f"{path} has {len(table):,} of its {runs:,} runs. {self._remedy()}")
+        return table
+
+    def _table_files(self) -> list[str]:
+        results = ["results.csv"] if self.manifest["kind"] == "sweep" else []
+        return ["model.csv", "agents.csv", *results, *(f"{name}.jsonl" for name in self.own_tables)]
+
+    def _whole(self, file: str) -> Path:
+        if damage := self._damage(file):
+            raise InputError(damage)
+        return self.path / file
+
+    def _damage(self, *files: str) -> str | None:
+        """Which of a finished folder's tables is cut short. With no size on record, only a cut within a line shows."""
+        for file in (files or self._table_files()) if self.manifest["status"] == "finished" else ():
+            if (path := self.path / file).is_file():
+                size, written = path.stat().st_size, self.manifest.get("sizes", {}).get(file)
+                if written is not None and size < written:
+                    return f"{path} is cut short: it has {size:,} of the {written:,} bytes written. {self._remedy()}"
+                if written is None and size and _last_byte(path) != b"\n":
+                    return f"{path} is cut short: it ends within a line. {self._remedy()}"
+        return None
+
+    def _remedy(self) -> str:
+        return f"A replay restores it, with no LLM: llmabm replay {self.path} --out DIR2"
 
 
 def open_run(path: str | os.PathLike[str]) -> RunFolder:
@@ -134,7 +164,7 @@ def open_run(path: str | os.PathLike[str]) -> RunFolder:
         path: The folder, finished or not.
 
     Returns:
-        Its tables, manifest and summary.
+        Its tables, manifest and summary. A table that is cut short draws a warning, and an error when it is used.
 
     Raises:
         InputError: It is not a run folder, is damaged, or is from a newer llmabm.
@@ -144,7 +174,16 @@ def open_run(path: str | os.PathLike[str]) -> RunFolder:
         demo = open_run("runs/demo")
         demo.results.groupby("temperature")["abs_m"].mean()
     """
-    return RunFolder(Path(path))
+    folder = RunFolder(Path(path))
+    if damage := folder._damage():
+        warnings.warn(damage, stacklevel=2)
+    return folder
+
+
+def table_sizes(folder: RunFolder) -> dict[str, int]:
+    """The manifest's ``sizes``."""
+    paths = (folder.path / file for file in folder._table_files())
+    return {path.name: path.stat().st_size for path in paths if path.exists()}
 
 
 def remove_tables(path: Path, own: Iterable[str]) -> None:
@@ -164,3 +203,9 @@ def read_json(path: Path) -> dict[str, Any]:
 
 def write_json(path: Path, data: dict[str, Any]) -> None:
     write_whole(path, (json.dumps(plain(data), indent=2) + "\n").encode())
+
+
+def _last_byte(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        return file.read()

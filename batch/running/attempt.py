@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import LLMABMError, MissingAnswer
-from llmabm.batch.folders.folder import MANIFEST, RunFolder, write_json
+from llmabm.batch.folders.folder import MANIFEST, RunFolder, table_sizes, write_json
 from llmabm.batch.folders.writer import FolderWriter
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.reports.methods import lacked_skills
@@ -91,5 +91,5 @@ class Attempt:
                 raise MissingAnswer(f"No reply from {used['name']} held a usable answer.")
         if "lacked_skills" not in self.manifest:
             self.save(lacked_skills=lacked_skills(self.manifest["models"], self.plan.study.model.needed_skills))
-        write_report(self.plan, RunFolder(self.out), self.writer.results)
-        write_json(self.out / MANIFEST, self.manifest | {"status": "finished"})
+        write_report(self.plan, folder := RunFolder(self.out), self.writer.results)
+        write_json(self.out / MANIFEST, self.manifest | {"status": "finished", "sizes": table_sizes(folder)})

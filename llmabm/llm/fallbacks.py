@@ -1,10 +1,12 @@
 """Where a session looks for a reply that its own store lacks. What it finds there, it copies."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from llmabm.errors import StoreError
 from llmabm.llm.source import Call, Source
 from llmabm.llm.store import CallStore, Entry, Stored, cache_folder
 
@@ -25,14 +27,16 @@ class SharedCache:
         """Sampled mode stays sampled, even where another run has left scores here."""
         if not _is_fixed(source):
             return {}
-        return self._store.get(key for key, call in calls.items() if source.can_answer(call.request))
+        with _advice_on_the_cache():
+            return self._store.get(key for key, call in calls.items() if source.can_answer(call.request))
 
     def share(self, source: Source, entries: list[Entry]) -> list[Entry]:
         """Where another process got there first, its reply stands."""
         if not _is_fixed(source):
             return entries
-        self._store.put(entries)
-        held = self._store.get(key for key, _, _ in entries)
+        with _advice_on_the_cache():
+            self._store.put(entries)
+            held = self._store.get(key for key, _, _ in entries)
         return [(key, request, held[key][1]) for key, request, _ in entries]
 
     def close(self) -> None:
@@ -58,6 +62,17 @@ class EarlierStore:
 
     def close(self) -> None:
         self.store.close()
+
+
+@contextlib.contextmanager
+def _advice_on_the_cache() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        advice = (
+            "That file is only the shared cache, and each run folder has its own replies. If it is damaged, delete it."
+        )
+        raise StoreError(f"{error} {advice}") from None
 
 
 def _is_fixed(source: Source) -> bool:

@@ -153,6 +153,12 @@ def test_caps_hold_across_workers_and_a_higher_one_resumes(dask, server, alone):
     assert outputs(resumed.path) == outputs(folder.path)
 
 
+def test_runs_that_a_cap_cut_short_are_not_shown_as_done(dask, server, cli, monkeypatch):
+    monkeypatch.setattr(display, "_SECONDS_BETWEEN_LINES", 0)
+    result = cli("sweep", "debate", "--llm", server.spec, "--scheduler", dask.address, "--runs", 2, "--max-calls", 1)
+    assert (result.status, "0/2 runs" in result.err, "100%" in result.err) == (3, True, False)
+
+
 def test_a_limit_on_rate_is_shared(dask, server):
     llm = ServerLLM("mock", server.url, requests_per_minute=600)
     sweep("debate", "out", llm=llm, scheduler=dask.address, vary={"n": [4, 5]}, rounds=2)
