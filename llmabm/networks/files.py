@@ -143,9 +143,11 @@ def _read_graph(path: Path, directed: bool) -> Graph:
     if (graph := formats.read_format(path, text, directed)) is not None:
         return graph
     lines = rows.lines_of(text)
-    for square in () if lists.is_konect(text) else rows.square_rows(path, lines):
+    squares = [] if lists.is_konect(text) else list(rows.square_rows(path, lines))
+    for square in squares:
         if (graph := read_matrix(path, square, directed, needs_row_names=lists.has_header(square))) is not None:
             return graph
     if suffix in SUFFIXES or rows.is_delimited(lines):
-        return graph_of(path, lists.table_ties(path), directed)
+        is_square = any(len(square[-1][1]) > 3 and not lists.has_header(square) for square in squares)
+        return graph_of(path, lists.table_ties(path, is_square=is_square), directed)
     return graph_of(path, lists.spaced_ties(path, text, rows.spaced_rows(lines)), directed)

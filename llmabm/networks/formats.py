@@ -12,7 +12,7 @@ import networkx as nx
 from llmabm.errors import InputError
 from llmabm.networks.generators import Graph
 from llmabm.networks.matrices import graph_of_entries
-from llmabm.networks.ties import Tie, all_numbers, check_count, graph_of, says_undirected, weight_name
+from llmabm.networks.ties import Tie, all_numbers, check_count, graph_of, is_gap, says_undirected, weight_name
 from llmabm.tables import column_name
 
 _OPENING = 10_000
@@ -147,8 +147,8 @@ def _simple(path: Path, graph: Graph) -> Graph:
     values: dict[str, list[str]] = {}
     for data in defaults, *ties:
         for name, value in data.items():
-            values.setdefault(str(name), []).append(str(value))
-    if weight := weight_name(path, values, [name for name, own in values.items() if all_numbers(own)]):
+            values.setdefault(str(name), []).extend([] if value is None or is_gap(str(value)) else [str(value)])
+    if weight := weight_name(path, values, [name for name, own in values.items() if own and all_numbers(own)]):
         for data in ties:
             data["weight"] = data.get(weight, defaults.get(weight, 1))
     for _, data in simple.nodes(data=True):

@@ -27,6 +27,7 @@ _ENDS = [
 _ALIASES = {name: end for pair in _ENDS for name, end in zip(pair, ("source", "target"), strict=True)}
 _DIRECTIONS = {"directed": True, "undirected": False, "mutual": False}
 _NEVER_A_WEIGHT = {"source", "target", "id", "index", "__index_level_0__", "key", "label"}
+_SHEET_ERRORS = ["#DIV/0!", "#NAME?", "#NUM!", "#REF!", "#VALUE!"]
 _KONECT = re.compile(r"\s*%\s*(sym|asym|bip)\s+(\w+)", re.IGNORECASE)
 _EXPECTED = (
     "expected two labels and perhaps a weight. Put a label with spaces in quotation marks, and # before a title."
@@ -43,8 +44,15 @@ def has_header(rows: list[Row]) -> bool:
     return any(_is_header(cells, surely=True) for _, cells in rows[:MOST_TITLE_ROWS])
 
 
-def table_ties(path: Path) -> list[Tie]:
-    table = read_table(path, ["source", "target"], _ALIASES)
+def table_ties(path: Path, *, is_square: bool) -> list[Tie]:
+    """``is_square`` says that it may have been meant as a matrix."""
+    try:
+        table = read_table(path, ["source", "target"], _ALIASES)
+    except InputError as error:
+        if not is_square:
+            raise
+        advice = "As a matrix, it needs the same names along its top and its left side, and no other rows or columns."
+        raise InputError(f"{error} {advice}") from None
     header = [table.attrs["headers"][end] for end in ("source", "target")]
     if _is_a_tie(header, {*table["source"], *table["target"]}):
         raise InputError(f"{path}: is {header} its header or a tie? Head the columns source and target.")
@@ -103,16 +111,20 @@ def _below_header(path: Path, rows: list[Row]) -> tuple[list[str], list[Row]]:
 
 
 def _check_first_line(path: Path, rows: list[Row]) -> None:
-    """It may be a header of unknown names, or the counts of nodes and ties."""
+    """It may be a title, a header of unknown names, or the counts of nodes and ties."""
     if len(rows) < 3:
         return
     (line, first), uses = rows[0], Counter(cell for _, cells in rows[1:] for cell in cells[:2])
     counts = [str(len(uses)), str(len(rows) - 1)]
     if (first == counts and counts[1] not in uses) or (first == [counts[0], *counts] and len(rows[1][1]) == 2):
         raise InputError(f"{path}, line {line}: is this a tie, or the counts of nodes and ties? {_ADVICE}")
+    if len(first) == 1 and not all_numbers(first) and first[0] not in uses:
+        advice = "If it is a title, put # before it."
+        warnings.warn(f"{path}, line {line}: {first[0]!r} is read as an agent with no ties. {advice}", stacklevel=1)
+        return
     strangers = [cell for cell in first[:2] if cell not in uses]
     is_out_of_place = all_numbers(uses) and not all_numbers(first[:2])
-    if is_out_of_place or (len(first) > 1 and len(strangers) == 2 and not all_numbers(strangers)):
+    if is_out_of_place or (len(strangers) == 2 and not all_numbers(strangers)):
         warnings.warn(f"{path}, line {line}: {' '.join(first)!r} is read as a tie. {_ADVICE}", stacklevel=1)
 
 
@@ -164,6 +176,8 @@ def _table(path: Path, records: dict[int, dict[str, str]]) -> pd.DataFrame:
 def _ties(path: Path, table: pd.DataFrame) -> list[Tie]:
     if (blank := table["source"] == "").any():
         raise row_error(table, blank.idxmax(), "the source is blank.")
+    if (failed := table["source"].isin(_SHEET_ERRORS) | table["target"].isin(_SHEET_ERRORS)).any():
+        raise row_error(table, failed.idxmax(), "a spreadsheet's error stands in place of a label.")
     sources, targets = (_labels(table[end]) for end in ("source", "target"))
     is_tie = (sources != "") & (targets != "")
     weights: Any = pd.Series(1.0, table.index)

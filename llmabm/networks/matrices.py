@@ -26,6 +26,8 @@ def read_matrix(path: Path, rows: Sequence[Row], directed: bool, *, needs_row_na
         return None
     names, header_line, body = found
     check_spellings(path, ((header_line, name) for name in names))
+    if len(set(names)) < len(names):
+        raise InputError(f"{path}, line {header_line}: two of the matrix's columns have one name.")
     entries: dict[tuple[int, int], float] = {}
     for row, (line, cells) in enumerate(body):
         for column, cell in enumerate(cells):
@@ -53,12 +55,14 @@ def _named_on_both_edges(rows: Sequence[Row]) -> tuple[list[str], int, list[Row]
         body = rows[place + 1 :]
         size, names = len(body), [identifier(cells[0]) for _, cells in body]
         header = _trimmed(header)
-        top = [identifier(cell) for cell in header[-size:]]
-        if size < 2 or len(header) - size not in (0, 1) or len(set(top) - {""}) < size or set(top) != set(names):
+        top, side = [identifier(cell).casefold() for cell in header[-size:]], [name.casefold() for name in names]
+        if size < 2 or len(header) - size not in (0, 1) or "" in top or sorted(top) != sorted(side):
             continue
         if any(len(_trimmed(cells)) > size + 1 for _, cells in body) or _could_be_entries(header, body):
             continue
-        order = [top.index(name) + 1 for name in names]
+        if header[0] and any(len(cells) <= size for _, cells in body):  # Rows may end early only under a blank corner.
+            continue
+        order = [top.index(name) + 1 for name in side]
         return names, line, [(n, [cells[at] if at < len(cells) else "" for at in order]) for n, cells in body]
     return None
 

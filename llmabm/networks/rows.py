@@ -8,11 +8,11 @@ from pathlib import Path
 
 from llmabm.networks.matrices import Row, could_be_square
 from llmabm.tables import binary
-from llmabm.tables.reading import SEPARATORS
+from llmabm.tables.reading import FENCE, SEPARATORS
 
 Line = tuple[int, str]
 _CELL = re.compile(r'\{.*\}$|"[^"]*"(?=\s|$)|\S+')
-_COMMENT = re.compile(r"\s*[#%]")
+_COMMENT = re.compile(rf"\s*[#%]|{FENCE.pattern}$")
 
 
 def lines_of(text: str) -> list[Line]:
@@ -38,10 +38,12 @@ def spaced_rows(lines: list[Line]) -> list[Row]:
     if any(tabbed) and all(
         has or " " not in line.strip() for has, (_, line) in zip(tabbed[1:], lines[1:], strict=True)
     ):
-        split = [(n, re.split(r"\s*\t\s*", line.strip())) for n, line in lines]
+        split = [(n, [cell.strip() for cell in line.strip().split("\t")]) for n, line in lines]
+        if len({len(cells) for _, cells in split if len(cells) > 1}) > 1 or all("" in cells for _, cells in split):
+            split = [(n, list(filter(None, cells))) for n, cells in split]  # Runs of tabs only line the columns up.
     else:
         split = [(n, _CELL.findall(line.strip())) for n, line in lines]
-    return [(n, [cell[1:-1] if cell[0] == '"' == cell[-1] else cell for cell in cells]) for n, cells in split]
+    return [(n, [cell[1:-1] if cell[:1] == '"' == cell[-1:] else cell for cell in cells]) for n, cells in split]
 
 
 def square_rows(path: Path, lines: list[Line]) -> Iterator[list[Row]]:

@@ -65,7 +65,7 @@ def is_gap(cell: str) -> bool:
     >>> [is_gap(cell) for cell in ("", "NA", "NaN", "<NA>", "Nan")]
     [True, True, True, True, False]
     """
-    return cell == "<NA>" or (cell.lower() in MISSING and cell not in _ALSO_NAMES)
+    return cell in ("<NA>", "-") or (cell.lower() in MISSING and cell not in _ALSO_NAMES)
 
 
 def as_number(cell: str) -> float | None:

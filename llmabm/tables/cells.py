@@ -1,6 +1,7 @@
 """From a table's text to numbers, dates and labels. What could be read in two ways is refused, with its line."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -120,15 +121,16 @@ def identifier(cell: str) -> str:
 
 
 def check_spellings(path: object, labels: Iterable[tuple[object, str]]) -> None:
-    """Refuse two labels that differ only in case, spacing or leading zeros. Each comes with its line."""
+    """Refuse labels, given with their lines, that differ only in case, spacing, leading zeros or a last full stop."""
     first: dict[str, tuple[object, str]] = {}
     for line, label in labels:
-        plain = label.lstrip("0") if label.isdigit() else " ".join(label.casefold().split())
+        plain = identifier(" ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix("."))
+        plain = plain.lstrip("0") if plain.isdigit() else plain
         earlier, spelling = first.setdefault(plain, (line, label))
         if spelling != label:
             raise InputError(
                 f"{path}, line {line}: is {label!r} the {spelling!r} of line {earlier}? Spell them alike if so, and "
-                "otherwise make them differ by more than case, spacing or leading zeros."
+                "otherwise make them differ more."
             )
 
 

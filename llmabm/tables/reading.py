@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,8 @@ JSON = ".jsonl", ".ndjson", ".json"
 SUFFIXES = ".csv", ".tsv", *JSON, *binary.WORKBOOKS, *binary.DATA_FILES
 SEPARATORS = ",;\t|"
 MOST_TITLE_ROWS = 20
+FENCE = re.compile(r"```\w*")
+"""The line above and below a table that was pasted from Markdown."""
 _MOST_NAMES_SHOWN = 40
 
 
@@ -195,7 +198,7 @@ def _from_json(path: Path, header: _Header) -> pd.DataFrame:
 
 def _from_rows(path: Path, header: _Header, rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
     """``rows`` are (line, cells), from the header on. Blank rows and repeats of the header are passed over."""
-    rows = (row for row in rows if any(map(str.strip, row[1])))
+    rows = (row for row in rows if any(map(str.strip, row[1])) and not FENCE.fullmatch("".join(row[1])))
     _, first = next(rows, (0, []))
     below = list(itertools.islice((row for row in rows if row[1] != first), exports.MOST_EXTRA_ROWS))
     names, extra = exports.whole_header(first, [cells for _, cells in below])

@@ -2,6 +2,7 @@
 
 import json
 import random
+import warnings
 from pathlib import Path
 
 import networkx as nx
@@ -104,9 +105,9 @@ BY_PLACE = {
 WRITERS = SELF_DESCRIBING | LISTS | WITHOUT_LONE_AGENTS | BY_PLACE
 
 
-@pytest.mark.filterwarnings("ignore:.* is read as a tie")
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_random_graphs_come_back_from_every_format(tmp_path, suffix):
+    warnings.filterwarnings("ignore", ".* is read as a tie")
     for seed in range(16):
         rng, directed = random.Random(seed), seed % 2 == 1
         n = rng.randint(4, 12)
@@ -166,6 +167,9 @@ GML = 'graph [ node [ id 1 label "x" ] node [ id 2 label "x" ] edge [ source 1 t
         ("Friendships in a class\nstudent friend\n1 2.0\n2 3e+00\n", PATH),
         ("v1 v2\nv2 v3\n", both_ways(("v1", "v2", 1), ("v2", "v3", 1))),
         ("1 2 3\n2 3 1\n3 1 2\n", both_ways(("1", "2", 3), ("2", "3", 1), ("3", "1", 2))),
+        ("```csv\nsource,target\n1,2\n2,3\n```\n", PATH),
+        (",A,B\na,0,2\nb,2,0\n", both_ways(("a", "b", 2))),
+        ("0 2 3\n2 0 0\n3 0 0\n", both_ways(("0", "1", 2), ("0", "2", 3))),
         (",1,2,3\n1,,1,0\n2,,,1\n3,,,\n", PATH),
         (
             '{"nodes": [{"name": "a"}, {"name": "b"}], "links": [{"source": 0, "target": 1, "value": 4}]}',
@@ -206,7 +210,11 @@ def test_graphml_gives_a_default_weight_and_a_block_in_any_case():
         ("csv", "source,target\nAnn,Bob\nbob,Cy\n", "line 3: is 'bob' the 'Bob' of line 2"),
         ("txt", "1 2\n02 3\n", "line 2: is '02' the '2' of line 1"),
         ("csv", ",a,b\na,0,x\nb,1,0\n", "line 2: 'x' is not a plain number"),
-        ("csv", ",a,b,c\na,0,1,1\nb,1,0,1\n", "no column 'source'"),
+        ("csv", ",a,b,c\na,0,1,1\nb,1,0,1\n", "As a matrix, it needs the same names"),
+        ("csv", "source,target\nAnn,#REF!\n", "line 2: a spreadsheet's error"),
+        ("csv", "source,target\nAnn,Bob\nAnn.,Cy\n", "is 'Ann.' the 'Ann'"),
+        ("gml", GML.replace("3 ]", "3 ] edge [ source 1 target 1 value NAN ]"), "not nan"),
+        ("txt", "a\tb\t2\nb\tc\t1\nTotal\t\t3\n", "line 3: there is a weight but no target"),
         ("txt", "Ana\nBen\nCy\n", "has no ties"),
         ("txt", "Ann Lee Bob Ray\n", "line 1: expected two labels"),
         ("txt", "This is a letter, dear reader.\nIt is not a network.\n", "expected two labels"),
@@ -244,6 +252,7 @@ def test_a_file_that_says_it_is_undirected_is_not_made_directed(name):
     ("text", "message"),
     [
         ("student friend\nAna Ben\nBen Cy\n", "line 1: 'student friend' is read as a tie"),
+        ("Our survey\nAna\tBen\nBen\tCy\n", "line 1: 'Our survey' is read as an agent"),
         ("Class 5\n1 2\n2 5\n", "line 1: 'Class 5' is read as a tie"),
         ("source,target,hours\nAna,Ben,3\n", "To use 'hours', name it 'weight'"),
     ],
