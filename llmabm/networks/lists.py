@@ -63,10 +63,10 @@ def spaced_ties(path: Path, text: str, rows: list[Row]) -> list[Tie]:
     """``rows`` are from ``spaced_rows``."""
     if konect := _KONECT.match(text):
         return _konect_ties(path, rows, konect[1].lower(), konect[2].lower())
+    if all(len(cells) < 2 for _, cells in rows):
+        raise InputError(f"{path} has no ties: no line has two labels.")
     names, rows = _below_header(path, rows)
     records = {line: _record(path, line, names, cells) for line, cells in rows}
-    if not any("target" in record for record in records.values()):
-        raise InputError(f"{path} has no ties: no line has two labels.")
     return _ties(path, _table(path, records))
 
 
