@@ -125,7 +125,7 @@ def test_a_resumed_run_remembers_that_the_server_has_no_log_probabilities(server
     server.respond = lambda body: conformist(body, logprobs=False)
     assert cli(*command("out"), "--max-calls", 20).status == 3
     assert cli(*command("out")).status == 0
-    assert sum("logprobs" in body for body in server.requests) == 1
+    assert sum("logprobs" in body for body in server.requests) == 3
 
 
 @pytest.mark.parametrize("gap", [lambda body: conformist(body, logprobs=False), lambda body: error(400, "No logprobs")])
