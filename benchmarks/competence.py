@@ -14,12 +14,12 @@ import pandas as pd
 from common import GRANITE, LARGE, MEDIUM, SMALL, SMOL3, debate_parts, table
 from scipy.special import softmax
 
+from llmabm.agent.questions import messages, turns_of
 from llmabm.competence import SKILLS, measure_competence
 from llmabm.competence.probes import digest, probes
 from llmabm.llm import LocalLLM, ScoreRequest, Scores, Session
 from llmabm.llm.local.backend import unload
 from llmabm.llm.source import Call
-from llmabm.questions import messages
 
 RESULTS = Path(__file__).parents[1] / "llmabm" / "competence" / "results.csv"
 DTYPES = {
@@ -30,13 +30,13 @@ DTYPES = {
     SMOL3: ["float32", "int8"],
 }
 PROBES = [
-    ScoreRequest(messages(probe.persona, probe.prompt), probe.options, probe.prefill)
+    ScoreRequest(messages(probe.persona, (), turns_of(probe.prompt)), probe.options, probe.prefill)
     for skill in SKILLS
     for probe in probes(skill)
     if probe.options
 ]
 DEBATES = [
-    ScoreRequest(messages(persona, prompt), ("O", "I"), prefill)
+    ScoreRequest(messages(persona, (), turns_of(prompt)), ("O", "I"), prefill)
     for persona, prompt, prefill in map(
         debate_parts, random.Random(0).sample([*itertools.product("OI", repeat=10)], 64)
     )

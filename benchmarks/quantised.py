@@ -18,9 +18,9 @@ from peers.processes import ollama_writer
 from prefill import read
 from workloads import town_batches
 
+from llmabm.agent.questions import messages, turns_of
 from llmabm.llm import LocalLLM, Message, ScoreRequest, TextRequest
 from llmabm.llm.local.backend import unload
-from llmabm.questions import messages
 
 ROUNDS, TOKENS, DECISIONS = 3, 20, 16
 OLLAMA_TYPES = {"int8": "Q8_0", "int4": "Q4_0"}
@@ -73,7 +73,10 @@ def against_ollama(dtype: str) -> list[list[object]]:
         return sum(reply.completion_tokens for reply in replies)
 
     lists = random.Random(0).sample(list(itertools.product("OI", repeat=10)), 3 * DECISIONS)
-    decisions = [ScoreRequest(messages(who, what), ("O", "I"), start) for who, what, start in map(debate_parts, lists)]
+    decisions = [
+        ScoreRequest(messages(who, (), turns_of(what)), ("O", "I"), start)
+        for who, what, start in map(debate_parts, lists)
+    ]
     work = {
         f"The town's last {sum(map(len, TOWN[-10:]))} requests": TOWN[-10:],
         f"{len(decisions)} distinct decisions": [decisions[at::3] for at in range(3)],

@@ -5,7 +5,7 @@ import pkgutil
 # In a checkout, llmabm.models, .batch, .visualization and .cli live beside this folder.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from llmabm.agent import LLMAgent
+from llmabm.agent import Action, History, LLMAgent, OneOf, Refusal
 from llmabm.errors import (
     BackendError,
     BudgetExceeded,
@@ -18,6 +18,7 @@ from llmabm.errors import (
     TransientError,
     UsageError,
 )
+from llmabm.llm import Message
 from llmabm.model import LLMModel
 from llmabm.parameters import Parameters
 from llmabm.results import Findings, Plot, Results
@@ -26,18 +27,23 @@ from llmabm.thinking import or_missing, together
 __version__ = "0.1.0"
 
 __all__ = [
+    "Action",
     "BackendError",
     "BudgetExceeded",
     "Findings",
+    "History",
     "InputError",
     "LLMABMError",
     "LLMAgent",
     "LLMModel",
     "LLMWarning",
+    "Message",
     "MissingAnswer",
     "NotRecorded",
+    "OneOf",
     "Parameters",
     "Plot",
+    "Refusal",
     "Results",
     "StoreError",
     "TransientError",

@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import mesa
 import networkx as nx
 import numpy as np
+import pandas as pd
 
+from llmabm import porting
 from llmabm.errors import InputError, LLMABMError, UsageError, unknown
 from llmabm.llm.inputs import reading_name
 from llmabm.llm.protocol import Backend
@@ -22,6 +24,7 @@ from llmabm.llm.session import Session
 from llmabm.llm.source import Call, Source
 from llmabm.parameters import Parameters
 from llmabm.prompts import Prompts, read_toml
+from llmabm.recorded import RECORDED, LibraryTables
 from llmabm.results import Findings, Results
 from llmabm.thinking import AwaitCheck, Thought, drive, seldom_collected
 
@@ -31,6 +34,8 @@ if TYPE_CHECKING:
 
 class LLMModel(mesa.Model):
     """Subclass it as you would ``mesa.Model``, and pass ``**kwargs`` on to this constructor.
+
+    Or keep a constructor in Mesa's style, with a keyword for each parameter. It then takes the arguments below too.
 
     Args:
         llm: A spec such as "hf:NAME", or a back end. By default, ``default_llm``.
@@ -63,10 +68,13 @@ class LLMModel(mesa.Model):
         **params: Any,
     ) -> None:
         # The seed is not in the signature, where Mesa 3.5's batch_run would overwrite a swept one with None.
-        if hasattr(params.get("scenario"), "rng"):  # Mesa 3.5's SolaraViz passes one on Reset, with any seed in it.
-            scenario = params.pop("scenario")
-            rng = scenario.rng if rng is None else rng
-        self.params: Any = self.Params.checked(params)
+        passed = {"llm": llm, "prompts": prompts, "session": session, "rng": rng}
+        passed, own = porting.with_the_rest(self, passed | params)
+        llm, prompts, session, rng = (passed.pop(name) for name in ("llm", "prompts", "session", "rng"))
+        scenario = None if "scenario" in self.Params.model_fields else passed.pop("scenario", None)
+        if rng is None and passed.get("seed") is None:  # Mesa 3.5's SolaraViz passes one on Reset, with any seed in it.
+            rng = getattr(scenario, "rng", None)
+        self.params: Any = porting.checked(self.Params, passed, own)
         self.seed = _seed(self.params.seed, rng)
         self.prompts = self.load_prompts(prompts)
         self.session = session or Session()
@@ -75,9 +83,10 @@ class LLMModel(mesa.Model):
         self._llm = self.default_llm if llm is None else llm
         self.session.expect([self._llm, *vars(self.params).values()])
         self._await_check = AwaitCheck()
-        self._memory_ids = itertools.count(1)
+        self._memory_ids, self._conversation_ids = itertools.count(1), itertools.count(1)
         self._at_node: dict[Hashable, Any] = {}
         self._deliveries: list[Callable[[], None]] = []
+        self._library_tables = LibraryTables(self)
         self._thinking = self._stepping = self._stopped = False
         self._failure: BaseException | None = None
 
@@ -87,6 +96,12 @@ class LLMModel(mesa.Model):
         super().__init__(rng=self.seed)
         self._mesa_step = self.step
         vars(self)["step"] = self._outer_step
+        if hasattr(scenario, "rng"):
+            self.scenario = scenario
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        porting.adopt_constructor(cls, needs_steps=cls.total_steps is LLMModel.total_steps)
 
     @classmethod
     def load_prompts(cls, overrides: Mapping[str, str] | None = None) -> Prompts:
@@ -184,9 +199,13 @@ class LLMModel(mesa.Model):
             **kwargs: Likewise.
 
         Returns:
-            What each agent's method returned, in order.
+            What each agent's method returned, in order. An agent that is removed before its turn gives None.
         """
-        return [self.think([agent], method, *args, **kwargs)[0] for agent in list(agents)]
+        waiting = [(agent, agent in self.agents) for agent in agents]
+        return [
+            None if was_there and agent not in self.agents else self.think([agent], method, *args, **kwargs)[0]
+            for agent, was_there in waiting
+        ]
 
     def connect(self, graph: "nx.Graph[Any]", agents: Iterable[mesa.Agent] | None = None) -> None:
         """Put agents on a network, which sets their ``neighbors``.
@@ -240,6 +259,19 @@ class LLMModel(mesa.Model):
             )
         collector.add_table_row(table, dict(zip(columns, values, strict=True)))
 
+    def table(self, name: str) -> pd.DataFrame:
+        """What llmabm has recorded of this model so far. A run's folder keeps each as NAME.jsonl.
+
+        Args:
+            name: "actions", "conversations", "ties" or "feed".
+
+        Returns:
+            Its rows, which begin with the step. It is empty until something of that kind has happened.
+        """
+        if name not in RECORDED:
+            raise unknown("table", name, RECORDED)
+        return pd.DataFrame(self._library_tables.get(name, {}))
+
     def release(self) -> None:
         """Let a model be freed once it is to get no more agents. Otherwise Mesa 3.3 keeps it for good."""
         getattr(mesa.Agent, "_ids", {}).pop(self, None)
@@ -272,6 +304,10 @@ class LLMModel(mesa.Model):
     @functools.cached_property
     def _source(self) -> Source:
         return self.session.source(self._llm)
+
+    @functools.cached_property
+    def _event_simulators(self) -> porting.Simulators:
+        return porting.Simulators(self)
 
     def _ties_at(self, node: Hashable) -> dict[Any, float]:
         graph: Any = self.network  # Its public views cost more than all the rest of a decision: see benchmarks/warm.py.
@@ -311,9 +347,14 @@ class LLMModel(mesa.Model):
     def _outer_step(self) -> None:
         """Mesa 3.5 never steps again once a step raises inside it, so the error is raised out here."""
         self._refuse_if_failed()
+        if (simulator := self._event_simulators.waiting_for_a_tick()) and not self.finished:
+            with self._guarded():
+                simulator.run_for(1)  # It calls this method again, and then the tick's other events.
+            return
         self._stepping = True
         try:
-            self._mesa_step()
+            with self._event_simulators.keeping_time():
+                self._mesa_step()
         finally:
             self._stepping = False
         if self._failure is not None:

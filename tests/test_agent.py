@@ -110,7 +110,7 @@ def test_faulty_scores_are_never_stored(logprobs):
 @pytest.mark.parametrize(
     "action",
     [
-        *[lambda a, options=options: a.choose("?", options) for options in ["ab", [], ["a", "a"], ["a", ""], [1, 2]]],
+        *[lambda a, options=options: a.choose("?", options) for options in ["ab", [], ["a", "a"], ["a", ""], [1, "1"]]],
         lambda a: a.choose("?", ["a"], bias={"b": 1}),
         lambda a: a.rate("?", 5, 1),
         lambda a: a.say(None),

@@ -52,6 +52,9 @@ class RowReader:
             self._last_collected = self.model.current_step
 
         tables = collector.tables if collector else {}
+        if both := tables.keys() & self.model._library_tables.keys():
+            raise InputError(f"llmabm records a table named {min(both)!r} for this model. Give yours another name.")
+        tables = tables | self.model._library_tables
         for name, table in tables.items():
             if not re.fullmatch(TABLE_NAME, str(name)) or "run" in table:
                 raise InputError(f"The table {name!r} needs a name of a-z, 0-9 and _ alone, and no column named 'run'.")

@@ -51,6 +51,11 @@ class Plan:
         model = self.study.model(llm=backend, prompts=prompts, session=session, seed=seed, **params)
         if getattr(model, "session", None) is not session:
             raise InputError(f"{type(model).__name__}.__init__ must call super().__init__(**kwargs).")
+        for name in "temperature", "top_p":
+            if params.get(name, used := getattr(model.params, name)) != used:
+                raise InputError(
+                    f"{type(model).__name__}.__init__ must pass {name} on to super().__init__, or rename it."
+                )
         return model
 
     def record(self) -> dict[str, Any]:

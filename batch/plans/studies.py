@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from llmabm import InputError, LLMModel, Parameters
+from llmabm import InputError, LLMModel, Parameters, porting
+from llmabm.batch.plans.notebooks import fingerprint
 from llmabm.batch.plans.user_code import UserCode, user_code
 from llmabm.competence import SKILLS
 from llmabm.errors import unknown
 from llmabm.models import STUDIES
 from llmabm.user_files import from_file
 
+NO_FILE = "notebook"
 _RESERVED = {"llm", "llm_options", "prompts", "session", "rng", "run", "runs", "vary"}
 
 
@@ -47,7 +49,7 @@ class Study:
     def _hashes(self) -> dict[str, Any]:
         """Taken once, so that an edit during a run does not pass for the code that ran."""
         if not self.file or self.built_in:
-            return {"source_sha256": None}
+            return {"source_sha256": None if self.built_in else fingerprint(self.model)}
         code = self.code()
         others = {name: text for name, text in code.files.items() if name != code.main} if code else {}
         return {
@@ -76,7 +78,7 @@ def load_study(study: str | type[LLMModel]) -> Study:
     # Only a study of the same class name is imported to compare, so one study's start-up never pays for another's.
     namesakes = {name: target for name, target in STUDIES.items() if target.endswith(f":{model.__name__}")}
     built_in = [name for name, target in namesakes.items() if model is pkgutil.resolve_name(target)]
-    return Study(built_in[0] if built_in else f"{file.name if file else ''}:{model.__name__}", model, file)
+    return Study(built_in[0] if built_in else f"{file.name if file else NO_FILE}:{model.__name__}", model, file)
 
 
 def _check(model: type[LLMModel]) -> None:
@@ -90,12 +92,10 @@ def _check(model: type[LLMModel]) -> None:
     for skill in model.needed_skills:
         if skill not in SKILLS:
             raise unknown(f"skill in {name}.needed_skills:", skill, SKILLS)
-    arguments = list(inspect.signature(model.__init__).parameters.values())[1:]
-    own = [arg.name for arg in arguments if arg.kind not in (arg.VAR_KEYWORD, arg.VAR_POSITIONAL)]
-    if set(own) - _RESERVED or not any(arg.kind == arg.VAR_KEYWORD for arg in arguments):
+    if lacking := porting.unsettable(model):
         raise InputError(
-            f"Write {name}.__init__(self, **kwargs) and call super().__init__(**kwargs) first. Declare parameters "
-            "in a nested `class Params(Parameters)`, and read them from self.params."
+            f"{name} needs the argument {lacking}, which a command cannot give. Let it be a number, text or a list, "
+            "or give it a default."
         )
     if model.total_steps is LLMModel.total_steps and "steps" not in model.Params.model_fields:
         raise InputError(f"{name} does not say how long it runs. Add `steps: int = 10` to its Params.")

@@ -12,7 +12,7 @@ from llmabm import InputError
 from llmabm.batch.folders.folder import CALLS, MANIFEST, RunFolder, remove_tables
 from llmabm.batch.plans.config import Config
 from llmabm.batch.plans.plan import Plan, make_plan, recorded_plan
-from llmabm.batch.plans.studies import Study
+from llmabm.batch.plans.studies import NO_FILE, Study
 from llmabm.files import held
 from llmabm.llm.inputs import file_hash
 from llmabm.versions import writer_of
@@ -88,7 +88,7 @@ def discard(out: Path) -> None:
 def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | None:
     manifest, wanted = earlier.manifest, plan.record()
     study = manifest["study"]
-    if study.get("name") != plan.study.name:
+    if plan.study.name not in (study.get("name"), f"{NO_FILE}{study.get('name')}"):  # Such a name once began with ":".
         return f"its study is {study.get('name')}"
     if study.get("behaviour_version") != plan.study.model.behaviour_version:
         return f"{writer_of(manifest)} wrote it, and the study's behaviour has changed since"
@@ -111,7 +111,9 @@ def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | 
 def _has_other_code(earlier: RunFolder, plan: Plan) -> bool:
     """An unfinished run may go on with mended code, since resuming rebuilds every table from the start."""
     had, has = earlier.manifest["study"], plan.study.record()
-    return earlier.manifest["status"] == "finished" and any(had.get(key, has[key]) != has[key] for key in has)
+    return earlier.manifest["status"] == "finished" and any(
+        had.get(key) not in (None, has[key]) for key in has.keys() - {"name"}
+    )
 
 
 def _flat(record: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Memory, retrieval, reflection and planning for any ``LLMAgent``, after Park et al. (2023), arXiv 2304.03442."""
 
+from llmabm.cognition.conversation import Utterance, converse
 from llmabm.cognition.memory import Memory, MemoryStream, Retrieval
 from llmabm.cognition.mind import PROMPTS, Failure, Mind
 from llmabm.cognition.planning import Activity, Planner
@@ -16,5 +17,7 @@ __all__ = [
     "Mind",
     "Planner",
     "Retrieval",
+    "Utterance",
+    "converse",
     "reflect",
 ]

@@ -79,18 +79,25 @@ def read_rating(text: str, scale: Sequence[str]) -> int | None:
     return read_option(re.sub(rf"(?<=\d) ?(?:/|out of) ?{scale[-1]}(?!\d|\.\d)", "", text), scale)
 
 
-def read_json(text: str, schema: type[Schema]) -> Schema | None:
-    """The one JSON object in ``text`` that fits ``schema``, fenced or not."""
+def read_json(text: str, schema: type[Schema], only_its_keys: bool = True) -> Schema | None:
+    """The one JSON object in ``text`` that fits ``schema``, fenced or not.
+
+    With ``only_its_keys``, other keys are dropped, and an object that has nothing else is no answer, though it would
+    fit a schema whose fields all have defaults.
+    """
     text, decoder, found, position = without_thinking(text), json.JSONDecoder(), [], 0
     while (start := text.find("{", position)) >= 0:
         try:
-            _, position = decoder.raw_decode(text, start)
+            data, position = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             return None  # An object nested in a broken one is not the answer.
         try:
-            found.append(schema.model_validate_json(text[start:position]))
+            form = schema.model_validate_json(text[start:position])
+            form = schema.model_validate_json(text[start:position], extra="ignore") if only_its_keys else form
         except ValidationError:
             continue
+        if form.model_fields_set or not data or not only_its_keys:
+            found.append(form)
     return found[0] if found and all(other == found[0] for other in found) else None
 
 

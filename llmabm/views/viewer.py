@@ -117,6 +117,8 @@ class Viewer:
             getattr(getattr(each, "cell", None), "coordinate", getattr(each, "pos", None)) for each in agents
         ]
         on_grid = [(cell, dot) for cell, dot in zip(cells, dots, strict=True) if np.shape(cell) == (2,)]
+        if model.network is None and on_grid and (bounds := _bounds(model)) is not None:
+            return _continuous_scene(title, on_grid, bounds, legend)
         if model.network is None and on_grid:
             return _grid_scene(title, on_grid, getattr(model, "grid", None), legend)
         graph = nx.Graph() if model.network is None else model.network.copy()
@@ -207,6 +209,24 @@ def _grid_scene(title: str, placed: list[tuple[Any, Dot]], grid: Any, legend: di
         for dot, offset in zip(crowd, (0.25 * (len(crowd) > 1) * _layout(len(crowd), ())).tolist(), strict=True)
     ]
     return Scene(title, dots, (width, height), 0.42 if len(dots) == len(crowds) else 0.2, lines, legend=legend)
+
+
+def _bounds(model: Any) -> Any:
+    """The least and greatest x and y of a model's continuous space, if it has one."""
+    for space in vars(model).values():
+        if type(space).__name__ == "ContinuousSpace":
+            old = not hasattr(space, "dimensions")
+            return np.array(
+                [[space.x_min, space.x_max], [space.y_min, space.y_max]] if old else space.dimensions, float
+            )
+    return None
+
+
+def _continuous_scene(title: str, placed: list[tuple[Any, Dot]], bounds: Any, legend: dict[str, str]) -> Scene:
+    width, height = np.ptp(bounds, axis=1).tolist()
+    dots = [dot._replace(x=float(x - bounds[0, 0]), y=float(y - bounds[1, 0])) for (x, y), dot in placed]
+    frame = [(0, 0, width, 0), (width, 0, width, height), (width, height, 0, height), (0, height, 0, 0)]
+    return Scene(title, dots, (width, height), max(width, height) / 50, frame, legend=legend)
 
 
 def _slider(value: float, rules: Sequence[Any]) -> Slider:

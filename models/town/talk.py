@@ -5,7 +5,7 @@ from datetime import timedelta
 from difflib import SequenceMatcher
 from typing import Any, NamedTuple
 
-from llmabm import together
+from llmabm import cognition, together
 from llmabm.cognition import Memory
 from llmabm.cognition.wording import part_of_day, weekday, whole_sentences
 from llmabm.models.town.agents import HOME, ROUTINE_IMPORTANCE, TIE_IMPORTANCE, Resident
@@ -60,13 +60,16 @@ async def wants_to_talk(resident: Resident, other: Resident) -> bool:
 
 async def converse(first: Resident, second: Resident) -> Talk:
     """Take turns until one has had enough, repeats a line or finds no words, or the turns run out."""
-    model = first.model
     lines: list[Utterance] = []
     scenes = dict(zip((first, second), await together(_scene(first, second), _scene(second, first)), strict=True))
-    speaker, hearer = first, second
-    while len(lines) < model.params.max_turns and (line := await _speak(speaker, hearer, scenes[speaker], lines)):
-        lines.append(line)
-        speaker, hearer = hearer, speaker
+
+    async def speak(speaker: Resident, _: object) -> str | None:
+        if line := await _speak(speaker, second if speaker is first else first, scenes[speaker], lines):
+            lines.append(line)
+        return line.words if line else None
+
+    # The town keeps a table of its own, with each line's time and place.
+    await cognition.converse([first, second], max_turns=first.model.params.max_turns, speak=speak, record=False)
     mine, theirs = await together(_take_in(first, second, lines), _take_in(second, first, lines))
     heard = [(mine if line.hearer is first else theirs)[turn] for turn, line in enumerate(lines)]
     return Talk(first.place, lines, heard)

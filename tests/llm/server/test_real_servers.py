@@ -14,11 +14,11 @@ from helpers import SMOL, ask, outputs
 from pydantic import BaseModel, Field
 
 from llmabm import InputError
+from llmabm.agent.questions import listing
 from llmabm.batch import replay, run
 from llmabm.draws import probabilities
 from llmabm.llm import LocalLLM, Message, ScoreRequest, ServerLLM
 from llmabm.llm.local.files import locate
-from llmabm.questions import options_request
 
 pytestmark = [pytest.mark.servers, pytest.mark.local]
 
@@ -149,8 +149,11 @@ RATINGS = [
 @pytest.mark.parametrize(("questions", "prefill"), [(WORDS, "Answer:"), (RATINGS, "Rating:")], ids=["words", "ratings"])
 def test_word_options_and_ratings_agree_with_the_local_engine(url, questions, prefill):
     personas = "You are a voter.", "You are a careful student."
+    asked = [(f"{text}\n{listing(options)}" if questions is WORDS else text, options) for text, options in questions]
     requests = [
-        options_request(each, *question, prefill, questions is WORDS) for each in personas for question in questions
+        ScoreRequest((Message("system", persona), Message("user", text)), tuple(options), prefill)
+        for persona in personas
+        for text, options in asked
     ]
     served, local = (llm.score(requests) for llm in (ServerLLM("smol", url), LocalLLM(SMOL)))
     assert all(reply.logprobs for reply in served)

@@ -1,0 +1,152 @@
+"""A Mesa agent that can put questions to an LLM, and its place among the others."""
+
+import functools
+import inspect
+import random
+from collections.abc import Hashable, Iterable
+from typing import Any, Self, cast
+
+from llmabm import population
+from llmabm.agent.actions import Acting
+from llmabm.agent.decisions import Deciding
+from llmabm.agent.texts import Writing
+from llmabm.errors import UsageError
+from llmabm.llm.protocol import Backend
+from llmabm.model import LLMModel
+from llmabm.thinking import must_be_awaited
+
+
+class LLMAgent(Deciding, Writing, Acting):
+    """An agent whose ``async`` methods ask an LLM. The model runs them with ``LLMModel.think``.
+
+    The LLM sees the persona and the prompt. It sees earlier questions only if ``self.history`` is a ``History``.
+
+    Args:
+        model: The model that it joins.
+        *args: With a second base class, such as a Mesa agent of your own, the rest of that one's arguments.
+        persona: The system message of each of its prompts.
+        temperature: Its noise. Here and below, the default is the model's.
+        top_p: Its draws keep the likeliest answers up to this mass.
+        llm: A spec or a back end.
+        **kwargs: Likewise for a second base class.
+
+    Example::
+
+        class Voter(LLMAgent):
+            async def decide(self):
+                self.vote = await self.choose("What should the town build?", ["park", "library"])
+    """
+
+    model: LLMModel
+
+    def __init__(
+        self,
+        model: LLMModel,
+        *args: Any,
+        persona: str = "",
+        temperature: float | None = None,
+        top_p: float | None = None,
+        llm: str | Backend | None = None,
+        **kwargs: Any,
+    ) -> None:
+        given = model, *args  # A ContinuousSpaceAgent takes its space first.
+        model = next((each for each in (*given, kwargs.get("model")) if isinstance(each, LLMModel)), model)
+        if not hasattr(model, "_await_check"):
+            raise UsageError("An LLMAgent needs an LLMModel that has already called super().__init__(**kwargs).")
+        self._is_removed = self._has_left = False
+        super().__init__(*given, **kwargs)
+        self.persona = persona
+        self.temperature = model.params.temperature if temperature is None else temperature
+        self.top_p = model.params.top_p if top_p is None else top_p
+        self.node: Hashable | None = None
+        self._source = None if llm is None else model.session.source(llm)
+        self._inbox: list[tuple[LLMAgent, str]] = []
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name, member in list(vars(cls).items()):
+            if inspect.isfunction(member) and inspect.iscoroutinefunction(member):
+                setattr(cls, name, must_be_awaited("model")(member))
+
+    @functools.cached_property
+    def random(self) -> random.Random:
+        """This agent's own stream of random numbers, so its draws do not depend on what other agents do."""
+        return random.Random(f"{self.model.seed}/{self.unique_id}")
+
+    @property
+    def neighbors(self) -> list[Self]:
+        """Whom this agent hears: on the model's network, or else in the cells around its own. It may be set."""
+        own: list[Self] | None = vars(self).get("neighbors")
+        return list(self.ties) if own is None else own
+
+    @neighbors.setter
+    def neighbors(self, agents: list[Self]) -> None:
+        vars(self)["neighbors"] = agents
+
+    @property
+    def ties(self) -> dict[Self, float]:
+        """Each neighbour with the weight of its tie, which is 1 unless the network says otherwise."""
+        if self.node is not None:
+            return self.model._ties_at(self.node)
+        if self.cell is not None:
+            return cast(dict[Self, float], dict.fromkeys(self.cell.neighborhood.agents, 1))
+        if "neighbors" in vars(self):
+            return dict.fromkeys(self.neighbors, 1)
+        if self._has_left:
+            return {}
+        raise UsageError(
+            "This agent has no neighbours yet. Call `model.connect(graph)` or `agent.join()`, set `agent.cell`, "
+            "or in continuous space set `agent.neighbors`."
+        )
+
+    def join(self, ties: Iterable["LLMAgent"] = ()) -> None:
+        """Take a new node on the model's network. This and the next three take effect as ``send`` does.
+
+        Args:
+            ties: Agents to ``tie`` to.
+        """
+        self.model._deliver(functools.partial(population.join, self))
+        for other in ties:
+            self.tie(other)
+
+    def leave(self) -> None:
+        """Take this agent's node and ties off the network. It stays in the model, until you ``remove`` it."""
+        self.model._deliver(functools.partial(population.leave, self))
+
+    def tie(self, other: "LLMAgent", weight: float = 1) -> None:
+        """Begin to hear another agent. On an undirected network, it hears this one too.
+
+        Args:
+            other: Either of the two joins the network if it is not on it.
+            weight: Of the tie, above 0.
+        """
+        population.check_tie(self, other, weight)
+        self.model._deliver(functools.partial(population.tie, self, other, weight))
+
+    def cut(self, other: "LLMAgent") -> None:
+        """End a tie, if there is one.
+
+        Args:
+            other: The agent to hear no longer.
+        """
+        self.model._deliver(functools.partial(population.cut, self, other))
+
+    def send(self, hearer: "LLMAgent", text: str) -> None:
+        """Leave a message. During ``think``, it arrives when all agents have finished, so order plays no part.
+
+        Args:
+            hearer: Who will ``receive`` it.
+            text: The message.
+        """
+        self.model._deliver(functools.partial(hearer._inbox.append, (self, text)))
+
+    def receive(self) -> list[tuple["LLMAgent", str]]:
+        """Every (sender, text) that has arrived since the last call."""
+        messages = self._inbox.copy()
+        self._inbox.clear()
+        return messages
+
+    def remove(self) -> None:
+        population.removed(self)
+        self._is_removed = True
+        super().remove()  # type: ignore[no-untyped-call]

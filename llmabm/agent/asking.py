@@ -1,0 +1,189 @@
+"""What all of an agent's questions share: making a call, reading its reply, and asking again.
+
+None of it is a method of the agent, where a user's subclass could replace it by chance.
+"""
+
+import dataclasses
+import json
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar, cast
+
+from llmabm.agent.history import History
+from llmabm.agent.questions import Turns, messages, options_request, with_line
+from llmabm.draws import pick, probabilities
+from llmabm.errors import InputError, MissingAnswer, UsageError
+from llmabm.llm import parse, phrasing, reasoning
+from llmabm.llm.protocol import FILTERED, Backend, Message, Request, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.source import Call
+from llmabm.thinking import together
+
+T = TypeVar("T")
+
+ATTEMPTS = 3
+REASON_TOKENS = 200
+_REASON_FIRST = "Do not answer yet. First reason it through, in two or three sentences."
+_NOW_ANSWER = "Now give your answer alone."
+
+
+class Choice(NamedTuple):
+    """A question with options. ``line`` ends its prompt, and is given their labels in some order."""
+
+    turns: Turns
+    labels: tuple[str, ...]
+    line: Callable[[Sequence[str]], str] | None
+    prefill: str
+    balance: bool = False
+    reader: phrasing.Reader = parse.read_option
+
+    @property
+    def as_put(self) -> Turns:
+        return with_line(self.turns, self.line(self.labels)) if self.line else self.turns
+
+    def rotated(self, places: int) -> "Choice":
+        return self._replace(labels=self.labels[places:] + self.labels[:places])
+
+
+def history_of(agent: object) -> History | None:
+    """An agent may have an attribute of that name for ends of its own."""
+    history = vars(agent).get("history")
+    return history if isinstance(history, History) else None
+
+
+class Asker:
+    """One question of an agent, which may take several calls. All of them see its history as it was at the start."""
+
+    __slots__ = ("agent", "history", "past", "persona", "purpose")
+
+    def __init__(self, agent: Any, persona: str | None, purpose: str) -> None:
+        self.agent, self.purpose, self.history = agent, purpose, history_of(agent)
+        self.persona = agent.persona if persona is None else persona
+        self.past = self.history.messages if self.history else ()
+
+    def note(self, question: Turns, answer: str) -> None:
+        if self.history:
+            turns = (turn for turn in question if turn.role != "system")
+            self.history._add((*turns, Message("assistant", answer.lstrip())))
+
+    def ask(self, request: Request, embedder: str | Backend | None = None) -> Call:
+        """Await it, to have its reply filled in."""
+        agent, model = self.agent, self.agent.model
+        if not model._thinking:
+            raise UsageError('An agent can ask only inside `model.think(agents, "method")`, without asyncio.')
+        source = (agent._source or model._source) if embedder is None else model.session.source(embedder, embeds=True)
+        return Call(source, request, model.current_step, agent.unique_id, self.purpose)
+
+    def request(self, choice: Choice) -> ScoreRequest:
+        return options_request(self.persona, self.past, choice.as_put, choice.labels, choice.prefill)
+
+    async def decide(
+        self, choice: Choice, bias: Mapping[str, float] | None = None, sampled: bool = False, reason: bool = False
+    ) -> tuple[Turns, str]:
+        """The question as it was put, and the label of the answer."""
+        agent, labels = self.agent, choice.labels
+        if len(labels) == 1 and not self._has_first_rules():  # Under those, such questions were asked too.
+            agent.random.random()  # As any draw does, so that later ones do not depend on the number of options.
+            return choice.as_put, labels[0]
+        if reason:
+            choice = await self._after_reasons(choice)
+        if not sampled:
+            scores, calls = await self.scores(choice)
+            if scores:
+                if bias:
+                    scores = tuple(score + bias.get(text, 0) for text, score in zip(labels, scores, strict=True))
+                return choice.as_put, labels[pick(scores, agent.temperature, agent.top_p, agent.random.random())]
+            for call in calls:
+                if FILTERED in call.reply.notes:
+                    call.outcome = "missing"
+                    raise MissingAnswer(
+                        f"A content filter stopped the {self.purpose!r} question of agent {call.agent}."
+                    )
+        if bias and any(bias.values()):
+            raise InputError("A bias cannot be applied in sampled mode: it needs the options' log-probabilities.")
+        if choice.balance:
+            choice = choice.rotated(agent.random.randrange(len(labels)))
+        return choice.as_put, await self._sample(choice)
+
+    async def scores(self, choice: Choice) -> tuple[tuple[float, ...], list[Call]]:
+        """In the order of the labels, or nothing; and the calls that they came from."""
+        if not choice.balance:
+            call = await self.ask(self.request(choice))
+            return logprobs_of(call), [call]
+        orders = [choice.rotated(places)._replace(balance=False) for places in range(len(choice.labels))]
+        found = await together(*map(self.scores, orders))
+        each = [dict(zip(order.labels, scores, strict=False)) for order, (scores, _) in zip(orders, found, strict=True)]
+        means = tuple(statistics.fmean(own[text] for own in each) for text in choice.labels if all(each))
+        return means, [call for _, (call,) in found]
+
+    async def fill(self, turns: Turns, schema: type[parse.Schema], max_tokens: int) -> tuple[Turns, parse.Schema]:
+        """The question as it was put, and the form."""
+        shape, only_its_keys = json.dumps(schema.model_json_schema(), ensure_ascii=False), not self._has_first_rules()
+        turns = with_line(turns, f"Answer with one JSON object that follows this schema: {shape}")
+        return turns, await self.write(
+            turns, lambda text: parse.read_json(text, schema, only_its_keys), max_tokens, schema=shape
+        )
+
+    async def write(
+        self, turns: Turns, read: Callable[[str], T | None], max_tokens: int, allow_cut: bool = False, **fields: Any
+    ) -> T:
+        """Generate until ``read`` finds an answer, a few times at most."""
+        request = self._text_request(turns, max_tokens, **fields)
+        for attempt in range(ATTEMPTS):
+            call = await self.ask(dataclasses.replace(request, seed=request.seed + attempt))
+            reply = cast(Text, call.reply)
+            is_as_written = self._has_first_rules() or reply.text in request.options
+            text = reply.text if is_as_written else reasoning.separate(reply.text).answer
+            whole = reply.finish == "stop" or (allow_cut and reply.finish == "length")
+            if whole and (answer := read(text)) is not None:
+                call.outcome = "sampled" if request.options else "ok"
+                return answer
+            call.outcome = "invalid"
+        call.outcome = "missing"
+        cut = f"was cut off at {request.max_tokens} tokens"
+        how = {
+            "length": cut if request.options else f"{cut} (see max_tokens and allow_cut)",
+            "refusal": "was stopped by a content filter" if FILTERED in reply.notes else "was a refusal",
+        }
+        raise MissingAnswer(
+            f"Agent {call.agent} had no usable answer to its {self.purpose!r} question in {ATTEMPTS} attempts. "
+            f"The last reply {how.get(reply.finish, 'could not be read')}: {reply.text[:80]!r}."
+        )
+
+    async def _sample(self, choice: Choice) -> str:
+        options = choice.labels
+
+        def read(text: str) -> int | None:
+            if self._has_first_rules():
+                return choice.reader(text, options)
+            return phrasing.read(text, options, choice.prefill, choice.reader)
+
+        room = 64 + max(map(len, options))
+        return options[await self.write(choice.as_put, read, room, prefill=choice.prefill, options=options)]
+
+    async def _after_reasons(self, choice: Choice) -> Choice:
+        """The same question, put again once the LLM has reasoned about it in a call of its own."""
+        asked, aside = (
+            with_line(choice.as_put, _REASON_FIRST),
+            Asker(self.agent, self.persona, f"{self.purpose} reasons"),
+        )
+        reasons = await aside.write(asked, lambda text: text.strip() or None, REASON_TOKENS, allow_cut=True)
+        return choice._replace(turns=(*asked, Message("assistant", reasons), Message("user", _NOW_ANSWER)))
+
+    def _text_request(self, turns: Turns, max_tokens: int, **fields: Any) -> TextRequest:
+        agent, prompt = self.agent, messages(self.persona, self.past, turns)
+        if max_tokens < 1:
+            raise InputError(f"max_tokens must be at least 1, not {max_tokens}.")
+        probabilities([0.0], agent.temperature, agent.top_p)  # Refuses a temperature or top-p out of range.
+        # At temperature 0 a seed changes nothing, so equal requests share one reply.
+        seed = agent.random.getrandbits(62) if agent.temperature else 0
+        return TextRequest(prompt, seed, float(agent.temperature), float(agent.top_p), max_tokens, **fields)
+
+    def _has_first_rules(self) -> bool:
+        """Whether the store was begun under the first rules for reading replies, which it keeps so that it replays."""
+        return bool(self.agent.model.session.reading == 1)
+
+
+def logprobs_of(call: Call) -> tuple[float, ...]:
+    logprobs = cast(Scores, call.reply).logprobs
+    call.outcome = "scored" if logprobs else "unscored"
+    return logprobs

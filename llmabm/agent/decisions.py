@@ -1,0 +1,187 @@
+"""Questions whose answer is one of some options."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+from mesa.discrete_space import CellAgent
+
+from llmabm.agent.asking import Asker, Choice, logprobs_of
+from llmabm.agent.questions import Prompt, labelled, listing, scale_line, turns_of
+from llmabm.draws import pick
+from llmabm.errors import InputError, unknown
+from llmabm.llm.parse import read_rating
+from llmabm.thinking import must_be_awaited
+
+T = TypeVar("T")
+
+LONGEST_SCALE = 1001
+
+
+class Deciding(CellAgent):
+    temperature: float
+    top_p: float
+
+    @must_be_awaited("model")
+    async def choose(
+        self,
+        prompt: Prompt,
+        options: Iterable[T],
+        *,
+        bias: Mapping[Any, float] | None = None,
+        prefill: str = "Answer:",
+        instruct: bool = True,
+        sampled: bool = False,
+        shuffle: bool = False,
+        balance: bool = False,
+        show: Callable[[T], str] | None = None,
+        reason: bool = False,
+        persona: str | None = None,
+        private: bool = False,
+        purpose: str = "choose",
+    ) -> T:
+        """Draw an option from the LLM's own probabilities, at this agent's temperature and top-p.
+
+        Args:
+            prompt: The question, or a list of ``Message``s that ends with it.
+            options: Any objects, shown by ``str``. An agent is shown by its ``name`` or number, and a cell by its
+                coordinates. One option alone needs no call.
+            bias: Added to the log-probabilities of the options that it names.
+            prefill: What the reply is begun with.
+            instruct: Whether a line that lists the options ends the prompt.
+            sampled: Generate a reply and parse it, as is done anyway where the back end gives no probabilities.
+            shuffle: List the options in an order drawn from the agent's own stream.
+            balance: Score them with each option once in each place, and draw from the mean log-probabilities. That
+                takes a call for each option. Sampled decisions are shuffled instead.
+            show: Gives the text for an option, in place of ``str``.
+            reason: Have the LLM write its reasons first. The log keeps them, under the purpose with " reasons" added.
+            persona: In place of the agent's own, so that agents can share a call.
+            private: Keep the question and its answer out of the agent's history.
+            purpose: A label for the log.
+
+        Returns:
+            One of ``options``.
+
+        Raises:
+            MissingAnswer: No sampled reply could be parsed.
+        """
+        things, asker = labelled(options, show), Asker(self, persona, purpose)
+        choice = _choice(self, prompt, things, prefill, instruct, shuffle, balance)
+        turns, answer = await asker.decide(choice, by_label(bias, things), sampled, reason)
+        if not private:
+            asker.note(turns, f"{prefill.rstrip()} {answer}")
+        chosen: T = things[answer]
+        return chosen
+
+    @must_be_awaited("model")
+    async def rate(
+        self,
+        prompt: Prompt,
+        low: int,
+        high: int,
+        *,
+        prefill: str = "Rating:",
+        instruct: bool = True,
+        persona: str | None = None,
+        reason: bool = False,
+        private: bool = False,
+        purpose: str = "rate",
+    ) -> int:
+        """Draw a point on a scale, as ``choose`` draws.
+
+        Args:
+            prompt: The question, or a list of ``Message``s that ends with it.
+            low: The lowest point.
+            high: The highest, at most 1,000 above it. If it is ``low``, no call is made.
+            prefill: What the reply is begun with.
+            instruct: Whether a line that gives the scale ends the prompt.
+            persona: In place of the agent's own, so that agents can share a call.
+            reason: Have the LLM write its reasons first, as for ``choose``.
+            private: Keep the question and its answer out of the agent's history.
+            purpose: A label for the log.
+
+        Returns:
+            A whole number from ``low`` to ``high``.
+        """
+        if not (isinstance(low, int) and isinstance(high, int) and 0 <= high - low < LONGEST_SCALE):
+            raise InputError(f"A scale runs upward over 1 to {LONGEST_SCALE} whole numbers, not {low} to {high}.")
+        scale, asker = tuple(map(str, range(low, high + 1))), Asker(self, persona, purpose)
+        choice = Choice(
+            turns_of(prompt, instruct), scale, scale_line if instruct else None, prefill, reader=read_rating
+        )
+        turns, answer = await asker.decide(choice, reason=reason)
+        if not private:
+            asker.note(turns, f"{prefill.rstrip()} {answer}")
+        return int(answer)
+
+    @must_be_awaited("model")
+    async def score(
+        self,
+        prompt: Prompt,
+        options: Iterable[T],
+        *,
+        prefill: str = "Answer:",
+        instruct: bool = True,
+        shuffle: bool = False,
+        balance: bool = False,
+        show: Callable[[T], str] | None = None,
+        persona: str | None = None,
+        purpose: str = "score",
+    ) -> dict[T, float] | None:
+        """Ask how likely each option is, and draw nothing. The agent's history is read, and is left as it was.
+
+        Args:
+            prompt: The question, or a list of ``Message``s that ends with it.
+            options: Any objects that can be a dictionary's keys, shown as for ``choose``.
+            prefill: What the reply is begun with.
+            instruct: Whether a line that lists the options ends the prompt.
+            shuffle: List the options in an order drawn from the agent's own stream.
+            balance: Give the mean over orders that have each option once in each place.
+            show: Gives the text for an option, in place of ``str``.
+            persona: In place of the agent's own, so that agents can share a call.
+            purpose: A label for the log.
+
+        Returns:
+            Each option's log-probability at temperature 1, or None where the back end cannot give them all.
+        """
+        things, asker = labelled(options, show), Asker(self, persona, purpose)
+        choice = _choice(self, prompt, things, prefill, instruct, shuffle, balance)
+        scores = (await asker.scores(choice))[0] if balance else logprobs_of(await asker.ask(asker.request(choice)))
+        if not scores:
+            return None
+        listed = dict(zip(choice.labels, scores, strict=True))
+        return {thing: listed[text] for text, thing in things.items()}
+
+    def draw(self, scores: Mapping[T, float]) -> T:
+        """Draw with chances softmax(score / temperature), cut to top-p. No LLM is asked.
+
+        Args:
+            scores: A log-probability, up to a constant, for each of any things.
+
+        Returns:
+            One of its keys.
+        """
+        return list(scores)[pick(tuple(scores.values()), self.temperature, self.top_p, self.random.random())]
+
+
+def _choice(
+    agent: Deciding, prompt: Prompt, labels: Iterable[str], prefill: str, instruct: bool, shuffle: bool, balance: bool
+) -> Choice:
+    if (shuffle or balance) and not instruct:
+        raise InputError("shuffle and balance reorder the line that lists the options, so they need instruct=True.")
+    order = tuple(labels)
+    order = tuple(agent.random.sample(order, len(order))) if shuffle else order
+    return Choice(turns_of(prompt, instruct), order, listing if instruct else None, prefill, balance)
+
+
+def by_label(bias: Mapping[Any, float] | None, things: Mapping[str, Any]) -> dict[str, float]:
+    """A bias names an option, or the text that shows it."""
+    found = {}
+    for key, value in (bias or {}).items():
+        texts = [text for text, thing in things.items() if text == key or thing is key or (thing == key) is True]
+        if not texts:
+            raise unknown("option in bias", str(key), things)
+        if math.isnan(value):
+            raise InputError(f"The bias for {key} is not a number.")
+        found[texts[0]] = value
+    return found

@@ -1,0 +1,69 @@
+"""An agent's running record of what it was asked, what it answered, and what it was told."""
+
+from llmabm.agent.questions import Turns
+from llmabm.errors import InputError
+from llmabm.llm.protocol import Message
+
+BYTES_PER_TOKEN = 4
+
+
+class History:
+    """Make one an agent's attribute ``history``, and each of its questions follows the earlier ones and their answers.
+
+    When it is full, its older half is dropped. So most prompts begin as the last one did, and an engine or a
+    provider's cache need not read that part again.
+
+    Args:
+        turns: The most questions to keep, each with its answer and with what the agent was told before it.
+        tokens: The most text to keep, at 4 bytes a token.
+        sliding: Drop no more than the limits need. The agent then always recalls as much, but its whole history is
+            read again for each question.
+
+    Raises:
+        InputError: A limit is not a whole number from 1 up, or neither is given.
+
+    Example::
+
+        self.history = History(turns=10)
+        move = await self.choose("Round 1. What do you do?", ["share", "keep"])
+        self.history.tell("Your partner kept theirs.")
+    """
+
+    def __init__(self, turns: int | None = None, tokens: int | None = 2000, *, sliding: bool = False) -> None:
+        limits = [limit for limit in (turns, tokens) if limit is not None]
+        if not limits or not all(isinstance(limit, int) and limit > 0 for limit in limits):
+            raise InputError(f"A history needs a limit from 1 up, not turns={turns!r} and tokens={tokens!r}.")
+        self.turns, self.tokens, self.sliding = turns, tokens, sliding
+        self._entries: list[Turns] = []
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """What it holds, from the oldest."""
+        return tuple(message for entry in self._entries for message in entry)
+
+    def tell(self, text: str) -> None:
+        """Add something that the agent learns, such as its payoff. No LLM is asked.
+
+        Args:
+            text: It comes before the agent's next question.
+        """
+        if not isinstance(text, str) or not text.strip():
+            raise InputError(f"A history is told text that is not blank, not {text!r}.")
+        self._add((Message("user", text),))
+
+    def clear(self) -> None:
+        """Forget everything."""
+        self._entries.clear()
+
+    def _add(self, entry: Turns) -> None:
+        """The newest entry stays, however long it is."""
+        self._entries.append(entry)
+        if self._is_over(1):
+            while len(self._entries) > 1 and self._is_over(1 if self.sliding else 0.5):
+                del self._entries[0]
+
+    def _is_over(self, share: float) -> bool:
+        asked = sum(entry[-1].role == "assistant" for entry in self._entries)
+        size = sum(len(message.content.encode(errors="replace")) for message in self.messages)
+        too_many = self.turns is not None and asked > max(1, share * self.turns)
+        return too_many or (self.tokens is not None and size > share * self.tokens * BYTES_PER_TOKEN)

@@ -1,0 +1,112 @@
+"""From an agent's persona, history, prompt and options to a checked request."""
+
+import functools
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import mesa
+from mesa.discrete_space import Cell
+
+from llmabm.errors import InputError
+from llmabm.llm.protocol import Message, ScoreRequest
+
+Prompt: TypeAlias = str | Sequence[Message]
+Turns: TypeAlias = tuple[Message, ...]
+
+_ADDRESS = re.compile(r"<[^<>]* at 0x[0-9a-fA-F]+>")
+
+
+def turns_of(prompt: Prompt, may_be_blank: bool = False) -> Turns:
+    if isinstance(prompt, str) and (may_be_blank or prompt.strip()):
+        return (Message("user", prompt),)
+    if isinstance(prompt, str | Message) or not isinstance(prompt, Sequence) or not prompt:
+        raise InputError(f"A prompt must be text that is not blank, or a list of Messages, not {prompt!r}.")
+    turns = tuple(map(_message, prompt))
+    if any(turn.role == "system" for turn in turns[1:]):
+        raise InputError("Only the first Message of a prompt may have the role 'system'.")
+    if turns[-1].role != "user" or not turns[-1].content.strip():
+        raise InputError("A prompt's last Message must be the user's question. To begin the reply, use prefill.")
+    return turns
+
+
+def with_line(turns: Turns, line: str) -> Turns:
+    return (*turns[:-1], Message("user", f"{turns[-1].content}\n{line}"))
+
+
+def listing(labels: Sequence[str]) -> str:
+    return f"Answer with exactly one of: {', '.join(labels)}."
+
+
+def scale_line(labels: Sequence[str]) -> str:
+    return f"Answer with one whole number from {labels[0]} to {labels[-1]}."
+
+
+def messages(persona: str, past: Turns, turns: Turns) -> Turns:
+    """Many chat templates need the roles to alternate, so turns of one role in a row are joined."""
+    if not isinstance(persona, str):
+        raise InputError(f"A persona must be text, not {persona!r}.")
+    system = (Message("system", persona),) if persona else ()
+    if not past and len(turns) == 1:
+        return system + turns
+    own = turns[:1] if turns[0].role == "system" else ()
+    joined: list[Message] = []
+    for turn in (*system, *own, *past, *turns[len(own) :]):
+        if joined and joined[-1].role == turn.role:
+            turn = Message(turn.role, f"{joined.pop().content}\n{turn.content}")
+        joined.append(turn)
+    return tuple(joined)
+
+
+def label(option: object) -> str:
+    """How an option is shown. A place in memory differs in every process, and no run that showed one could replay.
+
+    >>> label(10), label("park")
+    ('10', 'park')
+    """
+    if isinstance(option, str):
+        return option
+    if isinstance(option, Cell) and type(option).__str__ is object.__str__:
+        return str(option.coordinate)
+    if not _ADDRESS.search(text := str(option)):
+        return text
+    if isinstance(option, mesa.Agent):
+        return str(getattr(option, "name", None) or f"Agent {option.unique_id}")
+    raise InputError(f"A {type(option).__name__} has no text to show an LLM. Give it a __str__, or pass show=.")
+
+
+def labelled(options: Iterable[Any], show: Callable[[Any], str] | None = None) -> dict[str, Any]:
+    """Each option by the text that shows it."""
+    if isinstance(options, str) or not isinstance(options, Iterable) or not (things := list(options)):
+        raise InputError(f"Options must be a list of distinct texts or other objects, not {options!r}.")
+    labels = list(map(show or label, things))
+    _check(labels)
+    return dict(zip(labels, things, strict=True))
+
+
+def options_request(persona: str, past: Turns, turns: Turns, labels: tuple[str, ...], prefill: str) -> ScoreRequest:
+    """Agents with no history ask the same few things again and again, so the latest such requests are kept."""
+    is_plain = not past and isinstance(persona, str) and isinstance(prefill, str)
+    return (_kept if is_plain else _build)(persona, past, turns, labels, prefill)
+
+
+def _build(persona: str, past: Turns, turns: Turns, labels: tuple[str, ...], prefill: str) -> ScoreRequest:
+    return ScoreRequest(messages(persona, past, turns), labels, prefill)
+
+
+_kept = functools.lru_cache(maxsize=4096)(_build)
+
+
+def _check(labels: Sequence[Any]) -> None:
+    plain = all(isinstance(each, str) and each and each == each.strip() for each in labels)
+    if not plain or len(set(labels)) < len(labels):
+        raise InputError(f"Options must be shown as distinct texts with no space around them, not {labels!r}.")
+
+
+def _message(turn: object) -> Message:
+    match turn:
+        case Message("system" | "user" | "assistant", str()):
+            return turn
+        case Mapping() if turn.keys() == {"role", "content"}:
+            return _message(Message(turn["role"], turn["content"]))
+    raise InputError(f"A turn of a prompt must be a Message of 'system', 'user' or 'assistant' and text, not {turn!r}.")
