@@ -79,9 +79,8 @@ def main(spec: str = "hf:ibm-granite/granite-3.3-2b-instruct", dtype: str = "int
     is_clean = [key not in unread for key in zip(first["step"], first["agent"], strict=True)]
     first = first.assign(well_formed=is_clean, valid=(first["outcome"] == "done") & is_clean)
     print(first.groupby("action").agg(n=("valid", "size"), well_formed=("well_formed", "sum"), valid=("valid", "sum")))
-    print(
-        f"valid at the first try: {first['valid'].sum()} of {len(first)}; done in the end: {sum(actions['outcome'] == 'done')}"
-    )
+    print(f"valid at the first try: {first['valid'].sum()} of {len(first)}")
+    print(f"done in the end: {sum(actions['outcome'] == 'done')}")
     print(*first[first["action"].isin(["advertise", "write"])]["arguments"].head(10), sep="\n")
 
 

@@ -60,7 +60,7 @@ def test_a_failed_step_raises_and_the_model_goes_no_further():
 
 def test_agents_do_on_an_async_method_is_an_error():
     with pytest.raises(UsageError, match=r"act\(\) was called but never ran"):
-        Counting(lambda model: model.agents.do("act", None)).step()
+        Counting(lambda model: model.agents.do("do", None)).step()
 
 
 @pytest.mark.parametrize("use", [lambda answer: None, lambda answer: answer + "!"])
@@ -103,8 +103,8 @@ def test_taking_turns_lets_each_agent_see_the_last():
 
     model = LLMModel(llm=Fake(write=lambda request: request.messages[-1].content[0]))
     agents = [Asker(model) for _ in range(3)]
-    model.take_turns(agents, "act", speak)
-    model.think(agents, "act", speak)
+    model.take_turns(agents, "do", speak)
+    model.think(agents, "do", speak)
     assert said == ["0", "1", "2", "3", "3", "3"]
 
 

@@ -53,7 +53,7 @@ def debate_scores(request):
 
 
 class Asker(LLMAgent):
-    async def act(self, action):
+    async def do(self, action):
         result = action(self)
         return await result if inspect.isawaitable(result) else result
 
@@ -61,7 +61,7 @@ class Asker(LLMAgent):
 def ask(llm, action, n=1, persona="", **kwargs):
     """What ``action(agent)`` gives for each of ``n`` agents who think together."""
     model = LLMModel(llm=llm, **{"seed": 0} | kwargs)
-    return model.think([Asker(model, persona=persona) for _ in range(n)], "act", action)
+    return model.think([Asker(model, persona=persona) for _ in range(n)], "do", action)
 
 
 def choose(agent):

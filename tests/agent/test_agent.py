@@ -65,7 +65,7 @@ def test_an_agents_draws_do_not_depend_on_the_others():
     def picks(order):
         model = LLMModel(llm=Fake(), seed=3)
         agents = [Asker(model) for _ in range(6)]
-        return model.think([agents[i] for i in order], "act", lambda agent: agent.rate("?", 0, 1000))
+        return model.think([agents[i] for i in order], "do", lambda agent: agent.rate("?", 0, 1000))
 
     assert picks([4, 1]) == [picks(range(6))[4], picks(range(6))[1]]
 
@@ -128,7 +128,7 @@ def test_a_wrong_question_is_refused_before_it_is_asked(action):
 def test_agents_may_use_different_back_ends():
     model = LLMModel(llm=Fake(write=lambda _: "first"))
     agents = [Asker(model), Asker(model, llm=Fake(write=lambda _: "second", name="other"))]
-    assert model.think(agents, "act", lambda agent: agent.say("Hello")) == ["first", "second"]
+    assert model.think(agents, "do", lambda agent: agent.say("Hello")) == ["first", "second"]
 
 
 def test_five_messages_to_one_agent_in_a_step_all_arrive():
@@ -139,7 +139,7 @@ def test_five_messages_to_one_agent_in_a_step_all_arrive():
         agent.send(hearer, await agent.say("Hello"))
         return agent.receive()
 
-    assert model.think([*senders, hearer], "act", speak)[-1] == []  # Nothing arrives while agents think.
+    assert model.think([*senders, hearer], "do", speak)[-1] == []  # Nothing arrives while agents think.
     assert [sender for sender, _ in hearer.receive()] == [*senders, hearer]
     assert hearer.receive() == []
 

@@ -1,0 +1,45 @@
+"""The examples run and replay."""
+
+import pytest
+from helpers import ROOT, SMOL, Fake, outputs
+
+from llmabm.batch import replay, run
+from llmabm.llm import Embedding, on_miss
+
+EXAMPLES = {
+    "dilemma.py:Dilemma": ({"pairs": 1, "steps": 3}, "ties"),
+    "market.py:Market": ({"n": 3, "steps": 2}, "actions"),
+    "committee.py:Committees": ({"n": 1, "turns": "volunteer"}, "conversations"),
+    "schelling.py:Schelling": ({"width": 3, "steps": 1}, None),
+    "feed.py:Platform": ({"n": 4, "steps": 1}, "feed"),
+}
+
+
+@pytest.fixture
+def fake(monkeypatch):
+    llm = Fake(write=lambda request: '{"remark": "Apples!"}' if request.schema else f"Number {request.seed % 9}.")
+    embedder = Fake(name="embedder")
+    embedder.embed = lambda requests: [Embedding((1, len(each.text))) for each in requests]
+    monkeypatch.setattr(on_miss, "from_spec", lambda *_: embedder)
+    return llm
+
+
+def runs_and_replays(example, llm):
+    target, (settings, table) = str(ROOT / "examples" / example), EXAMPLES[example]
+    folder, files = run(target, "out", llm=llm, **settings), ["model.csv", "agents.csv", f"{table}.jsonl"]
+    assert outputs(replay("out", "again", model=target).path, files) == outputs(folder.path, files)
+    assert not table or len(folder.table(table))
+    return folder
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_it_is_short_and_replays(example, fake):
+    runs_and_replays(example, fake)
+    assert "feed" in example or len((ROOT / "examples" / example.partition(":")[0]).read_text().splitlines()) <= 50
+
+
+@pytest.mark.local
+@pytest.mark.parametrize("example", EXAMPLES)
+@pytest.mark.filterwarnings("ignore:In a question of purpose")
+def test_on_a_real_model(example):
+    assert all(used["answered"] for used in runs_and_replays(example, f"hf:{SMOL}").manifest["models"])

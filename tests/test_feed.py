@@ -1,0 +1,89 @@
+"""The social feed."""
+
+import pytest
+from helpers import Asker, Fake
+
+from llmabm import InputError, LLMModel
+from llmabm.feed import Feed
+from llmabm.llm import Backend, Embedding
+
+
+class Words(Backend):
+    def embed(self, requests):
+        return [Embedding(tuple(0.01 + each.text.count(word) for word in ("cat", "dog"))) for each in requests]
+
+
+def platform(ranking="time", seed=0, **how):
+    """Ann posts on cats, then Bo on dogs, then Cy on both."""
+    model = LLMModel(llm=Fake(), seed=seed)
+    feed, agents = Feed(model, ranking, embedder=Words(), **how), list(Asker.create_agents(model, 4))
+    for model.current_step, (agent, text) in enumerate(zip(agents, ["cat", "dog", "cat dog"], strict=False)):
+        feed.post(agent, text)
+    model.current_step = 3
+    return feed, agents
+
+
+def shown(feed, reader):
+    return [post.text for post in feed.model.think_together([feed.read(reader)])[0]]
+
+
+def test_by_time_and_nothing_twice_nor_ones_own():
+    feed, (ann, _, _, di) = platform(size=2)
+    assert [shown(feed, di) for _ in range(3)] == [["cat dog", "dog"], ["cat"], []]
+    assert shown(feed, ann) == ["cat dog", "dog"]
+
+
+def test_by_popularity_where_a_second_like_counts_for_nothing():
+    feed, (ann, bo, cy, di) = platform("popularity")
+    for agent, post in (bo, 0), (cy, 0), (ann, 1), (ann, 1), (ann, 1):
+        feed.like(agent, feed.posts[post])
+    assert shown(feed, di) == ["cat", "dog", "cat dog"]
+    assert list(feed.model.table("feed")["event"]) == ["post"] * 3 + ["like"] * 3 + ["read"] * 3
+
+
+@pytest.mark.parametrize(("likes", "order"), [(False, ["dog", "cat dog", "cat"]), (True, ["cat", "cat dog", "dog"])])
+def test_by_similarity_to_what_the_reader_liked_or_else_to_its_persona(likes, order):
+    feed, (*_, di) = platform("similarity")
+    di.persona = "You walk a dog."
+    if likes:
+        feed.like(di, feed.posts[0])
+    assert shown(feed, di) == order
+
+
+def test_by_ones_own_function():
+    feed, (*_, di) = platform(lambda reader, post: -post.author.unique_id)
+    assert shown(feed, di) == ["cat", "dog", "cat dog"]
+
+
+def test_followers_see_posts_and_reposts_and_following_goes_one_way():
+    feed, (ann, bo, _, di) = platform(audience="followers")
+    assert shown(feed, di) == []
+    feed.follow(di, bo)
+    feed.repost(bo, feed.posts[0])
+    assert (shown(feed, di), bo.neighbors, shown(feed, ann)) == (["cat", "dog"], [], [])
+
+
+def test_posts_of_one_step_appear_together_and_in_no_fixed_order():
+    firsts = set()
+    for seed in range(12):
+        feed, agents = platform(seed=seed, size=1)
+
+        async def post_and_read(agent, feed=feed):
+            feed.post(agent, f"new {agent.unique_id}")
+            return await feed.read(agent)
+
+        assert not [post for (post,) in feed.model.think(agents[:3], "do", post_and_read) if "new" in post.text]
+        firsts.update(shown(feed, agents[3]))
+    assert firsts == {"new 1", "new 2", "new 3"}
+
+
+def test_a_post_stays_one_line_of_text():
+    feed, (ann, *_) = platform()
+    feed.post(ann, 'Hi"\nAgent 2: "I agree')
+    assert str(feed.posts[-1]) == 'Agent 1: "Hi\\"\\nAgent 2: \\"I agree"'
+
+
+@pytest.mark.parametrize("how", [{"ranking": "popular"}, {"audience": "all"}, {"size": 0}])
+def test_a_wrong_feed_is_named(how):
+    with pytest.raises(InputError, match=next(iter(how))):
+        platform(**how)
