@@ -27,7 +27,7 @@ from llmabm.llm.server.dialect import ROOM_TO_REASON, SAFE_LIMIT, Dialect
 from llmabm.llm.server.exchange import Exchange
 from llmabm.llm.server.options import ServerOptions
 from llmabm.llm.server.scoring import Scorer
-from llmabm.llm.server.writing import PROBE, Writer
+from llmabm.llm.server.writing import Writer
 from llmabm.parameters import label
 
 
@@ -122,7 +122,7 @@ class ServerLLM(Backend):
             room = self.options.reasoning_tokens or (ROOM_TO_REASON if self.options.think else 0)
             return prompt, max(request.max_tokens + room, SAFE_LIMIT)
         exchange, _, writer = self._parts
-        return prompt, max(map(exchange.dialect.text_limit, [request, PROBE] if writer.must_probe else [request]))
+        return prompt, max(map(exchange.dialect.text_limit, [request, writer.probe or request]))
 
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
         price_in, price_out = self.options.price_in, self.options.price_out

@@ -1,13 +1,15 @@
 """Text from a server, with the model's reasoning kept apart from what it says."""
 
 import re
+from dataclasses import replace
 
 from llmabm.llm.protocol import NO_LOGPROBS, Message, Receipt, Text, TextRequest, Unfinished
 from llmabm.llm.server.completion import Completion
 from llmabm.llm.server.exchange import Answered, Exchange
 from llmabm.llm.server.providers import ignores_temperature
 
-PROBE = TextRequest((Message("user", "Reply with one word: is ice cold?"),), seed=0, max_tokens=512)
+_PROBE = TextRequest((Message("user", "Reply with one word: is ice cold?"),), seed=0, max_tokens=512)
+_LONG_PROBE = replace(_PROBE, max_tokens=1920)  # It still fits a context of 2,048 tokens.
 _REASONED = (
     "The model reasons before it answers, and that could not be switched off. Its reasoning is kept in the log, and is "
     "no part of any answer."
@@ -18,19 +20,21 @@ _NO_ANSWER = "Some replies were cut off while the model reasoned. A higher LLM o
 class Writer:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange, self._dialect = exchange, exchange.dialect
-        self._was_cut = False
+        self._probe: TextRequest | None = None
 
     @property
-    def must_probe(self) -> bool:
+    def probe(self) -> TextRequest | None:
         """Where a chat template opens the reasoning, only its end shows. So a reply that is cut off may be either."""
-        return self._was_cut and self._dialect.thinks is None
+        return self._probe if self._dialect.thinks is None else None
 
     def write(self, request: TextRequest) -> Text:
         """Make one call, and raise ``Unfinished`` if its reply shows that the request must be put in another way."""
-        dialect, is_probe = self._dialect, self.must_probe
-        asked = PROBE if is_probe else request
-        answered = sent, reply, receipt = self._exchange.chat(lambda: dialect.writing(asked))
-        again = is_probe
+        dialect, probe = self._dialect, self.probe
+        asked = probe or request
+        sent, reply, receipt = self._exchange.chat(lambda: dialect.writing(asked))
+        if dialect.thinks and reply.finish == "length" and not (reply.reasoned or sent.is_begun):
+            reply = replace(reply, text="", rest=reply.rest | {"reasoning": reply.text}, reasoned=True)
+        again = probe is not None
         if reply.reasoned and dialect.switch_thinking_off(sent):
             again = True
         elif reply.reasoned:
@@ -38,13 +42,15 @@ class Writer:
             is_spoilt = reply.finish == "length" or sent.is_begun or "stop" in sent.body
             again |= is_spoilt and dialect.writing(asked).body != sent.body
         elif dialect.thinks is None and not sent.is_begun:
-            if is_probe or reply.finish == "stop":
+            if probe is _PROBE and reply.finish == "length" and len(reply.text) > _PROBE.max_tokens:
+                self._probe = _LONG_PROBE
+            elif probe or reply.finish == "stop":
                 dialect.thinks = False
             elif reply.finish == "length":
-                self._was_cut = again = True
+                self._probe, again = self._probe or _PROBE, True
         if again:
             raise Unfinished(Receipt(**receipt))
-        text, finish = _answer(request, reply)
+        answered, (text, finish) = Answered(sent, reply, receipt), _answer(request, reply)
         return Text(text, finish, raw=reply.raw, **answered.noting(*self._notes(request, answered)))
 
     def _notes(self, request: TextRequest, answered: Answered) -> list[str]:

@@ -22,11 +22,11 @@ STYLES = {
 }
 
 
-def thinker(style, obeys=lambda body: False, speech=SPEECH):
+def thinker(style, obeys=lambda body: False, speech=SPEECH, thought=THOUGHT):
     """Like a real server, it applies the stop text and the limit to all that it writes. A token is four letters."""
 
     def respond(body):
-        text, finish = ("" if obeys(body) else STYLES[style].format(THOUGHT)) + speech, "stop"
+        text, finish = ("" if obeys(body) else STYLES[style].format(thought)) + speech, "stop"
         for stop in body.get("stop", []):
             text = text.partition(stop)[0]
         if len(text) > (room := 4 * body["max_tokens"]):
@@ -104,6 +104,29 @@ def test_reasoning_that_never_ends_is_a_missing_answer(server):
     server.respond = lambda body: completion(body, f"<think>{THOUGHT}", finish="length")
     with pytest.raises(MissingAnswer):
         ask(server.spec, line)
+
+
+@pytest.mark.parametrize("options", [{}, {"think": True}])
+@pytest.mark.warns("The model reasons|Some replies were cut off while")
+def test_reasoning_that_the_template_opens_is_no_speech_where_it_outruns_its_room(server, options):
+    brief, endless = (thinker("opened by the template", thought=THOUGHT * times) for times in (1, 100))
+    server.respond = lambda body: (endless if "Hello" in str(body) else brief)(body)
+    session = Session()
+    with pytest.raises(MissingAnswer, match="cut off"):
+        ask(llm_of(server, **options), line, session=session)
+    assert all(not call["reply"] and "ponder" in call["receipt"]["raw"] for call in records.calls(session.store))
+
+
+@pytest.mark.warns("The model reasons")
+def test_a_model_that_reasons_at_length_on_the_simplest_question_is_found_out(server):
+    server.respond = thinker("opened by the template", thought=THOUGHT * 8)
+    assert ask(server.spec, line, n=3) == ["Good morning."] * 3
+
+
+def test_a_model_that_never_ends_a_reply_is_not_taken_to_reason(server):
+    server.respond = lambda body: completion(body, SPEECH + " And so on." * body["max_tokens"], finish="length")
+    assert ask(server.spec, line, n=3) == ["Good morning."] * 3
+    assert len(server.requests) == 3 + 3
 
 
 def test_thinking_can_be_asked_for(server):
