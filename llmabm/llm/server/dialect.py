@@ -96,6 +96,8 @@ class Dialect:
             elif name in ("temperature", "top_p") and body[name] == 1:
                 del body[name]
                 notes.append(f"The server refused {name}, which was left out where it was 1, the API's default.")
+            elif name == "top_p" and body.get("temperature") == 0:  # There it changes nothing.
+                del body[name]
             elif name in provider.neutral_sampling:
                 del body[name]
                 notes.append(f"The server refused {name}, so its own default shapes generated text.")

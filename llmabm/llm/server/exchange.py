@@ -81,6 +81,8 @@ class Exchange:
             why = f" The request's {blamed} cannot be left out without changing the experiment." if blamed else ""
             if blamed in ("temperature", "top_p"):
                 why += " This model may run at temperature 1 and top_p 1."
+            if blamed == "temperature" and sent.body.get("temperature") == 0:
+                why += " Some studies put a few questions at 0 whatever you set, and cannot use it."
             raise BackendError(f"{refusal}{why}") from None
 
     def _receipt(self, prompt: str, limit: int, body: dict[str, Any], notes: list[str]) -> dict[str, Any]:

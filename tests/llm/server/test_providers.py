@@ -182,6 +182,24 @@ def test_anthropic_gets_temperature_or_top_p_and_no_call_for_scores(server, pref
     assert outputs(replay("out", "again").path) == outputs(folder.path)
 
 
+@pytest.mark.warns("Before any debate")
+def test_a_top_p_gives_way_at_temperature_0_so_that_partisans_can_be_surveyed(server):
+    def respond(body):
+        reply = anthropic(body)
+        return reply if isinstance(reply, Response) else completion(body, "7" if body.get("temperature") == 0 else "So.")
+
+    server.respond = respond
+    folder = run("partisan", "out", llm=f"anthropic:mock@{server.url}", repetitions=1, cycles=1, control=False)
+    assert set(folder.agents["rating"]) == {7}
+    assert sum(body.get("top_p") == 0.9 for body in server.requests if "temperature" not in body) >= 2
+
+
+def test_a_refused_temperature_of_0_is_not_blamed_on_the_user_alone(server):
+    server.respond = lambda body: openai_error("`temperature` is deprecated for this model.")
+    with pytest.raises(BackendError, match="at 0 whatever you set"):
+        ask(f"anthropic:mock@{server.url}", say, temperature=0)
+
+
 def test_behind_any_gateway_a_default_top_p_gives_way_to_the_temperature(server):
     server.respond = anthropic
     assert ask(server.spec, say, temperature=0.5) in (["O"], ["I"])
