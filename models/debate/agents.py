@@ -115,7 +115,7 @@ class LLMDebater(Debater):
 
     async def sample(self, heard: Heard) -> list[str]:
         """Where the LLM scores other prompts, this one may have met a content filter, which is a missing answer."""
-        if self.alone is None:
+        if self.alone is None and not heard:
             self.check_sampling()
         prompt, task, purpose = self.prompt(heard), self.task, "decide" if heard else "alone"
         questions = [
@@ -132,8 +132,9 @@ class LLMDebater(Debater):
     def check_sampling(self) -> None:
         if self.params.conformity != 1 or self.params.bias != 0 or self.params.confidence:
             raise InputError(
-                "This LLM gave no log-probabilities for the options, and sampled mode cannot apply conformity, bias "
-                "or confidence. Leave them at their defaults, or use a back end with log-probabilities."
+                "This LLM gave no log-probabilities for the options, or a content filter stopped the question, and "
+                "sampled mode cannot apply conformity, bias or confidence. Leave them at their defaults, or use a "
+                "back end with log-probabilities."
             )
 
     async def explain(self, choice: str) -> str | None:

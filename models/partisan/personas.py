@@ -1,17 +1,19 @@
 """Who debates: personas that an LLM writes from a brief, or the rows of a user's table."""
 
+import contextlib
 import random
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from llmabm import InputError, LLMAgent, LLMModel
+from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer
 from llmabm.cognition.wording import tidy
 from llmabm.models.partisan.params import DEFAULT, PartisanParams
 from llmabm.tables import MISSING, column_name, read_table, row_error
 
 _ALIASES = {"party": "group"} | dict.fromkeys(["text", "description", "story", "background"], "persona")
 _SENTENCE_TOKENS = 36
+_DRAFTS = 3
 
 
 class Persona(NamedTuple):
@@ -25,9 +27,16 @@ class Author(LLMAgent):
     """Writes one persona: a sentence on who they are, which is the same for every topic, and one on their view."""
 
     async def write(self, group: str, number: int) -> Persona:
+        """A content filter may stop the prompt that quotes the first sentence, and pass another draft of it."""
+        self.random = random.Random(f"{self.model.seed}/{group}/{number}")
+        for _ in range(_DRAFTS - 1):
+            with contextlib.suppress(MissingAnswer):
+                return await self._draft(group, number)
+        return await self._draft(group, number)
+
+    async def _draft(self, group: str, number: int) -> Persona:
         params: PartisanParams = self.model.params
         prompts, about, topic = self.model.prompts, params.brief_of(group), params.debated
-        self.random = random.Random(f"{self.model.seed}/{group}/{number}")
         name = name_of(self.model, group, number)
         opening = prompts("persona_prefill", name=name, member=about.member)
         life = await self._sentence(prompts("persona", brief=about.brief), opening)

@@ -162,6 +162,17 @@ def test_azures_content_filter_costs_one_answer(server):
     assert ask(f"azure:mock@{server.url}", either, n=3) == [True, "Hi", "Hi"]
 
 
+@pytest.mark.warns("The provider's content filter|The server cannot continue")
+def test_a_debate_with_a_bias_goes_on_where_the_filter_also_stops_the_question_alone(server):
+    def respond(body):
+        heard = body["messages"][-1]["content"].partition("chose: ")[2]
+        return conformist(body) if "I" in heard else error(400, "Filtered.", code="content_filter")
+
+    server.respond = respond
+    folder = run("debate", "out", llm=f"azure:mock@{server.url}", **SMALL, start=0.75, bias=0.3)
+    assert folder.model["missing"].tolist() == [0, 1]
+
+
 def anthropic(body, prefills=True):
     if "temperature" in body and "top_p" in body:
         return openai_error("`temperature` and `top_p` cannot both be specified for this model. Please use only one.")

@@ -13,7 +13,7 @@ from townsfolk import Words
 
 from llmabm import InputError, LLMWarning
 from llmabm.batch import replay, run, sweep
-from llmabm.llm import LocalLLM, ScoreRequest, Session, TextRequest
+from llmabm.llm import LocalLLM, ScoreRequest, Session, Text, TextRequest
 from llmabm.models.partisan import Partisan
 from llmabm.models.partisan.seating import pair_off
 
@@ -330,3 +330,16 @@ def test_a_swept_n_keeps_its_label_and_a_file_of_one_persona_is_not_many(tmp_pat
     summary = sweep("partisan", "out", vary={"n": [4, 6]}, runs=2, **settings).summary
     assert [(row["n"], row["agents"]) for row in summary["table"]] == [(4, 4), (4, 4), (6, 6), (6, 6)]
     assert "too few personas" in summary["statements"][0]
+
+
+def test_a_persona_that_a_content_filter_stops_is_written_again():
+    lives = iter([" I fought in the war."])
+
+    def write(request):
+        if "in the war" in request.messages[-1].content:
+            return Text("", "refusal")
+        return next(lives, None) or writes(request)
+
+    personas = table(debated(scripted(write=write), cycles=0, repetitions=2), "personas")
+    assert personas["group"].value_counts()[["republican", "democrat"]].tolist() == [2, 2]
+    assert not personas["persona"].str.contains("war").any()
