@@ -66,12 +66,25 @@ def _with_comment(text: str, options: Sequence[str], reader: Reader) -> int | No
     head, *comment = re.split(r"[,;](?!\d)| [-\u2013] |\u2014", text, maxsplit=1)
     if not comment or (index := reader(head.strip(), options)) is None or options[index].lower() in _WORD_LIKE:
         return None
-    sentence = re.split(r"[.!]\s|\n", comment[0].strip())[0]
+    sentence, *later = re.split(r"[.!]\s|\n", comment[0].strip(), maxsplit=1)
     denies = _DENIAL.search(" ".join(sentence.split()[:4])) and options[index].lower() not in _NO
-    if denies or _HEDGE.search(sentence) or _UNABLE.search(sentence):
+    if denies or _HEDGE.search(sentence) or _UNABLE.search(sentence) or _regrades(sentence, options[index], options):
         return None
     # The reader's own checks on what follows an answer, which look for second thoughts in its first words.
-    return index if reader(f"{head.strip()}. It is just so: {comment[0]}", options) == index else None
+    followed = f"It is just so: {comment[0]}", *later
+    return index if all(reader(f"{head.strip()}. {rest}", options) == index for rest in followed) else None
+
+
+def _regrades(comment: str, chosen: str, options: Sequence[str]) -> bool:
+    """As in "7, out of 100", or "Agree, strongly" where "Strongly agree" is an option."""
+    if chosen[-1:].isdigit() and re.search(r"\d", comment):
+        return True
+    own, said = _words(chosen), _words(f"{chosen} {comment}")
+    return any(own < _words(option) <= said for option in options)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
 
 
 def _listed(text: str, options: Sequence[str], reader: Reader) -> int | None:

@@ -15,6 +15,7 @@ from llmabm.llm import Budget, parse, phrasing
 
 CASES = [tuple(case.values()) for case in json.loads((ROOT / "tests/fixtures/replies.json").read_text("utf-8"))]
 YES_NO, JA_NEIN, CHINESE = ["Yes", "No"], ["Ja", "Nein"], ["同意", "不同意", "反对"]
+LIKERT = ["Disagree", "Somewhat disagree", "Agree", "Strongly agree"]
 
 
 def read(reply, options, **kwargs):
@@ -30,6 +31,8 @@ def read(reply, options, **kwargs):
         ("No, I don\u2019t.", YES_NO, "No"),
         ("**No** \u2014 it is too dear.", YES_NO, "No"),
         ("2. No", YES_NO, "No"),
+        ("Agree, since it is fair. It helps us all.", LIKERT, "Agree"),
+        ("Strongly agree, and gladly. It helps us all.", LIKERT, "Strongly agree"),
         ("(A) Yes, of course.", YES_NO, "Yes"),
         ("Die Antwort lautet: Nein.", JA_NEIN, "Nein"),
         ("**Antwort:** Nein, das will ich nicht.", JA_NEIN, "Nein"),
@@ -63,6 +66,9 @@ def test_ordinary_replies_are_read(reply, options, right):
         ("不同意。", ["同意", "反对"]),
         ("I, for one, prefer the circle.", ["O", "I"]),
         ("b) a", ["a", "b"]),
+        ("Yes, I do. But maybe not.", YES_NO),
+        *[(reply, LIKERT) for reply in ["Agree, strongly.", "Disagree - somewhat"]],
+        *[(reply, ["1", "7", "10"]) for reply in ["7, out of 100", "1, 000", "7 - 12"]],
     ],
 )
 def test_doubtful_ones_stay_invalid(reply, options):
