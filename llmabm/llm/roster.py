@@ -13,6 +13,7 @@ from llmabm.llm.server.connection import OPENAI_KEY
 from llmabm.llm.spec import from_spec, options_class
 
 _CHANGE_REPLIES = {"mode", "server", "extra", "think", "reasoning_tokens", "dtype", "prune", "revision"}
+_OF_ONE_HOST = {"key_variable", "price_in", "price_out"}
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,12 @@ class Roster:
         return replace(roster, names_default_host=names_default_host([roster.main, roster.named]))
 
     def options_for(self, spec: str, *, for_replies: bool = False) -> dict[str, Any]:
-        """A revision belongs to one model, and a key to one host."""
+        """A revision belongs to one model, and a key to one host. So does a price, where the other has its own."""
         names = self.options.keys() & _option_names(spec) - ({"revision"} if for_replies else _CHANGE_REPLIES)
-        if "key_variable" in names and (urls := [each.url for each in self.main if isinstance(each, ServerLLM)]):
-            url = from_spec(spec).identity()["url"]
-            names -= set() if any(providers.same_host(url, each) for each in urls) else {"key_variable"}
+        if names & _OF_ONE_HOST and (urls := [each.url for each in self.main if isinstance(each, ServerLLM)]):
+            other = from_spec(spec)
+            if not any(providers.same_host(other.identity()["url"], url) for url in urls):
+                names -= {"key_variable"} if other.price(1, 1) is None else _OF_ONE_HOST
         return {name: self.options[name] for name in names}
 
     def renamed(self) -> dict[str, str]:

@@ -15,7 +15,7 @@ from llmabm.llm.dispatch import Dispatcher
 from llmabm.llm.encoding import call_key
 from llmabm.llm.fallbacks import Fallback, SharedCache
 from llmabm.llm.on_miss import Ask
-from llmabm.llm.protocol import LOW_MASS, Backend, Reply, Request, ScoreRequest, Scores, Text
+from llmabm.llm.protocol import LOW_MASS, Backend, Reply, Request, ScoreRequest, Scores
 from llmabm.llm.records import mixed_upstreams
 from llmabm.llm.roster import Roster, names_default_host
 from llmabm.llm.server.backend import ServerLLM
@@ -227,10 +227,10 @@ class Session:
         wanted = {call_key(identity, call.request): call for call in calls}
         found = self.store.get(wanted)
         for key, (_, reply) in found.items():
-            if isinstance(reply, Text) and isinstance(source.backend, ServerLLM):  # So that caps hold on resuming.
-                source.learn_excess(source.backend.token_bound(wanted[key].request), reply, with_prompt=False)
             if isinstance(reply, Scores) and reply.logprobs:
                 source.learn_mode(reply)
+            elif isinstance(source.backend, ServerLLM):  # So that caps hold on resuming.
+                source.learn_excess(source.backend.token_bound(wanted[key].request), reply, with_prompt=False)
         lacking = [key for key in wanted if key not in found]
         missing = {key: wanted[key] for key in lacking}
         for fallback in self.fallbacks:

@@ -175,7 +175,7 @@ class ServerLLM(Backend):
 
     def _apart_from_the_default_host(self) -> Self:
         """As it must be in a run that names the default host too, which alone gets ``OPENAI_API_KEY``."""
-        if self._is_default_host or not self._may_have_openai_key or self.options.key_variable:
+        if self._is_default_host or not self._may_have_openai_key:
             return self
         apart = copy.copy(self)
         apart._may_have_openai_key = False

@@ -209,3 +209,18 @@ def test_a_placeholder_key_is_left_alone_in_a_reply(server, monkeypatch, key):
     monkeypatch.setenv("OPENAI_API_KEY", key)
     server.respond = lambda body: completion(body, f"I would say {key}.") | {"created": 112345678}
     assert ask(server.spec, say) == [f"I would say {key}."]
+
+
+@pytest.mark.warns("The server gave no log|The server ignores")
+def test_a_free_server_does_not_make_a_paid_model_free(server, other):
+    paid, options = f"anthropic:claude-haiku-4-5@{other.url}", {"price_in": 0, "price_out": 0}
+    folder = run("debate", "out", llm=server.spec, llm_options=options, models=[server.spec, paid], n=2, rounds=1)
+    assert folder.manifest["usage"]["cost"] > 0
+
+
+def test_a_host_with_its_own_key_gets_none_of_openais_headers(default, other, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-mine")
+    monkeypatch.setenv("LAB_KEY", "lab")
+    llms = {"lab": {"spec": other.spec, "key_variable": "LAB_KEY"}}
+    run("debate", "out", llm="openai:mock", llms=llms, models=["lab"], n=2, rounds=1)
+    assert {(each["Authorization"], each["OpenAI-Organization"]) for each in other.headers} == {("Bearer lab", None)}

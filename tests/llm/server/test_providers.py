@@ -270,6 +270,14 @@ def test_geminis_hidden_thinking_is_counted_and_the_cap_holds(server, cli, think
     assert open_run("out").manifest["usage"]["cost"] == pytest.approx(billed)
 
 
+def test_thinking_that_was_hidden_in_a_call_for_scores_counts_on_resuming(server, cli):
+    usage = {"prompt_tokens": 40, "completion_tokens": 1, "total_tokens": 2041}
+    server.respond = lambda body: completion(body, "O") | {"usage": usage}
+    for _ in range(3):
+        assert cli("run", "debate", "--llm", f"vllm:mock@{server.url}", "--max-tokens", 3000, "--out", "out").status == 3
+    assert len(server.requests) == 1
+
+
 def test_geminis_limit_a_minute_is_waited_out(server):
     limited = gemini_quota("GenerateRequestsPerMinutePerProjectPerModel-FreeTier")
     server.respond = lambda body: completion(body, "Hi") if len(server.requests) > 1 else limited
