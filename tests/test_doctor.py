@@ -68,3 +68,8 @@ def test_each_misbehaviour_shows_on_its_own_line_for_a_few_calls(server, cli, re
 def test_a_known_cap_on_temperature_is_named(server, cli):
     server.respond = well_behaved
     assert "caps the temperature at 1" in found(cli, f"anthropic:mock@{server.url}")["temperature, top-p"]
+
+
+def test_blank_replies_say_nothing_about_temperature(server, cli):
+    server.respond = lambda body: completion(body, "") if "nouns" in str(body) else well_behaved(body)
+    assert found(cli, f"vllm:mock@{server.url}")["temperature, top-p"].startswith("unknown")

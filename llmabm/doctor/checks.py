@@ -66,7 +66,8 @@ class Checks:
 
     def temperature(self) -> str:
         """An open question gets one reply at temperature 0, and another each time at a high one."""
-        cold = self._distinct_replies(0.0)
+        if not (cold := self._distinct_replies(0.0)):
+            return "unknown: the replies were blank"
         if cold == _DRAWS:
             return f"no, it seems to be ignored: {_DRAWS} replies at temperature 0 all differed"
         try:
@@ -77,6 +78,8 @@ class Checks:
             )
         except LLMABMError as error:
             hot, at, limit = self._distinct_replies(1.0), 1.0, f", but only up to a limit. {error}"
+        if not hot:
+            return f"unknown: the replies at temperature {at:g} were blank"
         if hot == 1:
             return f"no, it seems to be ignored: {_DRAWS} replies at temperature {at:g} were all the same"
         self._ask(TextRequest(_QUESTION, seed=0, max_tokens=16, temperature=0.5, top_p=0.9))
@@ -124,7 +127,8 @@ class Checks:
     def _distinct_replies(self, temperature: float) -> int:
         requests = (TextRequest(_OPEN_QUESTION, seed, temperature, max_tokens=16) for seed in range(1, _DRAWS + 1))
         replies = map(self._ask, requests)
-        return len({reply.raw if reply.finish == "garbled" else _said(reply) for reply in replies})
+        said = {reply.raw if reply.finish == "garbled" else _said(reply) for reply in replies}
+        return len(said) if any(said) else 0
 
     def _ask(self, request: Request) -> Any:
         self._dispatcher.send([request], lambda arrived: self.replies.extend(arrived.values()))
