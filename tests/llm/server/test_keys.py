@@ -211,11 +211,11 @@ def test_a_placeholder_key_is_left_alone_in_a_reply(server, monkeypatch, key):
     assert ask(server.spec, say) == [f"I would say {key}."]
 
 
-@pytest.mark.warns("The server gave no log|The server ignores")
-def test_a_free_server_does_not_make_a_paid_model_free(server, other):
-    paid, options = f"anthropic:claude-haiku-4-5@{other.url}", {"price_in": 0, "price_out": 0}
-    folder = run("debate", "out", llm=server.spec, llm_options=options, models=[server.spec, paid], n=2, rounds=1)
-    assert folder.manifest["usage"]["cost"] > 0
+def test_a_free_server_does_not_make_a_paid_model_free(server, other, cli):
+    both = models(server.spec, f"anthropic:claude-haiku-4-5@{other.url}")
+    free = "--llm-option", "price_in=0", "--llm-option", "price_out=0"
+    assert cli("run", "debate", "--llm", server.spec, *free, "--set", both, *SMALL).status == 0
+    assert open_run("out").manifest["usage"]["cost"] > 0
 
 
 def test_a_host_with_its_own_key_gets_none_of_openais_headers(default, other, monkeypatch):

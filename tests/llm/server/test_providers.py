@@ -197,7 +197,9 @@ def test_anthropic_gets_temperature_or_top_p_and_no_call_for_scores(server, pref
 def test_a_top_p_gives_way_at_temperature_0_so_that_partisans_can_be_surveyed(server):
     def respond(body):
         reply = anthropic(body)
-        return reply if isinstance(reply, Response) else completion(body, "7" if body.get("temperature") == 0 else "So.")
+        return (
+            reply if isinstance(reply, Response) else completion(body, "7" if body.get("temperature") == 0 else "So.")
+        )
 
     server.respond = respond
     folder = run("partisan", "out", llm=f"anthropic:mock@{server.url}", repetitions=1, cycles=1, control=False)
@@ -274,7 +276,9 @@ def test_thinking_that_was_hidden_in_a_call_for_scores_counts_on_resuming(server
     usage = {"prompt_tokens": 40, "completion_tokens": 1, "total_tokens": 2041}
     server.respond = lambda body: completion(body, "O") | {"usage": usage}
     for _ in range(3):
-        assert cli("run", "debate", "--llm", f"vllm:mock@{server.url}", "--max-tokens", 3000, "--out", "out").status == 3
+        assert (
+            cli("run", "debate", "--llm", f"vllm:mock@{server.url}", "--max-tokens", 3000, "--out", "out").status == 3
+        )
     assert len(server.requests) == 1
 
 
