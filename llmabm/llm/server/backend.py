@@ -119,8 +119,7 @@ class ServerLLM(Backend):
         if not isinstance(request, TextRequest):
             return prompt, SAFE_LIMIT if isinstance(request, ScoreRequest) else 0
         if "_parts" not in vars(self):  # Nothing has been learnt of the server, and a bound must not contact it.
-            room = self.options.reasoning_tokens or (ROOM_TO_REASON if self.options.think else 0)
-            return prompt, max(request.max_tokens + room, SAFE_LIMIT)
+            return prompt, max(request.max_tokens + self._asked_room, SAFE_LIMIT)
         exchange, _, writer = self._parts
         return prompt, max(map(exchange.dialect.text_limit, [request, writer.probe or request]))
 
@@ -142,6 +141,11 @@ class ServerLLM(Backend):
     def kind(self) -> str:
         """Which provider's ways the server has, or "other"."""
         return self._parts.exchange.dialect.provider.name
+
+    @property
+    def _asked_room(self) -> int:
+        """The tokens that the options give each reply to reason in."""
+        return self.options.reasoning_tokens or (ROOM_TO_REASON if self.options.think else 0)
 
     def _call_once(self, requests: Sequence[Any]) -> Sequence[Reply]:
         """A session books each call by itself, so that its caps hold. A subclass's own methods come first."""

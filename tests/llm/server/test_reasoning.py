@@ -9,6 +9,7 @@ from mock_server import completion, error, llm_of
 
 from llmabm import MissingAnswer
 from llmabm.llm import Session, records
+from llmabm.llm.dry_run import dry_run_session
 
 THOUGHT = "Okay, the user greets me.\nI " + "ponder and " * 40 + "decide."
 SPEECH = "Good morning.\nHow are you?"
@@ -167,3 +168,9 @@ def test_any_model_can_reason_first_and_is_then_scored_on_its_reasons(question, 
     assert ask(Fake(score, lambda request: reasons), question, temperature=0, session=session) == [answer]
     first, second = records.calls(session.store)
     assert (first["purpose"], first["reply"], second["purpose"]) == ("vote reasons", reasons, "vote")
+
+
+@pytest.mark.parametrize(("options", "room"), [({}, 0), ({"think": True}, 2048), ({"reasoning_tokens": 500}, 500)])
+def test_a_dry_run_counts_the_reasoning_that_is_asked_for(server, options, room):
+    ask(llm_of(server, **options), line, session=(session := dry_run_session()))
+    assert (session.ledger.spent.completion_tokens, server.requests) == (20 + room, [])
