@@ -27,7 +27,7 @@ from llmabm.llm.server.dialect import ROOM_TO_REASON, SAFE_LIMIT, Dialect
 from llmabm.llm.server.exchange import Exchange
 from llmabm.llm.server.options import ServerOptions
 from llmabm.llm.server.scoring import Scorer
-from llmabm.llm.server.writing import PROBE, Writer
+from llmabm.llm.server.writing import Writer
 from llmabm.parameters import label
 
 
@@ -119,10 +119,9 @@ class ServerLLM(Backend):
         if not isinstance(request, TextRequest):
             return prompt, SAFE_LIMIT if isinstance(request, ScoreRequest) else 0
         if "_parts" not in vars(self):  # Nothing has been learnt of the server, and a bound must not contact it.
-            room = self.options.reasoning_tokens or (ROOM_TO_REASON if self.options.think else 0)
-            return prompt, max(request.max_tokens + room, SAFE_LIMIT)
+            return prompt, max(request.max_tokens + self._asked_room, SAFE_LIMIT)
         exchange, _, writer = self._parts
-        return prompt, max(map(exchange.dialect.text_limit, [request, PROBE] if writer.must_probe else [request]))
+        return prompt, max(map(exchange.dialect.text_limit, [request, writer.probe or request]))
 
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
         price_in, price_out = self.options.price_in, self.options.price_out
@@ -142,6 +141,11 @@ class ServerLLM(Backend):
     def kind(self) -> str:
         """Which provider's ways the server has, or "other"."""
         return self._parts.exchange.dialect.provider.name
+
+    @property
+    def _asked_room(self) -> int:
+        """The tokens that the options give each reply to reason in."""
+        return self.options.reasoning_tokens or (ROOM_TO_REASON if self.options.think else 0)
 
     def _call_once(self, requests: Sequence[Any]) -> Sequence[Reply]:
         """A session books each call by itself, so that its caps hold. A subclass's own methods come first."""
@@ -175,7 +179,7 @@ class ServerLLM(Backend):
 
     def _apart_from_the_default_host(self) -> Self:
         """As it must be in a run that names the default host too, which alone gets ``OPENAI_API_KEY``."""
-        if self._is_default_host or not self._may_have_openai_key or self.options.key_variable:
+        if self._is_default_host or not self._may_have_openai_key:
             return self
         apart = copy.copy(self)
         apart._may_have_openai_key = False

@@ -209,3 +209,18 @@ def test_a_placeholder_key_is_left_alone_in_a_reply(server, monkeypatch, key):
     monkeypatch.setenv("OPENAI_API_KEY", key)
     server.respond = lambda body: completion(body, f"I would say {key}.") | {"created": 112345678}
     assert ask(server.spec, say) == [f"I would say {key}."]
+
+
+def test_a_free_server_does_not_make_a_paid_model_free(server, other, cli):
+    both = models(server.spec, f"anthropic:claude-haiku-4-5@{other.url}")
+    free = "--llm-option", "price_in=0", "--llm-option", "price_out=0"
+    assert cli("run", "debate", "--llm", server.spec, *free, "--set", both, *SMALL).status == 0
+    assert open_run("out").manifest["usage"]["cost"] > 0
+
+
+def test_a_host_with_its_own_key_gets_none_of_openais_headers(default, other, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-mine")
+    monkeypatch.setenv("LAB_KEY", "lab")
+    llms = {"lab": {"spec": other.spec, "key_variable": "LAB_KEY"}}
+    run("debate", "out", llm="openai:mock", llms=llms, models=["lab"], n=2, rounds=1)
+    assert {(each["Authorization"], each["OpenAI-Organization"]) for each in other.headers} == {("Bearer lab", None)}

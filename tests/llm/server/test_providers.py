@@ -162,6 +162,17 @@ def test_azures_content_filter_costs_one_answer(server):
     assert ask(f"azure:mock@{server.url}", either, n=3) == [True, "Hi", "Hi"]
 
 
+@pytest.mark.warns("The provider's content filter|The server cannot continue")
+def test_a_debate_with_a_bias_goes_on_where_the_filter_also_stops_the_question_alone(server):
+    def respond(body):
+        heard = body["messages"][-1]["content"].partition("chose: ")[2]
+        return conformist(body) if "I" in heard else error(400, "Filtered.", code="content_filter")
+
+    server.respond = respond
+    folder = run("debate", "out", llm=f"azure:mock@{server.url}", **SMALL, start=0.75, bias=0.3)
+    assert folder.model["missing"].tolist() == [0, 1]
+
+
 def anthropic(body, prefills=True):
     if "temperature" in body and "top_p" in body:
         return openai_error("`temperature` and `top_p` cannot both be specified for this model. Please use only one.")
@@ -180,6 +191,26 @@ def test_anthropic_gets_temperature_or_top_p_and_no_call_for_scores(server, pref
     assert "sampled and parsed" in cautions(folder)
     assert ("prefills were not sent" in cautions(folder)) != prefills
     assert outputs(replay("out", "again").path) == outputs(folder.path)
+
+
+@pytest.mark.warns("Before any debate")
+def test_a_top_p_gives_way_at_temperature_0_so_that_partisans_can_be_surveyed(server):
+    def respond(body):
+        reply = anthropic(body)
+        return (
+            reply if isinstance(reply, Response) else completion(body, "7" if body.get("temperature") == 0 else "So.")
+        )
+
+    server.respond = respond
+    folder = run("partisan", "out", llm=f"anthropic:mock@{server.url}", repetitions=1, cycles=1, control=False)
+    assert set(folder.agents["rating"]) == {7}
+    assert sum(body.get("top_p") == 0.9 for body in server.requests if "temperature" not in body) >= 2
+
+
+def test_a_refused_temperature_of_0_is_not_blamed_on_the_user_alone(server):
+    server.respond = lambda body: openai_error("`temperature` is deprecated for this model.")
+    with pytest.raises(BackendError, match="at 0 whatever you set"):
+        ask(f"anthropic:mock@{server.url}", say, temperature=0)
 
 
 def test_behind_any_gateway_a_default_top_p_gives_way_to_the_temperature(server):
@@ -239,6 +270,16 @@ def test_geminis_hidden_thinking_is_counted_and_the_cap_holds(server, cli, think
     billed = answered * (40 * 0.3 + (1 + thinks) * 2.5) / 1e6
     assert 0 < billed <= 0.02
     assert open_run("out").manifest["usage"]["cost"] == pytest.approx(billed)
+
+
+def test_thinking_that_was_hidden_in_a_call_for_scores_counts_on_resuming(server, cli):
+    usage = {"prompt_tokens": 40, "completion_tokens": 1, "total_tokens": 2041}
+    server.respond = lambda body: completion(body, "O") | {"usage": usage}
+    for _ in range(3):
+        assert (
+            cli("run", "debate", "--llm", f"vllm:mock@{server.url}", "--max-tokens", 3000, "--out", "out").status == 3
+        )
+    assert len(server.requests) == 1
 
 
 def test_geminis_limit_a_minute_is_waited_out(server):

@@ -9,6 +9,7 @@ from mock_server import completion, error, llm_of
 
 from llmabm import MissingAnswer
 from llmabm.llm import Session, records
+from llmabm.llm.dry_run import dry_run_session
 
 THOUGHT = "Okay, the user greets me.\nI " + "ponder and " * 40 + "decide."
 SPEECH = "Good morning.\nHow are you?"
@@ -22,11 +23,11 @@ STYLES = {
 }
 
 
-def thinker(style, obeys=lambda body: False, speech=SPEECH):
+def thinker(style, obeys=lambda body: False, speech=SPEECH, thought=THOUGHT):
     """Like a real server, it applies the stop text and the limit to all that it writes. A token is four letters."""
 
     def respond(body):
-        text, finish = ("" if obeys(body) else STYLES[style].format(THOUGHT)) + speech, "stop"
+        text, finish = ("" if obeys(body) else STYLES[style].format(thought)) + speech, "stop"
         for stop in body.get("stop", []):
             text = text.partition(stop)[0]
         if len(text) > (room := 4 * body["max_tokens"]):
@@ -106,6 +107,29 @@ def test_reasoning_that_never_ends_is_a_missing_answer(server):
         ask(server.spec, line)
 
 
+@pytest.mark.parametrize("options", [{}, {"think": True}])
+@pytest.mark.warns("The model reasons|Some replies were cut off while")
+def test_reasoning_that_the_template_opens_is_no_speech_where_it_outruns_its_room(server, options):
+    brief, endless = (thinker("opened by the template", thought=THOUGHT * times) for times in (1, 100))
+    server.respond = lambda body: (endless if "Hello" in str(body) else brief)(body)
+    session = Session()
+    with pytest.raises(MissingAnswer, match="cut off"):
+        ask(llm_of(server, **options), line, session=session)
+    assert all(not call["reply"] and "ponder" in call["receipt"]["raw"] for call in records.calls(session.store))
+
+
+@pytest.mark.warns("The model reasons")
+def test_a_model_that_reasons_at_length_on_the_simplest_question_is_found_out(server):
+    server.respond = thinker("opened by the template", thought=THOUGHT * 8)
+    assert ask(server.spec, line, n=3) == ["Good morning."] * 3
+
+
+def test_a_model_that_never_ends_a_reply_is_not_taken_to_reason(server):
+    server.respond = lambda body: completion(body, SPEECH + " And so on." * body["max_tokens"], finish="length")
+    assert ask(server.spec, line, n=3) == ["Good morning."] * 3
+    assert len(server.requests) == 3 + 3
+
+
 def test_thinking_can_be_asked_for(server):
     server.pose_as("vllm")
     server.respond, session = thinker("field", by_template, speech="b"), Session()
@@ -144,3 +168,9 @@ def test_any_model_can_reason_first_and_is_then_scored_on_its_reasons(question, 
     assert ask(Fake(score, lambda request: reasons), question, temperature=0, session=session) == [answer]
     first, second = records.calls(session.store)
     assert (first["purpose"], first["reply"], second["purpose"]) == ("vote reasons", reasons, "vote")
+
+
+@pytest.mark.parametrize(("options", "room"), [({}, 0), ({"think": True}, 2048), ({"reasoning_tokens": 500}, 500)])
+def test_a_dry_run_counts_the_reasoning_that_is_asked_for(server, options, room):
+    ask(llm_of(server, **options), line, session=(session := dry_run_session()))
+    assert (session.ledger.spent.completion_tokens, server.requests) == (20 + room, [])
