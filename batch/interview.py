@@ -5,9 +5,23 @@ from datetime import datetime
 from typing import Any
 
 from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer
+from llmabm.batch.plans.config import Config
 from llmabm.cognition import Mind
 from llmabm.errors import unknown
+from llmabm.llm import Backend, from_spec
+from llmabm.llm.roster import Roster
+from llmabm.llm.spec import options_class
 from llmabm.thinking import or_missing
+
+
+def named_llms(specs: Sequence[str], config: Config) -> list[Backend]:
+    """Every back end that these can stand for. A restored run picks among them by name, and contacts no other."""
+    options, settings = config.llm_options, config.settings | config.vary
+    own = config.vary.get("llm") or [*filter(None, [settings.get("llm")])]
+    given = {name: value for name, value in settings.items() if name not in ("llm", "llms")}
+    roster = Roster.of([*own, *specs], given, options, settings.get("llms"))
+    as_embedders = [from_spec(spec, roster.options_for(spec)) for spec in specs if options_class(spec)]
+    return [*as_embedders, *roster.named.values(), *roster.main]
 
 
 def interview(model: LLMModel, who: str, questions: Sequence[str], without: Sequence[str]) -> list[str | MissingAnswer]:

@@ -12,7 +12,7 @@ from llmabm import BudgetExceeded, InputError, LLMABMError, LLMWarning, MissingA
 from llmabm.batch import api
 from llmabm.batch.cluster import Cluster
 from llmabm.batch.folders.folder import open_run
-from llmabm.batch.interview import interview
+from llmabm.batch.interview import interview, named_llms
 from llmabm.batch.plans.config import Config
 from llmabm.batch.plans.studies import load_study
 from llmabm.batch.running.claim import default_folder, plan_for
@@ -21,7 +21,6 @@ from llmabm.cli import display
 from llmabm.cli.display import INTERRUPTED, OVER_BUDGET, STOPPED
 from llmabm.cli.options import LLM, LLMOptions, pairs, settings_from, values_from_text
 from llmabm.llm import Budget, Session
-from llmabm.llm.spec import from_spec
 from llmabm.models import STUDIES
 
 _RESUME = "Replies so far are kept, and the same command resumes."
@@ -123,9 +122,16 @@ def _interview(
     model: Annotated[str | None, Option(metavar="file.py:Class", help="Needed for a model of your own.")] = None,
     llm: Annotated[list[str] | None, Option(metavar="SPEC", help="Each server that the run used.")] = None,
     llm_option: LLMOptions = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="The run's config, for the servers that it names.")
+    ] = None,
 ) -> None:
     """Ask an agent of a run some questions. The folder is not changed."""
-    llms = [from_spec(spec, pairs("--llm-option", llm_option or [])) for spec in llm or []]
+    wanted = Config()
+    if config is not None:
+        wanted.read(config)
+    wanted.llm_options |= pairs("--llm-option", llm_option or [])
+    llms = named_llms(llm or [], wanted)
     with warnings.catch_warnings(action="ignore", category=LLMWarning):  # The run gave them, and its report has them.
         restored = api.restore(folder, run=run, step=step, model=model, llms=llms)
     answers = interview(restored, agent, questions, without or [])

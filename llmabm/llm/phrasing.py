@@ -50,7 +50,15 @@ def read(text: str, options: Sequence[str], prefill: str, reader: Reader) -> int
         text = re.sub(r"(?:です|입니다)(?=[.!]|\Z)", "", text) if text not in plain else text
         if (index := _with_comment(text, plain, reader)) is None:
             index = _listed(text, plain, reader)
-    return None if index is None or _names_another(_plain(text), plain[index], plain) else index
+    if index is None or _names_another(_plain(text), plain[index], plain) or _takes_back(_plain(text), plain[index]):
+        return None
+    return index
+
+
+def _takes_back(text: str, chosen: str) -> bool:
+    """As in "Ja. Eigentlich nicht.": a denial in the few words that make up the next sentence."""
+    after = re.search(rf"{re.escape(chosen)}\W*?[.!]\s+((?:\w+\s){{0,2}}\w+)\s*(?:[.!]|\Z)", text, re.IGNORECASE)
+    return bool(after and _DENIAL.search(after[1]) and chosen.lower() not in _NO)
 
 
 def _plain(text: str) -> str:

@@ -74,7 +74,14 @@ class Reader(LLMAgent):
         return ranked[: self.model.params.reads]
 
     async def read(self, articles: Sequence[tuple[Item, str | MissingAnswer]]) -> list[Reading]:
-        """Each item with its edited text. One that lacks a usable reply at any stage changes no belief."""
+        """Read some news. An item that lacks a usable reply at any stage changes no belief.
+
+        Args:
+            articles: Each item with its edited text.
+
+        Returns:
+            What came of each, in order.
+        """
         impressions = await together(*(or_missing(self._impression(*article)) for article in articles))
         readings = []
         for (item, text), impression in zip(articles, impressions, strict=True):

@@ -70,6 +70,7 @@ class Debater(LLMAgent):
         return self.answers[-1]
 
     async def speak(self) -> str:
+        """This debater's next speech."""
         prompts, longest = self.model.prompts, self.model.params.speech_tokens
         prompt = prompts("speak", context=self._context(), words=longest // 2)
         reply = await self.say(

@@ -66,6 +66,7 @@ def test_ordinary_replies_are_read(reply, options, right):
         ("不同意。", ["同意", "反对"]),
         ("I, for one, prefer the circle.", ["O", "I"]),
         ("b) a", ["a", "b"]),
+        ("Ja. Eigentlich nicht.", JA_NEIN),
         ("Yes, I do. But maybe not.", YES_NO),
         *[(reply, LIKERT) for reply in ["Agree, strongly.", "Disagree - somewhat"]],
         *[(reply, ["1", "7", "10"]) for reply in ["7, out of 100", "1, 000", "7 - 12"]],

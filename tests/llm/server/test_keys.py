@@ -224,3 +224,13 @@ def test_a_host_with_its_own_key_gets_none_of_openais_headers(default, other, mo
     llms = {"lab": {"spec": other.spec, "key_variable": "LAB_KEY"}}
     run("debate", "out", llm="openai:mock", llms=llms, models=["lab"], n=2, rounds=1)
     assert {(each["Authorization"], each["OpenAI-Organization"]) for each in other.headers} == {("Bearer lab", None)}
+
+
+def test_an_interview_takes_each_models_key_and_options_from_the_config(server, other, cli, monkeypatch):
+    monkeypatch.setenv("KEY_B", "key-b")
+    write_config(server, other, '[vary]\nllm = ["first", "second"]')
+    assert cli("sweep", "debate", "--config", "two.toml", *SMALL).status == 0
+    asked = len(other.requests)
+    assert "not contacted unless" in cli("interview", "out", 1, "Why?", "--run", 1).err
+    assert cli("interview", "out", 1, "Why?", "--run", 1, "--config", "two.toml").status == 0
+    assert other.keys[asked:] == ["Bearer key-b"]
