@@ -122,9 +122,7 @@ def _interview(
     model: Annotated[str | None, Option(metavar="file.py:Class", help="Needed for a model of your own.")] = None,
     llm: Annotated[list[str] | None, Option(metavar="SPEC", help="Each server that the run used.")] = None,
     llm_option: LLMOptions = None,
-    config: Annotated[
-        Path | None, Option(metavar="FILE", help="The run's config, for the servers that it names.")
-    ] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="The run's config, to name its servers.")] = None,
 ) -> None:
     """Ask an agent of a run some questions. The folder is not changed."""
     wanted = Config()

@@ -68,7 +68,7 @@ class LLMModel(mesa.Model):
         **params: Any,
     ) -> None:
         # The seed is not in the signature, where Mesa 3.5's batch_run would overwrite a swept one with None.
-        passed = {"llm": llm, "prompts": prompts, "session": session, "rng": rng}
+        passed: dict[str, Any] = {"llm": llm, "prompts": prompts, "session": session, "rng": rng}
         passed, own = porting.with_the_rest(self, passed | params)
         llm, prompts, session, rng = (passed.pop(name) for name in ("llm", "prompts", "session", "rng"))
         scenario = None if "scenario" in self.Params.model_fields else passed.pop("scenario", None)

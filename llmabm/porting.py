@@ -28,7 +28,7 @@ def adopt_constructor(model: Any, needs_steps: bool) -> None:
     if takes_more and not own.keys() - set(_OURS) and not hasattr(model.Params, "_derived"):
         return
     declared = model.Params.model_fields.keys() - Parameters.model_fields.keys()
-    fields = {
+    fields: dict[str, Any] = {
         name: field for name, each in own.items() if name not in declared and (field := _field(constructor, each))
     }
     if needs_steps and "steps" not in model.Params.model_fields and "steps" not in own:

@@ -59,7 +59,7 @@ def test_a_failed_step_raises_and_the_model_goes_no_further():
 
 
 def test_agents_do_on_an_async_method_is_an_error():
-    with pytest.raises(UsageError, match=r"act\(\) was called but never ran"):
+    with pytest.raises(UsageError, match=r"do\(\) was called but never ran"):
         Counting(lambda model: model.agents.do("do", None)).step()
 
 

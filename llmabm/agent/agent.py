@@ -16,7 +16,7 @@ from llmabm.model import LLMModel
 from llmabm.thinking import must_be_awaited
 
 
-class LLMAgent(Deciding, Writing, Acting):
+class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
     """An agent whose ``async`` methods ask an LLM. The model runs them with ``LLMModel.think``.
 
     The LLM sees the persona and the prompt. It sees earlier questions only if ``self.history`` is a ``History``.
