@@ -103,32 +103,37 @@ class Training:
         if self.recipe.method == "dpo" and not all(example.rejected for example in examples):
             raise InputError("DPO needs a rejected answer in every example.")
         wanted = self.wanted | {"examples": _digest(examples)}
-        with self.claim(), exhaustion_explained(f"Training {self.base}", "Try a lower batch, or a smaller model."):
+        four_bits = "quantize=true, " if self.recipe.quantize is False else ""
+        advice = f"Try a lower batch or rank, {four_bits}or a smaller model."
+        with self.claim(), exhaustion_explained(f"Training {self.base}", advice):
             earlier = self._earlier(wanted)
             if earlier.get("status") == "finished" and (self.out / ADAPTER_CONFIG).exists():
                 return earlier
-            from llmabm.training.ability import compare
-            from llmabm.training.learner import Learner
-            from llmabm.training.loop import train
+            return self._train(examples, wanted, progress)
 
-            unload()
-            learner = Learner(self.base, self.files, self.recipe)
-            wanted |= learner.precision
-            self._earlier(wanted)
-            seen, unseen = (learner.encode(part) for part in hold_out(examples, self.recipe.seed))
-            passages = learner.encode_text(self.passages)
-            record = {"format": FORMAT, "status": "training", "base": str(self.base), "settings": wanted}
-            self._write(record)
-            losses = train(learner, seen, self.out / CHECKPOINT, progress)
-            record |= {"status": "finished", "trained_on": len(seen), "held_out": len(unseen), "device": learner.device}
-            record["perplexity"] = {
-                "general": compare(learner, [[passage] for passage in passages]),
-                "answers": compare(learner, learner.by_question(unseen)),
-            }
-            learner.save(self.out)
-            self._write(record := record | {"losses": losses})
-            (self.out / CHECKPOINT).unlink(missing_ok=True)
-            return record
+    def _train(self, examples: Sequence[Example], wanted: dict[str, Any], progress: Progress | None) -> dict[str, Any]:
+        from llmabm.training.ability import compare
+        from llmabm.training.learner import Learner
+        from llmabm.training.loop import train
+
+        unload()
+        learner = Learner(self.base, self.files, self.recipe)
+        wanted = wanted | learner.precision
+        self._earlier(wanted)
+        seen, unseen = (learner.encode(part) for part in hold_out(examples, self.recipe.seed))
+        passages = learner.encode_text(self.passages)
+        record = {"format": FORMAT, "status": "training", "base": str(self.base), "settings": wanted}
+        self._write(record)
+        losses = train(learner, seen, self.out / CHECKPOINT, progress)
+        record |= {"status": "finished", "trained_on": len(seen), "held_out": len(unseen), "device": learner.device}
+        record["perplexity"] = {
+            "general": compare(learner, [[passage] for passage in passages]),
+            "answers": compare(learner, learner.by_question(unseen)),
+        }
+        learner.save(self.out)
+        self._write(record := record | {"losses": losses})
+        (self.out / CHECKPOINT).unlink(missing_ok=True)
+        return record
 
     def _earlier(self, wanted: dict[str, Any]) -> dict[str, Any]:
         """The folder's record, if it is of this training or holds no work yet."""

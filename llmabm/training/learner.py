@@ -16,7 +16,7 @@ from llmabm.errors import InputError
 from llmabm.llm.local.backend import LocalLLM, require
 from llmabm.llm.local.chat import Chat, Continuation
 from llmabm.llm.local.files import ADAPTER_CONFIG, ADAPTER_WEIGHTS, ModelFiles
-from llmabm.llm.local.hardware import checked_device
+from llmabm.llm.local.hardware import checked_device, is_quick_in_bfloat16
 from llmabm.llm.local.loading import load_causal, load_tokenizer
 from llmabm.llm.protocol import Message, ScoreRequest
 from llmabm.training.examples import Example
@@ -37,7 +37,7 @@ class Learner:
         on_cuda = device.startswith("cuda")
         dtype: str = base.options.dtype
         if dtype == "auto":
-            dtype = "bfloat16" if on_cuda and torch.cuda.is_bf16_supported() else "float32"
+            dtype = "bfloat16" if on_cuda and is_quick_in_bfloat16(device) else "float32"
         quantized = recipe.quantize
         if quantized is None:
             quantized = on_cuda and importlib.util.find_spec("bitsandbytes") is not None
@@ -51,7 +51,7 @@ class Learner:
             r=recipe.rank, lora_alpha=2 * recipe.rank, target_modules="all-linear", task_type="CAUSAL_LM"
         )
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(recipe.seed)
+            torch.default_generator.manual_seed(recipe.seed)  # peft draws on the CPU. A GPU's generator is left alone.
             self.model: Any = peft.get_peft_model(model, config).eval()  # No dropout, so a resumed run is the same run.
         on_disk = Path(base.model).expanduser().is_dir()
         self._origin = (str(files.folder.resolve()), None) if on_disk else (base.model, files.revision)

@@ -42,11 +42,8 @@ def train(
 
     saved = time.monotonic()
     for batch in batches[len(losses) :]:
-        try:
-            loss = learner.loss(batch)
-            loss.backward()
-        except torch.OutOfMemoryError:
-            raise BackendError("The device ran out of memory. Lower batch or rank, or set quantize=true.") from None
+        loss = learner.loss(batch)
+        loss.backward()
         if not math.isfinite(loss.item()):
             raise BackendError("The loss is not finite. Lower learning_rate, or set the LLM option dtype=float32.")
         torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)

@@ -24,6 +24,12 @@ ASKED = ScoreRequest((Message("user", "Where to?"),), ("the park", "a library"),
 FAST = {"learning_rate": 0.02, "rank": 4, "batch": 4}
 
 
+@pytest.fixture(autouse=True)
+def _no_gpu(monkeypatch):
+    """A GPU has other defaults, which test_cuda.py checks."""
+    monkeypatch.setattr("llmabm.llm.local.hardware._devices", lambda: {"cuda": 0, "mps": 0, "cpu": 1})
+
+
 @pytest.fixture(scope="module")
 def base(tmp_path_factory):
     folder = tmp_path_factory.mktemp("base")

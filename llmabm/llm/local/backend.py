@@ -6,6 +6,7 @@ import functools
 import gc
 import importlib.util
 import os
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
@@ -148,7 +149,8 @@ class LocalLLM(Backend):
             raise unusable(self.name, error) from error.__cause__
 
     def _memory_guard(self) -> contextlib.AbstractContextManager[None]:
-        advice = f"{precision.advice(self._files, self._dtype)} A lower batch_size or prefix_cache_mb also helps."
+        advice = precision.advice(self._files, self._dtype, self.options.device)
+        advice += " A lower batch_size or prefix_cache_mb also helps."
         return memory.exhaustion_explained(f"{self.model} in {self._dtype}", advice)
 
 
@@ -170,6 +172,8 @@ def unload() -> None:
     _load.cache_clear()
     _load_encoder.cache_clear()
     gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()  # Or torch keeps it from other programs.
 
 
 def _way_to_answer(files: ModelFiles) -> str:
@@ -188,7 +192,7 @@ def _way_to_answer(files: ModelFiles) -> str:
 def _load(files: ModelFiles, dtype: str, device: str, prefix_cache_mb: float | None) -> "Engine":
     """Loaded weights outlive a back end, because ``mesa.batch_run`` builds a new one for every run."""
     from llmabm.llm.local.engine import Engine
-    from llmabm.llm.local.hardware import checked_device
+    from llmabm.llm.local.hardware import checked_device, free_bytes
 
     converted = None
     if dtype in precision.QUANTISED:
@@ -196,7 +200,7 @@ def _load(files: ModelFiles, dtype: str, device: str, prefix_cache_mb: float | N
         name = f"{files.revision.removeprefix('sha256:')}-{dtype}-{ROUNDING_VERSION}"
         device, converted = "cpu", cache_folder() / "quantised" / name
     device = checked_device(device)
-    if device == "cpu" and precision.needed_bytes(files, dtype) > memory.available_bytes():
+    if precision.needed_bytes(files, dtype) > free_bytes(device):
         unload()  # A sweep over models has no more use for the earlier ones.
     precision.check_room(files, dtype, device)
     room = precision.cache_bytes(files, dtype, device) if prefix_cache_mb is None else int(prefix_cache_mb * 1024**2)

@@ -21,9 +21,27 @@ def checked_device(name: str) -> str:
     return name
 
 
+def is_cuda(name: str) -> bool:
+    return (best_device() if name == "auto" else name).startswith("cuda")
+
+
 def free_bytes(device: str) -> float:
-    """MPS shares the CPU's memory."""
-    return torch.cuda.mem_get_info(device)[0] if device.startswith("cuda") else memory.available_bytes()
+    """What can be taken now. MPS shares the CPU's memory."""
+    return max(0, usable_bytes(device) - (torch.cuda.memory_allocated(device) if is_cuda(device) else 0))
+
+
+def usable_bytes(device: str) -> float:
+    """On CUDA, this counts what the process holds already, since unloading earlier models gives that back."""
+    if not is_cuda(device):
+        return memory.available_bytes()
+    try:
+        free, total = torch.cuda.mem_get_info(device)
+    except RuntimeError as error:
+        if memory.is_exhaustion(error):  # Other programs have left no room even to ask.
+            return 0
+        raise
+    share = torch.cuda.get_per_process_memory_fraction(torch.device(device).index)
+    return min(free + torch.cuda.memory_reserved(device), share * total)
 
 
 def has_bfloat16() -> bool:
@@ -32,7 +50,10 @@ def has_bfloat16() -> bool:
 
 
 def is_quick_in_bfloat16(device: str) -> bool:
-    return checked_device(device) != "cpu" or has_bfloat16()
+    """Cards before Ampere only emulate it."""
+    if is_cuda(device := checked_device(device)):
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device != "cpu" or has_bfloat16()
 
 
 def prepack(model: Any) -> None:

@@ -52,8 +52,10 @@ def adapt(model: Any, folder: Path, *, merge: bool) -> Any:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("error", ".*missing adapter keys")  # peft would go on with random weights.
-            adapted = peft.PeftModel.from_pretrained(model, folder).eval()
+            adapted = peft.PeftModel.from_pretrained(model, folder, torch_device="cpu").eval()  # Not the first GPU.
     except Exception as error:
+        if is_exhaustion(error):
+            raise
         raise InputError(f"Cannot load the adapter in {folder}: {_reason(error)}") from None
     return adapted.merge_and_unload() if merge else adapted.get_base_model()
 

@@ -4,6 +4,7 @@ import contextlib
 import math
 import re
 import sys
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +14,9 @@ MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # For version 2 of control groups and for version 1: the folder, the limit, the use, and the use that is only cache.
 _VERSION_2 = "", "memory.max", "memory.current", r"^(?:in)?active_file (\d+)"
 _VERSION_1 = "memory", "memory.limit_in_bytes", "memory.usage_in_bytes", r"^total_(?:in)?active_file (\d+)"
-_EXHAUSTED = re.compile(r"out of memory|(can't|cannot|failed to) allocate|not enough memory|bad.alloc", re.IGNORECASE)
+_EXHAUSTED = re.compile(
+    r"out of memory|(can't|cannot|failed to) allocate|not enough memory|bad.alloc|alloc(ation)?_failed", re.IGNORECASE
+)
 
 
 def available_bytes() -> float:
@@ -33,7 +36,7 @@ def obtainable_bytes() -> float:
 
 
 def is_exhaustion(error: BaseException) -> bool:
-    """torch, CUDA, MPS and ONNX Runtime each say it in their own words."""
+    """torch, CUDA, cuBLAS, MPS and ONNX Runtime each say it in their own words."""
     return isinstance(error, MemoryError) or bool(_EXHAUSTED.search(str(error)))
 
 
@@ -43,6 +46,7 @@ def exhaustion_explained(who: str, advice: str) -> Iterator[None]:
         yield
     except Exception as error:
         if is_exhaustion(error) and not isinstance(error, LLMABMError):
+            traceback.clear_frames(error.__traceback__)  # A notebook keeps the error, and with it their tensors.
             raise BackendError(f"{who} ran out of memory. {advice}") from None
         raise
 

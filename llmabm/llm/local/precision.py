@@ -36,7 +36,7 @@ def automatic(files: ModelFiles, device: str) -> str:
 
     place, saved = hardware.checked_device(device), files.saved_dtype
     quantised = list(QUANTISED) if _is_known_to_quantise(files) and device in ("auto", "cpu") else []
-    if place != "cpu" and needed_bytes(files, saved) > hardware.free_bytes(place):
+    if place != "cpu" and needed_bytes(files, saved) > hardware.usable_bytes(place):
         wanted = quantised or [saved]
     elif place != "cpu":
         return saved
@@ -64,16 +64,28 @@ def cache_bytes(files: ModelFiles, dtype: str, device: str) -> int:
 
 def check_room(files: ModelFiles, dtype: str, device: str) -> None:
     """Refuse a model that the system would kill the process for, and warn of one that would make it swap."""
-    if device != "cpu" or (needed := needed_bytes(files, dtype)) <= (free := memory.available_bytes()):
+    from llmabm.llm.local import hardware
+
+    if device == "mps" or (needed := needed_bytes(files, dtype)) <= (free := hardware.free_bytes(device)):
         return
-    shortage = f"{files.name} needs about {needed / 1e9:.1f} GB of memory in {dtype}, and {free / 1e9:.1f} GB is free."
-    if needed > memory.obtainable_bytes():
-        raise BackendError(f"{shortage} {advice(files, dtype, free)}")
-    warnings.warn(f"{shortage} It may be very slow. {advice(files, dtype, free)}", LLMWarning, stacklevel=2)
+    on_cuda = hardware.is_cuda(device)
+    shortage = (
+        f"{files.name} needs about {needed / 1e9:.1f} GB of {'GPU ' if on_cuda else ''}memory in {dtype}, "
+        f"and {free / 1e9:.1f} GB is free."
+    )
+    if on_cuda or needed > memory.obtainable_bytes():
+        raise BackendError(f"{shortage} {advice(files, dtype, device, free)}")
+    warnings.warn(f"{shortage} It may be very slow. {advice(files, dtype, device, free)}", LLMWarning, stacklevel=2)
 
 
-def advice(files: ModelFiles, dtype: str, free: float = float("inf")) -> str:
+def advice(files: ModelFiles, dtype: str, device: str, free: float = float("inf")) -> str:
     """What to try where ``dtype`` takes too much."""
+    from llmabm.llm.local import hardware
+
+    if dtype not in QUANTISED and hardware.is_cuda(device):
+        if (needed := needed_bytes(files, "bfloat16")) < min(free, needed_bytes(files, dtype)):
+            return f"Try --llm-option dtype=bfloat16 (about {needed / 1e9:.1f} GB), or close other programs."
+        return "Try --llm-option device=cpu or a smaller model, or close other programs on the GPU."
     for each in QUANTISED if _is_known_to_quantise(files) else ["bfloat16"]:
         if (needed := needed_bytes(files, each)) < min(free, needed_bytes(files, dtype)):
             where = " on the CPU" if each in QUANTISED else ""

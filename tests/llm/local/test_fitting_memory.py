@@ -4,6 +4,7 @@ import dataclasses
 import json
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -25,6 +26,11 @@ GB = 10**9
 GRANITE = ModelFiles("granite", Path(), "0", 5_067_121_464, "bfloat16", "GraniteForCausalLM", True, "granite")
 
 
+@pytest.fixture(autouse=True)
+def _no_gpu(monkeypatch):
+    monkeypatch.setattr(hardware, "_devices", lambda: {"cuda": 0, "mps": 0, "cpu": 1})
+
+
 @pytest.fixture
 def machine(monkeypatch, tmp_path):
     """A machine with this much free memory and swap, and these files of control groups."""
@@ -42,6 +48,25 @@ def machine(monkeypatch, tmp_path):
 
     yield build
     precision.automatic.cache_clear()
+
+
+@pytest.fixture
+def card(monkeypatch):
+    """A GPU of 8 GB with this many free and held by the process, which may take this share of it."""
+
+    def build(free, held=0, share=1):
+        def ask(device):
+            if not free:
+                raise RuntimeError("CUDA error: out of memory")
+            return free * GB, 8 * GB
+
+        monkeypatch.setattr(hardware, "_devices", lambda: {"cuda": 1, "mps": 0, "cpu": 1})
+        monkeypatch.setattr(torch.cuda, "mem_get_info", ask)
+        monkeypatch.setattr(torch.cuda, "get_per_process_memory_fraction", lambda device: share)
+        for name in "memory_reserved", "memory_allocated":
+            monkeypatch.setattr(torch.cuda, name, lambda device: held * GB)
+
+    return build
 
 
 @pytest.fixture
@@ -99,13 +124,44 @@ def test_auto_takes_what_fits(machine, monkeypatch, changes, free, has_bfloat16,
 
 
 @pytest.mark.parametrize(
-    ("device", "free", "expected"), [("auto", 8, "bfloat16"), ("auto", 4, "int8"), ("cuda", 4, "bfloat16")]
+    ("device", "state", "expected"),
+    [
+        ("auto", {"free": 8}, "bfloat16"),
+        ("auto", {"free": 4}, "int8"),
+        ("cuda", {"free": 4}, "bfloat16"),
+        pytest.param("auto", {"free": 1, "held": 6}, "bfloat16", id="an earlier model can make way"),
+        pytest.param("auto", {"free": 8, "share": 0.5}, "int8", id="the process has a limit"),
+        pytest.param("auto", {"free": 0}, "int8", id="no room even to ask"),
+    ],
 )
-def test_auto_leaves_a_gpu_that_is_too_small_unless_it_was_named(machine, monkeypatch, device, free, expected):
+def test_auto_leaves_a_gpu_that_is_too_small_unless_it_was_named(machine, card, device, state, expected):
     machine(16 * GB)
-    monkeypatch.setattr(hardware, "checked_device", lambda name: "cuda")
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (free * GB, 8 * GB))
+    card(**state)
     assert precision.automatic(GRANITE, device) == expected
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [({"free": 7}, r"7\.0 GB is free.*dtype=bfloat16"), ({"free": 2, "held": 5}, r"2\.0 GB is free.*device=cpu")],
+)
+def test_a_model_that_cannot_fit_a_gpu_is_refused_with_advice_for_a_gpu(machine, card, state, message):
+    machine(64 * GB)
+    card(**state)
+    with pytest.raises(BackendError, match=rf"11\.0 GB of GPU memory in float32, and {message}"):
+        precision.check_room(GRANITE, "float32", "cuda")
+
+
+def test_the_error_for_running_out_keeps_no_tensor_alive():
+    watched = []
+
+    def work():
+        tensor = torch.zeros(1)
+        watched.append(weakref.ref(tensor))
+        raise RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`")
+
+    with pytest.raises(BackendError, match="ran out of memory") as kept, memory.exhaustion_explained("It", ""):
+        work()
+    assert watched[0]() is None, kept
 
 
 def test_falling_back_to_int4_is_announced(machine):
