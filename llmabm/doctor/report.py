@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from llmabm.doctor.checks import OPTIONS, Checks
 from llmabm.errors import BackendError, LLMABMError
 from llmabm.llm import Backend, Message, ScoreRequest, Scores, ServerLLM, Text
-from llmabm.llm.local import memory, precision
+from llmabm.llm.local import precision
 from llmabm.llm.local.backend import PACKAGES, LocalLLM
 from llmabm.llm.store import cache_folder
 from llmabm.versions import versions
@@ -21,9 +21,9 @@ def installation() -> Iterator[tuple[str, str]]:
     if missing := [package for package in PACKAGES if importlib.util.find_spec(package) is None]:
         yield ("local models", f'no: {", ".join(missing)} missing. In llmabm\'s folder, run: pip install ".[local]"')
     else:
-        from llmabm.llm.local.hardware import best_device
+        from llmabm.llm.local.hardware import best_device, free_bytes
 
-        yield "local models", f"yes, on {best_device()}, with {memory.available_bytes() / 1e9:.1f} GB of memory free"
+        yield "local models", f"yes, on {best_device()}, with {free_bytes(best_device()) / 1e9:.1f} GB of memory free"
 
 
 def trials(backend: Backend) -> Iterator[tuple[str, str]]:
