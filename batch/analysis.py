@@ -30,13 +30,16 @@ def traces_of(folder: str | os.PathLike[str]) -> pd.DataFrame:
     run = open_run(folder)
     if absent := [name for name in TRACES if name not in run.agents]:
         raise InputError(f"{folder} has no column {absent[0]!r} in agents.csv.")
+    if any(fork["settings"].keys() & {"temperature", "top_p"} for fork in run.manifest.get("forks", [])):
+        raise InputError(f"{folder} is a fork whose noise changes part-way, so no one temperature fits its rows.")
+    varied = [*run.manifest["vary"], *next(iter(run.manifest.get("conditions", {}).values()), {})]
     table = run.agents if "run" in run.agents else run.agents.assign(run=0)
-    about_runs = [name for name in ["seed", "first_option", *run.manifest["vary"]] if name in run.results]
+    about_runs = [name for name in ["seed", "first_option", *varied] if name in run.results]
     table = table.merge(run.results[["run", *(name for name in about_runs if name not in table)]], on="run")
     shared = {name: value for name, value in run.manifest["parameters"].items() if name in ("temperature", "top_p")}
     table = table.assign(**{name: value for name, value in shared.items() if name not in table})
     table.index += 2
-    table.attrs |= {"path": str(run.path / "agents.csv"), "varied": list(run.manifest["vary"])}
+    table.attrs |= {"path": str(run.path / "agents.csv"), "varied": varied}
     return table
 
 

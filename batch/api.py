@@ -1,18 +1,20 @@
 """``llmabm run``, ``sweep`` and ``replay`` as Python functions, and ``restore``."""
 
 import filecmp
-import functools
 import itertools
 import os
+import shutil
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from llmabm import InputError, LLMModel
 from llmabm.batch.cluster import Cluster
-from llmabm.batch.folders.folder import CALLS, RunFolder, open_run
+from llmabm.batch.folders.archive import RUN, SOURCE, unpacked
+from llmabm.batch.folders.folder import CALLS, PROBES, RunFolder, open_run
 from llmabm.batch.plans.config import Config
+from llmabm.batch.plans.forks import PROMPT, Change
 from llmabm.batch.plans.plan import Plan, recorded_plan
 from llmabm.batch.plans.studies import load_study
 from llmabm.batch.running.claim import plan_for
@@ -68,13 +70,13 @@ def sweep(
 
     Args:
         study: A name from ``llmabm list``, "file.py:Class", or a model class.
-        out: The folder.
+        out: The folder. More runs, values or conditions than it holds are added to it.
         vary: The values of each varied parameter, of ``llm``, or of ``prompts.NAME``.
         runs: Runs of each combination. All combinations get the same seeds.
         budget: Caps on what the folder may spend, over all attempts.
         workers: How many processes to start for the runs. By default they stay in this one.
         scheduler: A Dask scheduler's address or file, in place of ``workers``.
-        **settings: What all runs share, as for ``run``.
+        **settings: What all runs share, as for ``run``. ``conditions`` gives settings by name, with the control first.
 
     Returns:
         The finished folder.
@@ -95,15 +97,23 @@ def sweep(
 
 
 def replay(
-    folder: str | os.PathLike[str], out: str | os.PathLike[str], /, *, model: str | type[LLMModel] | None = None
+    folder: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    /,
+    *,
+    model: str | type[LLMModel] | None = None,
+    changes: Sequence[Change] = (),
+    trust_code: bool = False,
 ) -> RunFolder:
     """Rebuild a run or sweep from its stored replies, with no LLM. It warns if the tables come out different.
 
     Args:
-        folder: What to rebuild. It is only read.
+        folder: What to rebuild, or a bundle. It is only read.
         out: Another folder, to rebuild it in.
         model: Your own class or "file.py:Class", unless the study ships with llmabm. A folder never decides
             which code runs.
+        changes: For a fork that was given a function, that function; after any of the forks that it came from.
+        trust_code: Run the model's source that a bundle holds.
 
     Returns:
         The new folder.
@@ -112,14 +122,25 @@ def replay(
         NotRecorded: The model asked something that the folder does not hold.
         InputError: The folder is of another behaviour version, or needs ``model``.
     """
+    if Path(folder).is_file():
+        with unpacked(Path(folder)) as bundle:
+            study = open_run(bundle / RUN).manifest["study"].get("name")
+            if model is None and study not in STUDIES:
+                model = _bundled_model(Path(folder), bundle, str(study), trust_code)
+            return replay(bundle / RUN, out, model=model, changes=changes)
     source = open_run(folder)
     if Path(out).resolve() == source.path.resolve():
         raise InputError("A replay needs another folder than the one it reads.")
-    plan = plan_of(source, model)
+    plan = plan_of(source, model, changes=changes)
     with source.store() as store:
         digest = records.digest(store)
     known = {name: source.manifest[name] for name in ["lacked_skills"] if name in source.manifest}
-    open_session = functools.partial(replay_session, source.path / CALLS)
+
+    def open_session(path: Path) -> Session:
+        if (source.path / PROBES).is_file():
+            shutil.copyfile(source.path / PROBES, path.with_name(PROBES))
+        return replay_session(source.path / CALLS, path)
+
     again = execute(plan, Path(out), open_session, replay_of=digest, known=known)
     for table in (
         "model.csv",
@@ -179,7 +200,12 @@ def restore(
     return restored
 
 
-def plan_of(source: RunFolder, model: str | type[LLMModel] | None, advice: str = "pass it as --model") -> Plan:
+def plan_of(
+    source: RunFolder,
+    model: str | type[LLMModel] | None,
+    advice: str = "pass it as --model",
+    changes: Sequence[Change] = (),
+) -> Plan:
     """The plan that made a folder, on back ends that cannot be asked anything."""
     folder, manifest, name = source.path, source.manifest, str(source.manifest["study"].get("name"))
     if model is None and name not in STUDIES:
@@ -193,5 +219,31 @@ def plan_of(source: RunFolder, model: str | type[LLMModel] | None, advice: str =
             f"{folder} has behaviour version {recorded} of {name}, and this is version "
             f"{study.model.behaviour_version}. It still opens, but to replay it use {writer_of(manifest)}."
         )
+    functions = [fork["change"] for fork in manifest.get("forks", []) if fork["change"]]
+    if len(functions) != len(changes):
+        names = ", ".join(each["name"] for each in functions) or "none"
+        raise InputError(f"{folder} was forked with these functions: {names}. A replay takes each as --change.")
+    if not all(path.is_file() for path in study.model.prompt_files()):
+        study = study.with_prompts(recorded_prompts(manifest))
     with source.store() as store:
-        return recorded_plan(study, manifest, lambda llm: Recorded(llm, store))
+        return recorded_plan(study, manifest, lambda llm: Recorded(llm, store), changes)
+
+
+def recorded_prompts(manifest: dict[str, Any]) -> dict[str, str]:
+    """Each template, or for one that was varied, its first form."""
+    first = {name: values[0] for name, values in manifest["vary"].items()}
+    first |= next(iter(manifest.get("conditions", {}).values()), {})
+    varied = {name.removeprefix(PROMPT): text for name, text in first.items() if name.startswith(PROMPT)}
+    return dict(manifest["prompts"]) | varied
+
+
+def _bundled_model(name: Path, bundle: Path, study: str, is_trusted: bool) -> str:
+    file, _, model = study.rpartition(":")
+    if not (found := [path for path in (bundle / SOURCE).rglob("*.py") if path.name == file]):
+        raise InputError(f"{name} lacks the source of its model, {study!r}. Pass that as --model file.py:Class.")
+    if not is_trusted:
+        raise InputError(
+            f"{name} was made by the model {study!r}, and llmabm runs no code from a bundle unless told to. "
+            f"Read what is in its folder {SOURCE}, and if you trust that, add --trust-code."
+        )
+    return f"{min(found, key=lambda path: len(path.parts))}:{model}"

@@ -8,11 +8,13 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 import rich.progress
 from rich.console import Console
 
+from llmabm import BudgetExceeded, InputError, LLMABMError, MissingAnswer
 from llmabm.batch.folders.folder import REPORT, RunFolder
 from llmabm.batch.folders.tables import cell_text
 from llmabm.batch.running.attempt import Progress
@@ -24,6 +26,8 @@ from llmabm.llm.dry_run import with_repeats
 STOPPED, BAD_INPUT, OVER_BUDGET, INTERRUPTED = 1, 2, 3, 130
 MOST_ROWS = 30
 _SECONDS_BETWEEN_LINES = 10
+_RESUME = "Replies so far are kept, and the same command resumes."
+_ASK_AGAIN = "The same command asks a server again. A local model would repeat itself, so change the question."
 
 
 def one_line(text: object) -> str:
@@ -55,6 +59,23 @@ def stop(status: int, message: str) -> NoReturn:
         traceback.print_exc()
     tell(message)
     sys.exit(status)
+
+
+@contextlib.contextmanager
+def stops_in(out: Path) -> Iterator[None]:
+    """Say what stopped the work in a folder, and how to go on."""
+    try:
+        yield
+    except BudgetExceeded as error:
+        stop(OVER_BUDGET, f"Stopped in {out}: {error} Replies so far are kept, and a higher cap resumes.")
+    except KeyboardInterrupt:
+        stop(INTERRUPTED, f"Interrupted in {out}. {_RESUME}")
+    except MissingAnswer as error:
+        stop(STOPPED, f"Stopped: {error} `llmabm calls {out}` shows the replies. {_ASK_AGAIN}")
+    except InputError:
+        raise
+    except (LLMABMError, OSError) as error:
+        stop(STOPPED, f"Stopped in {out}: {str(error).rstrip('.')}. {_RESUME}")
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from typer import Option
 
 from llmabm import InputError, Parameters
+from llmabm.user_files import USER_MODULE, from_file
 
 LLM = Annotated[
     str | None, Option(metavar="SPEC", help="hf:NAME_OR_FOLDER, PROVIDER:MODEL[@BASE_URL] or file.py:Class.")
@@ -16,6 +17,13 @@ LLM = Annotated[
 LLMOptions = Annotated[
     list[str] | None, Option("--llm-option", metavar="KEY=VALUE", help="Such as dtype, concurrency or price_in.")
 ]
+Model = Annotated[str | None, Option(metavar="file.py:Class", help="Needed for a model of your own.")]
+Changes = Annotated[
+    list[str] | None, Option("--change", metavar="file.py:NAME", help="A fork's function of the model.")
+]
+MaxCalls = Annotated[int | None, Option(help="Stop before the folder's LLM calls pass this.")]
+MaxTokens = Annotated[int | None, Option(help="Stop before its tokens pass this.")]
+MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop before its cost passes this.")]
 JSON = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -24,6 +32,10 @@ def settings_from(
 ) -> dict[str, Any]:
     settings = {name: value_from_text(params, name, text) for name, text in pairs("--set", set_ or []).items()}
     return settings | {name: value for name, value in [("llm", llm), ("seed", seed)] if value is not None}
+
+
+def functions_from(targets: Iterable[str] | None) -> list[Any]:
+    return [from_file(target, object, "my_change", f"{USER_MODULE}change_") for target in targets or ()]
 
 
 def pairs(flag: str, texts: Iterable[str], *, once: bool = False) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from llmabm import BudgetExceeded, InputError, LLMABMError, LLMWarning, MissingAnswer
+from llmabm import InputError, LLMWarning, MissingAnswer
 from llmabm.batch import api
 from llmabm.batch.cluster import Cluster
 from llmabm.batch.folders.folder import open_run
@@ -18,13 +18,21 @@ from llmabm.batch.plans.studies import load_study
 from llmabm.batch.running.claim import default_folder, plan_for
 from llmabm.batch.running.runner import dry_run, execute
 from llmabm.cli import display
-from llmabm.cli.display import INTERRUPTED, OVER_BUDGET, STOPPED
-from llmabm.cli.options import LLM, LLMOptions, pairs, settings_from, values_from_text
+from llmabm.cli.options import (
+    LLM,
+    Changes,
+    LLMOptions,
+    MaxCalls,
+    MaxCost,
+    MaxTokens,
+    Model,
+    functions_from,
+    pairs,
+    settings_from,
+    values_from_text,
+)
 from llmabm.llm import Budget, Session
 from llmabm.models import STUDIES
-
-_RESUME = "Replies so far are kept, and the same command resumes."
-_ASK_AGAIN = "The same command asks a server again. A local model would repeat itself, so change the question."
 
 app = typer.Typer()
 
@@ -46,9 +54,9 @@ def _run(
     seed: Annotated[int | None, Option(help="Seed of all random draws (default 0).")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/STUDY-<hash of the settings>.")] = None,
     estimate: Annotated[bool, Option("--dry-run", help="Estimate calls, tokens and cost, and spend nothing.")] = False,
-    max_calls: Annotated[int | None, Option(help="Stop before the folder's LLM calls pass this.")] = None,
-    max_tokens: Annotated[int | None, Option(help="Stop before its tokens pass this.")] = None,
-    max_cost: Annotated[float | None, Option(metavar="DOLLARS", help="Stop before its cost passes this.")] = None,
+    max_calls: MaxCalls = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
 ) -> None:
     loaded, wanted = load_study(study), Config()
     if preset is not None:
@@ -71,19 +79,8 @@ def _run(
         display.show_estimate(len(plan), dry_run(plan))
         return
     out = out or default_folder(plan)
-    with display.progress(len(plan)) as progress:
-        try:
-            folder = execute(plan, out, lambda path: Session(path, budget), progress, on_workers=cluster)
-        except BudgetExceeded as error:
-            display.stop(OVER_BUDGET, f"Stopped in {out}: {error} Replies so far are kept, and a higher cap resumes.")
-        except KeyboardInterrupt:
-            display.stop(INTERRUPTED, f"Interrupted in {out}. {_RESUME}")
-        except MissingAnswer as error:
-            display.stop(STOPPED, f"Stopped: {error} `llmabm calls {out}` shows the replies. {_ASK_AGAIN}")
-        except InputError:
-            raise
-        except (LLMABMError, OSError) as error:
-            display.stop(STOPPED, f"Stopped in {out}: {str(error).rstrip('.')}. {_RESUME}")
+    with display.progress(len(plan)) as progress, display.stops_in(out):
+        folder = execute(plan, out, lambda path: Session(path, budget), progress, on_workers=cluster)
     display.show_results(folder)
 
 
@@ -96,12 +93,14 @@ def _audit(context: typer.Context) -> None:
 
 @app.command("replay")
 def _replay(
-    folder: Annotated[Path, Argument(metavar="DIR")],
+    folder: Annotated[Path, Argument(metavar="DIR_OR_BUNDLE")],
     out: Annotated[Path, Option(metavar="DIR2", help="Where to rebuild it.")],
-    model: Annotated[str | None, Option(metavar="file.py:Class", help="Needed for a model of your own.")] = None,
+    model: Model = None,
+    change: Changes = None,
+    trust_code: Annotated[bool, Option("--trust-code", help="Run the model's source that a bundle holds.")] = False,
 ) -> None:
     """Rebuild a run or sweep from its stored replies, with no model or key."""
-    display.show_results(api.replay(folder, out, model=model))
+    display.show_results(api.replay(folder, out, model=model, changes=functions_from(change), trust_code=trust_code))
 
 
 @app.command("calls")
@@ -119,7 +118,7 @@ def _interview(
     step: Annotated[int | None, Option(help="Ask after this step; by default, the last.")] = None,
     run: Annotated[int, Option(help="Which run of a sweep.")] = 0,
     without: Annotated[list[str] | None, Option(metavar="KIND", help="Hide a kind of memory, or all.")] = None,
-    model: Annotated[str | None, Option(metavar="file.py:Class", help="Needed for a model of your own.")] = None,
+    model: Model = None,
     llm: Annotated[list[str] | None, Option(metavar="SPEC", help="Each server that the run used.")] = None,
     llm_option: LLMOptions = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="The run's config, to name its servers.")] = None,

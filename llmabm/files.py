@@ -36,3 +36,9 @@ def held(folder: Path, doing: str, *, reentrant: bool = False) -> Iterator[None]
         raise InputError(f"Cannot use {folder} as a folder: {error.strerror}.") from None
     with lock:
         yield
+
+
+def relative_path(path: Path, start: Path) -> str:
+    """From ``start``, so that it says little of this machine; or whole, from another drive."""
+    path, start = path.resolve(), start.resolve()
+    return (path if path.drive != start.drive else Path(os.path.relpath(path, start))).as_posix()

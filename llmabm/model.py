@@ -5,10 +5,8 @@ import functools
 import inspect
 import itertools
 import numbers
-import random
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from types import CoroutineType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import mesa
@@ -22,11 +20,11 @@ from llmabm.llm.inputs import reading_name
 from llmabm.llm.protocol import Backend
 from llmabm.llm.session import Session
 from llmabm.llm.source import Call, Source
-from llmabm.parameters import Parameters
+from llmabm.parameters import Parameters, one_seed
 from llmabm.prompts import Prompts, read_toml
 from llmabm.recorded import RECORDED, LibraryTables
 from llmabm.results import Findings, Results
-from llmabm.thinking import AwaitCheck, Thought, drive, seldom_collected
+from llmabm.thinking import AwaitCheck, Thought, begin, drive, seldom_collected
 
 if TYPE_CHECKING:
     from llmabm.views import Viewer
@@ -55,6 +53,8 @@ class LLMModel(mesa.Model):
     """Names from ``llmabm.competence.SKILLS``. A report cautions where the LLM is known to lack one."""
     prompts_file: ClassVar[str | Path | Sequence[str | Path] | None] = None
     """A TOML file of prompt templates, or several, relative to the file of the class that names it."""
+    changeable: ClassVar[Sequence[str]] = ()
+    """The parameters that a fork may change, besides ``temperature`` and ``top_p``. See ``after_fork``."""
     behaviour_version: ClassVar[int] = 1
     """Raise it when the same parameters and replies would give another run. Older folders then do not replay."""
 
@@ -75,7 +75,7 @@ class LLMModel(mesa.Model):
         if rng is None and passed.get("seed") is None:  # Mesa 3.5's SolaraViz passes one on Reset, with any seed in it.
             rng = getattr(scenario, "rng", None)
         self.params: Any = porting.checked(self.Params, passed, own)
-        self.seed = _seed(self.params.seed, rng)
+        self.seed = one_seed(self.params.seed, rng)
         self.prompts = self.load_prompts(prompts)
         self.session = session or Session()
         self.network: nx.Graph[Any] | None = None
@@ -86,6 +86,7 @@ class LLMModel(mesa.Model):
         self._memory_ids, self._conversation_ids = itertools.count(1), itertools.count(1)
         self._at_node: dict[Hashable, Any] = {}
         self._deliveries: list[Callable[[], None]] = []
+        self._after_step: dict[int, list[Callable[[], None]]] = {}
         self._library_tables = LibraryTables(self)
         self._thinking = self._stepping = self._stopped = False
         self._failure: BaseException | None = None
@@ -150,7 +151,7 @@ class LLMModel(mesa.Model):
 
         def thoughts() -> Iterator[Thought]:
             self._await_check.check()
-            yield from (_begin(agent, method, args, kwargs) for agent in list(agents))
+            yield from (begin(agent, method, args, kwargs) for agent in list(agents))
 
         return self.think_together(thoughts())
 
@@ -276,6 +277,13 @@ class LLMModel(mesa.Model):
         """Let a model be freed once it is to get no more agents. Otherwise Mesa 3.3 keeps it for good."""
         getattr(mesa.Agent, "_ids", {}).pop(self, None)
 
+    def after_fork(self, changed: set[str]) -> None:
+        """Override it to bring up to date whatever was worked out from a setting that a fork has changed.
+
+        Args:
+            changed: Names of parameters, "llm" and "prompts.NAME". ``params`` and ``prompts`` have the new values.
+        """
+
     def summary(self) -> dict[str, Any]:
         """The numbers that describe this run in ``results.csv``. By default, the model reporters' last values."""
         collected = getattr(getattr(self, "datacollector", None), "model_vars", {})
@@ -368,6 +376,8 @@ class LLMModel(mesa.Model):
         try:
             with self._guarded():
                 self.current_step += 1
+                for change in self._after_step.get(self.current_step - 1, ()):
+                    change()
                 if inspect.iscoroutinefunction(self._own_step):
                     raise UsageError("A model's step() must be a plain `def`. Only agents' methods are `async`.")
                 self._own_step()
@@ -375,22 +385,3 @@ class LLMModel(mesa.Model):
             if not self._stepping:
                 raise
         self._stopped, self.running = not self.running, True
-
-
-def _begin(agent: mesa.Agent, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if not hasattr(agent, method):
-        raise unknown(f"{type(agent).__name__} method", method, [name for name in dir(agent) if name[0] != "_"])
-    thought = getattr(agent, method)(*args, **kwargs)
-    if not isinstance(thought, CoroutineType):
-        raise UsageError(f"think() runs async methods. Write `async def {method}`, or use `agents.do({method!r})`.")
-    return thought
-
-
-def _seed(seed: int | None, rng: int | np.random.Generator | None) -> int:
-    if isinstance(rng, np.random.Generator):
-        rng = int(rng.integers(2**31))
-    if rng is None:
-        return random.SystemRandom().getrandbits(31) if seed is None else seed
-    if not isinstance(rng, int | np.integer) or rng < 0 or seed not in (None, rng):
-        raise InputError(f"Give one seed, as a whole number from 0 up, not seed={seed} and rng={rng!r}.")
-    return int(rng)

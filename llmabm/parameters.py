@@ -1,6 +1,7 @@
 """Typed settings with defaults, and one-line errors for wrong ones."""
 
 import os
+import random
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -79,3 +80,13 @@ class Parameters(Settings):
     seed: int | None = Field(default=None, ge=0, description="seed of every random draw")
     temperature: float = Field(default=1.0, ge=0, description="noise; 0 takes the likeliest answer")
     top_p: float = Field(default=1.0, gt=0, le=1, description="keep the likeliest answers up to this mass")
+
+
+def one_seed(seed: int | None, rng: int | np.random.Generator | None) -> int:
+    if isinstance(rng, np.random.Generator):
+        rng = int(rng.integers(2**31))
+    if rng is None:
+        return random.SystemRandom().getrandbits(31) if seed is None else seed
+    if not isinstance(rng, int | np.integer) or rng < 0 or seed not in (None, rng):
+        raise InputError(f"Give one seed, as a whole number from 0 up, not seed={seed} and rng={rng!r}.")
+    return int(rng)

@@ -51,6 +51,7 @@ class Prompts:
 
     def __init__(self, templates: Mapping[str, str], overrides: Mapping[str, str] | None = None) -> None:
         self.templates = dict(templates)
+        self.rendered: set[str] = set()
         self._slots = {name: _slots(name, template) for name, template in templates.items()}
         for name, template in (overrides or {}).items():
             if name not in templates:
@@ -66,6 +67,7 @@ class Prompts:
         """The template named ``prompt``, with its slots filled."""
         if prompt not in self.templates:
             raise unknown("prompt", prompt, self.templates)
+        self.rendered.add(prompt)
         try:
             return self.templates[prompt].format_map(values)
         except KeyError:

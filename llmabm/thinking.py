@@ -13,7 +13,7 @@ from operator import attrgetter
 from types import CoroutineType, coroutine
 from typing import Any, TypeVar, cast
 
-from llmabm.errors import LLMABMError, MissingAnswer, UsageError
+from llmabm.errors import LLMABMError, MissingAnswer, UsageError, unknown
 from llmabm.llm.source import Call
 
 T = TypeVar("T")
@@ -174,3 +174,12 @@ def must_be_awaited(model: str) -> Callable[[Asking], Asking]:
         return cast(Asking, call)
 
     return decorate
+
+
+def begin(agent: object, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not hasattr(agent, method):
+        raise unknown(f"{type(agent).__name__} method", method, [name for name in dir(agent) if name[0] != "_"])
+    thought = getattr(agent, method)(*args, **kwargs)
+    if not isinstance(thought, CoroutineType):
+        raise UsageError(f"think() runs async methods. Write `async def {method}`, or use `agents.do({method!r})`.")
+    return thought

@@ -141,6 +141,8 @@ def in_folder(path: Path, trusted: Sequence[Study]) -> list[RunSetup]:
     common: dict[str, Any] = {"kind": "Recorded" if asked else "Rule-based", "flags": [str(path)], "folder": folder}
     llm, runs, note = str(folder.manifest.get("llm")), [], ""
     try:
+        if folder.manifest.keys() & {"forks", "rewording"}:
+            raise InputError("The app shows this folder's report, but cannot step through a fork or a reworded run.")
         plan = plan_of(folder, own, advice="start the app with")
     except InputError as error:
         note = str(error)

@@ -22,6 +22,7 @@ from llmabm.llm.store import CallStore
 
 FORMAT = 1
 MANIFEST, CALLS, SUMMARY, REPORT = "manifest.json", "calls.sqlite", "summary.json", "report.html"
+PROBES = "probes.json"
 TABLE_NAME = "[a-z0-9_]{1,60}"
 _MANIFEST_FIELDS = {
     **dict.fromkeys(["study", "parameters", "vary", "prompts", "versions", "text_columns"], dict),

@@ -58,6 +58,11 @@ class TableWriter:
         self.columns: list[str] = []
         self.text_columns: set[str] = set()
 
+    def go_on(self, text_columns: Iterable[str]) -> None:
+        """Add to the file that is there."""
+        with self.path.open(encoding="utf-8", newline="") as file:
+            self.columns, self.text_columns = list(map(_restore, next(csv.reader(file)))), set(text_columns)
+
     def write(self, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """A column that is new is added, and is blank in the earlier rows."""
         if len(set(columns)) < len(columns):

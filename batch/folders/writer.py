@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from llmabm.batch.folders.folder import remove_tables
+from llmabm.batch.folders.folder import RunFolder, remove_tables
 from llmabm.batch.folders.rows import Rows
 from llmabm.batch.folders.tables import TableWriter, plain
 
@@ -24,6 +24,13 @@ class FolderWriter:
     @property
     def text_columns(self) -> dict[str, list[str]]:
         return {name: sorted(table.text_columns) for name, table in self._tables.items() if table.text_columns}
+
+    def add_to(self, folder: RunFolder) -> None:
+        """Go on after the rows of a finished sweep."""
+        self.begun, self.own_tables = True, dict(folder.own_tables)
+        self.results = [{} for _ in range(len(folder.results))]
+        for name, table in self._tables.items():
+            table.go_on(folder.manifest["text_columns"].get(name, []))
 
     def write(self, lots: Iterable[Rows]) -> None:
         if not self.begun:

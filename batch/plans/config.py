@@ -21,7 +21,7 @@ class Config:
     runs: int | None = None
 
     def update(self, settings: Mapping[str, Any], vary: Mapping[str, Any]) -> None:
-        settings, vary = _flat(settings), _flat(vary)
+        settings, vary = flat(settings), flat(vary)
         if both := settings.keys() & vary.keys():
             raise InputError(f"{min(both)} is both set and varied. Do one or the other.")
         for name, values in vary.items():
@@ -48,7 +48,7 @@ class Config:
         self.read(presets[name])
 
 
-def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
+def flat(settings: Mapping[str, Any]) -> dict[str, Any]:
     flat = dict(settings)
     prompts = flat.pop("prompts", {})
     if not isinstance(prompts, Mapping):

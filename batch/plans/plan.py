@@ -1,26 +1,46 @@
 """A checked description of every run that a folder is to hold. Making one loads no LLM."""
 
+import functools
 import hashlib
 import itertools
 import json
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from llmabm import InputError, LLMModel
-from llmabm.batch.plans.config import Config
+from llmabm.batch.plans.config import Config, flat
+from llmabm.batch.plans.forks import PARENT, PROMPT, Change, Fork
 from llmabm.batch.plans.studies import Study
 from llmabm.llm import Backend, Session
+from llmabm.llm.rewording import Rewording
 from llmabm.llm.roster import Roster
 
 MOST_RUNS = 1_000_000
-_PROMPT = "prompts."
+CONDITION, CONTROL = "condition", "control"
+
+Cell = dict[str, Any]
+"""The settings in which one combination differs from the others."""
+Conditions = dict[str, dict[str, Any]]
+
+
+class Extent(NamedTuple):
+    """The values and seeds that a sweep has, or had before it was extended."""
+
+    vary: dict[str, list[Any]]
+    seeds: list[int]
+
+    def combinations(self) -> Iterator[Cell]:
+        return (dict(zip(self.vary, values, strict=True)) for values in itertools.product(*self.vary.values()))
 
 
 @dataclass(frozen=True)
 class Plan:
-    """All values are as JSON holds them, so that a run and its replay start from the very same ones."""
+    """All values are as JSON holds them, so that a run and its replay start from the very same ones.
+
+    Named ``conditions`` are the values of a varied setting "condition". Each gives every setting that any of them sets.
+    """
 
     study: Study
     is_sweep: bool
@@ -29,38 +49,73 @@ class Plan:
     seeds: list[int]
     seed: int
     roster: Roster
+    conditions: Conditions = field(default_factory=dict)
+    earlier: list[Extent] = field(default_factory=list)
+    forks: list[Fork] = field(default_factory=list)
+    rewording: Rewording | None = None
 
     @property
     def backends(self) -> dict[str, Backend]:
         return {str(backend): backend for backend in [*self.roster.named.values(), *self.roster.main]}
 
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.vary, self.seeds)
+
+    @property
+    def values(self) -> dict[str, list[Any]]:
+        """Those of each column of results that is a setting."""
+        names = next(iter(self.conditions.values()), {})
+        each = {name: {json.dumps(own[name]): own[name] for own in self.conditions.values()} for name in names}
+        return self.vary | {name: list(values.values()) for name, values in each.items()}
+
     def __len__(self) -> int:
         return math.prod(map(len, self.vary.values())) * len(self.seeds)
 
-    def __iter__(self) -> Iterator[tuple[dict[str, Any], int]]:
-        """Each run's varied values and seed. Every combination of values gets the same seeds."""
-        return ((cell, seed) for cell in _cells(self.vary) for seed in self.seeds)
+    def __iter__(self) -> Iterator[tuple[Cell, int]]:
+        """Each run's settings and seed. Every combination gets the same seeds, and an extension's runs come last."""
+        done: dict[str, set[int]] = {}
+        for extent in *self.earlier, self.extent:
+            for values in extent.combinations():
+                cell, had = _with_condition(values, self.conditions), done.get(key := json.dumps(values), set())
+                yield from ((cell, seed) for seed in extent.seeds if seed not in had)
+                done[key] = set(extent.seeds) if self.earlier else had
 
-    def separated(self, cell: dict[str, Any]) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+    def separated(self, cell: Cell) -> tuple[Any, dict[str, Any], dict[str, Any]]:
         """The LLM's name, the prompts and the parameters of one run."""
-        return _separate(self.settings | cell)
+        return _separate(self.settings | cell, self.conditions)
 
-    def build(self, cell: dict[str, Any], seed: int, session: Session) -> LLMModel:
+    def in_full(self, values: Cell, changes: Cell | None = None) -> dict[str, Any]:
+        """Every setting of one combination of the varied values."""
+        settings = self.settings | _with_condition(values, self.conditions) | (changes or {})
+        return _in_full(self.study, settings, self.conditions)
+
+    def build(self, cell: Cell, seed: int, session: Session) -> LLMModel:
         llm, prompts, params = self.separated(cell)
-        backend, session.roster = self.backends[llm], self.roster
+        backend, session.roster, session.rewording = self.backends[llm], self.roster, self.rewording
         model = self.study.model(llm=backend, prompts=prompts, session=session, seed=seed, **params)
         if getattr(model, "session", None) is not session:
             raise InputError(f"{type(model).__name__}.__init__ must call super().__init__(**kwargs).")
         for name in "temperature", "top_p":
             if params.get(name, used := getattr(model.params, name)) != used:
-                raise InputError(
-                    f"{type(model).__name__}.__init__ must pass {name} on to super().__init__, or rename it."
-                )
+                problem = f"must pass {name} on to super().__init__, or rename it"
+                raise InputError(f"{type(model).__name__}.__init__ {problem}.")
+        for fork in self.forks:
+            model._after_step.setdefault(fork.step, []).append(functools.partial(fork.apply, model))
+        if self.forks:
+            session.load(PARENT, self.forks[-1].parent, str)
         return model
 
     def record(self) -> dict[str, Any]:
         """The part of the manifest that says what was run."""
-        llm, prompts, params = _separate(self.settings)
+        llm, prompts, params = _separate(self.settings, {})
+        optional = {
+            "llms": self.roster.renamed(),
+            "conditions": self.conditions,
+            "extended_from": [extent._asdict() for extent in self.earlier],
+            "forks": [fork.record() for fork in self.forks],
+            "rewording": self.rewording and self.rewording.name,
+        }
         return {
             "study": self.study.record(),
             "kind": "sweep" if self.is_sweep else "run",
@@ -70,7 +125,7 @@ class Plan:
             "seeds": self.seeds,
             "llm": llm,
             "prompts": prompts,
-        } | ({"llms": renamed} if (renamed := self.roster.renamed()) else {})
+        } | {name: value for name, value in optional.items() if value}
 
     def digest(self) -> str:
         record = self.record() | {"study": self.study.name}
@@ -80,6 +135,10 @@ class Plan:
 
 def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
     settings, vary = dict(config.settings), dict(config.vary)
+    own = study.model.Params.model_fields
+    table, named = (None if name in own else settings.pop(name, None) for name in ("llms", "conditions"))
+    if conditions := _conditions(named, vary, own):
+        vary = {CONDITION: list(conditions)} | vary
     runs = 1 if config.runs is None else config.runs
     if not is_sweep and (vary or runs != 1):
         raise InputError("These settings describe several runs. Use `llmabm sweep`.")
@@ -91,15 +150,16 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
         raise InputError(f"This sweep has {total:,} runs, and a folder holds at most {MOST_RUNS:,}.")
 
     llms = vary.get("llm") or [settings.get("llm") or study.model.default_llm]
-    table = None if "llms" in study.model.Params.model_fields else settings.pop("llms", None)
-    given = {name: value for name, value in (settings | vary).items() if name != "llm"}
-    roster = Roster.of(llms, given, config.llm_options, table)
+    with_own_llm = [each for each in conditions.values() if "llm" in each]
+    given = {name: value for name, value in (settings | vary).items() if name != "llm"} | {CONDITION: conditions}
+    roster = Roster.of([*llms, *(each["llm"] for each in with_own_llm)], given, config.llm_options, table)
+    for each, backend in zip(with_own_llm, roster.main[len(llms) :], strict=True):
+        each["llm"] = str(backend)
     if "llm" in vary:
         vary["llm"] = [str(backend) for backend in roster.main]
     settings["llm"] = str(roster.main[0])
     settings["seed"] = settings.get("seed") or 0
-    settings, vary = _checked(study, settings, vary)
-    roster.check_temperature(max(vary.get("temperature") or [settings.get("temperature", 0)]))
+    settings, vary, conditions = _checked(study, settings, vary, conditions)
 
     seed = settings.pop("seed", None)
     if seed is not None:
@@ -108,17 +168,41 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
         seed = seeds[0]
     else:
         raise InputError("Give a list of whole numbers as seeds, or a number of runs, but not both.")
-    return Plan(study, is_sweep, settings, vary, seeds, seed, roster)
+    plan = Plan(study, is_sweep, settings, vary, seeds, seed, roster, conditions)
+    if not with_own_llm:
+        roster.check_temperature(max(plan.values.get("temperature") or [settings.get("temperature", 0)]))
+    return plan
 
 
-def recorded_plan(study: Study, record: dict[str, Any], backend: Any) -> Plan:
-    """The plan in a manifest. ``backend`` makes a back end from a name. Newer parameters take their defaults."""
-    prompts = {_PROMPT + name: text for name, text in record["prompts"].items()}
-    settings, vary = _checked(study, {"llm": record["llm"]} | record["parameters"] | prompts, record["vary"])
+def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: Sequence[Change] = ()) -> Plan:
+    """The plan in a manifest. ``backend`` makes a back end from a name. Newer parameters take their defaults.
+
+    ``changes`` are the functions of those forks that had one, in order.
+    """
+    prompts = {PROMPT + name: text for name, text in record["prompts"].items()}
+    settings = {"llm": record["llm"]} | record["parameters"] | prompts
+    settings, vary, conditions = _checked(study, settings, record["vary"], record.get("conditions", {}))
     del settings["seed"]
     named = {text: backend(name) for text, name in record.get("llms", {}).items()}
-    roster = Roster(list(map(backend, vary.get("llm") or [record["llm"]])), named)
-    return Plan(study, record["kind"] == "sweep", settings, vary, record["seeds"], record["seed"], roster)
+    llms = vary.get("llm") or [each["llm"] for each in conditions.values() if "llm" in each] or [record["llm"]]
+    functions = iter(changes)
+    forks = [
+        Fork(each["step"], each["settings"], each["parent"], each["change"] and next(functions, None), each["change"])
+        for each in record.get("forks", [])
+    ]
+    return Plan(
+        study,
+        record["kind"] == "sweep",
+        settings,
+        vary,
+        record["seeds"],
+        record["seed"],
+        Roster(list(map(backend, dict.fromkeys(llms))), named),
+        conditions,
+        [Extent(**each) for each in record.get("extended_from", [])],
+        forks,
+        Rewording(record["rewording"]) if record.get("rewording") else None,
+    )
 
 
 def replicate_seeds(seed: int, runs: int) -> list[int]:
@@ -131,34 +215,65 @@ def replicate_seeds(seed: int, runs: int) -> list[int]:
     return list(seeds)
 
 
+def _conditions(table: Any, vary: Mapping[str, Any], parameters: Mapping[str, Any]) -> Conditions:
+    """Each one's own settings. The control comes first."""
+    if table is None:
+        return {}
+    if not (
+        isinstance(table, Mapping) and len(table) > 1 and all(isinstance(each, Mapping) for each in table.values())
+    ):
+        raise InputError(
+            "Give two or more conditions, each a table of settings under a line such as [conditions.control]."
+        )
+    if CONDITION in parameters:
+        raise InputError("This model has a parameter named condition, so it cannot have named conditions. Vary that.")
+    if len({str(name).strip().casefold() for name in table} - {""}) < len(table):
+        raise InputError("The names of conditions must differ by more than their case.")
+    names = sorted(table, key=lambda name: str(name).casefold() != CONTROL)
+    conditions = {str(name): flat(table[name]) for name in names}
+    for name, own in conditions.items():
+        if clash := own.keys() & {*vary, "seed", "runs"}:
+            raise InputError(f"The condition {name} cannot set {min(clash)}, which all conditions go through alike.")
+    return conditions
+
+
 def _checked(
-    study: Study, settings: dict[str, Any], vary: dict[str, list[Any]]
-) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-    """Validate every combination, and return the shared and the varied values, complete and normalised."""
-    defaults = study.model.load_prompts().templates
+    study: Study, settings: dict[str, Any], vary: dict[str, list[Any]], conditions: Conditions
+) -> tuple[dict[str, Any], dict[str, list[Any]], Conditions]:
+    """Validate every combination. Returns the shared values, the varied ones and the conditions, complete and normalised."""
+    set_apart = list(dict.fromkeys(name for own in conditions.values() for name in own))
     seen: dict[str, dict[str, Any]] = {name: {} for name in vary}
     shared: dict[str, Any] = {}
-    for cell in _cells(vary):
-        llm, prompts, params = _separate(settings | cell)
-        templates = study.model.load_prompts(prompts).templates if prompts else defaults
-        full = study.model.Params.checked(params).model_dump(mode="json")
-        full |= {"llm": llm} | {_PROMPT + name: text for name, text in templates.items()}
+    complete: Conditions = {}
+    for values in Extent(vary, []).combinations():
+        full = _in_full(study, settings | _with_condition(values, conditions), conditions)
+        if conditions:
+            complete.setdefault(values[CONDITION], {name: full[name] for name in set_apart})
         for name in vary:
-            seen[name][json.dumps(full[name])] = full[name]
+            seen[name][json.dumps(value := full.get(name, values[name]))] = value
         # A value that the model derives from a varied one is not shared: each run derives its own again.
         shared = {name: value for name, value in (shared or full).items() if name not in vary and full[name] == value}
     if repeated := [name for name in vary if len(seen[name]) < len(vary[name])]:
         raise InputError(f"A value of {repeated[0]} is listed twice. For replicates, set the number of runs.")
     shared |= {name: value for name, value in settings.items() if name not in shared and name not in vary}
-    return shared, {name: list(values.values()) for name, values in seen.items()}
+    shared = {name: value for name, value in shared.items() if name not in set_apart}
+    return shared, {name: list(values.values()) for name, values in seen.items()}, complete
 
 
-def _cells(vary: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
-    return (dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values()))
+def _in_full(study: Study, settings: dict[str, Any], conditions: Conditions) -> dict[str, Any]:
+    llm, prompts, params = _separate(settings, conditions)
+    templates = study.model.load_prompts(prompts).templates
+    full: dict[str, Any] = study.model.Params.checked(params).model_dump(mode="json")
+    return full | {"llm": llm} | {PROMPT + name: text for name, text in templates.items()}
 
 
-def _separate(settings: dict[str, Any]) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+def _with_condition(values: Cell, conditions: Conditions) -> Cell:
+    return values | conditions[values[CONDITION]] if conditions else values
+
+
+def _separate(settings: dict[str, Any], conditions: Conditions) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     """The LLM's name, the prompts and the parameters."""
-    prompts = {name.removeprefix(_PROMPT): text for name, text in settings.items() if name.startswith(_PROMPT)}
-    params = {name: value for name, value in settings.items() if name != "llm" and not name.startswith(_PROMPT)}
+    prompts = {name.removeprefix(PROMPT): text for name, text in settings.items() if name.startswith(PROMPT)}
+    others = {"llm", CONDITION} if conditions else {"llm"}
+    params = {name: value for name, value in settings.items() if name not in others and not name.startswith(PROMPT)}
     return settings.get("llm"), prompts, params

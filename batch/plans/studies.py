@@ -14,6 +14,7 @@ from llmabm.batch.plans.user_code import UserCode, user_code
 from llmabm.competence import SKILLS
 from llmabm.errors import unknown
 from llmabm.models import STUDIES
+from llmabm.prompts import Prompts
 from llmabm.user_files import from_file
 
 NO_FILE = "notebook"
@@ -37,6 +38,12 @@ class Study:
     def presets(self) -> dict[str, Path]:
         """The config files in a ``presets`` folder beside the model's file."""
         return {path.stem: path for path in sorted(self.file.parent.glob("presets/*.toml"))} if self.file else {}
+
+    def with_prompts(self, templates: dict[str, str]) -> "Study":
+        """The same study, for where its file of prompts is not to be had."""
+        load: Any = classmethod(lambda _, overrides=None: Prompts(templates, overrides))
+        members = {"load_prompts": load, "__module__": self.model.__module__, "__doc__": self.model.__doc__}
+        return Study(self.name, type(self.model.__name__, (self.model,), members), self.file)
 
     def code(self) -> UserCode | None:
         return user_code(self.file, self.model.__module__) if self.file and not self.built_in else None

@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+from llmabm.batch.plans.forks import what_changed
 from llmabm.competence import SKILLS, known
 from llmabm.llm.protocol import LOW_MASS
 from llmabm.llm.records import mixed_upstreams
@@ -29,6 +30,12 @@ def methods_paragraph(manifest: dict[str, Any], about_model: str, defaults: dict
             for name, values in manifest["vary"].items()
         )
         sentences.append(f"We varied {'; and '.join(varied)}.")
+    if conditions := manifest.get("conditions"):
+        each = "; ".join(f"{name}, with {describe(own, longest=400)}" for name, own in conditions.items())
+        sentences.append(f"The conditions, of which the first was the control, were {each}.")
+    sentences += map(what_changed, manifest.get("forks", []))
+    if manifest.get("rewording"):
+        sentences.append(f"Prompts were sent with this change: {manifest['rewording']}.")
     if (runs := len(manifest["seeds"])) > 1:
         sentences.append(
             f"Each setting was run {runs} times, on one list of seeds that begins with {manifest['seed']}."

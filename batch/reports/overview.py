@@ -15,7 +15,7 @@ MOST_REPORTERS, MOST_FIGURES = 8, 64
 
 def overview(results: Results) -> Findings:
     cells = list(results.split(results.varied))
-    measures = _numeric(results.runs, {"run", "seed", *results.varied})
+    measures = numeric(results.runs, {"run", "seed", *results.varied})
     gaps = {name: int(results.runs[name].isna().sum()) for name in measures}
     statements = [
         f"{name} has no value in {count} of {len(results.runs)} runs. Its means are over the others."
@@ -34,7 +34,7 @@ def overview(results: Results) -> Findings:
                 row[f"{name} runs"] = numbers.count()
         rows.append(row)
 
-    reporters = _numeric(results.model, {"run", "step"})
+    reporters = numeric(results.model, {"run", "step"})
     if left_out := reporters[MOST_REPORTERS:]:
         statements.append(f"These reporters are in model.csv, and have no figure: {', '.join(left_out)}.")
     reporters = reporters[:MOST_REPORTERS]
@@ -69,6 +69,6 @@ def _by_step(name: str, cells: list[tuple[dict[str, Any], Results]], results: Re
     return plots
 
 
-def _numeric(table: pd.DataFrame, but: set[str]) -> list[str]:
+def numeric(table: pd.DataFrame, but: set[str]) -> list[str]:
     kinds = {"integer", "floating", "mixed-integer-float", "boolean", "empty"}
     return [name for name in table.columns if name not in but and pd.api.types.infer_dtype(table[name]) in kinds]

@@ -1,10 +1,11 @@
 """A finished folder's figures, ``report.html`` and ``summary.json``."""
 
 import base64
+import dataclasses
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,16 @@ import matplotlib
 import pandas as pd
 
 from llmabm import Findings, InputError, Plot, Results
-from llmabm.batch.folders.folder import REPORT, SUMMARY, RunFolder, write_json
+from llmabm.batch.folders.folder import PROBES, REPORT, SUMMARY, RunFolder, read_json, write_json
 from llmabm.batch.folders.tables import cell_text, plain
+from llmabm.batch.plans.forks import PARENT
 from llmabm.batch.plans.plan import Plan
+from llmabm.batch.reports.effects import effect_row, level_label, sweep_effects
 from llmabm.batch.reports.figures import STYLE, as_svg
+from llmabm.batch.reports.forks import fork_findings
 from llmabm.batch.reports.methods import cautions, methods_paragraph
 from llmabm.batch.reports.overview import overview
+from llmabm.effects import Effect, forest_plot
 from llmabm.files import write_whole
 from llmabm.llm import records
 from llmabm.llm.inputs import reading_name
@@ -38,9 +43,9 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
         tables = pd.DataFrame(rows), folder.model.assign(run=0), folder.agents.assign(run=0)
     own = {name: folder.table(name) for name in folder.own_tables}
     own = {name: table if plan.is_sweep else table.assign(run=0) for name, table in own.items()}
-    results = Results(plan.settings, tuple(plan.vary), *tables, inputs, plan.vary, own)
+    results = Results(plan.settings, tuple(plan.values), *tables, inputs, plan.values, own)
     with matplotlib.rc_context(STYLE):
-        findings = plan.study.model.analyse(results) or overview(results)
+        findings = _findings(plan, _as_if_fresh(results, plan) if plan.earlier else results)
 
     manifest = folder.manifest
     defaults = {name: plain(field.default) for name, field in plan.study.model.Params.model_fields.items()}
@@ -53,24 +58,81 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
         "statements": [*findings.statements, *_networks_read(inputs)],
         "table": [] if findings.table is None else plain(findings.table.to_dict("records")),
         "values": findings.values,
-        "cautions": cautions(manifest),
+        "cautions": cautions(manifest) + _ignored_changes(plan),
         "methods": methods_paragraph(manifest, findings.methods, defaults),
     }
+    if (folder.path / PROBES).exists():
+        summary["probes"] = read_json(folder.path / PROBES)["answers"]
     _write_page(folder.path, summary, findings, plan.study.description, manifest, examples)
 
 
-def write_findings(directory: Path, title: str, description: str, find: Callable[[], Findings]) -> Findings:
-    """A report with no run behind it. It replaces nothing but an earlier one of its kind."""
+def _findings(plan: Plan, results: Results) -> Findings:
+    if plan.forks:
+        return fork_findings(results, results.inputs[PARENT, plan.forks[-1].parent], plan.forks[-1], plan.vary)
+    own = plan.study.model.analyse(results) or overview(results)
+    effects = sweep_effects(results.runs, plan.vary, results.varied)
+    return dataclasses.replace(
+        own,
+        statements=[*own.statements, *effects.statements],
+        plots=[*own.plots, *effects.plots],
+        values=effects.values | own.values,
+        more_tables=own.more_tables | {f"{title}, paired by seed": each for title, each in effects.more_tables.items()},
+    )
+
+
+def _as_if_fresh(results: Results, plan: Plan) -> Results:
+    """An analysis gets an extended sweep's rows in the order of one that was run in one go."""
+    fresh = {json.dumps(run): place for place, run in enumerate(dataclasses.replace(plan, earlier=[]))}
+    places = {number: fresh[json.dumps(run)] for number, run in enumerate(plan)}
+
+    def in_order(table: pd.DataFrame) -> pd.DataFrame:
+        return table.sort_values("run", key=lambda runs: runs.map(places), kind="stable", ignore_index=True)
+
+    runs, model, agents = map(in_order, (results.runs, results.model, results.agents))
+    own = {name: in_order(table) for name, table in results.tables.items()}
+    return dataclasses.replace(results, runs=runs, model=model, agents=agents, tables=own)
+
+
+def _ignored_changes(plan: Plan) -> list[str]:
+    return [
+        f"The fork changed the prompt {name}, but the model did not fill it in again, so that changed nothing."
+        for fork in plan.forks
+        for name in fork.unused_prompts()
+    ]
+
+
+def write_findings(
+    directory: Path,
+    title: str,
+    description: str,
+    find: Callable[[], Findings],
+    beside: Iterable[str] = (),
+    cautions: Sequence[str] = (),
+) -> Findings:
+    """A report with no run behind it. It replaces nothing but an earlier one of its kind, and may lie ``beside`` files."""
     names = {path.name for path in directory.glob("[!.]*")}
-    if directory.is_file() or not names <= {REPORT, SUMMARY, "figures"}:
+    if directory.is_file() or not names <= {REPORT, SUMMARY, "figures", *beside}:
         raise InputError(f"{directory} holds other files. Choose another --out.")
     with matplotlib.rc_context(STYLE):
         findings = find()
     directory.mkdir(parents=True, exist_ok=True)
     table = [] if findings.table is None else plain(findings.table.to_dict("records"))
     summary = {"study": title, "statements": findings.statements, "table": table, "values": findings.values}
-    _write_page(directory, summary | {"cautions": [], "methods": findings.methods}, findings, description)
+    _write_page(directory, summary | {"cautions": list(cautions), "methods": findings.methods}, findings, description)
     return findings
+
+
+def write_effects(out: Path, outcome: str, effects: Sequence[Effect], is_paired: bool) -> None:
+    labelled = {level_label(each.level): each for each in effects}
+    interval = "the paired t" if is_paired else "Welch's"
+    method = f"Each effect is a mean less the control's, with {interval} interval of 95%."
+    table = pd.DataFrame([{"level": label, **effect_row(each)} for label, each in labelled.items()], dtype=object)
+    write_findings(
+        out,
+        "Effects",
+        f"On {outcome}.",
+        lambda: Findings([], table, [Plot("effects", forest_plot({outcome: labelled}), method)], {}, method),
+    )
 
 
 def _networks_read(inputs: dict[tuple[str, str], Any]) -> list[str]:

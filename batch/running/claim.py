@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from llmabm import InputError
 from llmabm.batch.folders.folder import CALLS, MANIFEST, RunFolder, remove_tables
+from llmabm.batch.plans import extension
 from llmabm.batch.plans.config import Config
 from llmabm.batch.plans.plan import Plan, make_plan, recorded_plan
 from llmabm.batch.plans.studies import NO_FILE, Study
@@ -54,7 +54,7 @@ def default_folder(plan: Plan) -> Path:
 
 @contextlib.contextmanager
 def claim(out: Path, plan: Plan, replay_of: str | None) -> Iterator[RunFolder | None]:
-    """Hold ``out`` against other processes. Yields what is already there, if it is worth resuming."""
+    """Hold ``out`` against other processes. Yields what is already there, if it is worth resuming or extending."""
     if not (out / MANIFEST).exists() and any(out.glob("[!.]*")):
         raise InputError(f"{out} holds other files and is not a run folder. Choose another --out.")
     with held(out, "running"):
@@ -65,6 +65,12 @@ def claim(out: Path, plan: Plan, replay_of: str | None) -> Iterator[RunFolder | 
             discard(out)
             earlier = None
         yield earlier
+
+
+def plan_held(folder: RunFolder, plan: Plan) -> Plan:
+    """The folder's own plan, as far as ``plan`` must keep to it."""
+    had = recorded_plan(plan.study, folder.manifest, str)
+    return extension.to_build_on(had, plan, folder.manifest["status"] == "finished")
 
 
 def holds_nothing(folder: RunFolder) -> bool:
@@ -86,7 +92,7 @@ def discard(out: Path) -> None:
 
 
 def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | None:
-    manifest, wanted = earlier.manifest, plan.record()
+    manifest = earlier.manifest
     study = manifest["study"]
     if plan.study.name not in (study.get("name"), f"{NO_FILE}{study.get('name')}"):  # Such a name once began with ":".
         return f"its study is {study.get('name')}"
@@ -100,12 +106,9 @@ def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | 
         if not replay_of and Path(path).expanduser().is_file() and file_hash(path) != digest:
             return f"{path} has changed since it was read"
     try:
-        had = recorded_plan(plan.study, manifest, str).record()
+        return extension.difference(plan_held(earlier, plan), plan)
     except InputError as error:
         return f"its settings no longer fit the model ({error})"
-    before, after = _flat(had), _flat(wanted)
-    changed = [name for name in before | after if before.get(name) != after.get(name)]
-    return f"its {changed[0]} is {before.get(changed[0])!r}, not {after.get(changed[0])!r}" if changed else None
 
 
 def _has_other_code(earlier: RunFolder, plan: Plan) -> bool:
@@ -114,16 +117,3 @@ def _has_other_code(earlier: RunFolder, plan: Plan) -> bool:
     return earlier.manifest["status"] == "finished" and any(
         had.get(key) not in (None, has[key]) for key in has.keys() - {"name"}
     )
-
-
-def _flat(record: dict[str, Any]) -> dict[str, Any]:
-    return {
-        **{name: record[name] for name in ("kind", "llm", "seed")},
-        **{f"LLM {text}": name for text, name in record.get("llms", {}).items()},
-        "number of runs": len(record["seeds"]),
-        "list of varied settings": list(record["vary"]),
-        **record["parameters"],
-        **record["vary"],
-        **{f"prompt {name}": text for name, text in record["prompts"].items()},
-        "list of seeds": record["seeds"],
-    }

@@ -1,5 +1,6 @@
 """What a sweep does about runs that fail, in one process or on workers: it goes on, unless that is hopeless."""
 
+import itertools
 import json
 from collections import Counter
 from typing import Any
@@ -19,7 +20,13 @@ class FailedRuns:
     def __init__(self, plan: Plan) -> None:
         self.stop: LLMABMError | None = None
         """Why no more runs should begin."""
-        self._runs, self._runs_a_cell, self._shared = len(plan), len(plan.seeds), json.dumps(plan.settings)
+        self._runs, self._shared = len(plan), json.dumps(plan.settings)
+        numbers: dict[str, int] = {}
+        self._cell_of = [
+            number
+            for cell, runs in itertools.groupby(cell for cell, _ in plan)
+            for number in [numbers.setdefault(json.dumps(cell), len(numbers))] * len(list(runs))
+        ]
         self._failed: dict[int, tuple[dict[str, Any], RunError]] = {}
         self._in_a_row: Counter[int] = Counter()
         self._failing_cells: set[int] = set()
@@ -27,7 +34,7 @@ class FailedRuns:
 
     def add(self, output: RunOutput, settings: dict[str, Any]) -> None:
         """Every run is reported here, failed or not."""
-        run, error, cell = output.run, output.error, output.run // self._runs_a_cell
+        run, error, cell = output.run, output.error, self._cell_of[output.run]
         self._has_answered = self._has_answered or any(outcome in USABLE for *_, outcome, _ in output.log)
         if error is None:
             del self._in_a_row[cell]
@@ -45,7 +52,7 @@ class FailedRuns:
                 self.stop = self._error(f"{CELLS_BEFORE_STOPPING} settings in a row failed, so no more were begun", run)
 
     def skips(self, run: int) -> bool:
-        hopeless = self._in_a_row[run // self._runs_a_cell] >= RUNS_BEFORE_SKIPPING
+        hopeless = self._in_a_row[self._cell_of[run]] >= RUNS_BEFORE_SKIPPING
         self._skipped += hopeless
         return hopeless
 

@@ -1,5 +1,7 @@
 """A plan's runs in this process."""
 
+import itertools
+
 from llmabm import LLMABMError, LLMModel
 from llmabm.batch.folders.rows import RowReader
 from llmabm.batch.running.attempt import Attempt
@@ -29,7 +31,7 @@ def _sweep(attempt: Attempt) -> None:
         if not model.finished:
             attempt.show_progress(attempt.session.run + _share_done(model))
 
-    for run, (cell, seed) in enumerate(attempt.plan):
+    for run, (cell, seed) in itertools.islice(enumerate(attempt.plan), len(attempt.writer.results), None):
         if failed.stop:
             break
         if not failed.skips(run):

@@ -58,6 +58,7 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
         self.persona = persona
         self.temperature = model.params.temperature if temperature is None else temperature
         self.top_p = model.params.top_p if top_p is None else top_p
+        self._from_the_model = [name for name, own in [("temperature", temperature), ("top_p", top_p)] if own is None]
         self.node: Hashable | None = None
         self._source = None if llm is None else model.session.source(llm)
         self._inbox: list[tuple[LLMAgent, str]] = []

@@ -5,15 +5,18 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from llmabm.errors import InputError, NotRecorded
 from llmabm.llm.fallbacks import EarlierStore, SharedCache
-from llmabm.llm.local.backend import LocalLLM
 from llmabm.llm.on_miss import Ask, Send
 from llmabm.llm.protocol import Backend, prompt_text
+from llmabm.llm.roster import Roster
+from llmabm.llm.server.backend import ServerLLM
+from llmabm.llm.server.options import ServerOptions
 from llmabm.llm.session import Session
 from llmabm.llm.source import Call, Source
-from llmabm.llm.spec import options_class
+from llmabm.llm.spec import from_spec, options_class
 from llmabm.llm.store import CallStore, InputRecord
 
 
@@ -75,29 +78,57 @@ class Refuse(Ask):
 
 
 class AskAsRecorded(Refuse):
-    """A local model is found by its name. A server must be in ``llms``: a folder cannot say where a key goes."""
+    """What the record lacks is put to the model that made it: one of ``llms``, or else as ``revived`` finds it."""
 
-    def __init__(self, earlier: EarlierStore, llms: Iterable[Backend]) -> None:
+    def __init__(
+        self, earlier: EarlierStore, llms: Iterable[Backend], options: Mapping[str, Any] | None = None
+    ) -> None:
         super().__init__(earlier)
-        self._llms = {str(llm): llm for llm in llms}
+        self._llms, self._options = {str(llm): llm for llm in llms}, options
 
     def stand_in(self, backend: Backend) -> Backend:
         return super().stand_in(backend) if str(backend) in self.earlier.store.backends() else backend
 
     def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
         if isinstance(source.backend, Recorded):
-            identity = source.backend.identity()
-            real = (self._llms.get(source.name) or _local(source.name))._as_recorded(identity)
-            if identity and json.loads(json.dumps(real.identity())) != identity:
-                raise InputError(f"{source.name} is not the model that the run was made with, which was {identity}.")
-            source.backend = real
+            source.backend = self.real(source.name)
         send(missing)
 
+    def found(self, name: str) -> Backend:
+        return self._llms.get(name) or revived(name, Recorded(name, self.earlier.store).identity(), self._options)
 
-def _local(name: str) -> Backend:
-    if not (match := re.fullmatch(r"hf:(.+?)(?: \((\w+=.*)\))?", name)):
-        raise InputError(
-            f"A new question needs {name}. A folder's server is not contacted unless you name it as --llm."
-        )
-    options = dict(re.findall(r"(\w+)=([^,]+)", match[2] or ""))
-    return LocalLLM(match[1], **options)
+    def real(self, name: str) -> Backend:
+        identity = Recorded(name, self.earlier.store).identity()
+        real = self.found(name)._as_recorded(identity)
+        if identity and json.loads(json.dumps(real.identity())) != identity:
+            raise InputError(f"{name} is not the model that the run was made with, which was {identity}.")
+        return real
+
+
+def spec_and_options(name: str, identity: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """What a back end was made from, as far as its name and identity say.
+
+    >>> spec_and_options("hf:org/model (dtype=int8, mode=sampled)", {})
+    ('hf:org/model', {'dtype': 'int8', 'mode': 'sampled'})
+    """
+    spec, label = match.groups() if (match := re.fullmatch(r"(.+?) \((\w+=.*)\)", name)) else (name, "")
+    if options_class(spec) is not ServerOptions:
+        return spec, dict(re.findall(r"(\w+)=([^,]+)", label))
+    options = {name: identity[name] for name in ("server", "extra", "think", "reasoning_tokens") if name in identity}
+    return spec, options | ({"mode": "sampled"} if label.startswith("mode=sampled") else {})
+
+
+def revived(name: str, identity: Mapping[str, Any], options: Mapping[str, Any] | None) -> Backend:
+    """A folder may come from anyone, so it chooses no code, and sends no key to a place of its own choosing.
+
+    A local model is found by its name. With ``options``, even none, so is a server at its provider's usual address,
+    and one on this machine, which gets no key.
+    """
+    spec, own = spec_and_options(name, identity)
+    if (kind := options_class(spec)) and (kind is not ServerOptions or options is not None):
+        backend = from_spec(spec, Roster(options=options or {}).options_for(spec) | own)
+        if not isinstance(backend, ServerLLM) or backend._is_at_its_usual_address():
+            return backend
+        if urlsplit(backend.url).hostname in ("localhost", "127.0.0.1", "::1"):
+            return backend._without_a_key()
+    raise InputError(f"A new question needs {name}. A folder's server is not contacted unless you name it as --llm.")

@@ -17,6 +17,7 @@ from llmabm.llm.fallbacks import Fallback, SharedCache
 from llmabm.llm.on_miss import Ask
 from llmabm.llm.protocol import LOW_MASS, Backend, Reply, Request, ScoreRequest, Scores
 from llmabm.llm.records import mixed_upstreams
+from llmabm.llm.rewording import Rewording
 from llmabm.llm.roster import Roster, names_default_host
 from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.source import USABLE, Call, Source
@@ -61,6 +62,7 @@ class Session:
         self.fallbacks = [SharedCache()] if fallbacks is None else list(fallbacks)
         self.on_miss = on_miss or Ask()
         self.roster = Roster()
+        self.rewording: Rewording | None = None
         self.run = 0
         self.held_log: list[LogEntry] | None = None
         """While this is a list, the log's entries gather here, and not in the store."""
@@ -131,6 +133,12 @@ class Session:
         Args:
             questions: The calls that agents are waiting on.
         """
+        if self.rewording:
+            self.rewording.answer(questions, self._answer)
+        else:
+            self._answer(questions)
+
+    def _answer(self, questions: Sequence[Call]) -> None:
         groups: dict[tuple[Source, type], dict[Request, list[Call]]] = defaultdict(dict)
         for call in questions:
             if found := call.source.remembered.get(call.request):
@@ -191,11 +199,13 @@ class Session:
             self._loaded[path, reading] = json.loads(record.data)
         return self._loaded[path, reading]
 
-    def restart(self, llms: Iterable[Backend], *, ask_again: bool, failed_runs: Iterable[int] = ()) -> None:
+    def restart(
+        self, llms: Iterable[Backend], *, ask_again: bool, failed_runs: Iterable[int] = (), keep_log: bool = False
+    ) -> None:
         """Begin another attempt at the same runs, once ``llms`` prove to be the models on record.
 
         With ``ask_again``, the unusable replies that ended the last attempt no longer answer their requests, and nor
-        do those that ended ``failed_runs``. The old log stays until the new attempt has an entry.
+        do those that ended ``failed_runs``. The old log stays until the new attempt has an entry, or with ``keep_log`` for good.
         """
         for llm in llms:
             if str(llm) in self.store.backends():
@@ -208,7 +218,7 @@ class Session:
                 elif outcome in USABLE:
                     unread.pop(scope, None)
         self.store.retire(set().union(*unread.values()))
-        self._log_is_stale = True
+        self._log_is_stale = not keep_log
 
     def warn_once(self, topic: str, message: str) -> None:
         if topic not in self._warned:

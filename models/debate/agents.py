@@ -32,10 +32,7 @@ class Debater(LLMAgent):
 
     def __init__(self, model: LLMModel, task: Task, temperature: float, llm: str | None = None) -> None:
         self.params = task.params
-        persona = model.prompts("persona")
-        if self.params.stance != "neutral":
-            persona = model.prompts(self.params.stance, persona=persona)
-        super().__init__(model, persona=persona, temperature=temperature, llm=llm)
+        super().__init__(model, persona=persona_of(model), temperature=temperature, llm=llm)
         self.task, self.llm = task, llm
         if "item" in task.facts:  # A sweep repeats its seeds for every item, but items must not share their noise.
             self.random.seed(f"{model.seed}/{task.facts['item']}/{self.unique_id}")
@@ -166,6 +163,11 @@ class LLMDebater(Debater):
         if view.reason:  # Quoted, so that a reason cannot pass for another member's choice.
             text = prompts("reason", choice=text, reason=json.dumps(view.reason, ensure_ascii=False))
         return text
+
+
+def persona_of(model: LLMModel) -> str:
+    persona, stance = model.prompts("persona"), model.params.stance
+    return persona if stance == "neutral" else model.prompts(stance, persona=persona)
 
 
 def lead(values: Scores) -> float:

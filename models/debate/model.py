@@ -10,7 +10,7 @@ import mesa
 from llmabm import Findings, LLMModel, MissingAnswer, Results, networks
 from llmabm.errors import unknown
 from llmabm.models.debate import society
-from llmabm.models.debate.agents import Debater, LLMDebater, SpinDebater, View, lead
+from llmabm.models.debate.agents import Debater, LLMDebater, SpinDebater, View, lead, persona_of
 from llmabm.models.debate.params import DebateParameters, headcount
 from llmabm.models.debate.tasks import TASKS
 from llmabm.networks import NETWORKS
@@ -32,6 +32,7 @@ class Debate(LLMModel):
     params: DebateParameters
     prompts_file = "prompts.toml"
     needed_skills = ("list",)
+    changeable = ("conformity", "bias", "heterogeneity")
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -73,13 +74,30 @@ class Debate(LLMModel):
         if params.stubborn_on not in (None, *self.task.options):
             raise unknown("option in stubborn_on", str(params.stubborn_on), self.task.options)
         kind = LLMDebater if params.agents == "llm" else SpinDebater
-        temperatures = self.random.sample(params.temperatures(n), n)
+        self.places = self.random.sample(range(n), n)
+        temperatures = self.own_temperatures()
         specs: list[str | None] = [*params.models] if params.models else [None]
         llms = self.random.sample(list(itertools.islice(itertools.cycle(specs), n)), n)
         debaters: list[Debater] = [kind(self, self.task, *dealt) for dealt in zip(temperatures, llms, strict=True)]
         for debater in self.random.sample(debaters, n)[: headcount(params.stubborn, n)]:
             debater.stubborn = True
         return debaters
+
+    def own_temperatures(self) -> list[float]:
+        from_coldest = self.params.temperatures(len(self.places))
+        return [from_coldest[place] for place in self.places]
+
+    def after_fork(self, changed: set[str]) -> None:
+        """Under another prompt or LLM, what each would say alone is asked again."""
+        is_reworded = any(name == "llm" or name.startswith("prompts.") for name in changed)
+        self.task.params = self.params
+        if is_reworded:
+            self.task.reword()
+        for debater, temperature in zip(self.debaters, self.own_temperatures(), strict=True):
+            debater.params, debater.temperature = self.params, temperature
+            debater.persona = persona_of(self) if is_reworded else debater.persona
+        if is_reworded:
+            self.think(self.debaters, "prepare")
 
     def ask_both_ways(self) -> dict[str, float]:
         """Split the lean toward A, alone, into what follows the letter and what follows its content."""

@@ -72,6 +72,7 @@ class ServerLLM(Backend):
     """
 
     batch_size = 1
+    _may_have_a_key = True
 
     def __init__(self, model: str, base_url: str | None = None, provider: str = "openai", /, **options: Any) -> None:
         self.model, self.options = model, ServerOptions.checked(options)
@@ -185,7 +186,21 @@ class ServerLLM(Backend):
         apart._may_have_openai_key = False
         return apart
 
+    def _is_at_its_usual_address(self) -> bool:
+        """Whether the user's own environment, or the provider's row, says that it is here."""
+        if not self._named:
+            return self._is_default_host
+        usual = os.environ.get(self._named.url_variable) or self._named.url
+        return bool(usual) and providers.same_host(self.url, providers.url_of(self._named, None))
+
+    def _without_a_key(self) -> Self:
+        keyless = copy.copy(self)
+        keyless._may_have_a_key = False
+        return keyless
+
     def _key(self) -> Key:
+        if not self._may_have_a_key:
+            return Key("", False, "A server that a folder names gets one only if you name it as --llm.", False)
         owner = self._named or self._hosted
         own = owner.key_variable if owner and owner.key_variable != OPENAI_KEY else ""
         shared = OPENAI_KEY if self._may_have_openai_key and (os.environ.get(OPENAI_KEY) or not own) else ""

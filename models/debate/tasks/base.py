@@ -22,15 +22,20 @@ class Task:
     question: str
     mirror: str | None = None
     """The question with the contents of A and B exchanged."""
+    prefill_name = "prefill"
     swapped = False
     picks = 1
 
     def __init__(self, model: LLMModel, params: DebateParameters) -> None:
         self.params = params
         self.prompts, self.random = model.prompts, model.random
-        self.prefill = self.prompts("prefill")
+        self.prefill = self.prompts(self.prefill_name)
         self.facts: dict[str, object] = {}
         """What this run drew, for its row of results."""
+
+    def reword(self) -> None:
+        """Fill in the prompts again, where that draws nothing."""
+        self.prefill = self.prompts(self.prefill_name)
 
     def with_peers(self, question: str, said: Sequence[str], picks: Sequence[str]) -> str:
         """The question, and what the peers ``said``. ``picks`` are all of their picks together."""
@@ -61,7 +66,11 @@ class Symbols(Task):
     def __init__(self, model: LLMModel, params: DebateParameters) -> None:
         super().__init__(model, params)
         self.options = self.options_for(params)
-        listed = ", ".join(self.options)
+        self.reword()
+
+    def reword(self) -> None:
+        super().reword()
+        params, listed = self.params, ", ".join(self.options)
         if params.task == "custom":
             self.question = self.prompts("own_question", question=params.question, options=listed)
         else:

@@ -33,6 +33,8 @@ class Investment(Task):
     neutral: ClassVar[dict[str, float]] = {"us_excess": 0.0, "tech_excess": 0.0}
     chance: ClassVar[dict[str, float]] = {"excess_return": 0.0}
 
+    prefill_name = "invest_prefill"
+
     def __init__(self, model: LLMModel, params: DebateParameters) -> None:
         super().__init__(model, params)
         if params.companies:
@@ -53,7 +55,7 @@ class Investment(Task):
             priced = " with a price on the day of purchase" if params.prices else ""
             raise InputError(f"menu is {params.menu}, but there are only {len(companies)} companies{priced}.")
         self._menu = {company["name"]: company for company in self.random.sample(companies, params.menu)}
-        self.options, self.picks, self.prefill = tuple(self._menu), params.picks, self.prompts("invest_prefill")
+        self.options, self.picks = tuple(self._menu), params.picks
         self.question = self.prompts("invest", companies=", ".join(self._menu), amount=f"{10_000 / self.picks:,.0f}")
 
     def with_peers(self, question: str, said: Sequence[str], picks: Sequence[str]) -> str:

@@ -1,0 +1,1 @@
+"""What is done with a finished folder: forks, effects, checks of robustness, probes and bundles."""

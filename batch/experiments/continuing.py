@@ -1,0 +1,60 @@
+"""Sessions that start from a finished folder's replies, and put new questions to its models."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from llmabm import InputError
+from llmabm.batch.folders.folder import CALLS, RunFolder, open_run
+from llmabm.batch.plans.forks import PARENT
+from llmabm.llm import Backend, Budget, Session, inputs
+from llmabm.llm.fallbacks import EarlierStore, SharedCache
+from llmabm.llm.on_miss import Send
+from llmabm.llm.replay import AskAsRecorded, Refuse
+from llmabm.llm.roster import Roster
+from llmabm.llm.source import Call, Source
+from llmabm.llm.store import CallStore, InputRecord
+
+
+def finished(folder: str | os.PathLike[str]) -> RunFolder:
+    source = open_run(folder)
+    if not source.finished:
+        raise InputError(f"{folder} has not finished. The command that began it resumes it.")
+    return source
+
+
+def backends_of(llms: Iterable[str | Backend], options: Mapping[str, Any]) -> list[Backend]:
+    return Roster.of(llms, {}, options).main
+
+
+class Continue(AskAsRecorded):
+    """Nothing is asked for a step up to ``past``, which must be as the folder has it. ``parent`` is for a fork's report."""
+
+    def __init__(
+        self,
+        source: RunFolder,
+        llms: Iterable[Backend],
+        options: Mapping[str, Any],
+        past: int = -1,
+        parent: Callable[[], Any] = dict,
+    ) -> None:
+        super().__init__(EarlierStore(source.path / CALLS), llms, options)
+        self._past, self._parent = past, parent
+
+    def session(self, path: Path | None, budget: Budget | None) -> Session:
+        session = Session(path, budget, fallbacks=[self.earlier, SharedCache()], on_miss=self)
+        session.store.set_reading(self.earlier.store.reading())
+        session.expect(self._llms.values())
+        return session
+
+    def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
+        if next(iter(missing.values())).step <= self._past:
+            Refuse.supply(self, source, missing, send, run)
+        super().supply(source, missing, send, run)
+
+    def read_file(self, store: CallStore, path: str, reading: str, read: Callable[[Path], Any]) -> InputRecord:
+        if path == PARENT:
+            return InputRecord(reading, json.dumps(self._parent()))
+        return self.earlier.store.inputs().get((path, reading)) or inputs.read_file(store, path, reading, read)

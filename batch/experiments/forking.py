@@ -1,0 +1,114 @@
+"""``llmabm fork``: the same runs up to some step, and then a change."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from llmabm import InputError, LLMModel
+from llmabm.batch.api import plan_of
+from llmabm.batch.experiments.continuing import Continue, backends_of, finished
+from llmabm.batch.folders.folder import RunFolder
+from llmabm.batch.plans.config import flat
+from llmabm.batch.plans.forks import Change, Fork, check_changeable, function_record
+from llmabm.batch.plans.plan import Plan
+from llmabm.batch.running.runner import execute
+from llmabm.llm import Backend, Budget, Session, records
+
+
+def fork(
+    folder: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    /,
+    *,
+    step: int,
+    change: Change | None = None,
+    model: str | type[LLMModel] | None = None,
+    llms: Iterable[str | Backend] = (),
+    earlier_changes: Sequence[Change] = (),
+    budget: Budget | None = None,
+    **settings: Any,
+) -> RunFolder:
+    """Branch a finished run or sweep, or resume that. The past costs no calls, and every random stream carries on.
+
+    Args:
+        folder: The parent. It is only read.
+        out: The fork's own folder. Its tables equal the parent's up to and including ``step``.
+        step: The changes hold from the next one.
+        change: A function of the model, which is called once in each run, after ``step``.
+        model: Your own class or "file.py:Class", as for ``replay``.
+        llms: Back ends of the parent that cannot be found by their names, or that need a key.
+        earlier_changes: If the parent is itself a fork, the functions that made it.
+        budget: Caps on what the fork may spend.
+        **settings: ``llm``, ``prompts``, ``temperature``, ``top_p``, and those that the model lists as ``changeable``.
+
+    Returns:
+        The finished fork. Its report draws it beside the parent.
+
+    Raises:
+        InputError: The parent has no such step, a setting cannot change, or ``out`` holds something else.
+        BudgetExceeded: The next call could pass a cap. After any error, the same call resumes.
+
+    Example::
+
+        fork("runs/mine", "runs/alone", step=6, change=lambda model: model.agents[0].leave())
+    """
+    source = finished(folder)
+    parent = plan_of(source, model, changes=earlier_changes)
+    plan, open_session = planned_fork(source, parent, Path(out), step, flat(settings), change, llms, {}, budget)
+    return execute(plan, Path(out), open_session)
+
+
+def planned_fork(
+    source: RunFolder,
+    parent: Plan,
+    out: Path,
+    step: int,
+    settings: dict[str, Any],
+    change: Change | None,
+    llms: Iterable[str | Backend],
+    options: Mapping[str, Any],
+    budget: Budget | None,
+) -> tuple[Plan, Callable[[Path], Session]]:
+    from llmabm.batch.reports.forks import tables_for_a_fork  # matplotlib is slow to import.
+
+    if out.resolve() == source.path.resolve():
+        raise InputError("A fork needs another folder than its parent's.")
+    check_changeable(parent.study.model, settings)
+    backends, named = backends_of(llms, options), dict(parent.roster.named)
+    if (llm := settings.pop("llm", None)) is not None:
+        backends += backends_of([llm], options)
+        if [str(each) for each in parent.roster.main] != [name := str(backends[-1])] or parent.forks:
+            settings["llm"], named[name] = name, backends[-1]
+    _check_step(source, parent, step, has_changes=bool(settings or change))
+    new = Fork(step, _checked(parent, settings), _digest(source), change, function_record(change))
+    plan = replace(parent, forks=[*parent.forks, new], roster=replace(parent.roster, named=named, options=options))
+    return plan, lambda path: Continue(source, backends, options, step, lambda: tables_for_a_fork(source)).session(
+        path, budget
+    )
+
+
+def _check_step(source: RunFolder, parent: Plan, step: int, has_changes: bool) -> None:
+    steps = [table["step"].max() for table in (source.model, source.agents) if len(table)]
+    last = int(max(steps)) - has_changes if steps else step
+    first = parent.forks[-1].step if parent.forks else 0
+    if type(step) is not int or not first <= step <= last:
+        raise InputError(f"{source.path} can be forked after a step from {first} to {last}, not {step!r}.")
+
+
+def _checked(parent: Plan, settings: dict[str, Any]) -> dict[str, Any]:
+    """They must be valid beside each combination's other settings."""
+    if "seed" in settings:
+        raise InputError("seed cannot change during a run.")
+    so_far = {name: value for each in parent.forks for name, value in each.settings.items()}
+    full = [parent.in_full(values, so_far | settings) for values in parent.extent.combinations()]
+    return {name: full[0][name] for name in settings}
+
+
+def _digest(source: RunFolder) -> str:
+    with source.store() as store:
+        what = [records.digest(store), source.manifest["vary"], source.manifest["seeds"], source.manifest.get("forks")]
+    return hashlib.sha256(json.dumps(what).encode()).hexdigest()

@@ -1,0 +1,220 @@
+"""``llmabm robustness``: does a contrast keep its sign under changes that should not matter?"""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from llmabm import BudgetExceeded, InputError, LLMABMError, LLMModel
+from llmabm.batch.api import plan_of
+from llmabm.batch.experiments import paraphrases, variants
+from llmabm.batch.experiments.continuing import Continue, backends_of, finished
+from llmabm.batch.experiments.tables import runs_in
+from llmabm.batch.experiments.variants import Variant
+from llmabm.batch.folders.folder import CALLS, REPORT, SUMMARY, RunFolder, read_json
+from llmabm.batch.plans.forks import PROMPT
+from llmabm.batch.plans.plan import Plan
+from llmabm.batch.running.runner import execute
+from llmabm.errors import unknown
+from llmabm.llm import Backend, Budget, Session
+from llmabm.llm.budget import Spend
+from llmabm.llm.dry_run import AnswerWithPlaceholders
+from llmabm.llm.replay import Recorded, replay_session
+from llmabm.llm.store import CallStore
+
+ROBUSTNESS, RUNS, PARAPHRASES = "robustness", "runs", "paraphrases.toml"
+
+
+def robustness(
+    folder: str | os.PathLike[str],
+    outcome: str,
+    factor: str | None = None,
+    control: Any = None,
+    level: Any = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    also: Iterable[str | Backend] = (),
+    paraphrases: int = 2,
+    writer: str | Backend | None = None,
+    model: str | type[LLMModel] | None = None,
+    llms: Iterable[str | Backend] = (),
+    budget: Budget | None = None,
+) -> dict[str, Any]:
+    """Run one contrast of a sweep again with other orders, labels, persona formats, wordings and models.
+
+    Args:
+        folder: A finished sweep of two or more runs a setting.
+        outcome: A column of its results.
+        factor: By default, its conditions, or its one varied setting.
+        control: By default, the first level.
+        level: What is set against the control. By default, the last.
+        out: For the report, the paraphrases and each variant's runs. By default, ``robustness`` in the folder.
+        also: Other LLMs to run it on.
+        paraphrases: Sets of prompts for ``writer`` to write, unless ``out`` has its ``paraphrases.toml`` already.
+        writer: By default, the sweep's own LLM.
+        model: Your own class or "file.py:Class", as for ``replay``.
+        llms: As for ``fork``.
+        budget: Caps on what all of it may spend.
+
+    Returns:
+        Its summary. Under "values" are the "verdict" (holds, fragile, unclear or no effect) and the "variants".
+
+    Raises:
+        InputError: The sweep has no such contrast, or a paraphrase has other slots than its prompt.
+        BudgetExceeded: The next call could pass a cap. The same call resumes.
+    """
+    check = Check(folder, outcome, factor, control, level, model, llms, {})
+    return check.run(Path(out or Path(folder, ROBUSTNESS)), also, paraphrases, writer, budget or Budget())
+
+
+class Check:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        outcome: str,
+        factor: str | None,
+        control: Any,
+        level: Any,
+        model: str | type[LLMModel] | None,
+        llms: Iterable[str | Backend],
+        options: Mapping[str, Any],
+    ) -> None:
+        from llmabm.batch.reports.robustness import Contrast  # matplotlib is slow to import.
+
+        self.source, runs = finished(folder), runs_in(folder)
+        if self.source.manifest.get("forks") or len(self.source.manifest["seeds"]) < 2:
+            raise InputError("A check of robustness needs a sweep with two or more runs of each setting, and no fork.")
+        if (factor := runs.factor(factor)) not in runs.factors:
+            raise InputError(f"{factor} follows from the conditions. Name two of those as --control and --level.")
+        levels = [_value(runs.factors[factor], each, place, factor) for each, place in [(control, 0), (level, -1)]]
+        if levels[0] == levels[1]:
+            raise InputError(f"The level and the control are both {levels[0]}. Name another --level.")
+        self.contrast = Contrast(outcome, factor, *levels, [name for name in runs.factors if name != factor])
+        self.contrast.effect(self.source.results)  # A wrong outcome is named before anything is spent.
+        self.plan = variants.two_levels(plan_of(self.source, model), factor, levels)
+        self._llms, self._options = backends_of(llms, options), options
+
+    def estimate(
+        self, out: Path, also: Iterable[str | Backend], count: int, writer: str | Backend | None
+    ) -> tuple[int, Session]:
+        """How many runs, and their calls on placeholders. A paraphrase not yet written costs what the original does."""
+        asking = self._asking()
+        session = Session(fallbacks=[], on_miss=_Priced(asking))
+        sets = self._saved(out)
+        if sets is None and (templates := self._templates()) and count:
+            paraphrases.written(templates, count, self._writer(writer, asking), session)
+            sets = {
+                f"{number}": {name: text + " " * number for name, text in templates.items()}
+                for number in range(1, count + 1)
+            }
+        wanted, _ = self._variants(sets or {}, also)
+        for variant in wanted:
+            variants.rehearse(variant.plan, session)
+        return len(wanted) * len(self.plan), session
+
+    def run(
+        self,
+        out: Path,
+        also: Iterable[str | Backend],
+        count: int,
+        writer: str | Backend | None,
+        budget: Budget,
+        progress: Callable[[float, str], None] = lambda share, words: None,
+    ) -> dict[str, Any]:
+        from llmabm.batch.reports.robustness import write_robustness
+
+        if {path.name for path in out.glob("[!.]*")} - {REPORT, SUMMARY, "figures", RUNS, PARAPHRASES} or out.is_file():
+            raise InputError(f"{out} holds other files. Choose another --out.")
+        if (sets := self._saved(out)) is None and (templates := self._templates()) and count:
+            progress(0, "writing paraphrases")
+            asking, store = self._asking(), out / RUNS / "paraphrases" / CALLS
+            with asking.session(store, _left(budget, out, store)) as session:
+                sets = paraphrases.written(templates, count, author := self._writer(writer, asking), session)
+            paraphrases.save(out / PARAPHRASES, sets, author)
+        wanted, skipped = self._variants(sets or {}, also)
+        done: dict[str, RunFolder] = {}
+        for number, variant in enumerate(wanted):
+            try:
+                done[variant.name] = execute(
+                    variant.plan,
+                    out / RUNS / variant.folder_name,
+                    lambda path: self._asking().session(path, _left(budget, out, path)),
+                    lambda runs, _, at=number, each=variant: progress(
+                        (at + runs / len(each.plan)) / len(wanted), each.name
+                    ),  # type: ignore[misc]
+                    quiet=True,
+                )
+            except LLMABMError as error:
+                if isinstance(error, BudgetExceeded) or (error._unusable and not done):
+                    raise
+                skipped[variant.name] = f"It failed: {error}"
+        write_robustness(out, [RUNS, PARAPHRASES], self.contrast, self.source, done, skipped)
+        return read_json(out / SUMMARY)
+
+    def _asking(self) -> Continue:
+        return Continue(self.source, self._llms, self._options)
+
+    def _saved(self, out: Path) -> dict[str, dict[str, str]] | None:
+        if not (out / PARAPHRASES).exists():
+            return None
+        return paraphrases.read(out / PARAPHRASES, self.plan.study.model.load_prompts().templates)
+
+    def _one_seed(self, plan: Plan) -> set[str]:
+        """From the folder's own replies, which costs nothing."""
+        with replay_session(self.source.path / CALLS) as session:
+            return variants.rehearse(replace(plan, seeds=plan.seeds[:1]), session)
+
+    def _templates(self) -> dict[str, str]:
+        used = {name: self.plan.settings.get(PROMPT + name, "") for name in sorted(self._one_seed(self.plan))}
+        return paraphrases.worth_rewording(used)
+
+    def _writer(self, writer: str | Backend | None, asking: Continue) -> Backend:
+        return backends_of([writer], self._options)[0] if writer else asking.real(str(self.plan.roster.main[0]))
+
+    def _variants(
+        self, sets: Mapping[str, Mapping[str, str]], also: Iterable[str | Backend]
+    ) -> tuple[list[Variant], dict[str, str]]:
+        """Those to run, and why any other is not. One that changes no prompt would hold, and prove nothing."""
+        with self.source.store() as store:
+            changes = variants.changing_prompts(store)
+        everything = variants.reworded(self.plan) + variants.paraphrased(self.plan, sets)
+        skipped = {} if sets else {"paraphrases": "None was asked for, or the model keeps no prompts in a file."}
+        for each in everything:
+            is_idle = each.name not in changes if each.plan.rewording else each.plan.settings == self.plan.settings
+            skipped |= {each.name: "It would change no prompt."} if is_idle else {}
+        others = variants.on_other_models(self.plan, backends_of(also, self._options))
+        return [each for each in everything if each.name not in skipped] + others, skipped
+
+
+class _Priced(AnswerWithPlaceholders):
+    """Placeholders at the prices of the folder's models, with its input files."""
+
+    def __init__(self, asking: Continue) -> None:
+        self._asking = asking
+        self.from_spec, self.read_file = asking.from_spec, asking.read_file  # type: ignore[method-assign]
+
+    def stand_in(self, backend: Backend) -> Backend:
+        return super().stand_in(self._asking.found(str(backend)) if isinstance(backend, Recorded) else backend)
+
+
+def _value(values: list[Any], given: Any, place: int, factor: str) -> Any:
+    from llmabm.effects.units import level_key
+
+    if given is None:
+        return values[place]
+    if not (found := [value for value in values if level_key(str(value)) == level_key(str(given))]):
+        raise unknown(f"level of {factor}:", str(given), map(str, values))
+    return found[0]
+
+
+def _left(budget: Budget, out: Path, own: Path) -> Budget:
+    """The caps, less what the check's other stores have spent."""
+    spent = Spend()
+    for path in set(out.glob(f"{RUNS}/*/{CALLS}")) - {own}:
+        store = CallStore(path, read_only=True)
+        spent = sum((Spend(*row) for row in store.spending()), spent)
+        store.close()
+    caps = zip(vars(budget).values(), (spent.calls, spent.tokens, spent.cost or 0), strict=True)
+    left: list[Any] = [None if cap is None else max(0, cap - used) for cap, used in caps]
+    return Budget(*left)

@@ -1,0 +1,165 @@
+"""A folder's runs as tables: for its effects, and for R or Stata."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from llmabm import InputError
+from llmabm.batch.experiments.continuing import finished
+from llmabm.batch.folders.folder import RunFolder
+from llmabm.batch.plans.forks import PARENT
+from llmabm.batch.plans.plan import CONDITION
+from llmabm.errors import unknown
+from llmabm.tables import column_name, read_table
+
+
+class Runs(NamedTuple):
+    """A row a run. A folder has ``factors``, each with its values, and its runs are paired by seed."""
+
+    table: pd.DataFrame
+    factors: Mapping[str, list[Any]]
+    tied: list[str]
+    """The settings that follow from a run's condition."""
+
+    def factor(self, name: str | None) -> str:
+        """By default, the conditions, or a fork's branch, or the one varied setting."""
+        if name is None and (len(self.factors) == 1 or self.factors.keys() & {CONDITION, "branch"}):
+            return next(iter(self.factors))
+        if name is None:
+            raise InputError(f"Name the --factor{': one of ' if self.factors else ''}{', '.join(self.factors)}.")
+        known = {column_name(each): each for each in [*self.factors, *self.tied]}
+        if known and column_name(name) not in known:
+            raise unknown("factor", name, known.values())
+        return known.get(column_name(name), name)
+
+    def control(self, factor: str, level: Any) -> Any:
+        if level is None and factor not in self.factors:
+            raise InputError(f"Name the --control, which is one level of {factor}.")
+        return (
+            self.table[factor].astype(object).where(self.table[factor].notna(), None).iloc[0]
+            if level is None
+            else level
+        )
+
+    def pairing(self, pair: str | None, *factors: str) -> tuple[str | None, list[str]]:
+        """The column that matches runs, and the other settings to match them on."""
+        if not self.factors:
+            return pair, []
+        if pair not in (None, "seed"):
+            raise InputError("A folder's runs are paired by seed. For another pairing, give its results.csv.")
+        used = {*factors, *([CONDITION] if set(factors) & set(self.tied) else [])}
+        return "seed", [name for name in self.factors if name not in used]
+
+
+def runs_in(source: str | os.PathLike[str] | pd.DataFrame) -> Runs:
+    if isinstance(source, pd.DataFrame):
+        return Runs(source, {}, [])
+    if not Path(source).is_dir():
+        return Runs(read_table(source), {}, [])
+    folder = finished(source)
+    table, factors = folder.results.copy(), dict(folder.manifest["vary"])
+    if folder.manifest.get("forks"):
+        from llmabm.batch.reports.forks import BRANCH, with_parent  # matplotlib is slow to import.
+
+        table, factors = with_parent(table, _parent(folder)), {BRANCH: ["parent", "fork"]} | factors
+    if not factors:
+        raise InputError(f"{source} varies nothing, so it has no contrast. Sweep a setting or conditions, or fork it.")
+    table.attrs |= {"varied": list(factors), "path": str(source)}
+    return Runs(table, factors, list(next(iter(folder.manifest.get("conditions", {}).values()), {})))
+
+
+def effects(
+    source: str | os.PathLike[str] | pd.DataFrame,
+    outcome: str,
+    factor: str | None = None,
+    control: Any = None,
+    *,
+    pair: str | None = None,
+    by: str | None = None,
+    by_control: Any = None,
+    correction: str | None = None,
+) -> list[Any]:
+    """Each level of a factor against the control, in a sweep, a fork or any table with a row a run.
+
+    Args:
+        source: A folder, whose runs are paired by seed and averaged over its other settings; or a table or its file.
+        outcome: A column of results.
+        factor: By default, a folder's conditions, its branch, or its one varied setting.
+        control: By default, a folder's first level.
+        pair: The column of a table that matches its rows. With none, the interval is Welch's.
+        by: A second factor. The interactions with it then follow the effects.
+        by_control: Its control.
+        correction: "holm", "bonferroni" or "fdr", for the number of contrasts.
+
+    Returns:
+        An ``llmabm.effects.Effect`` for each level but the control.
+
+    Raises:
+        InputError: A column or level is not there, or the folder has not finished.
+
+    Example::
+
+        print(*effects("runs/demo", "abs_m", "temperature", 0.2))
+    """
+    from llmabm.effects import contrasts, corrected, interactions  # matplotlib is slow to import.
+
+    runs = runs_in(source)
+    factor = runs.factor(factor)
+    controls, second = {factor: runs.control(factor, control)}, [] if by is None else [runs.factor(by)]
+    pair_on, within = runs.pairing(pair, factor)
+    found = contrasts(runs.table, outcome, factor, controls[factor], pair_on, within if runs.factors else second)
+    for name in second:
+        controls[name] = runs.control(name, by_control)
+        found += interactions(runs.table, outcome, controls, *runs.pairing(pair, factor, name))
+    return corrected(found, correction) if correction else found
+
+
+def long_table(folder: str | os.PathLike[str]) -> pd.DataFrame:
+    """A run's or sweep's numbers in one long table, for R or Stata.
+
+    Args:
+        folder: A finished one. A fork's table has its parent's runs too.
+
+    Returns:
+        ``run``, the varied settings, ``seed``, ``step``, ``variable`` and ``value``. Each model reporter has a row a
+        step, and each number of a run's summary has a row with no step. A dot in a column's name becomes "_".
+
+    Raises:
+        InputError: It has not finished, or a varied setting has one of those last names.
+    """
+    from llmabm.batch.reports.forks import BRANCH, with_parent
+    from llmabm.batch.reports.overview import numeric
+
+    source = finished(folder)
+    runs, steps, manifest = (
+        source.results,
+        source.model if "run" in source.model else source.model.assign(run=0),
+        source.manifest,
+    )
+    keys = ["run"]
+    if manifest.get("forks"):
+        parent, keys = _parent(source), ["run", BRANCH]
+        runs, steps = with_parent(runs, parent), with_parent(steps, {"results": parent["model"]})
+    about = [*keys, *manifest["vary"], *next(iter(manifest.get("conditions", {}).values()), {}), "seed"]
+    if clash := {"step", "variable", "value"}.intersection(about):
+        raise InputError(f"The long table has a column {min(clash)} of its own, so it cannot hold that setting.")
+    parts = [
+        _melted(steps, [*keys, "step"], numeric(steps, {*keys, "step"})),
+        _melted(runs, keys, numeric(runs, set(about))),
+    ]
+    table = runs[about].merge(pd.concat(parts), on=keys).astype({"step": "Int64"})
+    return table.rename(columns=lambda name: name.replace(".", "_"))
+
+
+def _melted(table: pd.DataFrame, keys: list[str], measures: list[str]) -> pd.DataFrame:
+    values = table.set_index(keys)[measures].astype(float).rename_axis(columns="variable")
+    return values.stack(future_stack=True).rename("value").reset_index()
+
+
+def _parent(folder: RunFolder) -> Any:
+    with folder.store() as store:
+        return json.loads(store.inputs()[PARENT, folder.manifest["forks"][-1]["parent"]].data)

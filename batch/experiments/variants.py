@@ -1,0 +1,80 @@
+"""The plans of a check of robustness: one contrast, under each change that should not matter."""
+
+import hashlib
+import json
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from llmabm import InputError, LLMWarning
+from llmabm.batch.folders.rows import RowReader
+from llmabm.batch.plans.forks import PROMPT
+from llmabm.batch.plans.plan import CONDITION, Plan
+from llmabm.llm import Backend, Message, ScoreRequest, Session, records
+from llmabm.llm.rewording import REWORDINGS, Rewording
+from llmabm.llm.store import CallStore
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    plan: Plan
+
+    @property
+    def folder_name(self) -> str:
+        """An edited paraphrase, or another contrast, has another folder."""
+        digest = hashlib.sha256(json.dumps(self.plan.record() | {"study": None}).encode()).hexdigest()[:8]
+        return f"{re.sub(r'[^a-z0-9]+', '-', self.name.lower())[:40].strip('-')}-{digest}"
+
+
+def two_levels(plan: Plan, factor: str, levels: Sequence[Any]) -> Plan:
+    conditions = {name: own for name, own in plan.conditions.items() if factor != CONDITION or name in levels}
+    return replace(plan, vary=plan.vary | {factor: list(levels)}, conditions=conditions, earlier=[])
+
+
+def reworded(plan: Plan) -> list[Variant]:
+    return [Variant(name, replace(plan, rewording=Rewording(name))) for name in REWORDINGS]
+
+
+def changing_prompts(store: CallStore) -> set[str]:
+    """The rewordings that would change one of the kinds of question in this store."""
+    requests = [
+        ScoreRequest(tuple(Message(**turn) for turn in call["messages"]), tuple(call["request"].get("options", ())))
+        for call in records.calls(store, examples=True)
+        if call["kind"] != "embed"
+    ]
+    return {name for name, reword in REWORDINGS.items() if any(reword(each) != each for each in requests)}
+
+
+def paraphrased(plan: Plan, sets: Mapping[str, Mapping[str, str]]) -> list[Variant]:
+    """A prompt that is itself varied stays as it is."""
+    changes = {label: {PROMPT + name: text for name, text in own.items()} for label, own in sets.items()}
+    return [
+        Variant(label, replace(plan, settings=plan.settings | {name: own[name] for name in own.keys() & plan.settings}))
+        for label, own in changes.items()
+    ]
+
+
+def on_other_models(plan: Plan, llms: Sequence[Backend]) -> list[Variant]:
+    if llms and "llm" in plan.values:
+        raise InputError("This sweep varies its LLM already, so it cannot be checked on another.")
+    return [
+        Variant(
+            str(llm), replace(plan, settings=plan.settings | {"llm": str(llm)}, roster=replace(plan.roster, main=[llm]))
+        )
+        for llm in llms
+    ]
+
+
+def rehearse(plan: Plan, session: Session) -> set[str]:
+    """Run a plan with no folder. Returns the names of the prompts that it filled in."""
+    rendered: set[str] = set()
+    with warnings.catch_warnings(action="ignore", category=LLMWarning):
+        for cell, seed in plan:
+            reader = RowReader(plan.build(cell, seed, session))
+            for _ in reader.steps():
+                pass
+            rendered |= reader.model.prompts.rendered
+    return rendered

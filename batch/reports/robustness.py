@@ -1,0 +1,119 @@
+"""The report of a check of robustness: a specification curve, and whether the sign holds."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from llmabm import Findings, InputError, Plot
+from llmabm.batch.folders.folder import RunFolder
+from llmabm.batch.reports.effects import as_cell, contrast_label
+from llmabm.batch.reports.report import write_findings
+from llmabm.effects import Effect, contrasts, forest_plot, interactions
+
+ORIGINAL = "as run"
+METHODS = (
+    "The two conditions were run again under each change, on the same seeds. Intervals are paired t intervals of 95%. "
+    "A variant holds if its interval is on the original's side of zero, and reverses if it is on the other. If it takes "
+    "in zero, the effect vanishes where its change from the original is itself clear, and is otherwise unclear. "
+    "Paraphrases are model-written, unless they were edited."
+)
+
+
+class Contrast(NamedTuple):
+    outcome: str
+    factor: str
+    control: Any
+    level: Any
+    within: list[str]
+
+    def effect(self, results: pd.DataFrame) -> Effect:
+        return contrasts(self._rows(results), self.outcome, self.factor, "control", "seed", self.within)[0]
+
+    def change(self, before: pd.DataFrame, after: pd.DataFrame) -> Effect:
+        """The effect ``after`` less the effect ``before``, seed by seed."""
+        both = pd.concat([self._rows(before).assign(_when="before"), self._rows(after).assign(_when="after")])
+        both.attrs["varied"] = True
+        controls = {self.factor: "control", "_when": "before"}
+        return interactions(both, self.outcome, controls, "seed", self.within)[0]
+
+    def _rows(self, results: pd.DataFrame) -> pd.DataFrame:
+        cells, parts = results[self.factor], []
+        for name, value in ("control", self.control), ("level", self.level):
+            parts.append(
+                results[cells.isna() if value is None else cells == as_cell(value)].assign(**{self.factor: name})
+            )
+        rows = pd.concat(parts)
+        rows.attrs["varied"] = True
+        return rows
+
+
+def write_robustness(
+    out: Path,
+    beside: Iterable[str],
+    contrast: Contrast,
+    source: RunFolder,
+    done: Mapping[str, RunFolder],
+    skipped: Mapping[str, str],
+) -> None:
+    original, skipped = contrast.effect(source.results), dict(skipped)
+    effects, rows = {ORIGINAL: original}, [_row(ORIGINAL, original, None, "")]
+    for name, folder in done.items():
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # The table gives each one's pairs.
+                effects[name], change = contrast.effect(folder.results), contrast.change(source.results, folder.results)
+        except InputError as error:
+            skipped[name] = f"It failed: {error}"
+        else:
+            rows.append(_row(name, effects[name], change, _verdict(original, effects[name], change)))
+    verdict, sentence = _overall(
+        contrast, original, rows[1:], any(why.startswith("It failed") for why in skipped.values())
+    )
+    statements = [sentence, *(f"Not checked: {name}. {why}" for name, why in skipped.items())]
+    values = {
+        "verdict": verdict,
+        "variants": [effects[row["variant"]]._asdict() | {"level": contrast.level} | row for row in rows],
+    }
+
+    def find() -> Findings:
+        curve = dict(sorted(effects.items(), key=lambda each: each[1].effect))
+        caption = "The specification curve: the effect under each change, in order of size. The dashed line is the effect as run."
+        plot = Plot("specification curve", forest_plot({contrast.outcome: curve}, original.effect), caption)
+        return Findings(statements, pd.DataFrame(rows), [plot], values, METHODS)
+
+    own = set(source.summary["cautions"])
+    cautions = [
+        f"{name}: {line}" for name, folder in done.items() for line in folder.summary["cautions"] if line not in own
+    ]
+    write_findings(out, "Robustness", f"Of {source.manifest['study']['name']}.", find, beside, cautions)
+
+
+def _row(name: str, effect: Effect, change: Effect | None, verdict: str) -> dict[str, Any]:
+    shift = "" if change is None else str(change)
+    return {"variant": name, "n": effect.n, "effect (95% interval)": str(effect), "change": shift, "sign": verdict}
+
+
+def _verdict(original: Effect, effect: Effect, change: Effect) -> str:
+    if not original.sign:
+        return "appears" if effect.sign else "none"
+    if effect.sign:
+        return "holds" if effect.sign == original.sign else "reverses"
+    return "vanishes" if change.sign == -original.sign else "unclear"
+
+
+def _overall(contrast: Contrast, original: Effect, rows: list[dict[str, Any]], any_failed: bool) -> tuple[str, str]:
+    about = f"on {contrast.outcome} of {contrast_label(contrast.factor, contrast.level, contrast.control)}, {original},"
+    lost = {
+        word: [row["variant"] for row in rows if row["sign"] == word] for word in ("reverses", "vanishes", "unclear")
+    }
+    if not original.sign:
+        return "no effect", f"The effect {about} cannot be told from zero as run, so it has no sign to keep."
+    if ways := [f"{word} with {', '.join(lost[word])}" for word in ("reverses", "vanishes") if lost[word]]:
+        return "fragile", f"The effect {about} is fragile: it {', and '.join(ways)}."
+    if lost["unclear"]:
+        return "unclear", f"The effect {about} is unclear with {', '.join(lost['unclear'])}. More runs would tell."
+    if any_failed or not rows:
+        return "unclear", f"The effect {about} is unclear, since not every change could be checked."
+    return "holds", f"The effect {about} holds: it keeps its sign under all {len(rows)} changes that were checked."

@@ -1,0 +1,188 @@
+"""The commands that take a finished folder further."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from llmabm import InputError
+from llmabm.batch.api import plan_of
+from llmabm.batch.experiments.bundles import bundle
+from llmabm.batch.experiments.continuing import finished
+from llmabm.batch.experiments.forking import planned_fork
+from llmabm.batch.experiments.probes import probe
+from llmabm.batch.experiments.robustness import PARAPHRASES, ROBUSTNESS, Check
+from llmabm.batch.experiments.tables import effects, long_table
+from llmabm.batch.folders.folder import REPORT
+from llmabm.batch.folders.tables import TableWriter, plain
+from llmabm.batch.running.runner import execute
+from llmabm.cli import display
+from llmabm.cli.options import (
+    JSON,
+    Changes,
+    LLMOptions,
+    MaxCalls,
+    MaxCost,
+    MaxTokens,
+    Model,
+    functions_from,
+    pairs,
+    settings_from,
+)
+from llmabm.llm import Budget
+
+Folder = Annotated[Path, Argument(metavar="DIR")]
+Outcome = Annotated[str, Option(metavar="COLUMN", help="A column of results.")]
+Factor = Annotated[
+    str | None, Option(metavar="COLUMN", help="By default, a folder's conditions or one varied setting.")
+]
+Control = Annotated[str | None, Option(metavar="LEVEL", help="By default, a folder's first level.")]
+Servers = Annotated[
+    list[str] | None, Option("--llm", metavar="SPEC", help="A server of the folder's that needs a key.")
+]
+
+app = typer.Typer()
+
+
+@app.command("fork")
+def _fork(
+    folder: Folder,
+    step: Annotated[int, Option(metavar="K", help="The last step that the fork shares with its parent.")],
+    out: Annotated[Path, Option(metavar="DIR2", help="The fork's own folder.")],
+    set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter or prompts.NAME.")] = None,
+    llm: Annotated[str | None, Option(metavar="SPEC", help="The LLM from then on, which may be the parent's.")] = None,
+    llm_option: LLMOptions = None,
+    change: Changes = None,
+    model: Model = None,
+    max_calls: MaxCalls = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
+) -> None:
+    """Branch a run or sweep after some step, with other settings, prompts or LLM."""
+    source, functions = finished(folder), functions_from(change)
+    had = sum(bool(each["change"]) for each in source.manifest.get("forks", []))
+    if len(functions) > had + 1:
+        raise InputError("A fork takes one --change of its own, after those that made its parent.")
+    parent, options = plan_of(source, model, changes=functions[:had]), pairs("--llm-option", llm_option or [])
+    settings, own = settings_from(parent.study.model.Params, set_, llm, None), next(iter(functions[had:]), None)
+    budget = Budget(max_calls, max_tokens, max_cost)
+    plan, open_session = planned_fork(source, parent, out, step, settings, own, (), options, budget)
+    with display.progress(len(plan)) as progress, display.stops_in(out):
+        branch = execute(plan, out, open_session, progress)
+    display.show_results(branch)
+
+
+@app.command("effects")
+def _effects(
+    source: Annotated[Path, Argument(metavar="TABLE_OR_DIR", help="A sweep, a fork, or a table with a row a run.")],
+    outcome: Outcome,
+    factor: Factor = None,
+    control: Control = None,
+    pair: Annotated[str | None, Option(metavar="COLUMN", help="What matches a table's rows.")] = None,
+    by: Annotated[str | None, Option(metavar="COLUMN[=CONTROL]", help="A second factor, for interactions.")] = None,
+    correct: Annotated[str | None, Option(metavar="METHOD", help="holm, bonferroni or fdr.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR2", help="Write a report with the forest plot here.")] = None,
+    as_json: JSON = False,
+) -> None:
+    """Set each level of a factor against the control, with its interval."""
+    from llmabm.batch.reports.effects import effect_row, level_label  # matplotlib is slow to import.
+    from llmabm.batch.reports.report import write_effects
+
+    second, _, its_control = (by or "").partition("=")
+    found = effects(
+        source,
+        outcome,
+        factor,
+        control,
+        pair=pair,
+        by=second or None,
+        by_control=its_control or None,
+        correction=correct,
+    )
+    if out:
+        write_effects(out, outcome, found, is_paired=bool(pair) or source.is_dir())
+    if as_json:
+        print(json.dumps(plain([each._asdict() for each in found])))
+        return
+    display.show_table([{"level": level_label(each.level), **effect_row(each)} for each in found])
+    interval = "paired t" if pair or source.is_dir() else "Welch's"
+    print(f"\nEach is a mean of {display.one_line(outcome)} less the control's, with the {interval} interval.")
+    print("Runs needed and the detectable effect are for a power of 80%.")
+
+
+@app.command("export")
+def _export(folder: Folder, out: Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")]) -> None:
+    """Write a folder's numbers as one long table, for R or Stata."""
+    if out.exists() or not out.parent.is_dir():
+        raise InputError(f"Cannot write the table: {out} exists already, or its folder does not.")
+    table = long_table(folder)
+    TableWriter(out).write(list(table.columns), table.astype(object).where(table.notna(), None).to_numpy())
+    print(f"Wrote {len(table):,} rows to {out}.")
+
+
+@app.command("robustness")
+def _robustness(
+    folder: Folder,
+    outcome: Outcome,
+    factor: Factor = None,
+    control: Control = None,
+    level: Annotated[str | None, Option(metavar="LEVEL", help="To set against it. By default, the last.")] = None,
+    also: Annotated[list[str] | None, Option(metavar="SPEC", help="Another LLM to run it on.")] = None,
+    paraphrases: Annotated[int, Option(min=0, max=20, help="Sets of prompts to have written.")] = 2,
+    writer: Annotated[str | None, Option(metavar="SPEC", help="Who writes them. By default, the sweep's LLM.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR2", help="Default: DIR/robustness.")] = None,
+    llm: Servers = None,
+    llm_option: LLMOptions = None,
+    model: Model = None,
+    estimate: Annotated[bool, Option("--dry-run", help="Estimate calls, tokens and cost, and spend nothing.")] = False,
+    max_calls: MaxCalls = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
+) -> None:
+    """Run a contrast again under changes that should not matter, and say whether its sign holds."""
+    check = Check(folder, outcome, factor, control, level, model, llm or [], pairs("--llm-option", llm_option or []))
+    out = out or folder / ROBUSTNESS
+    if estimate:
+        display.show_estimate(*check.estimate(out, also or [], paraphrases, writer))
+        return
+    with display.meter("starting") as show, display.stops_in(out):
+        summary = check.run(out, also or [], paraphrases, writer, Budget(max_calls, max_tokens, max_cost), show)
+    display.show_table(summary["table"])
+    print(
+        "",
+        *map(display.one_line, summary["statements"] + [f"Caution: {each}" for each in summary["cautions"]]),
+        sep="\n",
+    )
+    if (out / PARAPHRASES).exists():
+        print(f"Read {out / PARAPHRASES}. If you mend a paraphrase, the same command runs it again.")
+    print(f"Report: {out / REPORT}")
+
+
+@app.command("probe")
+def _probe(folder: Folder, llm: Servers = None, llm_option: LLMOptions = None, model: Model = None) -> None:
+    """Ask a run's LLM what experiment its prompts come from. The report then quotes the answers."""
+    for each in probe(folder, model=model, llms=llm or [], llm_options=pairs("--llm-option", llm_option or [])):
+        print(
+            display.one_line(f"{each['question']} ({each['llm']})"),
+            display.one_line(each["answer"] or "(none)"),
+            "",
+            sep="\n",
+        )
+    print(f"Report: {folder / REPORT}")
+
+
+@app.command("bundle")
+def _bundle(
+    folder: Folder,
+    out: Annotated[Path, Option(metavar="FILE.zip", help="The bundle to write.")],
+    model: Annotated[str | None, Option(metavar="file.py", help="Your model's file, if it has moved.")] = None,
+) -> None:
+    """Pack a folder into one file that a reviewer can read and replay."""
+    inputs = bundle(folder, out, source=model)
+    print(f"Wrote {out}. Its CHECKLIST.md has blanks for you to fill in.")
+    if inputs:
+        print(display.one_line(f"It carries the data that was read from {', '.join(inputs)}, which may be private."))
+    else:
+        print("It carries no input file's data, but it has every prompt and reply.")

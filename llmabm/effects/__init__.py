@@ -1,0 +1,6 @@
+"""The effect of a condition on an outcome, with its interval. The unit is the run."""
+
+from llmabm.effects.contrasts import Effect, contrasts, corrected, interactions
+from llmabm.effects.plots import forest_plot
+
+__all__ = ["Effect", "contrasts", "corrected", "forest_plot", "interactions"]

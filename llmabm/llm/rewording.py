@@ -1,0 +1,103 @@
+"""Changes to any model's prompts that should not change a result."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from llmabm.llm import parse, phrasing, reasoning
+from llmabm.llm.protocol import EmbedRequest, Message, ScoreRequest, Text, TextRequest
+from llmabm.llm.source import Call
+
+Asked = ScoreRequest | TextRequest
+_JOINS = r"(,? (?:or|and) |, |/)"
+_LETTERS = "XYZWVUTSRQPNMLKJHGFEDCB"
+
+
+def _reversed_order(request: Asked) -> Asked:
+    """The line that lists the options, or else their first listing. A later one may be what other agents chose."""
+    if len(options := request.options) < 2 or _is_scale(options):
+        return request
+    one = f"({'|'.join(map(re.escape, sorted(options, key=len, reverse=True)))})"
+    listing = rf"(?<!\w){one}{(_JOINS + one) * (len(options) - 1)}(?!\w)"
+    last_first = reversed(list(enumerate(request.messages)))
+    for pattern, messages in (f"(?<=exactly one of: ){listing}", last_first), (listing, enumerate(request.messages)):
+        for place, (role, text) in messages:
+            for found in re.finditer(pattern, text):
+                parts = list(found.groups())
+                if set(parts[::2]) == set(options):
+                    parts[::2] = reversed(parts[::2])
+                    changed = Message(role, text[: found.start()] + "".join(parts) + text[found.end() :])
+                    return replace(
+                        request, messages=(*request.messages[:place], changed, *request.messages[place + 1 :])
+                    )
+    return request
+
+
+def _other_labels(request: Asked) -> Asked:
+    """Letters become other letters wherever they stand. Words are answered by a letter."""
+    options = request.options
+    letters = [letter for letter in _LETTERS if letter not in options][: len(options)]
+    if not 1 < len(options) == len(letters) or _is_scale(options):
+        return request
+    new = dict(zip(options, letters, strict=True))
+    if all(len(option) == 1 and option.isupper() for option in options):
+        # "I think" and "A good idea" are words, and "I or O" and "A is better" are not.
+        symbol = re.compile(rf"(?<![\w'])(?![AI](?:['\u2019]| (?!(?:or|and|is)\b)[a-z]))[{''.join(options)}](?!\w)")
+        messages = tuple(
+            Message(role, symbol.sub(lambda found: new[found[0]], text)) for role, text in request.messages
+        )
+        return replace(request, messages=messages, options=tuple(letters))
+    *before, (role, text) = request.messages
+    key = ", ".join(f"{letter} for {option}" for option, letter in new.items())
+    text = re.sub(r"\n?Answer with exactly one of: .*\Z", "", text) + f"\nAnswer with one letter alone: {key}."
+    return replace(request, messages=(*before, Message(role, text)), options=tuple(letters), prefill="Answer:")
+
+
+def _persona_as_list(request: Asked) -> Asked:
+    (role, text), *rest = request.messages
+    if role != "system":
+        return request
+    lines = (f"- {sentence}" for sentence in re.split(r"(?<=[.!?])\s+|\n+", text.strip()))
+    return replace(request, messages=(Message(role, "\n".join(["Your profile:", *lines])), *rest))
+
+
+def _persona_in_question(request: Asked) -> Asked:
+    if request.messages[0].role != "system":
+        return request
+    persona, first, *rest = request.messages
+    return replace(request, messages=(Message(first.role, f"{persona.content}\n\n{first.content}"), *rest))
+
+
+def _is_scale(options: Sequence[str]) -> bool:
+    return all(re.fullmatch(r"-?\d+", option) for option in options)
+
+
+REWORDINGS: dict[str, Callable[[Asked], Asked]] = {
+    "options reversed": _reversed_order,
+    "other labels": _other_labels,
+    "persona as a list": _persona_as_list,
+    "persona in the question": _persona_in_question,
+}
+
+
+class Rewording:
+    """It changes calls before they are answered, so the log holds what was really sent."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def answer(self, calls: Sequence[Call], answer: Callable[[Sequence[Call]], None]) -> None:
+        originals = [call.request for call in calls]
+        for call, original in zip(calls, originals, strict=True):
+            if not isinstance(original, EmbedRequest):
+                call.request = REWORDINGS[self.name](original)
+        answer(calls)
+        for call, original in zip(calls, originals, strict=True):
+            match call.request, original, call.reply:
+                case TextRequest() as sent, TextRequest() as own, Text() as reply if sent.options != own.options:
+                    call.reply = replace(reply, text=_in_own_labels(reply.text, sent, own))
+
+
+def _in_own_labels(text: str, sent: TextRequest, original: TextRequest) -> str:
+    index = phrasing.read(reasoning.separate(text).answer, sent.options, sent.prefill, parse.read_option)
+    return "" if index is None else original.options[index]
