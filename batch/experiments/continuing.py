@@ -30,7 +30,7 @@ def backends_of(llms: Iterable[str | Backend], options: Mapping[str, Any]) -> li
 
 
 class Continue(AskAsRecorded):
-    """Nothing is asked for a step up to ``past``, which must be as the folder has it. ``parent`` is for a fork's report."""
+    """Nothing is asked for a step up to ``past``, which must be on record. ``parent`` is for a fork's report."""
 
     def __init__(
         self,

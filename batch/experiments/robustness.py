@@ -82,7 +82,7 @@ class Check:
     ) -> None:
         from llmabm.batch.reports.robustness import Contrast  # matplotlib is slow to import.
 
-        self.source, runs = finished(folder), runs_in(folder)
+        self.source, runs = finished(folder), runs_in(folder, outcome)
         if self.source.manifest.get("forks") or len(self.source.manifest["seeds"]) < 2:
             raise InputError("A check of robustness needs a sweep with two or more runs of each setting, and no fork.")
         if (factor := runs.factor(factor)) not in runs.factors:

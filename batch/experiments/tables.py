@@ -55,11 +55,11 @@ class Runs(NamedTuple):
         return "seed", [name for name in self.factors if name not in used]
 
 
-def runs_in(source: str | os.PathLike[str] | pd.DataFrame) -> Runs:
+def runs_in(source: str | os.PathLike[str] | pd.DataFrame, outcome: str) -> Runs:
     if isinstance(source, pd.DataFrame):
         return Runs(source, {}, [])
     if not Path(source).is_dir():
-        return Runs(read_table(source), {}, [])
+        return Runs(read_table(source, [column_name(outcome)]), {}, [])
     folder = finished(source)
     table, factors = folder.results.copy(), dict(folder.manifest["vary"])
     if folder.manifest.get("forks"):
@@ -107,7 +107,7 @@ def effects(
     """
     from llmabm.effects import contrasts, corrected, interactions  # matplotlib is slow to import.
 
-    runs = runs_in(source)
+    runs = runs_in(source, outcome)
     factor = runs.factor(factor)
     controls, second = {factor: runs.control(factor, control)}, [] if by is None else [runs.factor(by)]
     pair_on, within = runs.pairing(pair, factor)

@@ -240,7 +240,7 @@ def _conditions(table: Any, vary: Mapping[str, Any], parameters: Mapping[str, An
 def _checked(
     study: Study, settings: dict[str, Any], vary: dict[str, list[Any]], conditions: Conditions
 ) -> tuple[dict[str, Any], dict[str, list[Any]], Conditions]:
-    """Validate every combination. Returns the shared values, the varied ones and the conditions, complete and normalised."""
+    """Validate every combination. Returns the shared and varied values and the conditions, all normalised."""
     set_apart = list(dict.fromkeys(name for own in conditions.values() for name in own))
     seen: dict[str, dict[str, Any]] = {name: {} for name in vary}
     shared: dict[str, Any] = {}
@@ -248,9 +248,10 @@ def _checked(
     for values in Extent(vary, []).combinations():
         full = _in_full(study, settings | _with_condition(values, conditions), conditions)
         if conditions:
-            complete.setdefault(values[CONDITION], {name: full[name] for name in set_apart})
+            complete.setdefault(values[CONDITION], {name: full.get(name) for name in set_apart})
         for name in vary:
-            seen[name][json.dumps(value := full.get(name, values[name]))] = value
+            value = full.get(name, values[name])
+            seen[name][json.dumps(value)] = value
         # A value that the model derives from a varied one is not shared: each run derives its own again.
         shared = {name: value for name, value in (shared or full).items() if name not in vary and full[name] == value}
     if repeated := [name for name in vary if len(seen[name]) < len(vary[name])]:

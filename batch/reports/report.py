@@ -109,7 +109,7 @@ def write_findings(
     beside: Iterable[str] = (),
     cautions: Sequence[str] = (),
 ) -> Findings:
-    """A report with no run behind it. It replaces nothing but an earlier one of its kind, and may lie ``beside`` files."""
+    """A report with no run behind it. It replaces only an earlier one of its kind, and may lie ``beside`` files."""
     names = {path.name for path in directory.glob("[!.]*")}
     if directory.is_file() or not names <= {REPORT, SUMMARY, "figures", *beside}:
         raise InputError(f"{directory} holds other files. Choose another --out.")

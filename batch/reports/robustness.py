@@ -16,8 +16,8 @@ from llmabm.effects import Effect, contrasts, forest_plot, interactions
 ORIGINAL = "as run"
 METHODS = (
     "The two conditions were run again under each change, on the same seeds. Intervals are paired t intervals of 95%. "
-    "A variant holds if its interval is on the original's side of zero, and reverses if it is on the other. If it takes "
-    "in zero, the effect vanishes where its change from the original is itself clear, and is otherwise unclear. "
+    "A variant holds if its interval is on the original's side of zero, and reverses if it is on the other. If it "
+    "takes in zero, the effect vanishes where its change from the original is itself clear, and is otherwise unclear. "
     "Paraphrases are model-written, unless they were edited."
 )
 
@@ -79,7 +79,9 @@ def write_robustness(
 
     def find() -> Findings:
         curve = dict(sorted(effects.items(), key=lambda each: each[1].effect))
-        caption = "The specification curve: the effect under each change, in order of size. The dashed line is the effect as run."
+        caption = (
+            "The specification curve: the effect under each change, by size. The dashed line is the effect as run."
+        )
         plot = Plot("specification curve", forest_plot({contrast.outcome: curve}, original.effect), caption)
         return Findings(statements, pd.DataFrame(rows), [plot], values, METHODS)
 

@@ -205,7 +205,8 @@ class Session:
         """Begin another attempt at the same runs, once ``llms`` prove to be the models on record.
 
         With ``ask_again``, the unusable replies that ended the last attempt no longer answer their requests, and nor
-        do those that ended ``failed_runs``. The old log stays until the new attempt has an entry, or with ``keep_log`` for good.
+        do those that ended ``failed_runs``. The old log stays until the new attempt has an entry, or with
+        ``keep_log`` for good.
         """
         for llm in llms:
             if str(llm) in self.store.backends():

@@ -88,7 +88,11 @@ class Debate(LLMModel):
         return [from_coldest[place] for place in self.places]
 
     def after_fork(self, changed: set[str]) -> None:
-        """Under another prompt or LLM, what each would say alone is asked again."""
+        """Under another prompt or LLM, what each would say alone is asked again.
+
+        Args:
+            changed: The settings that a fork has changed.
+        """
         is_reworded = any(name == "llm" or name.startswith("prompts.") for name in changed)
         self.task.params = self.params
         if is_reworded:

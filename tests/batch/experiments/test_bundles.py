@@ -1,0 +1,177 @@
+"""Bundles for reviewers."""
+
+import re
+import shlex
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, SMOL, Fake, debate_scores, outputs
+from mock_server import completion
+
+from llmabm import InputError
+from llmabm.batch import bundle, fork, open_run, replay, run, sweep
+from llmabm.batch.folders import archive
+
+MODEL = """
+from pathlib import Path
+import mesa
+from llmabm import LLMAgent, LLMModel
+from llmabm.tables import read_text
+from my_options import OPTIONS
+
+Path("was_run").touch()
+
+class Poll(LLMModel):
+    prompts_file = "prompts.toml"
+
+    def __init__(self, steps=1, rng=None):
+        super().__init__(rng=rng)
+        for persona in self.load("people.txt", read_text).splitlines():
+            LLMAgent(self, persona=persona)
+        self.datacollector = mesa.DataCollector({"votes": "votes"})
+
+    def step(self):
+        self.votes = self.think(self.agents, "choose", self.prompts("ask"), OPTIONS).count("O")
+        self.datacollector.collect(self)
+"""
+
+
+@pytest.fixture
+def own(cli, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-0123456789")
+    monkeypatch.delitem(sys.modules, "my_options", raising=False)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("code").mkdir()
+    files = {
+        "poll.py": MODEL,
+        "my_options.py": 'OPTIONS = ["O", "I"]',
+        "prompts.toml": 'ask = "Which?"',
+        "key.py": "SECRET",
+    }
+    for name, text in files.items():
+        Path("code", name).write_text(text)
+    Path("people.txt").write_text("You are Ann.\nYou are Bo.\n")
+    assert cli("sweep", "code/poll.py:Poll", "--llm", server.spec, "--runs", 2, "--out", "out").status == 0
+    Path("out/notes.txt").write_text("SECRET")
+    Path("was_run").unlink()
+
+
+def test_it_replays_with_no_model_key_prompts_or_input_and_runs_code_only_when_told(cli, own, server):
+    packed = cli("bundle", "out", "--out", "study.zip")
+    assert "people.txt, which may be private" in packed.out
+    with zipfile.ZipFile("study.zip") as zipped:
+        contents = {name: zipped.read(name) for name in zipped.namelist()}
+    assert {
+        "README.md",
+        "CHECKLIST.md",
+        "config.toml",
+        "prompts.toml",
+        "versions.txt",
+        "source/poll.py",
+        "source/my_options.py",
+    } <= contents.keys()
+    assert not [name for name, content in contents.items() if re.search(b"SECRET|sk-secret|code/poll", content)]
+    assert (b"people.txt" in contents["README.md"], b"Runs of each setting: 2" in contents["CHECKLIST.md"]) == (
+        True,
+        True,
+    )
+
+    shutil.rmtree("code")
+    Path("people.txt").unlink()
+    server.close()
+    del sys.modules["my_options"]
+    refused = cli("replay", "study.zip", "--out", "again")
+    assert (refused.status, "--trust-code" in refused.err, Path("was_run").exists()) == (2, True, False)
+    assert cli("replay", "study.zip", "--out", "again", "--trust-code").status == 0
+    assert outputs(Path("again")) == outputs(Path("out"))
+
+
+def test_a_folder_replays_without_its_prompts_file(cli, own):
+    Path("code/prompts.toml").unlink()
+    assert cli("replay", "out", "--out", "again", "--model", "code/poll.py:Poll").status == 0
+    assert outputs(Path("again")) == outputs(Path("out"))
+
+
+def test_source_that_has_moved_can_be_named_and_edited_source_is_refused(cli, own):
+    Path("code").rename("moved")
+    assert "If it has moved" in cli("bundle", "out", "--out", "study.zip").err
+    assert cli("bundle", "out", "--out", "study.zip", "--model", "moved/poll.py:Poll").status == 0
+    Path("moved/my_options.py").write_text("OPTIONS = []")
+    assert cli("bundle", "out", "--out", "study.zip", "--model", "moved/poll.py").status == 2
+    assert "is no bundle" in cli("bundle", "out", "--out", "people.txt").err
+
+
+def test_its_config_makes_the_same_runs(cli, server):
+    flags = ["--llm", server.spec, "--llm-option", "mode=sampled", "--set", "n=3", "--set", "rounds=1", "--seed", 4]
+    Path("design.toml").write_text('[conditions.control]\n[conditions.even]\nstart = 0.5\nprompts.persona = "Hi."\n')
+    assert (
+        cli(
+            "sweep", "debate", *flags, "--config", "design.toml", "--vary", "top_p=1,0.9", "--runs", 2, "--out", "out"
+        ).status
+        == 0
+    )
+    bundle("out", "study.zip")
+    zipfile.ZipFile("study.zip").extract("config.toml")
+    assert cli("sweep", "debate", "--config", "config.toml", "--out", "again").status == 0
+    assert outputs(Path("again"), ["model.csv", "agents.csv"]) == outputs(Path("out"), ["model.csv", "agents.csv"])
+
+
+def test_a_fork_of_a_study_replays_from_its_bundle():
+    llm = Fake(debate_scores)
+    sweep("debate", "parent", llm=llm, runs=2, n=3, rounds=2)
+    branch = fork("parent", "out", step=1, llms=[llm], bias=2)
+    assert bundle("out", "study.zip") == []
+    assert outputs(replay("study.zip", "again").path) == outputs(branch.path)
+
+
+@pytest.fixture
+def packed():
+    run("debate", "out", agents="spin")
+    bundle("out", "study.zip")
+    return Path("study.zip")
+
+
+@pytest.mark.parametrize("name", ["../outside", "run/../../outside", "..\\outside", "C:/outside", "{tmp}/outside"])
+def test_it_never_unpacks_outside_its_folder(packed, tmp_path, name):
+    with zipfile.ZipFile(packed, "a") as zipped:
+        zipped.writestr(name.format(tmp=tmp_path), "x")
+    with pytest.raises(InputError, match="outside its own folder"):
+        replay(packed, "again")
+    assert not Path("outside").exists()
+
+
+def test_nor_beyond_its_limit_and_a_damaged_one_is_named(packed, monkeypatch):
+    whole = packed.read_bytes()
+    packed.write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(InputError, match="nor a whole bundle"):
+        replay(packed, "again")
+    packed.write_bytes(whole)
+    monkeypatch.setattr(archive, "MOST_BYTES", 1000)
+    with pytest.raises(InputError, match="which is the limit"):
+        replay(packed, "again")
+
+
+def follow_the_manual(cli, llm):
+    page = (ROOT / "docs/experiments.md").read_text(encoding="utf-8").partition("\n## Extending")[0]
+    (config,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    Path("design.toml").write_text(re.sub(r'llm = ".*"', f'llm = "{llm}"', config))
+    commands = [shlex.split(line, comments=True) for line in re.findall(r"^llmabm (.*)", page, re.MULTILINE)]
+    assert {"sweep", "effects", "fork", "robustness", "probe", "bundle", "replay"} <= {each[0] for each in commands}
+    for command in commands:
+        result = cli(*(re.sub(r"^hf:.*", llm, word) for word in command))
+        assert result.status == 0, (command, result.err)
+    assert outputs(Path("runs/again")) == outputs(Path("runs/stance"))
+    assert open_run("runs/again").summary["probes"]
+
+
+def test_the_manuals_commands_run(cli, server):
+    server.respond = lambda body: completion(body, "Hm.", top={"O": -1, "I": -1.5, "X": -1, "Y": -1.5})
+    follow_the_manual(cli, server.spec)
+
+
+@pytest.mark.local
+def test_they_run_on_a_real_model(cli):
+    follow_the_manual(cli, f"hf:{SMOL}")
