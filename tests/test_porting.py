@@ -16,7 +16,7 @@ from mesa.experimental.continuous_space import ContinuousSpace, ContinuousSpaceA
 from mesa.experimental.devs import ABMSimulator, DEVSimulator
 from scipy.stats import ttest_ind
 
-from llmabm import InputError, LLMAgent, LLMModel, UsageError
+from llmabm import InputError, LLMAgent, LLMModel, Parameters, UsageError
 from llmabm.batch import open_run, replay, run, sweep
 from llmabm.batch.plans.studies import load_study
 from llmabm.llm import on_miss, roster
@@ -244,3 +244,97 @@ def test_the_manuals_port_runs_step_by_step(monkeypatch):
     assert set(names["folder"].agents.groupby(["run", "step"])["coins"].sum()) == {12}
     assert set(names["folder"].table("actions")["action"]) == {"give", "keep"}
     assert outputs(replay("runs/gifts", "again", model=names["Economy"]).path) == outputs(names["folder"].path)
+
+
+class Sized(LLMModel):
+    def __init__(self, size, n=3, **kwargs):
+        super().__init__(**kwargs)
+        self.datacollector = mesa.DataCollector({"size": lambda _: size, "n": lambda model: model.params.n})
+
+    def step(self):
+        self.datacollector.collect(self)
+
+
+class Fixed(Sized):
+    def __init__(self, half=1, rng=None):
+        super().__init__(2 * half, n=9, rng=rng)
+
+
+class Declared(Sized):
+    class Params(Parameters):
+        steps: int = 1
+
+    def __init__(self, **kwargs):
+        super().__init__(2, n=9, **kwargs)
+
+
+class Extended(Sized):
+    class Params(Sized.Params):
+        steps: int = 1
+
+    def __init__(self, **kwargs):
+        super().__init__(size=2, n=9, **kwargs)
+
+
+class Timed(Sized):
+    total_steps = 1
+
+    def __init__(self, **kwargs):
+        super().__init__(size=2, n=9, **kwargs)
+
+
+@pytest.mark.parametrize("model", [Fixed, Declared, Extended, Timed])
+def test_what_a_subclass_fixes_in_its_parents_constructor_is_no_parameter(model):
+    assert run(model, "out", llm=Fake()).model[["size", "n"]].to_numpy().tolist()[-1] == [2, 9]
+    with pytest.raises(InputError, match="Unknown parameter 'n'"):
+        sweep(model, "swept", llm=Fake(), vary={"n": [1, 2]})
+
+
+def test_a_keyword_that_shares_a_declared_name_and_is_not_passed_on_leaves_it_alone():
+    class Own(LLMModel):
+        class Params(Parameters):
+            n: int = 3
+
+        def __init__(self, n=9, **kwargs):
+            super().__init__(**kwargs)
+
+    assert Own(n=5).params.n == 3
+
+
+class Theirs(mesa.Model):
+    def __init__(self, n=3, seed=None):
+        super().__init__(rng=seed)
+        self.n, self.seed = n, seed
+
+
+def test_keywords_pass_through_a_subclass_to_a_class_that_cannot_be_edited():
+    class Mine(Theirs, LLMModel):
+        def __init__(self, m=1, **kwargs):
+            super().__init__(**kwargs)
+            self.m = m
+
+        def summary(self):
+            return {"sum": self.n + self.m, "given": self.seed}
+
+    results = sweep(Mine, "out", llm=Fake(), vary={"n": [1, 2]}, m=10, seed=4).results
+    assert results[["sum", "given"]].to_numpy().tolist() == [[11, 4], [12, 4]]
+
+
+def test_unseeded_runs_differ_though_the_constructor_keeps_its_seed():
+    mine = type("Mine", (Theirs, LLMModel), {})
+    assert len({LLMAgent(mine()).random.random() for _ in range(3)}) == 3
+    assert [mine(3, None, rng=np.int64(7)).seed, mine(3, 7).seed] == [7, 7]
+
+
+def test_a_keyword_whose_value_would_arrive_as_another_type_is_no_parameter():
+    class Typed(LLMModel):
+        def __init__(
+            self,
+            flag: re.RegexFlag | None = None,
+            tags: set[str] | None = None,
+            file: str | Path | None = None,
+            shares: list[float] | None = None,
+        ):
+            super().__init__()
+
+    assert Typed.Params.model_fields.keys() - Parameters.model_fields.keys() == {"file", "shares", "steps"}

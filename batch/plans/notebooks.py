@@ -59,7 +59,7 @@ class _Walk:
         members = {
             name: member
             for name, member in vars(value).items()
-            if inspect.isfunction(member) or not (name.startswith("__") or name in ("_abc_impl", "_derived"))
+            if inspect.isfunction(member) or not (name.startswith("__") or name == "_abc_impl")
         }
         return [value.__name__, value.__doc__, value.__bases__, members, getattr(value, "model_fields", None)]
 
