@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
+import numpy as np
 from mesa.discrete_space import CellAgent
 
 from llmabm.agent.asking import Asker, Choice, logprobs_of
@@ -175,13 +176,18 @@ def _choice(
 
 
 def by_label(bias: Mapping[Any, float] | None, things: Mapping[str, Any]) -> dict[str, float]:
-    """A bias names an option, or the text that shows it."""
+    """A bias names an option, or failing that the text that shows one."""
     found = {}
     for key, value in (bias or {}).items():
-        texts = [text for text, thing in things.items() if text == key or thing is key or (thing == key) is True]
+        texts = [text for text, thing in things.items() if _is_same(thing, key)] or [t for t in things if t == key]
         if not texts:
             raise unknown("option in bias", str(key), things)
         if math.isnan(value):
             raise InputError(f"The bias for {key} is not a number.")
         found[texts[0]] = value
     return found
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """Comparing an array gives an array."""
+    return one is other or (isinstance(equal := one == other, bool | np.bool_) and bool(equal))

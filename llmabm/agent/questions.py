@@ -1,6 +1,7 @@
 """From an agent's persona, history, prompt and options to a checked request."""
 
 import functools
+import numbers
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -76,12 +77,13 @@ def label(option: object) -> str:
 
 
 def labelled(options: Iterable[Any], show: Callable[[Any], str] | None = None) -> dict[str, Any]:
-    """Each option by the text that shows it."""
+    """Each option by the text that shows it. A set's order differs in every process, so it is sorted."""
     if isinstance(options, str) or not isinstance(options, Iterable) or not (things := list(options)):
         raise InputError(f"Options must be a list of distinct texts or other objects, not {options!r}.")
     labels = list(map(show or label, things))
     _check(labels)
-    return dict(zip(labels, things, strict=True))
+    found = dict(zip(labels, things, strict=True))
+    return dict(sorted(found.items(), key=_place)) if isinstance(options, set | frozenset) else found
 
 
 def options_request(persona: str, past: Turns, turns: Turns, labels: tuple[str, ...], prefill: str) -> ScoreRequest:
@@ -95,6 +97,11 @@ def _build(persona: str, past: Turns, turns: Turns, labels: tuple[str, ...], pre
 
 
 _kept = functools.lru_cache(maxsize=4096)(_build)
+
+
+def _place(option: tuple[str, Any]) -> tuple[Any, str]:
+    text, thing = option
+    return thing if isinstance(thing, numbers.Real) else getattr(thing, "unique_id", 0), text
 
 
 def _check(labels: Sequence[Any]) -> None:

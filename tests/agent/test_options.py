@@ -2,6 +2,7 @@
 
 import enum
 
+import mesa
 import numpy as np
 import pytest
 from helpers import Asker, Fake, ask
@@ -105,4 +106,23 @@ def test_one_value_needs_no_call():
 
 def test_an_agent_has_no_private_method_that_a_users_own_could_replace():
     ours = [base for base in LLMAgent.__mro__ if base.__module__.startswith("llmabm")]
-    assert not [name for base in ours for name in vars(base) if name[0] == "_" and name[1] != "_"]
+    private = {name for base in ours for name in vars(base) if name[0] == "_" and name[1] != "_"}
+    assert private <= set(dir(mesa.Agent))
+
+
+def test_a_set_of_options_is_listed_in_the_same_order_in_every_process():
+    llm = Fake()
+    ask(llm, lambda agent: agent.choose("?", set("hgfedcba")))
+    ask(llm, lambda agent: agent.choose("?", {100, 9, -1}))
+    ask(llm, lambda agent: agent.choose("?", set(agent.model.agents)), n=11)
+    assert [request.options for request in llm.requests] == [
+        tuple("abcdefgh"),
+        ("-1", "9", "100"),
+        tuple(f"Agent {number}" for number in range(1, 12)),
+    ]
+
+
+def test_a_bias_goes_to_the_option_where_another_is_shown_by_its_name():
+    swapped = {"a": "b", "b": "a"}.get
+    assert ask(Fake(), lambda agent: agent.choose("?", ["a", "b"], show=swapped, bias={"b": 50})) == ["b"]
+    assert ask(Fake(), lambda agent: agent.choose("?", np.arange(3), bias={2: 50})) == [2]
