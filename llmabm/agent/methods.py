@@ -3,20 +3,23 @@
 import enum
 import functools
 import inspect
+import itertools
 import re
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin
 
 import pydantic
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model
+from pydantic.fields import FieldInfo
 
 from llmabm.agent.questions import label, labelled
 from llmabm.errors import UsageError
 
 MOST_SCORED_NUMBERS = 101
+_Names: TypeAlias = tuple[dict[str, Any], dict[str, Any]]
 _SECTION = re.compile(r"^\s*(?:(?:Args|Arguments|Parameters|Returns|Raises|Examples?):?\s*$|:param)", re.MULTILINE)
 
 
@@ -39,7 +42,7 @@ class OneOf:
 
 @dataclass(frozen=True)
 class Argument:
-    """It is closed if its values can be listed, and then has ``fixed`` ones by their text, or ``one_of``."""
+    """It is closed if its values can be listed, and then has ``fixed`` ones by their text, ``one_of``, or both."""
 
     name: str
     description: str
@@ -54,8 +57,9 @@ class Argument:
     def values(self, owner: object) -> dict[str, Any]:
         if self.one_of is None:
             return dict(self.fixed or {})
-        things = list(self.one_of.options(owner))
-        return labelled(things, self.one_of.show) if things else {}
+        given = self.one_of.options(owner)
+        things = given if isinstance(given, set | frozenset) else list(given)
+        return _joined([labelled(things, self.one_of.show) if things else {}, self.fixed or {}])
 
 
 @dataclass(frozen=True)
@@ -75,35 +79,86 @@ class Method:
 def describe(action: Callable[..., Any]) -> Method:
     if not (inspect.ismethod(action) or inspect.isfunction(action)) or action.__name__ == "<lambda>":
         raise UsageError(f"An action must be a method, such as self.give with no brackets, not {action!r}.")
-    return _describe(action.__func__, True) if inspect.ismethod(action) else _describe(action, False)
+    if not inspect.ismethod(action):
+        return _describe(action, None)
+    return _describe(action.__func__, action.__self__ if inspect.isclass(action.__self__) else type(action.__self__))
 
 
 @functools.lru_cache(maxsize=1024)
-def _describe(function: Callable[..., Any], is_bound: bool) -> Method:
+def _describe(function: Callable[..., Any], owner: type | None) -> Method:
     name, doc, arguments = function.__name__, inspect.getdoc(function) or "", []
-    for parameter in list(inspect.signature(function).parameters.values())[is_bound:]:
+    names = _names(function, owner)
+    for parameter in list(inspect.signature(function).parameters.values())[owner is not None :]:
         is_named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         if is_named and parameter.annotation is not parameter.empty:
-            arguments.append(_argument(function, parameter, doc))
+            arguments.append(_argument(name, parameter, doc, names))
         elif parameter.default is parameter.empty and (is_named or parameter.kind is parameter.POSITIONAL_ONLY):
             raise UsageError(f"The action {name}() needs a name and a type hint for {parameter.name}, to ask for it.")
     summary = " ".join(_SECTION.split(doc)[0].split())
     return Method(name, summary, tuple(arguments), _form(name, [each for each in arguments if not each.is_closed]))
 
 
-def _argument(function: Callable[..., Any], parameter: inspect.Parameter, doc: str) -> Argument:
-    name, hint, names = parameter.name, parameter.annotation, inspect.unwrap(function).__globals__
+def _names(function: Callable[..., Any], owner: type | None) -> _Names:
+    """What a hint that is written as text can name: what it could have named in the body of the function's class."""
+    plain = inspect.unwrap(function)
+    for base in owner.__mro__ if owner else ():
+        if base.__qualname__ == plain.__qualname__.rpartition(".")[0]:
+            earlier = itertools.takewhile(lambda member: member[0] != plain.__name__, vars(base).items())
+            return plain.__globals__, {base.__name__: base} | dict(earlier)
+    return plain.__globals__, {}
+
+
+def _argument(action: str, parameter: inspect.Parameter, doc: str, names: _Names) -> Argument:
+    name = parameter.name
     try:
-        hint = eval(hint, names) if isinstance(hint, str) else hint  # As inspect does, for this one hint alone.
-        extras = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
-        if not (one_of := next((each for each in extras if isinstance(each, OneOf)), None)):
+        hint = _resolved(parameter.annotation, names)
+        if isinstance(parameter.default, FieldInfo):  # As in pydantic's own style, `coins: int = Field(le=5)`.
+            hint = Annotated[hint, parameter.default]
+        whole = get_args(hint)[0] if get_origin(hint) is Annotated and not _marks(hint) else hint
+        choices = get_args(whole) if get_origin(whole) in (typing.Union, UnionType) else (whole,)
+        one_of = next((mark for each in choices for mark in _marks(each)), None)
+        if one_of:
+            others = [_listed(each) for each in choices if not _marks(each)]
+            fixed = None if None in others else _joined(values or {} for values in others)
+        else:
             holder = type("Holder", (), {"__annotations__": {name: hint}})
-            hint = typing.get_type_hints(holder, names, include_extras=True)[name]
+            hint = typing.get_type_hints(holder, *names, include_extras=True)[name]
+            fixed = _listed(hint)
     except NameError as error:
-        raise UsageError(f"Cannot read the type hint of {name} in {function.__name__}(): {error}.") from None
+        raise UsageError(f"Cannot read the type hint of {name} in {action}(): {error}.") from None
+    if sum(isinstance(part, OneOf) for part in _parts(hint)) > (one_of is not None and fixed is not None):
+        raise UsageError(
+            f"In {action}(), OneOf must mark the whole of {name}, as Annotated[Type, OneOf(...)], with or without "
+            "`| None`. It cannot be part of a list, a model or the like."
+        )
     written = re.search(rf"^[ \t]*(?::param )?{name}(?: \(.*?\))?: (.+)", doc, re.MULTILINE)
+    extras = [extra for each in (hint, *choices) if get_origin(each) is Annotated for extra in get_args(each)[1:]]
     described = next((each.description for each in extras if getattr(each, "description", None)), "")
-    return Argument(name, written[1] if written else described, hint, None if one_of else _listed(hint), one_of)
+    return Argument(name, written[1] if written else described, hint, fixed, one_of)
+
+
+def _resolved(hint: Any, names: _Names) -> Any:
+    """A hint that is text, even in quotation marks, or the name of a ``type`` statement, as what it stands for."""
+    while isinstance(hint, str) or type(hint).__name__ == "TypeAliasType":
+        hint = eval(hint, *names) if isinstance(hint, str) else hint.__value__  # As inspect does, for one hint.
+    return hint
+
+
+def _marks(hint: Any) -> list[OneOf]:
+    return [each for each in get_args(hint)[1:] if isinstance(each, OneOf)] if get_origin(hint) is Annotated else []
+
+
+def _parts(hint: Any, within: tuple[Any, ...] = ()) -> Iterator[Any]:
+    """Everything that a hint is made of, with the fields of any model in it."""
+    yield hint
+    if any(hint is each for each in within) or _marks(hint):
+        yield from _marks(hint)
+        return
+    parts = [hint.__value__] if type(hint).__name__ == "TypeAliasType" else list(get_args(hint))
+    if inspect.isclass(hint) and issubclass(hint, BaseModel):
+        parts += [part for field in hint.model_fields.values() for part in (field.annotation, *field.metadata)]
+    for part in parts:
+        yield from _parts(part, (*within, hint))
 
 
 def _listed(hint: Any) -> dict[str, Any] | None:
@@ -119,11 +174,22 @@ def _listed(hint: Any) -> dict[str, Any] | None:
         return labelled(hint, _shown)
     if origin in (typing.Union, UnionType):
         each = [_listed(part) for part in parts]
-        return None if None in each else {text: value for values in each for text, value in (values or {}).items()}
+        return None if None in each else _joined(values or {} for values in each)
     if origin is Annotated:
+        if parts[0] == int | None:
+            return _listed(Annotated[int, *parts[1:]] | None)
         values = _whole_numbers(hint) if parts[0] is int else _listed(parts[0])
         return values and {text: value for text, value in values.items() if _fits(hint, value)}
     return None
+
+
+def _joined(parts: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    joined: dict[str, Any] = {}
+    for part in parts:
+        for text, value in part.items():
+            if joined.setdefault(text, value) != value:
+                raise UsageError(f"An action's argument has two values that are both shown as {text!r}.")
+    return joined
 
 
 def _whole_numbers(hint: Any) -> dict[str, Any] | None:

@@ -240,3 +240,58 @@ def test_actions_land_in_the_folder_and_replay():
     assert outputs(replay("out", "again", model=Village).path, files) == outputs(folder.path, files)
     with pytest.raises(Exception, match="Give yours another name"):
         run(Village, "clash", llm=Fake(), tables=["actions"])
+
+
+Fruit = Annotated[str, OneOf(lambda self: {"pear", "apple"})]
+
+
+class Basket(BaseModel):
+    fruit: Fruit
+
+
+class Shopper(LLMAgent):
+    class Size(enum.Enum):
+        BIG = 1
+        SMALL = 2
+
+    def stock(self):
+        return ["pear", "apple"]
+
+    def in_pydantics_style(self, value: int = Field(1, ge=1, le=2)): ...
+    def optional(self, value: Fruit | None): ...
+    def optional_number(self, value: Annotated[int | None, Field(ge=1, le=2)]): ...
+    def class_function(self, value: "Annotated[str, OneOf(stock)]"): ...
+    def class_enum(self, value: "Size"): ...
+    def quoted_twice(self, value: "'Fruit'"): ...
+    def several(self, value: list[Fruit]): ...
+    def nested(self, value: Basket): ...
+    def or_any_number(self, value: Fruit | int): ...
+    def alike(self, value: Literal["none"] | None): ...
+
+
+def offered(name):
+    llm = Fake()
+    agent = Shopper(model := LLMModel(llm=llm, seed=0))
+    model.think([agent], "act", "What now?", [getattr(agent, name)])
+    return llm.requests[0].options
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("in_pydantics_style", ("1", "2")),
+        ("optional", ("apple", "pear", "none")),
+        ("optional_number", ("1", "2", "none")),
+        ("class_function", ("pear", "apple")),
+        ("class_enum", ("big", "small")),
+        ("quoted_twice", ("apple", "pear")),
+    ],
+)
+def test_a_limit_holds_however_the_hint_is_written(name, values):
+    assert offered(name) == values
+
+
+@pytest.mark.parametrize("name", ["several", "nested", "or_any_number", "alike"])
+def test_a_limit_that_cannot_be_kept_is_refused(name):
+    with pytest.raises(UsageError, match=r"must mark the whole|both shown as 'none'"):
+        offered(name)
