@@ -2,17 +2,19 @@
 
 import enum
 import inspect
+import json
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from mesa.discrete_space import CellAgent
 from pydantic import BaseModel
 
 from llmabm.agent.asking import ATTEMPTS, Asker, Choice
 from llmabm.agent.decisions import by_label
 from llmabm.agent.methods import Argument, Method, describe
-from llmabm.agent.questions import Prompt, Turns, label, listing, scale_line, turns_of
+from llmabm.agent.questions import Prompt, Turns, as_json, label, listing, scale_line, turns_of
 from llmabm.errors import InputError, MissingAnswer, UsageError
 from llmabm.llm import parse
 from llmabm.llm.protocol import Message
@@ -127,18 +129,22 @@ class _Attempts:
             except MissingAnswer as missing:
                 self.record(attempt, name, {}, "missing", str(missing))
                 raise
+            given, place = _as_data(arguments), self.asker.history._added if self.asker.history else 0
             try:
                 result = offer.call(**arguments)
                 result = await result if inspect.isawaitable(result) else result
+            except MissingAnswer as missing:
+                self.record(attempt, name, given, "missing", str(missing))
+                raise
             except Refusal as refusal:
-                self.record(attempt, name, arguments, "refused", str(refusal))
+                self.record(attempt, name, given, "refused", str(refusal))
                 self.turns += (Message("user", f"That cannot be done: {refusal}"),)
                 if not offer.method.form:
                     offer.refused.add(picked)
             else:
-                self.record(attempt, name, arguments, "done", result)
-                self.remember(question, offer, picked, action := Action(name, arguments, result))
-                return action
+                self.record(attempt, name, given, "done", result)
+                self.remember(question, offer, picked, Action(name, given, result), place)
+                return Action(name, arguments, result)
         problem = "Each action that it chose was refused." if question else "No action has a value for each argument."
         self.record(None, None, {}, "missing", problem)
         raise MissingAnswer(f"Agent {self.agent.unique_id} took no action in its {self.purpose!r} question. {problem}")
@@ -160,7 +166,7 @@ class _Attempts:
             open_ = [argument for argument in offer.method.arguments if not argument.is_closed]
             turns = (*self.turns, Message("user", f"Give the {' and '.join(map(_words, open_))}."))
             turns, filled = await self.asker.fill(turns, form, max_tokens)
-            self.turns = (*turns, Message("assistant", filled.model_dump_json(by_alias=True)))
+            self.turns = (*turns, Message("assistant", as_json(filled)))
             values |= {argument.name: value for argument, (_, value) in zip(open_, filled, strict=True)}
         return picked, {argument.name: values[argument.name] for argument in offer.method.arguments}
 
@@ -179,15 +185,15 @@ class _Attempts:
     def record(
         self, attempt: int | None, name: str | None, arguments: dict[str, Any], outcome: str, result: Any
     ) -> None:
-        row = {"agent": self.agent.unique_id, "attempt": attempt, "action": name, "arguments": _as_data(arguments)}
+        row = {"agent": self.agent.unique_id, "attempt": attempt, "action": name, "arguments": arguments}
         self.agent.model._library_tables.add("actions", row | {"outcome": outcome, "result": _as_data(result)})
 
-    def remember(self, question: Turns, offer: _Offer, picked: tuple[str, ...], action: Action) -> None:
-        """A history keeps the question and what was done, as one turn."""
+    def remember(self, question: Turns, offer: _Offer, picked: tuple[str, ...], action: Action, place: int) -> None:
+        """A history keeps the question and what was done as one turn, ahead of whatever the method has told it."""
         if history := self.asker.history:
             texts = {argument.name: text for argument, text in zip(offer.method.closed, picked, strict=True)}
-            details = ", ".join(f"{name}: {value}" for name, value in (_as_data(action.arguments) | texts).items())
-            self.asker.note(question, f"{_PREFILL} {action.name}{f' ({details})' if details else ''}")
+            details = ", ".join(f"{name}: {value}" for name, value in (action.arguments | texts).items())
+            self.asker.note(question, f"{_PREFILL} {action.name}{f' ({details})' if details else ''}", place)
             if isinstance(action.result, str) and action.result.strip():
                 history.tell(action.result)
 
@@ -216,7 +222,9 @@ def _is_scale(values: Sequence[Any], labels: Sequence[str]) -> bool:
 def _as_data(value: Any) -> Any:
     """As it is now, and as another process would write it too."""
     if isinstance(value, BaseModel):
-        return value.model_dump(mode="json")
+        return json.loads(as_json(value, by_alias=False))
+    if isinstance(value, np.bool_ | np.ndarray):
+        return _as_data(value.tolist())
     if isinstance(value, Mapping):
         return {str(_as_data(key)): _as_data(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -60,10 +60,10 @@ class Asker:
         self.persona = agent.persona if persona is None else persona
         self.past = self.history.messages if self.history else ()
 
-    def note(self, question: Turns, answer: str) -> None:
+    def note(self, question: Turns, answer: str, place: int | None = None) -> None:
         if self.history:
             turns = (turn for turn in question if turn.role != "system")
-            self.history._add((*turns, Message("assistant", answer.lstrip())))
+            self.history._add((*turns, Message("assistant", answer.lstrip())), place)
 
     def ask(self, request: Request, embedder: str | Backend | None = None) -> Call:
         """Await it, to have its reply filled in."""

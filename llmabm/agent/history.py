@@ -35,6 +35,7 @@ class History:
             raise InputError(f"A history needs a limit from 1 up, not turns={turns!r} and tokens={tokens!r}.")
         self.turns, self.tokens, self.sliding = turns, tokens, sliding
         self._entries: list[Turns] = []
+        self._added = 0
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -55,9 +56,11 @@ class History:
         """Forget everything."""
         self._entries.clear()
 
-    def _add(self, entry: Turns) -> None:
-        """The newest entry stays, however long it is."""
-        self._entries.append(entry)
+    def _add(self, entry: Turns, place: int | None = None) -> None:
+        """``place`` is what ``_added`` was when it happened. The newest entry stays, however long it is."""
+        since = 0 if place is None else self._added - place
+        self._entries.insert(max(0, len(self._entries) - since), entry)
+        self._added += 1
         if self._is_over(1):
             while len(self._entries) > 1 and self._is_over(1 if self.sliding else 0.5):
                 del self._entries[0]

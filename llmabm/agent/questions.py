@@ -1,6 +1,7 @@
 """From an agent's persona, history, prompt and options to a checked request."""
 
 import functools
+import json
 import numbers
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 
 import mesa
 from mesa.discrete_space import Cell
+from pydantic import BaseModel, TypeAdapter
 
 from llmabm.errors import InputError
 from llmabm.llm.protocol import Message, ScoreRequest
@@ -15,6 +17,7 @@ from llmabm.llm.protocol import Message, ScoreRequest
 Prompt: TypeAlias = str | Sequence[Message]
 Turns: TypeAlias = tuple[Message, ...]
 
+_JSON: TypeAdapter[Any] = TypeAdapter(Any)
 _ADDRESS = re.compile(r"<[^<>]* at 0x[0-9a-fA-F]+>")
 
 
@@ -86,6 +89,11 @@ def labelled(options: Iterable[Any], show: Callable[[Any], str] | None = None) -
     return dict(sorted(found.items(), key=_place)) if isinstance(options, set | frozenset) else found
 
 
+def as_json(form: BaseModel, by_alias: bool = True) -> str:
+    """A filled form as every process writes it, which pydantic does not if it holds a set."""
+    return _JSON.dump_json(_with_sets_sorted(form, json.loads(form.model_dump_json(by_alias=by_alias)))).decode()
+
+
 def options_request(persona: str, past: Turns, turns: Turns, labels: tuple[str, ...], prefill: str) -> ScoreRequest:
     """Agents with no history ask the same few things again and again, so the latest such requests are kept."""
     is_plain = not past and isinstance(persona, str) and isinstance(prefill, str)
@@ -97,6 +105,19 @@ def _build(persona: str, past: Turns, turns: Turns, labels: tuple[str, ...], pre
 
 
 _kept = functools.lru_cache(maxsize=4096)(_build)
+
+
+def _with_sets_sorted(value: Any, data: Any) -> Any:
+    """``data`` is ``value`` as JSON holds it."""
+    if isinstance(value, BaseModel) and isinstance(data, dict):
+        names = {field.serialization_alias: name for name, field in type(value).model_fields.items()}
+        return {key: _with_sets_sorted(vars(value).get(names.get(key, key)), item) for key, item in data.items()}
+    if isinstance(value, dict) and isinstance(data, dict) and len(value) == len(data):
+        return dict(zip(data, map(_with_sets_sorted, value.values(), data.values()), strict=True))
+    if isinstance(value, list | tuple | set | frozenset) and isinstance(data, list) and len(value) == len(data):
+        items = list(map(_with_sets_sorted, value, data))
+        return items if isinstance(value, list | tuple) else sorted(items, key=repr)
+    return data
 
 
 def _place(option: tuple[str, Any]) -> tuple[Any, str]:

@@ -6,7 +6,7 @@ from typing import cast
 from mesa.discrete_space import CellAgent
 
 from llmabm.agent.asking import Asker
-from llmabm.agent.questions import Prompt, turns_of
+from llmabm.agent.questions import Prompt, as_json, turns_of
 from llmabm.errors import InputError
 from llmabm.llm import parse
 from llmabm.llm.protocol import Backend, Embedding, EmbedRequest
@@ -93,7 +93,7 @@ class Writing(CellAgent):
         asker = Asker(self, persona, purpose)
         turns, form = await asker.fill(turns_of(prompt), schema, max_tokens)
         if asker.history and not private:
-            asker.note(turns, form.model_dump_json(by_alias=True))
+            asker.note(turns, as_json(form))
         return form
 
     @must_be_awaited("model")

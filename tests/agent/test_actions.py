@@ -295,3 +295,36 @@ def test_a_limit_holds_however_the_hint_is_written(name, values):
 def test_a_limit_that_cannot_be_kept_is_refused(name):
     with pytest.raises(UsageError, match=r"must mark the whole|both shown as 'none'"):
         offered(name)
+
+
+class Tagged(BaseModel):
+    tags: set[str] = Field(alias="Tags")
+
+
+class Clerk(LLMAgent):
+    def file(self, tags: set[str], inner: list[Tagged]):
+        inner.clear()
+        self.history.tell("It is filed.")
+
+    async def dictate(self):
+        await self.say("Go on.")
+
+
+def test_the_table_and_the_history_hold_what_was_asked_for_in_one_order():
+    tags, in_order = list("hgfedcba"), list("abcdefgh")
+    llm = Fake(write=lambda request: json.dumps({"tags": tags, "inner": [{"Tags": tags}]}))
+    clerk = Clerk(model := LLMModel(llm=llm, seed=0))
+    clerk.history = History()
+    model.think([clerk], "act", "What now?", [clerk.file])
+    assert list(model.table("actions")["arguments"]) == [{"tags": in_order, "inner": [{"tags": in_order}]}]
+    assert [turn.content[:12] for turn in clerk.history.messages] == ["What now?\nYo", "Action: file", "It is filed."]
+
+    llm._write = lambda request: json.dumps({"Tags": tags})
+    model.think([clerk], "fill", "Which?", Tagged)
+    assert json.loads(clerk.history.messages[-1].content) == {"Tags": in_order}
+
+
+def test_an_attempt_whose_method_gets_no_answer_is_a_row_too():
+    clerk = Clerk(model := LLMModel(llm=Fake(write=lambda request: ""), seed=0))
+    model.think_together([or_missing(clerk.act("What now?", [clerk.dictate]))])
+    assert model.table("actions")[["action", "outcome"]].to_numpy().tolist() == [["dictate", "missing"]]
