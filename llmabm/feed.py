@@ -86,6 +86,8 @@ class Feed:
         if not isinstance(size, int) or size < 1:
             raise InputError(f"A feed's size must be a whole number from 1 up, not {size!r}.")
         self.model, self.ranking, self.size, self.audience, self.embedder = model, ranking, size, audience, embedder
+        if model.network is None:  # Or an agent's join() would make one on which following goes both ways.
+            model.network = nx.DiGraph()
         self.posts: list[Post] = []
         self._seen: dict[LLMAgent, set[Post]] = defaultdict(set)
         self._tastes: dict[LLMAgent, list[Post]] = defaultdict(list)
@@ -133,8 +135,6 @@ class Feed:
             agent: The follower.
             other: Whom it follows.
         """
-        if self.model.network is None:
-            self.model.network = nx.DiGraph()
         agent.tie(other)
 
     @must_be_awaited("model")

@@ -26,16 +26,18 @@ def leave(agent: Any) -> None:
     if agent.node is not None and model._at_node.get(agent.node, agent) is agent:
         graph = _changing(model)
         graph.remove_nodes_from([agent.node])
-        if model._at_node.pop(agent.node, None):
+        if model._at_node.pop(agent.node, None) is not None:
             _record(model, "leave", agent)
-        agent.node, agent._has_left = None, True
+        agent.node, agent._times_left = None, agent._times_left + 1
 
 
 def removed(agent: Any) -> None:
     """Its node stays in the graph, for a model that gives it to another agent or takes it out itself."""
     model: LLMModel = agent.model
-    if model._at_node.pop(agent.node, None) and "ties" in model._library_tables:
-        _record(model, "leave", agent)
+    if model._at_node.get(agent.node) is agent:
+        del model._at_node[agent.node]
+        if "ties" in model._library_tables:
+            _record(model, "leave", agent)
 
 
 def check_tie(agent: Any, other: Any, weight: float) -> None:
@@ -45,10 +47,13 @@ def check_tie(agent: Any, other: Any, weight: float) -> None:
         raise InputError(f"A tie's weight must be a number above 0, not {weight!r}.")
 
 
-def tie(agent: Any, other: Any, weight: float) -> None:
+def tie(agent: Any, other: Any, weight: float, times_left: int) -> None:
+    """One who has left since the tie was asked for stays away, as if it had left just after."""
     if agent._is_removed or other._is_removed:
         return
     join(agent)
+    if other._times_left != times_left:
+        return
     join(other)
     graph = _changing(agent.model)
     if not graph.has_edge(other.node, agent.node) or graph[other.node][agent.node].get("weight", 1) != weight:
@@ -58,6 +63,8 @@ def tie(agent: Any, other: Any, weight: float) -> None:
 
 def cut(agent: Any, other: Any) -> None:
     graph = agent.model.network
+    if agent._is_removed or other._is_removed:  # Its node may be another agent's by now.
+        return
     if graph is not None and graph.has_edge(other.node, agent.node):
         _changing(agent.model).remove_edge(other.node, agent.node)
         _record(agent.model, "cut", agent, other)

@@ -87,3 +87,11 @@ def test_a_post_stays_one_line_of_text():
 def test_a_wrong_feed_is_named(how):
     with pytest.raises(InputError, match=next(iter(how))):
         platform(**how)
+
+
+def test_following_goes_one_way_for_agents_who_joined_first():
+    feed, (ann, bo, *_) = platform()
+    ann.join()
+    bo.join()
+    feed.follow(ann, bo)
+    assert (ann.neighbors, bo.neighbors) == ([bo], [])

@@ -96,3 +96,24 @@ def test_an_agent_that_is_removed_before_its_turn_takes_none():
         None,
         third,
     ]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_tie_does_not_bring_back_one_who_leaves_in_the_same_think(order):
+    model = LLMModel(llm=Fake())
+    leaver, follower = Asker(model), Asker(model)
+    leaver.join()
+    model.think([leaver, follower][::order], "do", lambda each: each.leave() if each is leaver else each.tie(leaver))
+    assert (leaver.node, follower.neighbors) == (None, [])
+    follower.tie(leaver)
+    assert follower.neighbors == [leaver]
+
+
+def test_a_removed_agent_has_no_say_over_the_one_who_has_its_node():
+    model = LLMModel(llm=Fake())
+    gone, friend, heir = Asker.create_agents(model, 3)
+    model.connect(graph := nx.path_graph(2), [gone, friend])
+    gone.remove()
+    model.connect(graph, [heir, friend])
+    friend.cut(gone)
+    assert friend.neighbors == [heir]

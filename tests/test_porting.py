@@ -338,3 +338,24 @@ def test_a_keyword_whose_value_would_arrive_as_another_type_is_no_parameter():
             super().__init__()
 
     assert Typed.Params.model_fields.keys() - Parameters.model_fields.keys() == {"file", "shares", "steps"}
+
+
+def test_another_bases_own_methods_and_attributes_are_not_lost():
+    class Commuter(mesa.Agent):
+        def step(self):
+            return self.act(), self.leave(), self.neighbors()
+
+        def act(self):
+            return "acted"
+
+        leave = neighbors = act
+
+    class Feverish(mesa.Agent):
+        def __init__(self, model):
+            super().__init__(model)
+            self.temperature = 39
+
+    model = LLMModel(llm=Fake())
+    assert type("Mine", (LLMAgent, Commuter), {})(model).step() == ("acted",) * 3
+    with pytest.raises(UsageError, match="sets 'temperature'"):
+        type("Mine", (LLMAgent, Feverish), {})(model)

@@ -6,9 +6,12 @@ import random
 from collections.abc import Hashable, Iterable
 from typing import Any, Self, cast
 
+from mesa.discrete_space import CellAgent
+
 from llmabm import population
 from llmabm.agent.actions import Acting
 from llmabm.agent.decisions import Deciding
+from llmabm.agent.history import History
 from llmabm.agent.texts import Writing
 from llmabm.errors import UsageError
 from llmabm.llm.protocol import Backend
@@ -53,8 +56,12 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
         model = next((each for each in (*given, kwargs.get("model")) if isinstance(each, LLMModel)), model)
         if not hasattr(model, "_await_check"):
             raise UsageError("An LLMAgent needs an LLMModel that has already called super().__init__(**kwargs).")
-        self._is_removed = self._has_left = False
+        self._is_removed, self._times_left = False, 0
+        before = set(vars(self))
         super().__init__(*given, **kwargs)
+        for name in {"persona", "temperature", "top_p", "node"} - before:
+            if vars(self).get(name) not in (None, ""):
+                raise UsageError(f"Another base of {type(self).__name__} sets {name!r}, which is llmabm's. Rename it.")
         self.persona = persona
         self.temperature = model.params.temperature if temperature is None else temperature
         self.top_p = model.params.top_p if top_p is None else top_p
@@ -64,9 +71,13 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        if isinstance(vars(cls).get("history"), History):
+            raise UsageError(f"Each {cls.__name__} needs a History of its own. Set `self.history` in __init__.")
         for name, member in list(vars(cls).items()):
             if inspect.isfunction(member) and inspect.iscoroutinefunction(member):
                 setattr(cls, name, must_be_awaited("model")(member))
+        for name, member in _hidden(cls).items():
+            setattr(cls, name, member)
 
     @functools.cached_property
     def random(self) -> random.Random:
@@ -92,7 +103,7 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
             return cast(dict[Self, float], dict.fromkeys(self.cell.neighborhood.agents, 1))
         if "neighbors" in vars(self):
             return dict.fromkeys(self.neighbors, 1)
-        if self._has_left:
+        if self._times_left:
             return {}
         raise UsageError(
             "This agent has no neighbours yet. Call `model.connect(graph)` or `agent.join()`, set `agent.cell`, "
@@ -117,11 +128,12 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
         """Begin to hear another agent. On an undirected network, it hears this one too.
 
         Args:
-            other: Either of the two joins the network if it is not on it.
+            other: Either of the two joins the network if it is not on it. But if ``other`` leaves during the same
+                ``think``, the tie ends with its other ties.
             weight: Of the tie, above 0.
         """
         population.check_tie(self, other, weight)
-        self.model._deliver(functools.partial(population.tie, self, other, weight))
+        self.model._deliver(functools.partial(population.tie, self, other, weight, other._times_left))
 
     def cut(self, other: "LLMAgent") -> None:
         """End a tie, if there is one.
@@ -150,3 +162,18 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
         population.removed(self)
         self._is_removed = True
         super().remove()  # type: ignore[no-untyped-call]
+
+
+def _hidden(cls: type) -> dict[str, Any]:
+    """A later base's own ``act``, ``leave`` or the like, which its code expects and LLMAgent's would hide."""
+    hidden = {}
+    for name in (name for name in dir(LLMAgent) if name[0] != "_" and not hasattr(CellAgent, name)):
+        ours, *others = (base for base in cls.__mro__ if name in vars(base))
+        theirs = [vars(base)[name] for base in others if base not in LLMAgent.__mro__ and not _is_stub(base, name)]
+        if ours in LLMAgent.__mro__ and theirs:
+            hidden[name] = theirs[0]
+    return hidden
+
+
+def _is_stub(base: type, name: str) -> bool:
+    return bool(vars(base).get("_is_protocol") or getattr(vars(base)[name], "__isabstractmethod__", False))

@@ -66,6 +66,8 @@ def converse(
 
         talks = self.think_together(converse(group, "Should the town build a park?") for group in groups)
     """
+    if isinstance(speakers, set | frozenset):  # Its order differs in every process.
+        speakers = sorted(speakers, key=lambda each: getattr(each, "unique_id", 0))
     conversation = _Conversation(list(speakers), topic, turns, speak)
     running = conversation.converse(max_turns, until, record)
     conversation.model._await_check.made.append(running)

@@ -117,9 +117,9 @@ class Viewer:
             getattr(getattr(each, "cell", None), "coordinate", getattr(each, "pos", None)) for each in agents
         ]
         on_grid = [(cell, dot) for cell, dot in zip(cells, dots, strict=True) if np.shape(cell) == (2,)]
-        if model.network is None and on_grid and (bounds := _bounds(model)) is not None:
+        if not model.network and on_grid and (bounds := _bounds(model)) is not None:
             return _continuous_scene(title, on_grid, bounds, legend)
-        if model.network is None and on_grid:
+        if not model.network and on_grid:
             return _grid_scene(title, on_grid, getattr(model, "grid", None), legend)
         graph = nx.Graph() if model.network is None else model.network.copy()
         nodes = [("alone", each.unique_id) if getattr(each, "node", None) is None else each.node for each in agents]

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel, ConfigDict
 
-from llmabm import History, InputError, LLMModel, Message, MissingAnswer, or_missing, together
+from llmabm import History, InputError, LLMModel, Message, MissingAnswer, UsageError, or_missing, together
 from llmabm.llm import Session, records
 
 TURNS = [Message("user", "Hello"), Message("assistant", "Hi"), Message("user", "Well?")]
@@ -157,3 +157,8 @@ def test_a_form_has_no_key_that_its_schema_lacks():
     assert pet.model_dump() == {"legs": 2}
     with pytest.raises(MissingAnswer):  # Its default of 4 legs is not what the LLM said.
         ask(Fake(write=lambda request: '{"number_of_legs": 2}'), lambda agent: agent.fill("A pet?", Pet))
+
+
+def test_a_history_on_the_class_is_refused_and_not_passed_over():
+    with pytest.raises(UsageError, match="of its own"):
+        type("Player", (Asker,), {"history": History()})

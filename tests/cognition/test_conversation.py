@@ -106,3 +106,9 @@ def test_wrong_conversations_are_named():
     converse(group[1:])
     with pytest.raises(UsageError, match="never ran"):
         model.think(group, "say", "Hello")
+
+
+def test_a_set_of_speakers_takes_turns_in_the_same_order_in_every_process():
+    model, (group,) = room(names=list("ABCDEFGH"))
+    (lines,) = model.think_together([converse(set(group), max_turns=8)])
+    assert [line.speaker for line in lines] == group
