@@ -5,10 +5,13 @@ import dis
 import enum
 import hashlib
 import inspect
+import re
 import typing
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any
+
+_WRAPPERS = "classmethod", "staticmethod", "method", "cached_property", "partial", "_lru_cache_wrapper"
 
 
 def fingerprint(model: type) -> str:
@@ -48,9 +51,10 @@ class _Walk:
             return list(typing.get_args(value))
         if inspect.isclass(value):
             return self._of_class(value) if value.__module__ == self._module else [value.__qualname__]
-        function = getattr(value, "__func__", None) or getattr(value, "func", value) if _wraps(value) else value
-        if inspect.isfunction(function):
-            return self._of_function(inspect.unwrap(function))
+        if inspect.isfunction(value):
+            return self._of_function(value)
+        if type(value).__name__ in _WRAPPERS:
+            return [getattr(value, name, None) for name in ("__func__", "__wrapped__", "func", "args", "keywords")]
         if dataclasses.is_dataclass(value):
             return [getattr(value, field.name) for field in dataclasses.fields(value)]
         return [value.default, value.description, value.annotation, value.metadata] if _is_field(value) else []
@@ -64,10 +68,11 @@ class _Walk:
         return [value.__name__, value.__doc__, value.__bases__, members, getattr(value, "model_fields", None)]
 
     def _of_function(self, function: Any) -> list[Any]:
-        if function.__module__ != self._module:
-            return [function.__qualname__]
         names = function.__globals__
-        used = [names[name] for name in dict.fromkeys(_globals_of(function.__code__)) if name in names]
+        if names.get("__name__") != self._module:  # It may be another module's decorator around one of ours.
+            return [getattr(function, "__wrapped__", function.__qualname__)]
+        in_hints = re.findall(r"\w+", " ".join(each for each in function.__annotations__.values() if type(each) is str))
+        used = [names[name] for name in dict.fromkeys([*_globals_of(function.__code__), *in_hints]) if name in names]
         cells = [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
         return [
             function.__code__,
@@ -84,10 +89,6 @@ def _globals_of(code: CodeType) -> Iterator[str]:
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _globals_of(inner)
-
-
-def _wraps(value: object) -> bool:
-    return type(value).__name__ in ("classmethod", "staticmethod", "cached_property", "partial")
 
 
 def _is_field(value: object) -> bool:

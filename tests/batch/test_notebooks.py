@@ -65,6 +65,21 @@ def test_an_edit_to_anything_that_the_model_uses_is_noticed(old, new):
         run(model_of(CELL.replace(old, new)), "out", llm=Fake())
 
 
+@pytest.mark.parametrize(
+    "more",
+    [
+        "import functools\n@functools.cache\ndef question(): return 'EDIT?'",
+        "import functools\nquestion = functools.partial(str.strip, 'EDIT?')",
+        "import functools\nquestion = functools.wraps(question)(lambda: 'EDIT?')",
+        "Word = Literal['EDIT', 'b']\ndef use(self, word: 'Word'): ...\nSpeaker.use = use",
+    ],
+)
+def test_an_edit_behind_a_wrapper_or_a_quoted_hint_is_noticed(more):
+    run(model_of(CELL + more), "out", llm=Fake())
+    with pytest.raises(InputError, match="code has changed"):
+        run(model_of(CELL + more.replace("EDIT", "edit")), "out", llm=Fake())
+
+
 def test_a_comment_or_another_variable_is_no_edit_and_nor_is_having_run():
     model = model_of(CELL)
     run(model, "out", llm=Fake())
