@@ -171,8 +171,8 @@ class _Attempts:
         return picked, {argument.name: values[argument.name] for argument in offer.method.arguments}
 
     async def pick(self, choice: Choice, bias: Mapping[str, float] | None = None) -> str:
-        turns, text = await self.asker.decide(choice, bias)
-        self.turns = (*turns, Message("assistant", f"{choice.prefill} {text}"))
+        choice, text = await self.asker.decide(choice, bias)
+        self.turns = (*choice.as_put, Message("assistant", f"{choice.prefill} {text}"))
         return text
 
     def ordered(self, labels: Sequence[str]) -> tuple[str, ...]:

@@ -4,13 +4,15 @@ None of it is a method of the agent, where a user's subclass could replace it by
 """
 
 import dataclasses
+import functools
 import json
 import statistics
 from collections.abc import Callable, Mapping, Sequence
+from types import MethodType
 from typing import Any, NamedTuple, TypeVar, cast
 
 from llmabm.agent.history import History
-from llmabm.agent.questions import Turns, messages, options_request, with_line
+from llmabm.agent.questions import Turns, messages, with_line
 from llmabm.draws import pick, probabilities
 from llmabm.errors import InputError, MissingAnswer, UsageError
 from llmabm.llm import parse, phrasing, reasoning
@@ -74,24 +76,33 @@ class Asker:
         return Call(source, request, model.current_step, agent.unique_id, self.purpose)
 
     def request(self, choice: Choice) -> ScoreRequest:
-        return options_request(self.persona, self.past, choice.as_put, choice.labels, choice.prefill)
+        """Agents with no history ask the same few things again and again, so the latest such requests are kept."""
+        if self.past or not (isinstance(self.persona, str) and isinstance(choice.prefill, str)):
+            return _request(self.persona, self.past, choice)
+        if isinstance(choice.line, MethodType):  # It would keep its agent in memory.
+            choice = choice._replace(turns=choice.as_put, line=None)
+        return _kept(self.persona, (), choice)
 
     async def decide(
         self, choice: Choice, bias: Mapping[str, float] | None = None, sampled: bool = False, reason: bool = False
-    ) -> tuple[Turns, str]:
+    ) -> tuple[Choice, str]:
         """The question as it was put, and the label of the answer."""
         agent, labels = self.agent, choice.labels
         if len(labels) == 1 and not self._has_first_rules():  # Under those, such questions were asked too.
             agent.random.random()  # As any draw does, so that later ones do not depend on the number of options.
-            return choice.as_put, labels[0]
+            return choice, labels[0]
         if reason:
             choice = await self._after_reasons(choice)
         if not sampled:
-            scores, calls = await self.scores(choice)
+            if choice.balance:
+                scores, calls = await self.balanced(choice)
+            else:
+                calls = [await self.ask(self.request(choice))]
+                scores = logprobs_of(calls[0])
             if scores:
                 if bias:
                     scores = tuple(score + bias.get(text, 0) for text, score in zip(labels, scores, strict=True))
-                return choice.as_put, labels[pick(scores, agent.temperature, agent.top_p, agent.random.random())]
+                return choice, labels[pick(scores, agent.temperature, agent.top_p, agent.random.random())]
             for call in calls:
                 if FILTERED in call.reply.notes:
                     call.outcome = "missing"
@@ -102,18 +113,15 @@ class Asker:
             raise InputError("A bias cannot be applied in sampled mode: it needs the options' log-probabilities.")
         if choice.balance:
             choice = choice.rotated(agent.random.randrange(len(labels)))
-        return choice.as_put, await self._sample(choice)
+        return choice, await self._sample(choice)
 
-    async def scores(self, choice: Choice) -> tuple[tuple[float, ...], list[Call]]:
+    async def balanced(self, choice: Choice) -> tuple[tuple[float, ...], list[Call]]:
         """In the order of the labels, or nothing; and the calls that they came from."""
-        if not choice.balance:
-            call = await self.ask(self.request(choice))
-            return logprobs_of(call), [call]
-        orders = [choice.rotated(places)._replace(balance=False) for places in range(len(choice.labels))]
-        found = await together(*map(self.scores, orders))
-        each = [dict(zip(order.labels, scores, strict=False)) for order, (scores, _) in zip(orders, found, strict=True)]
+        orders = [choice.rotated(places) for places in range(len(choice.labels))]
+        calls = await together(*map(self._scored, orders))
+        each = [dict(zip(o.labels, logprobs_of(call), strict=False)) for o, call in zip(orders, calls, strict=True)]
         means = tuple(statistics.fmean(own[text] for own in each) for text in choice.labels if all(each))
-        return means, [call for _, (call,) in found]
+        return means, calls
 
     async def fill(self, turns: Turns, schema: type[parse.Schema], max_tokens: int) -> tuple[Turns, parse.Schema]:
         """The question as it was put, and the form."""
@@ -149,6 +157,9 @@ class Asker:
             f"The last reply {how.get(reply.finish, 'could not be read')}: {reply.text[:80]!r}."
         )
 
+    async def _scored(self, choice: Choice) -> Call:
+        return await self.ask(self.request(choice))
+
     async def _sample(self, choice: Choice) -> str:
         options = choice.labels
 
@@ -181,6 +192,13 @@ class Asker:
     def _has_first_rules(self) -> bool:
         """Whether the store was begun under the first rules for reading replies, which it keeps so that it replays."""
         return bool(self.agent.model.session.reading == 1)
+
+
+def _request(persona: str, past: Turns, choice: Choice) -> ScoreRequest:
+    return ScoreRequest(messages(persona, past, choice.as_put), choice.labels, choice.prefill)
+
+
+_kept = functools.lru_cache(maxsize=4096)(_request)
 
 
 def logprobs_of(call: Call) -> tuple[float, ...]:

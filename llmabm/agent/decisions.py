@@ -1,5 +1,6 @@
 """Questions whose answer is one of some options."""
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
@@ -66,11 +67,11 @@ class Deciding(CellAgent):
         Raises:
             MissingAnswer: No sampled reply could be parsed.
         """
-        things, asker = labelled(options, show), Asker(self, persona, purpose)
-        choice = _choice(self, prompt, things, prefill, instruct, shuffle, balance)
-        turns, answer = await asker.decide(choice, by_label(bias, things), sampled, reason)
-        if not private:
-            asker.note(turns, f"{prefill.rstrip()} {answer}")
+        things, choice = _choice(self, prompt, options, show, prefill, instruct, shuffle, balance)
+        asker = Asker(self, persona, purpose)
+        choice, answer = await asker.decide(choice, bias and by_label(bias, things), sampled, reason)
+        if asker.history and not private:
+            asker.note(choice.as_put, f"{prefill.rstrip()} {answer}")
         chosen: T = things[answer]
         return chosen
 
@@ -110,9 +111,9 @@ class Deciding(CellAgent):
         choice = Choice(
             turns_of(prompt, instruct), scale, scale_line if instruct else None, prefill, reader=read_rating
         )
-        turns, answer = await asker.decide(choice, reason=reason)
-        if not private:
-            asker.note(turns, f"{prefill.rstrip()} {answer}")
+        choice, answer = await asker.decide(choice, reason=reason)
+        if asker.history and not private:
+            asker.note(choice.as_put, f"{prefill.rstrip()} {answer}")
         return int(answer)
 
     @must_be_awaited("model")
@@ -145,9 +146,9 @@ class Deciding(CellAgent):
         Returns:
             Each option's log-probability at temperature 1, or None where the back end cannot give them all.
         """
-        things, asker = labelled(options, show), Asker(self, persona, purpose)
-        choice = _choice(self, prompt, things, prefill, instruct, shuffle, balance)
-        scores = (await asker.scores(choice))[0] if balance else logprobs_of(await asker.ask(asker.request(choice)))
+        things, choice = _choice(self, prompt, options, show, prefill, instruct, shuffle, balance)
+        asker = Asker(self, persona, purpose)
+        scores = (await asker.balanced(choice))[0] if balance else logprobs_of(await asker.ask(asker.request(choice)))
         if not scores:
             return None
         listed = dict(zip(choice.labels, scores, strict=True))
@@ -166,13 +167,37 @@ class Deciding(CellAgent):
 
 
 def _choice(
-    agent: Deciding, prompt: Prompt, labels: Iterable[str], prefill: str, instruct: bool, shuffle: bool, balance: bool
-) -> Choice:
+    agent: Deciding,
+    prompt: Prompt,
+    options: Iterable[Any],
+    show: Callable[[Any], str] | None,
+    prefill: str,
+    instruct: bool,
+    shuffle: bool,
+    balance: bool,
+) -> tuple[Mapping[str, Any], Choice]:
+    """The options by their labels, and the question."""
     if (shuffle or balance) and not instruct:
         raise InputError("shuffle and balance reorder the line that lists the options, so they need instruct=True.")
-    order = tuple(labels)
-    order = tuple(agent.random.sample(order, len(order))) if shuffle else order
-    return Choice(turns_of(prompt, instruct), order, listing if instruct else None, prefill, balance)
+    if isinstance(options, (list, tuple)) and not show and {type(prompt), type(prefill), *map(type, options)} == {str}:
+        things, choice = _kept(prompt, tuple(options), None, prefill, instruct, balance)
+    else:
+        things, choice = _build(prompt, options, show, prefill, instruct, balance)
+    if shuffle:
+        choice = choice._replace(labels=tuple(agent.random.sample(choice.labels, len(things))))
+    return things, choice
+
+
+def _build(
+    prompt: Prompt, options: Iterable[Any], show: Any, prefill: str, instruct: bool, balance: bool
+) -> tuple[Mapping[str, Any], Choice]:
+    things = labelled(options, show)
+    return things, Choice(turns_of(prompt, instruct), tuple(things), listing if instruct else None, prefill, balance)
+
+
+# Checking a question costs more than finding its stored reply: see benchmarks/warm.py. Only plain text is kept, since
+# other options can be equal and yet differ, as 1 and True do.
+_kept = functools.lru_cache(maxsize=4096)(_build)
 
 
 def by_label(bias: Mapping[Any, float] | None, things: Mapping[str, Any]) -> dict[str, float]:

@@ -1,6 +1,5 @@
-"""From an agent's persona, history, prompt and options to a checked request."""
+"""From an agent's persona, history, prompt and options to checked turns and labels."""
 
-import functools
 import json
 import numbers
 import re
@@ -12,7 +11,7 @@ from mesa.discrete_space import Cell
 from pydantic import BaseModel, TypeAdapter
 
 from llmabm.errors import InputError
-from llmabm.llm.protocol import Message, ScoreRequest
+from llmabm.llm.protocol import Message
 
 Prompt: TypeAlias = str | Sequence[Message]
 Turns: TypeAlias = tuple[Message, ...]
@@ -92,19 +91,6 @@ def labelled(options: Iterable[Any], show: Callable[[Any], str] | None = None) -
 def as_json(form: BaseModel, by_alias: bool = True) -> str:
     """A filled form as every process writes it, which pydantic does not if it holds a set."""
     return _JSON.dump_json(_with_sets_sorted(form, json.loads(form.model_dump_json(by_alias=by_alias)))).decode()
-
-
-def options_request(persona: str, past: Turns, turns: Turns, labels: tuple[str, ...], prefill: str) -> ScoreRequest:
-    """Agents with no history ask the same few things again and again, so the latest such requests are kept."""
-    is_plain = not past and isinstance(persona, str) and isinstance(prefill, str)
-    return (_kept if is_plain else _build)(persona, past, turns, labels, prefill)
-
-
-def _build(persona: str, past: Turns, turns: Turns, labels: tuple[str, ...], prefill: str) -> ScoreRequest:
-    return ScoreRequest(messages(persona, past, turns), labels, prefill)
-
-
-_kept = functools.lru_cache(maxsize=4096)(_build)
 
 
 def _with_sets_sorted(value: Any, data: Any) -> Any:

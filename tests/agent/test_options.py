@@ -126,3 +126,9 @@ def test_a_bias_goes_to_the_option_where_another_is_shown_by_its_name():
     swapped = {"a": "b", "b": "a"}.get
     assert ask(Fake(), lambda agent: agent.choose("?", ["a", "b"], show=swapped, bias={"b": 50})) == ["b"]
     assert ask(Fake(), lambda agent: agent.choose("?", np.arange(3), bias={2: 50})) == [2]
+
+
+def test_a_question_that_is_asked_again_gives_this_times_options():
+    lists = ["a"], [enum.StrEnum("Letter", "a").a], [1], [True]
+    chosen = [ask(Fake(), lambda agent, options=options: agent.choose("?", options))[0] for options in lists]
+    assert list(map(type, chosen)) == [type(first) for (first,) in lists]
