@@ -5,9 +5,12 @@ import networkx as nx
 import pytest
 from helpers import Asker, Fake, outputs
 
-from llmabm import InputError, LLMModel
+from llmabm import InputError, LLMModel, Refusal
 from llmabm.batch import replay, run
+from llmabm.llm import records
 from llmabm.views import Viewer
+from llmabm.visualization import content
+from llmabm.visualization.frames import capture
 
 
 class Churn(LLMModel):
@@ -58,14 +61,15 @@ def test_the_table_of_ties_rebuilds_whom_each_agent_heard_at_every_step(directed
     assert outputs(replay("out", "again", model=Churn).path, files) == outputs(folder.path, files)
 
 
-def test_the_app_draws_those_who_are_there_and_their_ties():
-    model = Churn(llm=Fake(), seed=0)
+@pytest.mark.parametrize("directed", [False, True])
+def test_the_app_draws_those_who_are_there_and_their_ties(directed):
+    model = Churn(directed, llm=Fake(), seed=0)
     viewer = Viewer(model, None, False)
     for _ in range(6):
         model.step()
         scene = viewer.view().panels[0]
         assert sorted(dot.agent for dot in scene.dots) == sorted(model.agents.get("unique_id"))
-        assert len(scene.ties) == sum(len(agent.neighbors) for agent in model.agents) / 2
+        assert len(scene.ties) == sum(len(agent.neighbors) for agent in model.agents) / (1 if directed else 2)
 
 
 def test_changes_wait_until_all_have_thought():
@@ -117,3 +121,33 @@ def test_a_removed_agent_has_no_say_over_the_one_who_has_its_node():
     model.connect(graph, [heir, friend])
     friend.cut(gone)
     assert friend.neighbors == [heir]
+
+
+def test_the_inspector_shows_what_an_agent_did_even_in_the_step_in_which_it_left():
+    def fly():
+        raise Refusal("No wings.")
+
+    def emigrate(far: bool):
+        agent.remove()
+
+    def shown(frame):
+        return content.inspector(frame.agents[1], [], [])
+
+    model = LLMModel(llm=Fake(), seed=0, temperature=0)
+    agent, view = Asker(model), Viewer(model, None, False).view()
+    first = capture(model, view, [], None)
+    model.current_step = 1
+    model.think([agent], "act", "What now?", [fly, emigrate], bias={"fly": 1})
+    last = capture(model, view, records.calls(model.session.store), first)
+    assert (shown(first)["name"], shown(last)["name"], len(shown(last)["calls"])) == (
+        "Agent 1",
+        "Agent 1 (has left)",
+        2,
+    )
+    assert shown(last)["lists"][0]["rows"] == [
+        ("Step 1, done", "emigrate (far: True)"),
+        ("Step 1, refused", "fly \u2192 No wings."),
+    ]
+    assert shown(capture(model, view, [], last)) == shown(last)
+    model.current_step = 2
+    assert not capture(model, view, [], last).agents

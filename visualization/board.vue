@@ -42,7 +42,7 @@
         <input placeholder="Ask a question, and press Enter" aria-label="Question" maxlength="500"
           @keydown.enter="ask($event.target.value); $event.target.value = ''" />
       </details>
-      <details v-for="list in agent.lists" :key="list.title" :open="list.title == 'Plan'">
+      <details v-for="list in agent.lists" :key="list.title" :open="['Plan', 'Actions'].includes(list.title)">
         <summary>{{ list.title }}</summary>
         <p v-for="([name, text], i) in list.rows" :key="i"><b>{{ name }}</b> {{ text }}</p>
       </details>

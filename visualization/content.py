@@ -60,13 +60,16 @@ def zipped(paths: Iterable[Path]) -> bytes:
 def inspector(agent: Inspection, answers: Sequence[tuple[str, str]], questions: Sequence[str]) -> Content:
     memories = list(agent.memories[: agent.remembered]) if agent.memories else []
     lists = {
+        "Actions": [_action(row) for row in reversed(agent.actions)],
         "Plan": [(f"{clock(part.start)}, {part.place}", part.text) for part in agent.plan],
         "Reflections": _latest([each for each in memories if each.kind == "reflection"]),
         "Memories": _latest([each for each in memories if each.kind not in ("reflection", "plan")]),
-        "Now": [(name, cell_text(value)) for name, value in agent.facts.items() if value not in (None, agent.persona)],
+        "Before it left" if agent.has_gone else "Now": [
+            (name, cell_text(value)) for name, value in agent.facts.items() if value not in (None, agent.persona)
+        ],
     }
     return {
-        "name": agent.name,
+        "name": f"{agent.name} (has left)" if agent.has_gone else agent.name,
         "persona": agent.persona,
         "calls": [_call(call) for call in reversed(agent.calls)],
         "lists": [{"title": title, "rows": rows} for title, rows in lists.items() if rows],
@@ -76,6 +79,12 @@ def inspector(agent: Inspection, answers: Sequence[tuple[str, str]], questions: 
 
 def _latest(memories: list[Memory]) -> list[tuple[str, str]]:
     return [(f"{clock(each.time)}, {each.kind}", each.text) for each in memories[: -MOST_MEMORIES - 1 : -1]]
+
+
+def _action(row: Mapping[str, Any]) -> tuple[str, str]:
+    arguments = ", ".join(f"{name}: {value}" for name, value in row["arguments"].items())
+    parts = row["action"], arguments and f"({arguments})", "" if row["result"] is None else f"\u2192 {row['result']}"
+    return f"Step {row['step']}, {row['outcome']}", " ".join(filter(None, parts))
 
 
 def _call(call: Mapping[str, Any]) -> Content:

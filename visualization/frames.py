@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from llmabm import LLMModel
@@ -10,12 +10,15 @@ from llmabm.batch.folders.tables import plain
 from llmabm.cognition import Activity, MemoryStream, Mind, Planner
 from llmabm.views import View, reported
 
-CALLS_PER_PURPOSE = 3
+CALLS_PER_PURPOSE, ACTIONS = 3, 10
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """``calls`` are the latest of each purpose. It had the first ``remembered`` of these ``memories``."""
+    """``calls`` are the latest of each purpose. It had the first ``remembered`` of these ``memories``.
+
+    ``actions`` are its latest rows of that table. An agent that is removed is shown once more, with ``has_gone``.
+    """
 
     name: str
     persona: str
@@ -24,6 +27,8 @@ class Inspection:
     memories: MemoryStream | None
     remembered: int
     plan: Sequence[Activity]
+    actions: Sequence[Mapping[str, Any]] = ()
+    has_gone: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Frame:
     is_last: bool
     view: View
     agents: Mapping[int, Inspection]
+    actions_seen: int = 0
 
 
 def capture(model: LLMModel, view: View, calls: Iterable[dict[str, Any]], before: Frame | None) -> Frame:
@@ -41,21 +47,39 @@ def capture(model: LLMModel, view: View, calls: Iterable[dict[str, Any]], before
     for call in calls:
         if call["kind"] != "embed":
             asked[call["agent"]].append(call)
-    agents = {}
+    table, seen, acted = (
+        model._library_tables.get("actions", {}),
+        before.actions_seen if before else 0,
+        defaultdict(list),
+    )
+    for values in zip(*(column[seen:] for column in table.values()), strict=True):
+        row = dict(zip(table, plain(values), strict=True))
+        acted[row["agent"]].append(row)
+    known = before.agents if before else {}
+    is_same_step = before and before.step == model.current_step
+    agents = {
+        key: replace(last, memories=None, has_gone=True)
+        for key, last in known.items()
+        if is_same_step or not last.has_gone
+    }
     for agent in model.agents:
         key, parts = agent.unique_id, list(vars(agent).values())
-        earlier = before.agents[key].calls if before and key in before.agents else ()
         memories = next((part.memories for part in parts if isinstance(part, Mind)), None)
         agents[key] = Inspection(
             str(getattr(agent, "name", "") or f"Agent {key}"),
             getattr(agent, "persona", ""),
             {name: plain(value) for name, value in reported(agent).items()},
-            _latest([*earlier, *asked[key]]),
+            known[key].calls if key in known else (),
             memories,
             0 if memories is None else len(memories),
             next((tuple(part.parts) for part in parts if isinstance(part, Planner)), ()),
+            known[key].actions if key in known else (),
         )
-    return Frame(model.current_step, model.total_steps, model.finished, view, agents)
+    agents = {
+        key: replace(each, calls=_latest([*each.calls, *asked[key]]), actions=[*each.actions, *acted[key]][-ACTIONS:])
+        for key, each in agents.items()
+    }
+    return Frame(model.current_step, model.total_steps, model.finished, view, agents, len(table.get("step", ())))
 
 
 def _latest(calls: list[Mapping[str, Any]]) -> list[Mapping[str, Any]]:

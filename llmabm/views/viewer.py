@@ -124,7 +124,7 @@ class Viewer:
         graph = nx.Graph() if model.network is None else model.network.copy()
         nodes = [("alone", each.unique_id) if getattr(each, "node", None) is None else each.node for each in agents]
         graph.add_nodes_from(nodes)
-        graph.remove_edges_from(list(graph.edges(set(graph) - set(nodes))))  # Of agents that were removed.
+        graph.remove_nodes_from(set(graph) - set(nodes))  # Of agents that were removed.
         return network_scene(title, graph, dict(zip(nodes, dots, strict=True)), legend)
 
     def _looks(self, values: Sequence[Any]) -> tuple[list[tuple[str, str]], dict[str, str]]:
