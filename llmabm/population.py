@@ -34,7 +34,7 @@ def leave(agent: Any) -> None:
 def removed(agent: Any) -> None:
     """Its node stays in the graph, for a model that gives it to another agent or takes it out itself."""
     model: LLMModel = agent.model
-    if model._at_node.get(agent.node) is agent:
+    if agent.node in model._at_node and model._at_node[agent.node] is agent:
         del model._at_node[agent.node]
         if "ties" in model._library_tables:
             _record(model, "leave", agent)

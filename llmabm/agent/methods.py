@@ -81,7 +81,8 @@ def describe(action: Callable[..., Any]) -> Method:
         raise UsageError(f"An action must be a method, such as self.give with no brackets, not {action!r}.")
     if not inspect.ismethod(action):
         return _describe(action, None)
-    return _describe(action.__func__, action.__self__ if inspect.isclass(action.__self__) else type(action.__self__))
+    owner: Any = action.__self__ if inspect.isclass(action.__self__) else type(action.__self__)
+    return _describe(action.__func__, owner)
 
 
 @functools.lru_cache(maxsize=1024)
