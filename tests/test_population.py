@@ -1,9 +1,12 @@
 """Agents who join and leave a network, and make and cut ties."""
 
+from typing import Annotated
+
 import mesa
 import networkx as nx
 import pytest
 from helpers import Asker, Fake, outputs
+from pydantic import Field
 
 from llmabm import InputError, LLMModel, Refusal
 from llmabm.batch import replay, run
@@ -127,17 +130,17 @@ def test_the_inspector_shows_what_an_agent_did_even_in_the_step_in_which_it_left
     def fly():
         raise Refusal("No wings.")
 
-    def emigrate(far: bool):
+    def emigrate(coins: Annotated[int, Field(ge=1, le=2)]):
         agent.remove()
 
     def shown(frame):
         return content.inspector(frame.agents[1], [], [])
 
-    model = LLMModel(llm=Fake(), seed=0, temperature=0)
+    model = LLMModel(llm=Fake(lambda request: [-1, -2]), seed=0, temperature=0)
     agent, view = Asker(model), Viewer(model, None, False).view()
     first = capture(model, view, [], None)
     model.current_step = 1
-    model.think([agent], "act", "What now?", [fly, emigrate], bias={"fly": 1})
+    model.think([agent], "act", "What now?", [fly, emigrate])
     last = capture(model, view, records.calls(model.session.store), first)
     assert (shown(first)["name"], shown(last)["name"], len(shown(last)["calls"])) == (
         "Agent 1",
@@ -145,7 +148,7 @@ def test_the_inspector_shows_what_an_agent_did_even_in_the_step_in_which_it_left
         2,
     )
     assert shown(last)["lists"][0]["rows"] == [
-        ("Step 1, done", "emigrate (far: True)"),
+        ("Step 1, done", "emigrate (coins: 1)"),
         ("Step 1, refused", "fly \u2192 No wings."),
     ]
     assert shown(capture(model, view, [], last)) == shown(last)

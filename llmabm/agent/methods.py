@@ -117,6 +117,7 @@ def _argument(action: str, parameter: inspect.Parameter, doc: str, names: _Names
             hint = Annotated[hint, parameter.default]
         whole = get_args(hint)[0] if get_origin(hint) is Annotated and not _marks(hint) else hint
         choices = get_args(whole) if get_origin(whole) in (typing.Union, UnionType) else (whole,)
+        choices = tuple(_resolved(each, names) for each in choices)
         one_of = next((mark for each in choices for mark in _marks(each)), None)
         if one_of:
             others = [_listed(each) for each in choices if not _marks(each)]

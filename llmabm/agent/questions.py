@@ -97,7 +97,9 @@ def _with_sets_sorted(value: Any, data: Any) -> Any:
     """``data`` is ``value`` as JSON holds it."""
     if isinstance(value, BaseModel) and isinstance(data, dict):
         names = {field.serialization_alias or name: name for name, field in type(value).model_fields.items()}
-        return {key: _with_sets_sorted(vars(value).get(names.get(key, key)), item) for key, item in data.items()}
+        return {
+            key: _with_sets_sorted(getattr(value, str(names.get(key, key)), None), item) for key, item in data.items()
+        }
     if isinstance(value, dict) and isinstance(data, dict) and len(value) == len(data):
         return dict(zip(data, map(_with_sets_sorted, value.values(), data.values()), strict=True))
     if isinstance(value, list | tuple | set | frozenset) and isinstance(data, list) and len(value) == len(data):
