@@ -186,7 +186,7 @@ def test_a_folder_opens_and_its_text_stays_text(visit, tmp_path):
 
 
 def test_the_town_and_the_news_are_drawn_from_their_folders(visit, tmp_path, monkeypatch):
-    monkeypatch.setattr(on_miss, "from_spec", lambda spec: Words())
+    monkeypatch.setattr(on_miss, "from_spec", lambda *_: Words())
     run("town", "town", llm=townsfolk(), n=6, hours=3, embedder="words")
     run("news", "news", llm=newsy(), n=5, last_year=2012)
     with served(tmp_path, "town", "news") as url:
