@@ -1,13 +1,19 @@
 """Agents who join and leave a network, and make and cut ties."""
 
+from typing import Annotated
+
 import mesa
 import networkx as nx
 import pytest
 from helpers import Asker, Fake, outputs
+from pydantic import Field
 
-from llmabm import InputError, LLMModel
+from llmabm import InputError, LLMModel, Refusal
 from llmabm.batch import replay, run
+from llmabm.llm import records
 from llmabm.views import Viewer
+from llmabm.visualization import content
+from llmabm.visualization.frames import capture
 
 
 class Churn(LLMModel):
@@ -58,14 +64,15 @@ def test_the_table_of_ties_rebuilds_whom_each_agent_heard_at_every_step(directed
     assert outputs(replay("out", "again", model=Churn).path, files) == outputs(folder.path, files)
 
 
-def test_the_app_draws_those_who_are_there_and_their_ties():
-    model = Churn(llm=Fake(), seed=0)
+@pytest.mark.parametrize("directed", [False, True])
+def test_the_app_draws_those_who_are_there_and_their_ties(directed):
+    model = Churn(directed, llm=Fake(), seed=0)
     viewer = Viewer(model, None, False)
     for _ in range(6):
         model.step()
         scene = viewer.view().panels[0]
         assert sorted(dot.agent for dot in scene.dots) == sorted(model.agents.get("unique_id"))
-        assert len(scene.ties) == sum(len(agent.neighbors) for agent in model.agents) / 2
+        assert len(scene.ties) == sum(len(agent.neighbors) for agent in model.agents) / (1 if directed else 2)
 
 
 def test_changes_wait_until_all_have_thought():
@@ -96,3 +103,54 @@ def test_an_agent_that_is_removed_before_its_turn_takes_none():
         None,
         third,
     ]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_tie_does_not_bring_back_one_who_leaves_in_the_same_think(order):
+    model = LLMModel(llm=Fake())
+    leaver, follower = Asker(model), Asker(model)
+    leaver.join()
+    model.think([leaver, follower][::order], "do", lambda each: each.leave() if each is leaver else each.tie(leaver))
+    assert (leaver.node, follower.neighbors) == (None, [])
+    follower.tie(leaver)
+    assert follower.neighbors == [leaver]
+
+
+def test_a_removed_agent_has_no_say_over_the_one_who_has_its_node():
+    model = LLMModel(llm=Fake())
+    gone, friend, heir = Asker.create_agents(model, 3)
+    model.connect(graph := nx.path_graph(2), [gone, friend])
+    gone.remove()
+    model.connect(graph, [heir, friend])
+    friend.cut(gone)
+    assert friend.neighbors == [heir]
+
+
+def test_the_inspector_shows_what_an_agent_did_even_in_the_step_in_which_it_left():
+    def fly():
+        raise Refusal("No wings.")
+
+    def emigrate(coins: Annotated[int, Field(ge=1, le=2)]):
+        agent.remove()
+
+    def shown(frame):
+        return content.inspector(frame.agents[1], [], [])
+
+    model = LLMModel(llm=Fake(lambda request: [-1, -2]), seed=0, temperature=0)
+    agent, view = Asker(model), Viewer(model, None, False).view()
+    first = capture(model, view, [], None)
+    model.current_step = 1
+    model.think([agent], "act", "What now?", [fly, emigrate])
+    last = capture(model, view, records.calls(model.session.store), first)
+    assert (shown(first)["name"], shown(last)["name"], len(shown(last)["calls"])) == (
+        "Agent 1",
+        "Agent 1 (has left)",
+        2,
+    )
+    assert shown(last)["lists"][0]["rows"] == [
+        ("Step 1, done", "emigrate (coins: 1)"),
+        ("Step 1, refused", "fly \u2192 No wings."),
+    ]
+    assert shown(capture(model, view, [], last)) == shown(last)
+    model.current_step = 2
+    assert not capture(model, view, [], last).agents

@@ -1,19 +1,22 @@
-"""From an agent's persona, history, prompt and options to a checked request."""
+"""From an agent's persona, history, prompt and options to checked turns and labels."""
 
-import functools
+import json
+import numbers
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import mesa
 from mesa.discrete_space import Cell
+from pydantic import BaseModel, TypeAdapter
 
 from llmabm.errors import InputError
-from llmabm.llm.protocol import Message, ScoreRequest
+from llmabm.llm.protocol import Message
 
 Prompt: TypeAlias = str | Sequence[Message]
 Turns: TypeAlias = tuple[Message, ...]
 
+_JSON: TypeAdapter[Any] = TypeAdapter(Any)
 _ADDRESS = re.compile(r"<[^<>]* at 0x[0-9a-fA-F]+>")
 
 
@@ -76,25 +79,38 @@ def label(option: object) -> str:
 
 
 def labelled(options: Iterable[Any], show: Callable[[Any], str] | None = None) -> dict[str, Any]:
-    """Each option by the text that shows it."""
+    """Each option by the text that shows it. A set's order differs in every process, so it is sorted."""
     if isinstance(options, str) or not isinstance(options, Iterable) or not (things := list(options)):
         raise InputError(f"Options must be a list of distinct texts or other objects, not {options!r}.")
     labels = list(map(show or label, things))
     _check(labels)
-    return dict(zip(labels, things, strict=True))
+    found = dict(zip(labels, things, strict=True))
+    return dict(sorted(found.items(), key=_place)) if isinstance(options, set | frozenset) else found
 
 
-def options_request(persona: str, past: Turns, turns: Turns, labels: tuple[str, ...], prefill: str) -> ScoreRequest:
-    """Agents with no history ask the same few things again and again, so the latest such requests are kept."""
-    is_plain = not past and isinstance(persona, str) and isinstance(prefill, str)
-    return (_kept if is_plain else _build)(persona, past, turns, labels, prefill)
+def as_json(form: BaseModel, by_alias: bool = True) -> str:
+    """A filled form as every process writes it, which pydantic does not if it holds a set."""
+    return _JSON.dump_json(_with_sets_sorted(form, json.loads(form.model_dump_json(by_alias=by_alias)))).decode()
 
 
-def _build(persona: str, past: Turns, turns: Turns, labels: tuple[str, ...], prefill: str) -> ScoreRequest:
-    return ScoreRequest(messages(persona, past, turns), labels, prefill)
+def _with_sets_sorted(value: Any, data: Any) -> Any:
+    """``data`` is ``value`` as JSON holds it."""
+    if isinstance(value, BaseModel) and isinstance(data, dict):
+        names = {field.serialization_alias or name: name for name, field in type(value).model_fields.items()}
+        return {
+            key: _with_sets_sorted(getattr(value, str(names.get(key, key)), None), item) for key, item in data.items()
+        }
+    if isinstance(value, dict) and isinstance(data, dict) and len(value) == len(data):
+        return dict(zip(data, map(_with_sets_sorted, value.values(), data.values()), strict=True))
+    if isinstance(value, list | tuple | set | frozenset) and isinstance(data, list) and len(value) == len(data):
+        items = list(map(_with_sets_sorted, value, data))
+        return items if isinstance(value, list | tuple) else sorted(items, key=repr)
+    return data
 
 
-_kept = functools.lru_cache(maxsize=4096)(_build)
+def _place(option: tuple[str, Any]) -> tuple[Any, str]:
+    text, thing = option
+    return thing if isinstance(thing, numbers.Real) else getattr(thing, "unique_id", 0), text
 
 
 def _check(labels: Sequence[Any]) -> None:
