@@ -76,8 +76,8 @@ def main(spec: str = "hf:ibm-granite/granite-3.3-2b-instruct", dtype: str = "int
     actions = model.table("actions")
     first = actions[actions["attempt"] == 1]
     unread = {(call["step"], call["agent"]) for call in records.calls(session.store) if call["outcome"] == "invalid"}
-    is_clean = [key not in unread for key in zip(first["step"], first["agent"], strict=True)]
-    first = first.assign(well_formed=is_clean, valid=(first["outcome"] == "done").to_numpy() & is_clean)
+    first = first.assign(well_formed=[key not in unread for key in zip(first["step"], first["agent"], strict=True)])
+    first = first.assign(valid=first["well_formed"] & (first["outcome"] == "done"))
     print(first.groupby("action").agg(n=("valid", "size"), well_formed=("well_formed", "sum"), valid=("valid", "sum")))
     print(f"valid at the first try: {first['valid'].sum()} of {len(first)}")
     print(f"done in the end: {sum(actions['outcome'] == 'done')}")

@@ -28,7 +28,7 @@ class Schelling(LLMModel):
 
     def __init__(self, width: int = 10, density: float = 0.8, minority: float = 0.5, rng: int | None = None) -> None:
         super().__init__(rng=rng)
-        self.grid = OrthogonalMooreGrid((width, width), random=self.random, capacity=1)
+        self.grid: OrthogonalMooreGrid[Cell] = OrthogonalMooreGrid((width, width), random=self.random, capacity=1)
         for cell in self.grid.all_cells:
             if self.random.random() < density:
                 Resident(self, cell, int(self.random.random() < minority))
@@ -42,6 +42,7 @@ class Schelling(LLMModel):
 
     def take_stock(self) -> None:
         self.think(self.agents, "assess")
-        pairs = [agent.group == other.group for agent in self.agents for other in agent.neighbors]
-        self.happy, self.alike = sum(agent.happy for agent in self.agents), sum(pairs) / max(1, len(pairs))
+        residents = [agent for agent in self.agents if isinstance(agent, Resident)]
+        pairs = [agent.group == other.group for agent in residents for other in agent.neighbors]
+        self.happy, self.alike = sum(agent.happy for agent in residents), sum(pairs) / max(1, len(pairs))
         self.datacollector.collect(self)

@@ -375,12 +375,14 @@ class LLMModel(mesa.Model):
             return
         try:
             with self._guarded():
-                self.current_step += 1
-                for change in self._after_step.get(self.current_step - 1, ()):
+                step = self.current_step = self.current_step + 1
+                for change in self._after_step.get(step - 1, ()):
                     change()
                 if inspect.iscoroutinefunction(self._own_step):
                     raise UsageError("A model's step() must be a plain `def`. Only agents' methods are `async`.")
                 self._own_step()
+                if self.current_step != step:
+                    raise UsageError("llmabm counts the steps in `current_step`. Give your own counter another name.")
         except BaseException:
             if not self._stepping:
                 raise

@@ -359,3 +359,14 @@ def test_another_bases_own_methods_and_attributes_are_not_lost():
     assert type("Mine", (LLMAgent, Commuter), {})(model).step() == ("acted",) * 3
     with pytest.raises(UsageError, match="sets 'temperature'"):
         type("Mine", (LLMAgent, Feverish), {})(model)
+
+
+def test_a_counter_named_current_step_and_bases_in_the_wrong_order_are_named():
+    class Counting(LLMModel):
+        def step(self):
+            self.current_step += 1
+
+    with pytest.raises(UsageError, match="another name"):
+        Counting(llm=Fake()).step()
+    with pytest.raises(InputError, match=r"class Backwards\(WolfSheep, LLMModel\)"):
+        load_study(type("Backwards", (LLMModel, ecosystem.WolfSheep), {}))

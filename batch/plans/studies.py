@@ -105,4 +105,6 @@ def _check(model: type[LLMModel]) -> None:
             "or give it a default."
         )
     if model.total_steps is LLMModel.total_steps and "steps" not in model.Params.model_fields:
+        if later := [base for base in model.__mro__[model.__mro__.index(LLMModel) + 1 :] if "step" in vars(base)][:-1]:
+            raise InputError(f"Put LLMModel last, as in `class {name}({later[0].__name__}, LLMModel)`.")
         raise InputError(f"{name} does not say how long it runs. Add `steps: int = 10` to its Params.")
