@@ -32,7 +32,7 @@ class Debater(LLMAgent):
 
     def __init__(self, model: LLMModel, task: Task, temperature: float, llm: str | None = None) -> None:
         self.params = task.params
-        super().__init__(model, persona=persona_of(model), temperature=temperature, llm=llm)
+        super().__init__(model, persona=persona_of(model, self.params.stance), temperature=temperature, llm=llm)
         self.task, self.llm = task, llm
         if "item" in task.facts:  # A sweep repeats its seeds for every item, but items must not share their noise.
             self.random.seed(f"{model.seed}/{task.facts['item']}/{self.unique_id}")
@@ -165,8 +165,8 @@ class LLMDebater(Debater):
         return text
 
 
-def persona_of(model: LLMModel) -> str:
-    persona, stance = model.prompts("persona"), model.params.stance
+def persona_of(model: LLMModel, stance: str) -> str:
+    persona = model.prompts("persona")
     return persona if stance == "neutral" else model.prompts(stance, persona=persona)
 
 

@@ -99,7 +99,7 @@ class Debate(LLMModel):
             self.task.reword()
         for debater, temperature in zip(self.debaters, self.own_temperatures(), strict=True):
             debater.params, debater.temperature = self.params, temperature
-            debater.persona = persona_of(self) if is_reworded else debater.persona
+            debater.persona = persona_of(self, self.params.stance) if is_reworded else debater.persona
         if is_reworded:
             self.think(self.debaters, "prepare")
 

@@ -165,7 +165,7 @@ def test_a_finished_folder_costs_nothing_and_a_lost_table_is_rebuilt(server, cli
     [
         (["--set", "bias=1"], "its bias is 0.0, not 1.0"),
         (["--seed", "1"], "its seed is 0, not 1"),
-        (["--runs", "3"], "its number of runs is 2, not 3"),
+        (["--runs", "1"], "its number of runs is 2, not 1"),
         (["--vary", "temperature=1,3"], "its temperature is"),
         (["--set", "prompts.prefill=So:"], "its prompt prefill is"),
         (["--llm-option", "mode=sampled"], "its llm is"),

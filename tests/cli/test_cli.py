@@ -79,7 +79,7 @@ def test_a_missing_extra_gives_the_line_that_installs_it(cli, monkeypatch):
         ("class Modle(LLMModel): pass", "Did you mean 'Modle'?"),
         ("class Model: pass", "not a subclass"),
         ("class Model(LLMModel): pass", "steps: int"),
-        ("class Model(LLMModel):\n def __init__(self, n=3, **kwargs): pass", "class Params"),
+        ("class Model(LLMModel):\n def __init__(self, n=3, **kwargs): pass", "must call super"),
         ("class Model(LLMModel):\n class Params(Parameters):\n  steps: int", "'steps' has no default"),
         ("class Model(LLMModel):\n total_steps = 1\n def __init__(self, **kwargs): super().__init__()", "(**kwargs)"),
     ],
