@@ -147,3 +147,10 @@ def test_a_sweep_pairs_by_seed_averages_over_its_other_setting_and_reports_it_al
     assert list(long) == ["run", "temperature", "bias", "seed", "step", "variable", "value"]
     assert list(long.query("variable == 'm' and step.isna()")["value"]) == list(folder.results["m"])
     assert list(long.query("variable == 'm' and step.notna()")["value"]) == list(folder.model["m"])
+
+
+@pytest.mark.parametrize("pair", [None, "seed"])
+def test_rounding_is_no_effect(pair):
+    table = pd.DataFrame({"arm": list("aaabbb"), "seed": [1, 2, 3] * 2, "y": [0.3] * 3 + [0.1 + 0.2] * 3})
+    (effect,) = contrasts(table, "y", "arm", "a", pair)
+    assert (effect.effect, effect.sign, str(effect)) == (0, 0, "0.00 (0.00 to 0.00)")

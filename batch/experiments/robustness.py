@@ -1,5 +1,6 @@
 """``llmabm robustness``: does a contrast keep its sign under changes that should not matter?"""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -14,9 +15,7 @@ from llmabm.batch.experiments.tables import runs_in
 from llmabm.batch.experiments.variants import Variant
 from llmabm.batch.folders.folder import CALLS, REPORT, SUMMARY, RunFolder, read_json
 from llmabm.batch.plans.forks import PROMPT
-from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.runner import execute
-from llmabm.errors import unknown
 from llmabm.llm import Backend, Budget, Session
 from llmabm.llm.budget import Spend
 from llmabm.llm.dry_run import AnswerWithPlaceholders
@@ -90,7 +89,9 @@ class Check:
         levels = [_value(runs.factors[factor], each, place, factor) for each, place in [(control, 0), (level, -1)]]
         if levels[0] == levels[1]:
             raise InputError(f"The level and the control are both {levels[0]}. Name another --level.")
-        self.contrast = Contrast(outcome, factor, *levels, [name for name in runs.factors if name != factor])
+        self.contrast = Contrast(
+            outcome, factor, levels[0], levels[1], [name for name in runs.factors if name != factor]
+        )
         self.contrast.effect(self.source.results)  # A wrong outcome is named before anything is spent.
         self.plan = variants.two_levels(plan_of(self.source, model), factor, levels)
         self._llms, self._options = backends_of(llms, options), options
@@ -160,13 +161,15 @@ class Check:
             return None
         return paraphrases.read(out / PARAPHRASES, self.plan.study.model.load_prompts().templates)
 
-    def _one_seed(self, plan: Plan) -> set[str]:
-        """From the folder's own replies, which costs nothing."""
+    @functools.cached_property
+    def _as_run(self) -> tuple[set[str], set[str]]:
+        """The prompts that one seed of the contrast fills in, and the rewordings that would change what it sends."""
         with replay_session(self.source.path / CALLS) as session:
-            return variants.rehearse(replace(plan, seeds=plan.seeds[:1]), session)
+            rendered = variants.rehearse(replace(self.plan, seeds=self.plan.seeds[:1]), session)
+            return rendered, variants.changing_prompts(session.store)
 
     def _templates(self) -> dict[str, str]:
-        used = {name: self.plan.settings.get(PROMPT + name, "") for name in sorted(self._one_seed(self.plan))}
+        used = {name: self.plan.settings.get(PROMPT + name, "") for name in sorted(self._as_run[0])}
         return paraphrases.worth_rewording(used)
 
     def _writer(self, writer: str | Backend | None, asking: Continue) -> Backend:
@@ -176,15 +179,14 @@ class Check:
         self, sets: Mapping[str, Mapping[str, str]], also: Iterable[str | Backend]
     ) -> tuple[list[Variant], dict[str, str]]:
         """Those to run, and why any other is not. One that changes no prompt would hold, and prove nothing."""
-        with self.source.store() as store:
-            changes = variants.changing_prompts(store)
         everything = variants.reworded(self.plan) + variants.paraphrased(self.plan, sets)
+        everything += variants.on_other_models(self.plan, backends_of(also, self._options))
         skipped = {} if sets else {"paraphrases": "None was asked for, or the model keeps no prompts in a file."}
         for each in everything:
-            is_idle = each.name not in changes if each.plan.rewording else each.plan.settings == self.plan.settings
-            skipped |= {each.name: "It would change no prompt."} if is_idle else {}
-        others = variants.on_other_models(self.plan, backends_of(also, self._options))
-        return [each for each in everything if each.name not in skipped] + others, skipped
+            if each.name not in self._as_run[1] if each.plan.rewording else each.plan.settings == self.plan.settings:
+                skipped[each.name] = "It would change nothing that is sent."
+        skipped |= {label: f"It is empty. Write one in {PARAPHRASES}." for label, own in sets.items() if not own}
+        return [each for each in everything if each.name not in skipped], skipped
 
 
 class _Priced(AnswerWithPlaceholders):
@@ -199,13 +201,10 @@ class _Priced(AnswerWithPlaceholders):
 
 
 def _value(values: list[Any], given: Any, place: int, factor: str) -> Any:
-    from llmabm.effects.units import level_key
+    from llmabm.effects.units import level_among, level_text  # matplotlib is slow to import.
 
-    if given is None:
-        return values[place]
-    if not (found := [value for value in values if level_key(str(value)) == level_key(str(given))]):
-        raise unknown(f"level of {factor}:", str(given), map(str, values))
-    return found[0]
+    by_text = {level_text(value): value for value in values}
+    return values[place] if given is None else by_text[level_among(by_text, given, factor)]
 
 
 def _left(budget: Budget, out: Path, own: Path) -> Budget:

@@ -27,7 +27,7 @@ class Runs(NamedTuple):
 
     def factor(self, name: str | None) -> str:
         """By default, the conditions, or a fork's branch, or the one varied setting."""
-        if name is None and (len(self.factors) == 1 or self.factors.keys() & {CONDITION, "branch"}):
+        if name is None and (len(self.factors) == 1 or next(iter(self.factors), "") in (CONDITION, "branch")):
             return next(iter(self.factors))
         if name is None:
             raise InputError(f"Name the --factor{': one of ' if self.factors else ''}{', '.join(self.factors)}.")
@@ -37,13 +37,10 @@ class Runs(NamedTuple):
         return known.get(column_name(name), name)
 
     def control(self, factor: str, level: Any) -> Any:
+        """By default the first value of the sweep, which after an extension need not be that of its first run."""
         if level is None and factor not in self.factors:
             raise InputError(f"Name the --control, which is one level of {factor}.")
-        return (
-            self.table[factor].astype(object).where(self.table[factor].notna(), None).iloc[0]
-            if level is None
-            else level
-        )
+        return self.factors[factor][0] if level is None else level
 
     def pairing(self, pair: str | None, *factors: str) -> tuple[str | None, list[str]]:
         """The column that matches runs, and the other settings to match them on."""
@@ -59,7 +56,7 @@ def runs_in(source: str | os.PathLike[str] | pd.DataFrame, outcome: str) -> Runs
     if isinstance(source, pd.DataFrame):
         return Runs(source, {}, [])
     if not Path(source).is_dir():
-        return Runs(read_table(source, [column_name(outcome)]), {}, [])
+        return Runs(read_table(Path(source), [column_name(outcome)]), {}, [])
     folder = finished(source)
     table, factors = folder.results.copy(), dict(folder.manifest["vary"])
     if folder.manifest.get("forks"):
@@ -156,8 +153,8 @@ def long_table(folder: str | os.PathLike[str]) -> pd.DataFrame:
 
 
 def _melted(table: pd.DataFrame, keys: list[str], measures: list[str]) -> pd.DataFrame:
-    values = table.set_index(keys)[measures].astype(float).rename_axis(columns="variable")
-    return values.stack(future_stack=True).rename("value").reset_index()
+    values: Any = table.set_index(keys)[measures].astype(float).rename_axis(columns="variable")
+    return pd.DataFrame({"value": values.stack(future_stack=True)}).reset_index()
 
 
 def _parent(folder: RunFolder) -> Any:

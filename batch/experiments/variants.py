@@ -39,10 +39,10 @@ def reworded(plan: Plan) -> list[Variant]:
 
 
 def changing_prompts(store: CallStore) -> set[str]:
-    """The rewordings that would change one of the kinds of question in this store."""
+    """The rewordings that would change a question in this store."""
     requests = [
         ScoreRequest(tuple(Message(**turn) for turn in call["messages"]), tuple(call["request"].get("options", ())))
-        for call in records.calls(store, examples=True)
+        for call in records.calls(store)
         if call["kind"] != "embed"
     ]
     return {name for name, reword in REWORDINGS.items() if any(reword(each) != each for each in requests)}

@@ -22,8 +22,8 @@ def difference(had: Plan, plan: Plan) -> str | None:
     for name, values in had.vary.items():
         if not _texts(values) <= _texts(plan.vary[name]):
             return f"its {name} is {values!r}, not {plan.vary[name]!r}, and a sweep can only grow"
-    for values in had.extent.combinations():
-        before, after = had.in_full(values), plan.in_full(values)
+    for cell in had.extent.combinations():
+        before, after = had.in_full(cell), plan.in_full(cell)
         for name in before | after:
             if before.get(name) != after.get(name):
                 return f"its {name.replace('prompts.', 'prompt ', 1)} is {before.get(name)!r}, not {after.get(name)!r}"

@@ -1,7 +1,6 @@
 """The part of a report that sets conditions against each other."""
 
 import itertools
-import json
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 from llmabm import Findings, InputError, Plot
 from llmabm.batch.reports.overview import numeric
 from llmabm.effects import Effect, contrasts, corrected, forest_plot, interactions
+from llmabm.effects.units import level_among, level_text
 from llmabm.results import describe
 from llmabm.tables import column_name
 
@@ -25,11 +25,6 @@ Effects = dict[str, dict[str, Effect]]
 """For each outcome, its effects by their labels."""
 
 
-def as_cell(value: Any) -> Any:
-    """A setting's value as ``results.csv`` holds it."""
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
-
-
 def outcomes_of(runs: pd.DataFrame, settings: Sequence[str]) -> list[str]:
     return [name for name in numeric(runs, {"run", "seed", *settings}) if runs[name].nunique() > 1]
 
@@ -38,19 +33,19 @@ def sweep_effects(
     runs: pd.DataFrame, vary: Mapping[str, list[Any]], settings: Sequence[str], only: str = ""
 ) -> Findings:
     """Each value of each varied setting against its first, and each two's interaction; or ``only`` those of one."""
-    controls = {name: as_cell(values[0]) for name, values in vary.items() if len(values) > 1}
+    factors = {name: values for name, values in vary.items() if len(values) > 1}
     outcomes, effects, left_out = outcomes_of(runs, settings), dict[str, dict[str, Effect]](), []
-    if runs["seed"].nunique() < 2 or not controls:
+    if runs["seed"].nunique() < 2 or not factors:
         return Findings()
     for outcome in outcomes:
         if sum(map(len, effects.values())) >= MOST_CONTRASTS:
             left_out.append(outcome)
             continue
-        table = runs[[outcome, "seed", *controls]]
-        table.attrs["varied"] = list(controls)
+        table = runs[[outcome, "seed", *factors]]
+        table.attrs["varied"] = list(factors)
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # The table gives each one's pairs.
-                effects[outcome] = dict(itertools.islice(_of_outcome(table, outcome, controls, only), MOST_CONTRASTS))
+                effects[outcome] = dict(itertools.islice(_of_outcome(table, outcome, factors, only), MOST_CONTRASTS))
         except InputError:  # Such as a value that is infinite, or that no two conditions both have.
             left_out.append(outcome)
     found = effects_findings(effects, METHOD)
@@ -91,19 +86,30 @@ def effect_row(effect: Effect) -> dict[str, Any]:
     return row | {"runs needed": effect.runs_needed, "detectable": effect.detectable}
 
 
-def contrast_label(factor: str, level: Any, control: Any) -> str:
-    return f"{describe({factor: level}, 30)} vs {describe({'': control}, 30)[1:]}".removeprefix("condition=")
+def contrast_label(factor: str, level: Any, values: Sequence[Any]) -> str:
+    """The first of ``values`` is the control."""
+    label = f"{factor}={_short(level, values)} vs {_short(values[0], values)}"
+    return label.removeprefix("condition=")
+
+
+def _short(level: Any, values: Sequence[Any]) -> str:
+    """Values that look alike once they are shortened are numbered."""
+    texts, shown = [level_text(value) for value in values], [describe({"": value}, 30)[1:] for value in values]
+    place = texts.index(level_among(texts, level, "the factor"))
+    return shown[place] if shown.count(shown[place]) == 1 else f"{shown[place]} (value {place + 1})"
 
 
 def _of_outcome(
-    table: pd.DataFrame, outcome: str, controls: Mapping[str, Any], only: str
+    table: pd.DataFrame, outcome: str, factors: Mapping[str, list[Any]], only: str
 ) -> Iterator[tuple[str, Effect]]:
-    if len({column_name(name) for name in table}) < len(table.columns):
+    if len({column_name(name) for name in table.columns}) < len(table.columns):
         raise InputError("Two columns differ by case alone.")
-    for factor, control in [(only, controls[only])] if only else controls.items():
-        for each in contrasts(table, outcome, factor, control, "seed", [name for name in controls if name != factor]):
-            yield contrast_label(factor, each.level, control), each
-    for both in (both for both in itertools.combinations(controls, 2) if only in ("", *both)):
-        others = [name for name in controls if name not in both]
-        for each in interactions(table, outcome, {name: controls[name] for name in both}, "seed", others):
-            yield " × ".join(describe({name: level}, 30) for name, level in zip(both, each.level, strict=True)), each
+    for factor in [only] if only else factors:
+        others = [name for name in factors if name != factor]
+        for each in contrasts(table, outcome, factor, factors[factor][0], "seed", others):
+            yield contrast_label(factor, each.level, factors[factor]), each
+    for both in (both for both in itertools.combinations(factors, 2) if only in ("", *both)):
+        others = [name for name in factors if name not in both]
+        for each in interactions(table, outcome, {name: factors[name][0] for name in both}, "seed", others):
+            levels = zip(both, each.level, strict=True)
+            yield " × ".join(f"{name}={_short(level, factors[name])}" for name, level in levels), each

@@ -9,9 +9,10 @@ import pandas as pd
 
 from llmabm import Findings, InputError, Plot
 from llmabm.batch.folders.folder import RunFolder
-from llmabm.batch.reports.effects import as_cell, contrast_label
+from llmabm.batch.reports.effects import contrast_label
 from llmabm.batch.reports.report import write_findings
 from llmabm.effects import Effect, contrasts, forest_plot, interactions
+from llmabm.effects.units import level_among, level_text
 
 ORIGINAL = "as run"
 METHODS = (
@@ -30,7 +31,10 @@ class Contrast(NamedTuple):
     within: list[str]
 
     def effect(self, results: pd.DataFrame) -> Effect:
-        return contrasts(self._rows(results), self.outcome, self.factor, "control", "seed", self.within)[0]
+        (effect,) = contrasts(self._rows(results), self.outcome, self.factor, "control", "seed", self.within)
+        if effect.n < 2:
+            raise InputError(f"Fewer than two seeds have a value of {self.outcome} in both conditions.")
+        return effect
 
     def change(self, before: pd.DataFrame, after: pd.DataFrame) -> Effect:
         """The effect ``after`` less the effect ``before``, seed by seed."""
@@ -40,11 +44,11 @@ class Contrast(NamedTuple):
         return interactions(both, self.outcome, controls, "seed", self.within)[0]
 
     def _rows(self, results: pd.DataFrame) -> pd.DataFrame:
-        cells, parts = results[self.factor], []
-        for name, value in ("control", self.control), ("level", self.level):
-            parts.append(
-                results[cells.isna() if value is None else cells == as_cell(value)].assign(**{self.factor: name})
-            )
+        cells = results[self.factor].map(level_text)
+        parts = [
+            results[cells == level_among(list(cells.unique()), value, self.factor)].assign(**{self.factor: name})
+            for name, value in [("control", self.control), ("level", self.level)]
+        ]
         rows = pd.concat(parts)
         rows.attrs["varied"] = True
         return rows
@@ -106,7 +110,8 @@ def _verdict(original: Effect, effect: Effect, change: Effect) -> str:
 
 
 def _overall(contrast: Contrast, original: Effect, rows: list[dict[str, Any]], any_failed: bool) -> tuple[str, str]:
-    about = f"on {contrast.outcome} of {contrast_label(contrast.factor, contrast.level, contrast.control)}, {original},"
+    label = contrast_label(contrast.factor, contrast.level, [contrast.control, contrast.level])
+    about = f"on {contrast.outcome} of {label}, {original},"
     lost = {
         word: [row["variant"] for row in rows if row["sign"] == word] for word in ("reverses", "vanishes", "unclear")
     }

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from llmabm.effects.units import Units
+from llmabm.effects.units import ROUNDING, Units
 from llmabm.errors import InputError, unknown
 
 CORRECTIONS = {"holm": "holm", "bonferroni": "bonferroni", "fdr": "fdr_bh"}
@@ -77,7 +77,7 @@ def contrasts(
     """
     units = Units(table, outcome, [factor], pair, within)
     base, others = units.levels(0, control)
-    return [_effect(units, level, {(level,): 1, (base,): -1}) for level in others]
+    return [_effect(units, level, {(key,): 1, (base,): -1}) for key, level in others.items()]
 
 
 def interactions(
@@ -102,7 +102,11 @@ def interactions(
         raise InputError("An interaction needs two different factors.")
     units = Units(table, outcome, list(controls), pair, within)
     (a, others_a), (b, others_b) = (units.levels(place, control) for place, control in enumerate(controls.values()))
-    return [_effect(units, (x, y), {(x, y): 1, (a, y): -1, (x, b): -1, (a, b): 1}) for x in others_a for y in others_b]
+    return [
+        _effect(units, (others_a[x], others_b[y]), {(x, y): 1, (a, y): -1, (x, b): -1, (a, b): 1})
+        for x in others_a
+        for y in others_b
+    ]
 
 
 def corrected(effects: Sequence[Effect], method: str = "holm") -> list[Effect]:
@@ -125,7 +129,7 @@ def corrected(effects: Sequence[Effect], method: str = "holm") -> list[Effect]:
     return [each._replace(p_corrected=math.nan if math.isnan(each.p) else next(adjusted)) for each in effects]
 
 
-def _effect(units: Units, level: Any, weights: Mapping[tuple[Any, ...], int]) -> Effect:
+def _effect(units: Units, level: Any, weights: Mapping[tuple[str, ...], int]) -> Effect:
     """``samples`` are independent of each other. Paired runs make one, of each pair's own difference."""
     from scipy.stats import t
 
@@ -136,7 +140,9 @@ def _effect(units: Units, level: Any, weights: Mapping[tuple[Any, ...], int]) ->
         return Effect(level, n, effect, (nan, nan), nan, None, nan)
     variances = np.array([sample.var(ddof=1) for sample in samples])
     sizes = np.array(list(map(len, samples)))
-    if (se := math.sqrt((variances / sizes).sum())) <= 1e-12 * abs(effect):
+    noise = ROUNDING * max(abs(sample).max() for sample in samples)
+    effect = effect if abs(effect) > noise else 0.0
+    if (se := math.sqrt((variances / sizes).sum())) <= noise:
         return Effect(level, n, effect, (effect, effect), nan, None, nan)
     freedom = se**4 / ((variances / sizes) ** 2 / (sizes - 1)).sum()
     margin, p = float(t.ppf(0.975, freedom)) * se, float(2 * t.sf(abs(effect) / se, freedom))
