@@ -1,10 +1,10 @@
 """A change to a model part-way through its run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from llmabm import InputError, LLMModel
+from llmabm import InputError, LLMAgent, LLMModel
 from llmabm.batch.plans.notebooks import fingerprint
 from llmabm.results import describe
 
@@ -28,20 +28,24 @@ class Fork:
     """The name and hash of ``change``, taken before it has run and altered anything that it refers to."""
     rendered: set[str] = field(default_factory=set, compare=False)
     """The prompts that any run has filled in since the change."""
+    unreached: set[str] = field(default_factory=set, compare=False)
+    """The settings that, in some run, changed for no agent."""
 
     def record(self) -> dict[str, Any]:
         return {"step": self.step, "settings": self.settings, "parent": self.parent, "change": self.function}
 
-    def unused_prompts(self) -> list[str]:
-        changed = [name.removeprefix(PROMPT) for name in self.settings if name.startswith(PROMPT)]
-        return [name for name in changed if name not in self.rendered]
-
     def apply(self, model: LLMModel) -> None:
         before, settings = model.params, self.settings
+        agents = [agent for agent in model.agents if isinstance(agent, LLMAgent)]
+        noise = {
+            name: [getattr(agent, name) for agent in agents]
+            for name in ("temperature", "top_p")
+            if settings.get(name, was := getattr(before, name)) != was
+        }
         model.params = before.model_copy(update={name: settings[name] for name in parameters_in(settings)})
-        for name in settings.keys() & {"temperature", "top_p"}:
-            for agent in model.agents:
-                if name in getattr(agent, "_from_the_model", ()) and getattr(agent, name) == getattr(before, name):
+        for name in noise:
+            for agent in agents:
+                if name in agent._from_the_model and getattr(agent, name) == getattr(before, name):
                     setattr(agent, name, settings[name])
         if "llm" in settings:
             model._llm = settings["llm"]
@@ -53,6 +57,21 @@ class Fork:
             model.after_fork(set(settings))
         if self.change:
             self.change(model)
+        if agents:
+            self.unreached.update(name for name in noise if noise[name] == [getattr(each, name) for each in agents])
+            if "llm" in settings and all(agent._source for agent in agents):
+                self.unreached.add("llm")
+
+
+def ignored_changes(forks: Sequence[Fork]) -> Iterator[str]:
+    """Cautions, once the runs have ended."""
+    for place, fork in enumerate(forks):
+        for name in sorted(fork.unreached):
+            yield f"The fork changed {name}, but every agent had been given its own, and kept it."
+        rendered = {PROMPT + name for later in forks[place:] for name in later.rendered}
+        for name in fork.settings:
+            if name.startswith(PROMPT) and name not in rendered:
+                yield f"The fork changed {name}, but the model did not fill it in again, so that changed nothing."
 
 
 def function_record(change: Any) -> dict[str, str] | None:

@@ -16,7 +16,7 @@ import pandas as pd
 from llmabm import Findings, InputError, Plot, Results
 from llmabm.batch.folders.folder import PROBES, REPORT, SUMMARY, RunFolder, read_json, write_json
 from llmabm.batch.folders.tables import cell_text, plain
-from llmabm.batch.plans.forks import PARENT
+from llmabm.batch.plans.forks import PARENT, ignored_changes
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.reports.effects import effect_row, level_label, sweep_effects
 from llmabm.batch.reports.figures import STYLE, as_svg
@@ -32,8 +32,11 @@ from llmabm.networks.files import in_words, read_network
 MOST_EXAMPLES = 12
 
 
-def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> None:
-    """Everything here follows from the tables and the replies used, so a rerun writes the same bytes."""
+def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]], had: list[str] | None = None) -> None:
+    """Everything here follows from the tables and the replies used, so a rerun writes the same bytes.
+
+    If ``plan`` has not just been run, give the cautions that the report ``had``, since some are found by running.
+    """
     with folder.store() as store:
         inputs = {name: json.loads(record.data) for name, record in store.inputs().items()}
         examples = list(records.calls(store, examples=True))[:MOST_EXAMPLES]
@@ -58,7 +61,7 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]]) -> N
         "statements": [*findings.statements, *_networks_read(inputs)],
         "table": [] if findings.table is None else plain(findings.table.to_dict("records")),
         "values": findings.values,
-        "cautions": cautions(manifest) + _ignored_changes(plan),
+        "cautions": [*cautions(manifest), *ignored_changes(plan.forks)] if had is None else had,
         "methods": methods_paragraph(manifest, findings.methods, defaults),
     }
     if (folder.path / PROBES).exists():
@@ -91,14 +94,6 @@ def _as_if_fresh(results: Results, plan: Plan) -> Results:
     runs, model, agents = map(in_order, (results.runs, results.model, results.agents))
     own = {name: in_order(table) for name, table in results.tables.items()}
     return dataclasses.replace(results, runs=runs, model=model, agents=agents, tables=own)
-
-
-def _ignored_changes(plan: Plan) -> list[str]:
-    return [
-        f"The fork changed the prompt {name}, but the model did not fill it in again, so that changed nothing."
-        for fork in plan.forks
-        for name in fork.unused_prompts()
-    ]
 
 
 def write_findings(
