@@ -3,7 +3,9 @@
 import filecmp
 import itertools
 import os
+import pkgutil
 import shutil
+import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -20,6 +22,7 @@ from llmabm.batch.plans.studies import load_study
 from llmabm.batch.running.claim import plan_for
 from llmabm.batch.running.runner import execute
 from llmabm.llm import Backend, Budget, Session, records
+from llmabm.llm.inputs import file_hash
 from llmabm.llm.replay import Recorded, go_live, replay_session
 from llmabm.llm.spec import from_spec
 from llmabm.models import STUDIES
@@ -124,9 +127,9 @@ def replay(
     """
     if Path(folder).is_file():
         with unpacked(Path(folder)) as bundle:
-            study = open_run(bundle / RUN).manifest["study"].get("name")
-            if model is None and study not in STUDIES:
-                model = _bundled_model(Path(folder), bundle, str(study), trust_code)
+            study = open_run(bundle / RUN).manifest["study"]
+            if model is None and study.get("name") not in STUDIES:
+                model = _bundled_model(Path(folder), bundle / SOURCE, study, trust_code)
             return replay(bundle / RUN, out, model=model, changes=changes)
     source = open_run(folder)
     if Path(out).resolve() == source.path.resolve():
@@ -237,13 +240,21 @@ def recorded_prompts(manifest: dict[str, Any]) -> dict[str, str]:
     return dict(manifest["prompts"]) | varied
 
 
-def _bundled_model(name: Path, bundle: Path, study: str, is_trusted: bool) -> str:
-    file, _, model = study.rpartition(":")
-    if not (found := [path for path in (bundle / SOURCE).rglob("*.py") if path.name == file]):
+def _bundled_model(name: Path, source: Path, record: dict[str, Any], is_trusted: bool) -> Any:
+    file, _, model = (study := str(record.get("name"))).rpartition(":")
+    if not (found := sorted(path for path in source.rglob("*.py") if path.name == file)):
         raise InputError(f"{name} lacks the source of its model, {study!r}. Pass that as --model file.py:Class.")
     if not is_trusted:
         raise InputError(
             f"{name} was made by the model {study!r}, and llmabm runs no code from a bundle unless told to. "
             f"Read what is in its folder {SOURCE}, and if you trust that, add --trust-code."
         )
-    return f"{min(found, key=lambda path: len(path.parts))}:{model}"
+    main = max(found, key=lambda path: file_hash(str(path)) == record.get("source_sha256"))
+    if main.parent == source:
+        return f"{main}:{model}"
+    module = ".".join(main.relative_to(source).with_suffix("").parts).removesuffix(".__init__")
+    sys.path.insert(0, str(source))  # A package is imported by its name, for its own imports to work.
+    try:
+        return pkgutil.resolve_name(f"{module}:{model}")
+    except Exception as error:
+        raise InputError(f"Cannot import {module} from {name}: {error}") from error

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import shlex
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from llmabm.batch.folders.archive import MOST_BYTES, MOST_FILES, RUN, SOURCE
 from llmabm.batch.folders.folder import CALLS, MANIFEST, PROBES, REPORT, SUMMARY, RunFolder, read_json
 from llmabm.batch.plans.forks import PARENT, PROMPT
 from llmabm.batch.plans.plan import CONDITION, replicate_seeds
+from llmabm.batch.plans.studies import load_study
 from llmabm.files import write_whole
 from llmabm.llm.replay import spec_and_options
 from llmabm.models import STUDIES
@@ -54,13 +56,10 @@ def bundle(folder: str | os.PathLike[str], out: str | os.PathLike[str], /, *, so
         )
     inputs = [path for path in manifest.get("inputs", {}) if path != PARENT]
     checked = run.path / ROBUSTNESS / SUMMARY
-    facts = {"manifest": manifest, "summary": run.summary, "inputs": inputs, "code": list(code)}
+    facts: dict[str, Any] = {"manifest": manifest, "summary": run.summary, "inputs": inputs, "code": list(code)}
     facts |= {"robustness": read_json(checked) if checked.is_file() else None, "writer": writer_of(manifest)}
     texts = {name: _rendered(name, facts) for name in ("README.md", "CHECKLIST.md")}
-    texts["prompts.toml"], texts["config.toml"] = (
-        tomli_w.dumps(recorded_prompts(manifest)),
-        tomli_w.dumps(_config(manifest)),
-    )
+    texts |= {"prompts.toml": tomli_w.dumps(recorded_prompts(manifest)), "config.toml": _config(manifest)}
     texts["versions.txt"] = "".join(f"{name} {version}\n" for name, version in manifest["versions"].items() if version)
 
     packed = io.BytesIO()
@@ -134,10 +133,13 @@ def _rendered(name: str, facts: dict[str, Any]) -> str:
     return environment.from_string((_TEMPLATES / name).read_text(encoding="utf-8")).render(facts)
 
 
-def _config(manifest: dict[str, Any]) -> dict[str, Any]:
-    """A config file for the same runs on live models. TOML has no None, which is each such parameter's default."""
+def _config(manifest: dict[str, Any]) -> str:
+    """A config file for the same runs on live models. TOML has no None, so comments give those settings."""
     identities = {used["name"]: used["identity"] for used in manifest["models"]}
-    llms = {}
+    llms: dict[str, dict[str, Any]] = {}
+    flags: list[str] = []
+    study = manifest["study"]["name"]
+    fields = load_study(study).model.Params.model_fields if study in STUDIES else {}
 
     def named(llm: str, alias: str | None = None) -> str:
         spec, options = spec_and_options(llm, identities.get(llm, {}))
@@ -148,26 +150,36 @@ def _config(manifest: dict[str, Any]) -> dict[str, Any]:
             llms[alias] = {"spec": spec, **options}
         return alias or spec
 
-    def settings(values: dict[str, Any]) -> dict[str, Any]:
-        return {name: named(value) if name == "llm" else value for name, value in values.items() if value is not None}
+    def settings(values: dict[str, Any], flag: str) -> dict[str, Any]:
+        kept = {}
+        for name, value in values.items():
+            if value is None and name in fields and fields[name].default is None:
+                continue
+            if _holds_none(value):
+                flags.append(f"# {flag} {shlex.quote(f'{name}={json.dumps(value)}')}")
+            elif name != "llm":
+                kept[name] = value
+            else:
+                kept[name] = list(map(named, value)) if isinstance(value, list) else named(value)
+        return kept
 
     for text, llm in manifest.get("llms", {}).items():
         named(llm, None if ":" in text else text)
-    config, vary, seeds = (
-        settings({"llm": manifest["llm"], **manifest["parameters"]}),
-        dict(manifest["vary"]),
-        manifest["seeds"],
-    )
+    config = settings(({"llm": manifest["llm"]} if manifest["llm"] else {}) | manifest["parameters"], "--set")
+    vary, seeds = dict(manifest["vary"]), manifest["seeds"]
     if seeds == replicate_seeds(manifest["seed"], len(seeds)):
         config |= {"seed": manifest["seed"]} | ({"runs": len(seeds)} if manifest["kind"] == "sweep" else {})
     else:
         vary["seed"] = seeds
     if conditions := manifest.get("conditions"):
         del vary[CONDITION]
-        config["conditions"] = {name: settings(own) for name, own in conditions.items()}
-    vary = {
-        name: [named(each) if name == "llm" else "none" if each is None else each for each in values]
-        for name, values in vary.items()
-    }
-    tables = {"vary": vary, PROMPT.rstrip("."): manifest["prompts"], "llms": llms}
-    return config | {name: table for name, table in tables.items() if table}
+        config["conditions"] = {name: settings(own, f"In {name!r} alone:") for name, own in conditions.items()}
+    tables = {"vary": settings(vary, "--vary"), PROMPT.rstrip("."): manifest["prompts"], "llms": llms}
+    heading = ["# TOML has no None. Where it is not the model's default, add these:", *flags, "\n"] if flags else []
+    return "\n".join(heading) + tomli_w.dumps(config | {name: table for name, table in tables.items() if table})
+
+
+def _holds_none(value: Any) -> bool:
+    if isinstance(value, list | dict):
+        return any(map(_holds_none, value.values() if isinstance(value, dict) else value))
+    return value is None
