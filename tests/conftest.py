@@ -11,7 +11,7 @@ import pytest
 from browsing import chromium
 from mock_server import MockServer
 
-from llmabm import LLMWarning
+from llmabm import Findings, LLMWarning
 from llmabm import cli as command_line
 from llmabm.llm import dispatch
 from llmabm.llm.server import providers
@@ -56,6 +56,16 @@ def _isolated(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(dispatch, "FIRST_PAUSE", 0.002)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def quick_reports(request, monkeypatch):
+    """Reports take most of a small run's time, so a test gets their slow parts only if it has these markers."""
+    monkeypatch.setattr(gc, "collect", lambda *_: 0)  # statsmodels calls it for each of Holm's corrections.
+    if not request.node.get_closest_marker("drawn"):
+        monkeypatch.setattr("llmabm.batch.reports.report.as_svg", lambda figure: b"<svg/>")
+    if not request.node.get_closest_marker("analysed"):
+        monkeypatch.setattr("llmabm.models.debate.Debate.analyse", lambda results: Findings())
 
 
 @pytest.fixture

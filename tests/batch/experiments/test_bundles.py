@@ -1,5 +1,6 @@
 """Bundles for reviewers."""
 
+import pkgutil
 import re
 import shlex
 import shutil
@@ -20,6 +21,8 @@ from pathlib import Path
 import mesa
 from llmabm import LLMAgent, LLMModel
 from llmabm.tables import read_text
+
+pytestmark = pytest.mark.usefixtures("quick_reports")
 from my_options import OPTIONS
 
 Path("was_run").touch()
@@ -119,6 +122,43 @@ def test_its_config_makes_the_same_runs(cli, server):
     assert outputs(Path("again"), ["model.csv", "agents.csv"]) == outputs(Path("out"), ["model.csv", "agents.csv"])
 
 
+def test_its_config_names_what_toml_cannot_hold(cli):
+    settings = {"agents": "spin", "n": 3, "rounds": 1, "runs": 2}
+    folder = sweep("debate", "out", vary={"start": [None, 1]}, **settings)
+    bundle("out", "study.zip")
+    flags = re.findall(
+        r"^# (--.*)", Path(zipfile.ZipFile("study.zip").extract("config.toml")).read_text(), re.MULTILINE
+    )
+    assert flags == ["--vary 'start=[null, 1.0]'"]
+    assert (
+        cli("sweep", "debate", "--config", "config.toml", *shlex.split(" ".join(flags)), "--out", "again").status == 0
+    )
+    assert outputs(Path("again")) == outputs(folder.path)
+
+
+def test_its_config_may_vary_the_llm(cli, server):
+    sweep("debate", "out", vary={"llm": [server.spec, server.spec.replace("mock", "other")]}, n=3, rounds=1)
+    bundle("out", "study.zip")
+    assert "llm=null" not in Path(zipfile.ZipFile("study.zip").extract("config.toml")).read_text()
+    assert cli("sweep", "debate", "--config", "config.toml", "--out", "again").status == 0
+    assert outputs(Path("again")) == outputs(Path("out"))
+
+
+def test_a_model_in_a_package_replays(monkeypatch):
+    Path("lab/polls").mkdir(parents=True)
+    Path("lab/model.py").write_text('OPTIONS = ["O", "I"]')
+    Path("lab/polls/model.py").write_text(MODEL.replace("from my_options", "from ..model"))
+    Path("lab/polls/prompts.toml").write_text('ask = "Which?"')
+    Path("people.txt").write_text("You are Ann.\n")
+    monkeypatch.syspath_prepend(".")
+    run(pkgutil.resolve_name("lab.polls.model:Poll"), "out", llm=Fake())
+    bundle("out", "study.zip")
+    shutil.rmtree("lab")
+    for name in "lab", "lab.model", "lab.polls", "lab.polls.model":
+        del sys.modules[name]
+    assert outputs(replay("study.zip", "again", trust_code=True).path) == outputs(Path("out"))
+
+
 def test_a_fork_of_a_study_replays_from_its_bundle():
     llm = Fake(debate_scores)
     sweep("debate", "parent", llm=llm, runs=2, n=3, rounds=2)
@@ -167,11 +207,14 @@ def follow_the_manual(cli, llm):
     assert open_run("runs/again").summary["probes"]
 
 
+@pytest.mark.analysed
 def test_the_manuals_commands_run(cli, server):
     server.respond = lambda body: completion(body, "Hm.", top={"O": -1, "I": -1.5, "X": -1, "Y": -1.5})
     follow_the_manual(cli, server.spec)
 
 
 @pytest.mark.local
+@pytest.mark.analysed
+@pytest.mark.drawn
 def test_they_run_on_a_real_model(cli):
     follow_the_manual(cli, f"hf:{SMOL}")

@@ -12,6 +12,8 @@ from llmabm import BudgetExceeded, InputError
 from llmabm.batch import effects, open_run, replay, sweep
 from llmabm.llm import Budget
 
+pytestmark = pytest.mark.usefixtures("quick_reports")
+
 TABLES = ["model.csv", "agents.csv", "results.csv"]
 SMALL = {"n": 4, "rounds": 2, "start": 0.5}
 
@@ -30,6 +32,7 @@ def by_setting(folder, table):
 
 
 @pytest.mark.parametrize("workers", [None, pytest.param(2, marks=pytest.mark.cluster)])
+@pytest.mark.analysed
 def test_five_runs_extended_to_twenty_are_a_fresh_twenty_and_nothing_is_asked_twice(server, workers):
     before = outputs(debate("out", 5, llm=server.spec).path, TABLES)
     extended = debate("out", 20, llm=server.spec, workers=workers)
@@ -117,6 +120,7 @@ prompts.persona = "You are pushed."
 """
 
 
+@pytest.mark.analysed
 def test_named_conditions_run_on_the_same_seeds_with_the_control_first(cli, server):
     Path("design.toml").write_text(CONFIG)
     assert cli("sweep", "debate", "--llm", server.spec, "--config", "design.toml", "--out", "out").status == 0
@@ -147,6 +151,8 @@ def test_named_conditions_run_on_the_same_seeds_with_the_control_first(cli, serv
     )
 
 
+@pytest.mark.analysed
+@pytest.mark.drawn
 def test_a_condition_may_name_its_llm():
     conditions = {"small": {}, "large": {"llm": Fake(lambda request: [-3, -0.1], name="large")}}
     folder = sweep("debate", "out", conditions=conditions, llm=Fake(lambda request: [-0.1, -3]), temperature=0, **SMALL)
@@ -166,3 +172,10 @@ def test_a_condition_may_name_its_llm():
 def test_wrong_conditions_are_named(conditions, cause):
     with pytest.raises(InputError, match=cause):
         debate("out", 1, conditions=conditions)
+
+
+def test_a_control_that_is_added_later_is_the_control():
+    conditions = {"up": {"bias": 9}, "down": {"bias": -9}}
+    sweep("debate", "out", agents="spin", conditions=conditions, runs=2, **SMALL)
+    sweep("debate", "out", agents="spin", conditions=conditions | {"control": {"bias": 8}}, runs=2, **SMALL)
+    assert [(each.level, each.effect) for each in effects("out", "m")] == [("up", 0), ("down", -2)]

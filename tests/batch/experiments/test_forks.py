@@ -7,7 +7,9 @@ import pytest
 from helpers import Asker, Fake, debate_scores, outputs
 
 from llmabm import InputError, LLMModel, Parameters
-from llmabm.batch import effects, fork, long_table, open_run, replay, run, sweep
+from llmabm.batch import effects, fork, long_table, open_run, probe, replay, run, sweep
+
+pytestmark = pytest.mark.usefixtures("quick_reports")
 
 TABLES = ["model.csv", "agents.csv", "results.csv"]
 
@@ -63,6 +65,7 @@ def test_the_branches_differ_by_the_change_alone(parent, llm):
     assert list(2 * colder) == pytest.approx(list(parent.agents.query("step == 3")["own_temperature"]))
 
 
+@pytest.mark.drawn
 def test_its_report_and_effects_set_it_beside_its_parent(parent, llm):
     branch = fork("parent", "out", step=1, llms=[llm], bias=-9)
     (effect,) = effects("out", "m")
@@ -105,6 +108,13 @@ def test_what_cannot_change_is_refused_by_name(parent, settings, cause):
 def test_a_prompt_that_is_never_filled_in_again_is_cautioned(parent, llm):
     branch = fork("parent", "out", step=2, llms=[llm], prompts={"memory": "{question} {choice}"})
     assert "changed nothing" in branch.summary["cautions"][0]
+
+
+def test_a_probe_leaves_its_cautions_as_they_were(parent, llm):
+    prompts = {"persona": "Be bold.", "memory": "{question} {choice}"}
+    (caution,) = fork("parent", "out", step=2, llms=[llm], prompts=prompts, change=lambda _: 0).summary["cautions"]
+    probe("out", llms=[llm])
+    assert open_run("out").summary["cautions"] == [caution]
 
 
 def test_on_a_server_the_past_is_free_and_caps_and_resuming_work(cli, server, monkeypatch):
@@ -167,3 +177,19 @@ def test_a_function_from_the_command_line(cli, parent):
     assert cli("fork", "parent", "--step", 2, "--change", "mine.py:silence", "--out", "out").status == 0
     assert set(open_run("out").model.query("step > 2")["m"]) == {1}
     assert cli("replay", "out", "--change", "mine.py:silence", "--out", "again").status == 0
+
+
+class SetInItsWays(Taxed):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.agents.do("remove")
+        Asker(self, temperature=self.params.temperature, llm=Fake(name="own"))
+
+
+def test_a_change_that_reaches_no_agent_is_cautioned():
+    run(SetInItsWays, "parent", llm=Fake())
+    branch = fork("parent", "out", step=1, model=SetInItsWays, temperature=2, top_p=0.5, llm=Fake(name="other"))
+    assert [line.partition(",")[0] for line in branch.summary["cautions"]] == [
+        "The fork changed llm",
+        "The fork changed temperature",
+    ]

@@ -2,15 +2,18 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import pytest
 from helpers import EXAMPLE, Fake, ask, outputs
 from mock_server import completion, conformist
 
-from llmabm import BudgetExceeded, InputError
-from llmabm.batch import open_run, probe, replay, robustness, run, sweep
+from llmabm import BudgetExceeded, InputError, LLMModel, Parameters
+from llmabm.batch import effects, open_run, probe, replay, robustness, run, sweep
 from llmabm.llm import Budget, Session
 from llmabm.llm.rewording import Rewording
+
+pytestmark = pytest.mark.usefixtures("quick_reports")
 
 CONDITIONS = {"control": {}, "bold": {"prompts": {"persona": "You are bold. You like circles."}}}
 
@@ -69,6 +72,7 @@ def test_an_effect_of_order_is_fragile_and_so_is_one_that_another_model_lacks():
     assert "fragile: it reverses with options reversed" in summary["statements"][0]
 
 
+@pytest.mark.drawn
 def test_no_effect_is_not_said_to_hold():
     assert checked(Fake(write=paraphrase), paraphrases=0)["values"]["verdict"] == "no effect"
 
@@ -95,6 +99,13 @@ def test_a_change_that_would_alter_no_prompt_is_not_counted_as_holding():
     summary = robustness("out", "park", model=EXAMPLE, llms=[llm])
     assert "Not checked: paraphrases" in " ".join(summary["statements"])
     assert len(signs(summary)) == 4
+
+
+def test_a_persona_that_the_control_lacks_is_reworded_and_the_same_llm_is_no_check():
+    llm = planted()
+    sweep("debate", "out", llm=llm, vary={"prompts.persona": ["", "You are bold."]}, runs=2, n=3, rounds=1)
+    checks = signs(robustness("out", "m", llms=[llm], also=[llm], paraphrases=0))
+    assert list(checks) == ["options reversed", "other labels", "persona as a list", "persona in the question"]
 
 
 def test_a_dry_run_prices_it_and_one_cap_holds_over_all_its_folders(cli, server):
@@ -179,3 +190,39 @@ def test_probes_are_asked_apart_from_the_run_and_quoted_as_text(cli, server):
         probe("out", budget=Budget(max_calls=1))
     run("debate", "spins", agents="spin")
     assert "nothing to probe" in cli("probe", "spins").err
+
+
+class Echo(LLMModel):
+    class Params(Parameters):
+        word: Any = None
+        steps: int = 0
+
+    def summary(self):
+        word = self.params.word
+        return {"y": len(repr(word)) + str(word).isupper(), "seldom": None if self.seed else 1}
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["be kind", "BE KIND", "be kind  "], {"BE KIND": 1, "be kind  ": 2}),
+        (["7", "007"], {"007": 2}),
+        (["a" * 40, "a" * 41, "a" * 42], {"a" * 41: 1, "a" * 42: 2}),
+        (["", "hi"], {"hi": 2}),
+        ([None, 12345], {12345: 1}),
+        ([[1], [1, 2]], {"[1, 2]": 3}),
+        ([0.31622776601683794, 0.5], {0.5: -16}),
+    ],
+)
+def test_each_value_of_a_sweep_is_a_level_of_its_own(words, expected):
+    folder = sweep(Echo, "out", vary={"word": words}, runs=2, llm=Fake())
+    assert {each.level: each.effect for each in effects("out", "y")} == expected
+    assert [each["effect"] for each in folder.summary["values"]["effects"]] == list(expected.values())
+    assert robustness("out", "y", model=Echo)["values"]["variants"][0]["effect"] == list(expected.values())[-1]
+
+
+@pytest.mark.filterwarnings("ignore:.*left out")
+def test_an_outcome_that_is_mostly_missing_gets_no_verdict():
+    sweep(Echo, "out", vary={"word": ["a", "b"]}, runs=2, llm=Fake())
+    with pytest.raises(InputError, match="Fewer than two seeds"):
+        robustness("out", "seldom", model=Echo)
