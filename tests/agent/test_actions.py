@@ -240,3 +240,91 @@ def test_actions_land_in_the_folder_and_replay():
     assert outputs(replay("out", "again", model=Village).path, files) == outputs(folder.path, files)
     with pytest.raises(Exception, match="Give yours another name"):
         run(Village, "clash", llm=Fake(), tables=["actions"])
+
+
+Fruit = Annotated[str, OneOf(lambda self: {"pear", "apple"})]
+
+
+class Basket(BaseModel):
+    fruit: Fruit
+
+
+class Shopper(LLMAgent):
+    class Size(enum.Enum):
+        BIG = 1
+        SMALL = 2
+
+    def stock(self):
+        return ["pear", "apple"]
+
+    def in_pydantics_style(self, value: int = Field(1, ge=1, le=2)): ...
+    def optional(self, value: Fruit | None): ...
+    def optional_number(self, value: Annotated[int | None, Field(ge=1, le=2)]): ...
+    def class_function(self, value: "Annotated[str, OneOf(stock)]"): ...
+    def class_enum(self, value: "Size"): ...
+    def quoted_twice(self, value: "'Fruit'"): ...
+    def several(self, value: list[Fruit]): ...
+    def nested(self, value: Basket): ...
+    def or_any_number(self, value: Fruit | int): ...
+    def alike(self, value: Literal["none"] | None): ...
+
+
+def offered(name):
+    llm = Fake()
+    agent = Shopper(model := LLMModel(llm=llm, seed=0))
+    model.think([agent], "act", "What now?", [getattr(agent, name)])
+    return llm.requests[0].options
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("in_pydantics_style", ("1", "2")),
+        ("optional", ("apple", "pear", "none")),
+        ("optional_number", ("1", "2", "none")),
+        ("class_function", ("pear", "apple")),
+        ("class_enum", ("big", "small")),
+        ("quoted_twice", ("apple", "pear")),
+    ],
+)
+def test_a_limit_holds_however_the_hint_is_written(name, values):
+    assert offered(name) == values
+
+
+@pytest.mark.parametrize("name", ["several", "nested", "or_any_number", "alike"])
+def test_a_limit_that_cannot_be_kept_is_refused(name):
+    with pytest.raises(UsageError, match=r"must mark the whole|both shown as 'none'"):
+        offered(name)
+
+
+class Tagged(BaseModel):
+    tags: set[str] = Field(alias="Tags")
+
+
+class Clerk(LLMAgent):
+    def file(self, tags: set[str], inner: list[Tagged]):
+        inner.clear()
+        self.history.tell("It is filed.")
+
+    async def dictate(self):
+        await self.say("Go on.")
+
+
+def test_the_table_and_the_history_hold_what_was_asked_for_in_one_order():
+    tags, in_order = list("hgfedcba"), list("abcdefgh")
+    llm = Fake(write=lambda request: json.dumps({"tags": tags, "inner": [{"Tags": tags}]}))
+    clerk = Clerk(model := LLMModel(llm=llm, seed=0))
+    clerk.history = History()
+    model.think([clerk], "act", "What now?", [clerk.file])
+    assert list(model.table("actions")["arguments"]) == [{"tags": in_order, "inner": [{"tags": in_order}]}]
+    assert [turn.content[:12] for turn in clerk.history.messages] == ["What now?\nYo", "Action: file", "It is filed."]
+
+    llm._write = lambda request: json.dumps({"Tags": tags})
+    model.think([clerk], "fill", "Which?", Tagged)
+    assert json.loads(clerk.history.messages[-1].content) == {"Tags": in_order}
+
+
+def test_an_attempt_whose_method_gets_no_answer_is_a_row_too():
+    clerk = Clerk(model := LLMModel(llm=Fake(write=lambda request: ""), seed=0))
+    model.think_together([or_missing(clerk.act("What now?", [clerk.dictate]))])
+    assert model.table("actions")[["action", "outcome"]].to_numpy().tolist() == [["dictate", "missing"]]
