@@ -16,13 +16,13 @@ from llmabm import InputError
 from llmabm.batch import bundle, fork, open_run, replay, run, sweep
 from llmabm.batch.folders import archive
 
+pytestmark = pytest.mark.usefixtures("quick_reports")
+
 MODEL = """
 from pathlib import Path
 import mesa
 from llmabm import LLMAgent, LLMModel
 from llmabm.tables import read_text
-
-pytestmark = pytest.mark.usefixtures("quick_reports")
 from my_options import OPTIONS
 
 Path("was_run").touch()
