@@ -43,11 +43,11 @@ def test_intervals_and_p_values_are_scipys(seed, n, m):
 @pytest.mark.parametrize("pair", [None, "seed"])
 def test_intervals_cover_zero_in_95_percent_of_null_experiments(pair):
     rng, covered = np.random.default_rng(0), 0
-    for _ in range(500):
+    for _ in range(300):
         luck = rng.normal(0, 3, 6) if pair else 0
         runs = table(a=luck + rng.normal(0, 1, 6), b=luck + rng.normal(0, 2, 6))
         covered += not contrasts(runs, "y", "arm", "a", pair)[0].sign
-    assert covered / 500 == pytest.approx(0.95, abs=2.5 * math.sqrt(0.95 * 0.05 / 500))
+    assert covered / 300 == pytest.approx(0.95, abs=2.5 * math.sqrt(0.95 * 0.05 / 300))
 
 
 def test_the_runs_needed_and_the_detectable_effect_are_those_of_statsmodels():

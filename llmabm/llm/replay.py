@@ -131,4 +131,5 @@ def revived(name: str, identity: Mapping[str, Any], options: Mapping[str, Any] |
             return backend
         if urlsplit(backend.url).hostname in ("localhost", "127.0.0.1", "::1"):
             return backend._without_a_key()
-    raise InputError(f"A new question needs {name}. A folder's server is not contacted unless you name it as --llm.")
+    what = "server" if kind else "own back end"
+    raise InputError(f"A new question needs {name}. A folder's {what} is not contacted unless you name it as --llm.")
