@@ -239,7 +239,7 @@ def test_a_setting_that_the_llm_refuses_does_not_hold_up_the_others(dask, server
 
 
 @pytest.mark.parametrize("scored", [lambda prompt: False, lambda prompt: "chose" not in prompt], ids=["never", "first"])
-@pytest.mark.warns("The server gave no log-prob")
+@pytest.mark.warns("The server gave no log-prob|Some of the server's replies had no log")
 def test_workers_agree_on_whether_a_server_gives_scores(dask, server, scored):
     server.respond = lambda body: conformist(body, logprobs=scored(body["messages"][1]["content"]))
     grid = GRID | {"runs": 1, "llm": server.spec}
