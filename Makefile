@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SLOW := local or servers or browser or cluster
+SLOW := local or servers or browser or cluster or processes
 
 .PHONY: install demo test test-slow lint recordings bench
 

@@ -1,6 +1,8 @@
 import pytest
 from helpers import ROOT
 
+pytestmark = pytest.mark.processes
+
 
 @pytest.mark.parametrize("path", sorted((ROOT / "lessons").glob("*.ipynb")), ids=lambda path: path.stem)
 def test_a_lesson_runs_and_draws(path):

@@ -75,6 +75,7 @@ def test_a_released_folder_opens_whole(fixture):
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+@pytest.mark.processes
 def test_a_released_folder_replays_with_no_model_torch_or_key(fixture, tmp_path):
     if open_run(fixture).manifest["study"]["behaviour_version"] != Debate.behaviour_version:
         pytest.skip("the debate's behaviour has changed since this folder was written")

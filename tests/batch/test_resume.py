@@ -12,6 +12,7 @@ from mock_server import completion, conformist, error
 
 from llmabm.batch import open_run
 
+pytestmark = pytest.mark.processes
 TABLES = ["model.csv", "agents.csv", "results.csv"]
 CONCURRENCY = 4
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")

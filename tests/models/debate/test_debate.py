@@ -100,6 +100,7 @@ def test_the_same_seed_and_store_give_the_same_bytes(tmp_path):
 
 
 @pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.processes
 def test_mesa_batch_run_agrees_with_sweep(server, processes):
     ours = sweep("debate", "out", vary=GRID, n=7, rounds=2, llm=server.spec).results
     theirs = final_states(processes, rounds=2, llm=server.spec)
