@@ -25,6 +25,7 @@ from llmabm.llm.remote.server import NotYet, SessionServer
 
 _RUNS_A_THREAD = 3
 _SECONDS_BETWEEN_COUNTS = 1
+_SECONDS_TO_RESTART = 30
 _NOT_INSTALLED = "The scheduler and every worker need llmabm[cluster] installed"
 
 
@@ -49,6 +50,7 @@ class Coordinator:
         self._events: queue.SimpleQueue[WorkerMessage | Done | Exception] = queue.SimpleQueue()
         self._waiting = (Job(run, *each) for run, each in enumerate(attempt.plan) if not self._failures.skips(run))
         self._retries: list[Job] = []
+        self._had_workers_at = time.monotonic()
         self._running: dict[int, Future[RunOutput]] = {}
         self._done = 0
         self._threads, self._runs_a_thread, self._next_count = 0, _RUNS_A_THREAD, 0.0
@@ -117,6 +119,11 @@ class Coordinator:
         threads = self._client.run_on_scheduler(_threads_by_worker)
         if not threads and (self._threads or not self._next_count):
             warnings.warn("The scheduler has no workers. The sweep waits for one.", stacklevel=2)
+        if threads:
+            self._had_workers_at = time.monotonic()
+        elif self._client.cluster and time.monotonic() > self._had_workers_at + _SECONDS_TO_RESTART:
+            self._had_workers_at = time.monotonic()
+            self._client.cluster.scale(len(self._client.cluster.worker_spec) + 1)  # Dask can fail to restart its own.
         self._server.keep_only(threads)
         self._threads, self._next_count = sum(threads.values()), time.monotonic() + _SECONDS_BETWEEN_COUNTS
         self._attempt.advanced(self._done)

@@ -288,6 +288,27 @@ def test_a_run_that_kills_its_worker_fails_alone(poll, cli, tmp_path):
     assert list(open_run("out").results["x"]) == [0, 2, 3]
 
 
+@pytest.mark.filterwarnings("ignore:The scheduler has no workers")
+def test_a_local_worker_that_dask_does_not_restart_is_replaced(cli, monkeypatch):
+    from distributed import Nanny
+
+    async def stay_dead(nanny, exitcode):
+        deaths.append(exitcode)
+
+    deaths = []
+    monkeypatch.setattr(Nanny, "_on_worker_exit", stay_dead)
+    monkeypatch.setattr("llmabm.batch.cluster.coordinator._SECONDS_TO_RESTART", 5)
+    Path("once.py").write_text(
+        "import os\nfrom llmabm import LLMModel\n"
+        "class Once(LLMModel):\n"
+        "    def __init__(self, steps=1):\n        super().__init__()\n"
+        "    def step(self):\n"
+        "        if not os.path.exists('died'):\n            open('died', 'w').close()\n            os._exit(7)\n"
+    )
+    assert cli("sweep", "once.py:Once", "--runs", 2, "--workers", 1, "--out", "out").status == 0
+    assert (deaths[0], len(open_run("out").results)) == (7, 2)
+
+
 def test_unusable_replies_are_asked_for_again_on_resume(dask, server, cli):
     command = ["sweep", "debate", "--llm", server.spec, "--llm-option", "mode=sampled", "--set", "rounds=1"]
     command += ["--vary", "n=2,3,4", "--scheduler", dask.address, "--out", "out"]
