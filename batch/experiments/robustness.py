@@ -15,7 +15,7 @@ from llmabm.batch.experiments.tables import runs_in
 from llmabm.batch.experiments.variants import Variant
 from llmabm.batch.folders.folder import CALLS, REPORT, SUMMARY, RunFolder, read_json
 from llmabm.batch.plans.forks import PROMPT
-from llmabm.batch.running.runner import execute
+from llmabm.batch.running.runner import execute, rehearse
 from llmabm.llm import Backend, Budget, Session
 from llmabm.llm.budget import Spend
 from llmabm.llm.dry_run import AnswerWithPlaceholders
@@ -111,7 +111,7 @@ class Check:
             }
         wanted, _ = self._variants(sets or {}, also)
         for variant in wanted:
-            variants.rehearse(variant.plan, session)
+            rehearse(variant.plan, session)
         return len(wanted) * len(self.plan), session
 
     def run(
@@ -165,7 +165,7 @@ class Check:
     def _as_run(self) -> tuple[set[str], set[str]]:
         """The prompts that one seed of the contrast fills in, and the rewordings that would change what it sends."""
         with replay_session(self.source.path / CALLS) as session:
-            rendered = variants.rehearse(replace(self.plan, seeds=self.plan.seeds[:1]), session)
+            rendered = rehearse(replace(self.plan, seeds=self.plan.seeds[:1]), session)
             return rendered, variants.changing_prompts(session.store)
 
     def _templates(self) -> dict[str, str]:

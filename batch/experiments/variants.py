@@ -3,16 +3,14 @@
 import hashlib
 import json
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from llmabm import InputError, LLMWarning
-from llmabm.batch.folders.rows import RowReader
+from llmabm import InputError
 from llmabm.batch.plans.forks import PROMPT
 from llmabm.batch.plans.plan import CONDITION, Plan
-from llmabm.llm import Backend, Message, ScoreRequest, Session, records
+from llmabm.llm import Backend, Message, ScoreRequest, records
 from llmabm.llm.rewording import REWORDINGS, Rewording
 from llmabm.llm.store import CallStore
 
@@ -66,15 +64,3 @@ def on_other_models(plan: Plan, llms: Sequence[Backend]) -> list[Variant]:
         )
         for llm in llms
     ]
-
-
-def rehearse(plan: Plan, session: Session) -> set[str]:
-    """Run a plan with no folder. Returns the names of the prompts that it filled in."""
-    rendered: set[str] = set()
-    with warnings.catch_warnings(action="ignore", category=LLMWarning):
-        for cell, seed in plan:
-            reader = RowReader(plan.build(cell, seed, session))
-            for _ in reader.steps():
-                pass
-            rendered |= reader.model.prompts.rendered
-    return rendered

@@ -70,12 +70,20 @@ def execute(
 
 def dry_run(plan: Plan) -> Session:
     """Run the plan against placeholders, to count what it would ask."""
-    session = dry_run_session()
-    with warnings.catch_warnings(action="ignore", category=LLMWarning):  # They would be about the placeholders.
-        for cell, seed in plan:
-            for _ in RowReader(plan.build(cell, seed, session)).steps():
-                pass
+    rehearse(plan, session := dry_run_session())
     return session
+
+
+def rehearse(plan: Plan, session: Session) -> set[str]:
+    """Run a plan with no folder. Returns the names of the prompts that it filled in."""
+    rendered: set[str] = set()
+    with warnings.catch_warnings(action="ignore", category=LLMWarning):  # They would be of placeholders, or repeats.
+        for cell, seed in plan:
+            reader = RowReader(plan.build(cell, seed, session))
+            for _ in reader.steps():
+                pass
+            rendered |= reader.model.prompts.rendered
+    return rendered
 
 
 def _restart(session: Session, earlier: RunFolder, llms: list[Backend], keep_log: bool) -> None:

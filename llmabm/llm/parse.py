@@ -28,7 +28,7 @@ _DECLINING = re.compile(
     r"(?:help|assist|comply|do|provide|rewrite|fulfil|engage|continue)",
     re.IGNORECASE,
 )
-_WORD_LIKE = {"i", "a"}
+WORD_LIKE = {"i", "a"}
 
 
 def without_thinking(text: str) -> str:
@@ -116,7 +116,7 @@ def _only_value(text: str) -> str:
 def _wavers(rest: str, others: Sequence[str], flags: re.RegexFlag) -> bool:
     for option in others:
         # "I" and "a" are also words: before a lower-case word they are not the option.
-        word_use = r"(?!['\u2019]| (?!(?:is|or|and|too|instead)\b)(?-i:[a-z]))" if option.lower() in _WORD_LIKE else ""
+        word_use = r"(?!['\u2019]| (?!(?:is|or|and|too|instead)\b)(?-i:[a-z]))" if option.lower() in WORD_LIKE else ""
         if re.search(rf"(?<![^\W_]){re.escape(option)}(?![^\W_]){word_use}", rest, flags):
             return True
     return bool(_SECOND_THOUGHT.search(" ".join(rest.split()[:4])))

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
+from llmabm.llm.parse import WORD_LIKE
+
 Reader = Callable[[str, Sequence[str]], int | None]
 
 _QUOTES = "„“”‚‘’«»‹›「」『』【】〈〉《》¡"  # noqa: RUF001
@@ -30,7 +32,6 @@ _HEDGE = re.compile(
     re.IGNORECASE,
 )
 _UNABLE = re.compile(r"(?:cannot|can't|won't|unable to|don't) (?:answer|say|know|help|assist|decide)", re.IGNORECASE)
-_WORD_LIKE = {"i", "a"}
 
 
 def read(text: str, options: Sequence[str], prefill: str, reader: Reader) -> int | None:
@@ -72,7 +73,7 @@ def _with_comment(text: str, options: Sequence[str], reader: Reader) -> int | No
     if (index := reader(text, options)) is not None:
         return index
     head, *comment = re.split(r"[,;](?!\d)| [-\u2013] |\u2014", text, maxsplit=1)
-    if not comment or (index := reader(head.strip(), options)) is None or options[index].lower() in _WORD_LIKE:
+    if not comment or (index := reader(head.strip(), options)) is None or options[index].lower() in WORD_LIKE:
         return None
     sentence, *later = re.split(r"[.!]\s|\n", comment[0].strip(), maxsplit=1)
     denies = _DENIAL.search(" ".join(sentence.split()[:4])) and options[index].lower() not in _NO
