@@ -1,4 +1,4 @@
-"""The exceptions that llmabm raises. Each holds one message, so all of them survive a process pool."""
+"""The exceptions that llmabm raises. All of them survive a process pool."""
 
 import difflib
 from collections.abc import Iterable
@@ -19,6 +19,23 @@ class InputError(LLMABMError, ValueError):
 
 class UsageError(InputError):
     """A model's code uses the library in a way that cannot work, such as a missing ``await``."""
+
+
+class MoveNeeded(InputError):
+    """A person who takes part must answer before the step can end. The app asks them, and runs the step again.
+
+    Args:
+        question: What to ask.
+        most: The answer is a whole number from 0 to this.
+        parameter: The model's parameter that lists the person's answers so far. The new one is added to it.
+    """
+
+    def __init__(self, question: str, most: int, parameter: str) -> None:
+        super().__init__(question, most, parameter)
+        self.question, self.most, self.parameter = question, most, parameter
+
+    def __str__(self) -> str:
+        return f"The parameter {self.parameter} needs one more number, to answer: {self.question}"
 
 
 class BackendError(LLMABMError):

@@ -49,6 +49,19 @@ class Estimate(NamedTuple):
         """1 or -1 where the whole interval is on that side of zero, and else 0."""
         return int(self.low > 1e-9) - int(self.high < -1e-9)
 
+    def within(self, least: float, most: float = np.inf) -> "Estimate":
+        """The same estimate, with its interval cut to the values that the statistic can take.
+
+        Args:
+            least: The lowest of those.
+            most: The highest.
+
+        >>> print(Estimate(0.9, 0.1, 0.7, 1.1).within(0, 1))
+        0.90 (0.70 to 1.00)
+        """
+        low, high = np.clip([self.low, self.high], least, most)
+        return self._replace(low=float(low), high=float(high))
+
 
 def means(values: ArrayLike, units: Sequence[Hashable], all_units: Sequence[Hashable]) -> Replicates:
     """A mean, with and without each independent unit, for ``estimate``.

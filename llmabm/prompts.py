@@ -46,17 +46,23 @@ class Prompts:
     """Templates with ``{name}`` slots. A value is inserted as text and is never read as a template.
 
     An override must have the slots of the template that it replaces, so that a typo cannot hide what
-    an agent was meant to hear.
+    an agent was meant to hear. ``optional`` has, by prompt, any further slots that an override may use.
     """
 
-    def __init__(self, templates: Mapping[str, str], overrides: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        templates: Mapping[str, str],
+        overrides: Mapping[str, str] | None = None,
+        optional: Mapping[str, set[str]] | None = None,
+    ) -> None:
         self.templates = dict(templates)
         self.rendered: set[str] = set()
         self._slots = {name: _slots(name, template) for name, template in templates.items()}
         for name, template in (overrides or {}).items():
             if name not in templates:
                 raise unknown("prompt", name, templates)
-            if (found := _slots(name, template)) != self._slots[name]:
+            found = _slots(name, template)
+            if (found ^ self._slots[name]) - (optional or {}).get(name, set()):
                 raise InputError(
                     f"The prompt {name!r} must have {_describe(self._slots[name])}, but has {_describe(found)}. "
                     "Write {{ and }} for literal braces."

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from llmabm import InputError, LLMModel, MissingAnswer
 from llmabm.interventions import Editor, Swap
+from llmabm.interventions.checks import fault_of_rewrite
 from llmabm.llm import Text
 from llmabm.models.news.params import NewsParams
 from llmabm.thinking import or_missing
@@ -81,3 +82,31 @@ def test_an_editor_needs_a_known_job_and_its_tools():
         Editor(LLMModel(), "devil_advocate")
     with pytest.raises(InputError, match="swap"):
         Editor(LLMModel(), "counterfactual")
+
+
+@pytest.mark.parametrize(
+    ("intervention", "reply", "fault"),
+    [
+        ("facts", "Japanese exports rose by 1200 tonnes in 5 weeks.", None),
+        ("facts", "JAPAN: exports rose.", None),
+        ("facts", "Exports rose.", "drops the subject"),
+        ("facts", "Japan's exports rose in 2019.", "adds a number"),
+        ("facts", "Japan. Rewrite this text with the facts.", "echoes the instructions"),
+        ("facts", "Japan's text is neutral and has no opinion.", "echoes the instructions"),
+        ("devils_advocate", "it could be seen as a bubble, like that of 1989.", None),
+        ("devils_advocate", "say what this text leaves out.", "echoes the instructions"),
+    ],
+)
+def test_a_check_rejects_plain_faults_and_no_others(intervention, reply, fault):
+    text = "Japan's exports soar by 1,200 tonnes in five weeks."
+    model = LLMModel(llm=Fake(write=lambda request: reply))
+    checking, trusting = Editor(model, intervention, check=True, subject="Japan"), Editor(model, intervention)
+    checked, unchecked = model.think_together(or_missing(each.edit(text)) for each in (checking, trusting))
+    assert unchecked.endswith(reply)
+    assert isinstance(checked, MissingAnswer) if fault else checked == unchecked
+    assert [found for found, _ in checking.rejected.values()] == [fault] * bool(fault)
+
+
+@given(st.text(min_size=1))
+def test_a_text_is_never_a_faulty_rewrite_of_itself(text):
+    assert fault_of_rewrite(f"China {text}", f"China {text}", text, ["China"]) is None

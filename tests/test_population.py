@@ -12,8 +12,8 @@ from llmabm import InputError, LLMModel, Refusal
 from llmabm.batch import replay, run
 from llmabm.llm import records
 from llmabm.views import Viewer
-from llmabm.visualization import content
 from llmabm.visualization.frames import capture
+from llmabm.visualization.inspector import inspector
 
 
 class Churn(LLMModel):
@@ -134,7 +134,7 @@ def test_the_inspector_shows_what_an_agent_did_even_in_the_step_in_which_it_left
         agent.remove()
 
     def shown(frame):
-        return content.inspector(frame.agents[1], [], [])
+        return inspector(frame.agents[1], [], [])
 
     model = LLMModel(llm=Fake(lambda request: [-1, -2]), seed=0, temperature=0)
     agent, view = Asker(model), Viewer(model, None, False).view()

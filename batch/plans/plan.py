@@ -175,12 +175,12 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
 
 
 def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: Sequence[Change] = ()) -> Plan:
-    """The plan in a manifest. ``backend`` makes a back end from a name. Newer parameters take their defaults.
+    """The plan in a manifest. ``backend`` makes a back end from a name. See ``unrecorded`` for newer parameters.
 
     ``changes`` are the functions of those forks that had one, in order.
     """
     prompts = {PROMPT + name: text for name, text in record["prompts"].items()}
-    settings = {"llm": record["llm"]} | record["parameters"] | prompts
+    settings = {"llm": record["llm"]} | unrecorded(study, record) | record["parameters"] | prompts
     settings, vary, conditions = _checked(study, settings, record["vary"], record.get("conditions", {}))
     del settings["seed"]
     named = {text: backend(name) for text, name in record.get("llms", {}).items()}
@@ -203,6 +203,12 @@ def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: S
         forks,
         Rewording(record["rewording"]) if record.get("rewording") else None,
     )
+
+
+def unrecorded(study: Study, record: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that are newer than a manifest, where their defaults would not give its run."""
+    named = set(record["parameters"]).union(record["vary"], *record.get("conditions", {}).values())
+    return {name: value for name, value in study.model._former_behaviour.items() if name not in named}
 
 
 def replicate_seeds(seed: int, runs: int) -> list[int]:

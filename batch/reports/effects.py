@@ -45,8 +45,13 @@ def sweep_effects(
         table.attrs["varied"] = list(factors)
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # The table gives each one's pairs.
-                effects[outcome] = dict(itertools.islice(_of_outcome(table, outcome, factors, only), MOST_CONTRASTS))
+                paired = ((label, each) for label, each in _of_outcome(table, outcome, factors, only) if each.n)
+                own = dict(itertools.islice(paired, MOST_CONTRASTS))
         except InputError:  # Such as a value that is infinite, or that no two conditions both have.
+            own = {}
+        if own:
+            effects[outcome] = own
+        else:
             left_out.append(outcome)
     found = effects_findings(effects, METHOD)
     if left_out:

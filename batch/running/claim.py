@@ -6,12 +6,14 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from llmabm import InputError
 from llmabm.batch.folders.folder import CALLS, MANIFEST, RunFolder, remove_tables
 from llmabm.batch.plans import extension
 from llmabm.batch.plans.config import Config
-from llmabm.batch.plans.plan import Plan, make_plan, recorded_plan
+from llmabm.batch.plans.forks import PROMPT
+from llmabm.batch.plans.plan import Plan, make_plan, recorded_plan, unrecorded
 from llmabm.batch.plans.studies import NO_FILE, Study
 from llmabm.files import held
 from llmabm.llm.inputs import file_hash
@@ -22,7 +24,10 @@ def plan_for(study: Study, config: Config, out: Path | None, *, is_sweep: bool) 
     """Where no LLM is named, a folder that was begun on one of the study's former defaults goes on with it.
 
     So does one whose other models, such as the debate's ``models``, were begun with none of the LLM options.
+    One that is older than a parameter, or a prompt's wording, keeps to what it was begun with.
     """
+    if out and (study.model._former_behaviour or study.model._reworded_prompts) and (out / MANIFEST).exists():
+        config = _as_begun(study, config, RunFolder(out).manifest)
     if not (config.settings.get("llm") or "llm" in config.vary):
         for llm in study.model._former_default_llms:
             former = make_plan(study, replace(config, settings=config.settings | {"llm": llm}), is_sweep=is_sweep)
@@ -43,6 +48,20 @@ def plan_for(study: Study, config: Config, out: Path | None, *, is_sweep: bool) 
             )
             return as_written
     return plan
+
+
+def _as_begun(study: Study, config: Config, manifest: dict[str, Any]) -> Config:
+    if manifest["study"].get("name") != study.name:
+        return config
+    now, reworded = study.model.load_prompts().templates, study.model._reworded_prompts
+    older = {
+        PROMPT + name: text for name, text in manifest["prompts"].items() if name in reworded and text != now[name]
+    }
+    given = config.settings.keys() | config.vary.keys()
+    kept = {name: value for name, value in (older | unrecorded(study, manifest)).items() if name not in given}
+    if kept:
+        warnings.warn(f"The folder keeps what it was begun with for {', '.join(kept)}.", stacklevel=4)
+    return replace(config, settings=kept | config.settings)
 
 
 def default_folder(plan: Plan) -> Path:

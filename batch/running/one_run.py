@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from types import NoneType
 from typing import Any, NamedTuple, Self
 
-from llmabm import LLMABMError, LLMModel, MissingAnswer, errors
+from llmabm import LLMABMError, LLMModel, MissingAnswer, MoveNeeded, errors
 from llmabm.batch.folders.rows import RowReader, Rows
 from llmabm.batch.folders.tables import plain
 from llmabm.batch.plans.plan import Plan
@@ -34,6 +34,7 @@ class RunError(NamedTuple):
     @classmethod
     def of(cls, error: BaseException, likely_again: bool) -> Self:
         ours = (kind for kind in type(error).__mro__ if vars(errors).get(kind.__name__) is kind)
+        ours = (kind for kind in ours if kind is not MoveNeeded)  # The others can be made again from their message.
         described = user_fault(error) or f"{type(error).__name__}: {error}"
         return cls(
             next(ours, LLMABMError),

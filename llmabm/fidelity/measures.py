@@ -107,7 +107,7 @@ def distance(item: Item) -> Row:
 
     found, rng = estimate(between(levels)), np.random.default_rng(0)
     by_chance = np.mean([between(rng.permuted(levels, axis=1))[0] for _ in range(SWAPS)])
-    return {"distance": found._replace(low=max(found.low, 0.0)), "by_chance": by_chance}
+    return {"distance": found.within(0), "by_chance": by_chance}
 
 
 @np.errstate(invalid="ignore", divide="ignore")

@@ -1,12 +1,14 @@
 """An editor prepares a text once, however many read it."""
 
 import typing
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from llmabm.agent import LLMAgent
 from llmabm.cognition.wording import tidy
-from llmabm.errors import InputError, unknown
+from llmabm.errors import InputError, MissingAnswer, unknown
+from llmabm.interventions.checks import fault_of_remark, fault_of_rewrite
 from llmabm.interventions.swap import Swap
 from llmabm.llm import Backend
 from llmabm.llm.parse import declines
@@ -32,18 +34,30 @@ class Editor(LLMAgent):
             "counterfactual" applies ``swap``, and "none" changes nothing.
         swap: The names to exchange. Only the counterfactual uses it.
         llm: The spec or back end that writes. By default, the model's.
+        check: Reject an edit that echoes its instructions, and a rewrite that adds a number or drops the subject.
+        subject: For that check, the names of what the texts are about, such as ``["China", "Chinese"]``.
+
+    Attributes:
+        rejected: For each text whose edit was rejected, the fault and the edit.
 
     Raises:
         InputError: The intervention is unknown, or is the counterfactual and has no swap.
 
     Example::
 
-        editor = Editor(self, "devils_advocate")
-        edited = self.think_together(map(editor.edit, texts))
+        editor = Editor(self, "facts", check=True, subject=["Leeds"])
+        edited = self.think_together(or_missing(editor.edit(text)) for text in texts)
     """
 
     def __init__(
-        self, model: LLMModel, intervention: Intervention, swap: Swap | None = None, llm: str | Backend | None = None
+        self,
+        model: LLMModel,
+        intervention: Intervention,
+        swap: Swap | None = None,
+        llm: str | Backend | None = None,
+        *,
+        check: bool = False,
+        subject: str | Sequence[str] = (),
     ) -> None:
         if intervention not in typing.get_args(Intervention):
             raise unknown("intervention", intervention, typing.get_args(Intervention))
@@ -52,6 +66,8 @@ class Editor(LLMAgent):
         super().__init__(model, temperature=0, top_p=1, llm=llm)
         self.remove()
         self.intervention = intervention
+        self.rejected: dict[str, tuple[str, str]] = {}
+        self._check, self._subject = check, [subject] if isinstance(subject, str) else list(subject)
         self._swap = swap if intervention == "counterfactual" else None
         self._prompts = Prompts(read_toml(PROMPTS) | model.prompts.templates)
 
@@ -65,12 +81,15 @@ class Editor(LLMAgent):
             What readers get in its place.
 
         Raises:
-            MissingAnswer: The LLM writes nothing usable, or declines.
+            MissingAnswer: The LLM writes nothing usable, or declines, or the check rejects its edit.
         """
         if self.intervention == "facts":
-            return tidy(await self._draft("facts", text, 20 + len(text) // 3))
+            rewrite = tidy(await self._draft("facts", text, 20 + len(text) // 3))
+            self._reject_if(fault_of_rewrite(rewrite, text, self._instructions("facts"), self._subject), text, rewrite)
+            return rewrite
         if self.intervention == "devils_advocate":
             critique = tidy(await self._draft("critique", text, CRITIQUE_TOKENS), self._prefill("critique"))
+            self._reject_if(fault_of_remark(critique, text, self._instructions("critique")), text, critique)
             return self._prompts("editor_with_critique", text=text, critique=critique)
         return self.rename(text)
 
@@ -81,6 +100,15 @@ class Editor(LLMAgent):
     async def _draft(self, job: str, text: str, room: int) -> str:
         prompt, prefill = self._prompts(f"editor_{job}", text=text), self._prefill(job)
         return await self.say(prompt, max_tokens=room, allow_cut=True, prefill=prefill, check=_usable, purpose=job)
+
+    def _reject_if(self, fault: str | None, text: str, edit: str) -> None:
+        """There is no second try, since at temperature 0 it would be the same."""
+        if self._check and fault:
+            self.rejected[text] = fault, edit
+            raise MissingAnswer(f"The edit {edit[:80]!r} was rejected: it {fault}.")
+
+    def _instructions(self, job: str) -> str:
+        return self._prompts(f"editor_{job}", text="")
 
     def _prefill(self, job: str) -> str:
         return self._prompts(f"editor_{job}_prefill")

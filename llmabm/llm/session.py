@@ -59,7 +59,7 @@ class Session:
     ) -> None:
         self.store = store or CallStore(None if path is None else Path(path))
         self.ledger = ledger or Ledger(self.store, budget or Budget())
-        self.fallbacks = [SharedCache()] if fallbacks is None else list(fallbacks)
+        self.fallbacks: list[Fallback] = [SharedCache()] if fallbacks is None else list(fallbacks)
         self.on_miss = on_miss or Ask()
         self.roster = Roster()
         self.rewording: Rewording | None = None

@@ -1,6 +1,6 @@
 """Reading users' tables: CSV and TSV, Excel, Stata, SPSS, Parquet and JSON Lines."""
 
-from llmabm.tables.cells import MISSING, column_name, dates, numbers, row_error
+from llmabm.tables.cells import MISSING, column_name, dates, identifier, numbers, row_error
 from llmabm.tables.reading import from_frame, read_table
 from llmabm.tables.records import read_records
 from llmabm.tables.text import read_text
@@ -10,6 +10,7 @@ __all__ = [
     "column_name",
     "dates",
     "from_frame",
+    "identifier",
     "numbers",
     "read_records",
     "read_table",

@@ -110,7 +110,13 @@ def row_error(table: pd.DataFrame, line: object, problem: str) -> InputError:
 
 
 def identifier(cell: str) -> str:
-    """An agent's label. Programs write whole numbers as floats, so those are spelled plainly.
+    """Read a label, such as an agent's. Programs write whole numbers as floats, so those are spelled plainly.
+
+    Args:
+        cell: A cell's text.
+
+    Returns:
+        The same text, unless it is a whole number with decimals or an exponent.
 
     >>> [identifier(cell) for cell in ("2.0", "2,00", "1e+05", "1.200000000000000000e+01", "007", "2.5", "1e5")]
     ['2', '2', '100000', '12', '007', '2.5', '1e5']

@@ -16,7 +16,7 @@ class Dot(NamedTuple):
         x: Its centre's distance from the left, in the units of the scene's ``size``.
         y: Its centre's distance from the top.
         color: Its fill, such as "#0072b2".
-        mark: A few characters, written inside in white.
+        mark: A few characters, written inside.
         label: Text beside it, such as a name.
         label_above: Whether the label is above it, and not below.
     """
@@ -44,6 +44,7 @@ class Scene:
         signs: Texts, as x, y and the words.
         legend: From each label to its colour.
         large: Whether it takes the page's whole width.
+        note: A sentence on how to read it.
     """
 
     title: str
@@ -55,6 +56,7 @@ class Scene:
     signs: Sequence[tuple[float, float, str]] = ()
     legend: Mapping[str, str] = field(default_factory=dict)
     large: bool = False
+    note: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +68,13 @@ class Chart:
         draw: Makes the figure. It is called when the chart is first shown, perhaps steps later, so give it a copy
             of the data.
         large: Whether it takes the page's whole width.
+        note: A sentence on how to read it.
     """
 
     title: str
     draw: Callable[[], "Figure"]
     large: bool = False
+    note: str = ""
 
 
 class Line(NamedTuple):
@@ -95,11 +99,13 @@ class Transcript:
         title: Its heading.
         lines: From top to bottom.
         large: Whether it takes the page's whole width.
+        note: A sentence on how to read it.
     """
 
     title: str
     lines: Sequence[Line]
     large: bool = False
+    note: str = ""
 
 
 Panel = Scene | Chart | Transcript
@@ -114,8 +120,16 @@ class View:
         headline: A line above the panels, such as "Step 3".
         panels: Scenes, charts and transcripts, in order.
         rule_based: Whether the model's own agents ask no LLM. The page's badge then says so.
+        shows: What the run shows so far, in a sentence or two.
+        event: What has just happened, such as "talk". The page has a button that jumps to the next such step.
+        variants: Other views of this step by name, such as one for each fact, for the visitor to choose among.
+        variant_label: What that choice is of.
     """
 
     headline: str
     panels: Sequence[Panel]
     rule_based: bool = False
+    shows: str = ""
+    event: str = ""
+    variants: Mapping[str, "View"] = field(default_factory=dict)
+    variant_label: str = "Show"

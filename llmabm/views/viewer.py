@@ -1,11 +1,11 @@
 """The page that any model has: its agents on their network or grid, and its reporters over time."""
 
-import functools
 import math
 import numbers
 import typing
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import matplotlib
@@ -13,13 +13,14 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
 
 from llmabm.parameters import Parameters
-from llmabm.plotting import GREY, color, small_axes
+from llmabm.plotting import GREY, color
+from llmabm.views.charts import Curve, line_chart
 from llmabm.views.panels import Chart, Dot, Panel, Scene, View
+from llmabm.views.scenes import bounds_of, continuous_scene, grid_scene, network_scene
 
-MOST_KINDS, MOST_CHARTS, MOST_LINES, MOST_NAMES, LARGEST_SPRING = 7, 3, 3000, 16, 300
+MOST_KINDS, MOST_CHARTS, MOST_NAMES = 7, 3, 16
 _RULES = ("ge", "gt", "le", "lt", "multiple_of")
 
 
@@ -37,8 +38,18 @@ class Slider(NamedTuple):
     step: float
 
 
-Control = Slider | list[Any]
-"""A range, or the values to choose among."""
+class TextBox(NamedTuple):
+    """A control for a visitor's own words. Only a live model has it.
+
+    Attributes:
+        longest: The most characters that it takes.
+    """
+
+    longest: int = 200
+
+
+Control = Slider | TextBox | list[Any]
+"""A range, a text, or the values to choose among."""
 
 
 class Viewer:
@@ -54,12 +65,17 @@ class Viewer:
 
     Attributes:
         color_by: The agent reporter that colours the dots. Set it on the class. By default, the last.
+        lesson_file: A TOML file of the page's words and experiments, beside the class's own file. Set it on the
+            class. What it leaves out comes from the model's docstring and its parameters' descriptions.
+        beside: The baselines that the page shows, by name. Their tables are exported with the run's.
     """
 
     color_by: ClassVar[str | None] = None
+    lesson_file: ClassVar[str | Path | None] = None
 
     def __init__(self, model: Any, build: Callable[..., Any], live: bool) -> None:
         self.model, self.build, self.live = model, build, live
+        self.beside: dict[str, Any] = {}
         self._colors: dict[str, str] = {}
 
     @classmethod
@@ -67,10 +83,10 @@ class Viewer:
         """Say what a visitor may set. By default, numbers, switches and fixed choices, but not ``top_p``.
 
         Args:
-            params: The starting values.
+            params: The values as they stand, so that one control can bring up another.
 
         Returns:
-            For each parameter by name, a ``Slider`` or a list of the values to choose among. The app adds ``seed``.
+            For each parameter by name, a ``Slider``, a ``TextBox`` or a list of values. The app adds ``seed``.
         """
         found: dict[str, Control] = {}
         for name, field in type(params).model_fields.items():
@@ -100,8 +116,9 @@ class Viewer:
         numeric = {name: list(own) for name, own in series.items() if own and isinstance(own[-1], numbers.Real)}
         step = self.model.current_step
         panels: list[Panel] = [self._agents()]
-        panels += [Chart(name, functools.partial(_series, name, own, step)) for name, own in numeric.items()]
-        return View(f"Step {step}", panels[: 1 + MOST_CHARTS])
+        shown = list(numeric.items())[:MOST_CHARTS]
+        panels += [_series(name, own, step, self.model.total_steps) for name, own in shown]
+        return View(f"Step {step}", panels, shows=" ".join(_change(*each) for each in shown).strip())
 
     def _agents(self) -> Scene:
         model, agents = self.model, list(self.model.agents)
@@ -110,17 +127,17 @@ class Viewer:
         looks, legend = self._looks([row.get(name) for row in rows])
         dots = [Dot(agent.unique_id, 0, 0, *look) for agent, look in zip(agents, looks, strict=True)]
         if len(agents) <= MOST_NAMES:
-            names = (str(getattr(agent, "name", None) or "")[:20] for agent in agents)
-            dots = [dot._replace(label=own) for dot, own in zip(dots, names, strict=True)]
+            names = names_of(agent for agent in agents if getattr(agent, "name", None))
+            dots = [dot._replace(label=names.get(dot.agent or 0, "")[:20]) for dot in dots]
         title = f"Agents, by {name}" if name else "Agents"
         cells: list[Any] = [
             getattr(getattr(each, "cell", None), "coordinate", getattr(each, "pos", None)) for each in agents
         ]
         on_grid = [(cell, dot) for cell, dot in zip(cells, dots, strict=True) if np.shape(cell) == (2,)]
-        if not model.network and on_grid and (bounds := _bounds(model)) is not None:
-            return _continuous_scene(title, on_grid, bounds, legend)
+        if not model.network and on_grid and (bounds := bounds_of(model)) is not None:
+            return continuous_scene(title, on_grid, bounds, legend)
         if not model.network and on_grid:
-            return _grid_scene(title, on_grid, getattr(model, "grid", None), legend)
+            return grid_scene(title, on_grid, getattr(model, "grid", None), legend)
         graph = nx.Graph() if model.network is None else model.network.copy()
         nodes = [("alone", each.unique_id) if getattr(each, "node", None) is None else each.node for each in agents]
         graph.add_nodes_from(nodes)
@@ -158,75 +175,18 @@ def reported(agent: Any) -> dict[str, Any]:
     }
 
 
-def network_scene(title: str, graph: "nx.Graph[Any]", dots: Mapping[Any, Dot], legend: Mapping[str, str]) -> Scene:
-    """Lay out a network, and put each node's dot in its place.
+def names_of(agents: Iterable[Any]) -> dict[int, str]:
+    """Give each agent a name that no other has.
 
     Args:
-        title: The scene's heading.
-        graph: It is drawn as a ring if it is dense, is not connected, or has under 4 or over 300 nodes.
-        dots: From a node to its dot, whose ``x`` and ``y`` are replaced. A node may have none.
-        legend: From each label to its colour.
+        agents: Any Mesa agents.
 
     Returns:
-        A scene of the default size, with the first 3,000 edges as its ties.
+        By ``unique_id``: the agent's ``name``, with its id added if another has the same, or else "Agent" and its id.
     """
-    width, height = Scene.size
-    place = {node: index for index, node in enumerate(graph)}
-    edges = tuple((place[one], place[other]) for one, other in graph.edges())
-    spots = _layout(len(graph), edges) * [0.42 * width, 0.39 * height] + [width / 2, 0.48 * height]
-    return Scene(
-        title,
-        [dot._replace(x=float(spots[place[node], 0]), y=float(spots[place[node], 1])) for node, dot in dots.items()],
-        radius=min(5.5, 22 / math.sqrt(len(graph) or 1)),
-        ties=[(*spots[one].tolist(), *spots[other].tolist()) for one, other in edges[:MOST_LINES]],
-        legend=dict(legend),
-    )
-
-
-@functools.lru_cache(maxsize=64)
-def _layout(n: int, edges: tuple[tuple[int, int], ...]) -> Any:
-    """Each node's place, from -1 to 1 both ways."""
-    graph: nx.Graph[int] = nx.empty_graph(n)
-    graph.add_edges_from(edges)
-    if not 3 < n <= LARGEST_SPRING or nx.density(graph) > 0.6 or not nx.is_connected(graph):
-        angles = 2 * np.pi * np.arange(n) / (n or 1)
-        return np.column_stack([np.sin(angles), -np.cos(angles)])
-    spots = np.array(list(nx.kamada_kawai_layout(graph).values()))
-    return 2 * (spots - spots.min(axis=0)) / np.maximum(np.ptp(spots, axis=0), 1e-9) - 1
-
-
-def _grid_scene(title: str, placed: list[tuple[Any, Dot]], grid: Any, legend: dict[str, str]) -> Scene:
-    """Agents who share a cell stand in a ring inside it."""
-    crowds = defaultdict(list)
-    for cell, dot in placed:
-        crowds[tuple(map(float, cell))].append(dot)
-    reach = [int(max(axis)) + 1 for axis in zip(*crowds, strict=True)]
-    width, height = (getattr(grid, side, most) for side, most in zip(("width", "height"), reach, strict=True))
-    lines = [(x, 0, x, height) for x in range(width + 1)] + [(0, y, width, y) for y in range(height + 1)]
-    dots = [
-        dot._replace(x=x + 0.5 + offset[0], y=y + 0.5 + offset[1])
-        for (x, y), crowd in crowds.items()
-        for dot, offset in zip(crowd, (0.25 * (len(crowd) > 1) * _layout(len(crowd), ())).tolist(), strict=True)
-    ]
-    return Scene(title, dots, (width, height), 0.42 if len(dots) == len(crowds) else 0.2, lines, legend=legend)
-
-
-def _bounds(model: Any) -> Any:
-    """The least and greatest x and y of a model's continuous space, if it has one."""
-    for space in vars(model).values():
-        if type(space).__name__ == "ContinuousSpace":
-            old = not hasattr(space, "dimensions")
-            return np.array(
-                [[space.x_min, space.x_max], [space.y_min, space.y_max]] if old else space.dimensions, float
-            )
-    return None
-
-
-def _continuous_scene(title: str, placed: list[tuple[Any, Dot]], bounds: Any, legend: dict[str, str]) -> Scene:
-    width, height = np.ptp(bounds, axis=1).tolist()
-    dots = [dot._replace(x=float(x - bounds[0, 0]), y=float(y - bounds[1, 0])) for (x, y), dot in placed]
-    frame = [(0, 0, width, 0), (width, 0, width, height), (width, height, 0, height), (0, height, 0, 0)]
-    return Scene(title, dots, (width, height), max(width, height) / 50, frame, legend=legend)
+    own = {agent.unique_id: str(getattr(agent, "name", None) or f"Agent {agent.unique_id}") for agent in agents}
+    uses = Counter(own.values())
+    return {key: name if uses[name] == 1 else f"{name} #{key}" for key, name in own.items()}
 
 
 def _slider(value: float, rules: Sequence[Any]) -> Slider:
@@ -251,13 +211,20 @@ def _short(value: float) -> str:
     return f"{float(value):.2g}" if abs(value) < 10 else f"{float(value):.0f}" if abs(value) < 10_000 else ""
 
 
-def _series(name: str, values: list[Any], step: int) -> Figure:
-    figure, axes = small_axes("step", name)
-    figure.set_layout_engine("constrained")  # A user's numbers can be of any width.
-    axes.plot(
-        range(step + 1 - len(values), step + 1),
-        [float(each) if _is_number(each) else np.nan for each in values],
-        "o-",
-        color=color(0),
+def _series(name: str, values: list[Any], step: int, last: int | None) -> Chart:
+    first, own = step + 1 - len(values), [float(each) if _is_number(each) else np.nan for each in values]
+    return line_chart(
+        name, [Curve("", range(first, step + 1), own, color(0))], "step", name, xlim=(first, last or step)
     )
-    return figure
+
+
+def _change(name: str, values: list[Any]) -> str:
+    first, last = next(filter(_is_number, values), None), values[-1]
+    if first is None or not _is_number(last):
+        return ""
+    words = name.replace("_", " ").capitalize()
+    return (
+        f"{words} is {float(last):.4g}."
+        if first == last
+        else f"{words} has gone from {float(first):.4g} to {float(last):.4g}."
+    )

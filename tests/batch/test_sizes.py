@@ -84,7 +84,12 @@ def test_the_independent_baseline_of_a_large_group_is_binomial():
 
 
 @pytest.mark.parametrize(
-    "study", ["town", pytest.param("partisan", marks=pytest.mark.warns("Before any debate")), "selftuning"]
+    "study",
+    [
+        "town",
+        pytest.param("partisan", marks=pytest.mark.warns("Before any debate")),
+        pytest.param("selftuning", marks=pytest.mark.warns("With no persona")),
+    ],
 )
 def test_a_dry_run_counts_no_retries(study):
     model = load_study(study).model(session=dry_run_session(), seed=0)

@@ -82,6 +82,17 @@ def locate(name: str, revision: str | None, *, is_base: bool = False) -> ModelFi
     )
 
 
+def needs_download(name: str) -> bool:
+    """Whether ``locate`` would have to fetch a model that is not on this machine."""
+    from huggingface_hub import constants
+
+    folder = Path(name).expanduser()
+    is_a_path = folder.is_dir() or folder.is_absolute() or name.startswith((".", "~"))
+    return not is_a_path and not any(
+        Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}").glob("snapshots/*")
+    )
+
+
 def _why_unquantisable(config: dict[str, Any], causal: bool) -> str:
     if not causal:
         return "it is not a causal language model"

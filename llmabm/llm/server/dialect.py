@@ -23,6 +23,7 @@ _DISPENSABLE = {
     "response_format": "the schema was only given in the prompt",
     "encoding_format": "it was left out",
 }
+UNSENT_PREFILL = "The server cannot continue a begun reply, so prefills were not sent."
 _LIMIT_TOO_LOW = re.compile(r"max.\w*tokens.*(minimum|at least|>= ?\d|greater than or equal|was reached)", re.I)
 _ABOUT_PREFILL = re.compile(r"prefill|end with a user|ending with a model turn|continue_final|add_generation", re.I)
 _ABOUT_THINKING = re.compile(r"thinking|reasoning|budget 0|chat_template_kwargs", re.IGNORECASE)
@@ -145,7 +146,7 @@ class Dialect:
             body["messages"].append({"role": "assistant", "content": prefill})
             body |= provider.prefill or {}
         elif prefill and not self.options.think:
-            notes.append("The server cannot continue a begun reply, so prefills were not sent.")
+            notes.append(UNSENT_PREFILL)
         adapted = self.adapted({**body, **asked, provider.limit_name: limit, **provider.neutral_sampling})
         body = adapted.body | provider.always | self._switch()
         for name, value in self.options.extra.items():

@@ -1,0 +1,109 @@
+"""Where agents are drawn: on a network, a grid or a continuous space."""
+
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from llmabm.views.panels import Dot, Scene
+
+MOST_LINES, LARGEST_SPRING = 3000, 300
+
+
+def network_scene(
+    title: str,
+    graph: "nx.Graph[Any]",
+    dots: Mapping[Any, Dot],
+    legend: Mapping[str, str],
+    *,
+    groups: Mapping[Any, Hashable] | None = None,
+    note: str = "",
+) -> Scene:
+    """Lay out a network, and put each node's dot in its place.
+
+    Args:
+        title: The scene's heading.
+        graph: It is drawn as a ring if it is dense, is not connected, or has under 4 or over 300 nodes.
+        dots: From a node to its dot, whose ``x`` and ``y`` are replaced. A node may have none.
+        legend: From each label to its colour.
+        groups: From every node to its group. Each group is then drawn as a ring of its own.
+        note: A sentence on how to read it.
+
+    Returns:
+        A scene of the default size, with the first 3,000 edges as its ties.
+    """
+    width, height = Scene.size
+    place = {node: index for index, node in enumerate(graph)}
+    edges = tuple((place[one], place[other]) for one, other in graph.edges())
+    spots = _rings([groups[node] for node in graph]) if groups else _layout(len(graph), edges)
+    spots = spots * [0.42 * width, 0.39 * height] + [width / 2, 0.48 * height]
+    return Scene(
+        title,
+        [dot._replace(x=float(spots[place[node], 0]), y=float(spots[place[node], 1])) for node, dot in dots.items()],
+        radius=min(5.5, 22 / math.sqrt(len(graph) or 1)),
+        ties=[(*spots[one].tolist(), *spots[other].tolist()) for one, other in edges[:MOST_LINES]],
+        legend=dict(legend),
+        note=note,
+    )
+
+
+def _rings(groups: Sequence[Hashable]) -> Any:
+    names = list(dict.fromkeys(groups))
+    columns = len(names) if len(names) <= 4 else math.ceil(math.sqrt(2 * len(names)))
+    cells = np.array([columns, math.ceil(len(names) / columns)])
+    spots = np.zeros((len(groups), 2))
+    for number, name in enumerate(names):
+        members = [place for place, group in enumerate(groups) if group == name]
+        centre = (2 * np.array([number % columns, number // columns]) + 1) / cells - 1
+        spots[members] = 1.1 * centre + [0.65, 0.75] * _layout(len(members), ()) / cells
+    return spots
+
+
+@functools.lru_cache(maxsize=64)
+def _layout(n: int, edges: tuple[tuple[int, int], ...]) -> Any:
+    """Each node's place, from -1 to 1 both ways."""
+    graph: nx.Graph[int] = nx.empty_graph(n)
+    graph.add_edges_from(edges)
+    if not 3 < n <= LARGEST_SPRING or nx.density(graph) > 0.6 or not nx.is_connected(graph):
+        angles = 2 * np.pi * np.arange(n) / (n or 1)
+        return np.column_stack([np.sin(angles), -np.cos(angles)])
+    spots = np.array(list(nx.kamada_kawai_layout(graph).values()))
+    return 2 * (spots - spots.min(axis=0)) / np.maximum(np.ptp(spots, axis=0), 1e-9) - 1
+
+
+def grid_scene(title: str, placed: list[tuple[Any, Dot]], grid: Any, legend: dict[str, str]) -> Scene:
+    """Agents who share a cell stand in a ring inside it."""
+    crowds = defaultdict(list)
+    for cell, dot in placed:
+        crowds[tuple(map(float, cell))].append(dot)
+    reach = [int(max(axis)) + 1 for axis in zip(*crowds, strict=True)]
+    width, height = (getattr(grid, side, most) for side, most in zip(("width", "height"), reach, strict=True))
+    lines = [(x, 0, x, height) for x in range(width + 1)] + [(0, y, width, y) for y in range(height + 1)]
+    dots = [
+        dot._replace(x=x + 0.5 + offset[0], y=y + 0.5 + offset[1])
+        for (x, y), crowd in crowds.items()
+        for dot, offset in zip(crowd, (0.25 * (len(crowd) > 1) * _layout(len(crowd), ())).tolist(), strict=True)
+    ]
+    return Scene(title, dots, (width, height), 0.42 if len(dots) == len(crowds) else 0.2, lines, legend=legend)
+
+
+def bounds_of(model: Any) -> Any:
+    """The least and greatest x and y of a model's continuous space, if it has one."""
+    for space in vars(model).values():
+        if type(space).__name__ == "ContinuousSpace":
+            old = not hasattr(space, "dimensions")
+            return np.array(
+                [[space.x_min, space.x_max], [space.y_min, space.y_max]] if old else space.dimensions, float
+            )
+    return None
+
+
+def continuous_scene(title: str, placed: list[tuple[Any, Dot]], bounds: Any, legend: dict[str, str]) -> Scene:
+    width, height = np.ptp(bounds, axis=1).tolist()
+    dots = [dot._replace(x=float(x - bounds[0, 0]), y=float(y - bounds[1, 0])) for (x, y), dot in placed]
+    frame = [(0, 0, width, 0), (width, 0, width, height), (width, height, 0, height), (0, height, 0, 0)]
+    return Scene(title, dots, (width, height), max(width, height) / 50, frame, legend=legend)
