@@ -6,9 +6,10 @@ STUDIES = {
     "partisan": "llmabm.models.partisan:Partisan",
     "survey": "llmabm.models.survey:Survey",
     "news": "llmabm.models.news:News",
+    "games": "llmabm.models.games:Games",
     "selftuning": "llmabm.models.partisan.selftuning:SelfInterview",
     "phase": "llmabm.models.debate.exact:PhaseDiagram",
     "audit": "llmabm.models.debate.exact:Audit",
 }
-MAIN_STUDIES = ("debate", "town", "partisan", "survey", "news")
+MAIN_STUDIES = ("debate", "town", "partisan", "survey", "news", "games")
 """Those that have a page in the app. The others serve these."""

@@ -1,0 +1,150 @@
+"""Groups of players, who answer comprehension questions and then play a round in each step."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import mesa
+import pandas as pd
+from pydantic import Field, create_model
+
+from llmabm import Findings, InputError, LLMModel, Results, respondents
+from llmabm.models.games import measures, people
+from llmabm.models.games.agents import Player
+from llmabm.models.games.game import Game
+from llmabm.models.games.params import GameParams
+from llmabm.models.games.rules import GAMES
+
+if TYPE_CHECKING:
+    from llmabm.views import Viewer
+
+TABLES = {"comprehension": ["question", "right", "chance", "asked", "passed", "missing"]}
+
+
+class Games(LLMModel):
+    """Five games that people have played: is an LLM like them when it interacts?
+
+    For a game of your own, subclass ``Game``, and list it in the ``games`` of a subclass of this.
+
+    Args:
+        **kwargs: What ``LLMModel`` takes, and the fields of ``Games.Params``, such as ``game`` and ``treatment``.
+
+    Raises:
+        InputError: A parameter is wrong, or so is the table of ``people`` or of ``respondents``.
+    """
+
+    Params: ClassVar[type[GameParams]] = GameParams
+    games: ClassVar[Sequence[type[Game]]] = GAMES
+    prompts_file = respondents.PROMPTS, "prompts.toml", *(f"rules/{game.name}.toml" for game in GAMES)
+    default_llm = "hf:HuggingFaceTB/SmolLM3-3B"
+    needed_skills = ("payoffs",)
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        params = self.params
+        self.game: type[Game] = params.games[params.game]
+        self.people = self._people()
+        size = self.game.group_size or params.n
+        self.players = [Player(self, 1 + place // size, params.agents) for place in range(params.n)]
+        if params.seat:
+            self.players[0].kind, self.players[0].moves = "you", list(params.moves)
+        self.groups = [self.game(self, self.players[start : start + size]) for start in range(0, params.n, size)]
+        for player, persona in zip(self.players, self._personas(), strict=True):
+            game = self.groups[player.group - 1]
+            player.persona = "\n".join(filter(None, [self._instructions(game), game.briefing(player), persona]))
+        own = {name: lambda player, name=name: player.row.get(name) for name in self.game.columns}
+        self.datacollector = mesa.DataCollector(
+            {"payoff": _mean_payoff}, {"group": "group", "kind": "kind", **own, "payoff": "payoff"}, tables=TABLES
+        )
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """A subclass's ``games`` become the values of its parameter ``game``."""
+        if "games" in vars(cls):
+            names = {game.name: game for game in cls.games}
+            game: Any = str, Field(default=cls.games[0].name, description=", ".join(names))
+            cls.Params = create_model("Params", __base__=cls.Params, __module__=cls.__module__, game=game)
+            cls.Params.games, cls.Params.__qualname__ = names, f"{cls.__qualname__}.Params"
+        super().__init_subclass__(**kwargs)
+
+    def step(self) -> None:
+        """Every group plays a round. The first comes after the comprehension questions."""
+        if self.current_step == 1:
+            self._check_comprehension()
+        for player in self.players:
+            player.row, player.payoff = {}, None
+        self.think_together(game.play() for game in self.groups)
+        if unlisted := {name for player in self.players for name in player.row} - set(self.game.columns):
+            raise InputError(f"A player's row has {min(unlisted)!r}. Add it to {self.game.__name__}.columns.")
+        self.datacollector.collect(self)
+
+    def rows(self) -> pd.DataFrame:
+        """The rows of agents.csv so far, less those of any person or committed player."""
+        rows: pd.DataFrame = self.datacollector.get_agent_vars_dataframe().rename_axis(["step", "agent"]).reset_index()
+        own: pd.DataFrame = rows[rows["kind"] == self.params.agents]
+        return own.fillna(math.nan).infer_objects()
+
+    def summary(self) -> dict[str, Any]:
+        """The mean of each of the game's measures."""
+        found = measures.measured(self.game, self.rows(), self.groups[0].stake) if self.current_step else {}
+        return {name: float(values["value"].mean()) for name, values in found.items()}
+
+    @property
+    def total_steps(self) -> int:
+        return int(self.params.rounds)
+
+    @classmethod
+    def viewer(cls) -> type["Viewer"]:
+        from llmabm.models.games.viewer import GamesViewer
+
+        return GamesViewer
+
+    @classmethod
+    def analyse(cls, results: Results) -> Findings:
+        from llmabm.models.games.analysis import analyse
+
+        return analyse(cls, results)
+
+    def _check_comprehension(self) -> None:
+        game, asked = self.groups[0], [player for player in self.players if player.kind == "llm"]
+        questions, rules = game.quiz() if asked else (), self._instructions(game)
+        marks = self.think_together(player._understands(each, rules) for each in questions for player in asked)
+        for place, each in enumerate(questions):
+            own, chance = marks[place * len(asked) : (place + 1) * len(asked)], 1 / len({each.right, *each.wrong})
+            self.add_row(
+                "comprehension", each.text, str(each.right), chance, len(own), own.count(True), own.count(None)
+            )
+
+    def _instructions(self, game: Game) -> str:
+        return f"{game.rules()}\n{self.prompts('brief')}"
+
+    def _personas(self) -> list[str]:
+        params = self.params
+        if not params.personas:
+            return [""] * params.n
+        sample = respondents.load_sample(
+            self.load, params.respondents, params.codebook, params.n, self.seed, everyone=True
+        )
+        if len(sample.respondents) < params.n:
+            raise InputError(f"The survey has {len(sample.respondents):,} respondents, too few for n={params.n}.")
+        described = (respondents.persona(who, sample.codebook, self.prompts) for who in sample.respondents)
+        return [self.prompts("persona", attributes=each) for each in described]
+
+    def _people(self) -> people.People | None:
+        """A user's table is read now, so that a fault in it costs no calls."""
+        params, game = self.params, self.game
+        if not params.people:
+            return people.shipped().get(game.name) if game in GAMES else None
+        stake = game._stake(params.stake, "plain")
+        own = people.People(**self.load(params.people, people.reader(game), game.name, stake))
+        if not own.figures.get(params.treatment):
+            raise InputError(
+                f"{params.people} has no answers under the treatment {params.treatment}. Name each row's in a column "
+                f"'treatment'. With no such column, all are {game.treatments[0]}."
+            )
+        return own
+
+
+def _mean_payoff(model: Games) -> float | None:
+    paid = [player.payoff for player in model.players if player.payoff is not None]
+    return fmean(paid) if paid else None

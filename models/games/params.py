@@ -1,0 +1,72 @@
+"""The settings of the games. A game supplies its own defaults."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from llmabm import Parameters
+from llmabm.models.games.game import Game
+from llmabm.models.games.rules import GAMES
+from llmabm.models.games.rules.naming import COMMITTED
+
+MOST_DECISIONS, LARGEST_GROUP, LARGEST_STAKE = 2_000_000, 2000, 600
+
+
+class GameParams(Parameters):
+    games: ClassVar[Mapping[str, type[Game]]] = {game.name: game for game in GAMES}
+
+    game: str = Field(default="public_goods", description=", ".join(games))
+    treatment: str | None = Field(default=None, description="one of the game's; else its first")
+    form: Literal["plain", "disguised"] = Field(default="plain", description="plain, or disguised by another story")
+    n: int | None = Field(default=None, ge=2, description="players; else the game's own number")
+    rounds: int | None = Field(default=None, ge=1, description="rounds; else the game's own number")
+    agents: Literal["llm", "rule", "selfish", "random"] = Field(
+        default="llm", description="llm, or the rule-based kinds: rule (the twin), selfish or random"
+    )
+    stake: int | None = Field(default=None, ge=4, le=LARGEST_STAKE, description="of the plain form; else the game's")
+    committed: float | None = Field(default=None, ge=0, lt=1, description="a naming minority's share, if not its own")
+    personas: bool = Field(default=False, description="give each player a real respondent's attributes")
+    respondents: str | None = Field(default=None, description="their survey's table; else the 1996 ANES")
+    codebook: str | None = Field(default=None, description="that survey's codebook; else found from the columns")
+    people: str | None = Field(default=None, description="a table of your own experiment, to score against")
+    seat: bool = Field(default=False, description="a person takes the first seat in public_goods")
+    moves: list[int] = Field(default=[], description="that person's amounts, in order, with commas")
+
+    @field_validator("moves", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        return [value] if isinstance(value, int) else Parameters.listed(value)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_the_games_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
+        name = values.get("game", cls.model_fields["game"].default)
+        if not isinstance(name, str) or name not in cls.games:
+            raise ValueError(f"There is no game {name!r}. Choose from {', '.join(cls.games)}")
+        game = cls.games[name]
+        defaults = {"treatment": game.treatments[0], "n": game.n, "rounds": game.rounds}
+        return values | {key: value for key, value in defaults.items() if values.get(key) is None}
+
+    @model_validator(mode="after")
+    def _fits_the_game(self) -> Self:
+        game, n, rounds = self.games[self.game], self.n or 0, self.rounds or 0
+        size, treatments = game.group_size or n, ", ".join(game.treatments)
+        self.refuse(
+            {
+                f"{self.game} has no treatment {self.treatment!r}. Choose from {treatments}": (
+                    self.treatment not in game.treatments
+                ),
+                f"{self.game} is played in groups of {size}, so n must be a multiple of {size}, not {n}": n % size,
+                f"A group has at most {LARGEST_GROUP:,} players, not {size:,}": size > LARGEST_GROUP,
+                f"n times rounds can be at most {MOST_DECISIONS:,}, not {n * rounds:,}": n * rounds > MOST_DECISIONS,
+                f"committed needs game=naming, and the treatment {' or '.join(COMMITTED)}": (
+                    self.committed is not None and self.treatment not in COMMITTED
+                ),
+                "respondents and codebook need personas=true": (self.respondents or self.codebook)
+                and not self.personas,
+                "Only public_goods has a seat": self.seat and self.game != "public_goods",
+                "moves needs seat=true": self.moves and not self.seat,
+            }
+        )
+        return self

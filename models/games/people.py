@@ -1,0 +1,194 @@
+"""People's figures: those that ship, or those of a user's own table. Both are summaries, with no person's row."""
+
+import functools
+import json
+import math
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from llmabm import InputError
+from llmabm.intervals import Estimate
+from llmabm.models.games import measures
+from llmabm.models.games.game import Contrast, Game
+from llmabm.tables import MISSING, column_name, identifier, numbers, read_table, row_error
+
+SHIPPED = Path(__file__).with_name("people.json")
+OTHER_NAMES = {
+    "round": "period step round_number subsession.round_number",
+    "group": "group_id group_number group.id_in_subsession",
+    "person": "agent player participant subject player_id participant_id subject_id participant.code",
+    "session": "session_id session.code",
+    "treatment": "group.treatment subsession.treatment participant.treatment session.config.treatment",
+}
+"""Those with a dot are oTree's."""
+ALIASES = {other: name for name, others in OTHER_NAMES.items() for other in others.split()}
+YES_OR_NO = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+Numbers = list[float | None]
+"""An ``Estimate``, as JSON can hold it."""
+
+
+class Figures(BaseModel):
+    """One measure under one treatment. ``span`` is the range of published groups, where no rows are to be had."""
+
+    mean: Numbers
+    values: int = 0
+    groups: int = 0
+    shares: list[float] = []
+    halves: list[float] | None = None
+    span: list[float] | None = None
+    path: dict[int, Numbers] = {}
+
+
+class People(BaseModel):
+    """``figures`` is by treatment and then by measure. ``rises`` has words for an effect that is known only by sign."""
+
+    source: str
+    rounds: int
+    group_size: int
+    figures: dict[str, dict[str, Figures]]
+    effects: dict[str, Numbers] = {}
+    rises: dict[str, str] = {}
+
+
+def as_estimate(stored: Numbers) -> Estimate:
+    return Estimate(*(math.nan if each is None else each for each in stored))
+
+
+def contrast_name(contrast: Contrast) -> str:
+    return f"{contrast.measure}: {contrast.treatment} less {contrast.control}"
+
+
+@functools.cache
+def shipped() -> dict[str, People]:
+    return {game: People(**each) for game, each in json.loads(SHIPPED.read_text(encoding="utf-8")).items()}
+
+
+def summarise(game: type[Game], rows: pd.DataFrame, stake: int, source: str) -> People:
+    """``rows`` has ``treatment``, and what ``Game.measures`` takes."""
+    found = {str(name): measures.measured(game, own, stake) for name, own in rows.groupby("treatment")}
+    effects = {
+        contrast_name(each): _stored(measures.effect(*(found[side][each.measure] for side in each[1:])))
+        for each in game.contrasts
+        if all(each.measure in found.get(side, {}) for side in each[1:])
+    }
+    figures = {treatment: {name: _figures(game, name, own[name]) for name in own} for treatment, own in found.items()}
+    size = game.group_size
+    if not size or (size > 2 and game.rounds > 1):  # Other tables need not have a row for each of a group.
+        size = round(rows.groupby(["treatment", "group"])["agent"].nunique().median())
+    return People(source=source, rounds=rows["step"].max(), group_size=size, figures=figures, effects=effects)
+
+
+def reader(game: type[Game]) -> Any:
+    """For ``LLMModel.load``. It takes the game's name too, so that two games' readings of a file are kept apart."""
+
+    def read_people(path: Path, name: str, stake: int) -> dict[str, Any]:
+        return summarise(game, read_rows(path, game, stake), stake, path.name).model_dump(mode="json")
+
+    return read_people
+
+
+def read_rows(path: Path, game: type[Game], stake: int) -> pd.DataFrame:
+    """A row a person and round. One with no answer at all, such as a dropout's, is passed over."""
+    needed = game.needed or game.decisions or [*game.options] or game.columns
+    if unread := [name for name in needed if name in game.words]:
+        raise InputError(f"To read {unread[0]!r} from {path}, list its values in {game.__name__}.options, not words.")
+    layout = ["group", "person", "round"] if game.rounds > 1 else []
+    aliases = ALIASES | dict(game.aliases)
+    aliases |= {f"player.{name}": aliases.get(name, name) for name in ["treatment", *game.aliases, *game.columns]}
+    table = read_table(path, [*layout, *needed], aliases, only=[*OTHER_NAMES, "task", *game.columns])
+    answers = pd.DataFrame({name: _answers(table, game, name, stake) for name in game.columns}, index=table.index)
+    if not (answered := answers.notna().any(axis=1)).any():
+        raise InputError(f"{path} has no answers in {' or '.join(needed)}.")
+    table = table[answered]
+    rows = _places(table, game).join(answers)
+    if (repeated := rows.duplicated(["treatment", "group", "task", "agent", "step"])).any():
+        raise row_error(
+            table,
+            repeated.idxmax(),
+            "this person has another row in the same round, group and treatment. If numbers start again in each "
+            "session or treatment, add a column 'session' or 'treatment'.",
+        )
+    if game.rounds > 1:
+        is_late = rows.groupby(["treatment", "group"])["step"].transform("min") > 1
+        _refuse(table, is_late, "round", "its group has no round 1. Count from 1 in each treatment, in fixed groups")
+    return rows
+
+
+def _answers(table: pd.DataFrame, game: type[Game], name: str, stake: int) -> "pd.Series[Any] | float":
+    if name not in table or name in game.words:
+        return math.nan
+    if name in game.options:
+        known = {_label(str(option)): option for option in game.options[name]}
+        picked = table[name].map(lambda cell: known.get(_label(cell), math.nan))
+        wrong = picked.isna() & ~table[name].str.lower().isin(MISSING)
+        _refuse(table, wrong, name, f"the options are {', '.join(map(str, game.options[name]))}")
+        return picked
+    if name not in game.decisions:
+        cells = table[name].map(lambda cell: YES_OR_NO.get(cell.lower(), cell))
+        return numbers(table.assign(**{name: cells}), name, allow_missing=True)
+    amounts = numbers(table, name, allow_missing=True)
+    _refuse(table, amounts < 0, name, "it runs from 0 to the stake. Leave a missing answer blank")
+    _refuse(table, amounts > stake, name, f"it runs from 0 to the stake, {stake}. Set stake")
+    return amounts
+
+
+def _places(table: pd.DataFrame, game: type[Game]) -> pd.DataFrame:
+    """With no groups, each row is a group of its own, or each person is if they play several rounds."""
+    rows = pd.DataFrame({"treatment": _treatments(table, game), "step": 1}, index=table.index)
+    rows["task"] = _labels(table, "task") if "task" in table else "1"
+    rows["agent"] = _labels(table, "person") if "person" in table else table.index.astype(str)
+    if "round" in table:
+        rounds = numbers(table, "round")
+        _refuse(table, (rounds < 1) | (rounds % 1 != 0), "round", "rounds count from 1, in whole numbers")
+        rows["step"] = rounds.astype(int)
+    alone = rows["agent"] if rows["step"].nunique() > 1 else table.index.astype(str)
+    rows["group"] = _labels(table, "group") if "group" in table else alone
+    if "session" in table:
+        rows["group"] = _labels(table, "session") + "/" + rows["group"]
+    return rows
+
+
+def _treatments(table: pd.DataFrame, game: type[Game]) -> "pd.Series[str] | str":
+    if "treatment" not in table:
+        return game.treatments[0]
+    known: Mapping[str, str] = dict(game.aliases) | {name: name for name in game.treatments}
+    found = table["treatment"].map(lambda cell: known.get(_label(cell)))
+    _refuse(table, ~found.isin(game.treatments), "treatment", f"{game.name} has {', '.join(game.treatments)}")
+    return found.astype(str)
+
+
+def _labels(table: pd.DataFrame, name: str) -> "pd.Series[str]":
+    is_error = table[name].str.fullmatch(r"#[A-Z/0]+[!?]")  # A spreadsheet's, such as #REF!
+    _refuse(table, table[name].str.lower().isin(MISSING) | is_error, name, "every row needs one")
+    return table[name].map(_label)
+
+
+def _label(cell: str) -> str:
+    return column_name(identifier(unicodedata.normalize("NFKC", cell)))
+
+
+def _refuse(table: pd.DataFrame, wrong: "pd.Series[bool]", column: str, reason: str) -> None:
+    if wrong.any():
+        header = table.attrs["headers"].get(column, column)
+        raise row_error(table, wrong.idxmax(), f"{header} is {table[column][wrong].iloc[0]!r}, but {reason}.")
+
+
+def _figures(game: type[Game], name: str, values: pd.DataFrame) -> Figures:
+    found = Figures(mean=_stored(measures.mean(values)), values=len(values), groups=values["group"].nunique())
+    if name in game.compared:
+        found.shares, found.halves = (
+            (measures.counts(values).sum(0) / len(values)).tolist(),
+            measures.split_half(values),
+        )
+    if name == game.path:
+        found.path = {step: _stored(each) for step, each in measures.path(values).items()}
+    return found
+
+
+def _stored(estimate: Estimate) -> Numbers:
+    return [each if math.isfinite(each) else None for each in estimate]

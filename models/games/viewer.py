@@ -1,0 +1,113 @@
+"""A game's page: the players, their path beside people's, and what one of them is told."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from llmabm.models.games import measures
+from llmabm.models.games.agents import Player
+from llmabm.models.games.model import Games
+from llmabm.models.games.people import as_estimate
+from llmabm.plotting import GREY, color
+from llmabm.views import Control, Curve, Dot, Line, Panel, Scene, Slider, Transcript, View, Viewer, line_chart
+
+MOST_GROUPS, MOST_PLAYERS, MOST_LINES = 4, 8, 12
+KINDS = {"llm": "LLM", "rule": "rule-based twin", "selfish": "rule-based, selfish", "random": "rule-based, random"}
+
+
+class GamesViewer(Viewer):
+    model: Games
+    lesson_file = "lesson.toml"
+
+    @classmethod
+    def controls(cls, params: Any) -> dict[str, Control]:
+        found: dict[str, Control] = {"seat": [False, True]} if params.game == "public_goods" else {}
+        found |= {"treatment": list(params.games[params.game].treatments), "form": ["plain", "disguised"]}
+        return found | {"agents": list(KINDS), "temperature": Slider(0, 2, 0.1)}
+
+    @classmethod
+    def implied(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """A seat is in a game of one group."""
+        return {"n": 4} if values["seat"] else {}
+
+    def view(self) -> View:
+        model, curves = self.model, self._curves()
+        step, first = model.current_step, model.players[0]
+        headline = f"Round {step} of {model.total_steps}"
+        if model.params.seat:
+            headline += f". You have earned {self._yours('payoff').sum():.1f}"
+        rules = Transcript("The rules", [Line(None, "", model.groups[0].rules())])
+        name = model.game.path.replace("_", " ")
+        panels: list[Panel] = [self._table(), self._told(first), rules, *self._comprehension()]
+        if name:
+            ends = 0, max(1, self._scale, *(value for curve in curves for value in curve.y))
+            note = "The band is the 95% interval of people's mean."
+            chart = line_chart(
+                f"Mean {name} by round", curves, "round", name, xlim=(1, model.total_steps), ylim=ends, note=note
+            )
+            panels.insert(1, chart)
+        now = (
+            f"{curve.label}, {y:.1f}" for curve in curves for x, y in zip(curve.x, curve.y, strict=True) if x == step
+        )
+        shows = f"{name.capitalize()} in this round: {listed}." if (listed := "; ".join(now)) else ""
+        return View(headline, panels, model.params.agents != "llm", shows)
+
+    def _table(self) -> Scene:
+        """A row for each group. A player's mark is the first thing that it did in this round."""
+        model = self.model
+        groups = [game.players[:MOST_PLAYERS] for game in model.groups[:MOST_GROUPS]]
+        width, height, dots = 160, 36 * len(groups), []
+        for row, players in enumerate(groups):
+            for place, each in enumerate(players):
+                did = next(iter(each.row.values()), "")
+                mark = f"{did:.0f}" if isinstance(did, float) else str(did)[:3]
+                who, earns = ("you", "you earn") if each.kind == "you" else ("", "earns")
+                label = who if each.payoff is None or len(players) > 4 else f"{earns} {each.payoff:.4g}"
+                shade = color(1) if each.kind == "you" else color(0) if each.kind == "llm" else GREY
+                dots.append(
+                    Dot(each.unique_id, width * (place + 0.5) / len(players), 36 * row + 14, shade, mark, label)
+                )
+        legend = {KINDS[model.params.agents]: color(0) if model.params.agents == "llm" else GREY}
+        what = next(iter(model.game.columns), "move").replace("_", " ")
+        return Scene(f"Each player's {what}, with a group in each row", dots, (width, height), 8, legend=legend)
+
+    @property
+    def _scale(self) -> int:
+        """An amount is shown as the players see it, and any other measure in points of 100."""
+        return self.model.groups[0].stake if self.model.game.path in self.model.game.decisions else 100
+
+    def _curves(self) -> list[Curve]:
+        model, name, curves = self.model, self.model.game.path, []
+        human = model.people.figures.get(model.params.treatment, {}).get(name) if model.people else None
+        if human and (
+            path := {step: as_estimate(each) for step, each in human.path.items() if step <= model.total_steps}
+        ):
+            mean, _, low, high = self._scale * np.array(list(path.values())).T
+            curves.append(Curve("real people", list(path), mean, "#000000", "D", "--", low, high))
+        if model.current_step and name in (found := measures.measured(model.game, model.rows(), model.groups[0].stake)):
+            own = self._scale * found[name].groupby("step")["value"].mean()
+            curves.append(Curve("the others" if model.params.seat else "agents", list(own.index), list(own), color(0)))
+        if len(yours := self._yours(name)):
+            curves.append(Curve("you", list(yours.index), list(yours), color(1), "s"))
+        return curves
+
+    def _yours(self, column: str) -> "pd.Series[float]":
+        """By round, for the person in the seat."""
+        if not (self.model.params.seat and self.model.current_step):
+            return pd.Series(dtype=float)
+        rows = self.model.datacollector.get_agent_vars_dataframe()
+        yours: pd.Series[float] = rows[rows["kind"] == "you"].droplevel(1)[column]
+        return yours
+
+    def _comprehension(self) -> list[Panel]:
+        rows = self.model.datacollector.get_table_dataframe("comprehension").to_dict("records")
+        lines = [Line(None, f"{row['passed']} of {row['asked']} right.", row["question"]) for row in rows]
+        note = "Asked before round 1. Where many are wrong, their play may only show that they are confused."
+        return [Transcript("Did they understand the rules?", lines, note=note)] if lines else []
+
+    def _told(self, player: Player) -> Transcript:
+        who = "you" if player.kind == "you" else f"agent {player.unique_id}"
+        lines = [Line(player.unique_id, f"Round {step}", text) for step, text in reversed(player.told[-MOST_LINES:])]
+        return Transcript(f"What the game told {who}", lines)
