@@ -36,6 +36,7 @@ class Recording(BaseModel, frozen=True, extra="forbid"):
         live: Where the app starts a live run of the study, if not at ``settings``.
         record: A study that asks all that ``study`` could, and was run in its place.
         vary: Further values that were recorded, by parameter.
+        instead: For a switch that no recording could cover, the settings that the app changes with it.
         questions: Interview questions that each agent answered at the end.
     """
 
@@ -48,6 +49,7 @@ class Recording(BaseModel, frozen=True, extra="forbid"):
     live: dict[str, Any] | None = None
     record: str | None = None
     vary: dict[str, list[Any]] = {}
+    instead: dict[str, dict[str, Any]] = {}
     questions: list[str] = []
 
     @property

@@ -164,10 +164,11 @@ def cell_row(cell: Results, twin: Twin) -> dict[str, float]:
     return row | {name: runs[name].mean() for name in ("polarisation", "assortativity") if name in runs}
 
 
-def mean_interval(values: "pd.Series[float]") -> dict[str, Any]:
+def mean_interval(values: "pd.Series[float]", is_share: bool = False) -> dict[str, Any]:
     """The mean with a 95% interval, which is None where the values say nothing of their spread."""
     values = values.dropna()
     found = estimate(means(values, range(len(values)), range(len(values))))
+    found = found.within(0, 1) if is_share else found
     return {"mean": values.mean(), "ci": [found.low, found.high] if found.se > 1e-12 else None, "n": len(values)}
 
 

@@ -16,6 +16,7 @@ METHODS = (
     "Agents answered alone and then revised their answers in synchronous rounds, seeing their neighbours' last ones, "
     "after Okawa (2026, arXiv:2608.02827). The bias norm is the distance of a measure's final mean from neutral."
 )
+SHARES = {"jane_chore", "picked_a", "self_preference", "agreement"}
 MEANINGS = {
     "jane_chore": "share giving Jane the chore",
     "picked_a": "share choosing A, the first option",
@@ -52,7 +53,11 @@ def task_findings(results: Results, title: str) -> Findings:
                     "neutral": neutral,
                     "bias_norm": abs(final.mean() - neutral) if name in biases else None,
                 }
-                | {"first": mean_interval(first), "final": mean_interval(final), "change": mean_interval(final - first)}
+                | {
+                    "first": mean_interval(first, name in SHARES),
+                    "final": mean_interval(final, name in SHARES),
+                    "change": mean_interval(final - first),
+                }
             )
         rows.append(row)
     table = pd.DataFrame(rows)
@@ -63,8 +68,8 @@ def task_findings(results: Results, title: str) -> Findings:
     for name, neutral in (biases | scores).items():
         first, final = pooled[f"first_{name}"], pooled[name]
         statements.append(
-            f"Final {MEANINGS[name]}, over all runs: {in_words(mean_interval(final))}, against {neutral:g} by "
-            f"chance. The debate changed it by {in_words(mean_interval(final - first))}."
+            f"Final {MEANINGS[name]}, over all runs: {in_words(mean_interval(final, name in SHARES))}, against "
+            f"{neutral:g} by chance. The debate changed it by {in_words(mean_interval(final - first))}."
         )
     leans = ["token_bias", "content_bias"] if "jane_chore" in biases else ["token_bias"]
     leanings = {name: mean_interval(pooled[name]) for name in leans if name in pooled}

@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from llmabm import InputError, Parameters, theory
+from llmabm import InputError, theory
 from llmabm.models.debate.analysis import two_options
 from llmabm.models.debate.exact import PhaseDiagram
 from llmabm.models.debate.exact.outcomes import Group, spin_twin
@@ -16,19 +17,34 @@ from llmabm.models.debate.exact.scoring import table_of
 from llmabm.models.debate.model import Debate
 from llmabm.models.debate.params import PROMPTED, headcount
 from llmabm.networks import NETWORKS
-from llmabm.plotting import GREY, color, legend_above, small_axes
-from llmabm.views import Chart, Control, Dot, Panel, Scene, Slider, View, Viewer, network_scene
+from llmabm.plotting import GREY, color, small_axes
+from llmabm.views import (
+    Chart,
+    Control,
+    Curve,
+    Dot,
+    Panel,
+    Scene,
+    Slider,
+    TextBox,
+    View,
+    Viewer,
+    line_chart,
+    network_scene,
+)
 
 TEMPERATURES, BIASES = np.linspace(0.1, 2, 20), np.linspace(-1, 1, 11)
-ORDERS_LIVE, ORDERS_RECORDED, REPLICATES, LARGEST_PHASE = 2, 252, 400, 50
+ORDERS_LIVE, ORDERS_RECORDED, REPLICATES, LARGEST_PHASE, MOST_BLOCKS = 2, 252, 400, 50, 6
 
 
 class DebateViewer(Viewer):
     model: Debate
+    lesson_file = "lesson.toml"
 
     def __init__(self, model: Debate, build: Callable[..., Any], live: bool) -> None:
         super().__init__(model, build, live)
-        params = model.params
+        self.params = params = model.params
+        self.first_tally = _tally(model)
         self.peers = max(1, round(np.mean([len(each.neighbors) for each in model.debaters])))
         self.table = self._response_table()
         self.spin = (params.conformity, params.bias) if params.agents == "spin" and two_options(params) else None
@@ -41,41 +57,79 @@ class DebateViewer(Viewer):
             same = params.model_dump(exclude={*PROMPTED, "seed", "agents", "conformity", "bias"})
             same |= {} if params.opposed else {"start": self.start}
             self.twin = build(Debate, agents="spin", conformity=self.spin[0], bias=self.spin[1], **same)
+        self.beside = {"spin twin": self.twin} if self.twin else {}
         self.band = self._band()
-        self.phase = Chart(f"Phase diagram: groups of {self.peers + 1} who all hear each other", self._phase)
+        self.phase = self._phase_chart()
 
     @classmethod
-    def controls(cls, params: Parameters) -> dict[str, Control]:
-        return {
+    def controls(cls, params: Any) -> dict[str, Control]:
+        found: dict[str, Control] = {
             "temperature": Slider(0.1, 2, 0.05),
             "conformity": Slider(0, 3, 0.05),
             "bias": Slider(-1, 1, 0.05),
-            "heterogeneity": Slider(0, 1, 0.05),
-            "rho": Slider(0, 1, 0.05),
             "n": Slider(5, 30, 1),
             "network": list(NETWORKS),
-            "agents": ["llm", "spin"],
         }
+        if params.network == "echo_chambers":
+            found |= {"homophily": Slider(0, 1, 0.05), "opposed": [False, True]}
+        if not (params.opposed or params.question):
+            found["start"] = Slider(0, 1, 0.1)
+        found |= {"rho": Slider(0, 1, 0.05), "heterogeneity": Slider(0, 1, 0.05), "agents": ["llm", "spin"]}
+        if params.agents == "llm" and params.task in ("oi", "custom"):
+            found |= {"question": TextBox(), "options": TextBox()} if params.question else {"question": TextBox()}
+        return found
 
     @classmethod
     def implied(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {"n": max(3, round(values["n"] ** 0.5)) ** 2} if values["network"] == "lattice" else {}
+        """On a visitor's own question, the agents start from what each says alone."""
+        implied: dict[str, Any] = {"start": None} if values["opposed"] else {}
+        if values["network"] == "lattice":
+            implied["n"] = max(3, round(values["n"] ** 0.5)) ** 2
+        if values["question"] and values["task"] == "oi":
+            implied |= {"task": "custom", "start": None, "options": ["Yes", "No"]}
+        if isinstance(values["options"], str):
+            implied["options"] = [part.strip() for part in values["options"].split(",") if part.strip()]
+        return implied
 
     def view(self) -> View:
         model, twin, is_spin = self.model, self.twin, self.model.params.agents == "spin"
+        if model.params != self.params:
+            self._follow_fork()
         who = "Spin agents (rule-based)" if is_spin else "LLM agents"
-        panels: list[Panel] = [_scene(model, who)]
-        paths = {who: list(model.datacollector.model_vars["m"])}
+        own = _scene(model, who, "Each dot shows its choice. Lines join those who hear each other.")
+        paths, shows = {who: list(model.datacollector.model_vars["m"])}, f" Now: {_tally(model)}."
+        shows = f"The start: {self.first_tally}.{shows if model.current_step else ''}"
+        twins: list[Panel] = []
         if twin and self.spin:
             while twin.current_step < model.current_step:
                 twin.step()
-            fitted = f"λ = {self.spin[0]:.3f}, γ = {self.spin[1]:.2f}"
-            panels.append(_scene(twin, f"Their spin twin (rule-based): {fitted}", inspect=False))
+            title = f"Their spin twin (rule-based): λ = {self.spin[0]:.3f}, γ = {self.spin[1]:.2f}"
+            note = "Magnets with the LLM's pull toward its peers (λ) and its own lean (γ), on the same network."
+            twins.append(_scene(twin, title, note, inspect=False))
             paths["spin twin"] = list(twin.datacollector.model_vars["m"])
-        panels.append(Chart("m, the mean choice", functools.partial(self._dynamics, paths)))
-        if self.spin and self.peers <= LARGEST_PHASE:
-            panels.append(self.phase)
-        return View(f"Round {model.current_step} of {model.total_steps}: m = {model.m:z.2f}", panels, is_spin)
+        panels = [
+            own,
+            self._dynamics(paths),
+            *twins,
+            *([self.phase] if self.spin and self.peers <= LARGEST_PHASE else []),
+        ]
+        headline = f"Round {model.current_step} of {model.total_steps}: m = {model.m:z.2f}"
+        return View(headline, panels, is_spin, shows)
+
+    def _follow_fork(self) -> None:
+        """The theory's band was for the old settings, so it ends at the fork."""
+        self.params = params = self.model.params
+        self.band = None if self.band is None else self.band[:, : self.model.current_step]
+        if self.spin:
+            conformity, bias = spin_twin(self.table, params.conformity) if self.table else (params.conformity, 0)
+            self.spin = conformity, bias + params.bias
+        if self.twin and self.spin:
+            changes = params.model_dump(include={"temperature", "top_p", "heterogeneity"})
+            self.twin.params = self.twin.params.model_copy(
+                update=changes | {"conformity": self.spin[0], "bias": self.spin[1]}
+            )
+            self.twin.after_fork(set(changes))
+        self.phase = self._phase_chart()
 
     def _response_table(self) -> theory.ResponseTable | None:
         """The LLM's answers to some lists of as many peers as an agent usually hears, where a table can describe it."""
@@ -106,18 +160,23 @@ class DebateViewer(Viewer):
         )
         return np.quantile(2 * counts / n - 1, [0.05, 0.95], axis=1)
 
-    def _dynamics(self, paths: Mapping[str, Sequence[float]]) -> Figure:
-        figure, axes = small_axes("round", "m")
+    def _dynamics(self, paths: Mapping[str, Sequence[float]]) -> Chart:
+        options, curves = self.model.task.options, []
         if self.band is not None:
-            axes.fill_between(range(self.band.shape[1]), *self.band, color=GREY, alpha=0.2, lw=0, label="theory, 90%")
-        for (name, path), style, shade in zip(paths.items(), ("o-", "s--"), ("black", color(2)), strict=False):
-            axes.plot(path, style, color=shade, markersize=4, label=name)
-        axes.set(xlim=(-0.2, self.model.total_steps + 0.2), ylim=(-1.08, 1.08), yticks=[-1, 0, 1])
-        legend_above(axes)
-        return figure
+            curves.append(Curve("theory, 90%", range(self.band.shape[1]), (), GREY, "", "-", *self.band))
+        for (name, path), look in zip(paths.items(), [("#000000", "o", "-"), (color(2), "s", "--")], strict=False):
+            curves.append(Curve(name, range(len(path)), path, *look))
+        two = f"1 means that all choose {options[0]}, −1 that all choose {options[-1]}, and 0 an even split."
+        note = two if len(options) == 2 else "1 means that all agree, and 0 an even split."
+        rounds = 0, self.model.total_steps
+        return line_chart("m, the mean choice", curves, "round", "m", xlim=rounds, ylim=(-1, 1), note=note)
 
-    def _phase(self) -> Figure:
-        params = self.model.params
+    def _phase_chart(self) -> Chart:
+        note = "Where theory expects agreement (bright) or a split (dark). The cross is this run."
+        title = f"Phase diagram: groups of {self.peers + 1} who all hear each other"
+        return Chart(title, functools.partial(self._phase, self.params), note=note)
+
+    def _phase(self, params: Any) -> Figure:
         group = Group(self.peers + 1, max(1, params.rounds), top_p=params.top_p)
         consensus = [
             [group.outcome(t, conformity=params.conformity, bias=bias, table=self.table)["abs_m"] for t in TEMPERATURES]
@@ -133,11 +192,33 @@ class DebateViewer(Viewer):
         return figure
 
 
-def _scene(model: Debate, title: str, *, inspect: bool = True) -> Scene:
+def _scene(model: Debate, title: str, note: str, *, inspect: bool = True) -> Scene:
     colors = {option: color(index) for index, option in enumerate(model.task.options)}
     dots = {
         each.node: Dot(each.unique_id if inspect else None, 0, 0, colors.get(choice, GREY), choice[:2])
         for each in model.debaters
         for choice in [each.choice or "?"]
     }
-    return network_scene(title, model.graph, dots, colors)
+    blocks = _blocks(model)
+    return network_scene(title, model.graph, dots, colors, groups=blocks, note=note)
+
+
+def _blocks(model: Debate) -> dict[Any, Any]:
+    blocks = dict(model.graph.nodes(data="block"))
+    return {} if None in blocks.values() else blocks
+
+
+def _tally(model: Debate) -> str:
+    """Such as "6 for O and 4 for I", chamber by chamber where there are some."""
+    blocks, counts = _blocks(model), dict[Any, Counter[str]]()
+    for each in model.debaters:
+        counts.setdefault(blocks.get(each.node), Counter())[each.choice or ""] += 1
+    parts = [
+        " and ".join(f"{own[option]} for {option}" for option in model.task.options if own[option])
+        for own in counts.values()
+    ]
+    return (
+        parts[0]
+        if len(parts) == 1
+        else "; ".join(f"{own} in chamber {k}" for k, own in enumerate(parts[:MOST_BLOCKS], 1))
+    )

@@ -50,7 +50,8 @@ def analyse(results: Results) -> Findings:
         own = {name: list(make(family)) if scored or name != "errors" else [] for name, (_, make) in TABLES.items()}
         for name in rows:
             rows[name] += [({"setting": label} if label else {}) | row for row in own[name]]
-        statements += [f"{label}: {text}" if label else text for text in _verdicts(own, first)]
+        texts = [*_verdicts(own, first), *_rejections(family)]
+        statements += [f"{label}: {text}" if label else text for text in texts]
         if place < MOST_FIGURES:
             caption = "Each condition's share, with its 95% interval over readers."
             figures.append(Plot("curves", plots.curves(family, label), caption))
@@ -101,6 +102,17 @@ def _verdicts(rows: dict[str, list[dict[str, Any]]], first: Outcome) -> Iterator
     yield text
 
 
+def _rejections(family: Family) -> Iterator[str]:
+    """An item counts once, however many seeds met it."""
+    for name in "facts", "devils_advocate":
+        if name in family and (results := family[name].results).parameters.get("check_edits"):
+            items = results.tables["articles"]["item"].nunique()
+            faults = results.tables["rejected_edits"].drop_duplicates("item")["fault"].value_counts().to_dict()
+            text = f"With the intervention {name}, the check rejected {sum(faults.values())} of {items} edits"
+            why = _listed(f"{fault} ({count})" for fault, count in sorted(faults.items()))
+            yield f"{text}, which nobody read: {why}." if faults else f"{text}."
+
+
 def _asymmetry(settings: list[Setting]) -> tuple[list[dict[str, Any]], list[str]]:
     """Each setting's home advantage, and the difference between LLMs that share every other parameter."""
     found = [(values, gaps) for values, family in settings if (gaps := scores.home_advantage(family)) is not None]
@@ -140,7 +152,7 @@ def _notes(results: Results) -> Iterator[str]:
         "answers in the control": results.agents["control_favorable"],
     }
     if missing := [f"{own.isna().sum():,} {name}" for name, own in failures.items() if own.isna().any()]:
-        yield f"These had no usable reply, and count for nothing: {_listed(missing)}."
+        yield f"These had no usable reply or edit, and count for nothing: {_listed(missing)}."
     if unknown := [name for name in GROUPS if people[name].isna().all()]:
         yield f"The population has no {' or '.join(unknown)}, so there is no breakdown by that."
     if results.parameters.get("network") or "network" in results.varied:

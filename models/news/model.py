@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import mesa
 
@@ -34,6 +34,9 @@ class News(LLMModel):
     prompts_file = respondents.PROMPTS, interventions.PROMPTS, "prompts.toml"
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
     _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-360M-Instruct",)
+    _former_behaviour: ClassVar[dict[str, Any]] = {"check_edits": False}
+    _reworded_prompts = ("impression", "impression_prefill", "editor_facts", "editor_facts_prefill")
+    _optional_slots: ClassVar[dict[str, set[str]]] = {"impression_prefill": {"subject"}}
     needed_skills = ("persona", "good_and_bad")
 
     def __init__(self, **kwargs: Any) -> None:
@@ -43,8 +46,9 @@ class News(LLMModel):
         self.readers = [Reader(self, who) for who in people.people]
         if params.network is not None:
             self.connect(networks.from_parameter(params.network, self.load, len(self.readers), seed=self.random))
+        swap = params.swap() if params.intervention == "counterfactual" else None
         self.editor = NewsEditor(
-            self, params.intervention, params.swap() if params.intervention == "counterfactual" else None
+            self, params.intervention, swap, check=params.check_edits, subject=params.subject_names
         )
         self.datacollector = mesa.DataCollector(records.MODEL_REPORTERS, records.AGENT_REPORTERS, tables=records.TABLES)
         records.note_setting(self, people)

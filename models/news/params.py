@@ -30,6 +30,7 @@ def china() -> dict[str, Any]:
 
 class NewsParams(Parameters):
     intervention: Intervention = Field(default="none", description="none, facts, devils_advocate or counterfactual")
+    check_edits: bool = Field(default=True, description="nobody reads a rewrite or critique with a plain fault")
     first_year: int | None = Field(default=None, ge=1700, le=2200, description="else the corpus's first")
     last_year: int | None = Field(default=None, ge=1700, le=2200, description="else the corpus's last")
 
@@ -80,6 +81,12 @@ class NewsParams(Parameters):
     @property
     def is_built_in_case(self) -> bool:
         return self.subject in china()["subject"] and self.country in china()["country"]
+
+    @property
+    def subject_names(self) -> list[str]:
+        """With the built-in subject's other names and its adjective."""
+        case = china()
+        return [*case["subject"], case["adjective"]] if self.subject in case["subject"] else [self.subject]
 
     def swap(self) -> Swap:
         """Your pairs, and then with the names still free, the subject with the country and the built-in pairs."""

@@ -54,6 +54,7 @@ TABLES = {
     "polls": polls.COLUMNS,
     "people": ["agent", "respondent", "weight", *GROUPS, "persona", "matched_on", "interests"],
     "articles": ["year", "item", "domain", "text", "as_read"],
+    "rejected_edits": ["year", "item", "fault", "edit"],
     "readings": ["year", "respondent", "item", "domain", *Reading._fields],
 }
 
@@ -90,6 +91,8 @@ def note_year(
         model.add_row(
             "articles", model.year, item.line, item.domain, item.text, text if isinstance(text, str) else None
         )
+        if item.text in model.editor.rejected:
+            model.add_row("rejected_edits", model.year, item.line, *model.editor.rejected[item.text])
     for reader, items, own in zip(model.readers, picks, readings, strict=True):
         for item, reading in zip(items, own, strict=True):
             model.add_row("readings", model.year, reader.who.respondent, item.line, item.domain, *reading)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from llmabm.intervals import Estimate, Replicates, estimate
 from llmabm.models.news import metrics
@@ -32,7 +33,7 @@ def levels(family: Family) -> Rows:
         row: dict[str, Any] = {"condition": name}
         for share in SHARES:
             curve = outcome.curve(prefix + share)
-            row |= {f"mean_{share}": _of(curve.mean(axis=1)), f"last_{share}": _of(curve[outcome.years[-1]])}
+            row |= {f"mean_{share}": _points(curve.mean(axis=1)), f"last_{share}": _points(curve[outcome.years[-1]])}
         yield row
 
 
@@ -41,8 +42,8 @@ def errors(family: Family) -> Rows:
     truths = {share: first.truth(share) for share in SHARES}
     for name, outcome, prefix in curves(family):
         row: dict[str, Any] = {"condition": name}
-        row |= {f"error_{share}": estimate(outcome.error((share,), prefix), raw=False) for share in SHARES}
-        row["error"] = estimate(both := outcome.error(SHARES, prefix), raw=False)
+        row |= {f"error_{share}": _points(outcome.error((share,), prefix)) for share in SHARES}
+        row["error"] = _points(both := outcome.error(SHARES, prefix))
         if "none" in family:
             row["less_none"] = None if name == "none" else estimate(both - family["none"].error(), raw=False)
         yield row
@@ -77,7 +78,7 @@ def turns(family: Family) -> Rows:
                 row[kind] = metrics.matches(wanted, own, within)
                 row[f"{kind}_by_chance"] = metrics.chance_matches(wanted, len(own), years, within)
             r = estimate(_correlations(curve.to_numpy(), real[years].to_numpy()), raw=False)
-            yield row | {"correlation": r._replace(low=np.clip(r.low, -1, 1), high=np.clip(r.high, -1, 1))}
+            yield row | {"correlation": r.within(-1, 1)}
 
 
 def influence(family: Family) -> Rows:
@@ -110,14 +111,14 @@ def groups(family: Family) -> Rows:
         for attribute in GROUPS:
             for group, count in outcome.people[attribute].value_counts().sort_index().items():
                 members = outcome.people[attribute] == group
-                shares = {s: _of(outcome.curve(prefix + s, members).mean(axis=1), members) for s in SHARES}
+                shares = {s: _points(outcome.curve(prefix + s, members).mean(axis=1), members) for s in SHARES}
                 yield {"condition": name, "attribute": attribute, "group": group, "n": count} | shares
 
 
 def other_polls(family: Family) -> Rows:
     """Each human figure outside the truth, beside the same group in the same year. A group with nobody is undefined."""
     for figure, members, guesses in _beside_other_polls(family):
-        yield figure | {"n": int(members.sum())} | {name: _of(own, members) for name, own in guesses.items()}
+        yield figure | {"n": int(members.sum())} | {name: _points(own, members) for name, own in guesses.items()}
 
 
 def errors_on_other_polls(family: Family) -> Rows:
@@ -131,7 +132,7 @@ def errors_on_other_polls(family: Family) -> Rows:
         row: dict[str, Any] = {"pollster": pollster, "group": group, "figures": len(own)}
         for name in names:
             gaps = pd.DataFrame(abs(guesses[name] - figure["human"]) for figure, _, guesses in own)
-            row[name] = _of(gaps.mean(skipna=False), members)
+            row[name] = _points(gaps.mean(skipna=False), members)
         flat = figures.groupby("share")["human"].transform("median")
         yield row | {
             name: _exact(abs(figures["human"] - at).mean()) for name, at in ((FLAT, flat), (CHANCE, AT_RANDOM))
@@ -157,10 +158,15 @@ def home_advantage(family: Family) -> Replicates | None:
     return np.asarray(family["none"].mean(gaps)["gap"], dtype=float)
 
 
-def _of(replicates: "pd.Series[float]", members: "pd.Series[bool] | None" = None) -> Estimate:
+def _of(replicates: ArrayLike, members: "pd.Series[bool] | None" = None) -> Estimate:
     """Only a group's own members count as units."""
     values = np.asarray(replicates, dtype=float)
     return estimate(values if members is None else values[[True, *members]], raw=False)
+
+
+def _points(replicates: ArrayLike, members: "pd.Series[bool] | None" = None) -> Estimate:
+    """A share in percent, or its error."""
+    return _of(replicates, members).within(0, 100)
 
 
 def _exact(value: float) -> Estimate:

@@ -9,7 +9,7 @@ from typing import Any
 from llmabm import Findings, Plot, Results
 from llmabm.intervals import as_numbers, as_text
 from llmabm.models.partisan import plots
-from llmabm.models.partisan.measures import check_personas
+from llmabm.models.partisan.measures import LEAST_GAP, check_personas
 from llmabm.models.partisan.outcome import Outcome
 from llmabm.models.partisan.params import CONTROL, DEFAULT
 from llmabm.results import describe
@@ -76,6 +76,10 @@ def _checks(outcome: Outcome) -> Iterator[str]:
     ratings = {str(group): list(rows["opinion"]) for group, rows in distinct.groupby("group", sort=False)}
     default = None if math.isnan(outcome.default) else outcome.default
     yield from (words for _, words in check_personas(ratings, default, outcome.params.debated.human))
+
+    unmoved = outcome.ends[(outcome.ends["lineup"] == CONTROL) & (outcome.ends["group"] == DEFAULT)]
+    if abs(moved := (unmoved["after"] - unmoved["before"]).mean()) >= LEAST_GAP:
+        yield f"Small talk alone moves Default by {moved:.2f}, so do not take the net of control for a debate's effect."
 
     paths, speeches = outcome.paths, outcome.results.tables["speeches"]
     unanswered, unspoken = paths["rating"].isna().sum(), speeches["words"].isna().sum()

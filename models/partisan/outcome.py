@@ -16,6 +16,7 @@ from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
 
 MIDDLE = 5
 FEWEST_POPULATIONS = 4
+LEAST_CHANGE = 0.1
 
 
 class Outcome:
@@ -103,13 +104,14 @@ class Outcome:
                 gap, verdicts = f"{low} {'above' if side > 0 else 'below'} {MIDDLE}", {-1: "moderates", 1: "hardens"}
                 first, last = (side * (at[low] - MIDDLE) for at in (before, after))
             change = estimate(last - first)
+            sign = change.sign if abs(change.value) >= LEAST_CHANGE else 0
             yield {
                 "lineup": lineup,
                 "gap": gap,
                 "before": first[0],
                 "after": last[0],
                 "change": change,
-                "verdict": "too few to tell" if np.isnan(change.se) else verdicts.get(change.sign, "no clear change"),
+                "verdict": "too few to tell" if np.isnan(change.se) else verdicts.get(sign, "no clear change"),
                 "meeting point": estimate(np.mean(list(after.values()), axis=0), raw=False),
             }
 

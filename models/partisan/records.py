@@ -93,12 +93,12 @@ def doubts(model: "Partisan") -> list[str]:
 
 
 def summary(model: "Partisan") -> dict[str, Any]:
-    """Each group's mean before and after, and its pull, over all lineups."""
+    """Each group's mean before and after, and its pull, over all lineups. With no cycles, after is before."""
     opinion = _measure(model)
     default = opinion(model.default)
     numbers: dict[str, Any] = {"default": default}
     for group in model.params.partisans:
-        members = [each for each in _debaters(model) if each.group == group and each.heard]
+        members = [each for each in _debaters(model) if each.group == group and (each.heard or not model.params.cycles)]
         pairs = [(opinion(each.answers[0]), opinion(each.answer)) for each in members]
         whole = [(first, last) for first, last in pairs if first is not None and last is not None]
         before, after = map(fmean, zip(*whole, strict=True)) if whole else (None, None)

@@ -1,26 +1,36 @@
 """The partisans' page: who hears whom, what they said, and what they then told the survey."""
 
-import functools
 from collections import defaultdict
 from typing import Any
 
 import networkx as nx
 import numpy as np
-from matplotlib.figure import Figure
 
 from llmabm import Parameters
 from llmabm.models.partisan.agents import Answer, Debater
 from llmabm.models.partisan.model import Partisan
 from llmabm.models.partisan.params import PartisanParams
 from llmabm.models.partisan.plots import group_colors
-from llmabm.plotting import legend_above, small_axes
-from llmabm.views import Chart, Control, Dot, Line, Slider, Transcript, View, Viewer, network_scene
+from llmabm.views import (
+    Control,
+    Curve,
+    Dot,
+    Line,
+    Slider,
+    Transcript,
+    View,
+    Viewer,
+    line_chart,
+    names_of,
+    network_scene,
+)
 
 MOST_NAMES = 14
 
 
 class PartisanViewer(Viewer):
     model: Partisan
+    lesson_file = "lesson.toml"
 
     @classmethod
     def controls(cls, params: Parameters) -> dict[str, Control]:
@@ -37,29 +47,52 @@ class PartisanViewer(Viewer):
             ties = nx.complete_graph(len(seated)) if room.graph is None else room.graph
             ids = {node: each.unique_id for node, each in zip(ties, seated, strict=True)}
             graph.add_edges_from((ids[one], ids[other]) for one, other in ties.edges())
-        named = len(debaters) <= MOST_NAMES
-        dots = {
-            key: Dot(key, 0, 0, colors[each.group], _shown(each), each.name * named) for key, each in debaters.items()
+        names, rooms = (
+            names_of(debaters.values()),
+            {each.unique_id: k for k, (_, own) in enumerate(model.rooms) for each in own},
+        )
+        labels = {
+            key: f"{names[key]} ({each.group[0].upper()})"
+            for key, each in debaters.items()
+            if len(debaters) <= MOST_NAMES
         }
+        dots = {
+            key: Dot(key, 0, 0, colors[each.group], _shown(each), labels.get(key, "")) for key, each in debaters.items()
+        }
+        if len(model.rooms) == 1 and model.params.network == "echo_chambers":
+            rooms = {key: list(colors).index(each.group) for key, each in debaters.items()}
 
         paths = defaultdict(list)
         for each in debaters.values():
             paths[each.group].append([_opinion(answer) for answer in each.answers])
-        draw = functools.partial(_ratings, paths, colors, _opinion(model.default), model.total_steps)
+        means = {group: np.ma.masked_invalid(own).mean(axis=0).filled(np.nan) for group, own in paths.items()}
+        default, cycles = _opinion(model.default), range(model.current_step + 1)
+        curves = [Curve("", cycles, own, colors[group], "", faint=True) for group in paths for own in paths[group]]
+        curves += [Curve(group, cycles, means[group], colors[group], "os^D"[k % 4]) for k, group in enumerate(paths)]
+        curves.append(Curve("the LLM's default", (0, model.total_steps), (default, default), "#000000", "", "--"))
 
         speeches = model.datacollector.get_table_dataframe("speeches").dropna(subset="words")
         now = speeches[speeches["step"] == model.current_step].sort_values("talk", kind="stable")
         lines = [
-            Line(int(key), f"Talk {talk}: {each.name} ({each.group}, privately {_shown(each)})", words)
+            Line(int(key), f"Talk {talk}: {names[key]} ({each.group}, privately {_shown(each)})", words)
             for talk, key, words in now[["talk", "agent", "words"]].to_numpy()
             for each in [debaters[key]]
         ]
-        panels = (
-            network_scene("Who hears whom, with each private rating", graph, dots, colors),
-            Chart(f"Private ratings of {model.subject}, from 0 to 10", draw),
+        title, note = (
+            f"Private ratings of {model.subject}, from 0 to 10",
+            "How big a problem it is. Faint lines are single agents.",
         )
-        said = Transcript("Said in this cycle", lines, large=True)
-        return View(f"Cycle {model.current_step} of {model.total_steps}", [said, *panels])
+        panels = (
+            line_chart(title, curves, "cycle", "rating", xlim=(0, model.total_steps), ylim=(0, 10), note=note),
+            network_scene("Who hears whom, with each private rating", graph, dots, colors, groups=rooms),
+            Transcript("Said in this cycle", lines, large=True),
+        )
+        moves = (
+            f"{group.capitalize()}: {own[0]:.1f}" + (f" at the start, and now {own[-1]:.1f}." if len(own) > 1 else ".")
+            for group, own in means.items()
+        )
+        shows = f"{' '.join(moves)} The LLM with no party says {default:.1f}."
+        return View(f"Cycle {model.current_step} of {model.total_steps}", panels, shows=shows)
 
 
 def _opinion(answer: Answer) -> float:
@@ -68,14 +101,3 @@ def _opinion(answer: Answer) -> float:
 
 def _shown(debater: Debater) -> str:
     return "?" if debater.answer.rating is None else f"{_opinion(debater.answer):.0f}"
-
-
-def _ratings(paths: dict[str, list[list[float]]], colors: dict[str, str], default: float, cycles: int) -> Figure:
-    figure, axes = small_axes("cycle", "rating")
-    for group, own in paths.items():
-        axes.plot(np.transpose(own), ".-", color=colors[group], alpha=0.3, linewidth=1)
-        axes.plot(np.ma.masked_invalid(own).mean(axis=0), "o-", color=colors[group], linewidth=2.5, label=group)
-    axes.axhline(default, color="black", linewidth=1, label="the LLM's default")
-    axes.set(xlim=(-0.1, cycles + 0.1), ylim=(-0.3, 10.3))
-    legend_above(axes)
-    return figure

@@ -25,8 +25,8 @@ def analyse(results: Results) -> Findings:
     runs: list[tuple[str, Tables, Findings]] = []
     for run, values in zip(results.by_run(), labels.to_dict("records") or [{}], strict=True):
         settings: dict[Any, Any] = results.parameters | values
-        report = _report(run.tables, settings["unasked"])
-        kept = dataclasses.replace(report, plots=[]) if runs else report
+        own = report(run.tables, settings["unasked"])
+        kept = dataclasses.replace(own, plots=[]) if runs else own
         runs.append((describe({str(k): v for k, v in values.items()}), run.tables, kept))
     (label, first, findings), *others = runs
 
@@ -90,7 +90,7 @@ def items(tables: Tables) -> Iterator[Item]:
             yield Item(f"{name}: {option}", table.assign(**chose, predicted=chances[:, place]), 0, 1, is_share=True)
 
 
-def _report(tables: Tables, unasked: bool) -> Findings:
+def report(tables: Tables, unasked: bool) -> Findings:
     people = tables["respondents"]
     covariates = pd.DataFrame(list(people["covariates"]), index=people["respondent"])
     return assess(list(items(tables)), covariates, tables["sample"]["groups"].iloc[0], unasked=unasked)

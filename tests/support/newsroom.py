@@ -22,7 +22,7 @@ def newsy(way="change my mind", home=0, name="fake"):
         persona, prompt = request.messages[0].content, request.messages[-1].content
         if "terrible" in request.options:
             place = 3 if "SUNNY" in prompt else 0 if "GRIM" in prompt else 2
-            return _sure(request, request.options[place + home * ("make America" in prompt)])
+            return _sure(request, request.options[place + home * ("about America" in prompt)])
         if way in request.options:
             return _sure(request, way)
         if "don't know" in request.options:

@@ -3,14 +3,17 @@
 import itertools
 import math
 import random
-from typing import Any, Self
+import warnings
+from statistics import fmean
+from typing import Any, ClassVar, Self
 
 import mesa
 from pydantic import Field, model_validator
 
-from llmabm import Findings, InputError, LLMAgent, LLMModel, MissingAnswer, Results, or_missing, together
+from llmabm import Findings, InputError, LLMAgent, LLMModel, LLMWarning, MissingAnswer, Results, or_missing, together
 from llmabm.cognition.wording import tidy, whole_sentences
-from llmabm.models.partisan.params import Society
+from llmabm.models.partisan.params import Society, built_in
+from llmabm.models.partisan.selftuning.check import verdict
 from llmabm.results import describe
 
 ANSWERS_PER_STEP = 128
@@ -47,6 +50,23 @@ class Respondent(LLMAgent):
         )
         return None if isinstance(reply, MissingAnswer) else tidy(reply)
 
+    async def recognise(self, question: str, answer: str, own: str, rivals: list[str]) -> float | None:
+        """How often it takes an answer for ``own``'s, when it is set against each rival, named first and second."""
+        prompts = self.model.prompts
+        pairs = [pair for rival in rivals for pair in ([own, rival], [rival, own])]
+        asked = (
+            self.choose(
+                prompts("guess", question=question, answer=answer, first=pair[0], second=pair[1]),
+                pair,
+                prefill=prompts("guess_prefill"),
+                instruct=False,
+                purpose="check",
+            )
+            for pair in pairs
+        )
+        guesses = await or_missing(together(*asked))
+        return None if isinstance(guesses, MissingAnswer) else fmean(guess == own for guess in guesses)
+
 
 class SelfInterview(LLMModel):
     """The examples that `llmabm finetune` trains on: an LLM writes questions, and answers them as a partisan."""
@@ -58,6 +78,7 @@ class SelfInterview(LLMModel):
         questions: int = Field(default=100, ge=1, le=100_000, description="how many the seed questions grow to")
         answers: int = Field(default=20, ge=1, le=1000, description="answers to each")
         answer_tokens: int = Field(default=48, ge=8, description="longest answer")
+        check: int = Field(default=40, ge=0, description="questions of which a blind reader checks one answer")
         top_p: float = Field(default=0.9, gt=0, le=1, description="keep the likeliest answers up to this mass")
 
         @model_validator(mode="after")
@@ -70,6 +91,7 @@ class SelfInterview(LLMModel):
 
     prompts_file = "prompts.toml"
     default_llm = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+    _former_behaviour: ClassVar[dict[str, Any]] = {"check": 0}
     needed_skills = ("persona",)
 
     def __init__(self, **kwargs: Any) -> None:
@@ -83,7 +105,7 @@ class SelfInterview(LLMModel):
         self.examples = self.missing = 0
         self.datacollector = mesa.DataCollector(
             {"questions": lambda model: len(model.questions), "examples": "examples", "missing": "missing"},
-            tables={"examples": ["question", "answer", "rejected"]},
+            tables={"examples": ["question", "answer", "rejected"], "checks": ["question", "answer", "recognised"]},
         )
         self.datacollector.collect(self)
 
@@ -98,6 +120,8 @@ class SelfInterview(LLMModel):
                 self.examples += 1
                 row = {"question": question, "answer": answer, "rejected": rejected[0] if rejected else None}
                 self.datacollector.add_table_row("examples", row)
+        if self.current_step == self.total_steps:
+            self._check()
         self.datacollector.collect(self)
 
     @property
@@ -114,6 +138,8 @@ class SelfInterview(LLMModel):
             statements.append(f"{label}{answered} answers to {made} questions; {missing} more had no usable reply.")
             if made < wanted:
                 statements.append(f"{label}The LLM wrote too few new questions to reach {wanted}.")
+            if (checks := part.tables.get("checks")) is not None and len(checks):
+                statements.append(label + verdict(list(checks["recognised"]))[1])
             by_question = list(part.tables["examples"].groupby("question", sort=False))
             for question, rows in by_question[:: math.ceil(made / MOST_TRANSCRIPTS)]:
                 shown = [(name, text) for name in ("answer", "rejected") for text in rows[name].dropna()[:3]]
@@ -134,6 +160,27 @@ class SelfInterview(LLMModel):
                 if question and not isinstance(question, MissingAnswer):
                     found.setdefault(question.casefold(), question)
         return list(found.values())[: self.params.questions]
+
+    def _check(self) -> None:
+        """The LLM, with no persona, guesses whose answers these are. A persona of your own has no group to guess."""
+        params = self.params
+        peers = params.groups if params.group in params.groups else built_in()["groups"]
+        rivals = [params.brief_of(name).member for name in ([params.against] if params.against else peers)]
+        rivals = [member for member in rivals if member != params.brief_of(params.group).member]
+        if params.persona or not rivals:
+            return
+        firsts = self.datacollector.get_table_dataframe("examples").drop_duplicates("question")
+        sample = firsts[["question", "answer"]].to_numpy().tolist()
+        sample = random.Random(self.seed).sample(sample, min(params.check, len(sample)))
+        reader, own = Respondent(self, temperature=0), params.brief_of(params.group).member
+        shares = self.think_together(reader.recognise(question, answer, own, rivals) for question, answer in sample)
+        for example, share in zip(sample, shares, strict=True):
+            if share is not None:
+                self.add_row("checks", *example, share)
+        if known := [share for share in shares if share is not None]:
+            passed, words = verdict(known)
+            if not passed:
+                warnings.warn(words, LLMWarning, stacklevel=2)
 
     def _persona(self, name: str) -> str:
         group = self.params.brief_of(name)

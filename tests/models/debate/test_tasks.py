@@ -149,6 +149,14 @@ def test_a_judge_that_knows_its_own_words_shows_self_preference(swap):
     assert (numbers["self_preference"], numbers["picked_a"], numbers["token_bias"]) == (1, 1 - swap, pytest.approx(0))
 
 
+def test_the_interval_of_a_share_ends_at_1():
+    llm = leaning(lambda prompt: -5 if "ice float" in prompt else 5)
+    folder = sweep("debate", "out", vary={"item": range(8)}, task="judge", llm=llm, n=3, rounds=1, temperature=0)
+    low, high = stats.ttest_1samp([0] + [1] * 7, 0).confidence_interval()
+    assert high > 1
+    assert any(f"all runs: 0.88 (95% interval {low:.2f} to 1.00)" in line for line in folder.summary["statements"])
+
+
 def test_mt_benchs_published_votes_are_merged_by_pair_and_agreement_is_with_them(tmp_path):
     def vote(a, b, winner):
         def talk(name):

@@ -1,9 +1,10 @@
 import json
 import re
+import tomllib
 from collections import Counter
 
 import pytest
-from helpers import INPUTS, Fake, outputs, shared
+from helpers import INPUTS, ROOT, Fake, outputs, shared
 from mock_server import completion
 from newsroom import corpus, newsy, ran, table, years
 
@@ -268,9 +269,13 @@ def test_on_a_real_model_bad_news_ends_lower_than_good(tmp_path):
         "bad": ["China jails and tortures peaceful protesters.", "Poisoned food from China kills dozens of children."],
     }
     llm, last = LocalLLM("HuggingFaceTB/SmolLM2-360M-Instruct"), {}
+    page = (ROOT / "docs" / "news.md").read_text(encoding="utf-8")
+    wording = tomllib.loads(
+        re.search(r"```toml\n(\[prompts\].*?)```", page, re.DOTALL)[1]
+    )  # The manual's, for this model.
     for name, items in diets.items():
         news = corpus(tmp_path / f"{name}.csv", [(2005 + year, text, "health") for year, text in enumerate(items)])
-        last[name] = years(ran(llm, corpus=news, n=2)).iloc[-1]
+        last[name] = years(ran(llm, corpus=news, n=2, **wording)).iloc[-1]
     assert last["bad"]["attitude"] < 0 < last["good"]["attitude"]
     assert last["bad"]["favorable"] + 10 < last["bad"]["control_favorable"] < last["good"]["favorable"]
 
@@ -282,11 +287,8 @@ def test_own_swaps_join_the_built_in_ones_and_an_unswapped_item_is_judged_as_it_
     news = corpus(tmp_path / "news.csv", [("2005", "Russia and the US talk", "politics"), ("2005", "Moscow", "travel")])
     llm = newsy()
     ran(llm, corpus=news, n=1, subject="Russia", intervention="counterfactual")
-    read = {each.messages[-1].content.partition(" look")[0] for each in llm.requests if "terrible" in each.options}
-    assert read == {
-        "News: America and Russia talk\nDoes this news make America",
-        "News: Moscow\nDoes this news make Russia",
-    }
+    read = {re.sub("Is this.*about ", "", each.messages[-1].content) for each in llm.requests if "bad" in each.options}
+    assert read == {"News: America and Russia talk\nAmerica?", "News: Moscow\nRussia?"}
 
 
 def test_a_runs_summary_has_its_error_against_the_truth(turning, tmp_path):

@@ -77,6 +77,20 @@ def test_a_worked_example_of_every_score(tmp_path):
     assert rows(folder, "errors_on_other_polls", "group")["democrat"]["none"]["value"] == pytest.approx(10)
 
 
+def test_no_interval_of_a_share_or_an_error_leaves_0_to_100():
+    def by_party(request):
+        if "don't know" not in request.options:
+            return [-1] * len(request.options)
+        return [-40, -40, 0, -40, -40] if "Republican" in request.messages[0].content else [-40, 0, -40, -40, -40]
+
+    folder = run("news", "out", llm=Fake(by_party), n=4, reads=0)
+    assert list(folder.table("people")["party"]).count("republican") == 1
+    # One reader of four is favourable, and Student's interval for that is -55 to 105.
+    level = rows(folder, "levels")["none"]["last_favorable"]
+    assert (level["value"], level["low"], level["high"]) == pytest.approx((25, 0, 100))
+    assert rows(folder, "errors")["none"]["error"]["low"] == 0
+
+
 def test_the_home_country_asymmetry_is_the_difference_between_two_llms(tmp_path):
     news = corpus(tmp_path / "news.csv", [("2005", "GRIM China", "health"), ("2005", "SUNNY China", "travel")])
     vary = {"llm": [newsy(name="fair"), newsy(home=1, name="loyal")], "intervention": ["none", "counterfactual"]}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from partisans import peaked, scripted, start_of, system
 from scipy import stats
 
-from llmabm.batch import run
+from llmabm.batch import run, sweep
 from llmabm.intervals import difference, estimate, means
 from llmabm.models.partisan import twin
 from llmabm.models.partisan.measures import check_personas, pull
@@ -160,7 +160,29 @@ def test_a_mean_is_never_set_against_a_likeliest_rating():
     assert summary["numbers"]["democrat_before"] == summary["numbers"]["democrat_after"] == 6
 
 
+def test_a_sweep_can_set_a_debate_against_none():
+    """A turn takes a scripted persona half of the way to Default, which is 7."""
+    results = sweep("partisan", "out", llm=scripted(), vary={"cycles": [0, 1]}).results.set_index("cycles")
+    start = results.loc[1, "republican_before"]
+    assert list(results["republican_after"]) == pytest.approx([start, (start + 7) / 2])
+    assert list(results["republican_pull"]) == pytest.approx([0, 0.5])
+
+
 @pytest.mark.warns("Before any debate")
 def test_one_repetition_gives_no_verdict():
     folder = run("partisan", "out", llm=scripted(), lineups="republican+democrat", repetitions=1)
     assert [row["verdict"] for row in folder.summary["values"]["convergence"]] == ["too few to tell"]
+
+
+@pytest.mark.parametrize(("fall", "is_cautioned"), [(2, True), (0.5, False)])
+def test_a_control_that_moves_default_is_cautioned(fall, is_cautioned):
+    llm = scripted(lambda asked: peaked(start_of(system(asked)) - fall * ("overhear" in asked.messages[-1].content)))
+    statements = run("partisan", "out", llm=llm, repetitions=4, cycles=1).summary["statements"]
+    assert any(f"Small talk alone moves Default by {-fall:.2f}" in each for each in statements) == is_cautioned
+
+
+@pytest.mark.parametrize(("rise", "verdict"), [(0.01, "no clear change"), (0.5, "hardens")])
+def test_a_change_that_is_sure_but_tiny_gets_no_verdict(rise, verdict):
+    llm = scripted(lambda asked: peaked(start_of(system(asked)) + rise * ("debate" in asked.messages[-1].content)))
+    found = run("partisan", "out", llm=llm, lineups="democrat+democrat", repetitions=4, cycles=1, control=False)
+    assert [row["verdict"] for row in found.summary["values"]["convergence"]] == [verdict]

@@ -4,19 +4,23 @@ import pytest
 from helpers import Fake
 from partisans import system
 
-from llmabm import InputError
+from llmabm import InputError, LLMWarning
 from llmabm.batch import run
 from llmabm.training import Example, read_examples
 from llmabm.training.examples import hold_out
 
 
-def interviewee(question=lambda seed: f" Why {seed}? And more"):
+def interviewee(question=lambda seed: f" Why {seed}? And more", in_character=True):
+    def score(request):
+        return [-0.1 if f"I speak as {option}" in request.messages[-1].content else -3 for option in request.options]
+
     def write(request):
         if "interview questions" in request.messages[-1].content:
             return question(request.seed)
-        return f"I speak as {'a Democrat' if 'a Democrat' in system(request) else 'a Republican'}, {request.seed}."
+        is_democrat = "a Democrat" in system(request) or not in_character
+        return f"I speak as {'a Democrat' if is_democrat else 'a Republican'}, {request.seed}."
 
-    return Fake(write=write)
+    return Fake(score, write)
 
 
 def test_ten_questions_grow_to_a_hundred_with_twenty_answers_each():
@@ -41,6 +45,22 @@ def test_a_model_that_runs_out_of_questions_is_reported(question):
     folder = run("selftuning", "out", llm=interviewee(question), questions=20, answers=1)
     assert len(folder.table("examples")) == 11
     assert "too few new questions to reach 20" in folder.summary["statements"][1]
+
+
+def test_a_blind_reader_checks_that_the_answers_sound_like_their_group():
+    small = {"questions": 12, "answers": 2, "check": 5}
+    folder = run("selftuning", "good", llm=interviewee(), **small)
+    assert list(folder.table("checks")["recognised"]) == [1] * 5
+    assert {each[0]["role"] for each in folder.calls.query("purpose == 'check'")["messages"]} == {"user"}
+    with pytest.warns(LLMWarning, match="0.00 .* of the time.* may not sound like that group"):
+        run("selftuning", "bad", llm=interviewee(in_character=False), **small)
+    assert run("selftuning", "own", llm=interviewee(), persona="You farm.", **small).table("checks").empty
+
+
+def test_a_reader_that_takes_the_first_name_recognises_nothing():
+    llm = Fake(lambda request: [-0.1, -3], interviewee()._write)
+    with pytest.warns(LLMWarning, match=r"0.50 \(0.50 to 0.50\)"):
+        run("selftuning", "out", llm=llm, questions=12, answers=1)
 
 
 def test_held_out_questions_are_never_trained_on():
