@@ -1,4 +1,4 @@
-"""How long a recorded debate takes to redraw, for one visitor and for ten at once: python benchmarks/app.py
+"""How long a recorded debate takes to redraw, for one visitor and for a class: python benchmarks/app.py
 
 It needs the extras offline and dev, and chromium on PATH. The browser shares the machine with the server.
 """
@@ -9,25 +9,20 @@ import subprocess
 import sys
 from statistics import median
 
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import sync_playwright
 
-VISITORS, ROUNDS = 10, 8
-# From the click until the new headline and its chart have been painted, on the page's own clock.
-TIMED_STEP = """() => { window.timed = (async () => {
-    const headline = () => document.querySelector(".headline").innerText, chart = document.querySelector(".board img");
-    const before = headline(), picture = chart.src, start = performance.now();
-    [...document.querySelectorAll("button")].find((button) => button.innerText == "STEP").click();
-    while (headline() == before || chart.src == picture) await new Promise((done) => setTimeout(done, 4));
-    await chart.decode();
-    await new Promise(requestAnimationFrame);
-    return performance.now() - start;
-})() }"""
-
-
-def step_together(pages: list[Page]) -> list[float]:
-    for page in pages:
-        page.evaluate(TIMED_STEP)
-    return [page.evaluate("window.timed") for page in pages]
+VISITORS, ROUNDS = 30, 12
+# On the page's own clock, from each request for a step until its headline and chart have been painted.
+TIMER = """() => {
+    const page = document.querySelector(".llmabm").__vue__, headline = document.querySelector(".headline");
+    [window.waits, window.rounds] = [[], []];
+    new MutationObserver(() => {
+        const asked = page.askedAt;
+        rounds.push(+headline.textContent.split(" ")[1]);
+        requestAnimationFrame(() => setTimeout(() => waits.push(performance.now() - asked)));
+    }).observe(headline, { characterData: true, subtree: true });
+}"""
+PLAY_AT = "(time) => { setTimeout(() => document.querySelector('button.play').click(), time - Date.now()); }"
 
 
 def main() -> None:
@@ -35,21 +30,28 @@ def main() -> None:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as app, sync_playwright() as playwright:
         try:
             url = re.findall(r"http://[\d.:]+\d", app.stdout.readline() if app.stdout else "")[0]
-            browser = playwright.chromium.launch(
-                executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
-            )
-            pages = [browser.new_page() for _ in range(VISITORS)]
-            for page in pages:
-                page.goto(url)
-                page.wait_for_selector(".board img", timeout=120_000)
-            alone = median(step_together(pages[:1])[0] for _ in range(ROUNDS))
-            crowd = [time for _ in range(3) for time in step_together(pages)]
-            rounds = [page.inner_text(".headline").split()[1] for page in pages]
+            flags = ["--disable-background-networking"]
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+            for visitors in 1, VISITORS:
+                pages = [browser.new_page() for _ in range(visitors)]
+                for number, page in enumerate(pages):
+                    page.set_default_timeout(120_000)
+                    page.goto(f"{url}/#debate?seed={number % 21}&conformity={1 + number // 21}")
+                    page.wait_for_selector(".board img")
+                    page.evaluate(TIMER)
+                start = pages[0].evaluate("Date.now()") + 2000
+                for page in pages:
+                    page.evaluate(PLAY_AT, start)
+                for page in pages:
+                    page.wait_for_function(f"waits.length >= {ROUNDS}", polling=500)
+                waits = [wait for page in pages for wait in page.evaluate("waits")]
+                whole = sum(page.evaluate("rounds") == list(range(1, ROUNDS + 1)) for page in pages)
+                print(f"{visitors} playing at once, each their own run: a step takes {median(waits):.0f} ms,", end=" ")
+                print(f"and {max(waits):.0f} ms at worst. {whole} saw every round.")
+                for page in pages:
+                    page.close()
         finally:
             app.terminate()
-    print(f"One visitor: {alone:.0f} ms a step.")
-    print(f"{VISITORS} in the same instant: {median(crowd) / alone:.1f} times that, and {max(crowd):.0f} ms at worst.")
-    print(f"Each is at its own round: {', '.join(rounds)}.")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def _app(
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8765,
     host: Annotated[str, Option(help="The address to listen on. 0.0.0.0 lets a class in.")] = "127.0.0.1",
     shared: Annotated[bool, Option("--shared", help="Visitors open no folders. Any other --host implies it.")] = False,
-    max_calls: Annotated[int | None, Option(min=0, help="Cap the live calls of each simulation.")] = None,
+    max_calls: Annotated[int | None, Option(min=0, help="Cap live calls: in all if shared, else for each run.")] = None,
     no_open: Annotated[bool, Option("--no-open", help="Do not open a browser.")] = False,
 ) -> None:
     """Show the studies in a browser, on recordings of real LLMs. It needs no model or key."""

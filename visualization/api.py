@@ -19,7 +19,7 @@ def dashboard(model: str | type[LLMModel], /, llm: str | Backend | None = None, 
         model: A class, a study's name, "file.py:Class", or a recording's name.
         llm: A spec or a back end. With None, a recording's name means that recording, and anything else runs live
             on the model's ``default_llm``.
-        **settings: Where the model's parameters start. The seed is 0 unless given.
+        **settings: Where the model's parameters start. With none, where its lesson does. The seed is 0 unless given.
 
     Returns:
         A Solara element. End a Jupyter cell with it, or name it ``page`` in a file for ``solara run``.
@@ -34,8 +34,9 @@ def dashboard(model: str | type[LLMModel], /, llm: str | Backend | None = None, 
     require("The app needs", APP_PACKAGES, "app")
     from llmabm.visualization.page import Dashboard
     from llmabm.visualization.setups import named
+    from llmabm.visualization.site import Site
 
-    return Dashboard([named(model, llm, settings)])
+    return Dashboard(Site({"model": [named(model, llm, settings)]}, embedded=True))
 
 
 def figures(model: LLMModel) -> dict[str, "Figure"]:

@@ -1,14 +1,15 @@
 """Panels as pictures."""
 
 import base64
+import functools
 import io
 import re
 import threading
 import weakref
-import zipfile
 
 import matplotlib
 from matplotlib.collections import LineCollection, PatchCollection
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, Rectangle
@@ -48,14 +49,28 @@ def figures_of(view: View) -> dict[str, Figure]:
     return figures
 
 
-def vector_files(view: View) -> bytes:
-    """A zip file with an SVG for each scene and chart."""
-    buffer = io.BytesIO()
-    with _DRAWING, matplotlib.rc_context(STYLE), zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+def vector_files(view: View) -> dict[str, bytes]:
+    """An SVG for each scene and chart, by its file's name. Each has its title, and the step that it is of."""
+    files = {}
+    with _DRAWING, matplotlib.rc_context(STYLE | {"savefig.bbox": "tight"}):
         for number, (title, figure) in enumerate(figures_of(view).items(), 1):
             name = re.sub(r"\W+", "-", title.lower(), flags=re.ASCII)[:40].strip("-")
-            archive.writestr(f"{number}-{name}.svg", as_svg(figure))
-    return buffer.getvalue()
+            is_titled = any(axes.get_title() == title for axes in figure.axes)
+            figure.text(
+                0.5, 1.01, view.headline if is_titled else f"{title}\n{view.headline}", ha="center", va="bottom"
+            )
+            files[f"{number}-{name}.svg"] = as_svg(figure)
+    return files
+
+
+@functools.lru_cache(maxsize=1024)
+def ink_on(color: str) -> str:
+    """Black or white, whichever reads better on it."""
+    try:
+        red, green, blue = to_rgb(color)
+    except ValueError:  # A browser knows more ways to write a colour.
+        return "white"
+    return "black" if 0.3 * red + 0.59 * green + 0.11 * blue > 0.56 else "white"
 
 
 def _scene_figure(scene: Scene) -> Figure:
@@ -72,7 +87,17 @@ def _scene_figure(scene: Scene) -> Figure:
         axes.text(x, y, text, fontsize=6, ha="center", va="center", path_effects=halo)
     for dot in scene.dots:
         axes.add_patch(Circle((dot.x, dot.y), scene.radius, color=dot.color, zorder=3))
-        axes.text(dot.x, dot.y, dot.mark, color="white", fontsize=8, weight="bold", ha="center", va="center", zorder=4)
+        axes.text(
+            dot.x,
+            dot.y,
+            dot.mark,
+            color=ink_on(dot.color),
+            fontsize=8,
+            weight="bold",
+            ha="center",
+            va="center",
+            zorder=4,
+        )
         offset, edge = (-1.2, "bottom") if dot.label_above else (1.2, "top")
         axes.text(dot.x, dot.y + offset * scene.radius, dot.label, fontsize=8, ha="center", va=edge, path_effects=halo)
     if keys := [Line2D([], [], marker="o", color=shade, linestyle="") for shade in scene.legend.values()]:

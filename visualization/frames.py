@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from llmabm import LLMModel
+from llmabm import LLMAgent, LLMModel
 from llmabm.batch.folders.tables import plain
 from llmabm.cognition import Activity, MemoryStream, Mind, Planner
-from llmabm.views import View, reported
+from llmabm.views import View, names_of, reported
 
 CALLS_PER_PURPOSE, ACTIONS = 3, 10
 
@@ -43,10 +43,11 @@ class Frame:
 
 def capture(model: LLMModel, view: View, calls: Iterable[dict[str, Any]], before: Frame | None) -> Frame:
     """``calls`` are those made since the frame ``before``."""
-    asked = defaultdict(list)
+    asked, names, usual = defaultdict(list), names_of(model.agents), (model.params.temperature, model.params.top_p)
+    noise = {each.unique_id: (each.temperature, each.top_p) for each in model.agents if isinstance(each, LLMAgent)}
     for call in calls:
         if call["kind"] != "embed":
-            asked[call["agent"]].append(call)
+            asked[call["agent"]].append(call | {"noise": noise.get(call["agent"], usual)})
     table, seen, acted = (
         model._library_tables.get("actions", {}),
         before.actions_seen if before else 0,
@@ -66,7 +67,7 @@ def capture(model: LLMModel, view: View, calls: Iterable[dict[str, Any]], before
         key, parts = agent.unique_id, list(vars(agent).values())
         memories = next((part.memories for part in parts if isinstance(part, Mind)), None)
         agents[key] = Inspection(
-            str(getattr(agent, "name", "") or f"Agent {key}"),
+            names[key],
             getattr(agent, "persona", ""),
             {name: plain(value) for name, value in reported(agent).items()},
             known[key].calls if key in known else (),

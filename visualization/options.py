@@ -1,7 +1,8 @@
 """What the teacher set on the command line. Visitors choose within it, and name nothing themselves."""
 
 import dataclasses
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,11 @@ from llmabm.batch.recordings import recordings
 from llmabm.llm import Budget
 from llmabm.models import MAIN_STUDIES
 from llmabm.visualization import setups
+from llmabm.visualization.connections import SharedLedger
+from llmabm.visualization.lessons import lesson_of
+from llmabm.visualization.privacy import discreet
 from llmabm.visualization.setups import RunSetup
+from llmabm.visualization.site import Site
 
 OPTIONS_VARIABLE = "LLMABM_APP"
 
@@ -25,17 +30,25 @@ class AppOptions(BaseModel, frozen=True):
     max_calls: int | None = None
     shared: bool = False
 
+    def site(self) -> Site:
+        return Site(self.pages(), self.shared, None if self.shared else self.open)
+
     def pages(self) -> dict[str, list[RunSetup]]:
         """Each page's setups, by its title. The user's own come first."""
-        pages = {study.model.__name__: self._live(study, {}, study.model.default_llm) for study in self.own_models()}
+        pages = {lesson_of(study.model).title: self._live(study, {}, [None]) for study in self.own_models()}
         if folders := [target for target in self.targets if _is_folder(target)]:
-            pages["Folders"] = [setup for folder in folders for setup in self.open(folder)]
+            pages["Folders"] = [
+                dataclasses.replace(setup, name=f"{number}-{setup.name}")
+                for number, folder in enumerate(folders, 1)
+                for setup in self.open(folder)
+            ]
         for name in MAIN_STUDIES:
-            recorded = [each for each in recordings().values() if each.study == name]
+            study, recorded = load_study(name), [each for each in recordings().values() if each.study == name]
+            lesson = lesson_of(study.model)
             start = next((each.settings if each.live is None else each.live for each in recorded), {})
-            if own := [*map(setups.recorded, recorded), *self._live(load_study(name), start)]:
-                title = name.capitalize()
-                pages[f"{title} (built in)" if title in pages else title] = own
+            if own := [*(setups.recorded(each, lesson.start) for each in recorded), *self._live(study, start, [])]:
+                is_taken = lesson.title.casefold() in map(str.casefold, pages)
+                pages[f"{lesson.title} (built in)" if is_taken else lesson.title] = own
         return pages
 
     def own_models(self) -> list[Study]:
@@ -47,16 +60,26 @@ class AppOptions(BaseModel, frozen=True):
         except (OSError, RuntimeError, ValueError) as error:
             raise InputError(str(error)) from None
 
-    def _live(self, study: Study, settings: Mapping[str, Any], *otherwise: str) -> list[RunSetup]:
+    @functools.cached_property
+    def _spending(self) -> Budget | SharedLedger:
         budget = Budget(max_calls=self.max_calls)
-        found = [setups.live(study, llm, self.llm_options, settings, budget) for llm in self.llms or otherwise]
-        return [_discreet(each, number) for number, each in enumerate(found, 1)] if self.shared else found
+        return SharedLedger(budget) if self.shared else budget
+
+    def _live(self, study: Study, settings: Mapping[str, Any], otherwise: Sequence[str | None]) -> list[RunSetup]:
+        start = {**settings, **lesson_of(study.model).start}
+        found = [
+            setups.live(study, llm, self.llm_options, start, self._spending, f"live-{number}")
+            for number, llm in enumerate(self.llms or otherwise, 1)
+        ]
+        return list(map(_discreet, found)) if self.shared else found
 
 
-def _discreet(setup: RunSetup, number: int) -> RunSetup:
+def _discreet(setup: RunSetup) -> RunSetup:
     """Without the server's address and options."""
-    name = setup.llm_name.partition("@")[0]
-    return dataclasses.replace(setup, label=f"Live {number}: {name}", llm_name=name, flags=["--llm", name])
+    name = discreet(setup.llm_name.partition("@")[0].partition(" (")[0])
+    return dataclasses.replace(
+        setup, label=f"Live {setup.name.partition('-')[2]}: {name}", llm_name=name, flags=["--llm", name]
+    )
 
 
 def _is_folder(target: str) -> bool:

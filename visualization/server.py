@@ -10,6 +10,7 @@ import uvicorn
 
 from llmabm import InputError
 from llmabm.visualization.options import OPTIONS_VARIABLE, AppOptions
+from llmabm.visualization.simulation import show_warnings_on_pages
 
 
 def serve(options: AppOptions, host: str, port: int, *, open_browser: bool) -> None:
@@ -28,6 +29,7 @@ def serve(options: AppOptions, host: str, port: int, *, open_browser: bool) -> N
     }
     for noise in "Cookies with samesite", ".*found despite early return":  # From Solara, about itself and Mesa.
         warnings.filterwarnings("ignore", noise)
+    show_warnings_on_pages()
     config = uvicorn.Config("solara.server.starlette:app", log_level="warning", timeout_graceful_shutdown=1)
     config.load()
     name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)

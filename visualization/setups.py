@@ -12,21 +12,26 @@ from typing import Any, Literal
 from llmabm import InputError, LLMModel
 from llmabm.batch.api import plan_of
 from llmabm.batch.folders.folder import CALLS, RunFolder, open_run
+from llmabm.batch.plans.forks import Fork
 from llmabm.batch.plans.studies import Study, load_study
 from llmabm.batch.recordings import Recording, recordings
-from llmabm.llm import Backend, Budget, Session
+from llmabm.llm import Backend, Budget, LocalLLM, Session
+from llmabm.llm.budget import Ledger
 from llmabm.llm.replay import replay_session
 from llmabm.llm.roster import Roster
 from llmabm.results import describe
-from llmabm.views import Control, Slider
+from llmabm.views import Control
+from llmabm.visualization.connections import AskBeforeDownloading
+from llmabm.visualization.lessons import Lesson, lesson_of
 
 MOST_RUNS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class RunSetup:
-    """``label`` tells it from the page's others. With no ``study``, there is only a folder's report to show."""
+    """``name`` tells it from the page's others. With no ``study``, there is only a folder's report to show."""
 
+    name: str
     label: str
     kind: Literal["Live", "Recorded", "Rule-based"]
     llm_name: str
@@ -38,6 +43,8 @@ class RunSetup:
     note: str = ""
     questions: Sequence[str] = ()
     folder: RunFolder | None = None
+    instead: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    may_download: set[str] = field(default_factory=set)
 
     @functools.cached_property
     def start(self) -> dict[str, Any]:
@@ -47,90 +54,101 @@ class RunSetup:
 
     @functools.cached_property
     def controls(self) -> dict[str, Control]:
-        """Each reaches the starting value. A folder has none."""
+        """The viewer's, at the starting values."""
         if self.folder or not self.study:
             return {}
-        model = self.study.model
-        controls = model.viewer().controls(model.Params.model_construct(**self.start)) | {"seed": Slider(0, 20, 1)}
-        return {
-            name: each._replace(low=min(each.low, now), high=max(each.high, now)) if isinstance(each, Slider) else each
-            for name, each in controls.items()
-            if (now := self.start[name]) is not None
-        }
+        return self.study.model.viewer().controls(self.study.model.Params.model_construct(**self.start))
 
-    def checked(self, name: str, value: Any) -> Any:
-        """A browser may send anything, and only a control's own values pass."""
-        control = self.controls.get(name, [])
-        if not isinstance(control, Slider):
-            if value in control:
-                return control[control.index(value)]
-        elif type(value) in (int, float) and control.low <= value <= control.high:
-            return round(value) if isinstance(control.step, int) else round(float(value), 10)
-        raise InputError(f"{name} cannot be set to {value!r} here.")
-
-    def changed(self, changes: Mapping[str, Any], name: str, value: Any) -> dict[str, Any]:
-        """The visitor's changes with one more, and whatever else must change to go with it."""
-        assert self.study
-        wanted = {**changes, name: self.checked(name, value)}
-        return wanted | self.study.model.viewer().implied(self.start | wanted)
+    @functools.cached_property
+    def lesson(self) -> Lesson:
+        if not self.study:
+            return Lesson(question=self.label)
+        lesson = lesson_of(self.study.model, as_built=not self.folder)
+        possible = [
+            each for each in lesson.experiments if "temperature" in self.controls or "temperature" not in each.set
+        ]
+        return lesson.model_copy(update={"experiments": possible})
 
     def command(self, changes: Mapping[str, Any]) -> str:
         if self.folder or not self.study:
             return shlex.join(["llmabm", "replay", *self.flags, "--out", "again"])
-        study, settings = self.study, dict(self.settings) | dict(changes)
-        target = study.name if study.built_in else f"{study.file or 'file.py'}:{study.model.__name__}"
+        settings, target = dict(self.settings) | dict(changes), [self.study.name, *self._own_model()][-1]
         words = ["llmabm", "run", target, *self.flags, "--seed", str(settings.pop("seed"))]
         settings |= {f"prompts.{name}": text for name, text in settings.pop("prompts", {}).items()}
-        for name, value in settings.items():
-            words += ["--set", f"{name}={value if isinstance(value, str) else json.dumps(value, default=str)}"]
-        return shlex.join(words)
+        return shlex.join([*words, *_sets(settings)])
+
+    def fork_command(self, fork: Fork, parent: str) -> str:
+        return shlex.join(
+            ["llmabm", "fork", parent, "--step", str(fork.step), *self._own_model(), *self.flags, *_sets(fork.settings)]
+        )
+
+    def _own_model(self) -> list[str]:
+        study = self.study
+        return [] if not study or study.built_in else ["--model", f"{study.file or 'file.py'}:{study.model.__name__}"]
+
+
+def _sets(settings: Mapping[str, Any]) -> list[str]:
+    texts = {
+        name: value if isinstance(value, str) else json.dumps(value, default=str) for name, value in settings.items()
+    }
+    return [word for name, text in texts.items() for word in ("--set", f"{name}={text}")]
 
 
 def recorded(recording: Recording, settings: Mapping[str, Any] | None = None) -> RunSetup:
-    name = recording.llm.rpartition("/")[2]
+    name, study = recording.llm.rpartition("/")[2], load_study(recording.study)
     return RunSetup(
+        recording.name,
         f"Recorded: {recording.name}",
         "Recorded",
         name,
-        load_study(recording.study),
+        study,
         {"seed": 0, **recording.settings, **(settings or {})},
         lambda: (recording.llm_name, recording.session()),
         _flags(recording.llm, recording.llm_options),
         f"The recording covers: {recording.covers[0].lower()}{recording.covers[1:]}",
         recording.questions,
+        instead=recording.instead,
     )
 
 
 def live(
-    study: Study, llm: str | Backend, options: Mapping[str, Any], settings: Mapping[str, Any], budget: Budget
+    study: Study,
+    llm: str | Backend | None,
+    options: Mapping[str, Any],
+    settings: Mapping[str, Any],
+    spending: Budget | Ledger,
+    name: str = "live",
 ) -> RunSetup:
-    """Each simulation gets a back end of its own, so that one visitor's errors and limits are not another's."""
+    """Each simulation gets a back end of its own, so that one visitor's errors and limits are not another's.
+
+    A budget is each simulation's own, and a ledger is shared. Only an ``llm`` that is named downloads without asking.
+    """
+    spec = llm or study.model.default_llm
+    backend = Roster.of([spec], settings, options).main[0]
+    may_download = {backend.model} if llm and isinstance(backend, LocalLLM) else set()
 
     def connect() -> tuple[Backend, Session]:
-        session = Session(None, budget)
-        session.roster = Roster.of([llm], settings, options)
+        budget, ledger = (spending, None) if isinstance(spending, Budget) else (None, spending)
+        session = Session(None, budget, ledger=ledger, on_miss=AskBeforeDownloading(may_download))
+        session.roster = Roster.of([spec], settings, options)
         return session.roster.main[0], session
 
-    name = str(Roster.of([llm], settings, options).main[0])
+    flags = _flags(spec if isinstance(spec, str) else str(backend), options)
+    start = {"seed": 0, **settings}
     setup = RunSetup(
-        f"Live: {name}",
-        "Live",
-        name,
-        study,
-        {"seed": 0, **settings},
-        connect,
-        _flags(llm if isinstance(llm, str) else name, options),
+        name, f"Live: {backend}", "Live", str(backend), study, start, connect, flags, may_download=may_download
     )
-    _ = setup.controls  # A wrong setting is named now.
+    _ = setup.start  # A wrong setting is named now.
     return setup
 
 
 def named(model: str | type[LLMModel], llm: str | Backend | None, settings: Mapping[str, Any]) -> RunSetup:
-    """With no ``llm``, a recording's name means the recording."""
+    """With no ``llm``, a recording's name means the recording. With no ``settings``, it starts as its lesson says."""
     if llm is None and isinstance(model, str) and model in recordings():
-        return recorded(recordings()[model], settings)
+        recording = recordings()[model]
+        return recorded(recording, settings or lesson_of(load_study(recording.study).model).start)
     study = load_study(model)
-    return live(study, llm or study.model.default_llm, {}, settings, Budget())
+    return live(study, llm, {}, settings or lesson_of(study.model).start, Budget())
 
 
 def in_folder(path: Path, trusted: Sequence[Study]) -> list[RunSetup]:
@@ -152,6 +170,7 @@ def in_folder(path: Path, trusted: Sequence[Study]) -> list[RunSetup]:
             name, prompts, params = plan.separated(cell)
             runs.append(
                 RunSetup(
+                    f"{path.name}-{number}",
                     f"{path.name}, run {number}: {describe(cell | {'seed': seed})}",
                     llm_name=name,
                     study=plan.study,
@@ -160,7 +179,7 @@ def in_folder(path: Path, trusted: Sequence[Study]) -> list[RunSetup]:
                     **common,
                 )
             )
-    return [RunSetup(f"{path.name}: the report", llm_name=llm, note=note, **common), *runs]
+    return [RunSetup(path.name, f"{path.name}: the report", llm_name=llm, note=note, **common), *runs]
 
 
 def _replay(llm: str, path: Path, roster: Roster) -> tuple[str, Session]:

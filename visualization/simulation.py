@@ -1,28 +1,45 @@
-"""One visitor's run. It steps on a thread of its own, so that every button returns at once."""
+"""A run of a model, which steps on a thread of its own and keeps a frame of each step."""
 
 import dataclasses
 import logging
+import math
 import tempfile
 import threading
-import time
-from collections import deque
-from collections.abc import Callable, Mapping
+import warnings
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from llmabm import LLMABMError, LLMModel, MissingAnswer, NotRecorded
+from llmabm import LLMABMError, LLMModel, LLMWarning, MissingAnswer, MoveNeeded, NotRecorded
 from llmabm.batch.folders.rows import RowReader
 from llmabm.batch.folders.writer import FolderWriter
 from llmabm.batch.interview import interview
+from llmabm.batch.plans.forks import Fork
 from llmabm.llm import Session, records
-from llmabm.user_files import user_fault
 from llmabm.views import View
-from llmabm.visualization.content import zipped
+from llmabm.visualization.connections import EarlierReplies
 from llmabm.visualization.frames import Frame, capture
 from llmabm.visualization.setups import RunSetup
 
-SECONDS_PER_FRAME = 0.6
-NEEDS_LIVE = "That is not in the recording. It needs a live model: start the app with --llm SPEC."
+Interview = list[tuple[str, "str | LLMABMError"]]
+
+
+_this_thread = threading.local()
+
+
+def show_warnings_on_pages() -> None:
+    """From now on, an ``LLMWarning`` from a model's own code goes to the page of its run."""
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+        if category is LLMWarning and hasattr(_this_thread, "warn"):
+            _this_thread.warn("", str(message))
+        else:
+            usual(message, category, *place, **more)
+
+    warnings.simplefilter("always", LLMWarning)
+    warnings.showwarning = show
 
 
 class _Closed(Exception):
@@ -30,143 +47,143 @@ class _Closed(Exception):
 
 
 class Simulation:
-    """``changed`` is called, on any thread, when there is something new to show.
+    """It takes no step until it is told to ``run_to`` one, and every method returns at once.
 
-    A visitor's simulations share one ``turn``, so a new one waits for the call that an old one has in flight.
+    A visitor's live runs share one ``turn``, so a new one waits for the call that an old one has in flight.
+    ``moves`` are the visitor's answers so far, for a model that raises ``MoveNeeded``.
     """
 
     def __init__(
-        self, setup: RunSetup, changes: Mapping[str, Any], changed: Callable[[], None], turn: threading.Lock
+        self,
+        setup: RunSetup,
+        changes: Mapping[str, Any],
+        fork: Fork | None = None,
+        moves: Sequence[int] = (),
+        turn: "threading.Lock | None" = None,
+        earlier: EarlierReplies | None = None,
     ) -> None:
         assert setup.study
         assert setup.connect
-        self.setup, self.changes = setup, dict(changes)
+        self.setup, self.changes, self.fork = setup, dict(changes), fork
         self.frames: list[Frame] = []
-        self.playing = False
+        self.working = False
         self.activity = ""
         """What the thread is waiting for, if anything."""
-        self.error = ""
-        self.answers: dict[int, list[tuple[str, str]]] = {}
-        self._class, self._connect = setup.study.model, setup.connect
-        self._changed, self._turn = changed, turn
-        self._wanted, self._shown_at = 0, 0.0
-        self._questions: deque[tuple[int, str]] = deque()
+        self.failure: BaseException | None = None
+        self.warnings: list[str] = []
+        self.missing: Counter[int] = Counter()
+        """By step, the questions that had no usable answer."""
+        self._class, self._connect, self._moves = setup.study.model, setup.connect, list(moves)
+        self._turn, self._earlier = turn or threading.Lock(), earlier or EarlierReplies()
+        self._wanted: float = -1
+        self._questions: deque[tuple[int, str, Interview]] = deque()
         self._model: LLMModel | None = None
         self._built: list[LLMModel] = []
         self._connection: tuple[Any, Session] | None = None
         self._aside: tuple[Any, Session] | None = None
-        self._ask_again = self._working = False
-        self._closed = threading.Event()
-        self._state, self._writing = threading.Lock(), threading.Lock()
+        self._ask_again = self._closed = False
+        self._state, self._writing = threading.Condition(), threading.Lock()
         self._tables = tempfile.TemporaryDirectory(prefix="llmabm-")
 
     @property
-    def frame(self) -> Frame | None:
-        return self.frames[min(self._wanted, len(self.frames) - 1)] if self.frames else None
+    def ended(self) -> bool:
+        return bool(self.frames and self.frames[-1].is_last)
 
-    @property
-    def under_way(self) -> bool:
-        """Whether there are steps to come that a pause would hold back."""
-        return self.playing or self._wanted > len(self.frames)
-
-    def seek(self, step: int) -> None:
-        """Show that step, and run up to it first if need be."""
-        self._wanted, self.error = max(0, step), ""
+    def run_to(self, step: float = math.inf) -> None:
+        """A step that has begun is finished, even if this one is earlier."""
+        self._wanted = step
         self._wake()
 
-    def step(self) -> None:
-        self.seek(self.frame.step + 1 if self.frame else 0)
+    def wait(self, step: float, seconds: float) -> None:
+        """Until there is a frame of that step, or none is coming."""
+        with self._state:
+            self._state.wait_for(lambda: step < len(self.frames) or not self.working, seconds)
 
-    def play(self) -> None:
-        self.playing = True
-        self.seek(0 if not self.frame or self.frame.is_last else self.frame.step + 1)
+    def retry(self) -> None:
+        self.failure = None
+        self._wake()
 
-    def pause(self) -> None:
-        """A step that has begun is finished."""
-        self.playing = False
-        self._wanted = min(self._wanted, len(self.frames))
-        self._changed()
-
-    def ask(self, agent: int, question: str) -> None:
-        self._questions.append((agent, question))
+    def ask(self, agent: int, question: str, answers: Interview) -> None:
+        """The question is added to ``answers``, with its answer or with what went wrong."""
+        self._questions.append((agent, question, answers))
         self._wake()
 
     def close(self) -> None:
-        self._closed.set()
-        for model in self._built:
-            model.release()
+        with self._state:
+            self._closed = True
+            self._release_if_done()
 
-    def tables(self) -> bytes:
-        """A zip file of the tables that ``llmabm run`` would have written so far."""
+    def tables(self) -> dict[str, bytes]:
+        """What ``llmabm run`` would have written so far. Each baseline's tables are in a folder of its name."""
+        folder = Path(self._tables.name)
         with self._writing:
-            return zipped(Path(self._tables.name).iterdir())
+            return {path.relative_to(folder).as_posix(): path.read_bytes() for path in sorted(folder.rglob("*.*"))}
+
+    def _release_if_done(self) -> None:
+        """A step in progress may yet make agents or models, which Mesa would then keep."""
+        while self._closed and not self.working and self._built:
+            self._built.pop().release()
 
     def _wake(self) -> None:
         with self._state:
-            idle, self._working = not self._working, True
-        if idle:
-            threading.Thread(target=self._work, daemon=True).start()
-        self._tell()
+            if not self.working and self._next_job():
+                self.working = True
+                threading.Thread(target=self._work, daemon=True).start()
 
     def _work(self) -> None:
-        if not self._turn.acquire(blocking=False):
-            self._tell("Waiting for the last run's calls to end")
-            self._turn.acquire()
-        try:
-            while job := self._next_job():
+        _this_thread.warn, self.activity = self._warn, "Waiting for the last run's calls to end"
+        with self._turn:
+            while True:
+                with self._state:
+                    job = self._next_job()
+                    self.working, self.activity = job is not None, ""
+                    self._release_if_done()
+                    self._state.notify_all()
+                if not job:
+                    return
                 try:
                     job()
                 except (Exception, SystemExit) as error:
                     self._fail(error)
-        finally:
-            self._turn.release()
-        self._tell("" if not self._working else None)
 
     def _next_job(self) -> Callable[[], None] | None:
-        with self._state:
-            ended = bool(self.frames and self.frames[-1].is_last)
-            if ended and self._wanted >= len(self.frames) - 1:
-                self._wanted, self.playing = len(self.frames) - 1, False
-            jobs = (
-                (self._questions, self._answer),
-                (self._wanted >= len(self.frames) and not self.error, self._advance),
-                (self.playing, self._turn_the_page),
-            )
-            job = next((job for due, job in jobs if due and not self._closed.is_set()), None)
-            self._working = job is not None
-            return job
-
-    def _turn_the_page(self) -> None:
-        self._tell("")
-        self._closed.wait(self._shown_at + SECONDS_PER_FRAME - time.monotonic())
-        self._wanted += self.playing
-        self._shown_at = time.monotonic()
+        if self._closed:
+            return None
+        if self._wanted >= len(self.frames) and not (self.ended or self.failure):
+            return self._advance
+        return self._answer if self._questions else None
 
     def _advance(self) -> None:
         model = self._ready()
         if self.frames:
-            model.step()
-            self._record()
-        self.frames.append(self._capture(model, self._viewer.view()))
-        if self._wanted >= len(self.frames) and time.monotonic() > self._shown_at + SECONDS_PER_FRAME:
-            self._shown_at = time.monotonic()
-            self._tell()
+            self._step(model)
+        self.frames.append(self._capture(model, self._view()))
 
     def _answer(self) -> None:
-        """A failure is shown in place of the answer. The run itself is as it was."""
-        agent, question = self._questions.popleft()
+        """The run itself stays as it was."""
+        agent, question, answers = self._questions.popleft()
         try:
             model = self._ready()
-            (answer,) = interview(model, str(agent), [question], [])
+            answers.append((question, interview(model, str(agent), [question], [])[0]))
             self.frames[-1] = self._capture(model, self.frames[-1].view)
         except LLMABMError as error:
-            self._model, answer = None, MissingAnswer(NEEDS_LIVE if isinstance(error, NotRecorded) else str(error))
-        text = f"(No answer. {answer})" if isinstance(answer, MissingAnswer) else answer
-        self.answers.setdefault(agent, []).append((question, text))
+            self._model = None
+            answers.append((question, error))
+
+    def _step(self, model: LLMModel) -> None:
+        model.step()
+        self._record("", model)
+
+    def _view(self) -> View:
+        view: View = self._viewer.view()
+        for name, other in getattr(self._viewer, "beside", {}).items():
+            self._record("".join(each if each.isalnum() else "_" for each in name), other)
+        return view
 
     def _capture(self, model: LLMModel, view: View) -> Frame:
         calls = list(records.calls(model.session.store, skip=self._calls_seen))
         self._calls_seen += len(calls)
+        self.missing[model.current_step] += sum(call["outcome"] == "missing" for call in calls)
         if model.current_step and not self._calls_seen:
             view = dataclasses.replace(view, rule_based=True)
         return capture(model, view, calls, self.frames[-1] if self.frames else None)
@@ -174,58 +191,70 @@ class Simulation:
     def _ready(self) -> LLMModel:
         """The model at the last frame. One that failed is built again, against the replies that it had got."""
         if self._model is None:
-            self._connection = llm, session = self._connection or self._connect()
+            self._connection = llm, session = self._connection or self._session()
+            if self._ask_again:
+                self._earlier.replies.clear()
             session.restart([], ask_again=self._ask_again)
             session.clear_log()  # The new model logs them again.
-            session.on_progress = self._progress
             model = self._class(llm=llm, session=session, **{**self.setup.settings, **self.changes})
+            if fork := self.fork:
+                model._after_step[fork.step] = [lambda: fork.apply(model)]
             self._built.append(model)
-            self._seed, self._reader, self._writer = model.seed, RowReader(model), FolderWriter(Path(self._tables.name))
-            self._record()
-            while model.current_step < len(self.frames) - 1:
-                model.step()
-                self._record()
+            self._seed, self._writers = model.seed, dict[str, tuple[RowReader, FolderWriter]]()
+            self._record("", model)
             self._viewer = model.viewer()(model, self._build, self.setup.kind == "Live")
+            while model.current_step < len(self.frames) - 1:
+                self._view()
+                self._step(model)
+            if self.frames:
+                self._view()
             self._calls_seen = session.store.log_length() if self.frames else 0
             self._model = model
         return self._model
 
+    def _session(self) -> tuple[Any, Session]:
+        llm, session = self._connect()
+        session.on_progress, session.on_warning = self._progress, self._warn
+        if self.setup.kind == "Live":
+            session.fallbacks.append(self._earlier)
+        return llm, session
+
     def _build(self, model: type[LLMModel], **params: Any) -> LLMModel | None:
         """A viewer's baselines have a session of their own, so that their calls are not shown as the agents'."""
         assert self._connection
-        self._aside = llm, session = self._aside or self._connect()
-        session.ledger, session.on_progress = self._connection[1].ledger, self._progress
-        prompts = self.setup.settings.get("prompts")
+        self._aside = llm, session = self._aside or self._session()
+        session.ledger, prompts = self._connection[1].ledger, self.setup.settings.get("prompts")
         try:
             self._built.append(model(llm=llm, session=session, seed=self._seed, prompts=prompts, **params))
         except NotRecorded:
             return None
         return self._built[-1]
 
-    def _record(self) -> None:
+    def _record(self, name: str, model: LLMModel) -> None:
         with self._writing:
-            self._writer.write(self._reader.new_rows())
+            if name not in self._writers:
+                (folder := Path(self._tables.name, name)).mkdir(exist_ok=True)
+                self._writers[name] = RowReader(model), FolderWriter(folder)
+            reader, writer = self._writers[name]
+            writer.write(reader.new_rows())
 
     def _progress(self) -> None:
-        if self._closed.is_set():
+        if self._closed:
             raise _Closed
-        assert self._connection
-        if self.setup.kind == "Live":
-            self._tell(f"Asking the model: {self._connection[1].ledger.spent.calls:,} calls so far")
+        if self._connection and self.setup.kind == "Live":
+            self.activity = f"Asking the model: {self._connection[1].ledger.spent.calls:,} calls so far"
+
+    def _warn(self, topic: str, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
 
     def _fail(self, error: BaseException) -> None:
-        self._model, self._ask_again, self.playing = None, isinstance(error, MissingAnswer), False
-        self.error, self._wanted = self._explained(error), max(0, len(self.frames) - 1)
-
-    def _explained(self, error: BaseException) -> str:
-        if isinstance(error, NotRecorded):
-            return f"{NEEDS_LIVE} {self.setup.note}" if not self.setup.folder else f"{error} It needs a live model."
-        if isinstance(error, LLMABMError | _Closed):
-            return str(error) or "Closed."
-        logging.getLogger(__name__).exception("A step failed.")
-        return user_fault(error) or f"{type(error).__name__}: {error}"
-
-    def _tell(self, activity: str | None = None) -> None:
-        self.activity = self.activity if activity is None else activity
-        if not self._closed.is_set():
-            self._changed()
+        self._model, self._ask_again = None, isinstance(error, MissingAnswer)
+        if isinstance(error, MoveNeeded) and self._moves:
+            self.changes[error.parameter], self._moves = [*self.setup.start[error.parameter], *self._moves], []
+            return
+        if not isinstance(error, LLMABMError | _Closed):
+            logging.getLogger(__name__).exception("A step failed.")
+        elif self.setup.kind == "Live" and not isinstance(error, MoveNeeded | _Closed):
+            logging.getLogger(__name__).warning("A run stopped: %s", error)
+        self.failure = error

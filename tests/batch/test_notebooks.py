@@ -1,5 +1,7 @@
 """A model that is written and edited in a notebook."""
 
+import json
+
 import pytest
 from helpers import Fake
 
@@ -110,13 +112,19 @@ def test_in_real_jupyter_kernels(server):
     server.respond = lambda body: completion(body, "ada", top=dict.fromkeys(["ada", "bo", "cy", "soft", "loud"], -1.7))
     go = f"from llmabm.batch import run\nlen(run(Naming, 'out', llm={server.spec!r}).agents)"
     show = f"from llmabm.visualization import dashboard\ndashboard(Naming, llm={server.spec!r})"
+    as_a_browser = (
+        "import time, ipywidgets\n"
+        "(page,) = [each for each in ipywidgets.widgets.widget._instances.values() if hasattr(each, 'vue_act')]\n"
+        "while 'panels' not in page.boards_json: page.vue_act({'do': 'open', 'value': ''}); time.sleep(0.1)"
+    )
     assert in_a_kernel(CELL, go).cells[1].outputs[-1].data["text/plain"] == "6"
 
-    notebook = in_a_kernel("x = 1", CELL, go, CELL.replace("Which", "What"), go, show, "import time; time.sleep(5)")
+    notebook = in_a_kernel("x = 1", CELL, go, CELL.replace("Which", "What"), go, show, as_a_browser)
     again, edited, page = (notebook.cells[index].outputs for index in (2, 4, 5))
     assert "had already finished" in again[0].text
     assert "code has changed" in edited[-1].evalue
     assert "application/vnd.jupyter.widget-view+json" in page[-1].data
     widgets = notebook.metadata.widgets["application/vnd.jupyter.widget-state+json"]["state"].values()
-    (panels,) = [widget["state"]["panels"] for widget in widgets if "panels" in widget["state"]]
+    (boards,) = [widget["state"]["boards_json"] for widget in widgets if "boards_json" in widget["state"]]
+    panels = json.loads(boards)[0]["panels"]
     assert (panels[0]["title"], len(panels[0]["dots"])) == ("Agents, by word", 3)

@@ -5,11 +5,16 @@ import os
 import re
 import shutil
 import subprocess
+import zipfile
 
 from helpers import COMMAND
 
 PATIENCE_MS = 120_000
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# Whether the page, or anything in it that scrolls, is wider than its box.
+SIDEWAYS = """() => [document.documentElement, ...document.querySelectorAll("body *")].some((each) =>
+    each.scrollWidth > each.clientWidth + 1 &&
+    (each == document.documentElement || ["auto", "scroll"].includes(getComputedStyle(each).overflowX)))"""
 
 
 def chromium():
@@ -17,10 +22,11 @@ def chromium():
 
 
 @contextlib.contextmanager
-def served(folder, *arguments):
+def served(folder, *arguments, **variables):
     """The app's URL. What it prints goes to ``folder/app.log``."""
     # Solara's assets are installed, so its CDN is never needed. It is pointed at a closed port to prove that.
     environment = os.environ | {"SOLARA_ASSETS_CDN": "http://127.0.0.1:9/", "LLMABM_CACHE": str(folder / "cache")}
+    environment |= variables
     command = [*COMMAND, "app", "--port", "0", "--no-open", *map(str, arguments)]
     with (
         (folder / "app.log").open("w") as log,
@@ -37,28 +43,31 @@ def served(folder, *arguments):
 class Visitor:
     """``problems`` gathers script errors, and any request that is not to the app."""
 
-    def __init__(self, browser, url):
-        self.context = browser.new_context(viewport={"width": 1366, "height": 768})
+    def __init__(self, browser, url, address="", width=1280):
+        self.context = browser.new_context(viewport={"width": width, "height": 800}, has_touch=width < 500)
         self.page = page = self.context.new_page()
         self.problems = []
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", lambda error: self.problems.append(str(error)))
         page.route(lambda target: not target.startswith(url), self._refuse)
-        page.goto(url)
-        page.wait_for_selector(".board")
+        page.goto(f"{url}/#{address}")
+        page.wait_for_selector(".llmabm main")
 
     def _refuse(self, route):
         self.problems.append(route.request.url)
         route.abort()
 
     def tab(self, title):
-        self.page.get_by_role("tab", name=title, exact=False).click()
+        self.page.locator("nav").get_by_role("link", name=title, exact=True).click()
+        self.sees("nav [aria-current]", title)
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).click()
 
     def sees(self, selector, text=None):
+        """And then the page fits its width."""
         self.page.locator(selector, has_text=text).first.wait_for()
+        assert not self.page.evaluate(SIDEWAYS)
 
     def sees_no(self, selector, text):
         self.page.locator(selector, has_not_text=text).first.wait_for()
@@ -66,18 +75,19 @@ class Visitor:
     def text(self, selector):
         return self.page.locator(selector).first.inner_text()
 
-    def select(self, label, value):
-        self.page.locator(".v-select", has=self.page.get_by_text(label, exact=True)).click()
-        self.page.locator(".menuable__content__active .v-list-item", has_text=value).first.click()
+    def count(self, selector):
+        return self.page.locator(selector).count()
 
-    def switch_to(self, kind):
-        """Until the badge changes, the buttons are those of the last run."""
-        self.select("Agents' replies", kind)
-        self.sees(".badge", kind)
+    def control(self, name):
+        return self.page.locator(f"[data-name={name}]").locator("input, select")
 
-    def slide(self, name, key="ArrowRight"):
-        slider = self.page.locator(".v-input__slider", has_text=re.compile(rf"^\s*{name}\b"))
-        slider.get_by_role("slider").press(key)
+    def choose_source(self, name):
+        self.page.get_by_label("Agents' replies").select_option(name)
+
+    def download(self, button):
+        with self.page.expect_download() as download:
+            self.press(button)
+        return zipfile.ZipFile(download.value.path())
 
     def pictures(self):
         """How many charts have loaded with more than one colour in them."""

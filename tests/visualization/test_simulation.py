@@ -1,124 +1,67 @@
-"""What lies behind a page. None of it needs Solara."""
+"""One run behind a page, and the views that models get. None of it needs Solara."""
 
 import io
 import shlex
-import threading
-import time
-import zipfile
 
 import mesa
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import EXAMPLE, Fake, debate_scores
+from helpers import EXAMPLE, Fake, debate_scores, until
 from mesa.discrete_space import OrthogonalVonNeumannGrid
+from mock_server import completion
 from newsroom import newsy
+from scipy.stats import ttest_1samp
 
-from llmabm import BackendError, InputError, LLMAgent, LLMModel, Parameters
-from llmabm.batch import run, sweep
+from llmabm import BackendError, BudgetExceeded, LLMAgent, LLMModel, Parameters
+from llmabm.batch import recording, run, sweep
+from llmabm.batch.plans.forks import Fork
 from llmabm.batch.plans.studies import load_study
 from llmabm.llm import Budget
 from llmabm.views import Chart, Scene, Slider
-from llmabm.visualization import content, figures, simulation
+from llmabm.visualization import content, figures
+from llmabm.visualization.controls import offered
 from llmabm.visualization.drawing import vector_files
+from llmabm.visualization.inspector import inspector
 from llmabm.visualization.options import AppOptions
 from llmabm.visualization.setups import live, named
 from llmabm.visualization.simulation import Simulation
 
 
-@pytest.fixture(autouse=True)
-def _no_pauses(monkeypatch):
-    monkeypatch.setattr(simulation, "SECONDS_PER_FRAME", 0)
-
-
-def settled(running):
-    deadline = time.monotonic() + 120
-    while running._working:
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
+def started(source, step=0, **changes):
+    running = Simulation(source, changes)
+    running.run_to(step)
     return running
 
 
-def started(source, step=0, turn=None, **changes):
-    running = Simulation(source, changes, lambda: None, turn or threading.Lock())
-    running.seek(step)
+def settled(running):
+    until(lambda: not running.working)
     return running
 
 
 def exported(running, name="model.csv"):
-    return zipfile.ZipFile(io.BytesIO(running.tables())).read(name)
-
-
-class Gated(Fake):
-    """Holds each batch about peers until it is let through, and notes how many are held at once."""
-
-    def __init__(self):
-        super().__init__(debate_scores)
-        self.entered, self.gate, self.inside, self.most = threading.Event(), threading.Event(), 0, 0
-
-    def score(self, requests):
-        self.inside += 1
-        self.most = max(self.most, self.inside)
-        if "votes: undecided" in str(requests):
-            self.entered.set()
-            assert self.gate.wait(60)
-        self.inside -= 1
-        return super().score(requests)
+    return running.tables()[name]
 
 
 def test_the_exported_command_gives_the_exported_data(cli, server, tmp_path):
     running = started(named("debate", server.spec, {"rounds": 3}), 3, temperature=0.5, network="scale_free", seed=4)
-    assert not settled(running).error
+    assert not settled(running).failure
     assert cli(*shlex.split(running.setup.command(running.changes))[1:], "--out", "out").status == 0
     for name in "model.csv", "agents.csv":
         assert exported(running, name) == (tmp_path / "out" / name).read_bytes()
 
 
-def test_the_time_slider_goes_back_without_changing_what_was_shown():
-    running = settled(started(named("debate-135M", None, {}), 2, temperature=1.5))
-    second = running.frame
-    running.play()
-    assert (settled(running).frame.step, running.playing) == (12, False)
-    running.seek(2)
-    assert settled(running).frame is second
-    marks = [dot.mark for dot in second.view.panels[0].dots]
-    assert f"m = {(marks.count('O') - marks.count('I')) / 11:.2f}" in second.view.headline
-    assert [call["step"] for call in second.agents[1].calls] == [0, 1, 2]
-
-
 def test_the_debates_twin_has_the_llms_lambda_and_the_same_network():
     running = settled(started(named("debate", Fake(debate_scores), {"n": 5, "conformity": 2}), 1))
-    own, twin, *charts = running.frame.view.panels
+    own, _, twin, _ = running.frames[-1].view.panels
     assert own.ties == twin.ties
     assert not any(dot.agent for dot in twin.dots)
     assert "rule-based" in twin.title
     # Each peer adds 0.2 to the log-odds, and the first 0.3 more: lambda is near (0.2 + 0.3 / 4) / 2, times 2.
     assert float(twin.title.partition("λ = ")[2].partition(",")[0]) == pytest.approx(0.275, abs=0.04)
-    assert len(zipfile.ZipFile(io.BytesIO(vector_files(running.frame.view))).namelist()) == 2 + len(charts) == 4
-
-
-def test_outside_the_recording_a_live_model_is_asked_for():
-    running = settled(started(named("debate-135M", None, {}), 3, n=20))
-    assert "needs a live model" in running.error
-    assert running.frame.step == 0
-
-
-def test_buttons_return_while_a_call_hangs_and_two_steps_never_overlap():
-    llm, turn = Gated(), threading.Lock()
-    source = named(EXAMPLE, llm, {})
-    first = started(source, turn=turn)
-    settled(first).play()
-    assert llm.entered.wait(60)
-    first.step()
-    first.pause()
-    first.close()
-    second = started(source, 2, turn)
-    while "Waiting" not in second.activity:
-        time.sleep(0.005)
-    assert not second.frames
-    llm.gate.set()
-    assert settled(second).frame.step == 2
-    assert (len(settled(first).frames), llm.most) == (1, 1)
+    files = vector_files(running.frames[-1].view)
+    for panel, svg in zip(running.frames[-1].view.panels, files.values(), strict=True):
+        assert f"<!-- {panel.title} -->" in svg.decode()
 
 
 def test_after_an_error_the_run_resumes_to_the_same_result_and_pays_once():
@@ -133,48 +76,30 @@ def test_after_an_error_the_run_resumes_to_the_same_result_and_pays_once():
     clean = settled(started(named(EXAMPLE, clean_llm, {}), 5))
     down.append(True)
     running = settled(started(named(EXAMPLE, llm, {}), 5))
-    assert (running.error, running.frame.step) == ("The server is <b>down</b>.", 1)
+    assert (str(running.failure), running.frames[-1].step) == ("The server is <b>down</b>.", 1)
     down.clear()
     failed = len(llm.batches[-1])
-    running.play()
-    assert not settled(running).error
+    running.retry()
+    assert not settled(running).failure
     assert exported(running, "agents.csv") == exported(clean, "agents.csv")
-    assert running.frame.agents == clean.frame.agents
+    assert running.frames[-1].agents == clean.frames[-1].agents
     assert len(llm.requests) == len(clean_llm.requests) + failed
-
-
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("network", "/etc/edges.csv"),
-        ("models", ["hf:any"]),
-        ("llm", "hf:any"),
-        ("n", 10**6),
-        ("bias", "0"),
-        ("n", None),
-    ],
-)
-def test_a_visitor_sets_only_what_a_control_offers(name, value):
-    source = named("debate-135M", None, {})
-    assert source.checked("network", "lattice") == "lattice"
-    with pytest.raises(InputError, match="cannot be set"):
-        source.checked(name, value)
 
 
 def test_a_sweep_folder_opens_as_its_report_and_its_runs(tmp_path):
     folder = sweep("debate", "sweep", llm=Fake(debate_scores), vary={"temperature": [0.2, 2]}, n=4, rounds=2)
     report, _, hot = AppOptions().open("sweep")
-    assert [part["kind"] for part in content.report(report.folder)][:2] == ["transcript", "chart"]
+    assert [part["kind"] for part in content.report(report.folder, {})][:2] == ["transcript", "picture"]
     running = settled(started(hot, 2))
-    assert f"m = {folder.results['m'][1]:z.2f}" in running.frame.view.headline
-    assert (hot.kind, hot.controls, running.error) == ("Recorded", {}, "")
+    assert f"m = {folder.results['m'][1]:z.2f}" in running.frames[-1].view.headline
+    assert (hot.kind, running.failure) == ("Recorded", None)
 
 
 def test_a_folder_runs_no_code_that_the_teacher_did_not_name():
     run(EXAMPLE, "own", llm=Fake(), steps=1)
     (report,) = AppOptions().open("own")
     assert "start the app with file.py:Class" in report.note
-    assert settled(started(AppOptions(targets=[EXAMPLE]).open("own")[1], 1)).frame.is_last
+    assert settled(started(AppOptions(targets=[EXAMPLE]).open("own")[1], 1)).frames[-1].is_last
 
 
 @pytest.mark.parametrize("arguments", [["nowhere"], ["nothing.py:Model"], ["--llm", "gpt"], ["--port", "70000"]])
@@ -185,7 +110,7 @@ def test_a_mistake_stops_the_app_before_it_serves(cli, arguments):
 
 def test_news_shows_the_other_interventions_only_where_they_are_free():
     running = settled(started(named("news", newsy(), {"n": 2, "last_year": 2006}), 1))
-    chart = running.frame.view.panels[0]
+    chart = running.frames[-1].view.panels[0]
     assert [line.get_label() for line in chart.draw().axes[0].lines] == ["Pew", "no intervention", "no news"]
 
 
@@ -204,9 +129,9 @@ def test_any_model_on_a_grid_gets_a_picture_and_controls():
                 LLMAgent(self).cell = cell
 
     source = named(Plot, Fake(), {})
-    assert list(source.controls) == ["temperature", "steps", "greed", "watered", "seed"]
-    assert source.controls["steps"] == Slider(0, 12, 1)
-    view = settled(started(source, 1)).frame.view
+    assert list(offered(source, {})) == ["temperature", "steps", "greed", "watered", "seed"]
+    assert offered(source, {})["steps"] == Slider(0, 12, 1)
+    view = settled(started(source, 1)).frames[-1].view
     (scene,) = view.panels
     assert view.rule_based
     assert len({(dot.x, dot.y) for dot in scene.dots}) == 3
@@ -224,7 +149,7 @@ def test_agents_are_labelled_by_name_until_they_are_a_crowd(n, labels):
             for agent, name in zip([LLMAgent(self) for _ in range(n)], ["Ada", 7, "x" * 50, None], strict=False):
                 agent.name = name
 
-    (scene,) = settled(started(named(Club, Fake(), {}))).frame.view.panels
+    (scene,) = settled(started(named(Club, Fake(), {}))).frames[-1].view.panels
     assert [dot.label for dot in scene.dots] == labels
 
 
@@ -240,36 +165,22 @@ def test_a_charts_labels_stay_inside_the_picture(value):
 
 def test_the_inspector_has_the_exact_prompt_and_the_llms_chances():
     llm = Fake(lambda request: [-1.0, -1.0 - 1.0986123])
-    running = settled(started(named(EXAMPLE, llm, {"n": 5}), 1))
-    scene, chart = running.frame.view.panels
-    assert (type(scene), type(chart), scene.title) == (Scene, Chart, "Agents, by vote")
-    (call,) = content.inspector(running.frame.agents[1], [], [])["calls"]
+    running = settled(started(named(EXAMPLE, llm, {"n": 5, "temperature": 0.5}), 1))
+    scene, chart = running.frames[-1].view.panels
+    assert (type(scene), isinstance(chart, Chart), scene.title) == (Scene, True, "Agents, by vote")
+    (call,) = inspector(running.frames[-1].agents[1], [], [])["calls"]
     assert call["turns"] == [*map(tuple, llm.requests[0].messages), ("the reply begins", "I vote for the")]
-    assert dict(call["chances"]) == pytest.approx({"park": 0.75, "library": 0.25})
+    assert np.array([row[1:] for row in call["chances"]]) == pytest.approx(np.array([[0.75, 0.9], [0.25, 0.1]]))
 
 
 def test_resuming_does_not_escape_the_cap_and_the_twins_calls_count():
     llm = Fake(debate_scores)
     running = settled(started(live(load_study("debate"), llm, {}, {}, Budget(max_calls=30)), 8))
     for _ in range(3):
-        assert "30" in running.error
-        running.play()
+        assert isinstance(running.failure, BudgetExceeded)
+        running.retry()
         settled(running)
     assert 20 < len(llm.requests) <= 30
-
-
-def test_a_lattice_takes_the_nearest_square():
-    source = named("debate-135M", None, {})
-    changes = source.changed({}, "network", "lattice")
-    assert len(settled(started(source, 1, **changes)).frame.agents) == changes["n"] == 9
-
-
-def test_a_shared_app_hides_the_servers_address_and_a_folder_of_spins_is_rule_based(server):
-    (source,) = AppOptions(llms=[server.spec], llm_options={"retries": 1}, shared=True).pages()["Debate"][-1:]
-    assert "127.0.0.1" not in source.label + source.llm_name + source.command({})
-    assert not settled(started(source, 1)).error
-    run("debate", "spins", agents="spin", rounds=1)
-    assert {each.kind for each in AppOptions().open("spins")} == {"Rule-based"}
 
 
 @pytest.mark.parametrize("values", [[np.arange(2), pd.NA], [250, float("inf")], ["a", float("nan")], [None, None]])
@@ -291,5 +202,39 @@ def test_odd_reporters_are_drawn_and_an_exit_is_an_error(values):
             self.datacollector.collect(self)
 
     running = settled(started(named(Odd, Fake(), {}), 2))
-    assert [content.panel(each)["kind"] for each in running.frame.view.panels] == ["scene", "chart"]
-    assert "no more" in running.error
+    assert [content.panel(each, {})["kind"] for each in running.frames[-1].view.panels] == ["scene", "chart"]
+    assert "no more" in str(running.failure)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_shown"), [({"server": "vllm"}, True), ({}, False), ({"server": "vllm", "think": True}, False)]
+)
+@pytest.mark.filterwarnings("ignore::llmabm.LLMWarning")
+def test_the_inspector_shows_a_prefill_only_if_it_was_sent(server, options, is_shown):
+    server.respond = lambda body: completion(body, "park", top={"park": -0.4, "library": -1.2})
+    running = settled(started(live(load_study(EXAMPLE), server.spec, options, {"n": 5}, Budget()), 1))
+    (call,) = inspector(running.frames[-1].agents[1], [], [])["calls"]
+    assert ("I vote for the" in str(server.requests)) == ("the reply begins" in dict(call["turns"])) == is_shown
+
+
+def test_the_surveys_means_and_intervals_are_those_of_its_tables():
+    model = recording("survey").model()
+    model.run_model()
+    view = model.viewer()(model, None, False).view()
+    people, stand_ins = view.variants["dole"].panels[1].lines.curves
+    rows = model.datacollector.get_table_dataframe("answers").query("question == 'dole'").set_index("respondent")
+    rows = rows.loc[[who.id for who in model.sample.respondents if who.words["party"] == "a Democrat"]]
+    for curve, values in (people, rows["human"]), (stand_ins, [np.dot(each, range(1, 8)) for each in rows["chances"]]):
+        interval = ttest_1samp(np.array(values, float), 0).confidence_interval()
+        assert (curve.low[0], curve.y[0], curve.high[0]) == pytest.approx(
+            (interval.low, np.mean(values), interval.high)
+        )
+
+
+def test_a_debates_twin_follows_a_fork():
+    running = Simulation(
+        named("debate", Fake(debate_scores), {"n": 5, "rounds": 3}), {}, Fork(1, {"temperature": 1.7}, "")
+    )
+    running.run_to()
+    twin = pd.read_csv(io.BytesIO(exported(settled(running), "spin_twin/agents.csv")))
+    assert twin.groupby("step")["own_temperature"].mean().tolist() == pytest.approx([1, 1, 1.7, 1.7])
