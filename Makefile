@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SLOW := local or servers or browser or cluster or processes
 
-.PHONY: install demo test test-slow lint recordings bench
+.PHONY: install demo test test-slow lint docs recordings bench
 
 install: .venv/.installed
 
@@ -25,6 +25,10 @@ bench: install
 	benchmarks/install_peers
 	set -e; for name in decisions phase prefill speakers quantised neighbour warm montecarlo scaling cluster; do $(BIN)/python benchmarks/$$name.py; done
 
+docs: install
+	$(BIN)/python -m mkdocs build --strict
+	@echo "The manual is at site/index.html"
+
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not ($(SLOW))"
 
@@ -39,4 +43,4 @@ lint: install
 	$(BIN)/pip install --quiet --no-deps --target build/typed .
 	cd build/typed && ../../$(BIN)/lint-imports --no-cache --config ../../pyproject.toml
 	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p llmabm
-	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache ../../examples ../../benchmarks
+	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache ../../examples ../../benchmarks ../../docs/hooks
