@@ -16,6 +16,7 @@ nav:
       - Run experiments:
           - running.md
           - experiments.md
+          - effects.md
           - cluster.md
       - Choose an LLM:
           - backends.md

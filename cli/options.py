@@ -3,10 +3,11 @@
 import contextlib
 import json
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
-from typer import Option
+from typer import Argument, Option
 
 from llmabm import InputError, Parameters
 from llmabm.user_files import USER_MODULE, from_file
@@ -25,6 +26,12 @@ MaxCalls = Annotated[int | None, Option(help="Stop before the folder's LLM calls
 MaxTokens = Annotated[int | None, Option(help="Stop before its tokens pass this.")]
 MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop before its cost passes this.")]
 JSON = Annotated[bool, Option("--json", help="Print JSON.")]
+Folder = Annotated[Path, Argument(metavar="DIR")]
+Outcome = Annotated[str, Option(metavar="COLUMN", help="A column of results.")]
+Factor = Annotated[
+    str | None, Option(metavar="COLUMN", help="By default, a folder's conditions or one varied setting.")
+]
+Control = Annotated[str | None, Option(metavar="LEVEL", help="By default, a folder's first level.")]
 
 
 def settings_from(

@@ -87,7 +87,6 @@ class LLMModel(mesa.Model):
         self.network: nx.Graph[Any] | None = None
         self.current_step = 0
         self._llm = self.default_llm if llm is None else llm
-        self.session.expect([self._llm, *vars(self.params).values()])
         self._await_check = AwaitCheck()
         self._memory_ids, self._conversation_ids = itertools.count(1), itertools.count(1)
         self._at_node: dict[Hashable, Any] = {}

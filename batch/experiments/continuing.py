@@ -46,7 +46,6 @@ class Continue(AskAsRecorded):
     def session(self, path: Path | None, budget: Budget | None) -> Session:
         session = Session(path, budget, fallbacks=[self.earlier, SharedCache()], on_miss=self)
         session.store.set_reading(self.earlier.store.reading())
-        session.expect(self._llms.values())
         return session
 
     def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:

@@ -31,7 +31,6 @@ def replay_session(record: Path, path: Path | None = None, name: str | None = No
 def go_live(replay: Session, llms: Iterable[Backend]) -> None:
     """From now on, what the record lacks is put to the real LLMs."""
     assert isinstance(replay.on_miss, Refuse)
-    replay.expect(llms := list(llms))
     replay.on_miss = AskAsRecorded(replay.on_miss.earlier, llms)
     replay.fallbacks.append(SharedCache())
 

@@ -18,7 +18,7 @@ from llmabm.llm.on_miss import Ask
 from llmabm.llm.protocol import LOW_MASS, Backend, Reply, Request, ScoreRequest, Scores
 from llmabm.llm.records import mixed_upstreams
 from llmabm.llm.rewording import Rewording
-from llmabm.llm.roster import Roster, names_default_host
+from llmabm.llm.roster import Roster
 from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.source import USABLE, Call, Source
 from llmabm.llm.spec import options_class
@@ -74,7 +74,7 @@ class Session:
         self._sources: dict[str, Source] = {}
         self._dispatchers: dict[Source, Dispatcher] = {}
         self._warned: set[str] = set()
-        self._log_is_stale = self._names_default_host = False
+        self._log_is_stale = False
         self._loaded: dict[tuple[str, str], Any] = {}
 
     def __enter__(self) -> Self:
@@ -108,19 +108,10 @@ class Session:
         name = str(llm)
         if name not in self._sources:
             self._sources[name] = Source(name, self.on_miss.stand_in(llm), _settings(llm))
-            self.expect([llm])
         source = self._sources[name]
         if llm is not source.backend and type(llm).identity is Backend.identity and _settings(llm) != source.settings:
             raise InputError(f"Two back ends with different settings are both named {name!r}. Set their `name`.")
         return source
-
-    def expect(self, values: Iterable[Any]) -> None:
-        """Say ahead which LLMs may be asked, since where ``OPENAI_API_KEY`` goes depends on all of them.
-
-        Args:
-            values: Specs and back ends, among any other values.
-        """
-        self._names_default_host = self._names_default_host or names_default_host(values)
 
     @functools.cached_property
     def reading(self) -> int:
@@ -264,8 +255,6 @@ class Session:
             self.store.put(entries)
             self.on_progress()
 
-        if isinstance(source.backend, ServerLLM) and (self._names_default_host or self.roster.names_default_host):
-            source.backend = source.backend._apart_from_the_default_host()
         if source not in self._dispatchers:
             self._dispatchers[source] = Dispatcher(source, self.ledger)
         self.on_progress()

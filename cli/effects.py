@@ -1,0 +1,64 @@
+"""The commands that give a folder's or a table's numbers: its effects, and one long table."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from llmabm import InputError
+from llmabm.batch.experiments.tables import effects, long_table
+from llmabm.batch.folders.tables import TableWriter, plain
+from llmabm.cli import display
+from llmabm.cli.options import JSON, Control, Factor, Folder, Outcome
+
+app = typer.Typer()
+
+
+@app.command("effects")
+def _effects(
+    source: Annotated[Path, Argument(metavar="TABLE_OR_DIR", help="A sweep, a fork, or a table with a row a run.")],
+    outcome: Outcome,
+    factor: Factor = None,
+    control: Control = None,
+    pair: Annotated[str | None, Option(metavar="COLUMN", help="What matches a table's rows.")] = None,
+    by: Annotated[str | None, Option(metavar="COLUMN[=CONTROL]", help="A second factor, for interactions.")] = None,
+    correct: Annotated[str | None, Option(metavar="METHOD", help="holm, bonferroni or fdr.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR2", help="Write a report with the forest plot here.")] = None,
+    as_json: JSON = False,
+) -> None:
+    """Set each level of a factor against the control, with its interval."""
+    from llmabm.batch.reports.effects import effect_row, level_label  # matplotlib is slow to import.
+    from llmabm.batch.reports.report import write_effects
+
+    second, _, its_control = (by or "").partition("=")
+    found = effects(
+        source,
+        outcome,
+        factor,
+        control,
+        pair=pair,
+        by=second or None,
+        by_control=its_control or None,
+        correction=correct,
+    )
+    if out:
+        write_effects(out, outcome, found, is_paired=bool(pair) or source.is_dir())
+    if as_json:
+        print(json.dumps(plain([each._asdict() for each in found])))
+        return
+    display.show_table([{"level": level_label(each.level), **effect_row(each)} for each in found])
+    interval = "paired t" if pair or source.is_dir() else "Welch's"
+    print(f"\nEach is a mean of {display.one_line(outcome)} less the control's, with the {interval} interval.")
+    print("Runs needed and the detectable effect are for a power of 80%.")
+
+
+@app.command("export")
+def _export(folder: Folder, out: Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")]) -> None:
+    """Write a folder's numbers as one long table, for R or Stata."""
+    if out.exists() or not out.parent.is_dir():
+        raise InputError(f"Cannot write the table: {out} exists already, or its folder does not.")
+    table = long_table(folder)
+    TableWriter(out).write(list(table.columns), table.astype(object).where(table.notna(), None).to_numpy())
+    print(f"Wrote {len(table):,} rows to {out}.")
