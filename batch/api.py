@@ -1,28 +1,28 @@
 """``llmabm run``, ``sweep`` and ``replay`` as Python functions, and ``restore``."""
 
-import filecmp
-import itertools
+import logging
 import os
 import pkgutil
 import shutil
 import sys
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from llmabm import InputError, LLMModel
+from llmabm import InputError, LLMModel, NotRecorded
 from llmabm.batch.cluster import Cluster
 from llmabm.batch.folders.archive import RUN, SOURCE, unpacked
+from llmabm.batch.folders.comparison import differences, table_files
 from llmabm.batch.folders.folder import CALLS, PROBES, RunFolder, open_run
 from llmabm.batch.plans.config import Config
 from llmabm.batch.plans.forks import PROMPT, Change
 from llmabm.batch.plans.plan import Plan, recorded_plan
+from llmabm.batch.plans.source import has_digest
 from llmabm.batch.plans.studies import load_study
 from llmabm.batch.running.claim import plan_for
+from llmabm.batch.running.reproduce import faults_among, not_reproduced, restored, written_by_another
 from llmabm.batch.running.runner import execute
 from llmabm.llm import Backend, Budget, Session, records
-from llmabm.llm.inputs import file_hash
 from llmabm.llm.replay import Recorded, go_live, replay_session
 from llmabm.llm.spec import from_spec
 from llmabm.models import STUDIES
@@ -30,7 +30,13 @@ from llmabm.versions import writer_of
 
 
 def run(
-    study: str | type[LLMModel], out: str | os.PathLike[str], /, *, budget: Budget | None = None, **settings: Any
+    study: str | type[LLMModel],
+    out: str | os.PathLike[str],
+    /,
+    *,
+    budget: Budget | None = None,
+    rebuild: bool = False,
+    **settings: Any,
 ) -> RunFolder:
     """Run a model once into a folder, or resume it there.
 
@@ -38,13 +44,14 @@ def run(
         study: A name from ``llmabm list``, "file.py:Class", or a model class.
         out: The folder. One that has finished is returned as it is, with a warning.
         budget: Caps on what the folder may spend, over all attempts.
+        rebuild: Resume an unfinished folder although your edits change the rows that it has. All are made again.
         **settings: The model's parameters, and ``llm``, ``prompts`` and ``seed`` (by default, 0).
 
     Returns:
         The finished folder.
 
     Raises:
-        InputError: A setting is wrong, or ``out`` holds another run.
+        InputError: A setting is wrong, ``out`` holds another run, or the code no longer gives its rows.
         BudgetExceeded: The next call could pass a cap. After any error, the same call resumes.
 
     Example::
@@ -54,7 +61,7 @@ def run(
     config = Config()
     config.update(settings, {})
     plan = plan_for(load_study(study), config, Path(out), is_sweep=False)
-    return execute(plan, Path(out), lambda path: Session(path, budget))
+    return execute(plan, Path(out), lambda path: Session(path, budget), rebuild=rebuild)
 
 
 def sweep(
@@ -67,6 +74,7 @@ def sweep(
     budget: Budget | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    rebuild: bool = False,
     **settings: Any,
 ) -> RunFolder:
     """Run every combination of some settings several times into one folder, or resume that.
@@ -79,13 +87,14 @@ def sweep(
         budget: Caps on what the folder may spend, over all attempts.
         workers: How many processes to start for the runs. By default they stay in this one.
         scheduler: A Dask scheduler's address or file, in place of ``workers``.
+        rebuild: As for ``run``.
         **settings: What all runs share, as for ``run``. ``conditions`` gives settings by name, with the control first.
 
     Returns:
         The finished folder.
 
     Raises:
-        InputError: A setting is wrong, or ``out`` holds another sweep.
+        InputError: A setting is wrong, ``out`` holds another sweep, or the code no longer gives its rows.
         LLMABMError: Some runs failed. The others are in the folder, whose manifest lists these under ``failed``.
             In one process, an exception from the model's own code is raised as it is, once the others have run.
 
@@ -96,7 +105,8 @@ def sweep(
     config = Config(runs=runs)
     config.update(settings, vary or {})
     plan = plan_for(load_study(study), config, Path(out), is_sweep=True)
-    return execute(plan, Path(out), lambda path: Session(path, budget), on_workers=Cluster.checked(workers, scheduler))
+    cluster = Cluster.checked(workers, scheduler)
+    return execute(plan, Path(out), lambda path: Session(path, budget), on_workers=cluster, rebuild=rebuild)
 
 
 def replay(
@@ -107,8 +117,9 @@ def replay(
     model: str | type[LLMModel] | None = None,
     changes: Sequence[Change] = (),
     trust_code: bool = False,
+    rebuild: bool = False,
 ) -> RunFolder:
-    """Rebuild a run or sweep from its stored replies, with no LLM. It warns if the tables come out different.
+    """Make a run or sweep again from its stored replies, with no LLM, and check that the tables are the same.
 
     Args:
         folder: What to rebuild, or a bundle. It is only read.
@@ -117,20 +128,22 @@ def replay(
             which code runs.
         changes: For a fork that was given a function, that function; after any of the forks that it came from.
         trust_code: Run the model's source that a bundle holds.
+        rebuild: The tables are meant to differ, because you have edited the model. Do not compare them.
 
     Returns:
         The new folder.
 
     Raises:
         NotRecorded: The model asked something that the folder does not hold.
-        InputError: The folder is of another behaviour version, or needs ``model``.
+        InputError: The folder is of another behaviour version, or needs ``model``. Or a stored value came out
+            different; ``out`` then holds the new tables. A column or table that the model has gained is no difference.
     """
     if Path(folder).is_file():
         with unpacked(Path(folder)) as bundle:
             study = open_run(bundle / RUN).manifest["study"]
             if model is None and study.get("name") not in STUDIES:
                 model = _bundled_model(Path(folder), bundle / SOURCE, study, trust_code)
-            return replay(bundle / RUN, out, model=model, changes=changes)
+            return replay(bundle / RUN, out, model=model, changes=changes, rebuild=rebuild)
     source = open_run(folder)
     if Path(out).resolve() == source.path.resolve():
         raise InputError("A replay needs another folder than the one it reads.")
@@ -144,18 +157,12 @@ def replay(
             shutil.copyfile(source.path / PROBES, path.with_name(PROBES))
         return replay_session(source.path / CALLS, path)
 
-    again = execute(plan, Path(out), open_session, replay_of=digest, known=known)
-    for table in (
-        "model.csv",
-        "agents.csv",
-        *(f"{name}.jsonl" for name in source.own_tables if name in again.own_tables),
-    ):
-        if source.finished and not filecmp.cmp(source.path / table, again.path / table, shallow=False):
-            warnings.warn(
-                f"The replay's {table} differs from the original's. Either that file or the model's code has changed, "
-                "or the model draws on something other than self.random.",
-                stacklevel=2,
-            )
+    try:
+        again = execute(plan, Path(out), open_session, replay_of=digest, known=known, rebuild=True)
+    except NotRecorded as error:
+        raise NotRecorded(f"{error}{written_by_another(source.manifest)}") from error
+    if not rebuild:
+        _compare(source, again)
     return again
 
 
@@ -181,7 +188,7 @@ def restore(
         The live model.
 
     Raises:
-        InputError: There is no such run or step.
+        InputError: There is no such run or step, or the code no longer gives that run's rows.
 
     Example::
 
@@ -193,14 +200,12 @@ def restore(
         raise InputError(f"{folder} has the runs 0 to {len(plan) - 1}, not {run}.")
     backends = [from_spec(llm) if isinstance(llm, str) else llm for llm in llms]
     session = replay_session(source.path / CALLS)
-    restored = plan.build(*next(itertools.islice(plan, run, None)), session)
-    while not restored.finished and (step is None or restored.current_step < step):
-        restored.step()
-    if step not in (None, restored.current_step):
-        end = f"ends at step {restored.current_step}" if restored.finished else "starts at step 0"
+    live = restored(source, plan, run, step, session)
+    if step not in (None, live.current_step):
+        end = f"ends at step {live.current_step}" if live.finished else "starts at step 0"
         raise InputError(f"That run has no step {step}: it {end}.")
     go_live(session, backends)
-    return restored
+    return live
 
 
 def plan_of(
@@ -240,6 +245,16 @@ def recorded_prompts(manifest: dict[str, Any]) -> dict[str, str]:
     return dict(manifest["prompts"]) | varied
 
 
+def _compare(source: RunFolder, again: RunFolder) -> None:
+    found = differences(source.path, again.path, table_files(source, again.own_tables), None)
+    if faults := faults_among(found, source, is_whole=source.manifest["status"] == "finished"):
+        first_of_each = {each.table: each for each in reversed(faults)}
+        remedy = f"{again.path} has the tables that it gives now. If you meant them to differ, add --rebuild."
+        raise not_reproduced(source, *sorted(first_of_each.values(), key=faults.index), remedy=remedy)
+    if more := [str(each) for each in found if each.kind == "added"]:
+        logging.getLogger(__name__).info("Every stored value came out the same, but %s.", "; ".join(more))
+
+
 def _bundled_model(name: Path, source: Path, record: dict[str, Any], is_trusted: bool) -> Any:
     file, _, model = (study := str(record.get("name"))).rpartition(":")
     if not (found := sorted(path for path in source.rglob("*.py") if path.name == file)):
@@ -249,7 +264,7 @@ def _bundled_model(name: Path, source: Path, record: dict[str, Any], is_trusted:
             f"{name} was made by the model {study!r}, and llmabm runs no code from a bundle unless told to. "
             f"Read what is in its folder {SOURCE}, and if you trust that, add --trust-code."
         )
-    main = max(found, key=lambda path: file_hash(str(path)) == record.get("source_sha256"))
+    main = max(found, key=lambda path: has_digest(path.read_bytes(), record.get("source_sha256")))
     if main.parent == source:
         return f"{main}:{model}"
     module = ".".join(main.relative_to(source).with_suffix("").parts).removesuffix(".__init__")

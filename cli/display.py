@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import re
+import shlex
 import sys
 import time
 import traceback
@@ -71,7 +72,7 @@ def stops_in(out: Path) -> Iterator[None]:
     except KeyboardInterrupt:
         stop(INTERRUPTED, f"Interrupted in {out}. {_RESUME}")
     except MissingAnswer as error:
-        stop(STOPPED, f"Stopped: {error} `llmabm calls {out}` shows the replies. {_ASK_AGAIN}")
+        stop(STOPPED, f"Stopped: {error} `llmabm calls {shlex.quote(str(out))}` shows the replies. {_ASK_AGAIN}")
     except InputError:
         raise
     except (LLMABMError, OSError) as error:

@@ -1,5 +1,8 @@
 """The commands that take a finished folder further."""
 
+import re
+import zipfile
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -10,11 +13,10 @@ from llmabm import InputError
 from llmabm.batch.api import plan_of
 from llmabm.batch.experiments.bundles import bundle
 from llmabm.batch.experiments.continuing import finished
-from llmabm.batch.experiments.forking import planned_fork
+from llmabm.batch.experiments.forking import make_fork
 from llmabm.batch.experiments.probes import probe
 from llmabm.batch.experiments.robustness import PARAPHRASES, ROBUSTNESS, Check
 from llmabm.batch.folders.folder import REPORT
-from llmabm.batch.running.runner import execute
 from llmabm.cli import display
 from llmabm.cli.options import (
     Changes,
@@ -31,6 +33,7 @@ from llmabm.cli.options import (
     pairs,
     settings_from,
 )
+from llmabm.errors import counted
 from llmabm.llm import Budget
 
 Servers = Annotated[
@@ -62,9 +65,8 @@ def _fork(
     parent, options = plan_of(source, model, changes=functions[:had]), pairs("--llm-option", llm_option or [])
     settings, own = settings_from(parent.study.model.Params, set_, llm, None), next(iter(functions[had:]), None)
     budget = Budget(max_calls, max_tokens, max_cost)
-    plan, open_session = planned_fork(source, parent, out, step, settings, own, (), options, budget)
-    with display.progress(len(plan)) as progress, display.stops_in(out):
-        branch = execute(plan, out, open_session, progress)
+    with display.progress(len(parent)) as progress, display.stops_in(out):
+        branch = make_fork(source, parent, out, step, settings, own, (), options, budget, progress)
     display.show_results(branch)
 
 
@@ -94,7 +96,8 @@ def _robustness(
         display.show_estimate(*check.estimate(out, also or [], paraphrases, writer))
         return
     with display.meter("starting") as show, display.stops_in(out):
-        summary = check.run(out, also or [], paraphrases, writer, Budget(max_calls, max_tokens, max_cost), show)
+        report = check.run(out, also or [], paraphrases, writer, Budget(max_calls, max_tokens, max_cost), show)
+    summary = report.summary
     display.show_table(summary["table"])
     print(
         "",
@@ -103,7 +106,10 @@ def _robustness(
     )
     if (out / PARAPHRASES).exists():
         print(f"Read {out / PARAPHRASES}. If you mend a paraphrase, the same command runs it again.")
-    print(f"Report: {out / REPORT}")
+    if report.folder != out:
+        print(f"{out / REPORT} checked something that this did not, and is left as it is.")
+    print(f"Report: {report.folder / REPORT}")
+    report.raise_failures()
 
 
 @app.command("probe")
@@ -123,12 +129,19 @@ def _probe(folder: Folder, llm: Servers = None, llm_option: LLMOptions = None, m
 def _bundle(
     folder: Folder,
     out: Annotated[Path, Option(metavar="FILE.zip", help="The bundle to write.")],
-    model: Annotated[str | None, Option(metavar="file.py", help="Your model's file, if it has moved.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="file.py[:Class]", help="Your model, if it has moved or been edited.")
+    ] = None,
+    share_inputs: Annotated[
+        bool, Option("--share-inputs", help="What the run read from input files may be shared.")
+    ] = False,
 ) -> None:
     """Pack a folder into one file that a reviewer can read and replay."""
-    inputs = bundle(folder, out, source=model)
-    print(f"Wrote {out}. Its CHECKLIST.md has blanks for you to fill in.")
-    if inputs:
-        print(display.one_line(f"It carries the data that was read from {', '.join(inputs)}, which may be private."))
-    else:
-        print("It carries no input file's data, but it has every prompt and reply.")
+    inputs = bundle(folder, out, source=model, share_inputs=share_inputs)
+    with zipfile.ZipFile(out) as packed:
+        names = Counter(re.sub(r"((?:^run/figures|robustness/runs)/).*", r"\1", name) for name in packed.namelist())
+    print(f"Wrote {out}, with these files:")
+    for name, count in sorted(names.items()):
+        print(f"  {display.one_line(name)}" + (f" ({counted(count, 'file')})" if name.endswith("/") else ""))
+    data = f"what was read from {', '.join(inputs)}" if inputs else "no input file's data"
+    print(display.one_line(f"It has every prompt and reply, and {data}. CHECKLIST.md has blanks for you to fill in."))

@@ -1,7 +1,9 @@
 """The commands that make, replay and look into run folders."""
 
+import itertools
 import json
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +13,7 @@ from typer import Argument, Option
 from llmabm import InputError, LLMWarning, MissingAnswer
 from llmabm.batch import api
 from llmabm.batch.cluster import Cluster
-from llmabm.batch.folders.folder import open_run
+from llmabm.batch.folders.folder import RunFolder, open_run
 from llmabm.batch.interview import interview, named_llms
 from llmabm.batch.plans.config import Config
 from llmabm.batch.plans.studies import load_study
@@ -32,6 +34,7 @@ from llmabm.cli.options import (
     values_from_text,
 )
 from llmabm.llm import Budget, Session
+from llmabm.llm.edits import NotReproduced
 from llmabm.models import STUDIES
 
 app = typer.Typer()
@@ -54,6 +57,9 @@ def _run(
     seed: Annotated[int | None, Option(help="Seed of all random draws (default 0).")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/STUDY-<hash of the settings>.")] = None,
     estimate: Annotated[bool, Option("--dry-run", help="Estimate calls, tokens and cost, and spend nothing.")] = False,
+    rebuild: Annotated[
+        bool, Option("--rebuild", help="Resume although your edits change the rows so far, and make them again.")
+    ] = False,
     max_calls: MaxCalls = None,
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
@@ -78,10 +84,24 @@ def _run(
     if estimate:
         display.show_estimate(len(plan), dry_run(plan))
         return
-    out = out or default_folder(plan)
-    with display.progress(len(plan)) as progress, display.stops_in(out):
-        folder = execute(plan, out, lambda path: Session(path, budget), progress, on_workers=cluster)
-    display.show_results(folder)
+    for place in [out] if out else _numbered(default_folder(plan)):
+        try:
+            with display.progress(len(plan)) as progress, display.stops_in(place):
+                folder = execute(
+                    plan, place, lambda path: Session(path, budget), progress, on_workers=cluster, rebuild=rebuild
+                )
+        except NotReproduced:
+            if out or not RunFolder(place).finished:
+                raise
+            display.tell(f"{place} holds the results of other code, and is left as it is.")
+        else:
+            display.show_results(folder)
+            return
+
+
+def _numbered(first: Path) -> Iterator[Path]:
+    yield first
+    yield from (first.with_name(f"{first.name}-{number}") for number in itertools.count(2))
 
 
 @app.command("audit", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -98,9 +118,11 @@ def _replay(
     model: Model = None,
     change: Changes = None,
     trust_code: Annotated[bool, Option("--trust-code", help="Run the model's source that a bundle holds.")] = False,
+    rebuild: Annotated[bool, Option("--rebuild", help="The tables are meant to differ: do not compare them.")] = False,
 ) -> None:
-    """Rebuild a run or sweep from its stored replies, with no model or key."""
-    display.show_results(api.replay(folder, out, model=model, changes=functions_from(change), trust_code=trust_code))
+    """Make a run or sweep again from its stored replies, with no LLM or key, and check that it is the same."""
+    changes = functions_from(change)
+    display.show_results(api.replay(folder, out, model=model, changes=changes, trust_code=trust_code, rebuild=rebuild))
 
 
 @app.command("calls")

@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 
 from llmabm import porting
+from llmabm.collected import check_collected_last
 from llmabm.errors import InputError, LLMABMError, UsageError, unknown
-from llmabm.llm.inputs import reading_name
+from llmabm.llm.inputs import is_settled, reading_name
 from llmabm.llm.protocol import Backend
 from llmabm.llm.session import Session
 from llmabm.llm.source import Call, Source
@@ -238,7 +239,8 @@ class LLMModel(mesa.Model):
 
         Args:
             path: The file.
-            reader: Called as ``reader(Path(path), *args)``. It must give JSON values.
+            reader: Called as ``reader(Path(path), *args)``. It must give JSON values. One that uses ``self`` is called
+                each time, and must always give the same: pass what varies in ``args``.
             *args: JSON values too.
 
         Returns:
@@ -247,7 +249,8 @@ class LLMModel(mesa.Model):
         Raises:
             InputError: The file cannot be read, or has changed since the run began.
         """
-        return self.session.load(str(path), reading_name(reader, args), lambda file: reader(file, *args))
+        reading = reading_name(reader, args)
+        return self.session.load(str(path), reading, lambda file: reader(file, *args), again=not is_settled(reader))
 
     def add_row(self, table: str, *values: Any) -> None:
         """Add a row to a table of ``self.datacollector``.
@@ -292,6 +295,8 @@ class LLMModel(mesa.Model):
 
     def summary(self) -> dict[str, Any]:
         """The numbers that describe this run in ``results.csv``. By default, the model reporters' last values."""
+        if self.finished:
+            check_collected_last(self)
         collected = getattr(getattr(self, "datacollector", None), "model_vars", {})
         last = {name: values[-1] for name, values in collected.items() if values}
         return {name: value for name, value in last.items() if isinstance(value, numbers.Real | np.bool_ | None)}

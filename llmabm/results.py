@@ -2,15 +2,18 @@
 
 import dataclasses
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from llmabm.llm.inputs import reading_name
+from llmabm.errors import InputError
+from llmabm.llm.inputs import reading_name, reading_on_record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +71,10 @@ class Results:
         Returns:
             What that call gave.
         """
-        return self.inputs[path, reading_name(reader, args)]
+        readings = [reading for file, reading in self.inputs if file == str(path)]
+        if (reading := reading_on_record(reading_name(reader, args), readings)) not in readings:
+            raise InputError(f"No run loaded {path} with this reader and these arguments.")
+        return self.inputs[str(path), reading]
 
     def split(self, names: Iterable[str]) -> Iterator[tuple[dict[str, Any], "Results"]]:
         """Part the runs by some of their settings.
@@ -153,7 +159,7 @@ class Findings:
 
 
 def describe(values: dict[str, Any], longest: int = 60) -> str:
-    """Settings as a short label. A hub model goes by its last name.
+    """Settings as a short label. A hub model goes by its last name, and the home folder by ``~``.
 
     Args:
         values: Settings by name.
@@ -165,8 +171,9 @@ def describe(values: dict[str, Any], longest: int = 60) -> str:
     >>> describe({"n": 11, "bias": 0.50})
     'n=11, bias=0.5'
     """
-    parts = []
+    parts, home = [], f"{Path.home()}{os.sep}"
     for name, value in values.items():
         text = f"{value:g}" if isinstance(value, float) else re.sub(r"hf:[\w-]+/", "", str(value))
+        text = text.replace(home, "~" + os.sep) if len(home) > 2 else text
         parts.append(f"{name}={text if len(text) <= longest else f'{text[: longest // 2]}...{text[-longest // 2 :]}'}")
     return ", ".join(parts)

@@ -10,6 +10,7 @@ import hypothesis
 import pytest
 from browsing import chromium
 from mock_server import MockServer
+from own_project import Lab
 
 from llmabm import Findings, LLMWarning
 from llmabm import cli as command_line
@@ -94,3 +95,8 @@ def cli(monkeypatch, capsys):
         return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def lab(cli, monkeypatch):
+    return Lab(cli, monkeypatch)

@@ -15,6 +15,7 @@ from llmabm.batch.folders.folder import CALLS, RunFolder, open_run
 from llmabm.batch.plans.forks import Fork
 from llmabm.batch.plans.studies import Study, load_study
 from llmabm.batch.recordings import Recording, recordings
+from llmabm.batch.running.reproduce import reproduce
 from llmabm.llm import Backend, Budget, LocalLLM, Session
 from llmabm.llm.budget import Ledger
 from llmabm.llm.replay import replay_session
@@ -162,6 +163,8 @@ def in_folder(path: Path, trusted: Sequence[Study]) -> list[RunSetup]:
         if folder.manifest.keys() & {"forks", "rewording"}:
             raise InputError("The app shows this folder's report, but cannot step through a fork or a reworded run.")
         plan = plan_of(folder, own, advice="start the app with")
+        if own:
+            reproduce(folder, plan, min(len(plan), MOST_RUNS))
     except InputError as error:
         note = str(error)
     else:

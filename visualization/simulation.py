@@ -16,6 +16,7 @@ from llmabm.batch.folders.rows import RowReader
 from llmabm.batch.folders.writer import FolderWriter
 from llmabm.batch.interview import interview
 from llmabm.batch.plans.forks import Fork
+from llmabm.global_random import GlobalRandom
 from llmabm.llm import Session, records
 from llmabm.views import View
 from llmabm.visualization.connections import EarlierReplies
@@ -171,7 +172,8 @@ class Simulation:
             answers.append((question, error))
 
     def _step(self, model: LLMModel) -> None:
-        model.step()
+        with self._global_random.in_use():
+            model.step()
         self._record("", model)
 
     def _view(self) -> View:
@@ -196,7 +198,10 @@ class Simulation:
                 self._earlier.replies.clear()
             session.restart([], ask_again=self._ask_again)
             session.clear_log()  # The new model logs them again.
-            model = self._class(llm=llm, session=session, **{**self.setup.settings, **self.changes})
+            settings = {**self.setup.settings, **self.changes}
+            self._global_random = GlobalRandom(settings.get("seed"))
+            with self._global_random.in_use():
+                model = self._class(llm=llm, session=session, **settings)
             if fork := self.fork:
                 model._after_step[fork.step] = [lambda: fork.apply(model)]
             self._built.append(model)

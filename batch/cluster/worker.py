@@ -1,6 +1,9 @@
 """What runs on a worker: one run of a sweep at a time. A loaded LLM and its scores stay there between runs."""
 
 import functools
+import importlib.util
+import random
+import sys
 import tempfile
 import threading
 import warnings
@@ -21,12 +24,14 @@ class _ThreadState:
     def __init__(self, sweep: str) -> None:
         self.sweep, self.client = sweep, SessionClient(WorkerEnd(sweep))
         packed = self.client.call("plan")
+        self.modules = packed.modules
         with _installing:
             if sweep not in _installed:
                 scratch = tempfile.TemporaryDirectory(prefix="llmabm-")
                 packed.install(Path(scratch.name))
                 _installed[sweep] = scratch
                 _pass_warnings_on()
+                _give_dask_its_own_random()
             self.plan = packed.unpack(Path(_installed[sweep].name))
 
 
@@ -45,6 +50,17 @@ def _pass_warnings_on() -> None:
     warnings.simplefilter("always", UserWarning, append=True)
 
 
+@functools.cache
+def _give_dask_its_own_random() -> None:
+    """Its threads draw from the global generator for each message that they size, which would move a run's stream."""
+    assert random.__spec__
+    assert random.__spec__.loader
+    random.__spec__.loader.exec_module(copy := importlib.util.module_from_spec(random.__spec__))
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] in ("dask", "distributed", "tornado") and vars(module).get("random") is random:
+            vars(module)["random"] = copy
+
+
 def run_on_worker(sweep: str, run: int, cell: dict[str, Any], seed: int) -> RunOutput:
     try:
         if not hasattr(_thread, "state") or _thread.state.sweep != sweep:
@@ -52,6 +68,7 @@ def run_on_worker(sweep: str, run: int, cell: dict[str, Any], seed: int) -> RunO
         client = _thread.state.client
         output, _ = run_one(_thread.state.plan, client.session, run, cell, seed)
         client.flush()
+        output.modules = [name for name in list(sys.modules) if name.partition(".")[0] in _thread.state.modules]
     except (Exception, SystemExit) as error:
         return RunOutput(run, error=RunError.of(error, likely_again=True))
     return output

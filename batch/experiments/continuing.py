@@ -9,6 +9,8 @@ from typing import Any
 from llmabm import InputError
 from llmabm.batch.folders.folder import CALLS, RunFolder, open_run
 from llmabm.batch.plans.forks import PARENT
+from llmabm.batch.plans.plan import Plan
+from llmabm.batch.running.reproduce import check_scores, reproduce
 from llmabm.llm import Backend, Budget, Session, inputs
 from llmabm.llm.fallbacks import EarlierStore, SharedCache
 from llmabm.llm.on_miss import Send
@@ -21,8 +23,16 @@ from llmabm.llm.store import CallStore, InputRecord
 def finished(folder: str | os.PathLike[str]) -> RunFolder:
     source = open_run(folder)
     if not source.finished:
-        raise InputError(f"{folder} has not finished. The command that began it resumes it.")
+        is_extended = source.manifest.get("extended_from")
+        or_else = " To drop the runs that were being added, give the command from before." if is_extended else ""
+        raise InputError(f"{folder} has not finished. The command that began it resumes it.{or_else}")
     return source
+
+
+def check_belongs(source: RunFolder, plan: Plan) -> None:
+    """Before new runs are set beside a finished folder's, the code as it is now must give all of those."""
+    check_scores(source)
+    reproduce(source, plan)
 
 
 def backends_of(llms: Iterable[str | Backend], options: Mapping[str, Any]) -> list[Backend]:
@@ -46,6 +56,12 @@ class Continue(AskAsRecorded):
     def session(self, path: Path | None, budget: Budget | None) -> Session:
         session = Session(path, budget, fallbacks=[self.earlier, SharedCache()], on_miss=self)
         session.store.set_reading(self.earlier.store.reading())
+        try:
+            for llm in self._llms.values():
+                session.check_code(llm, self.earlier.store)
+        except BaseException:
+            session.close()
+            raise
         return session
 
     def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
@@ -56,4 +72,6 @@ class Continue(AskAsRecorded):
     def read_file(self, store: CallStore, path: str, reading: str, read: Callable[[Path], Any]) -> InputRecord:
         if path == PARENT:
             return InputRecord(reading, json.dumps(self._parent()))
-        return self.earlier.store.inputs().get((path, reading)) or inputs.read_file(store, path, reading, read)
+        is_known = path in self.earlier.store.input_hashes()
+        found = inputs.read_as_recorded(self.earlier.store, path, reading, read) if is_known else None
+        return found or inputs.read_file(store, path, reading, read)

@@ -3,18 +3,21 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from llmabm import InputError, LLMModel
 from llmabm.batch.api import plan_of
-from llmabm.batch.experiments.continuing import Continue, backends_of, finished
+from llmabm.batch.experiments.continuing import Continue, backends_of, check_belongs, finished
+from llmabm.batch.folders.comparison import differences
 from llmabm.batch.folders.folder import RunFolder
 from llmabm.batch.plans.config import flat
 from llmabm.batch.plans.forks import Change, Fork, check_changeable, function_record
 from llmabm.batch.plans.plan import Plan
+from llmabm.batch.running.attempt import Progress
+from llmabm.batch.running.reproduce import not_reproduced
 from llmabm.batch.running.runner import execute
 from llmabm.llm import Backend, Budget, Session, records
 
@@ -49,7 +52,8 @@ def fork(
         The finished fork. Its report draws it beside the parent.
 
     Raises:
-        InputError: The parent has no such step, a setting cannot change, or ``out`` holds something else.
+        InputError: The parent has no such step, a setting cannot change, ``out`` holds something else, or the code
+            no longer gives the parent's rows.
         BudgetExceeded: The next call could pass a cap. After any error, the same call resumes.
 
     Example::
@@ -58,11 +62,10 @@ def fork(
     """
     source = finished(folder)
     parent = plan_of(source, model, changes=earlier_changes)
-    plan, open_session = planned_fork(source, parent, Path(out), step, flat(settings), change, llms, {}, budget)
-    return execute(plan, Path(out), open_session)
+    return make_fork(source, parent, Path(out), step, flat(settings), change, llms, {}, budget)
 
 
-def planned_fork(
+def make_fork(
     source: RunFolder,
     parent: Plan,
     out: Path,
@@ -72,7 +75,8 @@ def planned_fork(
     llms: Iterable[str | Backend],
     options: Mapping[str, Any],
     budget: Budget | None,
-) -> tuple[Plan, Callable[[Path], Session]]:
+    progress: Progress | None = None,
+) -> RunFolder:
     from llmabm.batch.reports.forks import tables_for_a_fork  # matplotlib is slow to import.
 
     if out.resolve() == source.path.resolve():
@@ -86,9 +90,20 @@ def planned_fork(
     _check_step(source, parent, step, has_changes=bool(settings or change))
     new = Fork(step, _checked(parent, settings), _digest(source), change, function_record(change))
     plan = replace(parent, forks=[*parent.forks, new], roster=replace(parent.roster, named=named, options=options))
-    return plan, lambda path: Continue(source, backends, options, step, lambda: tables_for_a_fork(source)).session(
-        path, budget
-    )
+    check_belongs(source, parent)
+
+    def open_session(path: Path) -> Session:
+        return Continue(source, backends, options, step, lambda: tables_for_a_fork(source)).session(path, budget)
+
+    return execute(plan, out, open_session, progress, rebuild=True, check=lambda _: _check_past(source, out, step))
+
+
+def _check_past(source: RunFolder, out: Path, step: int) -> None:
+    """The parent has been reproduced, but state that outlives a run, as on a class, could still make this differ."""
+    for each in differences(source.path, out, ["model.csv", "agents.csv"], None):
+        if each.step <= step:
+            remedy = "Keep all of a run's state in its model, and none on a class or module."
+            raise not_reproduced(source, f"The fork's own {each}", remedy=remedy)
 
 
 def _check_step(source: RunFolder, parent: Plan, step: int, has_changes: bool) -> None:

@@ -9,6 +9,7 @@ from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer, or_missing
 from llmabm.batch.api import plan_of
 from llmabm.batch.experiments.continuing import Continue, backends_of, finished
 from llmabm.batch.folders.folder import PROBES, RunFolder, write_json
+from llmabm.batch.running.reproduce import reproduce
 from llmabm.files import held
 from llmabm.llm import Backend, Budget, records
 
@@ -56,6 +57,8 @@ def probe(
     if not shown:
         raise InputError(f"{folder} put no question to an LLM, so there is nothing to probe.")
     with held(source.path, "running"):
+        if not plan.forks:  # The report is written again, and a fork's uses none of the model's code.
+            reproduce(source, plan)
         with Continue(source, backends_of(llms, options), options).session(None, budget) as session:
             answers = [
                 each for llm in shown for each in _ask(LLMModel(llm=llm, session=session, seed=0), llm, shown[llm])

@@ -1,21 +1,26 @@
 """``llmabm robustness``: does a contrast keep its sign under changes that should not matter?"""
 
+import contextlib
 import functools
+import itertools
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from llmabm import BudgetExceeded, InputError, LLMABMError, LLMModel
 from llmabm.batch.api import plan_of
 from llmabm.batch.experiments import paraphrases, variants
-from llmabm.batch.experiments.continuing import Continue, backends_of, finished
+from llmabm.batch.experiments.continuing import Continue, backends_of, check_belongs, finished
 from llmabm.batch.experiments.tables import runs_in
 from llmabm.batch.experiments.variants import Variant
-from llmabm.batch.folders.folder import CALLS, REPORT, SUMMARY, RunFolder, read_json
+from llmabm.batch.folders.folder import CALLS, MANIFEST, REPORT, SUMMARY, RunFolder, read_json
+from llmabm.batch.folders.tables import plain
 from llmabm.batch.plans.forks import PROMPT
 from llmabm.batch.running.runner import execute, rehearse
+from llmabm.errors import counted
+from llmabm.files import held
 from llmabm.llm import Backend, Budget, Session
 from llmabm.llm.budget import Spend
 from llmabm.llm.dry_run import AnswerWithPlaceholders
@@ -57,14 +62,45 @@ def robustness(
         budget: Caps on what all of it may spend.
 
     Returns:
-        Its summary. Under "values" are the "verdict" (holds, fragile, unclear or no effect) and the "variants".
+        Its summary. Under "values" are the "verdict" (holds, fragile, unclear, no effect or cannot tell) and the
+        "variants".
 
     Raises:
-        InputError: The sweep has no such contrast, or a paraphrase has other slots than its prompt.
+        InputError: The sweep has no such contrast, the code no longer gives its rows, or a paraphrase has other slots
+            than its prompt.
+        LLMABMError: A variant could not run. The report of the others has been written.
         BudgetExceeded: The next call could pass a cap. The same call resumes.
     """
     check = Check(folder, outcome, factor, control, level, model, llms, {})
-    return check.run(Path(out or Path(folder, ROBUSTNESS)), also, paraphrases, writer, budget or Budget())
+    report = check.run(Path(out or Path(folder, ROBUSTNESS)), also, paraphrases, writer, budget or Budget())
+    report.raise_failures()
+    return report.summary
+
+
+class Report(NamedTuple):
+    folder: Path
+    summary: dict[str, Any]
+
+    def raise_failures(self) -> None:
+        if failed := self.summary["values"]["failed"]:
+            name, why = next(iter(failed.items()))
+            raise LLMABMError(
+                f"{counted(len(failed), 'variant')} could not run, so {self.folder / REPORT} has the others alone. "
+                f"The first was {name}: {why}"
+            )
+
+
+def reports_in(out: Path) -> list[Path]:
+    """The folders of a check's reports. One goes in the next of these if it would leave out what an earlier one has."""
+    return list(itertools.takewhile(lambda folder: (folder / SUMMARY).is_file(), _places(out)))
+
+
+def runs_behind(report: Path, out: Path) -> list[RunFolder]:
+    """The finished variants that a report lists, or with no list, all of the check's."""
+    listed = read_json(report / SUMMARY).get("values", {}).get("folders")
+    paths = [each.parent for each in sorted(out.glob(f"{RUNS}/*/{MANIFEST}"))]
+    folders = [RunFolder(path) for path in paths if listed is None or path.name in listed]
+    return [folder for folder in folders if folder.finished]
 
 
 class Check:
@@ -93,7 +129,8 @@ class Check:
             outcome, factor, levels[0], levels[1], [name for name in runs.factors if name != factor]
         )
         self.contrast.effect(self.source.results)  # A wrong outcome is named before anything is spent.
-        self.plan = variants.two_levels(plan_of(self.source, model), factor, levels)
+        check_belongs(self.source, whole := plan_of(self.source, model))
+        self.plan = variants.two_levels(whole, factor, levels)
         self._llms, self._options = backends_of(llms, options), options
 
     def estimate(
@@ -122,36 +159,65 @@ class Check:
         writer: str | Backend | None,
         budget: Budget,
         progress: Callable[[float, str], None] = lambda share, words: None,
-    ) -> dict[str, Any]:
-        from llmabm.batch.reports.robustness import write_robustness
+    ) -> Report:
+        from llmabm.batch.reports.robustness import robustness_findings, write_robustness
 
-        if {path.name for path in out.glob("[!.]*")} - {REPORT, SUMMARY, "figures", RUNS, PARAPHRASES} or out.is_file():
+        own = {REPORT, SUMMARY, "figures", RUNS, PARAPHRASES, *(each.name for each in reports_in(out)[1:])}
+        if {path.name for path in out.glob("[!.]*")} - own or out.is_file():
             raise InputError(f"{out} holds other files. Choose another --out.")
+        with self._holding_the_source(), held(out, "checking robustness"):
+            wanted, skipped = self._variants(self._paraphrases(out, count, writer, budget, progress), also)
+            done, failed = self._run_variants(wanted, out, budget, progress)
+            found = robustness_findings(self.contrast, self.source, done, skipped, failed)
+            place = next(each for each in _places(out) if not _has_more(each, found.values))
+            write_robustness(place, own, found, self.source, done)
+        return Report(place, read_json(place / SUMMARY))
+
+    @contextlib.contextmanager
+    def _holding_the_source(self) -> Iterator[None]:
+        """So that it is not extended meanwhile. Nobody can do that to one that is read-only."""
+        with held(self.source.path, "running") if os.access(self.source.path, os.W_OK) else contextlib.nullcontext():
+            if RunFolder(self.source.path).manifest != self.source.manifest:
+                raise InputError(f"Another process has just changed {self.source.path}. Give the command again.")
+            yield
+
+    def _paraphrases(
+        self,
+        out: Path,
+        count: int,
+        writer: str | Backend | None,
+        budget: Budget,
+        progress: Callable[[float, str], None],
+    ) -> dict[str, dict[str, str]]:
         if (sets := self._saved(out)) is None and (templates := self._templates()) and count:
             progress(0, "writing paraphrases")
             asking, store = self._asking(), out / RUNS / "paraphrases" / CALLS
             with asking.session(store, _left(budget, out, store)) as session:
                 sets = paraphrases.written(templates, count, author := self._writer(writer, asking), session)
             paraphrases.save(out / PARAPHRASES, sets, author)
-        wanted, skipped = self._variants(sets or {}, also)
-        done: dict[str, RunFolder] = {}
-        for number, variant in enumerate(wanted):
+        return sets or {}
+
+    def _run_variants(
+        self, wanted: list[Variant], out: Path, budget: Budget, progress: Callable[[float, str], None]
+    ) -> tuple[dict[str, RunFolder], dict[str, str]]:
+        """The folders of those that finished, and why each other did not."""
+        done, failed = dict[str, RunFolder](), dict[str, str]()
+
+        def open_session(path: Path) -> Session:
+            return self._asking().session(path, _left(budget, out, path))
+
+        def show(number: int, runs: float, spent: Spend) -> None:
+            progress((number + runs / len(self.plan)) / len(wanted), wanted[number].name)
+
+        for number, each in enumerate(wanted):
             try:
-                done[variant.name] = execute(
-                    variant.plan,
-                    out / RUNS / variant.folder_name,
-                    lambda path: self._asking().session(path, _left(budget, out, path)),
-                    lambda runs, _, at=number, each=variant: progress(
-                        (at + runs / len(each.plan)) / len(wanted), each.name
-                    ),  # type: ignore[misc]
-                    quiet=True,
-                )
+                place, shown = out / RUNS / each.folder_name, functools.partial(show, number)
+                done[each.name] = execute(each.plan, place, open_session, shown, quiet=True, rebuild=True)
             except LLMABMError as error:
                 if isinstance(error, BudgetExceeded) or (error._unusable and not done):
                     raise
-                skipped[variant.name] = f"It failed: {error}"
-        write_robustness(out, [RUNS, PARAPHRASES], self.contrast, self.source, done, skipped)
-        return read_json(out / SUMMARY)
+                failed[each.name] = str(error)
+        return done, failed
 
     def _asking(self) -> Continue:
         return Continue(self.source, self._llms, self._options)
@@ -198,6 +264,20 @@ class _Priced(AnswerWithPlaceholders):
 
     def stand_in(self, backend: Backend) -> Backend:
         return super().stand_in(self._asking.found(str(backend)) if isinstance(backend, Recorded) else backend)
+
+
+def _places(out: Path) -> Iterator[Path]:
+    yield out
+    yield from (out / f"report-{number}" for number in itertools.count(2))
+
+
+def _has_more(report: Path, new: Mapping[str, Any]) -> bool:
+    """Whether a report is there which is of another contrast, or has a variant that the ``new`` values lack."""
+    if not (report / SUMMARY).is_file():
+        return False
+    old = read_json(report / SUMMARY).get("values", {})
+    had, has = ({each["variant"] for each in values.get("variants", [])} for values in (old, new))
+    return old.get("contrast") != plain(new["contrast"]) or not had <= has
 
 
 def _value(values: list[Any], given: Any, place: int, factor: str) -> Any:

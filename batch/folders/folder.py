@@ -5,6 +5,7 @@ import json
 import math
 import os
 import re
+import shlex
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -111,7 +112,7 @@ class RunFolder:
         try:
             with path.open("rb") as lines:
                 return pd.DataFrame([json.loads(line) for line in lines], columns=self.own_tables[name])
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"Cannot read {path}: {error}. `llmabm replay` rebuilds it.") from None
 
     def iter_calls(self) -> Iterator[dict[str, Any]]:
@@ -155,7 +156,7 @@ class RunFolder:
         return None
 
     def _remedy(self) -> str:
-        return f"A replay restores it, with no LLM: llmabm replay {self.path} --out DIR2"
+        return f"A replay restores it, with no LLM: llmabm replay {shlex.quote(str(self.path))} --out DIR2 --rebuild"
 
 
 def open_run(path: str | os.PathLike[str]) -> RunFolder:
@@ -195,7 +196,7 @@ def remove_tables(path: Path, own: Iterable[str]) -> None:
 def read_json(path: Path) -> dict[str, Any]:
     try:
         data = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot read {path}: {error}") from None
     if not isinstance(data, dict):
         raise InputError(f"{path} is damaged: it does not hold a JSON object.")

@@ -9,6 +9,7 @@ import mesa
 
 from llmabm import InputError, LLMModel
 from llmabm.batch.folders.folder import TABLE_NAME
+from llmabm.collected import check_collected_last
 
 
 class Rows(NamedTuple):
@@ -73,6 +74,8 @@ class RowReader:
         summary = model.summary()
         if not isinstance(summary, dict):
             raise InputError(f"{type(model).__name__}.summary() must return a dict, not {summary!r}.")
+        if type(model).summary is not LLMModel.summary:
+            check_collected_last(model)
         for name, value in summary.items():
             row[f"final_{name}" if name in row and row[name] != value else name] = value
         return row
@@ -83,6 +86,11 @@ class RowReader:
         new = Rows(file, [*first, *map(str, table)], [(*first.values(), *row) for row in rows])
         self._taken[file] = taken + len(new.values)
         return new
+
+
+def numbers_of(result: dict[str, Any]) -> dict[str, Any]:
+    """What a single run's ``summary.json`` keeps of its result."""
+    return {name: value for name, value in result.items() if name not in ("run", "seed")}
 
 
 def _collector(model: LLMModel) -> Any:

@@ -14,7 +14,7 @@ class FolderWriter:
     """An earlier attempt's tables, with its own in ``earlier``, stay until the first ``write``."""
 
     def __init__(self, out: Path, is_sweep: bool = False, earlier: Iterable[str] = ()) -> None:
-        self._out, self._is_sweep, self._earlier = out, is_sweep, list(earlier)
+        self.out, self._is_sweep, self._earlier = out, is_sweep, list(earlier)
         self.begun = False
         self._tables = {name: TableWriter(out / f"{name}.csv") for name in ("model", "agents", "results")}
         self.own_tables: dict[str, list[str]] = {}
@@ -34,7 +34,7 @@ class FolderWriter:
 
     def write(self, lots: Iterable[Rows]) -> None:
         if not self.begun:
-            remove_tables(self._out, self._earlier)
+            remove_tables(self.out, self._earlier)
             self.begun = True
         for file, columns, rows in lots:
             name, _, suffix = file.partition(".")
@@ -42,7 +42,7 @@ class FolderWriter:
                 self._tables[name].write(columns, rows)
                 continue
             if rows or name not in self.own_tables:
-                with (self._out / file).open("a" if name in self.own_tables else "w", encoding="utf-8") as lines:
+                with (self.out / file).open("a" if name in self.own_tables else "w", encoding="utf-8") as lines:
                     lines.writelines(json.dumps(plain(dict(zip(columns, row, strict=True)))) + "\n" for row in rows)
             self.own_tables[name] = list(dict.fromkeys([*self.own_tables.get(name, []), *columns]))
 

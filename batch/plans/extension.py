@@ -50,7 +50,7 @@ def _outline(plan: Plan) -> dict[str, Any]:
     return {
         "kind": "sweep" if plan.is_sweep else "run",
         "list of varied settings": list(plan.vary),
-        "fork": [fork.record() for fork in plan.forks] or None,
+        "fork": [(fork.step, fork.settings, fork.parent, bool(fork.function)) for fork in plan.forks] or None,
         "rewording": plan.rewording and plan.rewording.name,
         **{f"LLM {text}": name for text, name in plan.roster.renamed().items()},
     }

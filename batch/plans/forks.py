@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from llmabm import InputError, LLMAgent, LLMModel
-from llmabm.batch.plans.notebooks import fingerprint
 from llmabm.results import describe
 
 PROMPT = "prompts."
@@ -25,7 +24,7 @@ class Fork:
     parent: str
     change: Change | None = None
     function: dict[str, str] | None = None
-    """The name and hash of ``change``, taken before it has run and altered anything that it refers to."""
+    """What the manifest says of ``change``: its name."""
     rendered: set[str] = field(default_factory=set, compare=False)
     """The prompts that any run has filled in since the change."""
     unreached: set[str] = field(default_factory=set, compare=False)
@@ -79,7 +78,7 @@ def function_record(change: Any) -> dict[str, str] | None:
         return None
     if not callable(change):
         raise InputError(f"change must be a function of the model, not {change!r}.")
-    return {"name": getattr(change, "__name__", type(change).__name__), "sha256": fingerprint(change)}
+    return {"name": getattr(change, "__name__", type(change).__name__)}
 
 
 def what_changed(fork: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """A checked description of every run that a folder is to hold. Making one loads no LLM."""
 
+import contextlib
 import functools
 import hashlib
 import itertools
@@ -13,6 +14,7 @@ from llmabm import InputError, LLMModel
 from llmabm.batch.plans.config import Config, flat
 from llmabm.batch.plans.forks import PARENT, PROMPT, Change, Fork
 from llmabm.batch.plans.studies import Study
+from llmabm.global_random import GlobalRandom
 from llmabm.llm import Backend, Session
 from llmabm.llm.rewording import Rewording
 from llmabm.llm.roster import Roster
@@ -89,6 +91,12 @@ class Plan:
         """Every setting of one combination of the varied values."""
         settings = self.settings | _with_condition(values, self.conditions) | (changes or {})
         return _in_full(self.study, settings, self.conditions)
+
+    @contextlib.contextmanager
+    def running(self, cell: Cell, seed: int, session: Session) -> Iterator[LLMModel]:
+        """One run's model. Within the block, the global random generators follow from its seed."""
+        with GlobalRandom(seed).in_use():
+            yield self.build(cell, seed, session)
 
     def build(self, cell: Cell, seed: int, session: Session) -> LLMModel:
         llm, prompts, params = self.separated(cell)

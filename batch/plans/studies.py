@@ -1,7 +1,6 @@
 """From a study's name, or ``file.py:Class``, to a model class that can be run."""
 
 import functools
-import hashlib
 import inspect
 import pkgutil
 from dataclasses import dataclass
@@ -9,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import InputError, LLMModel, Parameters, porting
-from llmabm.batch.plans.notebooks import fingerprint
+from llmabm.batch.plans.source import SourceThatRan
 from llmabm.batch.plans.user_code import UserCode, user_code
 from llmabm.competence import SKILLS
 from llmabm.errors import unknown
+from llmabm.fingerprints import fingerprint
 from llmabm.models import STUDIES
 from llmabm.prompts import Prompts
 from llmabm.user_files import from_file
@@ -48,21 +48,25 @@ class Study:
     def code(self) -> UserCode | None:
         return user_code(self.file, self.model.__module__) if self.file and not self.built_in else None
 
+    @functools.cached_property
+    def source(self) -> SourceThatRan:
+        return SourceThatRan(None if self.built_in else self.file, self.model.__module__)
+
     def record(self) -> dict[str, Any]:
-        """How a manifest names this study. A user's file is pinned by its hash, as are those that it imports."""
-        return {"name": self.name, "behaviour_version": self.model.behaviour_version} | self._hashes
+        """How a manifest names this study. A user's file has its hash there, as have those that it has imported."""
+        record = {"name": self.name, "behaviour_version": self.model.behaviour_version}
+        return record | (self.source.hashes() or {"source_sha256": self._fingerprint})
+
+    def is_as_recorded(self, record: dict[str, Any]) -> bool:
+        """Whether nothing but comments has been edited since a manifest's ``study`` was written."""
+        if record.get("source_sha256") is None or not self.source.hashes():
+            return record.get("source_sha256") in (None, self._fingerprint)
+        return self.source.matches(record)
 
     @functools.cached_property
-    def _hashes(self) -> dict[str, Any]:
-        """Taken once, so that an edit during a run does not pass for the code that ran."""
-        if not self.file or self.built_in:
-            return {"source_sha256": None if self.built_in else fingerprint(self.model)}
-        code = self.code()
-        others = {name: text for name, text in code.files.items() if name != code.main} if code else {}
-        return {
-            "source_sha256": hashlib.sha256(self.file.read_bytes()).hexdigest(),
-            "imports_sha256": {name: hashlib.sha256(text).hexdigest() for name, text in others.items()},
-        }
+    def _fingerprint(self) -> str | None:
+        """Of a model with no file, as in a notebook."""
+        return None if self.built_in or self.file else fingerprint(self.model, with_data=False)
 
 
 def load_study(study: str | type[LLMModel]) -> Study:

@@ -1,10 +1,12 @@
-"""The files that a user's model is made of: its own, and those beside it that it imports."""
+"""The files that a worker may need for a user's model: its own, and all beside it that it could import."""
 
 import ast
 import importlib.util
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+from llmabm.fingerprints import is_users_file
 
 
 class UserCode(NamedTuple):
@@ -18,10 +20,10 @@ class UserCode(NamedTuple):
 
 def user_code(file: Path, module: str) -> UserCode | None:
     """Every module and package that the file imports from its home, however indirectly. None if it is installed."""
-    if {"site-packages", "dist-packages"} & set(file.parts):
+    if not is_users_file(file):
         return None
     file = file.resolve()
-    home = file.parents[min(module.count(".") + (file.name == "__init__.py"), len(file.parents) - 1)]
+    home = home_of(file, module)
     paths, modules, names = {file}, set(), [module.partition(".")[0], *_imports(file)]
     while names:
         if (name := names.pop()) in modules or name in ("llmabm", "__main__"):
@@ -34,6 +36,11 @@ def user_code(file: Path, module: str) -> UserCode | None:
                 names += [each for source in sources if source.suffix == ".py" for each in _imports(source)]
     files = {path.relative_to(home).as_posix(): path.read_bytes() for path in sorted(paths)}
     return UserCode(home, files, file.relative_to(home).as_posix(), frozenset(modules))
+
+
+def home_of(file: Path, module: str) -> Path:
+    """The folder from which a module was imported."""
+    return file.parents[min(module.count(".") + (file.name == "__init__.py"), len(file.parents) - 1)]
 
 
 def _places(name: str) -> list[Path]:

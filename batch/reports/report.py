@@ -15,6 +15,7 @@ import pandas as pd
 
 from llmabm import Findings, InputError, Plot, Results
 from llmabm.batch.folders.folder import PROBES, REPORT, SUMMARY, RunFolder, read_json, write_json
+from llmabm.batch.folders.rows import numbers_of
 from llmabm.batch.folders.tables import cell_text, plain
 from llmabm.batch.plans.forks import PARENT, ignored_changes
 from llmabm.batch.plans.plan import Plan
@@ -25,6 +26,7 @@ from llmabm.batch.reports.methods import cautions, methods_paragraph
 from llmabm.batch.reports.overview import overview
 from llmabm.effects import Effect, forest_plot
 from llmabm.files import write_whole
+from llmabm.global_random import GlobalRandom
 from llmabm.llm import records
 from llmabm.llm.inputs import reading_name
 from llmabm.networks.files import in_words, read_network
@@ -47,7 +49,7 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]], had:
     own = {name: folder.table(name) for name in folder.own_tables}
     own = {name: table if plan.is_sweep else table.assign(run=0) for name, table in own.items()}
     results = Results(plan.settings, tuple(plan.values), *tables, inputs, plan.values, own)
-    with matplotlib.rc_context(STYLE):
+    with matplotlib.rc_context(STYLE), GlobalRandom("report").in_use():
         findings = _findings(plan, _as_if_fresh(results, plan) if plan.earlier else results)
 
     manifest = folder.manifest
@@ -55,9 +57,7 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]], had:
     summary = {
         "study": plan.study.name,
         "runs": len(rows),
-        "numbers": {}
-        if plan.is_sweep
-        else {name: value for name, value in rows[0].items() if name not in ("run", "seed")},
+        "numbers": {} if plan.is_sweep else numbers_of(rows[0]),
         "statements": [*findings.statements, *_networks_read(inputs)],
         "table": [] if findings.table is None else plain(findings.table.to_dict("records")),
         "values": findings.values,

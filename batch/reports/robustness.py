@@ -1,5 +1,6 @@
 """The report of a check of robustness: a specification curve, and whether the sign holds."""
 
+import math
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -15,6 +16,8 @@ from llmabm.effects import Effect, contrasts, forest_plot, interactions
 from llmabm.effects.units import level_among, level_text
 
 ORIGINAL = "as run"
+FEWEST_RUNS = 5
+"""With fewer, an interval that takes in zero is no sign that there is no effect."""
 METHODS = (
     "The two conditions were run again under each change, on the same seeds. Intervals are paired t intervals of 95%. "
     "A variant holds if its interval is on the original's side of zero, and reverses if it is on the other. If it "
@@ -54,40 +57,57 @@ class Contrast(NamedTuple):
         return rows
 
 
-def write_robustness(
-    out: Path,
-    beside: Iterable[str],
+class Checked(NamedTuple):
+    """``effects`` and ``rows`` begin with the original. ``values`` are for ``summary.json``."""
+
+    statements: list[str]
+    effects: dict[str, Effect]
+    rows: list[dict[str, Any]]
+    values: dict[str, Any]
+
+
+def robustness_findings(
     contrast: Contrast,
     source: RunFolder,
     done: Mapping[str, RunFolder],
     skipped: Mapping[str, str],
-) -> None:
-    original, skipped = contrast.effect(source.results), dict(skipped)
+    failed: Mapping[str, str],
+) -> Checked:
+    original, failed = contrast.effect(source.results), dict(failed)
     effects, rows = {ORIGINAL: original}, [_row(ORIGINAL, original, None, "")]
     for name, folder in done.items():
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # The table gives each one's pairs.
                 effects[name], change = contrast.effect(folder.results), contrast.change(source.results, folder.results)
         except InputError as error:
-            skipped[name] = f"It failed: {error}"
+            failed[name] = str(error)
         else:
             rows.append(_row(name, effects[name], change, _verdict(original, effects[name], change)))
-    verdict, sentence = _overall(
-        contrast, original, rows[1:], any(why.startswith("It failed") for why in skipped.values())
-    )
-    statements = [sentence, *(f"Not checked: {name}. {why}" for name, why in skipped.items())]
+    verdict, sentence = _overall(contrast, original, rows[1:], bool(failed))
+    not_checked = {**skipped, **{name: f"It failed: {why}" for name, why in failed.items()}}
     values = {
         "verdict": verdict,
         "variants": [effects[row["variant"]]._asdict() | {"level": contrast.level} | row for row in rows],
+        "contrast": contrast._asdict(),
+        "failed": failed,
+        "folders": [folder.path.name for folder in done.values()],
     }
+    return Checked(
+        [sentence, *(f"Not checked: {name}. {why}" for name, why in not_checked.items())], effects, rows, values
+    )
 
+
+def write_robustness(
+    out: Path, beside: Iterable[str], found: Checked, source: RunFolder, done: Mapping[str, RunFolder]
+) -> None:
     def find() -> Findings:
-        curve = dict(sorted(effects.items(), key=lambda each: each[1].effect))
+        curve = dict(sorted(found.effects.items(), key=lambda each: each[1].effect))
+        figure = forest_plot({found.values["contrast"]["outcome"]: curve}, found.effects[ORIGINAL].effect)
         caption = (
             "The specification curve: the effect under each change, by size. The dashed line is the effect as run."
         )
-        plot = Plot("specification curve", forest_plot({contrast.outcome: curve}, original.effect), caption)
-        return Findings(statements, pd.DataFrame(rows), [plot], values, METHODS)
+        plot = Plot("specification curve", figure, caption)
+        return Findings(found.statements, pd.DataFrame(found.rows), [plot], found.values, METHODS)
 
     own = set(source.summary["cautions"])
     cautions = [
@@ -115,6 +135,8 @@ def _overall(contrast: Contrast, original: Effect, rows: list[dict[str, Any]], a
     lost = {
         word: [row["variant"] for row in rows if row["sign"] == word] for word in ("reverses", "vanishes", "unclear")
     }
+    if not original.sign and (original.n < FEWEST_RUNS or math.isnan(original.ci[0])):
+        return "cannot tell", f"These {original.n} runs cannot tell whether the effect {about} is real. Add more."
     if not original.sign:
         return "no effect", f"The effect {about} cannot be told from zero as run, so it has no sign to keep."
     if ways := [f"{word} with {', '.join(lost[word])}" for word in ("reverses", "vanishes") if lost[word]]:

@@ -34,10 +34,12 @@ class Attempt:
         self._progress = progress
 
     @contextlib.contextmanager
-    def under_way(self) -> Iterator[None]:
-        """Ends with the report, or with a manifest that says what stopped it."""
+    def under_way(self, check: Callable[[Path], None] | None = None) -> Iterator[None]:
+        """Ends with the report, or with a manifest that says what stopped it. The tables must pass ``check`` first."""
         try:
             yield
+            if check:
+                check(self.out)
             self._finish()
         except BaseException as error:
             with contextlib.suppress(OSError, LLMABMError):  # A full disk must not hide the first error.
@@ -47,6 +49,7 @@ class Attempt:
     def write(self, output: RunOutput) -> None:
         """A model that could not be built leaves the last attempt's tables as they were."""
         self.session.add_to_log(output.log)
+        self.plan.study.source.add_modules(output.modules)
         if output.rows is not None:
             self.writer.write(output.rows)
         if not output.error:
@@ -70,7 +73,9 @@ class Attempt:
         manifest, store = self.manifest, self.session.store
         manifest.update(changes | self._contents(), failed=self._failed())
         manifest.update(models=records.provenance(store), usage=dataclasses.asdict(self.session.ledger.spent))
-        manifest.update(inputs=store.input_hashes())
+        manifest.update(inputs=store.input_hashes(), study=self.plan.study.record())
+        if not manifest["replay_of"]:
+            manifest.update(self.plan.study.source.places(self.out))
         write_json(self.out / MANIFEST, manifest)
 
     def _contents(self) -> dict[str, Any]:
@@ -87,7 +92,8 @@ class Attempt:
         self.save()
         for used in self.manifest["models"]:
             if used["missing"] and not used["answered"]:
-                (self.out / "results.csv").unlink(missing_ok=True)
+                if not self.plan.earlier:  # An extension leaves the results that the folder had.
+                    (self.out / "results.csv").unlink(missing_ok=True)
                 raise MissingAnswer(f"No reply from {used['name']} held a usable answer.")
         if "lacked_skills" not in self.manifest:
             self.save(lacked_skills=lacked_skills(self.manifest["models"], self.plan.study.model.needed_skills))

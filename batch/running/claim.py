@@ -1,7 +1,6 @@
 """Taking a folder for a plan: a new one, or one that the same plan began."""
 
 import contextlib
-import itertools
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -65,10 +64,8 @@ def _as_begun(study: Study, config: Config, manifest: dict[str, Any]) -> Config:
 
 
 def default_folder(plan: Plan) -> Path:
-    """Named after the settings. It is numbered where an earlier version of the model's code has finished them."""
-    name = f"{plan.study.name.rpartition(':')[2].lower()}-{plan.digest()}"
-    folders = (Path("runs", name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
-    return next(out for out in folders if not ((out / MANIFEST).exists() and _has_other_code(RunFolder(out), plan)))
+    """Named after the settings."""
+    return Path("runs", f"{plan.study.name.rpartition(':')[2].lower()}-{plan.digest()}")
 
 
 @contextlib.contextmanager
@@ -117,8 +114,6 @@ def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | 
         return f"its study is {study.get('name')}"
     if study.get("behaviour_version") != plan.study.model.behaviour_version:
         return f"{writer_of(manifest)} wrote it, and the study's behaviour has changed since"
-    if _has_other_code(earlier, plan):
-        return "the model's code has changed since it finished (`llmabm replay --model` reuses its replies)"
     if manifest.get("replay_of") != replay_of:
         return "its replies come from elsewhere"
     for path, digest in manifest.get("inputs", {}).items():
@@ -128,11 +123,3 @@ def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | 
         return extension.difference(plan_held(earlier, plan), plan)
     except InputError as error:
         return f"its settings no longer fit the model ({error})"
-
-
-def _has_other_code(earlier: RunFolder, plan: Plan) -> bool:
-    """An unfinished run may go on with mended code, since resuming rebuilds every table from the start."""
-    had, has = earlier.manifest["study"], plan.study.record()
-    return earlier.manifest["status"] == "finished" and any(
-        had.get(key) not in (None, has[key]) for key in has.keys() - {"name"}
-    )

@@ -57,6 +57,8 @@ class RunOutput:
     result: dict[str, Any] = field(default_factory=dict)
     error: RunError | None = None
     log: list[LogEntry] = field(default_factory=list)
+    modules: list[str] = field(default_factory=list)
+    """Those of the model's own that a worker has imported."""
 
 
 def run_one(
@@ -71,17 +73,18 @@ def run_one(
     output, session.run, session.llm_failed = RunOutput(run), run, False
     session.held_log = output.log
     try:
-        reader = RowReader(plan.build(cell, seed, session), run)
-        output.rows, rows, latest = [], list[Rows](), dict[str, Rows]()
-        for step in reader.steps():
-            for file, columns, values in step:
-                if file not in latest or latest[file].columns != columns:
-                    latest[file] = Rows(file, columns, [])
-                    rows.append(latest[file])
-                is_plain = _UNCHANGING.issuperset(map(type, itertools.chain.from_iterable(values)))
-                latest[file].values.extend(values if is_plain else map(plain, values))
-            on_step(reader.model)
-        output.result, output.rows = plain(reader.result(cell)), rows
+        with plan.running(cell, seed, session) as model:
+            reader = RowReader(model, run)
+            output.rows, rows, latest = [], list[Rows](), dict[str, Rows]()
+            for step in reader.steps():
+                for file, columns, values in step:
+                    if file not in latest or latest[file].columns != columns:
+                        latest[file] = Rows(file, columns, [])
+                        rows.append(latest[file])
+                    is_plain = _UNCHANGING.issuperset(map(type, itertools.chain.from_iterable(values)))
+                    latest[file].values.extend(values if is_plain else map(plain, values))
+                on_step(model)
+            output.result, output.rows = plain(reader.result(cell)), rows
     except Exception as error:
         output.error = RunError.of(error, session.llm_failed)
         return output, error

@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import InputError, LLMWarning, MissingAnswer
-from llmabm.batch.folders.folder import CALLS, FORMAT, MANIFEST, REPORT, SUMMARY, RunFolder, write_json
+from llmabm.batch.folders.folder import CALLS, FORMAT, MANIFEST, RunFolder, write_json
 from llmabm.batch.folders.rows import RowReader
 from llmabm.batch.plans import extension
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.attempt import Attempt, Progress
 from llmabm.batch.running.claim import claim, discard, holds_nothing, plan_held
+from llmabm.batch.running.reproduce import Reproduced, check_scores, has_wrong_scores, reproduce
 from llmabm.batch.running.serial import run_serially
-from llmabm.files import relative_path
+from llmabm.fingerprints import is_the_librarys
 from llmabm.llm import Backend, Session
 from llmabm.llm.dry_run import dry_run_session
+from llmabm.llm.edits import code_of
 from llmabm.versions import versions
 
 
@@ -29,37 +31,50 @@ def execute(
     quiet: bool = False,
     on_workers: Callable[[Attempt], None] | None = None,
     known: dict[str, Any] | None = None,
+    rebuild: bool = False,
+    check: Callable[[Path], None] | None = None,
 ) -> RunFolder:
-    """``known`` is put in the manifest: what a replay takes from the original, and would not find out again."""
+    """Begin, resume or extend a folder.
+
+    ``known`` is put in the manifest: what a replay takes from the original, and would not find out again. With
+    ``rebuild``, an unfinished folder's rows need not be those that the code now gives. ``check`` is shown the whole
+    tables, before the report is written.
+    """
     with claim(out, plan, replay_of) as earlier:
         had = earlier and plan_held(earlier, plan)
         plan = extension.continued(had, plan) if had else plan
-        if earlier and had and earlier.finished and len(had) == len(plan):
-            if not quiet:
-                warnings.warn(f"{out} had already finished, so nothing was run. These are its results.", stacklevel=2)
-            return earlier
-        # A finished sweep's rows stay in their files, so that no crash while it is extended can touch them.
-        adds = bool(earlier and had and earlier.finished and list(had.values) == list(plan.values) and not on_workers)
+        keeps_rows, backends = False, list(plan.backends.values())
+        if earlier and had:
+            found = _reproduced(earlier, plan, len(had), rebuild)
+            keeps_rows, backends = earlier.finished and not found.has_more, backends + found.backends
+            if not replay_of:
+                _check_backends(earlier, plan, backends, open_session)
+            if keeps_rows and len(had) == len(plan) and plan.study.is_as_recorded(earlier.manifest["study"]):
+                if not quiet:
+                    warnings.warn(
+                        f"{out} had already finished, so no run was added. These are its results.", stacklevel=2
+                    )
+                return earlier
+            # A finished sweep's rows stay in their files, so that no crash while it is extended can touch them.
+            keeps_rows &= len(had) < len(plan) and list(had.values) == list(plan.values) and not on_workers
         manifest = {"format": FORMAT, "status": "running", **plan.record()}
         contents: dict[str, Any] = {"text_columns": {}, "tables": {}, "failed": []}
         manifest |= {"replay_of": replay_of, "versions": versions(), **contents, **(known or {})}
-        if plan.study.file and not plan.study.built_in and not replay_of:
-            manifest["source"] = relative_path(plan.study.file, out)
         if not earlier:
             write_json(out / MANIFEST, manifest)
         try:
             with open_session(out / CALLS) as session:
                 if earlier:
                     # Workers check their own models, which this machine may not have.
-                    _restart(session, earlier, [] if on_workers else list(plan.backends.values()), adds)
+                    _restart(session, earlier, [] if on_workers else list(plan.backends.values()), keeps_rows)
                     manifest |= {name: earlier.manifest.get(name, empty) for name, empty in contents.items()}
                     write_json(out / MANIFEST, manifest)
-                    for name in SUMMARY, REPORT:
-                        (out / name).unlink(missing_ok=True)
+                for backend in plan.backends.values() if on_workers else ():
+                    session.check_code(backend)
                 attempt = Attempt(plan, out, session, manifest, progress)
-                if earlier and adds:
+                if earlier and keeps_rows:
                     attempt.writer.add_to(earlier)
-                with attempt.under_way():
+                with attempt.under_way(check):
                     (on_workers or run_serially)(attempt)
         except InputError:
             if holds_nothing(RunFolder(out)):
@@ -79,11 +94,35 @@ def rehearse(plan: Plan, session: Session) -> set[str]:
     rendered: set[str] = set()
     with warnings.catch_warnings(action="ignore", category=LLMWarning):  # They would be of placeholders, or repeats.
         for cell, seed in plan:
-            reader = RowReader(plan.build(cell, seed, session))
-            for _ in reader.steps():
-                pass
-            rendered |= reader.model.prompts.rendered
+            with plan.running(cell, seed, session) as model:
+                for _ in RowReader(model).steps():
+                    pass
+            rendered |= model.prompts.rendered
     return rendered
+
+
+def _reproduced(earlier: RunFolder, plan: Plan, count: int, rebuild: bool) -> Reproduced:
+    """An unfinished folder's rows are not kept to where they rest on wrong scores, which are asked for again."""
+    if earlier.manifest["status"] == "finished":
+        if not earlier.manifest.get("replay_of"):
+            check_scores(earlier)
+    elif rebuild or has_wrong_scores(earlier):
+        return Reproduced(False, [])
+    return reproduce(earlier, plan, count)
+
+
+def _check_backends(
+    earlier: RunFolder, plan: Plan, backends: list[Backend], open_session: Callable[[Path], Session]
+) -> None:
+    """Before the tables are touched. Where a store has no fingerprint, an unedited model's file vouches for its own."""
+    if own := [each for each in backends if not is_the_librarys(type(each))]:
+        with open_session(earlier.path / CALLS) as session:
+            for backend in own:
+                is_in_the_file = type(backend).__module__ == plan.study.model.__module__
+                is_unedited = is_in_the_file and plan.study.is_as_recorded(earlier.manifest["study"])
+                if is_unedited and str(backend) not in session.store.code():
+                    session.store.set_code({str(backend): code_of(backend)})
+                session.check_code(backend)
 
 
 def _restart(session: Session, earlier: RunFolder, llms: list[Backend], keep_log: bool) -> None:

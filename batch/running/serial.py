@@ -15,12 +15,13 @@ def run_serially(attempt: Attempt) -> None:
 def _single_run(attempt: Attempt) -> None:
     """Its rows are written after every step."""
     ((cell, seed),) = attempt.plan
-    reader = RowReader(attempt.plan.build(cell, seed, attempt.session))
-    for rows in reader.steps():
-        attempt.writer.write(rows)
-        if reader.model.finished:
-            attempt.writer.add_result(reader.result(cell))
-        attempt.advanced(_share_done(reader.model))
+    with attempt.plan.running(cell, seed, attempt.session) as model:
+        reader = RowReader(model)
+        for rows in reader.steps():
+            attempt.writer.write(rows)
+            if model.finished:
+                attempt.writer.add_result(reader.result(cell))
+            attempt.advanced(_share_done(model))
 
 
 def _sweep(attempt: Attempt) -> None:

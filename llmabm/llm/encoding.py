@@ -9,16 +9,26 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from llmabm.llm.protocol import Embedding, EmbedRequest, Reply, Request, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.protocol import (
+    Embedding,
+    EmbedRequest,
+    Message,
+    Reply,
+    Request,
+    ScoreRequest,
+    Scores,
+    Text,
+    TextRequest,
+)
 
 KINDS: dict[type, str] = {ScoreRequest: "score", TextRequest: "text", EmbedRequest: "embed"}
+_REQUEST_TYPES: dict[str, type[Request]] = {name: kind for kind, name in KINDS.items()}
 _REPLY_TYPES: dict[str, type[Reply]] = {"score": Scores, "text": Text, "embed": Embedding}
 
 
 def encode(value: Request | Reply) -> str:
     """JSON with sorted keys, in ASCII. A message is the list [role, content], whatever else it may hold.
 
-    >>> from llmabm.llm import Message
     >>> encode(TextRequest((Message("user", "Hi"),), seed=7, top_p=1.0))
     '{"messages": [["user", "Hi"]], "seed": 7}'
     """
@@ -30,13 +40,20 @@ def encode(value: Request | Reply) -> str:
 
 
 def decode(kind: str, reply: str) -> Reply:
-    fields: dict[str, Any] = {
-        name: tuple(item) if isinstance(item, list) else item for name, item in json.loads(reply).items()
-    }
-    return _REPLY_TYPES[kind](**fields)
+    return _REPLY_TYPES[kind](**_fields(reply))
+
+
+def decode_request(kind: str, request: str) -> Request:
+    if "messages" in (fields := _fields(request)):
+        fields["messages"] = tuple(Message(*each) for each in fields["messages"])
+    return _REQUEST_TYPES[kind](**fields)
 
 
 def call_key(identity: Mapping[str, Any], request: Request) -> str:
     """The SHA-256 of three lines: the model's identity, the kind of request, and the request."""
     text = "\n".join([json.dumps(identity, sort_keys=True), KINDS[type(request)], encode(request)])
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _fields(text: str) -> dict[str, Any]:
+    return {name: tuple(item) if isinstance(item, list) else item for name, item in json.loads(text).items()}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from llmabm.errors import StoreError
+from llmabm.fingerprints import fingerprint, is_the_librarys
 from llmabm.llm.source import Call, Source
 from llmabm.llm.store import CallStore, Entry, Stored, cache_folder
 
@@ -28,16 +29,19 @@ class SharedCache:
         if not _is_fixed(source):
             return {}
         with _advice_on_the_cache():
-            return self._store.get(key for key, call in calls.items() if source.can_answer(call.request))
+            prefix = _code_prefix(source)
+            found = self._store.get(prefix + key for key, call in calls.items() if source.can_answer(call.request))
+        return {key.removeprefix(prefix): stored for key, stored in found.items()}
 
     def share(self, source: Source, entries: list[Entry]) -> list[Entry]:
         """Where another process got there first, its reply stands."""
         if not _is_fixed(source):
             return entries
         with _advice_on_the_cache():
-            self._store.put(entries)
-            held = self._store.get(key for key, _, _ in entries)
-        return [(key, request, held[key][1]) for key, request, _ in entries]
+            prefix = _code_prefix(source)
+            self._store.put((prefix + key, request, reply) for key, request, reply in entries)
+            held = self._store.get(prefix + key for key, _, _ in entries)
+        return [(key, request, held[prefix + key][1]) for key, request, _ in entries]
 
     def close(self) -> None:
         if "_store" in vars(self):
@@ -73,6 +77,12 @@ def _advice_on_the_cache() -> Iterator[None]:
             "That file is only the shared cache, and each run folder has its own replies. If it is damaged, delete it."
         )
         raise StoreError(f"{error} {advice}") from None
+
+
+def _code_prefix(source: Source) -> str:
+    """A user's own back end, such as a subclass of ``LocalLLM``, shares replies only with the same code."""
+    kind = type(source.backend)
+    return "" if is_the_librarys(kind) else f"{fingerprint(kind, with_data=False)} "
 
 
 def _is_fixed(source: Source) -> bool:

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from llmabm.errors import InputError, NotRecorded
 from llmabm.llm.fallbacks import EarlierStore, SharedCache
+from llmabm.llm.inputs import read_as_recorded
 from llmabm.llm.on_miss import Ask, Send
 from llmabm.llm.protocol import Backend, prompt_text
 from llmabm.llm.roster import Roster
@@ -25,6 +26,7 @@ def replay_session(record: Path, path: Path | None = None, name: str | None = No
     earlier = EarlierStore(record, name)
     session = Session(path, fallbacks=[earlier], on_miss=Refuse(earlier))
     session.store.set_reading(earlier.store.reading())
+    session.store.set_code(earlier.store.code())
     return session
 
 
@@ -51,6 +53,7 @@ class Refuse(Ask):
 
     def __init__(self, earlier: EarlierStore) -> None:
         self.earlier = earlier
+        self.stood_in_for: list[Backend] = []
 
     def from_spec(self, spec: str, options: Mapping[str, Any]) -> Backend:
         """A folder never decides which code runs."""
@@ -59,6 +62,7 @@ class Refuse(Ask):
         return super().from_spec(spec, options)
 
     def stand_in(self, backend: Backend) -> Backend:
+        self.stood_in_for.append(backend)
         return Recorded(str(backend), self.earlier.store)
 
     def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
@@ -71,9 +75,12 @@ class Refuse(Ask):
         )
 
     def read_file(self, store: CallStore, path: str, reading: str, read: Callable[[Path], Any]) -> InputRecord:
-        if found := self.earlier.store.inputs().get((path, reading)):
+        if found := read_as_recorded(self.earlier.store, path, reading, read):
             return found
-        raise NotRecorded(f"{self.earlier.name} does not hold what the model reads from {path}.")
+        raise NotRecorded(
+            f"{self.earlier.name} does not hold what the model reads from {path}. If its reader has been edited, "
+            "the file itself is needed, as it was."
+        )
 
 
 class AskAsRecorded(Refuse):

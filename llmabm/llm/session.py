@@ -9,7 +9,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from llmabm.errors import InputError, LLMABMError, LLMWarning, unusable
+from llmabm.errors import InputError, LLMABMError, LLMWarning, UsageError, unusable
+from llmabm.fingerprints import is_the_librarys
+from llmabm.global_random import GlobalRandom, set_aside
+from llmabm.llm import edits
 from llmabm.llm.budget import Budget, Ledger
 from llmabm.llm.dispatch import Dispatcher
 from llmabm.llm.encoding import call_key
@@ -22,7 +25,7 @@ from llmabm.llm.roster import Roster
 from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.source import USABLE, Call, Source
 from llmabm.llm.spec import options_class
-from llmabm.llm.store import CallStore, LogEntry, Stored
+from llmabm.llm.store import READING, CallStore, LogEntry, Stored
 
 _REMEMBERED_SCORES = 100_000
 
@@ -75,7 +78,12 @@ class Session:
         self._dispatchers: dict[Source, Dispatcher] = {}
         self._warned: set[str] = set()
         self._log_is_stale = False
-        self._loaded: dict[tuple[str, str], Any] = {}
+        self._loaded: dict[tuple[str, str], tuple[int, Any]] = {}
+        self._outlasts_the_code = path is not None
+        self._checked: dict[str, tuple[Backend, str]] = {}
+        if path is not None and (rows := edits.wrongly_scored(self.store)):
+            self.store.retire(rows)
+            self.store.set_reading(READING)
 
     def __enter__(self) -> Self:
         return self
@@ -85,6 +93,8 @@ class Session:
 
     def close(self) -> None:
         """Close the store, as one file that can be copied alone."""
+        for backend, code in self._checked.values():
+            edits.note_use(backend, code)
         self.store.close(seal=True)
         for fallback in self.fallbacks:
             fallback.close()
@@ -170,25 +180,46 @@ class Session:
         self.store.clear_log()
         self._log_is_stale = False
 
-    def load(self, path: str, reading: str, read: Callable[[Path], Any]) -> Any:
+    def load(self, path: str, reading: str, read: Callable[[Path], Any], *, again: bool = False) -> Any:
         """Read a file once, and keep what it holds in the store. Models call ``LLMModel.load``.
 
         Args:
             path: The file.
             reading: A name for this way of reading it.
             read: Gives JSON values for a path.
+            again: Read it even if that has been done, to make sure that ``read`` gives the same.
 
         Returns:
             Those values.
         """
-        if (path, reading) not in self._loaded:
+        if again or (path, reading) not in self._loaded:
             try:
-                record = self.on_miss.read_file(self.store, path, reading, read)
+                with GlobalRandom("reader").in_use():  # Only some runs call it, so it draws from none of theirs.
+                    record = self.on_miss.read_file(self.store, path, reading, read)
             except InputError as error:
                 raise unusable(error._unusable or reading, error) from error.__cause__
-            self.store.add_input(path, reading, record)
-            self._loaded[path, reading] = json.loads(record.data)
-        return self._loaded[path, reading]
+            if (path, reading) not in self._loaded:
+                self.store.add_input(path, reading, record)
+                self._loaded[path, reading] = hash(record.data), json.loads(record.data)
+            elif self._loaded[path, reading][0] != hash(record.data):
+                raise UsageError(
+                    f"One reader gave two different results for {path}, and a folder can keep only one. Pass it all "
+                    "that it depends on as arguments, as in self.load(path, reader, self.params.column)."
+                )
+        return self._loaded[path, reading][1]
+
+    def check_code(self, backend: Backend, *earlier: CallStore) -> None:
+        """Make sure that a user's own back end still gives the replies on record, here and in ``earlier`` stores.
+
+        Raises:
+            InputError: It has been edited, and gives others.
+        """
+        if not is_the_librarys(type(backend)) and (name := str(backend)) not in self._checked:
+            if self.store.code().get(name) != (code := edits.code_of(backend)):
+                for store in *earlier, self.store:
+                    edits.check_replies(backend, code, store, self.ledger)
+                self.store.set_code({name: code})
+            self._checked[name] = backend, code
 
     def restart(
         self, llms: Iterable[Backend], *, ask_again: bool, failed_runs: Iterable[int] = (), keep_log: bool = False
@@ -218,14 +249,17 @@ class Session:
             self.on_warning(topic, message)
 
     def _from_spec(self, spec: str) -> Backend:
-        backend = self.on_miss.from_spec(spec, self.roster.options_for(spec))
+        with set_aside():
+            backend = self.on_miss.from_spec(spec, self.roster.options_for(spec))
         if not options_class(spec):  # A replay finds it by this text, and will not run its code for its name.
             backend.name = spec
         return backend
 
     def _find(self, source: Source, calls: Sequence[Call]) -> dict[Request, Stored]:
         """Replies for the calls. Scores are absent where the back end is known to give none."""
-        identity = source.identity if source.identity is not None else self._identify(source)
+        if (identity := source.identity) is None:
+            with set_aside():
+                identity = self._identify(source)
         wanted = {call_key(identity, call.request): call for call in calls}
         found = self.store.get(wanted)
         for key, (_, reply) in found.items():
@@ -239,7 +273,8 @@ class Session:
             if missing and (recalled := fallback.recall(source, missing)):
                 self.store.put([(key, missing.pop(key).request, reply) for key, (_, reply) in recalled.items()])
         if missing and source.can_answer(calls[0].request):
-            self.on_miss.supply(source, missing, functools.partial(self._send, source), self.run)
+            with set_aside():
+                self.on_miss.supply(source, missing, functools.partial(self._send, source), self.run)
         found |= self.store.get(lacking) if lacking else {}
         return {wanted[key].request: stored for key, stored in found.items()}
 
@@ -269,6 +304,8 @@ class Session:
             identity: dict[str, Any] = json.loads(json.dumps(source.backend.identity()))
         except LLMABMError as error:
             raise unusable(name, error) from error.__cause__
+        if self._outlasts_the_code and (not earlier or earlier.identity == identity):
+            self.check_code(source.backend)
         before, scores = self.store.add_backend(name, identity, source.backend.scores)
         if before != identity:
             changes = "; ".join(f"{key} was {before.get(key)}" for key in identity if before.get(key) != identity[key])

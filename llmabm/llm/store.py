@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from llmabm.errors import InputError, StoreError
-from llmabm.llm.encoding import KINDS, decode, encode
+from llmabm.llm.encoding import KINDS, call_key, decode, decode_request, encode
 from llmabm.llm.protocol import Reply, Request
 
 FORMAT = 1
@@ -36,6 +36,13 @@ CREATE TABLE IF NOT EXISTS reading AS SELECT {READING} AS version;
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+_TEXT_COLUMNS = {
+    "backends": ["name", "identity"],
+    "replies": ["request", "reply"],
+    "calls": ["backend"],
+    "inputs": ["path", "reading", "data"],
+    "code": ["backend"],
+}
 
 Entry = tuple[str, Request, Reply]
 """A reply, with its key and request."""
@@ -108,12 +115,11 @@ class CallStore:
         self._write("UPDATE replies SET key = 'retired ' || id || ' ' || key WHERE id = ?", zip(rows))
 
     def reading(self) -> int:
-        if not list(self._read("SELECT 1 FROM sqlite_master WHERE name = 'reading'")):
-            return 1
-        return int(next(self._read("SELECT version FROM reading"))[0])
+        return int(next(self._read("SELECT version FROM reading"))[0]) if self._has_table("reading") else 1
 
     def set_reading(self, version: int) -> None:
         if version != self.reading():
+            self._write("CREATE TABLE IF NOT EXISTS reading AS SELECT 1 AS version")
             self._write("UPDATE reading SET version = ?", [(version,)])
 
     def has_replies(self) -> bool:
@@ -122,6 +128,11 @@ class CallStore:
     def encoded_replies(self) -> Iterator[tuple[str, str]]:
         """Each key with its reply, in the order of the keys."""
         return self._read("SELECT key, reply FROM replies ORDER BY key")
+
+    def replies(self, kind: str) -> list[tuple[int, str, Request, Reply]]:
+        """The row, key, request and reply of each call of a kind. A recording has no requests, and so gives none."""
+        rows = self._read("SELECT id, key, request, reply FROM replies WHERE kind = ? AND request != ''", kind)
+        return [(row, key, decode_request(kind, request), decode(kind, reply)) for row, key, request, reply in rows]
 
     def used_replies(self, backend: str) -> Iterator[tuple[Reply, int]]:
         """Each reply of a back end that the log names, with how often, in the order of the keys."""
@@ -141,6 +152,15 @@ class CallStore:
         self._write("INSERT OR IGNORE INTO backends VALUES (?, ?, ?)", [(name, json.dumps(identity), scores)])
         return self.backends()[name]
 
+    def code(self) -> dict[str, str]:
+        """For each back end of the user's own, the fingerprint of the code that gave its replies."""
+        return dict(self._read("SELECT backend, fingerprint FROM code")) if self._has_table("code") else {}
+
+    def set_code(self, fingerprints: Mapping[str, str]) -> None:
+        if fingerprints:
+            self._write("CREATE TABLE IF NOT EXISTS code (backend TEXT PRIMARY KEY, fingerprint TEXT NOT NULL)")
+            self._write("INSERT OR REPLACE INTO code VALUES (?, ?)", fingerprints.items())
+
     def mark_sampled(self, backend: str) -> None:
         self._write("UPDATE backends SET scores = 0 WHERE name = ?", [(backend,)])
 
@@ -153,7 +173,7 @@ class CallStore:
         return dict(self._read("SELECT path, sha256 FROM inputs ORDER BY path"))
 
     def add_input(self, path: str, reading: str, record: InputRecord) -> None:
-        self._write("INSERT OR IGNORE INTO inputs VALUES (?, ?, ?, ?)", [(path, reading, *record)])
+        self._write("INSERT OR REPLACE INTO inputs VALUES (?, ?, ?, ?)", [(path, reading, *record)])
 
     def add_to_log(self, entries: Iterable[LogEntry]) -> None:
         self._write("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", entries)
@@ -204,11 +224,32 @@ class CallStore:
         with self._errors():
             self._db.executescript("DELETE FROM calls; DELETE FROM spending; VACUUM;")
 
+    def copy_to(self, path: Path, rewrite: Callable[[str], str]) -> None:
+        """Make a new store with ``rewrite`` applied to its names, prompts and inputs, and the keys that then follow."""
+        with self._errors(), contextlib.closing(sqlite3.connect(path)) as copy:
+            self._db.backup(copy)
+            copy.create_function("rewrite", 1, rewrite, deterministic=True)
+            identities = [json.loads(text) for (text,) in copy.execute("SELECT identity FROM backends")]
+            for kind in KINDS.values():
+                for row, key, request, _ in self.replies(kind):
+                    new = decode_request(kind, rewrite(encode(request)))
+                    for identity in (each for each in identities if call_key(each, request) == key):
+                        new_key = call_key(json.loads(rewrite(json.dumps(identity))), new)
+                        copy.execute("UPDATE replies SET key = ? WHERE id = ? AND key != ?", [new_key, row, new_key])
+            for table, columns in _TEXT_COLUMNS.items():
+                if self._has_table(table):
+                    copy.execute(f"UPDATE {table} SET {', '.join(f'{name} = rewrite({name})' for name in columns)}")
+            copy.commit()
+            copy.executescript("PRAGMA journal_mode = DELETE; VACUUM;")  # No old text is left in free pages.
+
     def close(self, *, seal: bool = False) -> None:
         """``seal`` folds the write-ahead log into the file, so it can be copied alone or read from read-only media."""
         if seal and not self._read_only:
             self._set_journal("DELETE")
         self._db.close()
+
+    def _has_table(self, name: str) -> bool:
+        return bool(list(self._read("SELECT 1 FROM sqlite_master WHERE name = ?", name)))
 
     def _read(self, sql: str, *values: object) -> Iterator[Any]:
         with self._errors():

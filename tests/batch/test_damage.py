@@ -30,8 +30,9 @@ def test_a_table_that_is_cut_short_is_refused_and_a_replay_or_the_same_call_rest
         assert not folder.finished
         with pytest.raises(InputError, match=r"cut short.* A replay restores it"):
             getattr(folder, name)
-    with pytest.warns(UserWarning, match="cut short"):
-        assert outputs(replay("out", "again").path) == whole
+    with pytest.warns(UserWarning, match="cut short"), pytest.raises(InputError, match=r"agents\.csv differs"):
+        replay("out", "again")
+    assert outputs(Path("again")) == whole
     assert outputs(sweep("debate", "out", **settings).path) == whole
 
 

@@ -58,7 +58,7 @@ def model_of(source):
         ("sorted(NAMES)", "sorted(NAMES)[1:]"),
         ("word = None", "word = 'ada'"),
         ("len(set(", "2 * len(set("),
-        ('self.think(self.agents, "speak")', 'self.take_turns(self.agents, "speak")'),
+        ('self.think(self.agents, "speak")', 'self.think(self.agents[:1], "speak")'),
     ],
 )
 def test_an_edit_to_anything_that_the_model_uses_is_noticed(old, new):

@@ -187,8 +187,10 @@ def test_mended_code_may_finish_a_run_but_not_overwrite_a_finished_one(server, c
     assert "NameError: name 'colect' is not defined (talk.py, line 30)" in broken.err
     (tmp_path / "talk.py").write_text(MODEL)
     assert (cli(*arguments).status, len(server.requests)) == (0, 4)
-    (tmp_path / "talk.py").write_text(MODEL + "# changed\n")
+    before = outputs(tmp_path / "out")
+    (tmp_path / "talk.py").write_text(MODEL.replace('self.say("Hello")', 'self.say("Hi")'))
     assert "code has changed" in cli(*arguments).err
+    assert outputs(tmp_path / "out") == before
 
 
 @pytest.mark.parametrize(
@@ -220,10 +222,11 @@ def test_a_mean_says_how_many_runs_had_no_value(server, cli, talk, tmp_path):
 
 def test_a_replay_that_comes_out_different_says_so(server, cli, talk, tmp_path):
     (tmp_path / "talk.py").write_text(
-        "import random\n" + MODEL.replace('"said": "said"', '"said": lambda _: random.random()')
+        "import uuid\n" + MODEL.replace('"said": "said"', '"said": lambda _: uuid.uuid4()')
     )
     cli("run", talk, "--llm", server.spec, "--out", "out")
-    assert "agents.csv differs" in cli("replay", "out", "--out", "again", "--model", talk).err
+    again = cli("replay", "out", "--out", "again", "--model", talk)
+    assert (again.status, "agents.csv differs at run 0, step 1" in again.err) == (2, True)
 
 
 def test_a_resume_that_fails_at_once_keeps_what_was_there(server, cli, talk, tmp_path):
@@ -262,21 +265,3 @@ def test_a_models_own_tables_are_saved_whole_and_cannot_name_another_folder():
     assert list(folder.table("empty").columns) == ["run", "x"]
     with pytest.raises(InputError, match="needs a name"):
         run(Diarist, "other", table="../diary")
-
-
-def test_an_edit_to_an_imported_file_is_a_change_of_code_and_gets_a_new_folder(server, cli, talk, tmp_path):
-    arguments = ["run", talk, "--llm", server.spec]
-    (tmp_path / "talk.py").write_text("import talk_rules\n" + MODEL)
-    (tmp_path / "talk_rules.py").write_text("RATE = 1\n")
-    assert cli(*arguments).status == 0
-    (first,) = (tmp_path / "runs").iterdir()
-    (tmp_path / "talk_rules.py").write_text("RATE = 20\n")
-    assert "code has changed" in cli(*arguments, "--out", str(first)).err
-    assert (cli(*arguments).status, len(server.requests)) == (0, 8)
-    assert (cli(*arguments).status, len(server.requests)) == (0, 8)
-    assert sorted(path.name for path in first.parent.iterdir()) == [first.name, f"{first.name}-2"]
-
-    manifest = json.loads((first / "manifest.json").read_text())
-    del manifest["study"]["imports_sha256"]
-    (first / "manifest.json").write_text(json.dumps(manifest))
-    assert (cli(*arguments, "--out", str(first)).status, len(server.requests)) == (0, 8)

@@ -23,12 +23,14 @@ def hello(agent):
 
 
 def test_a_stored_reply_is_not_asked_for_again(tmp_path):
-    first, second = Fake(), Fake(write=lambda _: "changed")
+    first, second = Fake(), Fake()
     with Session(tmp_path / "calls.sqlite") as session:
         before = ask(first, hello, n=3, session=session)
     with Session(tmp_path / "calls.sqlite") as session:
         assert ask(second, hello, n=3, session=session) == before
     assert (len(first.requests), len(second.requests)) == (3, 0)
+    with Session(tmp_path / "calls.sqlite") as session, pytest.raises(InputError, match="no longer gives the reply"):
+        ask(Fake(write=lambda _: "changed"), hello, n=3, session=session)
 
 
 @pytest.mark.parametrize(("fixed", "calls"), [(True, 1), (False, 2)])

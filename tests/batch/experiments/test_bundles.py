@@ -63,8 +63,10 @@ def own(cli, server, monkeypatch):
 
 
 def test_it_replays_with_no_model_key_prompts_or_input_and_runs_code_only_when_told(cli, own, server):
-    packed = cli("bundle", "out", "--out", "study.zip")
-    assert "people.txt, which may be private" in packed.out
+    refused = cli("bundle", "out", "--out", "study.zip")
+    assert (refused.status, "people.txt" in refused.err, Path("study.zip").exists()) == (2, True, False)
+    packed = cli("bundle", "out", "--out", "study.zip", "--share-inputs")
+    assert all(name in packed.out for name in ("people.txt", "source/my_options.py", "run/calls.sqlite"))
     with zipfile.ZipFile("study.zip") as zipped:
         contents = {name: zipped.read(name) for name in zipped.namelist()}
     assert {
@@ -98,12 +100,22 @@ def test_a_folder_replays_without_its_prompts_file(cli, own):
     assert outputs(Path("again")) == outputs(Path("out"))
 
 
-def test_source_that_has_moved_can_be_named_and_edited_source_is_refused(cli, own):
+def test_source_that_has_moved_can_be_named_and_edited_source_must_give_the_same_tables(cli, own):
+    def bundled(*more):
+        sys.modules.pop("my_options", None)
+        return cli("bundle", "out", "--out", "study.zip", "--share-inputs", *more)
+
+    Path("code/poll.py").write_text(f"# A note to myself.\n{MODEL}")
+    assert bundled().status == 0
     Path("code").rename("moved")
-    assert "If it has moved" in cli("bundle", "out", "--out", "study.zip").err
-    assert cli("bundle", "out", "--out", "study.zip", "--model", "moved/poll.py:Poll").status == 0
-    Path("moved/my_options.py").write_text("OPTIONS = []")
-    assert cli("bundle", "out", "--out", "study.zip", "--model", "moved/poll.py").status == 2
+    assert "If it has moved" in bundled().err
+    assert (bundled("--model", "moved/poll.py").status, Path("was_run").exists()) == (0, False)
+    Path("moved/my_options.py").write_text('OPTIONS = list("OI")')
+    assert bundled("--model", "moved/poll.py").status == 2
+    assert bundled("--model", "moved/poll.py:Poll").status == 0
+    assert zipfile.ZipFile("study.zip").read("source/my_options.py") == b'OPTIONS = list("OI")'
+    Path("moved/my_options.py").write_text('OPTIONS = list("OIU")')
+    assert "code has changed" in bundled("--model", "moved/poll.py:Poll").err
     assert "is no bundle" in cli("bundle", "out", "--out", "people.txt").err
 
 
@@ -152,7 +164,7 @@ def test_a_model_in_a_package_replays(monkeypatch):
     Path("people.txt").write_text("You are Ann.\n")
     monkeypatch.syspath_prepend(".")
     run(pkgutil.resolve_name("lab.polls.model:Poll"), "out", llm=Fake())
-    bundle("out", "study.zip")
+    bundle("out", "study.zip", share_inputs=True)
     shutil.rmtree("lab")
     for name in "lab", "lab.model", "lab.polls", "lab.polls.model":
         del sys.modules[name]

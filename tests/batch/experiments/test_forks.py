@@ -168,7 +168,7 @@ def test_ones_own_model_and_function():
     assert outputs(replay("out", "again", model=Taxed, changes=[refund]).path) == outputs(branch.path)
     with pytest.raises(InputError, match="functions: refund"):
         replay("out", "without", model=Taxed)
-    with pytest.raises(InputError, match="holds another run"):
+    with pytest.raises(InputError, match="step 2: paid was -94, and is now 6"):
         fork("parent", "out", step=1, model=Taxed, change=lambda model: None, tax=5, temperature=0.5)
 
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import pytest
 from helpers import EXAMPLE, Fake, ask, outputs
-from mock_server import completion, conformist
+from mock_server import completion
 
 from llmabm import BudgetExceeded, InputError, LLMModel, Parameters
 from llmabm.batch import effects, open_run, probe, replay, robustness, run, sweep
+from llmabm.files import held
 from llmabm.llm import Budget, Session
 from llmabm.llm.rewording import Rewording
 
@@ -109,7 +110,7 @@ def test_a_persona_that_the_control_lacks_is_reworded_and_the_same_llm_is_no_che
 
 
 def test_a_dry_run_prices_it_and_one_cap_holds_over_all_its_folders(cli, server):
-    server.respond = lambda body: conformist(body) if "logprobs" in body else completion(body, "Hm.")
+    server.respond = lambda body: completion(body, "O", top=dict.fromkeys("OIXY", -1.4))
     sweep("debate", "out", llm=server.spec, runs=2, vary={"temperature": [0.2, 3]}, n=3, rounds=1)
     command, asked = ["robustness", "out", "--outcome", "m", "--paraphrases", 0], len(server.requests)
     priced = cli(*command, "--dry-run", "--llm-option", "price_in=100", "--llm-option", "price_out=100")
@@ -119,7 +120,6 @@ def test_a_dry_run_prices_it_and_one_cap_holds_over_all_its_folders(cli, server)
     for _ in range(2):
         assert cli(*command, "--max-calls", 9).status == 3
         assert len(server.requests) - asked == 9
-    server.respond = lambda body: completion(body, "O", top=dict.fromkeys("OIXY", -1.4))
     assert cli(*command).status == 0
     assert len(server.requests) - asked <= 2 * int(calls)
 
@@ -226,3 +226,33 @@ def test_an_outcome_that_is_mostly_missing_gets_no_verdict():
     sweep(Echo, "out", vary={"word": ["a", "b"]}, runs=2, llm=Fake())
     with pytest.raises(InputError, match="Fewer than two seeds"):
         robustness("out", "seldom", model=Echo)
+
+
+def test_a_variant_that_cannot_run_fails_the_command_and_the_finished_report_stays(lab):
+    lab.sweep()
+    lab.write("lab/other.py", Path("lab/mine.py").read_text().replace('"mine"', '"other"'))
+    assert lab.robustness("--also", "lab/other.py:Mine").status == 0
+    whole = Path("out/robustness/report.html").read_bytes()
+    lab.edit("lab/other.py", "LEAN = 0.0", "LEAN = float('nan')")
+    failed = lab.robustness("--also", "lab/other.py:Mine")
+    assert (failed.status, "1 variant could not run" in failed.err) == (1, True), failed.err
+    assert Path("out/robustness/report.html").read_bytes() == whole
+    assert "Not checked: other. It failed" in Path("out/robustness/report-2/report.html").read_text()
+
+
+def test_a_check_of_less_or_of_another_contrast_is_written_beside_it():
+    llm = planted()
+    assert len(signs(checked(llm, also=[planted(name="another")]))) == 6
+    whole = Path("out/robustness/summary.json").read_bytes()
+    assert len(signs(checked(llm))) == 5
+    robustness("out", "abs_m", llms=[llm])
+    assert Path("out/robustness/summary.json").read_bytes() == whole
+    assert sorted(path.name for path in Path("out/robustness").glob("report-*")) == ["report-2", "report-3"]
+
+
+@pytest.mark.parametrize("busy", ["out", "out/robustness"])
+def test_it_waits_its_turn(lab, busy):
+    lab.sweep()
+    with held(Path(busy), "running"):
+        assert "Another process" in lab.robustness().err
+    assert not Path("out/robustness/runs").exists()
