@@ -15,6 +15,7 @@ nav:
           - tables.md
       - Run experiments:
           - running.md
+          - editing.md
           - experiments.md
           - effects.md
           - cluster.md

@@ -4,6 +4,8 @@ import json
 import pkgutil
 import shutil
 import sqlite3
+import sys
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from helpers import ROOT, outputs
 from signatures import arguments, commands
 
 from llmabm import InputError
-from llmabm.batch import open_run, replay, restore, sweep
+from llmabm.batch import bundle, open_run, replay, restore, sweep
 from llmabm.cli import app
 from llmabm.llm import EmbedRequest, Message, ScoreRequest, TextRequest
 from llmabm.llm.encoding import call_key
@@ -64,6 +66,45 @@ def test_a_folder_of_an_older_behaviour_opens_and_names_the_commit_that_replays_
     assert set(folder.table("memories")["name"]) == {"Rosa Medina", "Tom Baker"}
     with pytest.raises(InputError, match="commit f61b878"):
         replay("town", "again")
+
+
+@pytest.fixture
+def second_release(monkeypatch):
+    shutil.copytree(RELEASE.parent / "4374c03", ".", dirs_exist_ok=True)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    for name in [name for name in sys.modules if name.startswith("kit_4374")]:
+        del sys.modules[name]
+
+
+def test_the_second_releases_folders_and_bundle_replay_without_their_input_file(second_release, cli):
+    Path("names.txt").unlink()
+    own = ["--model", "shop.py:Shop"]
+    for source, flags in [
+        ("bundle.zip", ["--trust-code"]),
+        ("finished", own),
+        ("fork", [*own, "--change", "shop.py:close"]),
+    ]:
+        assert cli("replay", source, *flags, "--out", f"{source}-again").status == 0
+    assert outputs(Path("bundle.zip-again"), TABLES) == outputs(Path("finished"), TABLES)
+    assert list(open_run("fork-again").results["takings"]) == list(open_run("fork").results["takings"])
+
+
+def test_they_extend_unless_the_back_end_was_edited_meanwhile(second_release, cli):
+    command, lean = (
+        ["sweep", "shop.py:Shop", "--llm", "lean.py:Lean", "--runs", 3, "--out", "finished"],
+        Path("lean.py"),
+    )
+    lean.write_text((was := lean.read_text()).replace("-1.0", "-1.25"))
+    assert "no longer gives the reply" in cli(*command).err
+    lean.write_text(was)
+    assert cli(*command).status == 0
+    assert len(open_run("finished").results) == 3
+
+
+def test_their_bundles_now_leave_out_what_nothing_imports(second_release):
+    bundle("finished", "new.zip", share_inputs=True)
+    source = [name for name in zipfile.ZipFile("new.zip").namelist() if name.startswith("source/")]
+    assert source == ["source/kit_4374/__init__.py", "source/kit_4374/prices.py", "source/shop.py"]
 
 
 @pytest.mark.parametrize("folder", ["f61b878/finished", "format-1-scores", "format-1-sampled"])
