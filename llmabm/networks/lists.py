@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -27,6 +26,7 @@ _ENDS = [
 _ALIASES = {name: end for pair in _ENDS for name, end in zip(pair, ("source", "target"), strict=True)}
 _DIRECTIONS = {"directed": True, "undirected": False, "mutual": False}
 _NEVER_A_WEIGHT = {"source", "target", "id", "index", "__index_level_0__", "key", "label"}
+_TIME_OR_ID = re.compile(r"(^|_)(id|time|timestamp|date|year|wave|step|round|period|start|end)$")
 _SHEET_ERRORS = ["#DIV/0!", "#NAME?", "#NUM!", "#REF!", "#VALUE!"]
 _KONECT = re.compile(r"\s*%\s*(sym|asym|bip)\s+(\w+)", re.IGNORECASE)
 _EXPECTED = (
@@ -119,13 +119,12 @@ def _check_first_line(path: Path, rows: list[Row]) -> None:
     if (first == counts and counts[1] not in uses) or (first == [counts[0], *counts] and len(rows[1][1]) == 2):
         raise InputError(f"{path}, line {line}: is this a tie, or the counts of nodes and ties? {_ADVICE}")
     if len(first) == 1 and not all_numbers(first) and first[0] not in uses:
-        advice = "If it is a title, put # before it."
-        warnings.warn(f"{path}, line {line}: {first[0]!r} is read as an agent with no ties. {advice}", stacklevel=1)
-        return
+        advice = "If it is a title, put # before it. If it is an agent, put the header 'source target' above it."
+        raise InputError(f"{path}, line {line}: is {first[0]!r} a title, or an agent with no ties? {advice}")
     strangers = [cell for cell in first[:2] if cell not in uses]
     is_out_of_place = all_numbers(uses) and not all_numbers(first[:2])
     if is_out_of_place or (len(strangers) == 2 and not all_numbers(strangers)):
-        warnings.warn(f"{path}, line {line}: {' '.join(first)!r} is read as a tie. {_ADVICE}", stacklevel=1)
+        raise InputError(f"{path}, line {line}: is {' '.join(first)!r} a tie, or a title or header? {_ADVICE}")
 
 
 def _is_header(cells: list[str], *, surely: bool = False) -> bool:
@@ -206,8 +205,9 @@ def _weight_column(path: Path, table: pd.DataFrame, is_tie: "pd.Series[bool]") -
     filled = {name: [cell for cell in table[name][is_tie].unique() if not is_gap(cell)] for name in names}
     numeric = [name for name in names if filled[name] and all_numbers(filled[name])]
     name = weight_name(path, names, numeric)
-    if numeric and not name:
-        warnings.warn(f"{path}: every tie has the weight 1. To use {numeric[0]!r}, name it 'weight'.", stacklevel=1)
+    if not name and (doubtful := [each for each in numeric if not _TIME_OR_ID.search(each)]):
+        advice = "If it is, name it 'weight'. If not, delete it, or add a column 'weight' that holds 1 throughout."
+        raise InputError(f"{path}: is the column {doubtful[0]!r} the ties' weight? {advice}")
     return name
 
 

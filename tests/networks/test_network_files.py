@@ -251,15 +251,31 @@ def test_a_file_that_says_it_is_undirected_is_not_made_directed(name):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("student friend\nAna Ben\nBen Cy\n", "line 1: 'student friend' is read as a tie"),
-        ("Our survey\nAna\tBen\nBen\tCy\n", "line 1: 'Our survey' is read as an agent"),
-        ("Class 5\n1 2\n2 5\n", "line 1: 'Class 5' is read as a tie"),
-        ("source,target,hours\nAna,Ben,3\n", "To use 'hours', name it 'weight'"),
+        ("student friend\nAna Ben\nBen Cy\n", "line 1: is 'student friend' a tie"),
+        ("Our survey\nAna\tBen\nBen\tCy\n", "line 1: is 'Our survey' a title"),
+        ("Class 5\n1 2\n2 5\n", "line 1: is 'Class 5' a tie"),
+        ("source,target,hours\nAna,Ben,3\n", "is the column 'hours' the ties' weight"),
     ],
 )
-def test_a_reading_that_may_not_be_the_one_meant_is_named(text, message):
-    with pytest.warns(UserWarning, match=message):
+def test_a_reading_that_may_not_be_the_one_meant_is_refused(text, message):
+    with pytest.raises(InputError, match=message):
         read("ties.txt", text)
+
+
+@pytest.mark.parametrize(
+    ("text", "nodes", "edges"),
+    [
+        ("source target\nDi Ed\nAna Ben\nBen Cy\n", "Di Ed Ana Ben Cy", [[0, 1, 1], [2, 3, 1], [3, 4, 1]]),
+        ("source target\nDi\nAna Ben\nBen Cy\n", "Di Ana Ben Cy", [[1, 2, 1], [2, 3, 1]]),
+        ("# student friend\nAna Ben\nBen Cy\n", "Ana Ben Cy", [[0, 1, 1], [1, 2, 1]]),
+        ("source,target,hours,weight\nAna,Ben,3,1\n", "Ana Ben", [[0, 1, 1]]),
+        ("source,target,year,edge_id\nAna,Ben,2020,7\n", "Ana Ben", [[0, 1, 1]]),
+    ],
+)
+def test_each_remedy_that_those_refusals_name_works(text, nodes, edges):
+    Path("ties.txt").write_text(text)
+    found = read_network("ties.txt")
+    assert (found["nodes"], found["edges"]) == (nodes.split(), edges)
 
 
 def test_a_run_says_what_it_read_before_it_begins_and_in_its_report(cli):
