@@ -29,13 +29,13 @@ def choices(files: ModelFiles) -> list[str]:
 
 @functools.cache  # Once the model is loaded, there is less memory left, which must not change the choice.
 def automatic(files: ModelFiles, device: str) -> str:
-    """float32 for a small model. A large one takes the most exact type that is quick here and fits."""
+    """float32 for a small model. A large one takes the most exact type that is quick here and fits, never int4."""
     if files.weight_bytes <= SMALL_MODEL_BYTES:
         return "float32"
     from llmabm.llm.local import hardware
 
     place, saved = hardware.checked_device(device), files.saved_dtype
-    quantised = list(QUANTISED) if _is_known_to_quantise(files) and device in ("auto", "cpu") else []
+    quantised = ["int8"] if _is_known_to_quantise(files) and device in ("auto", "cpu") else []
     if place != "cpu" and needed_bytes(files, saved) > hardware.usable_bytes(place):
         wanted = quantised or [saved]
     elif place != "cpu":
@@ -44,12 +44,11 @@ def automatic(files: ModelFiles, device: str) -> str:
         wanted = quantised or ([saved] if hardware.has_bfloat16() else ["float32", saved])
     free = memory.available_bytes()
     chosen = next((dtype for dtype in wanted[:-1] if needed_bytes(files, dtype) <= free), wanted[-1])
-    if chosen == "int4":
-        warnings.warn(
-            f"{files.name} will run in int4, which is much less exact: int8 needs about "
-            f"{needed_bytes(files, 'int8') / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free.",
-            LLMWarning,
-            stacklevel=2,
+    if chosen == "int8" and needed_bytes(files, "int4") <= free < needed_bytes(files, "int8"):
+        raise InputError(
+            f"{files.name} needs about {needed_bytes(files, 'int8') / 1e9:.1f} GB of memory in int8, and "
+            f"{free / 1e9:.1f} GB is free. Close other programs, or ask for int4 with --llm-option dtype=int4. That "
+            "fits, but its probabilities differ so much that it counts as another LLM."
         )
     return chosen
 

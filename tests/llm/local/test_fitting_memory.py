@@ -12,8 +12,9 @@ import pytest
 from helpers import SMOL, ask
 from tiny_models import save, small_tokenizer
 
-from llmabm import BackendError, LLMWarning
+from llmabm import BackendError, InputError, LLMWarning
 from llmabm.batch import open_run, restore
+from llmabm.llm import LocalLLM
 from llmabm.llm.local import memory, precision
 from llmabm.llm.local.files import ModelFiles
 from llmabm.models.debate import Debate
@@ -108,7 +109,6 @@ def test_a_containers_limit_counts_and_its_file_cache_is_free(machine, membershi
     [
         ({}, 64, True, "int8"),
         ({}, 4, False, "int8"),
-        ({}, 3, True, "int4"),
         ({"weight_bytes": 720_000_000}, 1, True, "float32"),
         ({"model_type": "mixtral"}, 64, True, "bfloat16"),
         ({"model_type": "mixtral"}, 64, False, "float32"),
@@ -116,7 +116,6 @@ def test_a_containers_limit_counts_and_its_file_cache_is_free(machine, membershi
         ({"unquantisable": "its adapter has use_dora"}, 64, True, "bfloat16"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.* will run in int4:llmabm.LLMWarning")
 def test_auto_takes_what_fits(machine, monkeypatch, changes, free, has_bfloat16, expected):
     machine(free * GB)
     monkeypatch.setattr(hardware, "has_bfloat16", lambda: has_bfloat16)
@@ -164,10 +163,20 @@ def test_the_error_for_running_out_keeps_no_tensor_alive():
     assert watched[0]() is None, kept
 
 
-def test_falling_back_to_int4_is_announced(machine):
+def test_where_only_int4_fits_the_user_must_name_it_and_a_folder_begun_on_it_keeps_it(machine):
     machine(3 * GB)
-    with pytest.warns(LLMWarning, match=r"will run in int4.*3\.0 GB is free"):
-        precision.automatic(GRANITE, "cpu")
+    auto, named = LocalLLM("granite"), LocalLLM("granite", dtype="int4")
+    auto._files = named._files = GRANITE
+    with pytest.raises(InputError, match=r"3\.6 GB of memory in int8, and 3\.0 GB is free.*--llm-option dtype=int4"):
+        _ = auto._dtype
+    assert named._dtype == auto._as_recorded({"dtype": "int4"})._dtype == "int4"
+
+
+def test_where_not_even_int4_fits_it_is_neither_chosen_nor_advised(machine):
+    machine(2 * GB)
+    assert precision.automatic(GRANITE, "cpu") == "int8"
+    with pytest.raises(BackendError, match="Try a smaller model"):
+        precision.check_room(GRANITE, "int8", "cpu")
 
 
 def test_a_model_that_cannot_fit_is_refused_with_the_dtype_that_would(machine):
