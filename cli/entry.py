@@ -1,9 +1,10 @@
 """The commands gathered into one, and errors turned into a line and an exit status."""
 
+import re
 import signal
 import sys
 import warnings
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 from typer import Option
@@ -12,6 +13,7 @@ import llmabm
 from llmabm import InputError, LLMABMError
 from llmabm.cli import analysis, display, effects, experiments, finetune, llms, runs, serve
 from llmabm.cli.display import BAD_INPUT, STOPPED
+from llmabm.llm.keys import without_keys
 from llmabm.llm.local.backend import share_cores
 from llmabm.user_files import user_fault
 
@@ -33,19 +35,30 @@ def _top(
 def main() -> None:
     """Run the command in ``sys.argv``, and exit with its status."""
     share_cores()
-    warnings.showwarning = lambda message, *_, **__: display.tell(f"Warning: {message}")
+    warnings.showwarning = lambda message, *_, **__: display.tell(_fit_to_show(f"Warning: {message}"))
     display.show_log()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's time limit stops a run as Ctrl-C does.
     try:
         sys.exit(app(prog_name="llmabm", standalone_mode=False))
     except InputError as error:
-        display.stop(BAD_INPUT, f"Error: {error}")
+        _stop(BAD_INPUT, f"Error: {error}")
     except (LLMABMError, OSError) as error:
-        display.stop(STOPPED, f"Stopped: {error}")
+        _stop(STOPPED, f"Stopped: {error}")
+    except MemoryError:
+        _stop(STOPPED, "Stopped: there is not enough memory for a run or a file of this size.")
     except Exception as error:
         if hasattr(error, "format_message"):  # A mistake in the arguments, found by typer.
-            display.stop(BAD_INPUT, f"Error: {error.format_message()}")
+            _stop(BAD_INPUT, f"Error: {error.format_message()}")
         if fault := user_fault(error):
             failed = " ".join(getattr(error, "__notes__", [])[-1:]) or f"{fault}."  # A sweep notes its failed runs.
-            display.stop(STOPPED, f"Stopped by an error in your model: {failed} LLMABM_DEBUG=1 shows the traceback.")
+            _stop(STOPPED, f"Stopped by an error in your model: {failed} LLMABM_DEBUG=1 shows the traceback.")
         raise
+
+
+def _stop(status: int, message: str) -> NoReturn:
+    display.stop(status, _fit_to_show(message))
+
+
+def _fit_to_show(message: str) -> str:
+    """A message may quote a wrong value, which may be a key, or thousands of characters long."""
+    return re.sub(r"(?<!\S)(\S{200})\S{200,}(\S{40})", r"\1...\2", without_keys(message))

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from typer import Argument, Option
 
 from llmabm import InputError, Parameters
+from llmabm.parameters import from_json, from_json_or_text
 from llmabm.user_files import USER_MODULE, from_file
 
 LLM = Annotated[
@@ -66,12 +67,13 @@ def value_from_text(params: type[Parameters], name: str, text: str) -> Any:
     readings: list[Any] = [None, text] if text.lower() in ("none", "null") else [text]
     if text.lower() == "none" and _offers_none(annotation):
         return "none"
-    with contextlib.suppress(ValueError):
-        readings += [] if text in ("true", "false") else [json.loads(text)]
     adapter: TypeAdapter[Any] = TypeAdapter(annotation)
     for reading in readings:
         with contextlib.suppress(ValidationError):
             return adapter.validate_python(reading)
+    if text not in ("true", "false"):
+        with contextlib.suppress(ValidationError):
+            return adapter.validate_python(from_json_or_text(f"The setting {name}", text))
     return text
 
 
@@ -79,8 +81,8 @@ def values_from_text(params: type[Parameters], name: str, text: str) -> list[Any
     """Values separated by commas or, where they hold commas themselves, a JSON list."""
     if text.startswith("["):
         try:
-            return list(json.loads(text))
-        except ValueError as error:
+            return list(from_json(f"The setting {name}", text))
+        except json.JSONDecodeError as error:
             raise InputError(f"The values of {name} are not a JSON list: {error}.") from None
     return [value_from_text(params, name, part.strip()) for part in text.split(",")]
 

@@ -1,5 +1,7 @@
 """Typed settings with defaults, and one-line errors for wrong ones."""
 
+import contextlib
+import json
 import os
 import random
 from collections.abc import Mapping
@@ -9,6 +11,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from llmabm.errors import InputError, unknown
+
+DEEPEST = 64
+LARGEST = 1e100  # Statistics square a number, and add up the squares.
 
 
 class Settings(BaseModel):
@@ -56,6 +61,44 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def check_size(what: str, value: object, depth: int = 0) -> None:
+    """Refuse a value that could not be stored as JSON, or computed with. ``what`` opens the message."""
+    if isinstance(value, Mapping | list | tuple):
+        if depth == DEEPEST:
+            raise too_deep(what)
+        for item in value.values() if isinstance(value, Mapping) else value:
+            check_size(what, item, depth + 1)
+    elif isinstance(value, int | float) and not abs(value) <= LARGEST:
+        raise too_large(what)
+
+
+def too_deep(what: str) -> InputError:
+    return InputError(f"{what} has lists or tables nested more than {DEEPEST} deep.")
+
+
+def too_large(what: str) -> InputError:
+    return InputError(f"{what} holds a number that is out of range. Give a finite number up to {LARGEST:g} in size.")
+
+
+def from_json(what: str, text: str) -> Any:
+    """Text that is no JSON raises ``json.JSONDecodeError``, and an outsize value an ``InputError``."""
+    try:
+        value = json.loads(text, parse_int=lambda digits: int(digits) if len(digits) < 1000 else float(digits))
+    except RecursionError:
+        raise too_deep(what) from None
+    check_size(what, value)
+    return value
+
+
+def from_json_or_text(what: str, value: Any) -> Any:
+    """The command line gives text, where 0.5 is meant as a number."""
+    if isinstance(value, str):
+        with contextlib.suppress(json.JSONDecodeError):
+            return from_json(what, value)
+    check_size(what, value)
+    return value
 
 
 def label(settings: Settings, *names: str) -> str:

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import re
 import string
 import tomllib
 from collections.abc import Mapping
@@ -9,6 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from llmabm.errors import InputError, unknown
+from llmabm.parameters import check_size, too_deep, too_large
+
+_MOST_MEGABYTES = 10
+# tomllib takes time and memory that grow with the square of a dotted key's length.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){500}""")
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
@@ -21,25 +27,38 @@ def read_toml(path: str | Path) -> dict[str, Any]:
         Its keys and tables, as a fresh copy that is safe to change.
 
     Raises:
-        InputError: The file cannot be read, is in another encoding, or is not valid TOML.
+        InputError: The file cannot be read, is in another encoding, is not valid TOML, or is larger than 10 MB.
     """
     try:
-        data = Path(path).read_bytes()
+        with Path(path).open("rb") as file:
+            data = file.read(_MOST_MEGABYTES * 10**6 + 1)
+        if len(data) > _MOST_MEGABYTES * 10**6:
+            raise InputError(f"{path} is larger than the limit of {_MOST_MEGABYTES} MB. Keep data in a table's file.")
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return {name: item if isinstance(item, str) else copy.deepcopy(item) for name, item in _parsed(text).items()}
+        parsed = _parsed(str(path), text)
+        return {name: item if isinstance(item, str) else copy.deepcopy(item) for name, item in parsed.items()}
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
 @functools.lru_cache(maxsize=32)
-def _parsed(text: str) -> dict[str, Any]:
+def _parsed(path: str, text: str) -> dict[str, Any]:
     """Every run of a sweep reads its prompts again."""
-    return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    if _ENDLESS_KEY.search(text):
+        raise too_deep(path)
+    try:
+        parsed = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise too_deep(path) from None
+    except ValueError:  # Python's limit on the digits of a whole number.
+        raise too_large(path) from None
+    check_size(path, parsed)
+    return parsed
 
 
 class Prompts:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from llmabm.batch.folders.folder import MANIFEST
+from llmabm.llm.keys import without_keys
 from llmabm.visualization.privacy import discreet
 from llmabm.visualization.setups import RunSetup
 from llmabm.visualization.shelf import Shelf
@@ -31,7 +32,7 @@ class Site:
         return own | ({OPEN: "Open a folder"} if self.open_folder else {})
 
     def shown(self, text: str) -> str:
-        return discreet(text) if self.shared else text
+        return without_keys(discreet(text) if self.shared else text)
 
 
 def folders_nearby() -> list[str]:

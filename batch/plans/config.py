@@ -8,7 +8,11 @@ from typing import Any
 from llmabm import InputError
 from llmabm.batch.plans.studies import Study
 from llmabm.errors import unknown
+from llmabm.llm.keys import refuse_keys
+from llmabm.parameters import check_size
 from llmabm.prompts import read_toml
+
+MOST_STEPS = 10**9
 
 
 @dataclass
@@ -27,6 +31,7 @@ class Config:
         for name, values in vary.items():
             if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
                 raise InputError(f"To vary {name}, give a list of values, not {values!r}.")
+        check_size("The number of runs", self.runs)
         self.settings = {name: value for name, value in self.settings.items() if name not in vary} | settings
         self.vary = {name: values for name, values in self.vary.items() if name not in settings}
         self.vary |= {name: list(values) for name, values in vary.items()}
@@ -49,8 +54,21 @@ class Config:
 
 
 def flat(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings as a user gave them, with each prompt as ``prompts.NAME``. All such settings are screened here."""
     flat = dict(settings)
+    for name, value in flat.items():
+        check_size(f"The setting {name}", value)
+    refuse_keys_in_settings(flat)
+    steps = flat.get("steps")
+    if any(isinstance(each, int | float) and each > MOST_STEPS for each in (steps if type(steps) is list else [steps])):
+        raise InputError(f"A run can have at most {MOST_STEPS:,} steps.")
     prompts = flat.pop("prompts", {})
     if not isinstance(prompts, Mapping):
         raise InputError("Name the prompt to change, as in prompts.NAME.")
     return flat | {f"prompts.{name}": value for name, value in prompts.items()}
+
+
+def refuse_keys_in_settings(settings: Mapping[str, Any]) -> None:
+    """Specs and LLM options are left to the back ends, since a user's own may take a key."""
+    recorded = {name: value for name, value in settings.items() if name not in ("llm", "llms")}
+    refuse_keys(recorded, "setting", "read it from os.environ where your code needs it", for_llm=False)

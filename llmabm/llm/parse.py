@@ -7,6 +7,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from llmabm.errors import InputError
+from llmabm.parameters import check_size
+
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _DECORATION = " \t\r\n*_`\"'\u201c\u201d\u2018\u2019()[]#>"
@@ -92,9 +95,10 @@ def read_json(text: str, schema: type[Schema], only_its_keys: bool = True) -> Sc
         except (ValueError, RecursionError):
             return None  # An object nested in a broken one is not the answer.
         try:
+            check_size("A reply", data)
             form = schema.model_validate_json(text[start:position])
             form = schema.model_validate_json(text[start:position], extra="ignore") if only_its_keys else form
-        except ValidationError:
+        except (InputError, ValidationError):
             continue
         if form.model_fields_set or not data or not only_its_keys:
             found.append(form)

@@ -9,11 +9,10 @@ from llmabm.errors import InputError
 from llmabm.llm.protocol import Backend
 from llmabm.llm.server import providers
 from llmabm.llm.server.backend import ServerLLM
-from llmabm.llm.server.connection import OPENAI_KEY
 from llmabm.llm.spec import from_spec, options_class
 
 _CHANGE_REPLIES = {"mode", "server", "extra", "think", "reasoning_tokens", "dtype", "prune", "revision"}
-_OF_ONE_HOST = {"key_variable", "price_in", "price_out"}
+_PRICES = {"price_in", "price_out"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,8 @@ class Roster:
     main: list[Backend] = field(default_factory=list)
     named: dict[str, Backend] = field(default_factory=dict)
     options: Mapping[str, Any] = field(default_factory=dict)
-    names_default_host: bool = False
+    key_url: str | None = None
+    """The one server that the run's ``key_variable`` is for: empty if there is none, and None if there is no run."""
 
     @classmethod
     def of(
@@ -36,7 +36,6 @@ class Roster:
         """``parameters`` may name more LLMs, and ``table`` is a config's ``llms``."""
         if not isinstance(table := table or {}, Mapping):
             raise InputError("llms must be a table of names, each under a line such as [llms.small].")
-        options = {name: value for name, value in options.items() if (name, value) != ("key_variable", OPENAI_KEY)}
         llms, entries = list(map(_spec_or_backend, llms)), {name: _entry(name, each) for name, each in table.items()}
         specs = [*llms, *(spec for spec, _ in entries.values()), *_mentioned(parameters.values())]
         taken = {name for spec in specs for name in _option_names(spec)}
@@ -47,8 +46,15 @@ class Roster:
             shared = {name: options[name] for name in options if name in _option_names(llm) or name not in taken}
             return llm if isinstance(llm, Backend) else from_spec(llm, shared | own)
 
-        roster = cls(list(map(as_main, llms)), {}, options)
+        def sharing_the_key(texts: Iterable[Any]) -> list[Any]:
+            found = (entries.get(text, (text, {})) if isinstance(text, str) else (text, {}) for text in texts)
+            return [spec for spec, own in found if "key_variable" not in own]
+
         embedders = list(_leaves(value for name, value in parameters.items() if "embed" in name))
+        others = [*entries, *_mentioned(parameters.values())]
+        candidates = llms, [each for each in others if each not in embedders], others
+        key_url = next(filter(None, (one_server(sharing_the_key(each), options) for each in candidates)), "")
+        roster = cls(list(map(as_main, llms)), {}, options, key_url)
         for name, (llm, own) in entries.items():
             if name in llms:
                 llm = roster.main[llms.index(name)]
@@ -58,15 +64,17 @@ class Roster:
         for spec in _mentioned(parameters.values()):
             with contextlib.suppress(InputError):  # It may be no LLM at all. If it is one, using it names the fault.
                 roster.named[spec] = from_spec(spec, roster.options_for(spec, for_replies=spec not in embedders))
-        return replace(roster, names_default_host=names_default_host([roster.main, roster.named]))
+        return roster
 
     def options_for(self, spec: str, *, for_replies: bool = False) -> dict[str, Any]:
         """A revision belongs to one model, and a key to one host. So does a price, where the other has its own."""
         names = self.options.keys() & _option_names(spec) - ({"revision"} if for_replies else _CHANGE_REPLIES)
-        if names & _OF_ONE_HOST and (urls := [each.url for each in self.main if isinstance(each, ServerLLM)]):
+        if "key_variable" in names and self.key_url is not None:
+            names -= set() if providers.same_host(from_spec(spec).identity()["url"], self.key_url) else {"key_variable"}
+        if names & _PRICES and (urls := [each.url for each in self.main if isinstance(each, ServerLLM)]):
             other = from_spec(spec)
-            if not any(providers.same_host(other.identity()["url"], url) for url in urls):
-                names -= {"key_variable"} if other.price(1, 1) is None else _OF_ONE_HOST
+            is_apart = not any(providers.same_host(other.identity()["url"], url) for url in urls)
+            names -= _PRICES if is_apart and other.price(1, 1) is not None else set()
         return {name: self.options[name] for name in names}
 
     def renamed(self) -> dict[str, str]:
@@ -77,11 +85,26 @@ class Roster:
         """With none of the run's options for replies on the specs that parameters name."""
         return replace(self, named={text: each for text, each in self.named.items() if not options_class(text)})
 
-    def check_temperature(self, temperature: float) -> None:
-        """So that a sweep is refused before it has paid for its lower temperatures."""
+    def check_temperature(self, *temperatures: float) -> None:
+        """So that a sweep is refused before it has paid for the temperatures that its server obeys."""
         for backend in self.main:
-            if isinstance(backend, ServerLLM) and not backend.scores:
-                backend._check_temperature(temperature)
+            if not isinstance(backend, ServerLLM):
+                continue
+            if providers.ignores_temperature(backend.model) and set(temperatures) != {1}:
+                raise InputError(f"{backend} ignores the temperature. Set temperature=1, or use another LLM.")
+            if not backend.scores:
+                backend._check_temperature(max(temperatures))
+
+
+def one_server(llms: Iterable[Any], options: Mapping[str, Any]) -> str:
+    """The URL, if any, of the server among ``llms`` that is to get the key in ``key_variable``."""
+    urls = _urls(llms) if options.get("key_variable") else []
+    if other := next((url for url in urls if not providers.same_host(url, urls[0])), None):
+        raise InputError(
+            f"The LLM option key_variable would send one key to both {urls[0]} and {other}. Name each server under "
+            "[llms.NAME] in a config file, with its own lines spec and key_variable."
+        )
+    return urls[0] if urls else ""
 
 
 def _mentioned(values: Iterable[Any]) -> Iterator[str]:
@@ -89,14 +112,13 @@ def _mentioned(values: Iterable[Any]) -> Iterator[str]:
     return (value for value in _leaves(values) if isinstance(value, str) and ":" in value and options_class(value))
 
 
-def names_default_host(values: Iterable[Any]) -> bool:
-    for value in _leaves(values):
-        if isinstance(value, str) and value.lstrip().startswith("openai:"):
-            with contextlib.suppress(InputError):
-                value = from_spec(value)
-        if isinstance(value, ServerLLM) and value._is_default_host:
-            return True
-    return False
+def _urls(llms: Iterable[Any]) -> list[str]:
+    """Of those that are servers' specs. A wrong one is refused where it is used."""
+    urls = []
+    for llm in llms:
+        with contextlib.suppress(InputError):
+            urls += [from_spec(llm).identity()["url"]] if "key_variable" in _option_names(llm) else []
+    return urls
 
 
 def _leaves(values: Iterable[Any]) -> Iterator[Any]:

@@ -1,19 +1,18 @@
 """From a spec such as ``hf:NAME``, ``anthropic:MODEL`` or ``file.py:Class`` to a back end."""
 
-import contextlib
 import inspect
-import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from llmabm.errors import InputError
+from llmabm.llm import keys
 from llmabm.llm.local.backend import LocalLLM, LocalOptions
 from llmabm.llm.protocol import Backend
 from llmabm.llm.server import providers
 from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.server.options import ServerOptions
-from llmabm.parameters import Settings
+from llmabm.parameters import Settings, from_json_or_text
 from llmabm.user_files import USER_MODULE, from_file
 
 BACKEND_MODULE = f"{USER_MODULE}llm_"  # Apart from a model in the same file, which is imported for itself.
@@ -24,20 +23,24 @@ def from_spec(spec: str, options: Mapping[str, Any] | None = None) -> Backend:
 
     Args:
         spec: "hf:NAME", "PROVIDER:MODEL", "PROVIDER:MODEL@BASE_URL", or your own "file.py:Class".
-        options: Its LLM options. Your own class gets them as keyword arguments.
+        options: Its LLM options. Your own class gets them as keyword arguments, and any key among them is kept out
+            of its name.
 
     Returns:
         The back end.
 
     Raises:
-        InputError: The spec or an option is wrong.
+        InputError: The spec or an option is wrong, or holds a key that would be recorded.
 
     >>> from_spec("vllm:qwen3@http://localhost:9000", {"concurrency": 32}).identity()
     {'model': 'qwen3', 'url': 'http://localhost:9000/v1'}
     """
     spec, options = spec.strip(), options or {}
     prefix, _, name = spec.partition(":")
+    if any(keys.keys_among({"spec": spec}, for_llm=True)):
+        raise InputError(f"An LLM's spec is recorded, so it may hold no user, key or query. {providers.KEY_ADVICE}")
     if options_class(spec) is LocalOptions:
+        keys.refuse_keys(options, "LLM option", "call that HF_TOKEN", for_llm=True)
         return LocalLLM(name, **options)
     if options_class(spec) is ServerOptions:
         model, *url = re.split(r"@(?=\w+://|localhost|[\d.]+:\d|\[)", name, maxsplit=1)
@@ -66,23 +69,24 @@ def options_class(text: str) -> type[Settings] | None:
 
 def _own(spec: str, make: Callable[..., Any], arguments: list[str], options: Mapping[str, Any]) -> Backend:
     """Unless it names itself, it is named by its spec and options, so that two settings never share a reply."""
-    options = {name: _typed(value) for name, value in sorted(options.items())}
+    options = {name: from_json_or_text(f"The LLM option {name}", value) for name, value in sorted(options.items())}
+    secrets = [key for _, key in keys.keys_among(options, for_llm=True)]
+    for key in secrets:
+        keys.remember(key)
     try:
         inspect.signature(make).bind(*arguments, **options)
     except TypeError as error:
         raise InputError(f"Cannot make {spec} with these LLM options: {error}.") from None
     if not isinstance(backend := make(*arguments, **options), Backend):
         raise InputError(f"{spec} must be a subclass of llmabm.llm.Backend.")
-    given = f" ({', '.join(f'{name}={value}' for name, value in options.items())})" if options else ""
+    shown = [f"{name}={value}" for name, value in keys.hidden(options).items() if str(value) != keys.HIDDEN]
+    given = f" ({', '.join(shown)})" if shown else ""
     if not backend.name:
         backend.name = spec + given
     elif given and type(backend).identity is Backend.identity:
         backend.name += given
+    if any(key in f"{backend} {backend.identity()}" for key in secrets):
+        raise InputError(
+            f"{spec} puts its key in its name or its identity(), which are recorded. Leave it out of both."
+        )
     return backend
-
-
-def _typed(value: Any) -> Any:
-    """The command line gives text, and a class expects 0.5 to be a number."""
-    with contextlib.suppress(TypeError, ValueError):
-        return json.loads(value)
-    return value

@@ -58,7 +58,8 @@ class ServerLLM(Backend):
         tokens_per_minute: Likewise, with each call's tokens at their upper bound.
         retries: Further attempts at a call. By default, 5.
         timeout: Seconds to wait for each. By default, 120.
-        key_variable: The environment variable that holds the key. By default, the provider's or ``OPENAI_API_KEY``.
+        key_variable: The environment variable that holds the key. By default, the provider's. ``OPENAI_API_KEY`` goes
+            only to OpenAI and to ``OPENAI_BASE_URL``, unless this names it.
         price_in: Dollars per million prompt tokens. By default, what genai-prices lists.
         price_out: Dollars per million completion tokens.
 
@@ -87,7 +88,9 @@ class ServerLLM(Backend):
         told = None if self.options.server == "auto" else providers.named(self.options.server)
         self._provider = told or self._named or self._hosted
         self._is_default_host = not self._named and providers.same_host(self.url, providers.default_url())
-        self._may_have_openai_key = not self._named
+        # Settled here, since a worker's environment may name other addresses.
+        self._is_openais = not self._named and providers.is_home(providers.named("openai"), self.url)
+        self._is_at_home = self._hosted is not None and providers.is_home(self._hosted, self.url)
 
         changed = label(self.options, "mode", "server", "extra", "think", "reasoning_tokens")
         self.name = f"{provider}:{model}{f'@{base_url}' if base_url else ''}{changed}"
@@ -178,14 +181,6 @@ class ServerLLM(Backend):
                 f"which llmabm could draw at {temperature:g}. Use a temperature up to {most:g}, or another model."
             )
 
-    def _apart_from_the_default_host(self) -> Self:
-        """As it must be in a run that names the default host too, which alone gets ``OPENAI_API_KEY``."""
-        if self._is_default_host or not self._may_have_openai_key:
-            return self
-        apart = copy.copy(self)
-        apart._may_have_openai_key = False
-        return apart
-
     def _is_at_its_usual_address(self) -> bool:
         """Whether the user's own environment, or the provider's row, says that it is here."""
         if not self._named:
@@ -201,15 +196,17 @@ class ServerLLM(Backend):
     def _key(self) -> Key:
         if not self._may_have_a_key:
             return Key("", False, "A server that a folder names gets one only if you name it as --llm.", False)
-        owner = self._named or self._hosted
-        own = owner.key_variable if owner and owner.key_variable != OPENAI_KEY else ""
-        shared = OPENAI_KEY if self._may_have_openai_key and (os.environ.get(OPENAI_KEY) or not own) else ""
-        variable = self.options.key_variable or shared or own
+        variable = self.options.key_variable or self._usual_key_variable()
         advice = f"Put it in the environment variable {variable}."
         if not variable:
-            advice = "Name its variable with the LLM option key_variable, under [llms.NAME] in a config file."
-            advice = advice if self._named else f"{OPENAI_KEY} goes to the default host alone in this run. {advice}"
-        return Key(variable, self._hosted is not None, advice, self._may_have_openai_key)
+            advice = f"{OPENAI_KEY} goes only to OpenAI's https address and to OPENAI_BASE_URL. {providers.KEY_ADVICE}"
+        return Key(variable, self._hosted is not None, advice, self._is_openais or variable == OPENAI_KEY)
+
+    def _usual_key_variable(self) -> str:
+        """A provider's address gets that provider's key, whatever prefix the spec has."""
+        owner = (self._hosted if self._is_at_home else None) if self._hosted else self._named
+        own = owner.key_variable if owner and owner.key_variable != OPENAI_KEY else ""
+        return OPENAI_KEY if self._is_openais and (os.environ.get(OPENAI_KEY) or not own) else own
 
     @functools.cached_property
     def _connection(self) -> Connection:

@@ -1,5 +1,6 @@
 """One HTTP exchange through the official SDK. The key goes to the server, and into no reply or message."""
 
+import functools
 import json
 import os
 import re
@@ -7,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from llmabm.errors import BackendError, InputError, TransientError, unusable
+from llmabm.llm.keys import HIDDEN
 from llmabm.llm.server import failures
 
 OPENAI_KEY = "OPENAI_API_KEY"
@@ -38,8 +40,16 @@ class Connection:
         if not key.with_openai_headers:
             self._client.organization = self._client.project = None
             self._client._custom_headers = {}
+        private = ["OpenAI-Organization", "OpenAI-Project", *self._client._custom_headers]
+        self._client._client.event_hooks["request"].append(functools.partial(_keep_with_the_key, private))
 
     def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return self._post(path, body)
+        except RecursionError:
+            raise TransientError(f"{self.url} sent JSON that is nested too deeply.", maybe_billed=True) from None
+
+    def _post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         try:
             reply = self._client.post(path, body=body, cast_to=object)
         except self._sdk.APIStatusError as error:
@@ -73,7 +83,7 @@ class Connection:
         except self._sdk.APIError as error:
             lost = self._lost(error)
             raise unusable(lost._unusable, TransientError(str(lost))) from None
-        except ValueError:
+        except (ValueError, RecursionError):
             return []
         entries = page.get(key) if isinstance(page, dict) else None
         return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
@@ -101,7 +111,14 @@ class Connection:
         return failures.sort(self._name, self.url, status, text, words, headers)
 
     def _redact(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_KEY else text
+        return text.replace(self._key, HIDDEN) if len(self._key) >= _SHORTEST_KEY else text
+
+
+def _keep_with_the_key(headers: list[str], request: Any) -> None:
+    """On a redirect to another host, the HTTP client drops the key's header alone."""
+    if "Authorization" not in request.headers:
+        for name in headers:
+            request.headers.pop(name, None)
 
 
 def _is_secret(key: str) -> bool:

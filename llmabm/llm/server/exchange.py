@@ -131,6 +131,6 @@ class Exchange:
             yield
         except InputError:
             raise
-        except (LookupError, TypeError, AttributeError, ValueError):
+        except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
             problem = f"{self._connection.url} sent a reply with no answer in it."
             raise TransientError(problem, maybe_billed=True) from None

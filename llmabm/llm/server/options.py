@@ -2,12 +2,14 @@
 
 import json
 import re
-from typing import Any, ClassVar, Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from llmabm.llm.keys import refuse_keys
 from llmabm.llm.server.providers import providers
-from llmabm.parameters import Settings
+from llmabm.parameters import Settings, check_size, from_json_or_text
 
 _OWN_FIELDS = {"model", "messages", "temperature", "top_p", "seed", "n", "stream", "logprobs", "top_logprobs"}
 _OWN_FIELDS |= {"max_tokens", "max_completion_tokens"}
@@ -22,23 +24,27 @@ class ServerOptions(Settings):
     think: bool = False
     reasoning_tokens: int = Field(default=0, ge=0)
     concurrency: int = Field(default=8, ge=1, le=1000)
-    requests_per_minute: float | None = Field(default=None, gt=0)
-    tokens_per_minute: float | None = Field(default=None, gt=0)
+    requests_per_minute: float | None = Field(default=None, ge=0.001)
+    tokens_per_minute: float | None = Field(default=None, ge=1)
     retries: int = Field(default=5, ge=0)
-    timeout: float = Field(default=120, gt=0)
+    timeout: float = Field(default=120, gt=0, le=10**9)
     key_variable: str | None = None
     price_in: float | None = Field(default=None, ge=0)
     price_out: float | None = Field(default=None, ge=0)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        values = dict(values)
+        if "extra" in values:
+            values["extra"] = from_json_or_text("The LLM option extra", values["extra"])
+        check_size("An LLM option", values)
+        refuse_keys(values, cls._noun, "give that variable's name as the LLM option key_variable", for_llm=True)
+        return super().checked(values)
 
     @property
     def lets_think(self) -> bool:
         """Whether the user has seen to the model's reasoning, so that it is not to be switched off."""
         return self.think or self.reasoning_tokens > 0 or bool(re.search("think|reason", json.dumps(self.extra)))
-
-    @field_validator("extra", mode="before")
-    @classmethod
-    def _extra_from_json(cls, value: object) -> object:
-        return json.loads(value) if isinstance(value, str) else value
 
     @field_validator("server")
     @classmethod

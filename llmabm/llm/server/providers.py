@@ -11,8 +11,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from llmabm.errors import InputError, unknown
+from llmabm.llm.keys import find_key
 
 ENTRY_POINTS = "llmabm.providers"
+KEY_ADVICE = "Put the key in an environment variable, and give that variable's name as the LLM option key_variable."
 _PORTS = {"http": 80, "https": 443}
 # These hold whoever passes the request on. Their sources are those of the rows gemini and anthropic.
 _IGNORES_TEMPERATURE = re.compile(r"gemini-(3\.5-flash-lite|3\.[6-9]|3\.\d\d|[4-9]|\d\d(?!\d)|flash(-lite)?-latest)")
@@ -143,8 +145,8 @@ def checked_url(url: str) -> str:
         valid = False
     if not valid or any(character.isspace() for character in url):
         raise InputError("A server's URL must look like http://localhost:8000/v1.")
-    if parts.username or parts.password or parts.query or parts.fragment:
-        raise InputError("A server's URL is recorded, so it may hold no user, key or query. Use OPENAI_API_KEY.")
+    if parts.username or parts.password or parts.query or parts.fragment or find_key(url):
+        raise InputError(f"A server's URL is recorded, so it may hold no user, key or query. {KEY_ADVICE}")
     return url.rstrip("/")
 
 
@@ -154,10 +156,24 @@ def same_host(url: str, other: str) -> bool:
     (True, False)
     """
     try:
-        hosts = {(each.hostname, each.port or _PORTS.get(each.scheme)) for each in map(urlsplit, (url, other))}
+        hosts = {
+            (each.scheme, each.hostname, each.port or _PORTS.get(each.scheme)) for each in map(urlsplit, (url, other))
+        }
     except ValueError:
         return False
     return len(hosts) == 1
+
+
+def is_home(provider: Provider, url: str) -> bool:
+    """Whether this is the provider's own address, or the one that the user's environment gives for it.
+
+    >>> [is_home(named("openai"), f"{start}.openai.com/v1") for start in ("https://eu.api", "http://api")]
+    [True, False]
+    """
+    parts = urlsplit(url)
+    if at_address(url) is provider and parts.scheme == "https" and parts.port in (None, 443):
+        return True
+    return same_host(url, provider.url) or same_host(url, os.environ.get(provider.url_variable, "").strip())
 
 
 def ignores_temperature(model: str) -> bool:

@@ -11,8 +11,10 @@ from mock_server import MockServer, Response, completion, conformist, error, llm
 from llmabm import BudgetExceeded, InputError
 from llmabm.batch import open_run, replay, run, sweep
 from llmabm.llm import Budget, ServerLLM
+from llmabm.llm.roster import Roster
 from llmabm.llm.spec import from_spec
 from llmabm.models.debate import Debate
+from llmabm.visualization.options import AppOptions
 
 KEY = "sk-test-0123456789abcdefghij"
 
@@ -28,6 +30,7 @@ KEY = "sk-test-0123456789abcdefghij"
 )
 def test_the_key_reaches_the_server_and_nothing_else(server, cli, tmp_path, monkeypatch, respond):
     monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\n")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("LLMABM_DEBUG", "1")
     server.respond = respond
     result = cli("run", "debate", "--llm", server.spec, "--set", "n=2", "--out", "out")
@@ -36,7 +39,9 @@ def test_the_key_reaches_the_server_and_nothing_else(server, cli, tmp_path, monk
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY[:12].encode() in path.read_bytes()]
 
 
-@pytest.mark.parametrize("url", [f"http://me:{KEY}@127.0.0.1:1/v1", f"http://127.0.0.1:1/v1?key={KEY}"])
+@pytest.mark.parametrize(
+    "url", [f"http://me:{KEY}@127.0.0.1:1/v1", f"http://127.0.0.1:1/v1?key={KEY}", f"http://127.0.0.1:1/{KEY}/v1"]
+)
 def test_a_key_in_a_url_is_refused_without_being_shown(url):
     with pytest.raises(InputError, match="may hold no user, key or query") as refusal:
         from_spec(f"openai:mock@{url}")
@@ -45,7 +50,7 @@ def test_a_key_in_a_url_is_refused_without_being_shown(url):
 
 def test_a_used_back_end_can_be_sent_to_another_process_without_its_key(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    llm = llm_of(server)
+    llm = llm_of(server, key_variable="OPENAI_API_KEY")
     before = ask(llm, say)
     data = pickle.dumps(llm)
     assert KEY.encode() not in data
@@ -104,17 +109,78 @@ def test_and_on_workers(default, other):
     assert (sent(default), sent(other)) == ({KEY}, {"none"})
 
 
-def test_with_no_default_host_in_the_run_every_openai_spec_gets_the_key(server, other, monkeypatch):
+@pytest.mark.parametrize("command", [("run", "debate", *SMALL), ("doctor",)])
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_lone_server_gets_openais_key_only_if_key_variable_asks(server, cli, monkeypatch, command, asks):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    sweep("debate", "out", vary={"llm": [server.spec, other.spec]}, n=2, rounds=1)
-    assert sent(server) == sent(other) == {KEY}
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "mine")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Lab: mine")
+    option = ["--llm-option", "key_variable=OPENAI_API_KEY"] if asks else []
+    assert cli(*command, "--llm", server.spec, *option).status == 0
+    assert sent(server) == {KEY if asks else "none"}
+    assert {each[name] for each in server.headers for name in ("OpenAI-Project", "X-Lab")} == {"mine" if asks else None}
+
+
+@pytest.mark.parametrize(
+    ("spec", "variable"),
+    [
+        ("openai:m", "OPENAI_API_KEY"),
+        ("openai:m@https://lab.test:443/v1", "OPENAI_API_KEY"),
+        ("openai:m@https://API.openai.com:443/v1", "OPENAI_API_KEY"),
+        ("openai:m@https://eu.api.openai.com/v1", "OPENAI_API_KEY"),
+        ("openai:m@http://lab.test/v1", ""),
+        ("openai:m@http://lab.test:443/v1", ""),
+        ("openai:m@https://lab.test:8443/v1", ""),
+        ("openai:m@http://api.openai.com/v1", ""),
+        ("openai:m@https://api.openai.com:8443/v1", ""),
+        ("openai:m@https://api.openai.com.elsewhere.test/v1", ""),
+        ("openai:m@https://elsewhere.test/api.openai.com/v1", ""),
+        ("openai:m@http://api.anthropic.com/v1", ""),
+        ("anthropic:m@https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+        ("vllm:m@https://lab.test/v1", "VLLM_API_KEY"),
+    ],
+)
+def test_which_variable_an_address_would_get(monkeypatch, spec, variable):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://lab.test/v1")
+    key = from_spec(spec)._key()  # Nothing is contacted.
+    assert (key.variable, key.with_openai_headers) == (variable, variable == "OPENAI_API_KEY")
+
+
+def test_a_redirect_takes_neither_the_key_nor_openais_headers_along(default, other, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "mine")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Lab: mine")
+    default.respond = lambda body: Response(307, {}, {"Location": f"{other.url}/chat/completions"})
+    ask("openai:mock", say)
+    names = "Authorization", "OpenAI-Organization", "X-Lab"
+    assert [[mock.headers[0][name] for name in names] for mock in (default, other)] == [
+        [f"Bearer {KEY}", "mine", "mine"],
+        [None, None, None],
+    ]
+
+
+@pytest.mark.parametrize("how", ["--vary llm=", "--set models="])
+def test_one_key_variable_for_two_hosts_is_refused(server, other, cli, monkeypatch, how):
+    monkeypatch.setenv("MINE", KEY)
+    flag, name = how.split()
+    specs = json.dumps([server.spec, other.spec])
+    result = cli("sweep", "debate", flag, name + specs, "--llm-option", "key_variable=MINE", *SMALL)
+    assert (result.status, "[llms.NAME]" in result.err, server.keys + other.keys) == (2, True, [])
+
+
+def test_nor_does_it_reach_a_second_host_in_the_app_or_in_a_models_code(server, other):
+    options = {"key_variable": "MINE"}
+    with pytest.raises(InputError, match="one key to both"):
+        AppOptions(llms=[server.spec, other.spec], llm_options=options).pages()
+    roster = Roster.of([server.spec], {}, options)
+    assert [roster.options_for(mock.spec) for mock in (other, server)] == [{}, options]
 
 
 def test_a_server_that_wants_the_withheld_key_says_why_it_has_none(default, other, cli):
     other.respond = lambda body: error(401, "No")
     result = cli("run", "debate", "--set", models("openai:mock", other.spec), *SMALL)
     assert result.status == 1
-    assert "default host alone" in result.err
+    assert "goes only to OpenAI" in result.err
     assert "key_variable" in result.err
 
 
@@ -146,9 +212,11 @@ def test_llm_options_reach_the_models_that_a_parameter_names(server, other, cli,
     monkeypatch.setenv("MINE", "my-key")
     options = ["mode=sampled", "key_variable=MINE", "price_in=1", "price_out=1"]
     flags = [word for option in options for word in ("--llm-option", option)]
-    result = cli("run", "debate", "--set", models(server.spec, other.spec), *flags, "--max-cost", 1, *SMALL)
+    result = cli(
+        "run", "debate", "--set", models(server.spec, f"openai:b@{server.url}"), *flags, "--max-cost", 1, *SMALL
+    )
     assert result.status == 0
-    assert sent(server) == sent(other) == {"my-key"}
+    assert sent(server) == {"my-key"}
     assert [used["mode"] for used in open_run("out").manifest["models"]] == ["sampled", "sampled"]
     assert outputs(replay("out", "again").path) == outputs(Path("out"))
     wrong = cli("run", "debate", "--set", models(server.spec), "--llm-option", "concurency=2")
@@ -207,6 +275,7 @@ def test_a_folder_that_was_begun_without_the_options_on_its_models_pays_for_noth
 @pytest.mark.parametrize("key", ["anything", "placeholder", "not-needed", "12345678"])
 def test_a_placeholder_key_is_left_alone_in_a_reply(server, monkeypatch, key):
     monkeypatch.setenv("OPENAI_API_KEY", key)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     server.respond = lambda body: completion(body, f"I would say {key}.") | {"created": 112345678}
     assert ask(server.spec, say) == [f"I would say {key}."]
 

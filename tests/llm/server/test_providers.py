@@ -74,15 +74,15 @@ def test_where_a_short_spec_points(monkeypatch, spec, environment, url):
         ("https://lab.openai.azure.com/openai/v1", "azure", "AZURE_OPENAI_API_KEY"),
         ("https://openrouter.ai/api/v1", "openrouter", "OPENROUTER_API_KEY"),
         ("https://api.openai.com/v1", "openai", "OPENAI_API_KEY"),
-        ("https://api.anthropic.com.elsewhere.test/v1", None, "OPENAI_API_KEY"),
-        ("https://elsewhere.test//api.anthropic.com/v1", None, "OPENAI_API_KEY"),
+        ("https://api.anthropic.com.elsewhere.test/v1", None, ""),
+        ("https://elsewhere.test//api.anthropic.com/v1", None, ""),
     ],
 )
 def test_a_provider_is_known_by_its_url_and_nothing_is_contacted(monkeypatch, url, provider, variable):
     llm = from_spec(f"openai:m@{url}")
     assert (llm._provider and llm._provider.name, llm._key().variable) == (provider, variable)
     monkeypatch.setenv("OPENAI_API_KEY", "key")
-    assert llm._key().variable == "OPENAI_API_KEY"
+    assert llm._key().variable == variable
 
 
 def test_azure_needs_an_address_and_an_unknown_provider_lists_the_known():
@@ -250,13 +250,21 @@ def gemini(body, thinks=800):
     return conformist(body | {"temperature": 1}, logprobs=False) | {"usage": usage}
 
 
-@pytest.mark.parametrize(("model", "ignores"), [("gemini-3.6-flash", True), ("gemini-2.5-flash-lite", False)])
-@pytest.mark.filterwarnings("ignore:gemini-3.6-flash ignores")
-def test_a_gemini_model_that_ignores_temperature_is_cautioned(server, model, ignores):
+def test_a_temperature_that_a_gemini_model_would_ignore_is_refused(server):
     server.respond = lambda body: gemini(body, thinks=0)
-    folder = run("debate", "out", llm=f"gemini:{model}@{server.url}", temperature=0.3, **SMALL)
-    assert (f"{model} ignores temperature" in cautions(folder)) == ignores
-    assert "Some Gemini models ignore temperature" in cautions(folder)
+    with pytest.raises(InputError, match="ignores the temperature"):
+        run("debate", "out", llm=f"gemini:gemini-3.6-flash@{server.url}", temperature=0.3, **SMALL)
+    assert not server.requests
+    assert run("debate", "one", llm=f"gemini:gemini-3.6-flash@{server.url}", temperature=1, **SMALL).finished
+    older = run("debate", "out", llm=f"gemini:gemini-2.5-flash-lite@{server.url}", temperature=0.3, **SMALL)
+    assert "Some Gemini models ignore temperature" in cautions(older)
+
+
+@pytest.mark.warns("gemini-3.6-flash ignores temperature")
+@pytest.mark.filterwarnings("ignore:(Some Gemini|The server refused seed)")
+def test_a_single_agents_temperature_that_it_ignores_is_cautioned(server):
+    server.respond = lambda body: gemini(body, thinks=0)
+    ask(f"gemini:gemini-3.6-flash@{server.url}", say, temperature=0.3)
 
 
 @pytest.mark.parametrize("thinks", [800, 3000])
