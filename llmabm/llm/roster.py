@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from llmabm.errors import InputError
+from llmabm.llm.keys import find_key
 from llmabm.llm.protocol import Backend
 from llmabm.llm.server import providers
 from llmabm.llm.server.backend import ServerLLM
@@ -64,6 +65,9 @@ class Roster:
         for spec in _mentioned(parameters.values()):
             with contextlib.suppress(InputError):  # It may be no LLM at all. If it is one, using it names the fault.
                 roster.named[spec] = from_spec(spec, roster.options_for(spec, for_replies=spec not in embedders))
+        for backend in *roster.main, *roster.named.values():
+            if kind := find_key(str(backend)):
+                raise InputError(f"The name of a {type(backend).__name__} holds {kind}. Names are recorded: remove it.")
         return roster
 
     def options_for(self, spec: str, *, for_replies: bool = False) -> dict[str, Any]:

@@ -117,6 +117,10 @@ def test_and_a_registered_provider(monkeypatch):
 def test_a_back_end_that_would_record_it_is_refused():
     with pytest.raises(InputError, match="puts its key in its name or its identity"):
         from_spec("own.py:Telling", {"api_key": KEY})
+    llm = from_spec("own.py:Mine")
+    llm.name = f"mine with {KEY}"
+    with pytest.raises(InputError, match="The name of a Mine holds a key"):
+        run("debate", "out", llm=llm)
 
 
 def test_the_line_that_reports_a_back_ends_error_does_not_quote_it(cli):
