@@ -23,6 +23,7 @@ from llmabm.errors import counted
 from llmabm.llm import Session
 from llmabm.llm.budget import Spend
 from llmabm.llm.dry_run import with_repeats
+from llmabm.llm.keys import without_keys
 
 STOPPED, BAD_INPUT, OVER_BUDGET, INTERRUPTED = 1, 2, 3, 130
 MOST_ROWS = 30
@@ -37,7 +38,7 @@ def one_line(text: object) -> str:
 
 
 def tell(message: object) -> None:
-    print(one_line(message), file=sys.stderr, flush=True)
+    print(one_line(without_keys(str(message))), file=sys.stderr, flush=True)
 
 
 class _Teller(logging.Handler):
@@ -57,7 +58,7 @@ def show_log() -> None:
 
 def stop(status: int, message: str) -> NoReturn:
     if os.environ.get("LLMABM_DEBUG"):
-        traceback.print_exc()
+        print(without_keys(traceback.format_exc()), end="", file=sys.stderr)
     tell(message)
     sys.exit(status)
 

@@ -18,6 +18,7 @@ from llmabm.batch.recordings import Recording, recordings
 from llmabm.batch.running.reproduce import reproduce
 from llmabm.llm import Backend, Budget, LocalLLM, Session
 from llmabm.llm.budget import Ledger
+from llmabm.llm.keys import hidden
 from llmabm.llm.replay import replay_session
 from llmabm.llm.roster import Roster
 from llmabm.results import describe
@@ -192,4 +193,5 @@ def _replay(llm: str, path: Path, roster: Roster) -> tuple[str, Session]:
 
 
 def _flags(llm: str, options: Mapping[str, Any]) -> list[str]:
+    options = hidden(options)
     return ["--llm", llm, *(word for name, value in options.items() for word in ("--llm-option", f"{name}={value}"))]

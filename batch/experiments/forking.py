@@ -11,10 +11,10 @@ from typing import Any
 from llmabm import InputError, LLMModel
 from llmabm.batch.api import plan_of
 from llmabm.batch.experiments.continuing import Continue, backends_of, check_belongs, finished
-from llmabm.batch.folders.comparison import differences
+from llmabm.batch.folders.comparison import differences, table_files
 from llmabm.batch.folders.folder import RunFolder
 from llmabm.batch.plans.config import flat
-from llmabm.batch.plans.forks import Change, Fork, check_changeable, function_record
+from llmabm.batch.plans.forks import Change, Fork, check_changeable, function_record, ignored_changes
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.attempt import Progress
 from llmabm.batch.running.reproduce import not_reproduced
@@ -95,15 +95,25 @@ def make_fork(
     def open_session(path: Path) -> Session:
         return Continue(source, backends, options, step, lambda: tables_for_a_fork(source)).session(path, budget)
 
-    return execute(plan, out, open_session, progress, rebuild=True, check=lambda _: _check_past(source, out, step))
+    return execute(plan, out, open_session, progress, rebuild=True, check=lambda _: _check_rows(source, out, plan))
 
 
-def _check_past(source: RunFolder, out: Path, step: int) -> None:
-    """The parent has been reproduced, but state that outlives a run, as on a class, could still make this differ."""
-    for each in differences(source.path, out, ["model.csv", "agents.csv"], None):
-        if each.step <= step:
+def _check_rows(source: RunFolder, out: Path, plan: Plan) -> None:
+    """The parent has been reproduced, but state that outlives a run, as on a class, could still change the past."""
+    new, found = plan.forks[-1], differences(source.path, out, table_files(source)[:-1], None)
+    for each in found:
+        if each.step <= new.step and each.table.endswith(".csv"):
             remedy = "Keep all of a run's state in its model, and none on a class or module."
             raise not_reproduced(source, f"The fork's own {each}", remedy=remedy)
+    if (
+        not found
+        and not new.change
+        and new.settings
+        and len(ignored := list(ignored_changes([new]))) == len(new.settings)
+    ):
+        raise InputError(
+            f"{' '.join(ignored)} So it has no effect to report. --change can alter the agents themselves."
+        )
 
 
 def _check_step(source: RunFolder, parent: Plan, step: int, has_changes: bool) -> None:

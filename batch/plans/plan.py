@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from llmabm import InputError, LLMModel
-from llmabm.batch.plans.config import Config, flat
+from llmabm.batch.plans.config import Config, flat, refuse_keys_in_settings
 from llmabm.batch.plans.forks import PARENT, PROMPT, Change, Fork
 from llmabm.batch.plans.studies import Study
 from llmabm.global_random import GlobalRandom
@@ -168,6 +168,7 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
     settings["llm"] = str(roster.main[0])
     settings["seed"] = settings.get("seed") or 0
     settings, vary, conditions = _checked(study, settings, vary, conditions)
+    refuse_keys_in_settings(settings | vary)  # Now with the defaults, which may have been read from the environment.
 
     seed = settings.pop("seed", None)
     if seed is not None:
@@ -178,7 +179,7 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
         raise InputError("Give a list of whole numbers as seeds, or a number of runs, but not both.")
     plan = Plan(study, is_sweep, settings, vary, seeds, seed, roster, conditions)
     if not with_own_llm:
-        roster.check_temperature(max(plan.values.get("temperature") or [settings.get("temperature", 0)]))
+        roster.check_temperature(*plan.values.get("temperature") or [settings.get("temperature", 1)])
     return plan
 
 

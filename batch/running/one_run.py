@@ -12,6 +12,7 @@ from llmabm.batch.folders.rows import RowReader, Rows
 from llmabm.batch.folders.tables import plain
 from llmabm.batch.plans.plan import Plan
 from llmabm.llm import Session
+from llmabm.llm.keys import without_keys
 from llmabm.llm.store import LogEntry
 from llmabm.user_files import user_fault
 
@@ -38,8 +39,8 @@ class RunError(NamedTuple):
         described = user_fault(error) or f"{type(error).__name__}: {error}"
         return cls(
             next(ours, LLMABMError),
-            str(error) if isinstance(error, LLMABMError) else described,
-            "".join(traceback.format_exception(error)),
+            without_keys(str(error) if isinstance(error, LLMABMError) else described),
+            without_keys("".join(traceback.format_exception(error))),
             likely_again or isinstance(error, MissingAnswer),
             error._unusable if isinstance(error, LLMABMError) else None,
         )

@@ -14,6 +14,7 @@ from llmabm.fingerprints import fingerprint
 from llmabm.llm.budget import Ledger
 from llmabm.llm.dispatch import Dispatcher
 from llmabm.llm.encoding import KINDS, call_key
+from llmabm.llm.keys import without_keys
 from llmabm.llm.protocol import Backend, Reply, Request, ScoreRequest, Scores, Text, prompt_text
 from llmabm.llm.source import Source
 from llmabm.llm.store import READING, CallStore
@@ -32,8 +33,9 @@ class NotReproduced(InputError):
 
 
 def code_of(backend: Backend) -> str:
-    """A fingerprint of its class and its attributes."""
-    now = fingerprint(type(backend), *(item for item in vars(backend).items() if item[0] not in _OF_SPEED))
+    """A fingerprint of its class and its attributes. Its key and its speed may change."""
+    own = ((name, value) for name, value in vars(backend).items() if name not in _OF_SPEED)
+    now = fingerprint(type(backend), *((name, without_keys(each) if type(each) is str else each) for name, each in own))
     return _before_use.get(now, now)
 
 

@@ -12,7 +12,7 @@ from llmabm.llm.fallbacks import EarlierStore, SharedCache
 from llmabm.llm.inputs import read_as_recorded
 from llmabm.llm.on_miss import Ask, Send
 from llmabm.llm.protocol import Backend, prompt_text
-from llmabm.llm.roster import Roster
+from llmabm.llm.roster import Roster, one_server
 from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.server.options import ServerOptions
 from llmabm.llm.session import Session
@@ -101,6 +101,8 @@ class AskAsRecorded(Refuse):
         send(missing)
 
     def found(self, name: str) -> Backend:
+        if name not in self._llms and self._options:
+            one_server((spec_and_options(each, {})[0] for each in self.earlier.store.backends()), self._options)
         return self._llms.get(name) or revived(name, Recorded(name, self.earlier.store).identity(), self._options)
 
     def real(self, name: str) -> Backend:

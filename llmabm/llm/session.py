@@ -17,6 +17,7 @@ from llmabm.llm.budget import Budget, Ledger
 from llmabm.llm.dispatch import Dispatcher
 from llmabm.llm.encoding import call_key
 from llmabm.llm.fallbacks import Fallback, SharedCache
+from llmabm.llm.keys import find_key
 from llmabm.llm.on_miss import Ask
 from llmabm.llm.protocol import LOW_MASS, Backend, Reply, Request, ScoreRequest, Scores
 from llmabm.llm.records import mixed_upstreams
@@ -282,6 +283,8 @@ class Session:
         keys = {call.request: key for key, call in calls.items()}
 
         def keep(replies: dict[Request, Reply]) -> None:
+            if isinstance(source.backend, ServerLLM):
+                self._check_same_llm(source, replies.values())
             entries = [(keys[request], request, reply) for request, reply in replies.items()]
             if source.is_sampled and isinstance(entries[0][1], ScoreRequest):
                 self.store.mark_sampled(source.name)
@@ -295,6 +298,20 @@ class Session:
         self.on_progress()
         self._dispatchers[source].send(list(keys), keep)
 
+    def _check_same_llm(self, source: Source, replies: Iterable[Reply]) -> None:
+        """Conditions run one after another, so an LLM that a server swaps part-way would pass for their effect."""
+        if source.served_as is None:
+            stored = (reply.fingerprint for reply, _ in self.store.used_replies(source.name))
+            source.served_as = set(map(_llm_named_in, {*source.fingerprints, *stored})) - {""}
+        for name in filter(None, (_llm_named_in(reply.fingerprint) for reply in replies)):
+            if source.served_as and name not in source.served_as:
+                problem = (
+                    f"The server of {source.name} now answers as {name}, and earlier replies came from "
+                    f"{min(source.served_as)}. They cannot be mixed. Name one version exactly, in a new folder."
+                )
+                raise unusable(source.name, InputError(problem))
+            source.served_as.add(name)
+
     def _identify(self, source: Source) -> dict[str, Any]:
         """Put the back end on record, or prove it to be the one that is."""
         name = source.name
@@ -304,6 +321,8 @@ class Session:
             identity: dict[str, Any] = json.loads(json.dumps(source.backend.identity()))
         except LLMABMError as error:
             raise unusable(name, error) from error.__cause__
+        if kind := find_key(json.dumps(identity)):
+            raise unusable(name, InputError(f"The identity() of {name} holds {kind}. It is recorded: remove that."))
         if self._outlasts_the_code and (not earlier or earlier.identity == identity):
             self.check_code(source.backend)
         before, scores = self.store.add_backend(name, identity, source.backend.scores)
@@ -334,6 +353,11 @@ class Session:
                 f"In a question of purpose {purpose!r}, the LLM put only {reply.mass:.1%} of its probability on the "
                 "options, so it may not understand the prompt.",
             )
+
+
+def _llm_named_in(fingerprint: str) -> str:
+    """What follows the name says which machine answered, and varies from call to call."""
+    return "" if fingerprint.startswith("fp_") else fingerprint.partition(" ")[0]
 
 
 def _settings(backend: Backend) -> dict[str, Any]:

@@ -31,6 +31,8 @@ class Source:
     gives_scores: bool | None = None
     """None until its first reply to a request for scores, which decides for good."""
     fingerprints: set[str] = field(default_factory=set)
+    served_as: set[str] | None = None
+    """The names under which a server has answered, once it is first asked."""
     upstreams: set[str] = field(default_factory=set)
     excess: tuple[int, int] = (0, 0)
     """The most by which a call's prompt and completion tokens have passed their bounds."""

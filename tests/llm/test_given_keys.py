@@ -129,6 +129,21 @@ def test_the_line_that_reports_a_back_ends_error_does_not_quote_it(cli):
     assert "Refused {'api_key': '[key]'" in result.err
 
 
+def test_nor_does_a_sweeps_list_of_failed_runs(cli, monkeypatch):
+    monkeypatch.setenv("LLMABM_DEBUG", "1")
+    options = "--llm-option", f"api_key={KEY}", "--llm-option", "fail=true"
+    result = cli("sweep", "debate", "--llm", "own.py:Mine", *options, *SMALL, "--runs", 2, "--out", "out")
+    assert "[key]" in open_run("out").manifest["failed"][0]["message"]
+    assert holding(KEY, result) == []
+
+
+def test_a_default_that_is_read_from_the_environment_is_refused(cli, monkeypatch):
+    monkeypatch.setenv("LAB_KEY", KEY)
+    Path("reads.py").write_text("import os" + OWN.replace('note: str = ""', 'note: str = os.environ["LAB_KEY"]'))
+    result = cli("run", "reads.py:Story", "--llm", "own.py:Mine")
+    assert (result.status, holding(KEY, result)) == (2, [])
+
+
 @pytest.mark.parametrize(
     ("flag", "setting", "key"),
     [

@@ -105,9 +105,9 @@ def test_what_cannot_change_is_refused_by_name(parent, settings, cause):
     assert not Path("out").exists()
 
 
-def test_a_prompt_that_is_never_filled_in_again_is_cautioned(parent, llm):
-    branch = fork("parent", "out", step=2, llms=[llm], prompts={"memory": "{question} {choice}"})
-    assert "changed nothing" in branch.summary["cautions"][0]
+def test_a_prompt_that_is_never_filled_in_again_is_no_effect_of_zero(parent, llm):
+    with pytest.raises(InputError, match="changed nothing"):
+        fork("parent", "out", step=2, llms=[llm], prompts={"memory": "{question} {choice}"})
 
 
 def test_a_probe_leaves_its_cautions_as_they_were(parent, llm):
@@ -125,7 +125,7 @@ def test_on_a_server_the_past_is_free_and_caps_and_resuming_work(cli, server, mo
     assert cli(*command, "out").status == 0
     assert (server.repeats, {body["messages"][0]["content"] for body in server.requests[asked:]}) == (0, {"Be bold."})
     assert set(server.keys[asked:]) == {"Bearer none"}  # The folder named this server, and the user did not.
-    assert cli(*command, "named", "--llm", server.spec).status == 0
+    assert cli(*command, "named", "--llm", server.spec, "--llm-option", "key_variable=OPENAI_API_KEY").status == 0
     assert server.keys[-1] == "Bearer my-key"
     assert outputs(Path("named"), TABLES) == outputs(Path("out"), TABLES)
     assert "holds another run: its fork" in cli("fork", "parent", "--step", 1, "--out", "out").err
@@ -193,3 +193,6 @@ def test_a_change_that_reaches_no_agent_is_cautioned():
         "The fork changed llm",
         "The fork changed temperature",
     ]
+    with pytest.raises(InputError, match="no effect to report"):
+        fork("parent", "idle", step=1, model=SetInItsWays, temperature=2)
+    assert not Path("idle/report.html").exists()

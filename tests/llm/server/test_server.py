@@ -243,6 +243,18 @@ def test_hidden_sampling_defaults_are_switched_off_or_warned_of(server, owner, f
     assert any("top-k" in line for line in folder.summary["cautions"]) == warns
 
 
+def test_an_llm_that_is_swapped_under_its_name_stops_an_extension_or_a_run(server, cli):
+    server.respond = lambda body: (
+        conformist(body) | {"model": "mock-june" if len(server.requests) <= 5 else "mock-july"}
+    )
+    command = ["sweep", "debate", "--llm", server.spec, "--set", "rounds=1", "--llm-option", "concurrency=1", "--out"]
+    assert cli(*command, "out", "--vary", "n=2").status == 0
+    assert len(server.requests) <= 5
+    for _ in range(2):
+        assert "now answers as mock-july" in cli(*command, "out", "--vary", "n=2,9").err
+    assert all("june" in name for name in open_run("out").manifest["models"][0]["fingerprints"])
+
+
 def test_a_fingerprint_that_changes_is_flagged(server, cli, tmp_path):
     server.respond = lambda body: conformist(body, fingerprint="fp_old" if len(server.requests) < 3 else "fp_new")
     result = cli("run", "debate", "--llm", server.spec, "--llm-option", "concurrency=1", "--out", "out")
