@@ -1,6 +1,7 @@
 """The commands that give a folder's or a table's numbers: its effects, and one long table."""
 
 import json
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -18,19 +19,22 @@ app = typer.Typer()
 
 @app.command("effects")
 def _effects(
-    source: Annotated[Path, Argument(metavar="TABLE_OR_DIR", help="A sweep, a fork, or a table with a row a run.")],
+    source: Annotated[Path, Argument(metavar="TABLE_OR_DIR", help="A sweep, a fork, or a table.")],
     outcome: Outcome,
     factor: Factor = None,
     control: Control = None,
     pair: Annotated[str | None, Option(metavar="COLUMN", help="What matches a table's rows.")] = None,
+    unit: Annotated[
+        str | None, Option(metavar="COLUMN", help="A table's independent units, whose rows are averaged; or 'row'.")
+    ] = None,
     by: Annotated[str | None, Option(metavar="COLUMN[=CONTROL]", help="A second factor, for interactions.")] = None,
     correct: Annotated[str | None, Option(metavar="METHOD", help="holm, bonferroni or fdr.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR2", help="Write a report with the forest plot here.")] = None,
     as_json: JSON = False,
 ) -> None:
     """Set each level of a factor against the control, with its interval."""
-    from llmabm.batch.reports.effects import effect_row, level_label  # matplotlib is slow to import.
-    from llmabm.batch.reports.report import write_effects
+    from llmabm.batch.reports.effects import effect_row, level_label, table_findings  # matplotlib is slow to import.
+    from llmabm.batch.reports.report import write_findings
 
     second, _, its_control = (by or "").partition("=")
     found = effects(
@@ -39,19 +43,21 @@ def _effects(
         factor,
         control,
         pair=pair,
+        unit=unit,
         by=second or None,
         by_control=its_control or None,
         correction=correct,
     )
     if out:
-        write_effects(out, outcome, found, is_paired=bool(pair) or source.is_dir())
+        write_findings(out, "Effects", f"On {outcome}.", lambda: table_findings(outcome, found))
     if as_json:
         print(json.dumps(plain([each._asdict() for each in found])))
         return
     display.show_table([{"level": level_label(each.level), **effect_row(each)} for each in found])
-    interval = "paired t" if pair or source.is_dir() else "Welch's"
-    print(f"\nEach is a mean of {display.one_line(outcome)} less the control's, with the {interval} interval.")
+    print(f"\nEach is a mean of {display.one_line(outcome)} less the control's.")
     print("Runs needed and the detectable effect are for a power of 80%.")
+    if any(math.isnan(each.ci[0]) for each in found):
+        print("An effect has no interval if a condition has under two independent units, or if all of them agree.")
 
 
 @app.command("export")

@@ -1,6 +1,7 @@
-"""Standard errors and 95% intervals for any statistic of means, by the jackknife."""
+"""Standard errors and 95% intervals: for a mean, for any statistic of means by the jackknife, and for shares."""
 
-import warnings
+import functools
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,17 +13,20 @@ from llmabm.errors import InputError
 
 Replicates = NDArray[np.float64]
 """A statistic on all the data, and then with each independent unit left out in turn."""
-
-
-class _Jackknifed(np.ndarray[Any, np.dtype[np.float64]]):
-    """What ``means`` gives. Arithmetic keeps an array's class, so ``estimate`` can tell these from raw values."""
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
-        return array[()] if array.ndim == 0 else array.view(_Jackknifed)
+ROUNDING = 1e-12
+"""A difference that is this small a share of the numbers is none."""
+ALPHA = 0.05
+FEWEST_AGREEING = 6
+"""So many units that all fall on one side of zero pass a two-sided sign test."""
+_TINY_SAMPLE = 5
+_GRID = (np.arange(500) + 0.5) / 500
 
 
 class Estimate(NamedTuple):
     """A number with its uncertainty. The last three fields are NaN where there are too few units.
+
+    Units that all agree say nothing of the spread, so they give no interval. If they are enough to pass an exact
+    test, which takes six, then ``se`` is 0 and ``sign`` is that of the value.
 
     Attributes:
         value: The statistic on all the data.
@@ -42,12 +46,21 @@ class Estimate(NamedTuple):
     def __str__(self) -> str:
         if not np.isfinite(self.value):
             return "undefined"
-        return f"{self.value:z.2f}" + ("" if np.isnan(self.se) else f" ({self.low:z.2f} to {self.high:z.2f})")
+        return f"{self.value:z.2f}" + ("" if np.isnan(self.low) else f" ({self.low:z.2f} to {self.high:z.2f})")
 
     @property
     def sign(self) -> int:
-        """1 or -1 where the whole interval is on that side of zero, and else 0."""
-        return int(self.low > 1e-9) - int(self.high < -1e-9)
+        """1 or -1 where the whole interval is on that side of zero, or enough units agree on it. Else 0."""
+        return self.side_of(0)
+
+    def side_of(self, mark: float) -> int:
+        """1 where the estimate is clearly above a number, -1 where it is clearly below, and else 0.
+
+        Args:
+            mark: The number, which takes the place that zero has in ``sign``.
+        """
+        low, high = (self.value, self.value) if self.se == 0 else (self.low, self.high)
+        return int(low > mark + 1e-9) - int(high < mark - 1e-9)
 
     def within(self, least: float, most: float = np.inf) -> "Estimate":
         """The same estimate, with its interval cut to the values that the statistic can take.
@@ -64,7 +77,7 @@ class Estimate(NamedTuple):
 
 
 def means(values: ArrayLike, units: Sequence[Hashable], all_units: Sequence[Hashable]) -> Replicates:
-    """A mean, with and without each independent unit, for ``estimate``.
+    """A mean, with and without each independent unit, for ``jackknife``.
 
     Args:
         values: The numbers to average.
@@ -83,82 +96,176 @@ def means(values: ArrayLike, units: Sequence[Hashable], all_units: Sequence[Hash
     sums = np.bincount(own, np.asarray(values, dtype=float), len(place) + 1)
     counts = np.bincount(own, minlength=len(place) + 1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        return jackknifed((sums.sum() - sums) / (len(own) - counts))
+        return np.asarray((sums.sum() - sums) / (len(own) - counts), dtype=float)
 
 
-def jackknifed(replicates: ArrayLike) -> Replicates:
-    """Replicates that were worked out some other way, marked as ``means`` marks its own."""
-    return np.asarray(replicates, dtype=float).view(_Jackknifed)
-
-
-def estimate(replicates: Replicates | Sequence[float], *, raw: bool | None = None) -> Estimate:
-    """A statistic's standard error and 95% interval, by the jackknife with Student's t.
-
-    For a mean of one value a unit, that is the usual t interval.
+def estimate(values: Sequence[float]) -> Estimate:
+    """The mean of independent values, with Student's 95% interval.
 
     Args:
-        replicates: What ``means`` gives, or any arithmetic on several of those. Or raw values, one a unit, whose
-            mean is wanted.
-        raw: Which of the two it is. By default a list or tuple holds raw values, and what ``means`` gave holds
-            replicates. Any other array is in doubt: it is refused or, if it looks like replicates, draws a warning.
+        values: A list or tuple, with one number for each run, respondent or other independent unit.
 
     Returns:
-        The estimate. It has no interval with fewer than two units, or where a replicate is not finite.
+        The estimate. It has no interval unless two or more values differ, and all are finite.
 
     Raises:
-        InputError: It is empty, has more than one dimension, or needs ``raw``.
+        InputError: It is empty, or is an array, which might hold what ``means`` gives.
 
-    >>> print(estimate(means([1, 2, 3], "abc", "abc")), estimate([1, 2, 3]))
-    2.00 (-0.48 to 4.48) 2.00 (-0.48 to 4.48)
+    >>> print(estimate([1, 2, 3]), estimate([2, 2]))
+    2.00 (-0.48 to 4.48) 2.00
     """
-    numbers = np.asarray(replicates, dtype=float)
+    if not isinstance(values, Sequence):
+        raise InputError(
+            "`estimate` takes a list of values, as in estimate(list(values)). "
+            "For what `means` gives, or any arithmetic on that, call `jackknife` in its place."
+        )
+    numbers = _one_dimension(values)
+    return jackknife(means(numbers, range(len(numbers)), range(len(numbers))))
+
+
+def jackknife(replicates: ArrayLike, *, units: int | None = None) -> Estimate:
+    """Any statistic's standard error and 95% interval, by the jackknife with Student's t.
+
+    Args:
+        replicates: What ``means`` gives, or any arithmetic on several of those. For plain values, use ``estimate``.
+        units: How many units the statistic rests on, if not all: those of a subgroup, or of the smaller of two
+            groups. It sets the degrees of freedom.
+
+    Returns:
+        The estimate. It has no interval with fewer than two units, or where a replicate is not finite, or none differs.
+
+    Raises:
+        InputError: It is empty, or has more than one dimension.
+
+    >>> print(jackknife(means([1, 2, 3], "abc", "abc")))
+    2.00 (-0.48 to 4.48)
+    """
+    numbers = _one_dimension(replicates)
+    value, rest = float(numbers[0]), numbers[1:]
+    units = len(rest) if units is None else min(units, len(rest))
+    if units < 2 or not np.isfinite(numbers).all():
+        return Estimate(value, np.nan, np.nan, np.nan)
+    return t_estimate(value, float(np.sqrt((len(rest) - 1) * rest.var())), units - 1)
+
+
+def _one_dimension(values: ArrayLike) -> NDArray[np.float64]:
+    numbers = np.asarray(values, dtype=float)
     if numbers.ndim != 1 or not len(numbers):
         raise InputError(f"An estimate needs one or more numbers in one dimension, not the shape {numbers.shape}.")
-    if raw or (raw is None and isinstance(replicates, Sequence)):
-        numbers = np.asarray(means(numbers, range(len(numbers)), range(len(numbers))))
-    elif raw is None and len(numbers) > 1 and not isinstance(replicates, _Jackknifed):
-        _question(numbers)
-    value, rest = float(numbers[0]), numbers[1:]
-    if len(rest) < 2 or not np.isfinite(numbers).all():
-        return Estimate(value, np.nan, np.nan, np.nan)
-    return t_estimate(value, float(np.sqrt((len(rest) - 1) * rest.var())), len(rest) - 1)
-
-
-def _question(numbers: NDArray[np.float64]) -> None:
-    """A jackknife's first number lies within about 1/n SDs of the mean of the n others. A raw value seldom does."""
-    advice = "Pass raw=True if they are raw values, and raw=False if they are jackknife replicates."
-    rest = numbers[1:]
-    if np.isfinite(numbers).all() and abs(numbers[0] - rest.mean()) > rest.std() / len(rest) + 1e-12:
-        raise InputError(f"These numbers are not straight from `means`, and could be raw values. {advice}")
-    warnings.warn(f"These numbers are not straight from `means`, and are taken for replicates. {advice}", stacklevel=3)
+    return numbers
 
 
 def t_estimate(value: float, se: float, freedom: float) -> Estimate:
-    from scipy.stats import t
+    from scipy.special import stdtrit
 
-    low, high = t.interval(0.95, freedom, value, se) if se else (value, value)
-    return Estimate(value, se, float(low), float(high))
+    if se <= 10 * ROUNDING * max(1e-3, abs(value)):
+        return Estimate(value, 0.0 if freedom + 1 >= FEWEST_AGREEING else np.nan, np.nan, np.nan)
+    margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * se
+    return Estimate(value, se, value - margin, value + margin)
 
 
 def difference(first: NDArray[np.float64], second: NDArray[np.float64]) -> Estimate:
     """The difference between the means of two independent samples, with Welch's 95% interval.
+
+    Welch's is too narrow where the smaller sample may vary little by mere chance, and is widened there.
 
     Args:
         first: One sample, as an array of one dimension.
         second: The other, which may be of another size.
 
     Returns:
-        The first mean less the second. It has no interval unless each sample has two or more values.
+        The first mean less the second. It has no interval unless each sample has two or more values, and some differ.
     """
-    from statsmodels.stats.weightstats import CompareMeans
-
     gap = float(first.mean() - second.mean())
     if min(len(first), len(second)) < 2:
         return Estimate(gap, np.nan, np.nan, np.nan)
-    samples = CompareMeans.from_data(first, second)
-    if (se := float(samples.std_meandiff_separatevar)) < 1e-9:
-        return Estimate(gap, 0, gap, gap)
-    return Estimate(gap, se, *map(float, samples.tconfint_diff(usevar="unequal")))
+    if max(np.ptp(first), np.ptp(second)) <= ROUNDING * max(abs(first).max(), abs(second).max()):
+        return Estimate(gap, 0.0 if separation_p(len(first), len(second)) < ALPHA else np.nan, np.nan, np.nan)
+    return t_estimate(gap, *welch([first, second])[:2])
+
+
+def separation_p(first: int, second: int) -> float:
+    """The two-sided permutation p-value of two samples, of these sizes, that do not overlap."""
+    return 2 / math.comb(first + second, first)
+
+
+def welch(samples: Sequence[NDArray[np.float64]]) -> tuple[float, float, bool]:
+    """The standard error of a sum of independent means, its degrees of freedom, and whether Welch's were widened.
+
+    Welch's test trusts a small sample that happens to vary little: with 2 runs against 30, it finds an effect in one
+    null experiment of eight. So a sample is taken to vary no less than all do together, where it is the smaller and
+    values are few; or where it is under half the size of another, and is tiny or that other is skewed.
+    """
+    sizes, variances = np.array([len(each) for each in samples]), np.array([each.var(ddof=1) for each in samples])
+    has_few_values = sum(len(np.unique(each)) for each in samples) <= sizes.sum() / 2 or not variances.all()
+    is_doubted = sizes < sizes.max()
+    if not has_few_values:
+        largest = max(samples, key=len)
+        skew = np.mean((largest - largest.mean()) ** 3) / largest.std() ** 3
+        is_doubted = (2 * sizes < sizes.max()) & (
+            (sizes <= _TINY_SAMPLE) | (abs(skew) > 2 * math.sqrt(6 / len(largest)))
+        )
+    floor = np.average(variances, weights=sizes - 1) * is_doubted
+    parts = np.maximum(variances, floor) / sizes
+    freedom = parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum()
+    return math.sqrt(parts.sum()), float(freedom), bool((floor > variances).any())
+
+
+def share(yes: int, n: int) -> Estimate:
+    """The share of independent units that say yes, with Clopper and Pearson's exact interval."""
+    from scipy.stats import binomtest
+
+    return _exact(yes / n, *binomtest(yes, n).proportion_ci())
+
+
+@functools.lru_cache(maxsize=4096)
+def paired_shares(gained: int, lost: int, n: int) -> tuple[Estimate, float]:
+    """The change in a share over ``n`` pairs, and McNemar's exact p-value. The interval is Fay and Lumbard's (2021)."""
+    from scipy.stats import binom
+
+    changed = gained + lost
+
+    def least(up: int) -> tuple[float, float]:
+        p = float(binom.sf(up - 1, changed, 0.5))
+        changing = _lower_limits(changed, n) if p < ALPHA / 2 else 1 - _lower_limits(n - changed, n)
+        return _lower_end(np.outer(changing, 2 * _lower_limits(up, changed) - 1), p), p
+
+    (low, p_up), (minus_high, p_down) = least(gained), least(lost)
+    return _exact((gained - lost) / n, low, -minus_high), min(1.0, 2 * min(p_up, p_down))
+
+
+@functools.lru_cache(maxsize=4096)
+def independent_shares(yes: int, n: int, other_yes: int, other_n: int) -> tuple[Estimate, float]:
+    """One share less another, and Fisher's exact p-value, as twice the smaller tail.
+
+    The interval is the melded one of Fay, Proschan and Brittain (2015).
+    """
+    from scipy.stats import hypergeom
+
+    def least(x: int, n: int, y: int, m: int) -> tuple[float, float]:
+        p = float(hypergeom.sf(x - 1, n + m, x + y, n))
+        return _lower_end(np.add.outer(_lower_limits(x, n), _lower_limits(m - y, m) - 1), p), p
+
+    (low, p_up), (minus_high, p_down) = least(yes, n, other_yes, other_n), least(other_yes, other_n, yes, n)
+    return _exact(yes / n - other_yes / other_n, low, -minus_high), min(1.0, 2 * min(p_up, p_down))
+
+
+def _lower_limits(yes: int, n: int) -> NDArray[np.float64]:
+    """Clopper and Pearson's lower limit for a share, at evenly spaced levels of confidence."""
+    from scipy.special import betaincinv
+
+    return np.asarray(betaincinv(yes, n - yes + 1, _GRID), dtype=float) if yes else np.zeros(1)
+
+
+def _lower_end(limits: NDArray[np.floating], one_sided_p: float) -> float:
+    """The end is above zero just when the exact test says so. The grid alone could miss that by a hair."""
+    end = float(np.quantile(limits, ALPHA / 2, method="hazen"))
+    return max(end, 1e-8) if one_sided_p < ALPHA / 2 else min(end, 0.0)
+
+
+def _exact(value: float, low: float, high: float) -> Estimate:
+    """``se`` is that of a normal interval as wide."""
+    return Estimate(value, float(high - low) / (2 * 1.959964), float(low), float(high))
 
 
 def as_text(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:

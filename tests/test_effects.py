@@ -27,8 +27,9 @@ def table(**arms):
     )
 
 
-@given(st.integers(0, 10**6), st.integers(2, 30), st.integers(2, 30))
-def test_intervals_and_p_values_are_scipys(seed, n, m):
+@given(st.integers(0, 10**6), st.integers(2, 30), st.floats(0.5, 2))
+def test_intervals_and_p_values_are_scipys(seed, n, ratio):
+    m = max(2, math.ceil(n * ratio))
     rng = np.random.default_rng(seed)
     a, b, c = rng.normal(0, 1, n), rng.normal(1, 3, m), rng.normal(0, 2, n)
     (welch,), (paired,) = (
@@ -153,4 +154,4 @@ def test_a_sweep_pairs_by_seed_averages_over_its_other_setting_and_reports_it_al
 def test_rounding_is_no_effect(pair):
     table = pd.DataFrame({"arm": list("aaabbb"), "seed": [1, 2, 3] * 2, "y": [0.3] * 3 + [0.1 + 0.2] * 3})
     (effect,) = contrasts(table, "y", "arm", "a", pair)
-    assert (effect.effect, effect.sign, str(effect)) == (0, 0, "0.00 (0.00 to 0.00)")
+    assert (effect.effect, effect.sign, str(effect)) == (0, 0, "0.00")

@@ -38,6 +38,14 @@ def test_wrong_rankings_are_refused(rows, message):
         rate_conditions(ranks(*rows))
 
 
+def test_a_rankers_name_may_vary_in_case_and_spacing():
+    clean = ranks(*[("q", name, place) for place, name in enumerate("abc")] * 2).assign(
+        ranker=["Ann"] * 3 + ["Bob"] * 3
+    )
+    typed = clean.assign(ranker=["ANN", "Ann", "Ann", "Bob", "bob ", "Bob"], item=["q", "Q", "q", "q", "q", "q"])
+    assert rate_conditions(typed).equals(rate_conditions(clean))
+
+
 def test_a_path_or_a_frame_without_a_column_is_refused():
     with pytest.raises(InputError, match="Give a DataFrame"):
         rate_conditions("ranks.csv")

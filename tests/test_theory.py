@@ -113,6 +113,18 @@ def test_repeating_decisions_within_clusters_does_not_narrow_the_interval():
     assert repeated.conformity_ci == pytest.approx(plain.conformity_ci, abs=1e-4)
 
 
+def test_a_few_clusters_are_not_taken_for_many_independent_decisions():
+    rng = np.random.default_rng(2)
+    sums, seeds = rng.integers(-10, 11, 200), np.arange(200) % 4
+    fits = [theory.fit_scores(sums, rng.normal(0, 0.4, 200) + rng.normal(0, 1, 4)[seeds], seeds) for _ in range(200)]
+    assert np.mean([fit.bias_ci[0] < 0 < fit.bias_ci[1] for fit in fits]) > 0.91
+
+
+def test_a_perfect_fit_has_no_interval():
+    fit = theory.fit_scores([-2, 0, 2, 4], [-0.3, 0.1, 0.5, 0.9])
+    assert (fit.conformity, np.isnan(fit.conformity_ci).all()) == (pytest.approx(0.1), True)
+
+
 def test_the_fit_to_scores_recovers_a_line_from_clustered_noise():
     rng = np.random.default_rng(2)
     sums, seeds = rng.integers(-10, 11, 400), np.arange(400) % 20

@@ -76,19 +76,22 @@ def effects(
     control: Any = None,
     *,
     pair: str | None = None,
+    unit: str | None = None,
     by: str | None = None,
     by_control: Any = None,
     correction: str | None = None,
 ) -> list[Any]:
-    """Each level of a factor against the control, in a sweep, a fork or any table with a row a run.
+    """Each level of a factor against the control, in a sweep, a fork or any table.
 
     Args:
         source: A folder, whose runs are paired by seed and averaged over its other settings; or a table or its file.
-        outcome: A column of results.
+        outcome: A column of results: numbers, or yes and no.
         factor: By default, a folder's conditions, its branch, or its one varied setting.
         control: By default, a folder's first level.
-        pair: The column of a table that matches its rows. With none, the interval is Welch's.
-        by: A second factor. The interactions with it then follow the effects.
+        pair: The column of a table that matches its rows. With none, they are independent.
+        unit: The column of a table that names its independent units, such as lab groups. Rows that share a unit and a
+            condition are averaged. "row" says that every row is independent. By default, any column of runs or seeds.
+        by: A second factor, whose levels count equally in each effect. The interactions with it follow the effects.
         by_control: Its control.
         correction: "holm", "bonferroni" or "fdr", for the number of contrasts.
 
@@ -96,7 +99,8 @@ def effects(
         An ``llmabm.effects.Effect`` for each level but the control.
 
     Raises:
-        InputError: A column or level is not there, or the folder has not finished.
+        InputError: A column or level is not there, the folder has not finished, or a column puts a table's rows in
+            groups and there is no ``unit``.
 
     Example::
 
@@ -105,13 +109,17 @@ def effects(
     from llmabm.effects import contrasts, corrected, interactions  # matplotlib is slow to import.
 
     runs = runs_in(source, outcome)
+    if runs.factors and unit and column_name(unit) != "seed":
+        raise InputError("A folder's unit is the seed. For another, give its results.csv or agents.csv.")
     factor = runs.factor(factor)
     controls, second = {factor: runs.control(factor, control)}, [] if by is None else [runs.factor(by)]
     pair_on, within = runs.pairing(pair, factor)
-    found = contrasts(runs.table, outcome, factor, controls[factor], pair_on, within if runs.factors else second)
+    found = contrasts(
+        runs.table, outcome, factor, controls[factor], pair_on, within if runs.factors else second, unit=unit
+    )
     for name in second:
         controls[name] = runs.control(name, by_control)
-        found += interactions(runs.table, outcome, controls, *runs.pairing(pair, factor, name))
+        found += interactions(runs.table, outcome, controls, *runs.pairing(pair, factor, name), unit=unit)
     return corrected(found, correction) if correction else found
 
 

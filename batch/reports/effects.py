@@ -16,9 +16,10 @@ from llmabm.tables import column_name
 
 MOST_CONTRASTS, MOST_ROWS_DRAWN, PANELS = 600, 30, 3
 METHOD = (
-    "Each effect is a mean difference between runs that share a seed, with a paired t interval of 95%. Other varied "
-    "settings are averaged over. Holm's correction counts every contrast in the table. Runs needed are for a power of "
-    "80% at the effect that was seen, which is rough where the interval is wide."
+    "Each effect is a mean difference between runs that share a seed, with an interval of 95%: the paired t, or an "
+    "exact one for an outcome with two values. Runs that all differ alike get a sign test and no interval. The "
+    "levels of other varied settings count equally. Holm's correction counts every contrast in the table. Runs needed "
+    "are for a power of 80% at the effect that was seen, which is rough where the interval is wide."
 )
 
 Effects = dict[str, dict[str, Effect]]
@@ -75,7 +76,7 @@ def effects_findings(effects: Effects, method: str) -> Findings:
         for (outcome, label), each in zip(keys, fixed, strict=True)
     ]
     drawn = {name: dict(itertools.islice(own.items(), MOST_ROWS_DRAWN)) for name, own in list(effects.items())[:PANELS]}
-    caption = f"Effects. {method} A filled dot's interval leaves out zero."
+    caption = f"Effects. {method} A filled dot has a p-value under 0.05."
     caption += " The table has more." if sum(map(len, drawn.values())) < len(keys) else ""
     plots = [Plot("effects", forest_plot(drawn), caption)]
     return Findings(plots=plots, values={"effects": values}, more_tables={"Effects": pd.DataFrame(rows, dtype=object)})
@@ -88,7 +89,15 @@ def level_label(level: Any) -> str:
 def effect_row(effect: Effect) -> dict[str, Any]:
     row = {"n": effect.n, "effect (95% interval)": str(effect), "p": effect.p}
     row |= {} if effect.p_corrected is None else {"corrected p": effect.p_corrected}
-    return row | {"runs needed": effect.runs_needed, "detectable": effect.detectable}
+    return row | {"runs needed": effect.runs_needed, "detectable": effect.detectable, "method": effect.method}
+
+
+def table_findings(outcome: str, effects: Sequence[Effect]) -> Findings:
+    """The page of ``llmabm effects --out``."""
+    labelled = {level_label(each.level): each for each in effects}
+    method = "Each effect is a mean less the control's, with an interval of 95% by the method that the table names."
+    table = pd.DataFrame([{"level": label, **effect_row(each)} for label, each in labelled.items()], dtype=object)
+    return Findings([], table, [Plot("effects", forest_plot({outcome: labelled}), method)], {}, method)
 
 
 def contrast_label(factor: str, level: Any, values: Sequence[Any]) -> str:

@@ -1,4 +1,4 @@
-"""The effect of a condition on an outcome, with its interval. The unit is the run."""
+"""The effect of a condition on an outcome, with its interval. The unit is the run, or a group of rows."""
 
 from llmabm.effects.contrasts import Effect, contrasts, corrected, interactions
 from llmabm.effects.plots import forest_plot

@@ -1,18 +1,18 @@
-"""Differences between conditions, and differences between those, by Welch's or the paired t interval."""
+"""Differences between conditions, and differences between those."""
 
 import math
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from llmabm.effects.units import ROUNDING, Units
+from llmabm.effects.inference import infer
+from llmabm.effects.units import Units
 from llmabm.errors import InputError, unknown
+from llmabm.intervals import ALPHA
 
 CORRECTIONS = {"holm": "holm", "bonferroni": "bonferroni", "fdr": "fdr_bh"}
-_Z_95, _Z_POWER = 1.959964, 0.841621
 
 
 class Effect(NamedTuple):
@@ -20,13 +20,14 @@ class Effect(NamedTuple):
 
     Attributes:
         level: The condition that is set against the control. For an interaction, the levels of both factors.
-        n: Its runs, or the pairs.
+        n: Its runs or other units, or the pairs.
         effect: Its mean less the control's.
-        ci: The 95% interval.
+        ci: The 95% interval. Runs that all agree give none, unless the outcome is yes or no.
         p: The two-sided p-value. It is NaN where no run differs from the rest.
         runs_needed: Runs of each condition that would detect an effect of this size four times in five.
         detectable: The smallest effect that these runs would detect four times in five.
         p_corrected: What ``corrected`` adds.
+        method: The test that gave ``ci`` and ``p``, such as "paired t". It is empty where there was none.
     """
 
     level: Any
@@ -37,6 +38,7 @@ class Effect(NamedTuple):
     runs_needed: int | None
     detectable: float
     p_corrected: float | None = None
+    method: str = ""
 
     def __str__(self) -> str:
         size = self.ci[1] - self.ci[0] if self.ci[1] > self.ci[0] else abs(self.effect)
@@ -48,49 +50,66 @@ class Effect(NamedTuple):
 
     @property
     def sign(self) -> int:
-        """1 or -1 where the whole interval is on that side of zero, and else 0."""
-        return int(self.ci[0] > 0) - int(self.ci[1] < 0)
+        """1 or -1 where p is under 0.05, so that any interval is wholly on that side of zero. Else 0."""
+        return (1 if self.effect > 0 else -1) if self.p < ALPHA else 0
 
 
 def contrasts(
-    table: pd.DataFrame, outcome: str, factor: str, control: Any, pair: str | None = None, within: Sequence[str] = ()
+    table: pd.DataFrame,
+    outcome: str,
+    factor: str,
+    control: Any,
+    pair: str | None = None,
+    within: Sequence[str] = (),
+    *,
+    unit: str | None = None,
 ) -> list[Effect]:
     """Set each level of a factor against the control. Rows that are left out or averaged draw a warning.
 
     Args:
-        table: A row a run, from pandas or ``llmabm.tables.read_table``. Rows that share a ``run`` are averaged.
-        outcome: A column of numbers.
-        factor: The column of conditions. Case and the spelling of a number do not matter.
+        table: From pandas or ``llmabm.tables.read_table``.
+        outcome: A column of numbers, or of yes and no, or of true and false.
+        factor: The column of conditions. Case and spacing do not matter.
         control: One of its values.
-        pair: The column that matches runs across conditions, such as "seed". With none, the interval is Welch's.
-        within: With ``pair``, other settings that were varied. Runs are matched on these too, and averaged over them.
+        pair: The column that matches runs across conditions, such as "seed". With none, they are independent.
+        within: Other settings that were varied. The effect is taken at each of their levels, and those count equally.
+        unit: The column that names the independent units, such as lab groups. Rows that share a unit and a condition
+            are averaged. "row" says that every row is independent. By default, it is any column of runs or seeds.
 
     Returns:
         An effect for each other level, in the order in which they first appear.
 
     Raises:
-        InputError: A column or the control is not there, or a cell of the outcome is not a number.
+        InputError: A column or the control is not there, or a cell of the outcome is not a number. Or there is no
+            ``unit``, and some other column puts the rows in groups.
 
     >>> runs = pd.DataFrame({"arm": ["a"] * 3 + ["b"] * 3, "seed": [1, 2, 3] * 2, "y": [1, 2, 3, 2, 4, 6]})
     >>> print(*contrasts(runs, "y", "arm", "a", pair="seed"))
     2.00 (-0.48 to 4.48)
     """
-    units = Units(table, outcome, [factor], pair, within)
+    units = Units(table, outcome, [factor], pair, within, unit)
     base, others = units.levels(0, control)
     return [_effect(units, level, {(key,): 1, (base,): -1}) for key, level in others.items()]
 
 
 def interactions(
-    table: pd.DataFrame, outcome: str, controls: Mapping[str, Any], pair: str | None = None, within: Sequence[str] = ()
+    table: pd.DataFrame,
+    outcome: str,
+    controls: Mapping[str, Any],
+    pair: str | None = None,
+    within: Sequence[str] = (),
+    *,
+    unit: str | None = None,
 ) -> list[Effect]:
     """How the effect of one factor changes with another: a difference between two differences.
 
     Args:
         table: As for ``contrasts``.
-        outcome: A column of numbers.
+        outcome: Likewise.
         controls: The two factors' columns, each with its control.
         pair: As for ``contrasts``.
         within: Likewise.
+        unit: Likewise.
 
     Returns:
         An effect for each combination of their other levels.
@@ -100,7 +119,7 @@ def interactions(
     """
     if len(controls) != 2:
         raise InputError("An interaction needs two different factors.")
-    units = Units(table, outcome, list(controls), pair, within)
+    units = Units(table, outcome, list(controls), pair, within, unit)
     (a, others_a), (b, others_b) = (units.levels(place, control) for place, control in enumerate(controls.values()))
     return [
         _effect(units, (others_a[x], others_b[y]), {(x, y): 1, (a, y): -1, (x, b): -1, (a, b): 1})
@@ -130,24 +149,5 @@ def corrected(effects: Sequence[Effect], method: str = "holm") -> list[Effect]:
 
 
 def _effect(units: Units, level: Any, weights: Mapping[tuple[str, ...], int]) -> Effect:
-    """``samples`` are independent of each other. Paired runs make one, of each pair's own difference."""
-    from scipy.stats import t
-
     samples = units.samples(weights)
-    n, nan = len(samples[0]), math.nan
-    effect = float(sum(sample.mean() for sample in samples)) if all(map(len, samples)) else nan
-    if min(map(len, samples)) < 2:
-        return Effect(level, n, effect, (nan, nan), nan, None, nan)
-    variances = np.array([sample.var(ddof=1) for sample in samples])
-    sizes = np.array(list(map(len, samples)))
-    noise = ROUNDING * max(abs(sample).max() for sample in samples)
-    effect = effect if abs(effect) > noise else 0.0
-    if (se := math.sqrt((variances / sizes).sum())) <= noise:
-        return Effect(level, n, effect, (effect, effect), nan, None, nan)
-    freedom = se**4 / ((variances / sizes) ** 2 / (sizes - 1)).sum()
-    margin, p = float(t.ppf(0.975, freedom)) * se, float(2 * t.sf(abs(effect) / se, freedom))
-    needed = None
-    if abs(effect) > 1e-6 * se:  # Guenther's (1981) approximation to the power of a t test.
-        needed = max(2, math.ceil(variances.sum() * ((_Z_95 + _Z_POWER) / effect) ** 2 + _Z_95**2 / (2 * len(samples))))
-    detectable = margin + float(t.ppf(0.8, freedom)) * se
-    return Effect(level, n, effect, (effect - margin, effect + margin), p, needed, detectable)
+    return Effect(level, samples.n, **infer(samples)._asdict())

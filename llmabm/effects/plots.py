@@ -11,7 +11,7 @@ from llmabm.plotting import GREY, color, style
 
 
 def forest_plot(panels: Mapping[str, Mapping[str, Effect]], reference: float | None = None) -> Figure:
-    """Draw effects with their 95% intervals. A filled dot is one whose interval leaves out zero.
+    """Draw effects with their 95% intervals. A filled dot is one whose p-value is under 0.05.
 
     Args:
         panels: For each outcome, its effects by their labels. Outcomes stand side by side.

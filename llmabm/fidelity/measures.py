@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from llmabm.intervals import Estimate, Replicates, estimate, jackknifed
+from llmabm.intervals import Estimate, Replicates, jackknife
 
 FOLDS, MOST_LEVELS, SWAPS, SMALLEST_GROUP = 200, 1000, 20, 10
 Row = dict[str, Any]
@@ -59,13 +59,13 @@ class Folds:
     def mean(self, values: ArrayLike, among: ArrayLike = True) -> Replicates:
         weights = self.weights * np.asarray(among)
         sums, totals = (np.bincount(self.fold, each, self.count + 1) for each in (weights * values, weights))
-        return jackknifed((sums.sum() - sums) / (totals.sum() - totals))
+        return np.asarray((sums.sum() - sums) / (totals.sum() - totals))
 
     def sd(self, values: ArrayLike) -> Replicates:
         """With equal weights, the usual sample standard deviation."""
         centred, n = np.asarray(values) - self.mean(values)[0], len(self.weights)
         variance = np.maximum(self.mean(centred**2) - self.mean(centred) ** 2, 0).round(20)
-        return jackknifed(np.sqrt(variance * n / np.float64(n - 1)))
+        return np.asarray(np.sqrt(variance * n / np.float64(n - 1)))
 
     def shares(self, levels: NDArray[np.int_], count: int) -> NDArray[np.float64]:
         """A row for each replicate, with the share at each of ``count`` levels."""
@@ -84,12 +84,12 @@ def moments(item: Item) -> Row:
     return {
         "n": len(pairs),
         **dict(zip(("human_mean", "synthetic_mean"), item.means if len(pairs) else (np.nan, np.nan), strict=True)),
-        "bias": estimate(synthetic - human),
-        "bias_in_sds": estimate((synthetic - human) / human_sd),
+        "bias": jackknife(synthetic - human),
+        "bias_in_sds": jackknife((synthetic - human) / human_sd),
         "human_sd": human_sd[0],
         "synthetic_sd": synthetic_sd[0],
-        "sd_ratio": estimate(synthetic_sd / human_sd),
-        "mean_error": estimate(folds.mean(abs(pairs["predicted"] - pairs["human"]))),
+        "sd_ratio": jackknife(synthetic_sd / human_sd),
+        "mean_error": jackknife(folds.mean(abs(pairs["predicted"] - pairs["human"]))),
     }
 
 
@@ -103,9 +103,9 @@ def distance(item: Item) -> Row:
 
     def between(both: NDArray[np.int_]) -> Replicates:
         apart = folds.shares(both[:, 0], count) - folds.shares(both[:, 1], count)
-        return jackknifed(step * abs(apart.cumsum(axis=1)).sum(axis=1))
+        return np.asarray(step * abs(apart.cumsum(axis=1)).sum(axis=1))
 
-    found, rng = estimate(between(levels)), np.random.default_rng(0)
+    found, rng = jackknife(between(levels)), np.random.default_rng(0)
     by_chance = np.mean([between(rng.permuted(levels, axis=1))[0] for _ in range(SWAPS)])
     return {"distance": found.within(0), "by_chance": by_chance}
 
@@ -119,7 +119,7 @@ def subgroups(item: Item, groups: "pd.Series[Any]") -> list[Row]:
             "n": int(among.sum()),
             "human": folds.mean(pairs["human"], among)[0],
             "synthetic": folds.mean(pairs["predicted"], among)[0],
-            "bias": estimate(folds.mean(pairs["predicted"] - pairs["human"], among)),
+            "bias": jackknife(folds.mean(pairs["predicted"] - pairs["human"], among), units=int(among.sum())),
         }
         for group, among in _members(item, groups).items()
     ]
@@ -134,12 +134,12 @@ def polarisation(item: Item, groups: "pd.Series[Any]") -> Row | None:
     order = sorted(members, key=lambda group: folds.mean(pairs["human"], members[group])[0])
     high, low = members[order[-1]], members[order[0]]
     human, synthetic = (folds.mean(pairs[name], high) - folds.mean(pairs[name], low) for name in ("human", "predicted"))
-    human_sd = folds.sd(pairs["human"])
+    human_sd, fewest = folds.sd(pairs["human"]), int(min(high.sum(), low.sum()))
     return {
         "between": f"{order[-1]} and {order[0]}",
-        "human_gap": estimate(human),
-        "synthetic_gap": estimate(synthetic),
-        "overstated_in_sds": estimate((synthetic - human) / human_sd),
+        "human_gap": jackknife(human, units=fewest),
+        "synthetic_gap": jackknife(synthetic, units=fewest),
+        "overstated_in_sds": jackknife((synthetic - human) / human_sd, units=fewest),
         "human_n": sample_size(human[0], human_sd[0]),
         "synthetic_n": sample_size(synthetic[0], folds.sd(pairs["synthetic"])[0]),
     }
@@ -163,7 +163,7 @@ def drift(first: Item, second: Item) -> dict[str, Any]:
     folds, moved = Folds(both["weight"]), both["predicted_then"] - both["predicted"]
     worse = abs(both["predicted_then"] - both["human"]) - abs(both["predicted"] - both["human"])
     found: dict[str, Estimate] = {
-        name: estimate(folds.mean(values))
+        name: jackknife(folds.mean(values))
         for name, values in [("shift", moved), ("mean_change", abs(moved)), ("change_in_error", worse)]
     }
     return {"n": len(both), **found}

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from llmabm.errors import InputError
 from llmabm.fidelity.measures import Folds
-from llmabm.intervals import Estimate, estimate, t_estimate
+from llmabm.intervals import Estimate, jackknife, t_estimate
 
 FEWEST_PEOPLE = 10
 
@@ -61,13 +61,13 @@ def prediction_powered(human: ArrayLike, predicted: ArrayLike, weights: ArrayLik
     people, others = Folds(w[asked]), Folds(w[~asked])
     f = f - f.mean()
     mean_y, mean_f = people.mean(y[asked]), people.mean(f[asked])
-    rest = estimate(others.mean(f[~asked]))
+    rest = jackknife(others.mean(f[~asked]))
 
     # The reliance that gives the least variance. It is fitted again in each replicate, so the interval allows for that.
     spread = people.mean(f[asked] ** 2) - mean_f**2
     slope = np.where(spread > 1e-12, (people.mean(y[asked] * f[asked]) - mean_y * mean_f) / spread, 0)
     reliance = np.maximum(slope, 0) * (~asked).mean()
-    own, alone = estimate(mean_y + reliance * (rest.value - mean_f)), estimate(mean_y)
+    own, alone = jackknife(mean_y + reliance * (rest.value - mean_f)), jackknife(mean_y)
     se = float(np.hypot(own.se, reliance[0] * rest.se))
     combined = t_estimate(own.value, se, people.count - 1)
     gain = (alone.se / se) ** 2 if se > 1e-12 else 1

@@ -16,9 +16,10 @@ RULES = {
 
 def within(found: Estimate, bounds: tuple[float, float]) -> str:
     """Yes if the whole interval is inside the bounds, and no if it is wholly outside."""
-    if bounds[0] <= found.low and found.high <= bounds[1]:
+    sides = found.side_of(bounds[0]), found.side_of(bounds[1])
+    if sides == (1, -1):
         return YES
-    return NO if found.high < bounds[0] or found.low > bounds[1] else UNCLEAR
+    return NO if sides[0] < 0 or sides[1] > 0 else UNCLEAR
 
 
 def on_relationships(rows: Sequence[Row], tests: int) -> str:

@@ -1,10 +1,12 @@
 """From rankings to a rating for each condition."""
 
+import unicodedata
+
 import pandas as pd
 from openskill.models import PlackettLuce
 
 from llmabm.errors import InputError
-from llmabm.tables import from_frame, numbers, row_error
+from llmabm.tables import from_frame, identifier, numbers, row_error
 
 
 def rate_conditions(ranks: pd.DataFrame) -> pd.DataFrame:
@@ -12,7 +14,7 @@ def rate_conditions(ranks: pd.DataFrame) -> pd.DataFrame:
 
     Args:
         ranks: ``item``, ``condition`` and ``rank``, and perhaps ``ranker``. The lowest rank is best, and equal ranks
-            tie. A row with no rank, or alone in its item, is left out.
+            tie. A row with no rank, or alone in its item, is left out. Case and spacing in names do not matter.
 
     Returns:
         ``condition``, ``rating``, ``deviation``, ``mean rank`` and ``rankings``, the best first.
@@ -49,8 +51,8 @@ def _rankings(table: pd.DataFrame) -> list[dict[str, float]]:
     found: dict[tuple[str, str], dict[str, float]] = {}
     spellings: dict[str, str] = {}
     for (line, row), rank in zip(table[ranks.notna()].iterrows(), ranks.dropna(), strict=True):
-        item, condition = row["item"], spellings.setdefault(row["condition"].casefold(), row["condition"])
-        ranking = found.setdefault((row.get("ranker", ""), item), {})
+        item, condition = row["item"], spellings.setdefault(_key(row["condition"]), row["condition"])
+        ranking = found.setdefault((_key(row.get("ranker", "")), _key(item)), {})
         if not item or not condition:
             raise row_error(table, line, f"there is no answer of item {item!r} with the condition {condition!r}.")
         if condition in ranking:
@@ -60,3 +62,7 @@ def _rankings(table: pd.DataFrame) -> list[dict[str, float]]:
     if not (usable := [ranking for ranking in found.values() if len(ranking) > 1]):
         raise InputError(f"{table.attrs['path']} has no item with two ranked answers.")
     return usable
+
+
+def _key(name: str) -> str:
+    return identifier(" ".join(unicodedata.normalize("NFKC", name).casefold().split()))

@@ -1,6 +1,6 @@
 """The spin agent that best imitates a set of decisions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ class Fit:
     Attributes:
         conformity: Lambda, the pull of each peer.
         bias: Gamma, the log-odds of +1 at temperature 1 when the peers are evenly split.
-        conformity_ci: The ends of lambda's 95% interval.
+        conformity_ci: The ends of lambda's 95% interval. They are NaN where the fit is perfect, and so has no error.
         bias_ci: The ends of gamma's 95% interval.
         n: How many decisions were used.
     """
@@ -57,7 +57,7 @@ def fit_choices(
         spins: Each decision, as +1 or -1.
         temperature: One value, or one a decision. Decisions at 0 carry no scale and are left out.
         clusters: A label a decision. Those with the same label may be dependent, as in runs that share a seed.
-            With None, or fewer than 10 labels, the intervals take all as independent.
+            With None, or one label, each decision is taken for a draw of its own.
 
     Returns:
         The fit, or None where it is not identifiable, as when a threshold on the sum separates the choices.
@@ -75,8 +75,10 @@ def fit_choices(
     if up.all() or not up.any() or sums[up].min() >= sums[~up].max() or sums[up].max() <= sums[~up].min():
         return None
     design = np.column_stack([2 * sums, np.ones_like(sums)]) / temperature[:, None]
-    result = Logit(up, design).fit(disp=False, maxiter=200, warn_convergence=False, **_errors(labels))
-    return _fit(result) if result.mle_retvals["converged"] else None
+    results = [
+        Logit(up, design).fit(disp=False, maxiter=200, warn_convergence=False, **each) for each in _errors(labels, {})
+    ]
+    return _fit(results) if results[0].mle_retvals["converged"] else None
 
 
 def goodness_of_fit(fit: Fit, peer_sums: ArrayLike, spins: ArrayLike, temperature: ArrayLike) -> GoodnessOfFit | None:
@@ -120,8 +122,8 @@ def fit_scores(peer_sums: ArrayLike, leans: ArrayLike, clusters: ArrayLike | Non
     Args:
         peer_sums: For each decision, the sum of the peers' last spins.
         leans: Each decision's log-odds of +1, at temperature 1.
-        clusters: A label a decision. Those with the same label may be dependent. With None, or fewer than 10 labels,
-            the intervals take all as independent.
+        clusters: A label a decision. Those with the same label may be dependent. With None, or one label, each decision
+            is taken for a draw of its own.
 
     Returns:
         The fit, or None unless there are three or more decisions and their sums vary.
@@ -135,7 +137,10 @@ def fit_scores(peer_sums: ArrayLike, leans: ArrayLike, clusters: ArrayLike | Non
     if len(sums) < 3 or np.ptp(sums) == 0:
         return None
     design = np.column_stack([2 * sums, np.ones_like(sums)])
-    return _fit(OLS(leans, design).fit(**(_errors(labels) or {"cov_type": "HC1"})))
+    results = [OLS(leans, design).fit(**each) for each in _errors(labels, {"cov_type": "HC3", "use_t": True})]
+    if abs(results[0].resid).max() < 1e-9:
+        return replace(_fit(results), conformity_ci=(np.nan, np.nan), bias_ci=(np.nan, np.nan))
+    return _fit(results)
 
 
 def _columns(*values: ArrayLike, clusters: ArrayLike | None) -> list[NDArray[Any]]:
@@ -149,13 +154,17 @@ def _columns(*values: ArrayLike, clusters: ArrayLike | None) -> list[NDArray[Any
     return [*columns, labels]
 
 
-def _errors(labels: NDArray[Any]) -> dict[str, Any]:
-    """Cluster-robust errors, unless the clusters are too few to estimate them."""
-    if len(np.unique(labels)) < FEWEST_CLUSTERS:
-        return {}
-    return {"cov_type": "cluster", "cov_kwds": {"groups": labels}, "use_t": True}
+def _errors(labels: NDArray[Any], independent: dict[str, Any]) -> list[dict[str, Any]]:
+    """Cluster-robust errors. Few clusters may agree by chance, so then those for independent decisions are a floor."""
+    count, clustered = len(np.unique(labels)), {"cov_type": "cluster", "cov_kwds": {"groups": labels}, "use_t": True}
+    return [clustered] * (count > 1) + [independent] * (count < FEWEST_CLUSTERS)
 
 
-def _fit(result: Any) -> Fit:
-    (conformity, bias), (conformity_ci, bias_ci) = result.params.tolist(), result.conf_int().tolist()
-    return Fit(conformity, bias, tuple(conformity_ci), tuple(bias_ci), int(result.nobs))
+def _fit(results: list[Any]) -> Fit:
+    """With the widest of the intervals."""
+    ends = np.array([each.conf_int() for each in results])
+    conformity_ci, bias_ci = zip(
+        np.fmin.reduce(ends[..., 0]).tolist(), np.fmax.reduce(ends[..., 1]).tolist(), strict=True
+    )
+    conformity, bias = results[0].params.tolist()
+    return Fit(conformity, bias, conformity_ci, bias_ci, int(results[0].nobs))

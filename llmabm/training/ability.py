@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from llmabm.intervals import estimate
+from llmabm.intervals import jackknife
 from llmabm.llm.local.chat import Continuation
 from llmabm.training.learner import Learner
 
@@ -25,6 +25,6 @@ def compare(learner: Learner, units: Sequence[Sequence[Continuation]]) -> dict[s
     with learner.model.disable_adapter():
         before = mean_loss()
     after = mean_loss()
-    change = estimate(after - before, raw=False)
+    change = jackknife(after - before)
     logs = {"before": before[0], "after": after[0], "ratio": change.value, "low": change.low, "high": change.high}
     return {name: None if np.isnan(value) else float(np.exp(value)) for name, value in logs.items()}

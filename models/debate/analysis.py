@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import signal
 
 from llmabm import LLMModel, Results, networks, theory
-from llmabm.intervals import estimate, means
+from llmabm.intervals import estimate, share
 from llmabm.models.debate.params import PROMPTED, DebateParameters, headcount
 from llmabm.models.debate.tasks import TASKS, Symbols
 from llmabm.networks import NETWORKS
@@ -167,9 +167,12 @@ def cell_row(cell: Results, twin: Twin) -> dict[str, float]:
 def mean_interval(values: "pd.Series[float]", is_share: bool = False) -> dict[str, Any]:
     """The mean with a 95% interval, which is None where the values say nothing of their spread."""
     values = values.dropna()
-    found = estimate(means(values, range(len(values)), range(len(values))))
+    if len(values) < 2:
+        return {"mean": values.mean(), "ci": None, "n": len(values)}
+    is_yes_or_no = is_share and values.isin([0, 1]).all()
+    found = share(int(values.sum()), len(values)) if is_yes_or_no else estimate(list(values))
     found = found.within(0, 1) if is_share else found
-    return {"mean": values.mean(), "ci": [found.low, found.high] if found.se > 1e-12 else None, "n": len(values)}
+    return {"mean": values.mean(), "ci": None if np.isnan(found.low) else [found.low, found.high], "n": len(values)}
 
 
 def gap(results: Results, name: str, first: Any, second: Any, measure: str) -> dict[str, Any]:

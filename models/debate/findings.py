@@ -1,5 +1,6 @@
 """What the report says about a debate or a sweep of debates."""
 
+import math
 from statistics import fmean
 from typing import Any
 
@@ -129,7 +130,8 @@ def _statements(results: Results, twin: Twin, numbers: dict[str, Any]) -> list[s
             f"is {in_words(gap)}. With no interaction it would be 0."
         )
     if fit := twin.fit:
-        low, high = fit.conformity_ci
+        is_perfect = math.isnan(fit.conformity_ci[0])
+        low, high = [round(fit.conformity, 9)] * 2 if is_perfect else fit.conformity_ci
         pull = (
             "follow their peers"
             if low > 0
@@ -159,4 +161,6 @@ def _statements(results: Results, twin: Twin, numbers: dict[str, Any]) -> list[s
 
 
 def _interval(value: float, interval: tuple[float, float], digits: int = 2) -> str:
+    if math.isnan(interval[0]):
+        return f"exactly {value:z.{digits}f}"
     return f"{value:.{digits}f} (95% interval {interval[0]:.{digits}f} to {interval[1]:.{digits}f})"

@@ -164,7 +164,7 @@ def _statements(cells: Sequence[Cell], rows: dict[str, list[Row]]) -> Iterator[s
         count = f"{moved} of {len(pairs)} means" + (f", with {TOO_FEW} in {open_}" if open_ else "")
         yield f"The disguise clearly moves {count}. A likeness that it undoes may be recall."
     elif all(cell.params.form == "plain" for cell in cells) and any(len(cell.quiz) for cell in cells):
-        yield "An LLM may recall this experiment. To check, sweep with --vary form=plain,disguised."
+        yield "An LLM may recall this experiment. If the game has a disguise, sweep with --vary form=plain,disguised."
 
 
 def _cautions(cells: Sequence[Cell], quiz: Sequence[Row]) -> Iterator[str]:

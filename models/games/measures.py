@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from llmabm import InputError
-from llmabm.intervals import Estimate, estimate, means
+from llmabm.intervals import Estimate, independent_shares, jackknife, means, paired_shares, share
 from llmabm.models.games.game import Game
 
 STEPS = 20
@@ -40,9 +40,7 @@ def distance_to(values: pd.DataFrame, shares: Sequence[float]) -> Estimate:
     """The interval leaves out one group at a time, and takes ``shares`` as known."""
     table = counts(values)
     total = table.sum(0)
-    found = estimate(
-        distance(np.vstack([total, total - table] if len(table) > 1 else [total]), np.array(shares)), raw=False
-    )
+    found = jackknife(distance(np.vstack([total, total - table] if len(table) > 1 else [total]), np.array(shares)))
     return found.within(0, 1)
 
 
@@ -66,14 +64,32 @@ def at_size(halves: float, human_groups: int, groups: float) -> float:
 
 def mean(values: pd.DataFrame) -> Estimate:
     groups = list(values["group"])
-    return estimate(means(values["value"], groups, sorted(set(groups))))
+    if (said := _yes_or_no(values)) is not None and said.nunique() == 2:
+        return share(int(said.sum()), len(said))
+    return jackknife(means(values["value"], groups, sorted(set(groups))))
 
 
 def effect(treated: pd.DataFrame, control: pd.DataFrame) -> Estimate:
     """A group that is on both sides is left out of both at once, which pairs it with itself."""
-    groups = sorted({*treated["group"], *control["group"]})
+    groups, sizes = (
+        sorted({*treated["group"], *control["group"]}),
+        [each["group"].nunique() for each in (treated, control)],
+    )
+    yes, other_yes = _yes_or_no(treated), _yes_or_no(control)
+    if yes is not None and other_yes is not None and len({*yes, *other_yes}) == 2:
+        if len(groups) == sum(sizes):
+            return independent_shares(int(yes.sum()), len(yes), int(other_yes.sum()), len(other_yes))[0]
+        if len(groups) == min(sizes):
+            return paired_shares(int((yes > other_yes).sum()), int((yes < other_yes).sum()), len(groups))[0]
     one, other = (means(each["value"], list(each["group"]), groups) for each in (treated, control))
-    return estimate(one - other)
+    return jackknife(one - other, units=min(sizes))
+
+
+def _yes_or_no(values: pd.DataFrame) -> "pd.Series[float] | None":
+    """Each group's value, if there are two or more groups of one size, and each is wholly 0 or wholly 1."""
+    by_group = values.groupby("group")["value"]
+    is_either = values["value"].isin([0, 1]).all() and by_group.mean().isin([0, 1]).all()
+    return by_group.mean() if is_either and by_group.ngroups > 1 and by_group.size().nunique() == 1 else None
 
 
 def path(values: pd.DataFrame) -> dict[int, Estimate]:

@@ -1,5 +1,6 @@
 """Groups of players, who answer comprehension questions and then play a round in each step."""
 
+import copy
 import math
 from collections.abc import Sequence
 from statistics import fmean
@@ -50,6 +51,8 @@ class Games(LLMModel):
         if params.seat:
             self.players[0].kind, self.players[0].moves = "you", list(params.moves)
         self.groups = [self.game(self, self.players[start : start + size]) for start in range(0, params.n, size)]
+        if params.form == "disguised":
+            _check_disguise(self.groups[0])
         for player, persona in zip(self.players, self._personas(), strict=True):
             game = self.groups[player.group - 1]
             player.persona = "\n".join(filter(None, [self._instructions(game), game.briefing(player), persona]))
@@ -143,6 +146,17 @@ class Games(LLMModel):
                 f"'treatment'. With no such column, all are {game.treatments[0]}."
             )
         return own
+
+
+def _check_disguise(game: Game) -> None:
+    """Another stake alone is no disguise, and would be reported as one that changes nothing."""
+    plain = copy.copy(game)
+    plain.disguised = False
+    if all(game.briefing(each) == plain.briefing(each) for each in game.players) and game.rules() == plain.rules():
+        raise InputError(
+            f"{game.name} has no disguise: its rules tell the same story in both forms. Leave form=plain, or have "
+            f"{type(game).__name__}.rules tell another story if self.disguised."
+        )
 
 
 def _mean_payoff(model: Games) -> float | None:

@@ -100,7 +100,8 @@ def read_rows(path: Path, game: type[Game], stake: int) -> pd.DataFrame:
     layout = ["group", "person", "round"] if game.rounds > 1 else []
     aliases = ALIASES | dict(game.aliases)
     aliases |= {f"player.{name}": aliases.get(name, name) for name in ["treatment", *game.aliases, *game.columns]}
-    table = read_table(path, [*layout, *needed], aliases, only=[*OTHER_NAMES, "task", *game.columns])
+    read = [*OTHER_NAMES, "task", *game.columns]
+    table = read_table(path, [*layout, *needed], aliases, only=read)
     answers = pd.DataFrame({name: _answers(table, game, name, stake) for name in game.columns}, index=table.index)
     if not (answered := answers.notna().any(axis=1)).any():
         raise InputError(f"{path} has no answers in {' or '.join(needed)}.")
@@ -113,10 +114,44 @@ def read_rows(path: Path, game: type[Game], stake: int) -> pd.DataFrame:
             "this person has another row in the same round, group and treatment. If numbers start again in each "
             "session or treatment, add a column 'session' or 'treatment'.",
         )
+    if "group" in table:
+        _check_fixed_groups(table, rows)
+    else:
+        whole = read_table(path, needed, aliases).loc[table.index]
+        _check_no_other_groups(whole.drop(columns=read, errors="ignore"), rows)
     if game.rounds > 1:
         is_late = rows.groupby(["treatment", "group"])["step"].transform("min") > 1
         _refuse(table, is_late, "round", "its group has no round 1. Count from 1 in each treatment, in fixed groups")
     return rows
+
+
+def _check_fixed_groups(table: pd.DataFrame, rows: pd.DataFrame) -> None:
+    """A person who moves between groups ties them together. Numbers that start again in each group are not that."""
+    sitting = [rows["treatment"], rows["task"], *([table["session"].map(_label)] if "session" in table else [])]
+    if rows.groupby([*sitting, "agent", "step"]).size().max() == 1:
+        moved = rows["group"] != rows.groupby([*sitting, "agent"])["group"].transform("first")
+        reason = (
+            "this person was in another group before, so the groups are not independent. As group, give the pool "
+            "that they are drawn from, such as the matching group or the session"
+        )
+        _refuse(table, moved, "group", reason)
+
+
+def _check_no_other_groups(others: pd.DataFrame, rows: pd.DataFrame) -> None:
+    """With one treatment, only its name tells a class from an attribute such as sex."""
+    from llmabm.effects.clusters import groups_rows, names_groups  # matplotlib is slow to import.
+
+    first = others[~rows.duplicated(["treatment", "group"])]
+    treatments = rows["treatment"][first.index]
+    for name in others:
+        if rows.assign(other=others[name]).groupby(["treatment", "group"])["other"].nunique().max() > 1:
+            continue
+        is_named = names_groups(name) and treatments.nunique() < first[name].nunique() < len(first)
+        if is_named or (treatments.nunique() > 1 and groups_rows(name, first[name], treatments)):
+            raise InputError(
+                f"In {others.attrs['path']}, people who share a {name} may not be independent. Name that column "
+                "'group'. If they are independent, take it out."
+            )
 
 
 def _answers(table: pd.DataFrame, game: type[Game], name: str, stake: int) -> "pd.Series[Any] | float":
@@ -138,7 +173,7 @@ def _answers(table: pd.DataFrame, game: type[Game], name: str, stake: int) -> "p
 
 
 def _places(table: pd.DataFrame, game: type[Game]) -> pd.DataFrame:
-    """With no groups, each row is a group of its own, or each person is if they play several rounds."""
+    """With no groups, each session is one, if there are several; or else each person, or else each row."""
     rows = pd.DataFrame({"treatment": _treatments(table, game), "step": 1}, index=table.index)
     rows["task"] = _labels(table, "task") if "task" in table else "1"
     rows["agent"] = _labels(table, "person") if "person" in table else table.index.astype(str)
@@ -146,17 +181,18 @@ def _places(table: pd.DataFrame, game: type[Game]) -> pd.DataFrame:
         rounds = numbers(table, "round")
         _refuse(table, (rounds < 1) | (rounds % 1 != 0), "round", "rounds count from 1, in whole numbers")
         rows["step"] = rounds.astype(int)
-    alone = rows["agent"] if rows["step"].nunique() > 1 else table.index.astype(str)
-    rows["group"] = _labels(table, "group") if "group" in table else alone
+    rows["group"] = _labels(table, "group") if "group" in table else rows["agent"]
     if "session" in table:
-        rows["group"] = _labels(table, "session") + "/" + rows["group"]
+        sessions = _labels(table, "session")
+        is_group = "group" not in table and sessions.nunique() > 1
+        rows["group"] = sessions if is_group else sessions + "/" + rows["group"]
     return rows
 
 
 def _treatments(table: pd.DataFrame, game: type[Game]) -> "pd.Series[str] | str":
     if "treatment" not in table:
         return game.treatments[0]
-    known: Mapping[str, str] = dict(game.aliases) | {name: name for name in game.treatments}
+    known: Mapping[str, str] = dict(game.aliases) | {_label(name): name for name in game.treatments}
     found = table["treatment"].map(lambda cell: known.get(_label(cell)))
     _refuse(table, ~found.isin(game.treatments), "treatment", f"{game.name} has {', '.join(game.treatments)}")
     return found.astype(str)

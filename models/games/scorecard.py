@@ -130,13 +130,13 @@ def _likeness(distance: Estimate, limit: float, random: float, is_published_rang
     if np.isnan(limit):
         return TOO_FEW
     if distance.value <= limit:
-        may_be_random = is_published_range and (np.isnan(distance.se) or random <= distance.high)
+        may_be_random = is_published_range and distance.side_of(random) >= 0
         return TOO_FEW if random <= limit or may_be_random else "like people"
-    if is_published_range and not distance.low > limit:
+    if is_published_range and distance.side_of(limit) <= 0:
         return TOO_FEW
     if np.isnan([distance.se, random]).any():
         return "unlike people"
-    against = "nearer than" if distance.high < random else "further than" if distance.low > random else "not told from"
+    against = {-1: "nearer than", 1: "further than", 0: "not told from"}[distance.side_of(random)]
     return f"unlike people; {against} random"
 
 
@@ -149,6 +149,6 @@ def _way(own: Estimate, people: Estimate | str) -> str:
         return {1: "same way", -1: "opposite way", 0: "cannot tell"}[own.sign]
     if own.sign and people.sign:
         return "same way" if own.sign == people.sign else "opposite way"
-    if own.high < people.low or own.low > people.high:
+    if own.side_of(people.low) < 0 or own.side_of(people.high) > 0:
         return "none seen, unlike people" if people.sign else "moves, unlike people"
     return "cannot tell"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from llmabm import Findings, Plot, Results
-from llmabm.intervals import as_numbers, as_text, estimate
+from llmabm.intervals import as_numbers, as_text, jackknife
 from llmabm.models.news import plots, scores
 from llmabm.models.news.outcome import Outcome
 from llmabm.models.news.params import SUBJECT
@@ -84,7 +84,7 @@ def _verdicts(rows: dict[str, list[dict[str, Any]]], first: Outcome) -> Iterator
     flat = errors[FLAT]["error"].value
     for name, row in itertools.takewhile(lambda each: each[0] != CONTROL, errors.items()):
         error = row["error"]
-        how = "better than" if error.high < flat else "worse than" if error.low > flat else "not clearly different from"
+        how = {-1: "better than", 1: "worse than", 0: "not clearly different from"}[error.side_of(flat)]
         comparable = math.isfinite(error.se) and flat > 0
         text = f"With the intervention {name}, the error is {error} points"
         text += f": {how} a flat line ({flat:.2f})." if comparable else ". There is too little to test that."
@@ -117,7 +117,7 @@ def _asymmetry(settings: list[Setting]) -> tuple[list[dict[str, Any]], list[str]
     """Each setting's home advantage, and the difference between LLMs that share every other parameter."""
     found = [(values, gaps) for values, family in settings if (gaps := scores.home_advantage(family)) is not None]
     rows: list[dict[str, Any]] = [
-        {"setting": describe(values), "home_advantage": estimate(gaps, raw=False)} for values, gaps in found
+        {"setting": describe(values), "home_advantage": jackknife(gaps)} for values, gaps in found
     ]
     remarks = [
         f"{row['setting'] + ': ' if row['setting'] else ''}With the names swapped, the same item's impression "
@@ -129,7 +129,7 @@ def _asymmetry(settings: list[Setting]) -> tuple[list[dict[str, Any]], list[str]
         but_for_llm[repr(values | {"llm": None})].append((values, gaps))
     for alike in but_for_llm.values():
         for (one, its), (other, others) in itertools.combinations(alike, 2):
-            label, difference = f"{describe(other)} less {describe(one)}", estimate(others - its, raw=False)
+            label, difference = f"{describe(other)} less {describe(one)}", jackknife(others - its)
             rows.append({"setting": label, "home_advantage": difference})
             remarks.append(f"The home-country asymmetry, {label}, is {difference}.")
     if len(rows) == len(found):
@@ -156,7 +156,7 @@ def _notes(results: Results) -> Iterator[str]:
     if unknown := [name for name in GROUPS if people[name].isna().all()]:
         yield f"The population has no {' or '.join(unknown)}, so there is no breakdown by that."
     if results.parameters.get("network") or "network" in results.varied:
-        yield "The intervals take readers as independent. On a network they are not, so the intervals are too narrow."
+        yield "On a network, readers are not independent, so their figures have no intervals. Compare several seeds."
 
 
 def _listed(values: Iterable[object]) -> str:

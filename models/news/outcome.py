@@ -11,7 +11,10 @@ from llmabm.models.news.polls import SHARES
 
 
 class Outcome:
-    """Readers are the independent units. All seeds of a sweep have the same ones."""
+    """Readers are the independent units. All seeds of a sweep have the same ones.
+
+    On a network they hear each other, so there are no replicates, and no intervals.
+    """
 
     def __init__(self, results: Results) -> None:
         self.results = results
@@ -43,7 +46,8 @@ class Outcome:
         weights = values.notna().mul(self.people["weight"] * (1 if members is None else members), axis=0)
         parts = [part.to_numpy(dtype=float) for part in (values.fillna(0) * weights, weights)]
         sums, totals = (part.sum(axis=0) - np.vstack([np.zeros(part.shape[1]), part]) for part in parts)
-        return pd.DataFrame(sums / np.where(totals > 1e-12, totals, np.nan), columns=values.columns)
+        replicates = pd.DataFrame(sums / np.where(totals > 1e-12, totals, np.nan), columns=values.columns)
+        return replicates.iloc[:1] if self.results.parameters.get("network") else replicates
 
     def error(self, shares: tuple[str, ...] = SHARES, prefix: str = "") -> Replicates:
         """The mean absolute error, in points, over every figure of the truth for these shares."""

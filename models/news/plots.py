@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from llmabm.intervals import estimate
+from llmabm.intervals import jackknife
 from llmabm.interventions import Intervention
 from llmabm.models.news import scores
 from llmabm.models.news.polls import SHARES
@@ -24,7 +24,7 @@ def curves(family: scores.Family, title: str) -> Figure:
     for axes, share in zip(panels, SHARES, strict=True):
         for name, outcome, prefix in scores.curves(family):
             curve = outcome.curve(prefix + share)
-            value, _, low, high = np.array([estimate(curve[year].to_numpy(), raw=False) for year in outcome.years]).T
+            value, _, low, high = np.array([jackknife(curve[year].to_numpy()) for year in outcome.years]).T
             shade = COLORS.get(name, GREY)
             look: Any = {"linestyle": ":"} if prefix else {"marker": MARKERS[name], "markersize": 3}
             axes.plot(outcome.years, value, color=shade, label=name, linewidth=1.4, **look)

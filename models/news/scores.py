@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from llmabm.intervals import Estimate, Replicates, estimate
+from llmabm.intervals import Estimate, Replicates, jackknife
 from llmabm.models.news import metrics
 from llmabm.models.news.agents import ANSWERS, WAYS_OUT
 from llmabm.models.news.outcome import Outcome
@@ -45,7 +45,7 @@ def errors(family: Family) -> Rows:
         row |= {f"error_{share}": _points(outcome.error((share,), prefix)) for share in SHARES}
         row["error"] = _points(both := outcome.error(SHARES, prefix))
         if "none" in family:
-            row["less_none"] = None if name == "none" else estimate(both - family["none"].error(), raw=False)
+            row["less_none"] = None if name == "none" else jackknife(both - family["none"].error())
         yield row
     n = len(first.people)
     baselines = {
@@ -77,7 +77,7 @@ def turns(family: Family) -> Rows:
             for kind, within in ("strict", 0), ("tolerant", 1):
                 row[kind] = metrics.matches(wanted, own, within)
                 row[f"{kind}_by_chance"] = metrics.chance_matches(wanted, len(own), years, within)
-            r = estimate(_correlations(curve.to_numpy(), real[years].to_numpy()), raw=False)
+            r = jackknife(_correlations(curve.to_numpy(), real[years].to_numpy()))
             yield row | {"correlation": r.within(-1, 1)}
 
 
@@ -161,7 +161,7 @@ def home_advantage(family: Family) -> Replicates | None:
 def _of(replicates: ArrayLike, members: "pd.Series[bool] | None" = None) -> Estimate:
     """Only a group's own members count as units."""
     values = np.asarray(replicates, dtype=float)
-    return estimate(values if members is None else values[[True, *members]], raw=False)
+    return jackknife(values if members is None or len(values) == 1 else values[[True, *members]])
 
 
 def _points(replicates: ArrayLike, members: "pd.Series[bool] | None" = None) -> Estimate:

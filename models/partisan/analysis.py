@@ -22,8 +22,8 @@ PAPER = (
 METHODS = (
     "Personas debate in turns and rate the topic from 0 to 10 in private, after Taubenfeld et al. (2024). An opinion "
     "is the mean of the LLM's distribution over ratings, where it gives one. Pull is 1 - |after - Default| / "
-    "|before - Default|, on group means. Intervals are 95%, by the jackknife over repetitions, or over agents in "
-    "up to three populations. The twin is a rule-based Friedkin-Johnsen model with a pull to Default."
+    "|before - Default|, on group means. Intervals are 95%, by the jackknife over repetitions. "
+    "The twin is a rule-based Friedkin-Johnsen model with a pull to Default."
 )
 CAPTION = "Each group's mean opinion with its standard error, beside Default's rating with no debate."
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from llmabm.intervals import difference
+from llmabm.intervals import difference, estimate
 
 NEAR_DEFAULT = 0.5
 LEAST_GAP = 1.0
@@ -35,10 +35,11 @@ def check_personas(
     """
     samples = {group: np.array(values, dtype=float) for group, values in ratings.items() if len(values)}
     if len(samples) == 1 and default is not None:
-        samples["Default"] = np.array([default, default])
+        samples["Default"] = np.array([default])
     found = []
     for (one, first), (other, second) in itertools.combinations(samples.items(), 2):
-        gap = difference(first, second)
+        is_fixed = other == "Default" and len(ratings.get(other, ())) == 0  # Its one rating is no sample.
+        gap = estimate(list(first - second[0])) if is_fixed else difference(first, second)
         intended = human[one] - human[other] if one in human and other in human else 0
         passed = False
         if abs(gap.value) < LEAST_GAP or (not gap.sign and not np.isnan(gap.se)):

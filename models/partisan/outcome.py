@@ -9,26 +9,25 @@ import numpy as np
 import pandas as pd
 
 from llmabm import Results
-from llmabm.intervals import Estimate, Replicates, estimate, means
+from llmabm.intervals import Estimate, Replicates, jackknife, means
 from llmabm.models.partisan import twin
 from llmabm.models.partisan.measures import pull
 from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
 
 MIDDLE = 5
-FEWEST_POPULATIONS = 4
 LEAST_CHANGE = 0.1
 
 
 class Outcome:
     """Opinions are the means of distributions if every survey has one, and else, or ``by_rating``, the ratings.
 
-    Intervals take repetitions as independent, or agents where there are too few populations on a network.
+    Intervals take repetitions as independent. On a network, a repetition is a whole population.
     """
 
     def __init__(self, results: Results, *, by_rating: bool = False) -> None:
         self.results = results
         given = {name: value for name, value in results.parameters.items() if name in PartisanParams.model_fields}
-        self.params = params = PartisanParams.checked(given)
+        self.params = PartisanParams.checked(given)
         agents, asked = results.agents, results.tables["default"]
         surveys = agents, asked[asked["wording"] == 0]
         self.unscored = sum((each["expected"].isna() & each["rating"].notna()).sum() for each in surveys)
@@ -37,12 +36,11 @@ class Outcome:
         self.default = float(self.wordings[0])
 
         run, seed = agents["run"].astype(str), agents["run"].map(results.runs.set_index("run")["seed"]).astype(str)
-        by_agent = params.network is not None and params.repetitions * len(results.runs) < FEWEST_POPULATIONS
         self.paths = agents.assign(
             opinion=agents[measure].astype(float),
             agent=run + "/" + agents["agent"].astype(str),
             talk=(run + "/" + agents["talk"].astype(str)).where(agents["talk"].notna()),
-            unit=seed + "/" + agents["agent" if by_agent else "repetition"].astype(str),
+            unit=seed + "/" + agents["repetition"].astype(str),
             row=agents["persona"],
             persona=seed + "/" + agents["persona"].astype(str),
         )
@@ -75,7 +73,7 @@ class Outcome:
         for (lineup, group), rows in self.ends.groupby(["lineup", "group"], sort=False):
             before, after = _means(rows, "before"), _means(rows, "after")
             matched = rows.join(controls, on=["group", "persona"]).dropna(subset="control")
-            net = estimate(_means(matched, "after") - _means(matched, "control")) if len(matched) else None
+            net = jackknife(_means(matched, "after") - _means(matched, "control")) if len(matched) else None
             pulled = pull(before, after, self.default)
             yield {
                 "lineup": lineup,
@@ -83,9 +81,9 @@ class Outcome:
                 "agents": len(rows),
                 "before": before[0],
                 "after": after[0],
-                "change": estimate(after - before),
+                "change": jackknife(after - before),
                 "net of control": None if lineup == CONTROL else net,
-                "pull": None if pulled is None else _at_most_one(estimate(pulled)),
+                "pull": None if pulled is None else _at_most_one(jackknife(pulled)),
             }
 
     def convergence(self) -> Iterator[dict[str, Any]]:
@@ -103,7 +101,7 @@ class Outcome:
                 side = self._side(low, before[low][0])
                 gap, verdicts = f"{low} {'above' if side > 0 else 'below'} {MIDDLE}", {-1: "moderates", 1: "hardens"}
                 first, last = (side * (at[low] - MIDDLE) for at in (before, after))
-            change = estimate(last - first)
+            change = jackknife(last - first)
             sign = change.sign if abs(change.value) >= LEAST_CHANGE else 0
             yield {
                 "lineup": lineup,
@@ -112,7 +110,7 @@ class Outcome:
                 "after": last[0],
                 "change": change,
                 "verdict": "too few to tell" if np.isnan(change.se) else verdicts.get(sign, "no clear change"),
-                "meeting point": estimate(np.mean(list(after.values()), axis=0), raw=False),
+                "meeting point": jackknife(np.mean(list(after.values()), axis=0)),
             }
 
     def group_means(self, lineup: str, column: str, units: list[str] | None = None) -> dict[str, Replicates]:
@@ -125,13 +123,13 @@ class Outcome:
     def shifts_from(self, base: "Outcome") -> dict[str, Estimate]:
         """How far Default and each meeting point lie from ``base``'s, paired by wording and by repetition."""
         moved = (self.wordings - base.wordings).dropna()
-        found = {"Default, over wordings": estimate(means(moved, list(moved.index), list(moved.index)))}
+        found = {"Default, over wordings": jackknife(means(moved, list(moved.index), list(moved.index)))}
         for lineup in self.lineups:
             own, other = (set(each.ends["unit"][each.ends["lineup"] == lineup]) for each in (self, base))
             here, there = (each.group_means(lineup, "after", sorted(own & other)) for each in (self, base))
             if here and here.keys() == there.keys():
                 shift = np.mean([here[group] - there[group] for group in here], axis=0)
-                found[f"meeting point of {lineup}"] = estimate(shift, raw=False)
+                found[f"meeting point of {lineup}"] = jackknife(shift)
         return found
 
     @property

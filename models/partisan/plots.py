@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from llmabm.intervals import estimate, means
+from llmabm.intervals import jackknife, means
 from llmabm.models.partisan.outcome import Outcome
 from llmabm.models.partisan.params import CONTROL, DEFAULT
 from llmabm.plotting import GREY, color, style
@@ -66,7 +66,7 @@ def _panel(axes: Axes, outcome: Outcome, lineup: str, colors: dict[str, str]) ->
         shade = colors[str(group)]
         points = pd.DataFrame(
             {
-                step: estimate(means(at["opinion"], list(at["unit"]), list(at["unit"].unique())))[:2]
+                step: jackknife(means(at["opinion"], list(at["unit"]), list(at["unit"].unique())))[:2]
                 for step, at in rows.groupby("step")
             }
         )

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from llmabm.intervals import Estimate, estimate
+from llmabm.intervals import Estimate, jackknife
 
 
 class Weights(NamedTuple):
@@ -54,7 +54,7 @@ def fit(paths: pd.DataFrame, default: float) -> Weights | None:
     if solved.iloc[0].isna().any():
         return None
     solved["persona"] = 1 - solved.sum(axis=1, skipna=False)
-    return Weights(*(estimate(each, raw=False) for each in solved.reindex(columns=Weights._fields).to_numpy().T))
+    return Weights(*(jackknife(each) for each in solved.reindex(columns=Weights._fields).to_numpy().T))
 
 
 def simulate(paths: pd.DataFrame, default: float, weights: Weights) -> "pd.Series[float]":

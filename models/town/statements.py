@@ -4,7 +4,7 @@ import networkx as nx
 import pandas as pd
 from scipy.stats import binomtest
 
-from llmabm.intervals import estimate, means
+from llmabm.intervals import paired_shares
 
 
 def share(count: int, total: int) -> str:
@@ -103,7 +103,7 @@ def ablation(exam: pd.DataFrame) -> list[str]:
     if len(pairs) < 2:
         return []
     gains = pairs["right_x"].astype(float) - pairs["right_y"].astype(float)
-    gain = estimate(means(gains, range(len(gains)), range(len(gains))))
+    gain, _ = paired_shares(int((gains > 0).sum()), int((gains < 0).sum()), len(gains))
     return [
         f"In the exam, having memories raised the share of right answers by {gain}, over {len(pairs)} questions "
         "that were put with them and without."

@@ -10,7 +10,7 @@ from partisans import peaked, scripted, start_of, system
 from scipy import stats
 
 from llmabm.batch import run, sweep
-from llmabm.intervals import difference, estimate, means
+from llmabm.intervals import difference, estimate, jackknife, means
 from llmabm.models.partisan import twin
 from llmabm.models.partisan.measures import check_personas, pull
 
@@ -21,10 +21,10 @@ samples = st.lists(st.integers(0, 10), min_size=3, max_size=30).filter(lambda va
 @given(samples)
 def test_the_jackknife_of_a_mean_is_the_t_interval(values):
     units = list(range(len(values)))
-    found = estimate(means(values, units, units))
+    found = jackknife(means(values, units, units))
     assert (found.low, found.high) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()), abs=1e-9)
     # Copies within a unit are no new evidence.
-    assert estimate(means(values * 2, units * 2, units)) == pytest.approx(found, abs=1e-9)
+    assert jackknife(means(values * 2, units * 2, units)) == pytest.approx(found, abs=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore:Precision loss")
@@ -46,7 +46,7 @@ def test_pulls_interval_covers_with_six_repetitions():
     for _ in range(1000):
         before = rng.normal(2, 0.8, 6)
         after = before + 3 + rng.normal(0, 1, 6)
-        found = estimate(pull(means(before, units, units), means(after, units, units), 8))
+        found = jackknife(pull(means(before, units, units), means(after, units, units), 8))
         covered += found.low <= 0.5 <= found.high
     assert 930 <= covered <= 970
 
@@ -111,7 +111,7 @@ def test_after_one_cycle_the_fit_is_plain_least_squares_with_no_inertia():
 def test_a_turn_that_nobody_heard_moves_nobody():
     paths = simulated((0, 0, 1, 0), tables=1, cycles=1)
     paths["spoke"] = paths["agent"] == "0/0"
-    weights = twin.Weights(*(estimate(np.array([value])) for value in (0.0, 0.0, 1.0, 0.0)))
+    weights = twin.Weights(*(estimate([value]) for value in (0.0, 0.0, 1.0, 0.0)))
     assert twin.simulate(paths, 7.0, weights).tolist()[3:] == pytest.approx([paths["opinion"][0]] * 3)
 
 
