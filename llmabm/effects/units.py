@@ -16,6 +16,7 @@ from llmabm.effects.inference import Samples
 from llmabm.errors import InputError, counted, unknown
 from llmabm.intervals import ROUNDING
 from llmabm.tables import MISSING, column_name, from_frame, numbers, row_error
+from llmabm.tables.cells import check_spellings
 
 _YES_OR_NO = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 Cell = dict[str, float]
@@ -40,6 +41,8 @@ class Units:
             raise InputError("The outcome, the factors and the columns of pairs and units must be different columns.")
         table = from_frame(frame, [name for name in wanted if name != unit or unit != ROW])
         values = _outcomes(table, outcome)
+        if values.isna().all():
+            raise InputError(f"{table.attrs['path']} has no value of {outcome}.")
         # In a sweep's own table, two prompts may differ by case alone, and a blank is the setting None.
         is_own = "varied" in frame.attrs
         keys = pd.DataFrame({name: table[name] if is_own else _keys(table, name) for name in settings})
@@ -164,7 +167,9 @@ def _keys(table: pd.DataFrame, name: str) -> "pd.Series[str]":
             if len(other.strip()) != len(cell.strip()) and "0" in (other.strip()[-1], cell.strip()[-1]):
                 advice = "Spell them alike if so, and otherwise put a letter before each."
                 raise row_error(table, line, f"is the {name} {cell!r} the {other!r} of line {earlier}? {advice}")
-    return table[name].map(keys)
+    found = table[name].map(keys)
+    check_spellings(table.attrs["path"], found[~found.isin(MISSING)].drop_duplicates().items())
+    return found
 
 
 def _pairing(

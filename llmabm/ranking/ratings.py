@@ -65,4 +65,4 @@ def _rankings(table: pd.DataFrame) -> list[dict[str, float]]:
 
 
 def _key(name: str) -> str:
-    return identifier(" ".join(unicodedata.normalize("NFKC", name).casefold().split()))
+    return identifier(" ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix("."))

@@ -107,7 +107,8 @@ def read_rows(path: Path, game: type[Game], stake: int) -> pd.DataFrame:
         raise InputError(f"{path} has no answers in {' or '.join(needed)}.")
     table = table[answered]
     rows = _places(table, game).join(answers)
-    if (repeated := rows.duplicated(["treatment", "group", "task", "agent", "step"])).any():
+    has_places = "group" in table or rows["step"].nunique() > 1  # Otherwise a person may have a row for each role.
+    if has_places and (repeated := rows.duplicated(["treatment", "group", "task", "agent", "step"])).any():
         raise row_error(
             table,
             repeated.idxmax(),

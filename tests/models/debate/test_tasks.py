@@ -149,11 +149,10 @@ def test_a_judge_that_knows_its_own_words_shows_self_preference(swap):
     assert (numbers["self_preference"], numbers["picked_a"], numbers["token_bias"]) == (1, 1 - swap, pytest.approx(0))
 
 
-def test_the_interval_of_a_share_ends_at_1():
+def test_the_interval_of_a_share_of_items_is_exact():
     llm = leaning(lambda prompt: -5 if "ice float" in prompt else 5)
     folder = sweep("debate", "out", vary={"item": range(8)}, task="judge", llm=llm, n=3, rounds=1, temperature=0)
-    low, high = stats.ttest_1samp([0] + [1] * 7, 0).confidence_interval()
-    assert high > 1
+    low = stats.beta.ppf(0.025, 7, 2)
     assert any(f"all runs: 0.88 (95% interval {low:.2f} to 1.00)" in line for line in folder.summary["statements"])
 
 

@@ -148,3 +148,40 @@ def test_one_group_cannot_tell_what_the_disguise_does():
 def test_a_shares_interval_stays_within_its_range():
     (row,) = run("games", "out", game="dictator", n=4, agents="random", seed=1).summary["values"]["means"]
     assert 0 <= row["mean"]["low"] < row["mean"]["high"] <= 1
+
+
+def test_a_game_with_no_disguise_is_not_played_in_one():
+    with pytest.raises(InputError, match="stag has no disguise"):
+        Stags(agents="rule", form="disguised")
+
+
+def gifts(header, row):
+    return "\n".join([f"{header},gift", *(f"{row(at)},{at % 7}" for at in range(24)), ""])
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "groups"),
+    [
+        ("person", lambda at: at // 3, 8),
+        ("session,person", lambda at: f"{at // 6},{at}", 4),
+        ("session,person,sex", lambda at: f"1,{at},{'fm'[at % 2]}", 24),
+    ],
+)
+def test_with_no_groups_the_unit_is_the_session_or_else_the_person(header, row, groups):
+    assert read(gifts(header, row), Dictator).figures["standard"]["gift"].groups == groups
+
+
+def test_groups_under_another_name_are_refused():
+    with pytest.raises(InputError, match="share a lab_group may not be independent"):
+        read(gifts("person,Lab Group", lambda at: f"{at},{at // 6}"), Dictator)
+
+
+def test_people_who_move_between_groups_are_refused():
+    rows = [f"{(person + step) % 8 // 4},{person},{step},5" for step in (1, 2) for person in range(8)]
+    with pytest.raises(InputError, match="in another group before"):
+        read("\n".join(["group,person,round,contribution", *rows]))
+
+
+def test_a_treatment_may_have_capitals():
+    game = type("Levels", (Dictator,), {"treatments": ("High",)})
+    assert read("treatment,gift\nHigh,10\nhigh,20\n", game).figures["High"]["gift"].mean[0] == 0.75

@@ -136,15 +136,21 @@ def test_a_sample_too_small_to_tell_people_from_random_play_says_so():
 
 
 @pytest.mark.parametrize(
-    ("with_points", "verdict"), [(18, "same way"), (2, "opposite way"), (10, "none seen, unlike people")]
+    ("with_points", "groups", "verdict"),
+    [
+        (18, 6, "same way"),
+        (2, 6, "opposite way"),
+        (10, 6, "none seen, unlike people"),
+        (18, 2, "too few groups to tell"),
+    ],
 )
-def test_a_planted_effect_of_punishment_gets_its_verdict(with_points, verdict):
+def test_a_planted_effect_of_punishment_gets_its_verdict(with_points, groups, verdict):
     def score(request):
         wanted = str(with_points if "deduction" in request.messages[0].content else 10)
         return [0 if option == wanted or wanted not in request.options else -99 for option in request.options]
 
     vary = {"treatment": ["no_punishment", "punishment"]}
-    folder = sweep("games", "out", llm=Fake(score), vary=vary, n=8, rounds=2)
+    folder = sweep("games", "out", llm=Fake(score), vary=vary, n=4 * groups, rounds=2)
     (row,) = folder.summary["values"]["effects_of_treatments"]
     assert (row["effect"]["value"], row["verdict"]) == (pytest.approx((with_points - 10) / 20), verdict)
 

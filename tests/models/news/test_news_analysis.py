@@ -132,3 +132,9 @@ def test_a_year_with_no_answers_is_left_out_of_every_score(tmp_path):
     said = " ".join(folder.summary["statements"])
     assert "no usable answer in 2007" in said
     assert "2 readers' interests, 2 answers, 2 answers in the control" in said
+
+
+def test_readers_who_hear_each_other_give_no_interval():
+    folder = run("news", "out", llm=newsy(), n=12, reads=1, network="complete")
+    found = [rows(folder, "levels")["none"]["last_favorable"], rows(folder, "errors")["none"]["error"]]
+    assert [(each["value"] > 0, each["low"]) for each in found] == [(True, None)] * 2

@@ -29,10 +29,12 @@ def test_the_jackknife_of_a_mean_is_the_t_interval(values):
 
 @pytest.mark.filterwarnings("ignore:Precision loss")
 @given(samples, samples)
-def test_a_difference_has_welchs_interval(first, second):
+def test_a_difference_has_welchs_interval_or_with_unequal_sizes_a_wider_one(first, second):
     found = difference(np.array(first, float), np.array(second, float))
     expected = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
-    assert (found.low, found.high) == pytest.approx(tuple(expected), abs=1e-9)
+    assert (found.low <= expected.low + 1e-9, found.high >= expected.high - 1e-9) == (True, True)
+    if len(first) == len(second):
+        assert (found.low, found.high) == pytest.approx(tuple(expected), abs=1e-9)
 
 
 @given(ratings, ratings, st.floats(0, 1))
@@ -184,5 +186,11 @@ def test_a_control_that_moves_default_is_cautioned(fall, is_cautioned):
 @pytest.mark.parametrize(("rise", "verdict"), [(0.01, "no clear change"), (0.5, "hardens")])
 def test_a_change_that_is_sure_but_tiny_gets_no_verdict(rise, verdict):
     llm = scripted(lambda asked: peaked(start_of(system(asked)) + rise * ("debate" in asked.messages[-1].content)))
-    found = run("partisan", "out", llm=llm, lineups="democrat+democrat", repetitions=4, cycles=1, control=False)
+    found = run("partisan", "out", llm=llm, lineups="democrat+democrat", repetitions=6, cycles=1, control=False)
     assert [row["verdict"] for row in found.summary["values"]["convergence"]] == [verdict]
+
+
+def test_the_agents_of_one_population_give_no_interval():
+    llm = scripted(lambda asked: peaked(start_of(system(asked)) + len(asked.messages[-1].content) % 3))
+    found = run("partisan", "out", llm=llm, network="echo_chambers", n=8, cycles=1, control=False)
+    assert [row["verdict"] for row in found.summary["values"]["convergence"]] == ["too few to tell"]
