@@ -46,7 +46,10 @@ class Estimate(NamedTuple):
     def __str__(self) -> str:
         if not np.isfinite(self.value):
             return "undefined"
-        return f"{self.value:z.2f}" + ("" if np.isnan(self.low) else f" ({self.low:z.2f} to {self.high:z.2f})")
+        if np.isnan(self.low):
+            return f"{self.value:z.2f}"
+        digits = next((n for n in range(2, 7) if round(self.low, n) != round(self.high, n)), 2)  # So the ends differ.
+        return f"{self.value:z.{digits}f} ({self.low:z.{digits}f} to {self.high:z.{digits}f})"
 
     @property
     def sign(self) -> int:

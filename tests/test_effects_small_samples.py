@@ -1,15 +1,17 @@
 """Few runs, runs that agree and yes/no outcomes, and how often a null experiment shows an effect."""
 
 import math
+import random
 import runpy
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import ROOT, Fake
 from scipy import stats
 
-from llmabm import InputError
+from llmabm import InputError, LLMModel, Parameters
+from llmabm.batch import effects, sweep
 from llmabm.effects import contrasts
 
 
@@ -85,3 +87,26 @@ def test_null_experiments_show_an_effect_at_most_5_percent_of_the_time(simulatio
 @pytest.mark.parametrize("outcome", ["normal, by 1 SD", "1 to 3, by 1", "yes, 20% to 70%"])
 def test_true_effects_are_still_found(simulation, design, outcome):
     assert simulation["rate"](design, simulation["EFFECTS"][outcome], 100, "test") >= 0.88
+
+
+class Coin(LLMModel):
+    """The arm only moves the random stream on."""
+
+    class Params(Parameters):
+        arm: str = "a"
+        steps: int = 1
+
+    def step(self):
+        self.heads = [self.random.random() < 0.5 for _ in range(2)][self.params.arm == "b"]
+
+    def summary(self):
+        return {"y": int(self.heads)}
+
+
+def test_two_seeds_of_a_coin_that_fall_alike_give_no_effect_in_a_report():
+    draws = {seed: random.Random(seed) for seed in range(50)}
+    seeds = [seed for seed, own in draws.items() if own.random() >= 0.5 > own.random()][:2]
+    folder = sweep(Coin, "out", llm=Fake(), vary={"arm": ["a", "b"], "seed": seeds})
+    (reported,), (found,) = folder.summary["values"]["effects"], effects("out", "y", "arm")
+    assert (found.effect, found.sign, found.p) == (1, 0, 0.5)
+    assert reported["ci"][0] == found.ci[0] < 0

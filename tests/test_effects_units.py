@@ -154,7 +154,7 @@ def unequal_cells():
 
 
 def test_unequal_cells_count_equally_as_in_a_regression_with_sum_coding():
-    table = unequal_cells().drop(columns="seed")
+    table = unequal_cells().rename(columns={"seed": "replicate"})
     main, _ = effects(table, "y", "arm", "a", by="size", by_control=0)
     fitted = ols("y ~ arm * C(size, Sum)", table).fit(cov_type="HC2")
     assert (main.effect, main.sign) == (pytest.approx(fitted.params["arm[T.b]"]), 0)

@@ -49,8 +49,8 @@ def default_unit(others: pd.DataFrame, cells: pd.DataFrame, factors: Sequence[st
     if found:
         coarsest = min(found, key=lambda name: (not names_groups(name), labels[name].nunique()))
         raise _refusal(coarsest, f"Rows that share a {coarsest} are all in one condition")
-    for name, own in {} if unit or pair else labels.items():
-        if names_groups(name) and _repeats(own, cells).any() and not nests_in(_joined(cells), own):
+    for name, own in {} if unit else labels.items():
+        if name != pair and names_groups(name) and _repeats(own, cells).any() and not nests_in(_joined(cells), own):
             text = f"A {name} is in several conditions. If its rows depend on each other, add --unit {name}."
             warnings.warn(text, stacklevel=4)
     return unit
@@ -98,7 +98,11 @@ def _column_of_runs(
         name
         for name in [*seeds, *runs] or perhaps
         if any(_repeats(labels[name], each.to_frame()).any() for each in conditions)
-        and (len(conditions) == 1 or _repeats(labels[name], cells).any() or _spans_one(labels[name], conditions))
+        and (
+            _repeats(labels[name], cells).any()
+            or any(nests_in(labels[name], each) for each in conditions)
+            or (len(conditions) == 1 and name not in perhaps)
+        )
     ]
     if not shared:
         return None
@@ -113,10 +117,6 @@ def _column_of_runs(
 def _has_fractions(labels: "pd.Series[str]") -> bool:
     """Beside a column of runs, such a column is one of their results."""
     return bool((pd.to_numeric(labels, errors="coerce") % 1 > 0).any())
-
-
-def _spans_one(labels: "pd.Series[str]", conditions: Sequence["pd.Series[str]"]) -> bool:
-    return any(nests_in(labels, each) for each in conditions)
 
 
 def _refusal(name: str, cause: str) -> InputError:
@@ -143,7 +143,7 @@ def _letters(name: str) -> str:
 
 
 def _joined(cells: pd.DataFrame) -> "pd.Series[str]":
-    return pd.Series(list(map(repr, cells.to_numpy().tolist())), cells.index)
+    return cells.groupby(list(cells.columns), sort=False).ngroup().astype(str)
 
 
 def _repeats(labels: "pd.Series[str]", cells: pd.DataFrame) -> "pd.Series[bool]":

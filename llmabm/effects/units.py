@@ -51,7 +51,7 @@ class Units:
         if not is_own:
             is_whole &= (keys[self._factors] != "").all(axis=1)
             self._shown = [{key: shown for key, shown in each.items() if key != ""} for each in self._shown]
-        if not (given_unit := unit) and not is_own:
+        if not (given_unit := unit) and not (is_own and pair == "seed"):
             others = table.drop(columns=[outcome, *settings])
             unit = default_unit(others[is_whole], keys[is_whole], self._factors, pair)
 

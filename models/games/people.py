@@ -144,7 +144,7 @@ def _check_no_other_groups(others: pd.DataFrame, rows: pd.DataFrame) -> None:
 
     first = others[~rows.duplicated(["treatment", "group"])]
     treatments = rows["treatment"][first.index]
-    for name in others:
+    for name in map(str, others):
         if rows.assign(other=others[name]).groupby(["treatment", "group"])["other"].nunique().max() > 1:
             continue
         is_named = names_groups(name) and treatments.nunique() < first[name].nunique() < len(first)

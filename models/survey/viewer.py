@@ -114,6 +114,7 @@ def _mean(values: Any, weights: Any) -> tuple[Any, Any, Any]:
     n, shares = len(weights), weights / weights.sum()
     mean = shares @ values
     half = t.ppf(0.975, n - 1) * np.sqrt(shares**2 @ (values - mean) ** 2 * n / (n - 1)) if n > 1 else np.nan
+    half = np.where(half > 1e-12, half, np.nan)
     return mean, mean - half, mean + half
 
 
