@@ -57,10 +57,13 @@ class Estimate(NamedTuple):
         return self.side_of(0)
 
     def side_of(self, mark: float) -> int:
-        """1 where the estimate is clearly above a number, -1 where it is clearly below, and else 0.
+        """Which side of a number the estimate is on.
 
         Args:
             mark: The number, which takes the place that zero has in ``sign``.
+
+        Returns:
+            1 where it is clearly above, -1 where it is clearly below, and else 0.
         """
         low, high = (self.value, self.value) if self.se == 0 else (self.low, self.high)
         return int(low > mark + 1e-9) - int(high < mark - 1e-9)
@@ -214,11 +217,53 @@ def welch(samples: Sequence[NDArray[np.float64]]) -> tuple[float, float, bool]:
     return math.sqrt(parts.sum()), float(freedom), bool((floor > variances).any())
 
 
-def share(yes: int, n: int) -> Estimate:
-    """The share of independent units that say yes, with Clopper and Pearson's exact interval."""
+def share(said: ArrayLike) -> Estimate:
+    """The share of independent units that say yes, with Clopper and Pearson's exact 95% interval.
+
+    Args:
+        said: For each unit, true or 1 for yes, and false or 0 for no.
+
+    Returns:
+        The estimate. Its ``se`` is that of a normal interval as wide.
+
+    Raises:
+        InputError: It is empty, or holds another value.
+
+    >>> print(share([1, 1, 1]))
+    1.00 (0.29 to 1.00)
+    """
     from scipy.stats import binomtest
 
-    return _exact(yes / n, *binomtest(yes, n).proportion_ci())
+    yes = _yes_or_no(said)
+    return _exact(float(yes.mean()), *binomtest(int(yes.sum()), len(yes)).proportion_ci())
+
+
+def share_difference(first: ArrayLike, second: ArrayLike, *, paired: bool = False) -> Estimate:
+    """One share less another, with a 95% interval that agrees with Fisher's exact test, or if paired with McNemar's.
+
+    Args:
+        first: As for ``share``.
+        second: Likewise.
+        paired: The two list the same units, in the same order.
+
+    Returns:
+        The estimate. Its ``se`` is that of a normal interval as wide.
+
+    Raises:
+        InputError: As for ``share``, or they are paired and differ in length.
+    """
+    one, other = _yes_or_no(first), _yes_or_no(second)
+    if not paired:
+        return independent_shares(int(one.sum()), len(one), int(other.sum()), len(other))[0]
+    if len(one) != len(other):
+        raise InputError(f"Paired answers must be as many on each side, not {len(one)} and {len(other)}.")
+    return paired_shares(int((one > other).sum()), int((one < other).sum()), len(one))[0]
+
+
+def _yes_or_no(said: ArrayLike) -> NDArray[np.float64]:
+    if not np.isin(numbers := _one_dimension(said), (0, 1)).all():
+        raise InputError("A share needs true or false, or 1 or 0, for every unit. Leave missing answers out.")
+    return numbers
 
 
 @functools.lru_cache(maxsize=4096)
@@ -267,7 +312,6 @@ def _lower_end(limits: NDArray[np.floating], one_sided_p: float) -> float:
 
 
 def _exact(value: float, low: float, high: float) -> Estimate:
-    """``se`` is that of a normal interval as wide."""
     return Estimate(value, float(high - low) / (2 * 1.959964), float(low), float(high))
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from llmabm import InputError
-from llmabm.intervals import difference, estimate, independent_shares, jackknife, means, paired_shares
+from llmabm.intervals import difference, estimate, independent_shares, jackknife, means, paired_shares, share_difference
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -76,3 +76,10 @@ def test_the_interval_of_paired_shares_covers_and_agrees_with_mcnemars_test():
     for gain, loss in [(0.02, 0.01), (0.3, 0.05), (0.45, 0.45), (0.9, 0.05), (0.1, 0.6)]:
         covering = [(*key, n - sum(key)) for key, (gap, _) in found.items() if gap.low <= gain - loss <= gap.high]
         assert stats.multinomial.pmf(covering, n, [gain, loss, 1 - gain - loss]).sum() >= 0.95
+
+
+def test_shares_take_each_units_answer_and_nothing_else():
+    assert share_difference([1, 1, 0, 1], [0, 1, 1, 0], paired=True) == paired_shares(2, 1, 4)[0]
+    assert share_difference([True, True, False], [0, 1]) == independent_shares(2, 3, 1, 2)[0]
+    with pytest.raises(InputError, match="1 or 0"):
+        share_difference([0.5, 1], [0, 1])

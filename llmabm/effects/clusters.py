@@ -37,30 +37,48 @@ def default_unit(others: pd.DataFrame, cells: pd.DataFrame, factors: Sequence[st
         labels = {name: own[is_first] for name, own in labels.items() if nests_in(labels[unit], own, cells)}
         cells = cells[is_first]
     if any(kind.fullmatch(_letters(name)) for name in labels for kind in (_RUN, _SEED)):
-        labels = {name: own for name, own in labels.items() if names_groups(name) or not _has_fractions(own)}
+        labels = {name: own for name, own in labels.items() if _names_groups(name) or not _has_fractions(own)}
     found = [
         name
         for name, own in labels.items()
         if name != unit
         and (paired is None or not nests_in(own, paired[own.index]))
-        and any(groups_rows(name, own, cells[factor]) for factor in factors)
+        and any(_groups_rows(name, own, cells[factor]) for factor in factors)
         and not nests_in(_joined(cells), own)
     ]
     if found:
-        coarsest = min(found, key=lambda name: (not names_groups(name), labels[name].nunique()))
+        coarsest = min(found, key=lambda name: (not _names_groups(name), labels[name].nunique()))
         raise _refusal(coarsest, f"Rows that share a {coarsest} are all in one condition")
     for name, own in {} if unit else labels.items():
-        if name != pair and names_groups(name) and _repeats(own, cells).any() and not nests_in(_joined(cells), own):
+        if name != pair and _names_groups(name) and _repeats(own, cells).any() and not nests_in(_joined(cells), own):
             text = f"A {name} is in several conditions. If its rows depend on each other, add --unit {name}."
             warnings.warn(text, stacklevel=4)
     return unit
 
 
-def names_groups(name: str) -> bool:
+def grouping_column(table: pd.DataFrame, conditions: "pd.Series[str]") -> str | None:
+    """A column that puts a table's rows in groups which may not be independent, such as classes.
+
+    Its values repeat within a condition, and each belongs to one condition alone. With one condition, that is true of
+    an attribute such as sex too, so then it must also have a name such as "class" or "team_id".
+
+    Args:
+        table: The columns to look at, as text from ``llmabm.tables.read_table``.
+        conditions: Each row's condition.
+
+    Returns:
+        The name of the first such column, or None.
+    """
+    is_one = conditions.nunique() == 1
+    found = (name for name, own in _labels(table).items() if _groups_rows(name, own, conditions))
+    return next((name for name in found if not is_one or _names_groups(name)), None)
+
+
+def _names_groups(name: str) -> bool:
     return bool(_GROUP.fullmatch(_letters(name)))
 
 
-def groups_rows(name: str, labels: "pd.Series[str]", conditions: "pd.Series[str]") -> bool:
+def _groups_rows(name: str, labels: "pd.Series[str]", conditions: "pd.Series[str]") -> bool:
     """Whether its values repeat within a condition, and each belongs to one condition alone.
 
     A second outcome or a remark may do so in a few rows by chance, so numbers and sentences must repeat in most.
@@ -74,7 +92,7 @@ def groups_rows(name: str, labels: "pd.Series[str]", conditions: "pd.Series[str]
     ):
         return False
     is_measure = labels.str.fullmatch(r"[-+\d.,e]*").all() or labels.str.count(" ").max() > 2 or not given.all()
-    return bool(repeats.mean() > 0.5) or not is_measure or names_groups(name) or name.endswith("_id")
+    return bool(repeats.mean() > 0.5) or not is_measure or _names_groups(name) or name.endswith("_id")
 
 
 def nests_in(inner: "pd.Series[str]", outer: "pd.Series[str]", cells: pd.DataFrame | None = None) -> bool:

@@ -49,7 +49,7 @@ class Units:
         self._shown = [_first_spellings(keys[name], table[name], is_own) for name in self._factors]
         is_whole = values.notna()
         if not is_own:
-            is_whole &= (keys[self._factors] != "").all(axis=1)
+            is_whole &= (keys != "").all(axis=1)
             self._shown = [{key: shown for key, shown in each.items() if key != ""} for each in self._shown]
         if not (given_unit := unit) and not (is_own and pair == "seed"):
             others = table.drop(columns=[outcome, *settings])

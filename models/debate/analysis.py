@@ -170,7 +170,7 @@ def mean_interval(values: "pd.Series[float]", is_share: bool = False) -> dict[st
     if len(values) < 2:
         return {"mean": values.mean(), "ci": None, "n": len(values)}
     is_yes_or_no = is_share and values.isin([0, 1]).all()
-    found = share(int(values.sum()), len(values)) if is_yes_or_no else estimate(list(values))
+    found = share(values) if is_yes_or_no else estimate(list(values))
     found = found.within(0, 1) if is_share else found
     return {"mean": values.mean(), "ci": None if np.isnan(found.low) else [found.low, found.high], "n": len(values)}
 

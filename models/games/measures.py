@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from llmabm import InputError
-from llmabm.intervals import Estimate, independent_shares, jackknife, means, paired_shares, share
+from llmabm.intervals import Estimate, jackknife, means, share, share_difference
 from llmabm.models.games.game import Game
 
 STEPS = 20
@@ -65,7 +65,7 @@ def at_size(halves: float, human_groups: int, groups: float) -> float:
 def mean(values: pd.DataFrame) -> Estimate:
     groups = list(values["group"])
     if (said := _yes_or_no(values)) is not None and said.nunique() == 2:
-        return share(int(said.sum()), len(said))
+        return share(said)
     return jackknife(means(values["value"], groups, sorted(set(groups))))
 
 
@@ -76,11 +76,9 @@ def effect(treated: pd.DataFrame, control: pd.DataFrame) -> Estimate:
         [each["group"].nunique() for each in (treated, control)],
     )
     yes, other_yes = _yes_or_no(treated), _yes_or_no(control)
-    if yes is not None and other_yes is not None and len({*yes, *other_yes}) == 2:
-        if len(groups) == sum(sizes):
-            return independent_shares(int(yes.sum()), len(yes), int(other_yes.sum()), len(other_yes))[0]
-        if len(groups) == min(sizes):
-            return paired_shares(int((yes > other_yes).sum()), int((yes < other_yes).sum()), len(groups))[0]
+    is_paired_or_apart = len(groups) in (min(sizes), sum(sizes))
+    if is_paired_or_apart and yes is not None and other_yes is not None and len({*yes, *other_yes}) == 2:
+        return share_difference(yes, other_yes, paired=len(groups) == min(sizes))
     one, other = (means(each["value"], list(each["group"]), groups) for each in (treated, control))
     return jackknife(one - other, units=min(sizes))
 

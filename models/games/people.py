@@ -118,8 +118,8 @@ def read_rows(path: Path, game: type[Game], stake: int) -> pd.DataFrame:
     if "group" in table:
         _check_fixed_groups(table, rows)
     else:
-        whole = read_table(path, needed, aliases).loc[table.index]
-        _check_no_other_groups(whole.drop(columns=read, errors="ignore"), rows)
+        every = read_table(path, needed, aliases).loc[table.index]
+        _check_no_other_groups(every.drop(columns=read, errors="ignore"), rows)
     if game.rounds > 1:
         is_late = rows.groupby(["treatment", "group"])["step"].transform("min") > 1
         _refuse(table, is_late, "round", "its group has no round 1. Count from 1 in each treatment, in fixed groups")
@@ -139,20 +139,15 @@ def _check_fixed_groups(table: pd.DataFrame, rows: pd.DataFrame) -> None:
 
 
 def _check_no_other_groups(others: pd.DataFrame, rows: pd.DataFrame) -> None:
-    """With one treatment, only its name tells a class from an attribute such as sex."""
-    from llmabm.effects.clusters import groups_rows, names_groups  # matplotlib is slow to import.
+    from llmabm.effects import grouping_column  # matplotlib is slow to import.
 
-    first = others[~rows.duplicated(["treatment", "group"])]
-    treatments = rows["treatment"][first.index]
-    for name in map(str, others):
-        if rows.assign(other=others[name]).groupby(["treatment", "group"])["other"].nunique().max() > 1:
-            continue
-        is_named = names_groups(name) and treatments.nunique() < first[name].nunique() < len(first)
-        if is_named or (treatments.nunique() > 1 and groups_rows(name, first[name], treatments)):
-            raise InputError(
-                f"In {others.attrs['path']}, people who share a {name} may not be independent. Name that column "
-                "'group'. If they are independent, take it out."
-            )
+    by_group = others.groupby([rows["treatment"], rows["group"]])
+    whole = others.loc[~rows.duplicated(["treatment", "group"]), by_group.nunique().max() == 1]
+    if name := grouping_column(whole, rows["treatment"][whole.index]):
+        raise InputError(
+            f"In {others.attrs['path']}, people who share a {name} may not be independent. Name that column "
+            "'group'. If they are independent, take it out."
+        )
 
 
 def _answers(table: pd.DataFrame, game: type[Game], name: str, stake: int) -> "pd.Series[Any] | float":

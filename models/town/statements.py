@@ -4,7 +4,7 @@ import networkx as nx
 import pandas as pd
 from scipy.stats import binomtest
 
-from llmabm.intervals import paired_shares
+from llmabm.intervals import share_difference
 
 
 def share(count: int, total: int) -> str:
@@ -99,11 +99,10 @@ def ablation(exam: pd.DataFrame) -> list[str]:
     """The same questions are put under each condition, so the differences are paired."""
     answered = exam.dropna(subset="answer")
     full, blank = (answered[answered["condition"] == condition] for condition in ("full", "no_memory"))
-    pairs = full.merge(blank, on=["name", "question"])
+    pairs = full.merge(blank, on=["name", "question"]).dropna(subset=["right_x", "right_y"])
     if len(pairs) < 2:
         return []
-    gains = pairs["right_x"].astype(float) - pairs["right_y"].astype(float)
-    gain, _ = paired_shares(int((gains > 0).sum()), int((gains < 0).sum()), len(gains))
+    gain = share_difference(pairs["right_x"], pairs["right_y"], paired=True)
     return [
         f"In the exam, having memories raised the share of right answers by {gain}, over {len(pairs)} questions "
         "that were put with them and without."

@@ -191,6 +191,6 @@ def test_a_change_that_is_sure_but_tiny_gets_no_verdict(rise, verdict):
 
 
 def test_the_agents_of_one_population_give_no_interval():
-    llm = scripted(lambda asked: peaked(start_of(system(asked)) + len(asked.messages[-1].content) % 3))
+    llm = scripted(lambda asked: peaked(start_of(system(asked)) - len(asked.messages[-1].content) % 3))
     found = run("partisan", "out", llm=llm, network="echo_chambers", n=16, cycles=1, control=False)
     assert [row["verdict"] for row in found.summary["values"]["convergence"]] == ["too few to tell"]

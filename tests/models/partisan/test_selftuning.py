@@ -48,18 +48,18 @@ def test_a_model_that_runs_out_of_questions_is_reported(question):
 
 
 def test_a_blind_reader_checks_that_the_answers_sound_like_their_group():
-    small = {"questions": 12, "answers": 2, "check": 5}
+    small = {"questions": 12, "answers": 2, "check": 6}
     folder = run("selftuning", "good", llm=interviewee(), **small)
-    assert list(folder.table("checks")["recognised"]) == [1] * 5
+    assert list(folder.table("checks")["recognised"]) == [1] * 6
     assert {each[0]["role"] for each in folder.calls.query("purpose == 'check'")["messages"]} == {"user"}
-    with pytest.warns(LLMWarning, match="0.00 .* of the time.* may not sound like that group"):
+    with pytest.warns(LLMWarning, match="0.00 of the time.* may not sound like that group"):
         run("selftuning", "bad", llm=interviewee(in_character=False), **small)
     assert run("selftuning", "own", llm=interviewee(), persona="You farm.", **small).table("checks").empty
 
 
 def test_a_reader_that_takes_the_first_name_recognises_nothing():
     llm = Fake(lambda request: [-0.1, -3], interviewee()._write)
-    with pytest.warns(LLMWarning, match=r"0.50 \(0.50 to 0.50\)"):
+    with pytest.warns(LLMWarning, match="0.50 of the time"):
         run("selftuning", "out", llm=llm, questions=12, answers=1)
 
 
