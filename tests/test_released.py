@@ -25,6 +25,8 @@ TABLES = ["model.csv", "agents.csv", "results.csv", "notes.jsonl"]
 POLL = "poll.py:Poll"
 NEW_DEFAULTS = {"llmabm.models.town:Town.Params": {"recency", "importance", "relevance"}}
 """They came with a new behaviour version."""
+CHANGED = {"llmabm.intervals:estimate"}
+"""CHANGELOG.md has the upgrade step for each."""
 
 
 @pytest.fixture
@@ -124,7 +126,7 @@ def test_each_stored_request_still_has_its_key(folder):
 @pytest.mark.parametrize("module", sorted({path.partition(":")[0] for path in API if ":" in path}))
 def test_each_call_of_the_release_still_fits(module):
     for path, then in API.items():
-        if path.startswith(f"{module}:"):
+        if path.startswith(f"{module}:") and path not in CHANGED:
             now = arguments(pkgutil.resolve_name(path))
             by_place = [each for each in then if each[1].startswith("POSITIONAL")]
             assert now[: len(by_place)] == by_place, path

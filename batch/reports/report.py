@@ -19,12 +19,11 @@ from llmabm.batch.folders.rows import numbers_of
 from llmabm.batch.folders.tables import cell_text, plain
 from llmabm.batch.plans.forks import PARENT, ignored_changes
 from llmabm.batch.plans.plan import Plan
-from llmabm.batch.reports.effects import effect_row, level_label, sweep_effects
+from llmabm.batch.reports.effects import sweep_effects
 from llmabm.batch.reports.figures import STYLE, as_svg
 from llmabm.batch.reports.forks import fork_findings
 from llmabm.batch.reports.methods import cautions, methods_paragraph
 from llmabm.batch.reports.overview import overview
-from llmabm.effects import Effect, forest_plot
 from llmabm.files import write_whole
 from llmabm.global_random import GlobalRandom
 from llmabm.llm import records
@@ -115,19 +114,6 @@ def write_findings(
     summary = {"study": title, "statements": findings.statements, "table": table, "values": findings.values}
     _write_page(directory, summary | {"cautions": list(cautions), "methods": findings.methods}, findings, description)
     return findings
-
-
-def write_effects(out: Path, outcome: str, effects: Sequence[Effect], is_paired: bool) -> None:
-    labelled = {level_label(each.level): each for each in effects}
-    interval = "the paired t" if is_paired else "Welch's"
-    method = f"Each effect is a mean less the control's, with {interval} interval of 95%."
-    table = pd.DataFrame([{"level": label, **effect_row(each)} for label, each in labelled.items()], dtype=object)
-    write_findings(
-        out,
-        "Effects",
-        f"On {outcome}.",
-        lambda: Findings([], table, [Plot("effects", forest_plot({outcome: labelled}), method)], {}, method),
-    )
 
 
 def _networks_read(inputs: dict[tuple[str, str], Any]) -> list[str]:

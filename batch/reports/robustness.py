@@ -19,9 +19,9 @@ ORIGINAL = "as run"
 FEWEST_RUNS = 5
 """With fewer, an interval that takes in zero is no sign that there is no effect."""
 METHODS = (
-    "The two conditions were run again under each change, on the same seeds. Intervals are paired t intervals of 95%. "
-    "A variant holds if its interval is on the original's side of zero, and reverses if it is on the other. If it "
-    "takes in zero, the effect vanishes where its change from the original is itself clear, and is otherwise unclear. "
+    "The two conditions were run again under each change, on the same seeds. Intervals are of 95%, paired by seed. "
+    "A variant holds if its effect has p under 0.05 and the original's sign, and reverses if it has the other. If "
+    "neither, the effect vanishes where its change from the original is itself clear, and is otherwise unclear. "
     "Paraphrases are model-written, unless they were edited."
 )
 
