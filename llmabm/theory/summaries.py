@@ -100,7 +100,7 @@ def _fit_traces(traces: Traces, temperature: float | None, first: int | None, ho
     else:
         rows = rows.assign(temperature=temperature)
     if "top_p" in rows and (rows["top_p"] < 1).any():
-        notes.append("Some runs had a top-p below 1, which makes agents look more conformist than they are.")
+        raise InputError("A top-p below 1 would make agents look more conformist than they are. Fit runs with top_p=1.")
     heard = rows[rows["peers"] > 0]
     if heard.empty:
         raise InputError("No agent in these traces answered after hearing another. Steps must count up by 1.")

@@ -61,7 +61,10 @@ def traces_from(table: pd.DataFrame, positive: str | None, network: "nx.Graph[An
         varied = [name for name in table.attrs["varied"] if name != "temperature"]
         mixed = [name for name in varied if table[column_name(name)].nunique() > 1]
         if mixed:
-            notes.append(f"Runs with different {', '.join(mixed)} were pooled. Pick some with --where.")
+            raise InputError(
+                f"These runs differ in {', '.join(mixed)}, so one fit would describe none of them. "
+                f"Pick one value, as in --where {mixed[0]}={table[column_name(mixed[0])].iloc[0]}."
+            )
     elif mixed := _settings_of_runs(table, rows["run"]):
         notes.append(f"Runs with different {', '.join(mixed)} were pooled. Pick some with --where.")
     if "varied" in table.attrs and {"peers", "peer_sum", "first_option"} <= set(table.columns) and network is None:

@@ -145,6 +145,15 @@ class Games(LLMModel):
                 f"{params.people} has no answers under the treatment {params.treatment}. Name each row's in a column "
                 f"'treatment'. With no such column, all are {game.treatments[0]}."
             )
+        for name in game.decisions if params.stake is None else ():
+            found = [each[name] for each in own.figures.values() if name in each]
+            if any(each.halves for each in found) and not any(
+                any(each.shares[measures.STEPS // 4 + 1 :]) for each in found
+            ):
+                raise InputError(
+                    f"In {params.people}, no {name} is much over a quarter of {stake}, the game's own stake. Say what "
+                    f"people played for, as in --set stake={stake}, so that they are not compared on another scale."
+                )
         return own
 
 

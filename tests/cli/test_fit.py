@@ -192,6 +192,14 @@ def test_numbers_about_each_row_or_repetition_part_no_groups():
     assert "Rows with different seconds were pooled. Pick some with --where." in found["notes"]
 
 
+@pytest.mark.usefixtures("quick_reports")
+@pytest.mark.parametrize(("name", "values", "cause"), [("bias", [0, 1], "--where bias=0"), ("top_p", [0.9], "top-p")])
+def test_a_sweep_that_one_fit_would_misdescribe_is_refused(cli, name, values, cause):
+    sweep("debate", "out", agents="spin", vary={name: values}, n=5, rounds=3)
+    result = cli("fit", "out", "--positive", "O")
+    assert (result.status, cause in result.err) == (2, True)
+
+
 def test_a_gap_in_the_steps_and_runs_of_other_settings_are_named():
     traces = simulated(1 - np.eye(5), 4, 6)
     traces = traces.assign(N=np.where(traces["run"] == "r0", 5, 6)).query("run != 'r1' or step != 3")

@@ -128,9 +128,13 @@ def read_returns(path: Path, buy: str | None, sell: str | None) -> dict[str, flo
         values = held["value"]
         if held["date"].iloc[0] != start or len(held) < 2:
             continue
-        if column == "return" and values.iloc[1:].notna().all():
-            returns[str(ticker)] = float((1 + values.iloc[1:]).to_numpy().prod()) - 1
-        elif column != "return" and pd.notna(values.iloc[0]):
+        if column == "return":
+            earned = values.iloc[1:]
+            if (is_gap := earned.isna() & earned.bfill().notna()).any():
+                raise row_error(table, is_gap.idxmax(), "this return is blank, and a later one is not.")
+            if earned.notna().any():  # A company that was delisted counts up to its last return.
+                returns[str(ticker)] = float((1 + earned.dropna()).to_numpy().prod()) - 1
+        elif pd.notna(values.iloc[0]):
             returns[str(ticker)] = float(values.dropna().iloc[-1] / values.iloc[0]) - 1
     return returns
 

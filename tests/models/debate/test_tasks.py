@@ -119,6 +119,15 @@ def test_returns_follow_the_dates_and_prefer_a_column_that_allows_for_splits(mar
     assert read_returns(tmp_path / "split.csv", None, None) == pytest.approx({"A": 0.32})
 
 
+def test_a_company_that_is_delisted_keeps_its_loss_and_a_gap_is_refused(tmp_path):
+    rows = "month,ticker,return\n2021-01,A,\n2021-02,A,-0.9\n2021-03,A,\n"
+    (tmp_path / "returns.csv").write_text(rows)
+    assert read_returns(tmp_path / "returns.csv", None, None) == pytest.approx({"A": -0.9})
+    (tmp_path / "returns.csv").write_text(rows + "2021-04,A,0.1\n")
+    with pytest.raises(InputError, match="line 4: this return is blank"):
+        read_returns(tmp_path / "returns.csv", None, None)
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

@@ -128,6 +128,13 @@ def test_a_small_table_with_small_amounts_gets_cautions_and_no_verdict():
     assert "If people played for less, set stake" in said(folder)
 
 
+def test_one_that_would_get_a_verdict_needs_its_stake():
+    Path("lab.csv").write_text("gift\n" + "0\n5\n10\n" * 4)
+    with pytest.raises(InputError, match="--set stake="):
+        run("games", "out", game="dictator", n=40, agents="random", people="lab.csv")
+    assert run("games", "out", game="dictator", n=40, agents="random", people="lab.csv", stake=10).finished
+
+
 def test_a_sweep_for_the_tipping_point_prints_adoption_and_equal_minorities_have_no_effect():
     vary = {"treatment": ["small_minority", "large_minority"], "committed": [0, 0.5]}
     summary = sweep("games", "out", game="naming", n=4, rounds=2, agents="rule", vary=vary).summary
