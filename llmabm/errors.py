@@ -67,6 +67,11 @@ class Adapted(TransientError):
 class MissingAnswer(LLMABMError):
     """The LLM replied, but no attempt held a usable answer. Catch it to record the answer as missing."""
 
+    @property
+    def reason(self) -> str:
+        """Why there is no answer."""
+        return " ".join(map(str, self.args))
+
 
 class BudgetExceeded(LLMABMError):
     """The next call could pass a cap on calls, tokens or cost."""

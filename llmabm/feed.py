@@ -14,6 +14,7 @@ from llmabm.agent.questions import label
 from llmabm.errors import InputError, unknown
 from llmabm.llm import Backend
 from llmabm.llm.local.backend import DEFAULT_EMBEDDER
+from llmabm.llm.missing import refuse_missing
 from llmabm.model import LLMModel
 from llmabm.thinking import must_be_awaited, together
 
@@ -100,6 +101,7 @@ class Feed:
             author: Who wrote it.
             text: Not blank.
         """
+        refuse_missing(text, "A post")
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"A post must be text that is not blank, not {text!r}.")
 

@@ -14,6 +14,7 @@ from types import CoroutineType, coroutine
 from typing import Any, TypeVar, cast
 
 from llmabm.errors import LLMABMError, MissingAnswer, UsageError, unknown
+from llmabm.llm.missing import NoAnswer
 from llmabm.llm.source import Call
 
 T = TypeVar("T")
@@ -65,7 +66,7 @@ async def together(*questions: Awaitable[T]) -> list[T]:
                     answers[index] = stop.value
                     del waiting[index]
                 except MissingAnswer as error:  # The others finish first, so that each is read and counted.
-                    missing = missing or error
+                    missing = missing or (MissingAnswer(error.reason) if isinstance(error, NoAnswer) else error)
                     del waiting[index]
                 else:
                     if isinstance(batch, Call):
@@ -91,12 +92,13 @@ async def or_missing(question: Awaitable[T]) -> T | MissingAnswer:
         question: An ``async`` call that is not yet awaited.
 
     Returns:
-        Its answer, or the ``MissingAnswer`` that it raised.
+        Its answer, or else a ``MissingAnswer``, whose ``reason`` says why. That one is false in an ``if``, and blank
+        in every table. Arithmetic on it raises ``UsageError``, and so does a prompt or a message that holds it.
     """
     try:
         return await question
     except MissingAnswer as error:
-        return error
+        return NoAnswer(error.reason)
 
 
 def drive(thoughts: Sequence[Thought], answer: Callable[[list[Call]], None]) -> list[Any]:

@@ -41,6 +41,5 @@ def test_it_is_short_and_replays(example, fake):
 
 @pytest.mark.local
 @pytest.mark.parametrize("example", EXAMPLES)
-@pytest.mark.filterwarnings("ignore:In a question of purpose")
 def test_on_a_real_model(example):
     assert all(used["answered"] for used in runs_and_replays(example, f"hf:{SMOL}").manifest["models"])

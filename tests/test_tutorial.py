@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT, Fake, outputs
+from scipy.special import log_softmax
 
 from llmabm import LLMModel
 from llmabm.batch import open_run
@@ -21,7 +22,7 @@ def blocks(language):
 
 
 def follower(request):
-    return [2.0 * request.messages[-1].content.count(dish) - 11 for dish in request.options]
+    return log_softmax([2.0 * request.messages[-1].content.count(dish) for dish in request.options])
 
 
 @pytest.fixture

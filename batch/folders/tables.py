@@ -15,13 +15,16 @@ import pandas as pd
 from pydantic import BaseModel
 
 from llmabm import InputError
+from llmabm.llm.missing import is_missing
 
 # A spreadsheet runs a cell that starts like this as a formula. One more apostrophe stops that, reversibly.
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 
 
 def plain(value: Any) -> Any:
-    """A value as JSON can hold it. NaN and infinity become None."""
+    """A value as JSON can hold it. NaN, infinity and a missing answer become None."""
+    if is_missing(value):
+        return None
     if isinstance(value, enum.Enum):
         return plain(value.value)
     if isinstance(value, np.generic | np.ndarray):
@@ -47,7 +50,7 @@ def cell_text(value: Any) -> str:
     """A value as a printed table shows it."""
     if isinstance(value, float):
         return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 1e6 else f"{value:.2g}"
-    return "" if value is None else str(value)
+    return "" if value is None or is_missing(value) else str(value)
 
 
 class TableWriter:

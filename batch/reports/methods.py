@@ -7,7 +7,7 @@ from typing import Any
 
 from llmabm.batch.plans.forks import what_changed
 from llmabm.competence import SKILLS, known
-from llmabm.llm.protocol import LOW_MASS
+from llmabm.llm.protocol import MIN_MASS
 from llmabm.llm.records import mixed_upstreams
 from llmabm.results import describe
 from llmabm.versions import writer_of
@@ -72,10 +72,17 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
             lines.append(mixed_upstreams(used["name"], (f"{name} ({n:,} replies)" for name, n in upstreams.items())))
         if used["missing"]:
             lines.append(f"{used['missing']:,} of the answers from {used['name']} are missing.")
+        if under_floor := used.get("under_floor"):
+            lines.append(
+                f"In {under_floor:,} of {used['scored']:,} scored questions, {used['name']} put too little of its "
+                "probability on the options, so those scores were not used. It may not understand the prompt. "
+                "The log has these questions under the outcome 'under floor'."
+            )
         if used["low_mass"]:
             lines.append(
                 f"In {used['low_mass']:,} of {used['scored']:,} scored questions, {used['name']} put under "
-                f"{LOW_MASS:.0%} of its probability on the options. It may not understand the prompt."
+                f"{MIN_MASS:.0%} of its probability on the options. Those scores were used, because the questions set "
+                "a lower min_mass. The log has them under the outcome 'low mass'."
             )
         if used["scored"] and (dtype := used["identity"].get("dtype")) in ("bfloat16", "float16"):
             lines.append(
@@ -103,6 +110,10 @@ def _about_llm(used: dict[str, Any]) -> list[str]:
             f"For {used['scored']:,} questions it gave each option's log-probability, from which the simulation "
             f"drew at the stated temperature; the options held {used['mean_mass']:.0%} of the probability on average."
         )
+    if under_floor := used.get("under_floor"):
+        sentences.append(f"In {under_floor:,} of those questions they held too little, and the scores were not used.")
+    if used["low_mass"]:
+        sentences.append(f"In {used['low_mass']:,} they held under {MIN_MASS:.0%}, and the scores were used even so.")
     if used["sampled"]:
         sentences.append(f"For {used['sampled']:,} decisions a reply was sampled and parsed.")
     sentences.append(

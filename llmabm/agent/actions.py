@@ -17,7 +17,8 @@ from llmabm.agent.methods import Argument, Method, describe
 from llmabm.agent.questions import Prompt, Turns, as_json, label, listing, scale_line, turns_of
 from llmabm.errors import InputError, MissingAnswer, UsageError
 from llmabm.llm import parse
-from llmabm.llm.protocol import Message
+from llmabm.llm.missing import is_missing
+from llmabm.llm.protocol import MIN_MASS, Message
 from llmabm.thinking import must_be_awaited
 
 _PREFILL = "Action:"
@@ -71,6 +72,7 @@ class Acting(CellAgent):
         balance: bool = False,
         max_tokens: int = 200,
         persona: str | None = None,
+        min_mass: float = MIN_MASS,
         purpose: str = "act",
     ) -> Action:
         """Pick one of some methods, pick or write its arguments, and call it. Each attempt is a row of ``actions``.
@@ -86,6 +88,7 @@ class Acting(CellAgent):
             balance: Draw the action from its mean log-probability over orders, as for ``choose``.
             max_tokens: The most for the open arguments.
             persona: In place of the agent's own.
+            min_mass: The floor on the probability that the actions, or an argument's values, hold, as for ``choose``.
             purpose: A label for the log. Calls for arguments have the action's name added.
 
         Returns:
@@ -101,7 +104,8 @@ class Acting(CellAgent):
 
             action = await self.act("You have 5 coins.", [self.give, self.wait])
         """
-        attempts = _Attempts(Asker(self, persona, purpose), turns_of(prompt), _offers(self, actions), shuffle)
+        asker = Asker(self, persona, purpose, min_mass)
+        attempts = _Attempts(asker, turns_of(prompt), _offers(self, actions), shuffle)
         return await attempts.act(bias, balance, max_tokens)
 
 
@@ -127,14 +131,14 @@ class _Attempts:
                 )
                 picked, arguments = await self.arguments(offer, max_tokens)
             except MissingAnswer as missing:
-                self.record(attempt, name, {}, "missing", str(missing))
+                self.record(attempt, name, {}, "missing", missing.reason)
                 raise
             given, place = _as_data(arguments), self.asker.history._added if self.asker.history else 0
             try:
                 result = offer.call(**arguments)
                 result = await result if inspect.isawaitable(result) else result
             except MissingAnswer as missing:
-                self.record(attempt, name, given, "missing", str(missing))
+                self.record(attempt, name, given, "missing", missing.reason)
                 raise
             except Refusal as refusal:
                 self.record(attempt, name, given, "refused", str(refusal))
@@ -221,6 +225,8 @@ def _is_scale(values: Sequence[Any], labels: Sequence[str]) -> bool:
 
 def _as_data(value: Any) -> Any:
     """As it is now, and as another process would write it too."""
+    if is_missing(value):
+        return None
     if isinstance(value, BaseModel):
         return json.loads(as_json(value, by_alias=False))
     if isinstance(value, np.bool_ | np.ndarray):

@@ -14,6 +14,7 @@ from llmabm.agent.decisions import Deciding
 from llmabm.agent.history import History
 from llmabm.agent.texts import Writing
 from llmabm.errors import UsageError
+from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import Backend
 from llmabm.model import LLMModel
 from llmabm.thinking import must_be_awaited
@@ -151,6 +152,7 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
             hearer: Who will ``receive`` it.
             text: The message.
         """
+        refuse_missing(text, "A message")
         self.model._deliver(functools.partial(hearer._inbox.append, (self, text)))
 
     def receive(self) -> list[tuple["LLMAgent", str]]:

@@ -16,7 +16,20 @@ from llmabm.agent.questions import Turns, messages, with_line
 from llmabm.draws import pick, probabilities
 from llmabm.errors import InputError, MissingAnswer, UsageError
 from llmabm.llm import parse, phrasing, reasoning
-from llmabm.llm.protocol import FILTERED, Backend, Message, Request, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.missing import refuse_missing
+from llmabm.llm.protocol import (
+    FILTERED,
+    MIN_MASS,
+    UNWRITTEN,
+    Backend,
+    Message,
+    Request,
+    ScoreRequest,
+    Scores,
+    Text,
+    TextRequest,
+    prompt_text,
+)
 from llmabm.llm.source import Call
 from llmabm.thinking import together
 
@@ -26,6 +39,14 @@ ATTEMPTS = 3
 REASON_TOKENS = 200
 _REASON_FIRST = "Do not answer yet. First reason it through, in two or three sentences."
 _NOW_ANSWER = "Now give your answer alone."
+_MEND = (
+    "Reword the prompt or its prefill so that a reply would begin with an option, or use a stronger LLM. "
+    "To use such scores even so, give the question a lower min_mass."
+)
+
+
+class _CannotWrite(InputError):
+    """A decision was to be sampled from a back end that only scores."""
 
 
 class Choice(NamedTuple):
@@ -55,10 +76,12 @@ def history_of(agent: object) -> History | None:
 class Asker:
     """One question of an agent, which may take several calls. All of them see its history as it was at the start."""
 
-    __slots__ = ("agent", "history", "past", "persona", "purpose")
+    __slots__ = ("agent", "history", "min_mass", "past", "persona", "purpose")
 
-    def __init__(self, agent: Any, persona: str | None, purpose: str) -> None:
-        self.agent, self.purpose, self.history = agent, purpose, history_of(agent)
+    def __init__(self, agent: Any, persona: str | None, purpose: str, min_mass: float = MIN_MASS) -> None:
+        if not 0 <= min_mass < 1:
+            raise InputError(f"min_mass is a share of the LLM's probability, from 0 to under 1, not {min_mass!r}.")
+        self.agent, self.purpose, self.history, self.min_mass = agent, purpose, history_of(agent), min_mass
         self.persona = agent.persona if persona is None else persona
         self.past = self.history.messages if self.history else ()
 
@@ -98,7 +121,7 @@ class Asker:
                 scores, calls = await self.balanced(choice)
             else:
                 calls = [await self.ask(self.request(choice))]
-                scores = logprobs_of(calls[0])
+                scores = self.logprobs(calls[0])
             if scores:
                 if bias:
                     scores = tuple(score + bias.get(text, 0) for text, score in zip(labels, scores, strict=True))
@@ -109,17 +132,29 @@ class Asker:
                     raise MissingAnswer(
                         f"A content filter stopped the {self.purpose!r} question of agent {call.agent}."
                     )
+            if under_floor := [call for call in calls if call.outcome == "under floor"]:
+                return await self._without_scores(choice, bias, under_floor[0])
         if bias and any(bias.values()):
             raise InputError("A bias cannot be applied in sampled mode: it needs the options' log-probabilities.")
-        if choice.balance:
-            choice = choice.rotated(agent.random.randrange(len(labels)))
-        return choice, await self._sample(choice)
+        return await self._sample(choice)
+
+    def logprobs(self, call: Call) -> tuple[float, ...]:
+        """Nothing, if the back end gave none or the options hold too little. Every score that is used passes here."""
+        reply: Scores = call.reply  # type: ignore[assignment]
+        if not reply.logprobs:
+            call.outcome = "unscored"
+        elif (mass := reply.mass) < self.min_mass:
+            call.outcome = "under floor"
+            return ()
+        else:
+            call.outcome = "low mass" if mass < MIN_MASS else "scored"
+        return reply.logprobs
 
     async def balanced(self, choice: Choice) -> tuple[tuple[float, ...], list[Call]]:
         """In the order of the labels, or nothing; and the calls that they came from."""
         orders = [choice.rotated(places) for places in range(len(choice.labels))]
         calls = await together(*map(self._scored, orders))
-        each = [dict(zip(o.labels, logprobs_of(call), strict=False)) for o, call in zip(orders, calls, strict=True)]
+        each = [dict(zip(o.labels, self.logprobs(call), strict=False)) for o, call in zip(orders, calls, strict=True)]
         means = tuple(statistics.fmean(own[text] for own in each) for text in choice.labels if all(each))
         return means, calls
 
@@ -139,6 +174,12 @@ class Asker:
         for attempt in range(ATTEMPTS):
             call = await self.ask(dataclasses.replace(request, seed=request.seed + attempt))
             reply = cast(Text, call.reply)
+            if reply.finish == UNWRITTEN:
+                call.outcome = "missing"
+                raise _CannotWrite(
+                    f"{call.source.name} cannot write text, so the {self.purpose!r} question cannot be sampled, as is "
+                    "done where there are no scores, or the options hold too little of the probability."
+                )
             is_as_written = self._has_first_rules() or reply.text in request.options
             text = reply.text if is_as_written else reasoning.separate(reply.text).answer
             whole = reply.finish == "stop" or (allow_cut and reply.finish == "length")
@@ -160,7 +201,26 @@ class Asker:
     async def _scored(self, choice: Choice) -> Call:
         return await self.ask(self.request(choice))
 
-    async def _sample(self, choice: Choice) -> str:
+    async def _without_scores(self, choice: Choice, bias: Mapping[str, float] | None, call: Call) -> tuple[Choice, str]:
+        """Sample a decision whose scores, in ``call``, were under the floor."""
+        if bias and any(bias.values()):
+            call.outcome, then = "missing", "A bias cannot be applied to a written reply."
+        else:
+            try:
+                return await self._sample(choice)
+            except _CannotWrite:
+                then = "It cannot write a reply instead."
+            except MissingAnswer as error:
+                then = f"It was asked to write a reply instead. {error}"
+        raise MissingAnswer(
+            f"In the {self.purpose!r} question of agent {call.agent}, {call.source.name} put only "
+            f"{cast(Scores, call.reply).mass:.1%} of its probability on the options, and the floor is "
+            f"{100 * self.min_mass:g}%. {then} {_MEND}"
+        )
+
+    async def _sample(self, choice: Choice) -> tuple[Choice, str]:
+        if choice.balance:
+            choice = choice.rotated(self.agent.random.randrange(len(choice.labels)))
         options = choice.labels
 
         def read(text: str) -> int | None:
@@ -169,7 +229,7 @@ class Asker:
             return phrasing.read(text, options, choice.prefill, choice.reader)
 
         room = 64 + max(map(len, options))
-        return options[await self.write(choice.as_put, read, room, prefill=choice.prefill, options=options)]
+        return choice, options[await self.write(choice.as_put, read, room, prefill=choice.prefill, options=options)]
 
     async def _after_reasons(self, choice: Choice) -> Choice:
         """The same question, put again once the LLM has reasoned about it in a call of its own."""
@@ -187,7 +247,9 @@ class Asker:
         probabilities([0.0], agent.temperature, agent.top_p)  # Refuses a temperature or top-p out of range.
         # At temperature 0 a seed changes nothing, so equal requests share one reply.
         seed = agent.random.getrandbits(62) if agent.temperature else 0
-        return TextRequest(prompt, seed, float(agent.temperature), float(agent.top_p), max_tokens, **fields)
+        request = TextRequest(prompt, seed, float(agent.temperature), float(agent.top_p), max_tokens, **fields)
+        refuse_missing(prompt_text(request), "A prompt")
+        return request
 
     def _has_first_rules(self) -> bool:
         """Whether the store was begun under the first rules for reading replies, which it keeps so that it replays."""
@@ -195,13 +257,9 @@ class Asker:
 
 
 def _request(persona: str, past: Turns, choice: Choice) -> ScoreRequest:
-    return ScoreRequest(messages(persona, past, choice.as_put), choice.labels, choice.prefill)
+    request = ScoreRequest(messages(persona, past, choice.as_put), choice.labels, choice.prefill)
+    refuse_missing(prompt_text(request), "A prompt")
+    return request
 
 
 _kept = functools.lru_cache(maxsize=4096)(_request)
-
-
-def logprobs_of(call: Call) -> tuple[float, ...]:
-    logprobs = cast(Scores, call.reply).logprobs
-    call.outcome = "scored" if logprobs else "unscored"
-    return logprobs

@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 from mesa.discrete_space import CellAgent
 
-from llmabm.agent.asking import Asker, Choice, logprobs_of
+from llmabm.agent.asking import Asker, Choice
 from llmabm.agent.questions import Prompt, labelled, listing, scale_line, turns_of
 from llmabm.draws import pick
 from llmabm.errors import InputError, unknown
 from llmabm.llm.parse import read_rating
+from llmabm.llm.protocol import MIN_MASS
 from llmabm.thinking import must_be_awaited
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ class Deciding(CellAgent):
         reason: bool = False,
         persona: str | None = None,
         private: bool = False,
+        min_mass: float = MIN_MASS,
         purpose: str = "choose",
     ) -> T:
         """Draw an option from the LLM's own probabilities, at this agent's temperature and top-p.
@@ -59,16 +61,19 @@ class Deciding(CellAgent):
             reason: Have the LLM write its reasons first. The log keeps them, under the purpose with " reasons" added.
             persona: In place of the agent's own, so that agents can share a call.
             private: Keep the question and its answer out of the agent's history.
+            min_mass: The floor on the share of the LLM's probability that the options hold. Under it, the scores are
+                not used, and a reply is generated and parsed.
             purpose: A label for the log.
 
         Returns:
             One of ``options``.
 
         Raises:
-            MissingAnswer: No sampled reply could be parsed.
+            MissingAnswer: No sampled reply could be parsed. Or the options were under the floor, and there is a
+                ``bias`` or the back end cannot write text.
         """
         things, choice = _choice(self, prompt, options, show, prefill, instruct, shuffle, balance)
-        asker = Asker(self, persona, purpose)
+        asker = Asker(self, persona, purpose, min_mass)
         choice, answer = await asker.decide(choice, bias and by_label(bias, things), sampled, reason)
         if asker.history and not private:
             asker.note(choice.as_put, f"{prefill.rstrip()} {answer}")
@@ -87,6 +92,7 @@ class Deciding(CellAgent):
         persona: str | None = None,
         reason: bool = False,
         private: bool = False,
+        min_mass: float = MIN_MASS,
         purpose: str = "rate",
     ) -> int:
         """Draw a point on a scale, as ``choose`` draws.
@@ -100,6 +106,7 @@ class Deciding(CellAgent):
             persona: In place of the agent's own, so that agents can share a call.
             reason: Have the LLM write its reasons first, as for ``choose``.
             private: Keep the question and its answer out of the agent's history.
+            min_mass: The floor on the probability that the scale holds, as for ``choose``.
             purpose: A label for the log.
 
         Returns:
@@ -107,7 +114,7 @@ class Deciding(CellAgent):
         """
         if not (isinstance(low, int) and isinstance(high, int) and 0 <= high - low < LONGEST_SCALE):
             raise InputError(f"A scale runs upward over 1 to {LONGEST_SCALE} whole numbers, not {low} to {high}.")
-        scale, asker = tuple(map(str, range(low, high + 1))), Asker(self, persona, purpose)
+        scale, asker = tuple(map(str, range(low, high + 1))), Asker(self, persona, purpose, min_mass)
         choice = Choice(
             turns_of(prompt, instruct), scale, scale_line if instruct else None, prefill, reader=read_rating
         )
@@ -128,6 +135,7 @@ class Deciding(CellAgent):
         balance: bool = False,
         show: Callable[[T], str] | None = None,
         persona: str | None = None,
+        min_mass: float = MIN_MASS,
         purpose: str = "score",
     ) -> dict[T, float] | None:
         """Ask how likely each option is, and draw nothing. The agent's history is read, and is left as it was.
@@ -141,14 +149,19 @@ class Deciding(CellAgent):
             balance: Give the mean over orders that have each option once in each place.
             show: Gives the text for an option, in place of ``str``.
             persona: In place of the agent's own, so that agents can share a call.
+            min_mass: The floor on the share of the LLM's probability that the options hold.
             purpose: A label for the log.
 
         Returns:
-            Each option's log-probability at temperature 1, or None where the back end cannot give them all.
+            Each option's log-probability at temperature 1. It is None where the back end cannot give them all, or
+            they hold less than ``min_mass``.
         """
         things, choice = _choice(self, prompt, options, show, prefill, instruct, shuffle, balance)
-        asker = Asker(self, persona, purpose)
-        scores = (await asker.balanced(choice))[0] if balance else logprobs_of(await asker.ask(asker.request(choice)))
+        asker = Asker(self, persona, purpose, min_mass)
+        if balance:
+            scores, _ = await asker.balanced(choice)
+        else:
+            scores = asker.logprobs(await asker.ask(asker.request(choice)))
         if not scores:
             return None
         listed = dict(zip(choice.labels, scores, strict=True))

@@ -2,6 +2,7 @@
 
 from llmabm.agent.questions import Turns
 from llmabm.errors import InputError
+from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import Message
 
 BYTES_PER_TOKEN = 4
@@ -48,6 +49,7 @@ class History:
         Args:
             text: It comes before the agent's next question.
         """
+        refuse_missing(text, "What a history is told")
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"A history is told text that is not blank, not {text!r}.")
         self._add((Message("user", text),))

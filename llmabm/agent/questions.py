@@ -11,6 +11,7 @@ from mesa.discrete_space import Cell
 from pydantic import BaseModel, TypeAdapter
 
 from llmabm.errors import InputError
+from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import Message
 
 Prompt: TypeAlias = str | Sequence[Message]
@@ -23,6 +24,7 @@ _ADDRESS = re.compile(r"<[^<>]* at 0x[0-9a-fA-F]+>")
 def turns_of(prompt: Prompt, may_be_blank: bool = False) -> Turns:
     if isinstance(prompt, str) and (may_be_blank or prompt.strip()):
         return (Message("user", prompt),)
+    refuse_missing(prompt, "A prompt")
     if isinstance(prompt, str | Message) or not isinstance(prompt, Sequence) or not prompt:
         raise InputError(f"A prompt must be text that is not blank, or a list of Messages, not {prompt!r}.")
     turns = tuple(map(_message, prompt))
@@ -115,6 +117,7 @@ def _place(option: tuple[str, Any]) -> tuple[Any, str]:
 
 def _check(labels: Sequence[Any]) -> None:
     plain = all(isinstance(each, str) and each and each == each.strip() for each in labels)
+    refuse_missing(str(labels), "An option")
     if not plain or len(set(labels)) < len(labels):
         raise InputError(f"Options must be shown as distinct texts with no space around them, not {labels!r}.")
 

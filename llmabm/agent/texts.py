@@ -9,6 +9,7 @@ from llmabm.agent.asking import Asker
 from llmabm.agent.questions import Prompt, as_json, turns_of
 from llmabm.errors import InputError
 from llmabm.llm import parse
+from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import Backend, Embedding, EmbedRequest
 from llmabm.thinking import must_be_awaited
 
@@ -108,6 +109,7 @@ class Writing(CellAgent):
         Returns:
             Its vector.
         """
+        refuse_missing(text, "A text to embed")
         call = await Asker(self, "", purpose).ask(EmbedRequest(text), llm)
         call.outcome = "ok"
         return cast(Embedding, call.reply).vector

@@ -11,6 +11,7 @@ from llmabm.agent.asking import history_of
 from llmabm.agent.questions import label
 from llmabm.cognition.wording import whole_sentences
 from llmabm.errors import InputError, MissingAnswer, unknown
+from llmabm.llm.missing import refuse_missing
 from llmabm.thinking import or_missing, together
 
 TOKENS_PER_TURN = 80
@@ -100,6 +101,7 @@ class _Conversation:
                 break
             self.had_turns.append(speaker)
             said = None if isinstance(text, MissingAnswer) else text
+            refuse_missing(said, "A line of a conversation")
             if record:
                 row = {"conversation": number, "turn": turn, "agent": speaker.unique_id, "name": self.names[speaker]}
                 self.model._library_tables.add("conversations", row | {"text": said})

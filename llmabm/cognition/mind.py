@@ -14,7 +14,8 @@ from llmabm.cognition.speech import YOU, is_question, report
 from llmabm.cognition.wording import YES_NO, clock, listing, weekday, whole_sentences, within
 from llmabm.errors import InputError, MissingAnswer
 from llmabm.llm.local.backend import DEFAULT_EMBEDDER
-from llmabm.llm.protocol import Backend
+from llmabm.llm.missing import refuse_missing
+from llmabm.llm.protocol import MIN_MASS, Backend
 from llmabm.prompts import Prompts, read_toml
 from llmabm.thinking import must_be_awaited, together
 
@@ -55,6 +56,7 @@ class Mind:
         retrieval: How memories are ranked. By default, with equal weights.
         tokens: About how many tokens of recalled memories a prompt shows at most, at 4 bytes a token.
         amnesia: Whether memories are stored but never recalled.
+        min_mass: The floor for its questions and its planner's, as for ``LLMAgent.choose``.
 
     Raises:
         InputError: ``tokens`` is below 1.
@@ -75,11 +77,12 @@ class Mind:
         retrieval: Retrieval | None = None,
         tokens: int = 150,
         amnesia: bool = False,
+        min_mass: float = MIN_MASS,
     ) -> None:
         if tokens < 1:
             raise InputError(f"A mind needs a budget of at least 1 token, not {tokens}.")
         self.agent, self.embedder, self.tokens = agent, embedder, tokens
-        self.amnesia = amnesia
+        self.amnesia, self.min_mass = amnesia, min_mass
         self.memories = MemoryStream(retrieval)
         self.failures: list[Failure] = []
         self.unreflected = 0.0
@@ -115,6 +118,7 @@ class Mind:
         Raises:
             InputError: The text is blank, the importance is out of range, or an argument is of the wrong type.
         """
+        refuse_missing(text, "A memory")
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"A memory must be text that is not blank, not {text!r}.")
         if not isinstance(source, str):
@@ -164,6 +168,7 @@ class Mind:
             InputError: The words or a name are blank, or as for ``remember``.
         """
         for what, value in {"words": words, "speaker": speaker, "hearer": hearer}.items():
+            refuse_missing(value, f"`{what}`")
             if not isinstance(value, str) or not value.strip():
                 raise InputError(f"`{what}` must be text that is not blank, not {value!r}.")
         _check_time(now)
@@ -244,7 +249,9 @@ class Mind:
         known = [value for value in odds if value is not None]
         if len(known) < len(odds):
             prompt = self.prompts("mind_rating", text=text)
-            return await self.agent.rate(prompt, 1, 10, persona=self.prompts("mind_rater"), purpose="importance")
+            return await self.agent.rate(
+                prompt, 1, 10, persona=self.prompts("mind_rater"), min_mass=self.min_mass, purpose="importance"
+            )
         low, high = fmean(known[1 : 1 + len(routine)]), fmean(known[1 + len(routine) :])
         # A model that cannot tell the examples apart gives flat ratings, and not noise blown up to full scale.
         return round(1 + 9 * min(1, max(0, (known[0] - low) / max(high - low, _LEAST_SPAN))))
@@ -264,11 +271,11 @@ class Mind:
         Raises:
             MissingAnswer: No reply held a yes or a no.
         """
-        asked = (self.agent.score(text, YES_NO, instruct=False, purpose=purpose) for text in (prompt, baseline))
+        asked = (self._score(text, YES_NO, instruct=False, purpose=purpose) for text in (prompt, baseline))
         scores, lean = await together(*asked)
         if scores and lean:
             return self.agent.draw({option: scores[option] - lean[option] for option in YES_NO}) == "Yes"
-        return await self.agent.choose(prompt, YES_NO, instruct=False, sampled=True, purpose=purpose) == "Yes"
+        return await self._choose(prompt, YES_NO, instruct=False, sampled=True, purpose=purpose) == "Yes"
 
     @_must_be_awaited
     async def answer(
@@ -307,9 +314,9 @@ class Mind:
                 )
                 return whole_sentences(reply)
             instruct = tuple(options) != YES_NO
-            if scores := await self.agent.score(prompt, options, instruct=instruct, purpose="interview"):
+            if scores := await self._score(prompt, options, instruct=instruct, purpose="interview"):
                 return max(scores, key=scores.__getitem__)
-            return await self.agent.choose(prompt, options, instruct=instruct, purpose="interview")
+            return await self._choose(prompt, options, instruct=instruct, purpose="interview")
 
     @_must_be_awaited
     async def knows(self, question: str, now: datetime, *, about: str = "", tokens: int | None = None) -> str:
@@ -338,11 +345,11 @@ class Mind:
                 for shown in (memories, [])
             )
             scores, lean = await together(
-                self.agent.score(prompt, options, instruct=False, purpose="interview"),
-                self.agent.score(blank, options, instruct=False, persona="", purpose="interview"),
+                self._score(prompt, options, instruct=False, purpose="interview"),
+                self._score(blank, options, instruct=False, persona="", purpose="interview"),
             )
             if not (scores and lean):
-                return await self.agent.choose(prompt, options, instruct=False, sampled=True, purpose="interview")
+                return await self._choose(prompt, options, instruct=False, sampled=True, purpose="interview")
         answer = max(scores, key=scores.__getitem__)
         return UNSURE if answer == "Yes" and _odds_of_yes(scores) < _odds_of_yes(lean) + _LEAST_EVIDENCE else answer
 
@@ -360,11 +367,17 @@ class Mind:
         try:
             yield
         except MissingAnswer as error:
-            self.failures.append(Failure(now, what, str(error)))
+            self.failures.append(Failure(now, what, error.reason))
+
+    async def _choose(self, prompt: str, options: Sequence[str], **how: Any) -> str:
+        return await self.agent.choose(prompt, options, min_mass=self.min_mass, **how)
+
+    async def _score(self, prompt: str, options: Sequence[str], **how: Any) -> dict[str, float] | None:
+        return await self.agent.score(prompt, options, min_mass=self.min_mass, **how)
 
     async def _odds_of_news(self, text: str) -> float | None:
         prefill, high, low = (self.prompts(f"mind_importance_{name}") for name in ("prefill", "high", "low"))
-        scores = await self.agent.score(
+        scores = await self._score(
             self.prompts("mind_importance", text=text),
             [high, low],
             prefill=prefill,

@@ -122,7 +122,7 @@ class Planner:
         answer = None
         with mind.attempt("reaction", now):
             question = mind.prompts("mind_react", memories=mind.show(news, now))
-            answer = await mind.agent.choose(question, YES_NO, instruct=False, purpose="react")
+            answer = await mind._choose(question, YES_NO, instruct=False, purpose="react")
         if answer != "Yes":
             return None
         memories = within([*news, *await self._recall(now)], mind.tokens * 3 // 2)
@@ -248,7 +248,7 @@ class Planner:
     async def _pick(self, prompt: str, options: Sequence[str], prefill: str, *, listed: bool = False) -> str:
         if len(options) == 1:
             return options[0]
-        return await self.mind.agent.choose(prompt, options, prefill=prefill, instruct=listed, purpose="plan")
+        return await self.mind._choose(prompt, options, prefill=prefill, instruct=listed, purpose="plan")
 
     async def _phrase(self, prompt: str, prefill: str) -> str:
         """One clause that goes on from ``prefill``. A server that cannot prefill may write those words itself."""

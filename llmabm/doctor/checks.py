@@ -13,7 +13,7 @@ from llmabm.errors import LLMABMError, counted
 from llmabm.llm import Backend, Budget, EmbedRequest, Message, ScoreRequest, ServerLLM, Text, TextRequest, parse
 from llmabm.llm.budget import Ledger
 from llmabm.llm.dispatch import Dispatcher
-from llmabm.llm.protocol import REASONS_FIRST, Reply, Request
+from llmabm.llm.protocol import MIN_MASS, REASONS_FIRST, Reply, Request
 from llmabm.llm.reasoning import separate
 from llmabm.llm.server.exchange import NO_COUNTS
 from llmabm.llm.source import Source
@@ -58,6 +58,8 @@ class Checks:
 
     def scores(self) -> str:
         reply = self._ask(ScoreRequest(_QUESTION, OPTIONS, "Answer:")) if self.backend.scores else None
+        if reply and reply.logprobs and reply.mass < MIN_MASS:
+            return f"no (Yes and No held only {reply.mass:.1%}): such decisions are sampled and parsed"
         if reply and reply.logprobs:
             return "yes: is ice cold? Yes {:.3f}, No {:.3f}".format(*map(math.exp, reply.logprobs))
         reason = "none given" if self._source.is_sampled else "the likeliest tokens did not settle both options"

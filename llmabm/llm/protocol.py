@@ -7,8 +7,10 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 from llmabm.errors import Adapted, InputError
 
-LOW_MASS = 0.2
-"""With less of its probability than this on the options, an LLM may not have understood the question."""
+MIN_MASS = 0.1
+"""The usual floor. Options that hold less of an LLM's probability are the tail of some other reply."""
+UNWRITTEN = "unwritten"
+"""The ``finish`` of a sampled decision on a back end that cannot write text."""
 NO_LOGPROBS = "The server gave no log-probabilities, so decisions were sampled and parsed."
 """The note on ``Scores`` from a back end that gave none at all, and not just none for some option."""
 REASONS_FIRST = "The model reasons before it answers, so its options could not be scored, and were sampled and parsed."
@@ -102,6 +104,7 @@ class Scores(Receipt):
 
     Attributes:
         logprobs: Each option's log-probability at temperature 1, in order. Empty if they could not all be scored.
+            Scores that are known only up to a constant must be shifted so that their probabilities sum to 1.
         prompt_tokens: Tokens read. With 0, they are booked at their most.
         completion_tokens: Tokens written, with any hidden reasoning.
         computed_tokens: Tokens that a local model passed through its layers, less any prefix that it had kept.
@@ -118,7 +121,11 @@ class Scores(Receipt):
     @property
     def mass(self) -> float:
         """The chance that the LLM, left free, would answer with one of the options."""
-        return sum(map(math.exp, self.logprobs))
+        try:
+            mass = sum(map(math.exp, self.logprobs))
+        except OverflowError:  # A back end's scores may not be normalised.
+            return 1.0
+        return mass if mass < 1 else 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -245,6 +252,9 @@ class Backend:
         """The replies to requests of one kind. Where one takes several calls, this may raise ``Unfinished``."""
         if isinstance(requests[0], ScoreRequest):
             return self.score(requests)
+        cannot_write = getattr(self.generate, "__func__", None) is Backend.generate
+        if cannot_write and all(getattr(each, "options", ()) for each in requests):
+            return [Text("", UNWRITTEN) for _ in requests]  # As a reply it is stored, so a replay learns it too.
         return self.generate(requests) if isinstance(requests[0], TextRequest) else self.embed(requests)
 
     def _as_recorded(self, identity: Mapping[str, Any]) -> Self:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from llmabm.llm.protocol import LOW_MASS, Scores
+from llmabm.llm.protocol import Scores
 from llmabm.llm.source import USABLE
 from llmabm.llm.store import CallStore
 
@@ -67,9 +67,10 @@ def _provenance(store: CallStore, name: str, identity: dict[str, Any]) -> dict[s
         if reply.fingerprint:
             fingerprints[reply.fingerprint] += 1
         if isinstance(reply, Scores) and reply.logprobs:
-            totals.update(scored=uses, low_mass=uses * (reply.mass < LOW_MASS))
+            totals.update(scored=uses)
             mass += uses * reply.mass
-    modes = [mode for mode, count in [("scores", totals["scored"]), ("sampled", outcomes["sampled"])] if count]
+    drawn = totals["scored"] - outcomes["under floor"]
+    modes = [mode for mode, count in [("scores", drawn), ("sampled", outcomes["sampled"])] if count]
     return {
         "name": name,
         "identity": identity,
@@ -83,7 +84,8 @@ def _provenance(store: CallStore, name: str, identity: dict[str, Any]) -> dict[s
         "scored": totals["scored"],
         "sampled": outcomes["sampled"],
         "mean_mass": mass / totals["scored"] if totals["scored"] else None,
-        "low_mass": totals["low_mass"],
+        "low_mass": outcomes["low mass"],
+        "under_floor": outcomes["under floor"],
         "retried": totals["retried"] + outcomes["invalid"],
         "invalid": outcomes["invalid"] + outcomes["missing"],
         "missing": outcomes["missing"],

@@ -15,7 +15,7 @@ from llmabm.llm.dispatch import Dispatcher
 from llmabm.llm.encoding import call_key
 from llmabm.llm.fallbacks import Fallback, SharedCache
 from llmabm.llm.on_miss import Ask
-from llmabm.llm.protocol import LOW_MASS, Backend, Reply, Request, ScoreRequest, Scores
+from llmabm.llm.protocol import Backend, Reply, Request, ScoreRequest, Scores
 from llmabm.llm.records import mixed_upstreams
 from llmabm.llm.rewording import Rewording
 from llmabm.llm.roster import Roster
@@ -291,12 +291,6 @@ class Session:
             if len(source.fingerprints) > 1:
                 seen = ", ".join(sorted(source.fingerprints))
                 self.warn_once(f"drift {source.name}", f"The fingerprint of {source.name} changed: {seen}.")
-        if isinstance(reply, Scores) and reply.logprobs and reply.mass < LOW_MASS:
-            self.warn_once(
-                f"mass {purpose}",
-                f"In a question of purpose {purpose!r}, the LLM put only {reply.mass:.1%} of its probability on the "
-                "options, so it may not understand the prompt.",
-            )
 
 
 def _settings(backend: Backend) -> dict[str, Any]:

@@ -108,7 +108,10 @@ class LLMDebater(Debater):
         return await self.ask(self.prompt(heard), "decide" if heard else "alone")
 
     async def ask(self, prompt: str, purpose: str) -> Scores | None:
-        return await self.score(prompt, self.task.options, prefill=self.task.prefill, instruct=False, purpose=purpose)
+        task, floor = self.task, self.params.min_mass
+        return await self.score(
+            prompt, task.options, prefill=task.prefill, instruct=False, min_mass=floor, purpose=purpose
+        )
 
     async def sample(self, heard: Heard) -> list[str]:
         """Where the LLM scores other prompts, this one may have met a content filter, which is a missing answer."""
@@ -129,9 +132,9 @@ class LLMDebater(Debater):
     def check_sampling(self) -> None:
         if self.params.conformity != 1 or self.params.bias != 0 or self.params.confidence:
             raise InputError(
-                "This LLM gave no log-probabilities for the options, or a content filter stopped the question, and "
-                "sampled mode cannot apply conformity, bias or confidence. Leave them at their defaults, or use a "
-                "back end with log-probabilities."
+                "This LLM gave no log-probabilities for the options, or put less than min_mass on them, or "
+                "a content filter stopped the question, and sampled mode cannot apply conformity, bias or confidence. "
+                "Leave them at their defaults, reword the question, or use another LLM."
             )
 
     async def explain(self, choice: str) -> str | None:

@@ -34,6 +34,9 @@ class DebateParameters(Parameters):
     heterogeneity: float = Field(default=0.0, ge=0, le=1, description="temperatures spread from T(1-h) to T(1+h)")
     start: float | None = Field(default=None, ge=0, le=1, description="share that begins on the first option")
     agents: Literal["llm", "spin"] = Field(default="llm", description="LLM agents, or their rule-based twin")
+    min_mass: float = Field(
+        default=0.1, ge=0, lt=1, description="the least probability on the options for their scores to be used"
+    )
 
     network: str | NetworkData = Field(default="complete", description=f"{', '.join(NETWORKS)}, or a file")
     rho: float = Field(default=1.0, ge=0, le=1, description="chance that each tie of the network is kept")

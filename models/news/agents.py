@@ -104,7 +104,7 @@ class Reader(LLMAgent):
 
     async def _impression(self, item: Item, text: str | MissingAnswer) -> float:
         if isinstance(text, MissingAnswer):
-            raise text
+            raise MissingAnswer(text.reason)
         prompts, subject = self.model.prompts, self._about(item)
         prompt, prefill = (
             prompts("impression", text=text, subject=subject),

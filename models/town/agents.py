@@ -38,7 +38,12 @@ class Resident(LLMAgent):
         self.persona = model.prompts("persona", **role | {"work": work})
         weights = Retrieval(params.recency, params.importance, params.relevance, params.decay, params.duplicate)
         self.mind = Mind(
-            self, embedder=params.embedder, retrieval=weights, tokens=params.memory_tokens, amnesia=not params.memory
+            self,
+            embedder=params.embedder,
+            retrieval=weights,
+            tokens=params.memory_tokens,
+            amnesia=not params.memory,
+            min_mass=params.min_mass,
         )
         self.planner = Planner(self.mind, detail=params.plan_detail)
 

@@ -2,7 +2,7 @@
 
 import math
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import mesa
 
@@ -40,6 +40,7 @@ class Town(LLMModel):
     behaviour_version = 2
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
     _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-1.7B-Instruct",)
+    _former_behaviour: ClassVar[dict[str, Any]] = {"min_mass": 0}
     needed_skills = ("knowing", "self_and_other", "persona", "passing_news")
 
     def __init__(self, **kwargs: Any) -> None:
@@ -169,7 +170,7 @@ class Town(LLMModel):
         asked = self.resident(name).mind.answer(question, self.now, **CONDITIONS[condition])
         (answer,) = self.think_together([or_missing(asked)])
         if isinstance(answer, MissingAnswer):
-            raise answer
+            raise MissingAnswer(answer.reason)
         return str(answer)
 
     def resident(self, name: str) -> Resident:

@@ -35,6 +35,9 @@ class TownParams(Parameters):
     hours: float = Field(default=2, gt=0, le=24 * 366, description="length of the run, from 6:00 on a Monday")
     temperature: float = Field(default=0.7, ge=0, description="noise; 0 takes the likeliest answer")
     top_p: float = Field(default=0.95, gt=0, le=1, description="keep the likeliest answers up to this mass")
+    min_mass: float = Field(
+        default=0.1, ge=0, lt=1, description="the least probability on a mind's options for its scores to be used"
+    )
     map: str | None = Field(default=None, description="a map file of your own")
     cast: str | None = Field(default=None, description="a table of residents of your own")
     facts: Literal["none"] | str | None = Field(

@@ -161,7 +161,7 @@ def test_an_agent_hears_a_refusal_and_is_not_offered_the_same_again():
 
 def test_when_all_is_refused_the_answer_is_missing():
     action, model = act(Fake(), "fly")
-    assert "refused" in str(action)
+    assert "refused" in action.reason
     assert list(model.table("actions")["outcome"]) == ["refused", "missing"]
 
 

@@ -5,7 +5,7 @@ import pytest
 from helpers import Asker, Fake, ask
 from pydantic import BaseModel
 
-from llmabm import BackendError, InputError, LLMModel, LLMWarning, MissingAnswer, together
+from llmabm import BackendError, InputError, LLMModel, MissingAnswer, together
 from llmabm.llm import Scores, Session, Text, records
 
 
@@ -92,11 +92,6 @@ def test_a_back_end_without_scores_is_sampled_and_refuses_a_bias():
     assert ask(llm, lambda agent: agent.choose("Which?", ["a", "b"])) == ["b"]
     with pytest.raises(InputError, match="sampled mode"):
         ask(llm, lambda agent: agent.choose("Which?", ["a", "b"], bias={"a": 1}))
-
-
-def test_low_mass_warns():
-    with pytest.warns(LLMWarning, match="only 3.0%"):
-        ask(odds(0.01, 0.02), lambda agent: agent.choose("Which?", ["a", "b"]))
 
 
 @pytest.mark.parametrize("logprobs", [[-1.0], [math.nan, -1.0]])

@@ -12,8 +12,6 @@ from llmabm.llm import LocalLLM, records
 from llmabm.models.debate import Debate
 from llmabm.models.debate.exact import PhaseDiagram, table_of
 
-LOW_MASS = pytest.mark.warns("In a question of purpose")
-
 
 def test_the_recordings_are_small_and_made_of_built_in_data():
     assert sum(each.path.stat().st_size for each in recordings().values()) <= 5_000_000
@@ -24,14 +22,7 @@ def test_the_recordings_are_small_and_made_of_built_in_data():
             assert earlier.store.backends()[each.llm_name].identity["engine"].startswith("local/")
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=LOW_MASS if name == "town" else ())
-        for name in recordings()
-        if not recipes()[name].record
-    ],
-)
+@pytest.mark.parametrize("name", [name for name in recordings() if not recipes()[name].record])
 def test_a_recording_still_replays_every_setting_that_it_covers(name):
     recipe = recipes()[name]
     for changes in [{key: value} for key, values in recipe.vary.items() for value in values] or [{}]:
@@ -40,6 +31,7 @@ def test_a_recording_still_replays_every_setting_that_it_covers(name):
         assert model.current_step == model.total_steps > 0
         (used, *_) = [each for each in records.provenance(model.session.store) if each["name"] == recipe.llm_name]
         assert used["missing"] <= 0.05 * used["answered"] > 0
+        assert (used["under_floor"], used["low_mass"]) == (0, 25 if name == "town" else 0)
         for question in recipe.questions:
             (answer,) = interview(model, "1", [question], [])
             assert len(answer.split()) > 3
@@ -63,7 +55,6 @@ def test_the_recorded_survey_has_a_distribution_of_its_own_for_most_answers():
     assert answers["chances"].map(tuple).nunique() > len(answers) / 2
 
 
-@LOW_MASS
 def test_in_the_recorded_town_each_knower_heard_the_news_from_one_who_knew_it():
     town = recording("town").model()
     town.run_model()

@@ -369,7 +369,6 @@ def test_a_class_steps_through_folders_and_sees_no_path_or_address(visit, tmp_pa
 
 
 @pytest.mark.parametrize("name", [setups[0].study.name for setups in PAGES.values()])
-@pytest.mark.filterwarnings("ignore:In a question of purpose:llmabm.LLMWarning")
 def test_a_study_works_in_plain_solaraviz_and_as_a_dashboard(name):
     import ipyvuetify
     import solara

@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-TAIL = 0.1
-"""Options that hold less probability than this are the tail of some other reply, and are not scored."""
 NEGLIGIBLE = 0.01
 """A share of the options' probability that is not worth another call."""
 
@@ -90,7 +88,7 @@ class AnswerTree:
             chances[branch.options[0]] += branch.chance * (1 if branch.ended else ending)
         total = sum(chances.values())
         in_doubt = sum(branch.chance for branch in branches if branch not in settled)
-        if not all(chances.values()) or total / ending < TAIL or in_doubt * ending > 2 * NEGLIGIBLE * total:
+        if not all(chances.values()) or in_doubt * ending > 2 * NEGLIGIBLE * total:
             return ()
         return tuple(map(math.log, chances.values()))
 

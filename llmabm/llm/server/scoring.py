@@ -14,8 +14,8 @@ TRIES = 3
 _LONGER_REPLY = 4
 _LIKELY_AGAIN = 0.3
 UNSETTLED = (
-    "For some questions the server's likeliest tokens did not settle every option, or the options were only the tail "
-    "of some other reply. Those decisions were sampled and parsed."
+    "For some questions the server's likeliest tokens did not settle every option. "
+    "Those decisions were sampled and parsed."
 )
 _SOME_WITHOUT = "Some of the server's replies had no log-probabilities. Those decisions were sampled and parsed."
 

@@ -26,7 +26,10 @@ class Scorer(LLMDebater):
     async def respond(self) -> None:
         scores = await self.scores(self.heard)
         if scores is None and self.condition == "plain":
-            raise InputError("A response table needs both options' log-probabilities, and this LLM did not give them.")
+            raise InputError(
+                "A response table needs both options' log-probabilities. This LLM did not give them, or put under "
+                f"{self.params.min_mass:.0%} of its probability on them. Reword the question, or use another LLM."
+            )
         self.lean = lead(scores) if scores else None
 
 

@@ -205,21 +205,20 @@ def test_running_out_is_one_line_that_says_what_to_try(folder, monkeypatch, wher
         ask(f"hf:{folder}", lambda agent: agent.choose("A", ["O", "I"]))
 
 
-@pytest.mark.filterwarnings("ignore:In a question of purpose:llmabm.LLMWarning")
 def test_a_folder_resumes_in_the_dtype_that_it_had(cli, folder, monkeypatch):
-    command = "run", "debate", "--llm", f"hf:{folder}", "--set", "n=4", "--out"
+    command = "run", "debate", "--llm", f"hf:{folder}", "--set", "n=4", "--set", "min_mass=0", "--out"
     monkeypatch.setattr(precision, "automatic", lambda files, device: "bfloat16")
     assert cli(*command, "out", "--max-calls", "2").status == 3
     monkeypatch.setattr(precision, "automatic", lambda files, device: "int8")
     assert cli(*command, "out").status == cli(*command, "new").status == 0
     assert [open_run(out).manifest["models"][0]["identity"]["dtype"] for out in ("out", "new")] == ["bfloat16", "int8"]
     model = restore("out", llms=[f"hf:{folder}"])
-    assert model.think(list(model.agents)[:1], "score", "Something new", ["O", "I"])[0].keys() == {"O", "I"}
+    assert model.think(list(model.agents)[:1], "score", "Something new", ["O", "I"], min_mass=0)[0].keys() == {"O", "I"}
 
 
 @pytest.mark.parametrize("out", [["--out", "runs/mine"], []])
 def test_a_folder_resumes_on_the_model_that_was_the_default(cli, folder, monkeypatch, out):
-    command = "run", "debate", "--set", "n=4", *out
+    command = "run", "debate", "--set", "n=4", "--set", "min_mass=0", *out
     monkeypatch.setattr(Debate, "default_llm", f"hf:{folder}")
     assert cli(*command, "--max-calls", "2").status == 3
     monkeypatch.setattr(Debate, "default_llm", f"hf:{SMOL}")

@@ -89,7 +89,6 @@ def test_a_persona_cannot_work_the_templates_switches(with_template):
         ),
     ],
 )
-@pytest.mark.filterwarnings("ignore:In a question of purpose:llmabm.LLMWarning")
 def test_reasoning_that_cannot_be_switched_off_is_closed_and_reported(with_template, template, ending):
     llm = with_template(template)
     assert prompt(llm, prefill="Answer:").endswith(ending)

@@ -77,7 +77,7 @@ def test_a_rare_whole_spelling_does_not_hide_the_tokens_that_begin_an_option(ser
         ({" I": 0.6, " Ind": 0.1, " Dem": 0.2}, ("Independent", "Democrat"), ()),
         ({"\ufffd": 0.6, "同意": 0.1, "反对": 0.2}, ("同意", "反对"), ()),
         ({" ": 0.6, "1": 0.1, "2": 0.2}, ("1", "2"), ()),
-        ({"Okay": 0.97, "O": 0.01, "I": 0.02}, ("O", "I"), ()),
+        ({"Okay": 0.97, "O": 0.01, "I": 0.02}, ("O", "I"), (0.01, 0.02)),
         ({"O": 0.9}, ("O", "I"), ()),
     ],
 )
@@ -102,10 +102,7 @@ def test_following_a_reply_gives_the_models_own_chances(spellings, weights):
     while (begun := tree.wanted()) is not None:
         tree.add(begun, [Position("", list(next_tokens(replies, begun).items()))])
     expected = [replies[tokens] for tokens in spellings]
-    if abs(sum(expected) - 0.1) > 0.01:
-        assert [math.exp(each) for each in tree.logprobs()] == pytest.approx(
-            expected * (sum(expected) > 0.1), abs=0.011
-        )
+    assert [math.exp(each) for each in tree.logprobs()] == pytest.approx(expected, abs=0.011)
 
 
 DIGITS = {(" ", "1"): 0.1, (" ", "2"): 0.3, (" ", "3"): 0.5, (" Good",): 0.1}
@@ -117,6 +114,14 @@ def test_a_lone_space_is_stepped_past(server, owner, trims):
     server.pose_as(owner)
     server.respond = serving(DIGITS, trims)
     assert chances(server.spec, ["1", "2", "3"]) == pytest.approx([0.1, 0.3, 0.5])
+
+
+def test_a_server_has_the_same_floor_as_any_back_end(server):
+    top = {"Okay": 0.97, "O": 0.01, "I": 0.02}
+    server.respond = lambda body: completion(body, "Okay", top={token: math.log(p) for token, p in top.items()})
+    assert chances(server.spec, ["O", "I"]) is None
+    (scores,) = ask(server.spec, lambda agent: agent.score("Which?", ["O", "I"], min_mass=0.01))
+    assert [math.exp(score) for score in scores.values()] == pytest.approx([0.01, 0.02])
 
 
 @pytest.mark.parametrize("owner", ["llamacpp", "library"])

@@ -145,3 +145,9 @@ def test_odd_settings_still_get_a_report(vary, settings):
     assert [row["abs_m"] for row in folder.summary["table"]] == pytest.approx(
         folder.results.groupby(folder.results["run"] // 2)["abs_m"].mean().tolist()
     )
+
+
+@pytest.mark.parametrize(("floor", "m"), [({}, -1), ({"min_mass": 0.01}, 1)])
+def test_scores_under_the_debates_floor_give_way_to_written_replies(floor, m):
+    llm = Fake(lambda request: np.log([0.03, 1e-12]), lambda request: "I")
+    assert finished(llm=llm, n=3, rounds=1, **floor).m == m

@@ -67,7 +67,6 @@ def test_the_shares_are_the_llms_chances_and_the_control_reads_nothing(turning):
     assert list(found["dont_know"]) == pytest.approx([10, 10])
 
 
-@pytest.mark.warns("In a question of purpose")
 def test_the_order_of_the_scale_cancels(turning):
     def first_listed(request):
         listed = request.messages[-1].content.partition("one of: ")[2]

@@ -218,7 +218,6 @@ def test_presets_are_valid(cli, arguments):
 
 
 @pytest.mark.local
-@pytest.mark.filterwarnings("ignore:In a question of purpose:llmabm.LLMWarning")
 def test_a_real_models_thermometer_is_scored_whole(own):
     """Were "1" scored as a prefix, it would hold at least the chance of 10 to 19 and 100 together."""
     for chances in run("survey", "out", llm=LocalLLM(SMOL), **own).table("answers")["chances"]:

@@ -155,7 +155,6 @@ def test_a_judges_rankings_are_called_model_labelled(folder, cli, server):
 
 
 @pytest.mark.local
-@pytest.mark.filterwarnings("ignore:In a question of purpose:llmabm.LLMWarning")
 def test_a_real_model_lives_a_morning_and_can_be_interviewed(cli):
     settings = "--set", "n=1", "--set", "hours=0.1", "--set", "interview_every=0"
     assert cli("run", "town", "--llm", "hf:HuggingFaceTB/SmolLM2-135M-Instruct", *settings, "--out", "real").status == 0
