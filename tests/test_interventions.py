@@ -100,7 +100,7 @@ def test_an_editor_needs_a_known_job_and_its_tools():
 def test_a_check_rejects_plain_faults_and_no_others(intervention, reply, fault):
     text = "Japan's exports soar by 1,200 tonnes in five weeks."
     model = LLMModel(llm=Fake(write=lambda request: reply))
-    checking, trusting = Editor(model, intervention, check=True, subject="Japan"), Editor(model, intervention)
+    checking, trusting = Editor(model, intervention, subject="Japan"), Editor(model, intervention, check=False)
     checked, unchecked = model.think_together(or_missing(each.edit(text)) for each in (checking, trusting))
     assert unchecked.endswith(reply)
     assert isinstance(checked, MissingAnswer) if fault else checked == unchecked

@@ -35,6 +35,7 @@ class Editor(LLMAgent):
         swap: The names to exchange. Only the counterfactual uses it.
         llm: The spec or back end that writes. By default, the model's.
         check: Reject an edit that echoes its instructions, and a rewrite that adds a number or drops the subject.
+            With False, such edits reach their readers.
         subject: For that check, the names of what the texts are about, such as ``["China", "Chinese"]``.
 
     Attributes:
@@ -45,7 +46,7 @@ class Editor(LLMAgent):
 
     Example::
 
-        editor = Editor(self, "facts", check=True, subject=["Leeds"])
+        editor = Editor(self, "facts", subject=["Leeds"])
         edited = self.think_together(or_missing(editor.edit(text)) for text in texts)
     """
 
@@ -56,7 +57,7 @@ class Editor(LLMAgent):
         swap: Swap | None = None,
         llm: str | Backend | None = None,
         *,
-        check: bool = False,
+        check: bool = True,
         subject: str | Sequence[str] = (),
     ) -> None:
         if intervention not in typing.get_args(Intervention):
