@@ -18,6 +18,7 @@ from llmabm import porting
 from llmabm.collected import check_collected_last
 from llmabm.errors import InputError, LLMABMError, UsageError, unknown
 from llmabm.llm.inputs import is_settled, reading_name
+from llmabm.llm.missing import Blanking
 from llmabm.llm.protocol import Backend
 from llmabm.llm.session import Session
 from llmabm.llm.source import Call, Source
@@ -94,6 +95,7 @@ class LLMModel(mesa.Model):
         self._deliveries: list[Callable[[], None]] = []
         self._after_step: dict[int, list[Callable[[], None]]] = {}
         self._library_tables = LibraryTables(self)
+        self._blanking = Blanking()
         self._thinking = self._stepping = self._stopped = False
         self._failure: BaseException | None = None
 
@@ -392,6 +394,7 @@ class LLMModel(mesa.Model):
                 if inspect.iscoroutinefunction(self._own_step):
                     raise UsageError("A model's step() must be a plain `def`. Only agents' methods are `async`.")
                 self._own_step()
+                self._blanking.new_rows(getattr(self, "datacollector", None))
                 if self.current_step != step:
                     raise UsageError("llmabm counts the steps in `current_step`. Give your own counter another name.")
         except BaseException:

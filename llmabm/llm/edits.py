@@ -47,7 +47,7 @@ def note_use(backend: Backend, code: str) -> None:
 def check_replies(backend: Backend, code: str, store: CallStore, ledger: Ledger) -> None:
     """Raise unless the back end, which has this ``code``, gives the replies that the store has from it."""
     name = str(backend)
-    if name not in store.backends() or store.code().get(name) == code or not getattr(backend, "check_edits", True):
+    if name not in store.backends() or store.code().get(name) == code or not backend.check_edits:
         return
     logging.getLogger(__name__).info("The code of %s may have changed, so its stored replies are being checked.", name)
     dispatcher = Dispatcher(Source(name, backend), ledger)

@@ -176,6 +176,8 @@ class Backend:
     """How run folders refer to this back end. It defaults to the class's name."""
     fixed: bool = False
     """Whether ``identity()`` pins the model for good. Only then are replies shared between folders."""
+    check_edits: bool = True
+    """False says that edits to its code change no reply, so stored questions need not be put to it again."""
     scores: bool = True
     """False puts every decision in sampled mode: the reply is generated and parsed."""
     batch_size: int = 64

@@ -150,7 +150,7 @@ class Session:
         for (source, _), asked in groups.items():
             self.llm_failed = True
             for request, found in self._find(source, [calls[0] for calls in asked.values()]).items():
-                self._inspect(source, found[1], asked[request][0].purpose)
+                self._inspect(source, found[1])
                 if isinstance(request, ScoreRequest):
                     if len(source.remembered) >= _REMEMBERED_SCORES:
                         source.remembered.clear()
@@ -335,7 +335,7 @@ class Session:
             source.gives_scores = False
         return identity
 
-    def _inspect(self, source: Source, reply: Reply, purpose: str) -> None:
+    def _inspect(self, source: Source, reply: Reply) -> None:
         for note in reply.notes:
             self.warn_once(note, note)
         if reply.upstream:

@@ -17,7 +17,7 @@ from llmabm.llm.protocol import (
 )
 from llmabm.llm.store import Stored
 
-USABLE = "scored", "sampled", "ok"
+USABLE = "scored", "low mass", "sampled", "ok"
 """The outcomes of a call that gave its agent an answer."""
 _UNSCORED = Scores(())
 

@@ -32,7 +32,7 @@ async def todays_news(resident: Resident, memories: list[Memory]) -> list[Memory
         times = [prompts("when_now"), *days.values(), *prompts("when_other").splitlines()]
         prompt, prefill = prompts("when", memories=mind.show(news, model.now)), prompts("when_prefill")
         with mind.attempt("reaction", model.now):
-            when = await resident.choose(prompt, times, prefill=prefill, purpose="react")
+            when = await resident.choose(prompt, times, prefill=prefill, min_mass=mind.min_mass, purpose="react")
             return news if when in (times[0], days[weekday(model.now)]) else []
     return []
 

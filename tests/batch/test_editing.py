@@ -232,7 +232,7 @@ def test_a_back_end_that_only_counts_its_calls_is_not_taken_for_edited(monkeypat
     llm.word = "library"
     with pytest.raises(InputError, match="check_edits"):
         sweep(EXAMPLE, "out", llm=llm, runs=3, steps=1)
-    monkeypatch.setattr(Sampler, "check_edits", False, raising=False)
+    monkeypatch.setattr(Sampler, "check_edits", False)
     assert len(sweep(EXAMPLE, "out", llm=llm, runs=3, steps=1).results) == 3
 
 
