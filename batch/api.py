@@ -150,7 +150,7 @@ def replay(
     plan = plan_of(source, model, changes=changes)
     with source.store() as store:
         digest = records.digest(store)
-    known = {name: source.manifest[name] for name in ["lacked_skills"] if name in source.manifest}
+    known = {name: source.manifest[name] for name in ["lacked_skills", "first_option_leans"] if name in source.manifest}
 
     def open_session(path: Path) -> Session:
         if (source.path / PROBES).is_file():

@@ -92,6 +92,7 @@ class LLMModel(mesa.Model):
         self._await_check = AwaitCheck()
         self._memory_ids, self._conversation_ids = itertools.count(1), itertools.count(1)
         self._at_node: dict[Hashable, Any] = {}
+        self._last_node = -1
         self._deliveries: list[Callable[[], None]] = []
         self._after_step: dict[int, list[Callable[[], None]]] = {}
         self._library_tables = LibraryTables(self)

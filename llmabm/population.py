@@ -5,6 +5,7 @@ import math
 import numbers
 from typing import Any
 
+import mesa
 import networkx as nx
 
 from llmabm.errors import InputError
@@ -15,7 +16,8 @@ def join(agent: Any) -> None:
     model: LLMModel = agent.model
     if agent.node is None and not agent._is_removed:
         graph = _changing(model)
-        agent.node = next(node for node in itertools.count(len(graph)) if node not in graph)
+        first = max(len(graph), model._last_node + 1)  # Searching from len(graph) would pass every earlier joiner.
+        agent.node = model._last_node = next(node for node in itertools.count(first) if node not in graph)
         graph.add_node(agent.node)
         model._at_node[agent.node] = agent
         _record(model, "join", agent)
@@ -40,8 +42,17 @@ def removed(agent: Any) -> None:
             _record(model, "leave", agent)
 
 
+def check_is_llm_agent(other: Any, what: str) -> None:
+    """A plain Mesa agent may stand on the network, but has no inbox, and makes and cuts no ties."""
+    if not hasattr(other, "_inbox"):
+        kind = type(other).__name__
+        advice = f" Give its class LLMAgent as a first base, as in `class Mine(LLMAgent, {kind})`."
+        raise InputError(f"{what} needs another LLMAgent, not a plain {kind}.{advice * isinstance(other, mesa.Agent)}")
+
+
 def check_tie(agent: Any, other: Any, weight: float) -> None:
-    if other is agent or getattr(other, "model", None) is not agent.model or not hasattr(other, "node"):
+    check_is_llm_agent(other, "A tie")
+    if other is agent or other.model is not agent.model:
         raise InputError(f"A tie needs another LLMAgent of the same model, not {other!r}.")
     if not (isinstance(weight, numbers.Real) and 0 < weight < math.inf):
         raise InputError(f"A tie's weight must be a number above 0, not {weight!r}.")

@@ -1,7 +1,12 @@
 """The social feed."""
 
+import random
+from collections import Counter, defaultdict
+
+import networkx as nx
 import pytest
 from helpers import Asker, Fake
+from scipy.stats import chisquare
 
 from llmabm import InputError, LLMModel
 from llmabm.feed import Feed
@@ -95,3 +100,61 @@ def test_following_goes_one_way_for_agents_who_joined_first():
     bo.join()
     feed.follow(ann, bo)
     assert (ann.neighbors, bo.neighbors) == ([bo], [])
+
+
+def crowd(ranking, audience, seed):
+    """Thirty users have posted, liked and reposted for six steps, so that the feed keeps an index."""
+    model = LLMModel(llm=Fake(), seed=seed)
+    agents, draws = list(Asker.create_agents(model, 30)), random.Random(seed)
+    model.connect(nx.gnp_random_graph(30, 0.2, seed=seed, directed=True))
+    feed = Feed(model, ranking, size=4, audience=audience)
+    for model.current_step in range(1, 7):
+        for agent in agents:
+            feed.post(agent, "Hi")
+            draws.choice([feed.like, feed.like, feed.repost])(agent, draws.choice(feed.posts))
+            yield feed, agent
+
+
+@pytest.mark.parametrize("audience", ["everyone", "followers"])
+@pytest.mark.parametrize("ranking", ["time", "popularity"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_feed_shows_what_going_through_every_post_would(ranking, audience, seed):
+    def rank(post):
+        return (len(post.likes) + len(post.reposts)) * (feed.ranking == "popularity"), post.step
+
+    seen = defaultdict(set)
+    for turn, (feed, reader) in enumerate(crowd(ranking, audience, seed)):
+        if turn == 140:  # A moderator takes the best post down.
+            feed.posts.remove(taken_down := max(feed.posts, key=rank))
+        if turn == 141:
+            feed.like(reader, taken_down)
+        if turn == 160:
+            feed.ranking = {"time": "popularity", "popularity": "time"}[ranking]
+        allowed = [post for post in feed.posts if post.author is not reader and post not in seen[reader]]
+        if audience == "followers":
+            allowed = [post for post in allowed if {post.author, *post.reposts} & set(reader.neighbors)]
+        (got,) = feed.model.think_together([feed.read(reader)])
+        assert (len(set(got)), set(got) <= set(allowed)) == (len(got), True)
+        assert list(map(rank, got)) == sorted(map(rank, allowed), reverse=True)[:4]
+        seen[reader].update(got)
+
+
+def test_in_a_large_feed_equal_posts_are_shown_equally_often():
+    model = LLMModel(llm=Fake(), seed=0)
+    feed, (author, *readers) = Feed(model, size=3), Asker.create_agents(model, 2001)
+    for _ in range(120):
+        feed.post(author, "Hi")
+    readings = model.think_together(map(feed.read, readers))
+    for place in range(3):
+        counts = Counter(posts[place].number for posts in readings)
+        assert chisquare([counts[number] for number in range(1, 121)]).pvalue > 0.001
+
+
+@pytest.mark.parametrize(("ranking", "times"), [("time", 0), ("similarity", 1), (lambda reader, post: 0, 1)])
+def test_a_ranking_that_must_go_through_many_posts_says_so_once(ranking, times, caplog):
+    feed, (ann, bo, *_) = platform(ranking)
+    for _ in range(1000):
+        feed.post(ann, "cat")
+    with caplog.at_level("INFO", "llmabm"):
+        shown(feed, bo), shown(feed, bo)
+    assert caplog.text.count("every reader with every post") == times

@@ -7,6 +7,7 @@ from typing import Any
 
 from llmabm.batch.plans.forks import what_changed
 from llmabm.competence import SKILLS, known
+from llmabm.errors import counted
 from llmabm.llm.protocol import MIN_MASS
 from llmabm.llm.records import mixed_upstreams
 from llmabm.results import describe
@@ -64,6 +65,7 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
         "`llmabm competence` tests other models."
         for each in manifest.get("lacked_skills", [])
     ]
+    lines += map(_about_the_first_option, manifest.get("first_option_leans", []))
     for used in manifest["models"]:
         if used["fingerprint_changed"]:
             seen = ", ".join(f"{name} ({count:,} replies)" for name, count in used["fingerprints"].items())
@@ -97,6 +99,19 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
             )
         lines += used["notes"]
     return list(dict.fromkeys(lines))
+
+
+def _about_the_first_option(lean: dict[str, Any]) -> str:
+    among = f" among {textwrap.shorten(', '.join(lean['options']), 100)}" if lean["options"] else ""
+    found = f"In the {lean['purpose']!r} questions{among}, {lean['llm']} gave the first option {lean['as_listed']:.0%}"
+    remedy = "Pass balance=True to the question, which removes the effect of order, or use another LLM."
+    if lean["reversed"] is None:
+        return f"{found} of its answers. They could not be asked in another order, so its place may be why. {remedy}"
+    return (
+        f"{found} of its answers. With the order reversed in {counted(lean['asked_again'], 'question')}, it gave the "
+        f"new first option {lean['reversed']:.0%}. So these answers mostly follow an option's place, and not what it "
+        f"says. {remedy}"
+    )
 
 
 def _about_llm(used: dict[str, Any]) -> list[str]:

@@ -13,6 +13,7 @@ from llmabm.batch.folders.writer import FolderWriter
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.reports.methods import lacked_skills
 from llmabm.batch.running.failures import FailedRuns
+from llmabm.batch.running.first_option import first_option_leans
 from llmabm.batch.running.one_run import RunOutput
 from llmabm.llm import Session, records
 from llmabm.llm.budget import Spend
@@ -97,5 +98,9 @@ class Attempt:
                 raise MissingAnswer(f"No reply from {used['name']} held a usable answer.")
         if "lacked_skills" not in self.manifest:
             self.save(lacked_skills=lacked_skills(self.manifest["models"], self.plan.study.model.needed_skills))
+        if not (self.manifest["replay_of"] or self.plan.rewording):
+            for backend in self.plan.backends.values():
+                self.session.source(backend)
+            self.save(first_option_leans=first_option_leans(self.session))
         write_report(self.plan, folder := RunFolder(self.out), self.writer.results)
         write_json(self.out / MANIFEST, self.manifest | {"status": "finished", "sizes": table_sizes(folder)})

@@ -6,7 +6,7 @@ import random
 from collections.abc import Hashable, Iterable
 from typing import Any, Self, cast
 
-from mesa.discrete_space import CellAgent
+from mesa.discrete_space import CellAgent, FixedAgent
 
 from llmabm import population
 from llmabm.agent.actions import Acting
@@ -143,6 +143,7 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
         Args:
             other: The agent to hear no longer.
         """
+        population.check_is_llm_agent(other, "Cutting a tie")
         self.model._deliver(functools.partial(population.cut, self, other))
 
     def send(self, hearer: "LLMAgent", text: str) -> None:
@@ -153,6 +154,7 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
             text: The message.
         """
         refuse_missing(text, "A message")
+        population.check_is_llm_agent(hearer, "A message")
         self.model._deliver(functools.partial(hearer._inbox.append, (self, text)))
 
     def receive(self) -> list[tuple["LLMAgent", str]]:
@@ -164,7 +166,8 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
     def remove(self) -> None:
         population.removed(self)
         self._is_removed = True
-        super().remove()  # type: ignore[no-untyped-call]
+        # CellAgent would end by moving it off its cell, which a fixed agent refuses.
+        super(CellAgent if isinstance(self, FixedAgent) else LLMAgent, self).remove()  # type: ignore[misc]
 
 
 def _hidden(cls: type) -> dict[str, Any]:

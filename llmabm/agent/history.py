@@ -1,5 +1,7 @@
 """An agent's running record of what it was asked, what it answered, and what it was told."""
 
+from collections import deque
+
 from llmabm.agent.questions import Turns
 from llmabm.errors import InputError
 from llmabm.llm.missing import refuse_missing
@@ -35,8 +37,8 @@ class History:
         if not limits or not all(isinstance(limit, int) and limit > 0 for limit in limits):
             raise InputError(f"A history needs a limit from 1 up, not turns={turns!r} and tokens={tokens!r}.")
         self.turns, self.tokens, self.sliding = turns, tokens, sliding
-        self._entries: list[Turns] = []
-        self._added = 0
+        self._entries: deque[Turns] = deque()
+        self._added = self._asked = self._bytes = 0
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -57,18 +59,22 @@ class History:
     def clear(self) -> None:
         """Forget everything."""
         self._entries.clear()
+        self._asked = self._bytes = 0
 
     def _add(self, entry: Turns, place: int | None = None) -> None:
         """``place`` is what ``_added`` was when it happened. The newest entry stays, however long it is."""
         since = 0 if place is None else self._added - place
         self._entries.insert(max(0, len(self._entries) - since), entry)
         self._added += 1
+        self._count(entry, 1)
         if self._is_over(1):
             while len(self._entries) > 1 and self._is_over(1 if self.sliding else 0.5):
-                del self._entries[0]
+                self._count(self._entries.popleft(), -1)
+
+    def _count(self, entry: Turns, sign: int) -> None:
+        self._asked += sign * (entry[-1].role == "assistant")
+        self._bytes += sign * sum(len(message.content.encode(errors="replace")) for message in entry)
 
     def _is_over(self, share: float) -> bool:
-        asked = sum(entry[-1].role == "assistant" for entry in self._entries)
-        size = sum(len(message.content.encode(errors="replace")) for message in self.messages)
-        too_many = self.turns is not None and asked > max(1, share * self.turns)
-        return too_many or (self.tokens is not None and size > share * self.tokens * BYTES_PER_TOKEN)
+        too_many = self.turns is not None and self._asked > max(1, share * self.turns)
+        return too_many or (self.tokens is not None and self._bytes > share * self.tokens * BYTES_PER_TOKEN)

@@ -1,0 +1,115 @@
+"""Catching questions whose answers follow the first option's place in the list, and not what it says.
+
+Where the first option mostly wins, the log alone cannot tell why. So a few of those questions are asked again with
+their options reversed. The replies are stored and booked like any others, and no agent sees them.
+"""
+
+import dataclasses
+import itertools
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Any
+
+from llmabm import LLMABMError
+from llmabm.draws import probabilities
+from llmabm.llm import Message, Scores, Session, Text, parse, phrasing, reasoning, records
+from llmabm.llm.protocol import Reply, ScoreRequest, TextRequest
+from llmabm.llm.source import USABLE, Call
+from llmabm.llm.store import CallStore
+
+MOSTLY = 0.7
+FEWEST_ANSWERS, MOST_ASKED_AGAIN, MOST_KINDS = 5, 8, 5
+_STRETCHES, _CALLS_A_STRETCH = 20, 100
+
+Question = ScoreRequest | TextRequest
+Answers = list[tuple[Question, float]]
+"""Each question, with the chance of its first option."""
+
+
+def first_option_leans(session: Session) -> list[dict[str, Any]]:
+    """For the manifest. ``reversed`` is the chance of the last option when it comes first, or None if not known."""
+    leaning = {kind: own for kind, own in _answers_by_kind(session.store).items() if _mean(own) >= MOSTLY}
+    found = []
+    for (llm, purpose, options), answers in itertools.islice(leaning.items(), MOST_KINDS):
+        distinct = list(dict(answers))
+        again = distinct[:: -(-len(distinct) // MOST_ASKED_AGAIN)]
+        after = _chance_when_reversed(session, llm, purpose, again)
+        if after is None or (after > 0.5 and fmean([after, _mean(answers)]) >= MOSTLY):
+            lean = {"llm": llm, "purpose": purpose, "options": list(options), "as_listed": _mean(answers)}
+            found.append(lean | {"reversed": after, "asked_again": len(again)})
+    return found
+
+
+def _answers_by_kind(store: CallStore) -> dict[tuple[str, str, tuple[str, ...]], Answers]:
+    """By LLM, purpose and options. Questions whose options are seldom the same count as one kind."""
+    answered = list(_listed_questions(store))
+    orders: defaultdict[Any, set[tuple[str, ...]]] = defaultdict(set)
+    for call, question, _ in answered:
+        orders[_asking(call, question)].add(question.options)
+    answered = [each for each in answered if len(orders[_asking(*each[:2])]) == 1]  # The others were balanced.
+    uses = Counter(frozenset(question.options) for _, question, _ in answered)
+    kinds: defaultdict[tuple[str, str, tuple[str, ...]], Answers] = defaultdict(list)
+    for call, question, chance in answered:
+        options = tuple(sorted(question.options)) if uses[frozenset(question.options)] >= FEWEST_ANSWERS else ()
+        kinds[call["llm"], call["purpose"], options].append((question, chance))
+    return {kind: answers for kind, answers in kinds.items() if len(answers) >= FEWEST_ANSWERS}
+
+
+def _asking(call: dict[str, Any], question: Question) -> tuple[Any, ...]:
+    return call["run"], call["step"], call["agent"], call["purpose"], frozenset(question.options)
+
+
+def _listed_questions(store: CallStore) -> Iterator[tuple[dict[str, Any], Question, float]]:
+    """From stretches that are spread over the log, which may have millions of calls."""
+    length = store.log_length()
+    for skip in range(0, length, max(_CALLS_A_STRETCH, length // _STRETCHES)):
+        for call in itertools.islice(records.calls(store, skip=skip), _CALLS_A_STRETCH):
+            if call["outcome"] in USABLE and len(options := tuple(call["request"].get("options", ()))) > 1:
+                fields = call["request"] | {
+                    "options": options,
+                    "messages": tuple(Message(**m) for m in call["messages"]),
+                }
+                is_scored = call["kind"] == "score"
+                question = ScoreRequest(**fields) if is_scored else TextRequest(**fields)
+                reply = Scores(tuple(call["reply"].values())) if is_scored else Text(call["reply"])
+                if _reversed(question) and (chance := _chance_of_first(question, reply)) is not None:
+                    yield call, question, chance
+
+
+def _reversed(question: Question) -> Question | None:
+    """None unless the prompt ends with a line of its own that lists the options, in any language."""
+    role, text = question.messages[-1]
+    before, _, line = text.rpartition("\n")
+    first, second, *rest = map(re.escape, question.options)
+    pattern = first + r"(?P<comma>[,\u3001\uff0c\u060c] ?)" + "(?P=comma)".join([second, *rest]) + r"(?=\W*$)"
+    if not before or not (found := re.search(pattern, line)):
+        return None
+    options = question.options[::-1]
+    last = Message(role, f"{before}\n{line[: found.start()]}{found['comma'].join(options)}{line[found.end() :]}")
+    return dataclasses.replace(question, messages=(*question.messages[:-1], last), options=options)
+
+
+def _chance_when_reversed(session: Session, llm: str, purpose: str, questions: list[Question]) -> float | None:
+    others = list(filter(None, map(_reversed, questions)))
+    try:
+        calls = [Call(session.source(llm), question, sys.maxsize, 0, purpose) for question in others]
+        session.answer(calls)
+    except LLMABMError:  # Such as a cap. The runs themselves are whole.
+        return None
+    chances = [_chance_of_first(question, call.reply) for question, call in zip(others, calls, strict=True)]
+    return fmean(known) if (known := [each for each in chances if each is not None]) else None
+
+
+def _chance_of_first(question: Question, reply: Reply) -> float | None:
+    if isinstance(reply, Text):
+        text = reasoning.separate(reply.text).answer
+        picked = phrasing.read(text, question.options, question.prefill, parse.read_option)
+        return None if picked is None else float(picked == 0)
+    return probabilities(reply.logprobs, 1.0, 1.0)[0] if isinstance(reply, Scores) and reply.logprobs else None
+
+
+def _mean(answers: Answers) -> float:
+    return fmean(chance for _, chance in answers)
