@@ -37,7 +37,8 @@ from llmabm.errors import counted
 from llmabm.llm import Budget
 
 Servers = Annotated[
-    list[str] | None, Option("--llm", metavar="SPEC", help="A server of the folder's that needs a key.")
+    list[str] | None,
+    Option("--llm", metavar="SPEC", help="The folder's own back end, or its server if that needs a key."),
 ]
 
 app = typer.Typer()

@@ -1,6 +1,7 @@
 """``llmabm bundle``: one file from which a reviewer can read and replay a run."""
 
 import base64
+import contextlib
 import io
 import json
 import os
@@ -16,7 +17,7 @@ import tomli_w
 from llmabm import InputError, LLMModel
 from llmabm.batch.api import recorded_prompts
 from llmabm.batch.experiments.bundle_config import config_text
-from llmabm.batch.experiments.bundle_source import source_of
+from llmabm.batch.experiments.bundle_source import named_secrets, source_of
 from llmabm.batch.experiments.continuing import finished
 from llmabm.batch.experiments.private_paths import PrivatePaths
 from llmabm.batch.experiments.robustness import PARAPHRASES, ROBUSTNESS, reports_in, runs_behind
@@ -25,6 +26,7 @@ from llmabm.batch.folders.folder import CALLS, MANIFEST, PROBES, REPORT, SUMMARY
 from llmabm.batch.plans.forks import PARENT
 from llmabm.files import write_whole
 from llmabm.llm.keys import find_key
+from llmabm.llm.store import CallStore, InputRecord
 from llmabm.results import describe
 from llmabm.versions import writer_of
 
@@ -78,11 +80,18 @@ def bundle(
             f"{folder} holds over {MOST_BYTES / 1e9:g} GB or too many files for a bundle. Share it as it is."
         )
 
-    private, code = PrivatePaths(each.manifest for each in folders), source_of(run, source)
-    contents = {f"{SOURCE}/{name}": private.hide_in_file(content) for name, content in code.files.items()}
-    contents |= {_name_of(path, run): _without_paths(path, private) for path in files if path.name != MANIFEST}
+    code = source_of(run, source)
+    private = PrivatePaths([each.manifest for each in folders], code.homes)
+    contents = {f"{SOURCE}/{name}": private.hide_in_file(path.read_bytes()) for name, path in code.files.items()}
+    for path in files:
+        if path.name == CALLS:
+            contents[_name_of(path, run)] = _store_to_share(
+                path, private, code.inputs if path.parent == run.path else {}
+            )
+        elif path.name != MANIFEST:
+            contents[_name_of(path, run)] = private.hide_in_file(path.read_bytes())
     for each in folders:
-        manifest = _manifest_to_share(each, run, contents) | {"study": each.manifest["study"] | code.hashes}
+        manifest = _manifest_to_share(each, run, contents) | {"study": each.manifest["study"] | code.study}
         contents[_name_of(each.path / MANIFEST, run)] = private.hide(json.dumps(manifest, indent=2)).encode()
     texts = _texts(run, reports, inputs, list(code.files))
     contents = {name: private.hide(text).encode() for name, text in texts.items()} | contents
@@ -104,7 +113,10 @@ def _write(target: Path, contents: dict[str, bytes]) -> None:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in contents.items():
-            if key := find_key(content.decode(errors="replace")):
+            secrets = (
+                f"a password or key, as {each}" for each in (named_secrets(content) if name.endswith(".py") else ())
+            )
+            if key := find_key(content.decode(errors="replace")) or next(secrets, None):
                 raise InputError(
                     f"{name} seems to hold {key}, so no bundle was written. Keep keys in environment variables. After "
                     "mending your source, pass it as --model file.py:Class. A key in the folder itself needs a new run."
@@ -140,11 +152,16 @@ def _name_of(path: Path, run: RunFolder) -> str:
     return f"{RUN}/{path.relative_to(run.path).as_posix()}"
 
 
-def _without_paths(path: Path, private: PrivatePaths) -> bytes:
-    if path.name != CALLS:
-        return private.hide_in_file(path.read_bytes())
-    with tempfile.TemporaryDirectory(prefix="llmabm-") as scratch, RunFolder(path.parent).store() as store:
-        store.copy_to(copy := Path(scratch, CALLS), private.hide)
+def _store_to_share(path: Path, private: PrivatePaths, inputs: dict[tuple[str, str], InputRecord]) -> bytes:
+    """Any ``inputs`` replace its own, which a reader that has been edited since would not find."""
+    with tempfile.TemporaryDirectory(prefix="llmabm-") as scratch:
+        with RunFolder(path.parent).store() as store:
+            store.copy_to(draft := Path(scratch, "draft"), str)
+        with contextlib.closing(CallStore(draft)) as store:
+            for key, record in inputs.items():
+                store.add_input(*key, record)
+            store.keep_inputs(inputs or store.inputs())
+            store.copy_to(copy := Path(scratch, CALLS), private.hide)
         return copy.read_bytes()
 
 

@@ -18,9 +18,11 @@ class PrivatePaths:
     A path is changed in the same way wherever it stands, so the bundle still replays.
     """
 
-    def __init__(self, manifests: Iterable[Mapping[str, Any]]) -> None:
+    def __init__(self, manifests: Iterable[Mapping[str, Any]], source_folders: Iterable[Path]) -> None:
         home, folders, short = Path.home(), list[PurePath](), dict[str, str]()
-        for path in sorted({path for each in manifests for path in _paths_in(each)}, key=lambda each: each.parts):
+        known = {path for each in manifests for path in _paths_in(each)}
+        known |= {folder for folder in source_folders if len(folder.parts) > 2}
+        for path in sorted(known, key=lambda each: each.parts):
             if path.is_relative_to(home) and home != home.parent:
                 short[str(path)] = str("~" / path.relative_to(home))
             elif not any(map(path.is_relative_to, short)):

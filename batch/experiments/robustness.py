@@ -132,6 +132,10 @@ class Check:
         check_belongs(self.source, whole := plan_of(self.source, model))
         self.plan = variants.two_levels(whole, factor, levels)
         self._llms, self._options = backends_of(llms, options), options
+        with contextlib.closing((asking := self._asking()).earlier):  # One that must be named is missed at once.
+            for used in self.source.manifest["models"]:
+                if used["questions"] and used["name"] in self.plan.backends:
+                    asking.found(used["name"])
 
     def estimate(
         self, out: Path, also: Iterable[str | Backend], count: int, writer: str | Backend | None

@@ -1,6 +1,7 @@
 """A folder's runs as tables: for its effects, and for R or Stata."""
 
 import json
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -59,6 +60,8 @@ def runs_in(source: str | os.PathLike[str] | pd.DataFrame, outcome: str) -> Runs
         return Runs(read_table(Path(source), [column_name(outcome)]), {}, [])
     folder = finished(source)
     table, factors = folder.results.copy(), dict(folder.manifest["vary"])
+    if column_name(outcome) not in map(column_name, table.columns) and not folder.manifest.get("forks"):
+        table = _with_agents_mean(table, folder, outcome)
     if folder.manifest.get("forks"):
         from llmabm.batch.reports.forks import BRANCH, with_parent  # matplotlib is slow to import.
 
@@ -67,6 +70,18 @@ def runs_in(source: str | os.PathLike[str] | pd.DataFrame, outcome: str) -> Runs
         raise InputError(f"{source} varies nothing, so it has no contrast. Sweep a setting or conditions, or fork it.")
     table.attrs |= {"varied": list(factors), "path": str(source)}
     return Runs(table, factors, list(next(iter(folder.manifest.get("conditions", {}).values()), {})))
+
+
+def _with_agents_mean(results: pd.DataFrame, folder: RunFolder, outcome: str) -> pd.DataFrame:
+    """An agent reporter as a result: its mean over the agents, at each run's last step."""
+    from llmabm.batch.reports.overview import numeric  # matplotlib is slow to import.
+
+    agents = folder.agents
+    if "run" not in agents or outcome not in numeric(agents, {"run", "step", "agent"}):
+        return results
+    logging.getLogger(__name__).info("%s is taken as its mean over the agents, at each run's last step.", outcome)
+    last = agents[agents["step"] == agents.groupby("run")["step"].transform("max")]
+    return results.assign(**{outcome: results["run"].map(last[outcome].astype(float).groupby(last["run"]).mean())})
 
 
 def effects(

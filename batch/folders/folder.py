@@ -59,6 +59,9 @@ class RunFolder:
         if not (isinstance(sizes, dict) and all(isinstance(size, int) for size in sizes.values())):
             raise InputError(f"{path / MANIFEST} is damaged: it has no valid 'sizes'.")
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     @property
     def finished(self) -> bool:
         """Whether every run has ended, and every table and the report are there and whole."""

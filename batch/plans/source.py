@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from llmabm.batch.plans.user_code import home_of
 from llmabm.files import relative_path
 from llmabm.fingerprints import is_users_module, source_digest
-from llmabm.user_files import USER_MODULE
+from llmabm.user_files import USER_MODULE, is_edited, source_as_imported
 
 
 class SourceFile(NamedTuple):
@@ -47,6 +47,10 @@ class SourceThatRan:
         if not self.main:
             return {}
         return {name: self._files[name] for name in reached(self.main, self._imported_by)}
+
+    def edited(self) -> list[str]:
+        """The files that no longer hold the code which this process imported from them."""
+        return [name for name in self.files() if is_edited(self._module if name == self.main else module_name(name))]
 
     def hashes(self) -> dict[str, Any]:
         """For the manifest's ``study``. It is empty where the model has no file of the user's."""
@@ -85,7 +89,8 @@ class SourceThatRan:
         return next((path.resolve() for path in candidates if path.suffix == ".py" and path.is_file()), None)
 
     def _add(self, name: str, path: Path) -> None:
-        content = path.read_bytes()
+        as_imported = source_as_imported(self._module if name == self.main else module_name(name))
+        content = path.read_bytes() if as_imported is None else as_imported
         self._files[name], self._imports[name] = (
             SourceFile(path, content, source_digest(content)),
             imports(name, content),

@@ -89,7 +89,13 @@ def load_study(study: str | type[LLMModel]) -> Study:
     # Only a study of the same class name is imported to compare, so one study's start-up never pays for another's.
     namesakes = {name: target for name, target in STUDIES.items() if target.endswith(f":{model.__name__}")}
     built_in = [name for name, target in namesakes.items() if model is pkgutil.resolve_name(target)]
-    return Study(built_in[0] if built_in else f"{file.name if file else NO_FILE}:{model.__name__}", model, file)
+    found = Study(built_in[0] if built_in else f"{file.name if file else NO_FILE}:{model.__name__}", model, file)
+    if edited := found.source.edited():
+        raise InputError(
+            f"{edited[0]} has been edited since it was imported, so {model.__name__} would run its old code. Restart "
+            'Python or reload the module, or name the model as "file.py:Class", which is always read afresh.'
+        )
+    return found
 
 
 def _check(model: type[LLMModel]) -> None:

@@ -48,8 +48,9 @@ def fork_findings(results: Results, parent: dict[str, Any], fork: Fork, vary: di
         means = pd.concat(part for _, part in means.groupby(list(vary), sort=False, dropna=False))
     effects = sweep_effects(runs, {BRANCH: ["parent", "fork"]} | vary, [BRANCH, *results.varied], only=BRANCH)
     statements = [what_changed(fork.record())]
+    averaged = f", averaged over {' and '.join(vary)}" if vary else ""
     statements += [
-        f"{row['outcome']} at the end, fork less parent: {row['effect (95% interval)']}."
+        f"{row['outcome']} at the end, fork less parent{averaged}: {row['effect (95% interval)']}."
         for table in effects.more_tables.values()
         for row in table.to_dict("records")
         if " × " not in row["contrast"]

@@ -135,7 +135,7 @@ def _overall(contrast: Contrast, original: Effect, rows: list[dict[str, Any]], a
     lost = {
         word: [row["variant"] for row in rows if row["sign"] == word] for word in ("reverses", "vanishes", "unclear")
     }
-    if not original.sign and (original.n < FEWEST_RUNS or math.isnan(original.ci[0])):
+    if not original.sign and (original.n < FEWEST_RUNS or (original.effect and math.isnan(original.ci[0]))):
         return "cannot tell", f"These {original.n} runs cannot tell whether the effect {about} is real. Add more."
     if not original.sign:
         return "no effect", f"The effect {about} cannot be told from zero as run, so it has no sign to keep."

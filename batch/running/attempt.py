@@ -75,8 +75,7 @@ class Attempt:
         manifest.update(changes | self._contents(), failed=self._failed())
         manifest.update(models=records.provenance(store), usage=dataclasses.asdict(self.session.ledger.spent))
         manifest.update(inputs=store.input_hashes(), study=self.plan.study.record())
-        if not manifest["replay_of"]:
-            manifest.update(self.plan.study.source.places(self.out))
+        manifest.update(self.plan.study.source.places(self.out))
         write_json(self.out / MANIFEST, manifest)
 
     def _contents(self) -> dict[str, Any]:
@@ -98,7 +97,7 @@ class Attempt:
                 raise MissingAnswer(f"No reply from {used['name']} held a usable answer.")
         if "lacked_skills" not in self.manifest:
             self.save(lacked_skills=lacked_skills(self.manifest["models"], self.plan.study.model.needed_skills))
-        if not (self.manifest["replay_of"] or self.plan.rewording):
+        if "first_option_leans" in self.manifest and not (self.manifest["replay_of"] or self.plan.rewording):
             for backend in self.plan.backends.values():
                 self.session.source(backend)
             self.save(first_option_leans=first_option_leans(self.session))

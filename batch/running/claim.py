@@ -69,13 +69,13 @@ def default_folder(plan: Plan) -> Path:
 
 
 @contextlib.contextmanager
-def claim(out: Path, plan: Plan, replay_of: str | None) -> Iterator[RunFolder | None]:
+def claim(out: Path, plan: Plan, replay_of: str | None, rebuild: bool) -> Iterator[RunFolder | None]:
     """Hold ``out`` against other processes. Yields what is already there, if it is worth resuming or extending."""
     if not (out / MANIFEST).exists() and any(out.glob("[!.]*")):
         raise InputError(f"{out} holds other files and is not a run folder. Choose another --out.")
     with held(out, "running"):
         earlier = RunFolder(out) if (out / MANIFEST).exists() else None
-        if earlier and (difference := _difference(earlier, plan, replay_of)):
+        if earlier and (difference := _difference(earlier, plan, replay_of, rebuild)):
             if not holds_nothing(earlier):
                 raise InputError(f"{out} holds another run: {difference}. Choose another --out.")
             discard(out)
@@ -107,19 +107,23 @@ def discard(out: Path) -> None:
         (out / name).unlink(missing_ok=True)
 
 
-def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None) -> str | None:
+def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None, rebuild: bool) -> str | None:
     manifest = earlier.manifest
     study = manifest["study"]
     if plan.study.name not in (study.get("name"), f"{NO_FILE}{study.get('name')}"):  # Such a name once began with ":".
         return f"its study is {study.get('name')}"
     if study.get("behaviour_version") != plan.study.model.behaviour_version:
         return f"{writer_of(manifest)} wrote it, and the study's behaviour has changed since"
-    if manifest.get("replay_of") != replay_of:
+    if replay_of and manifest.get("replay_of") != replay_of:
         return "its replies come from elsewhere"
     for path, digest in manifest.get("inputs", {}).items():
         if not replay_of and Path(path).expanduser().is_file() and file_hash(path) != digest:
             return f"{path} has changed since it was read"
     try:
-        return extension.difference(plan_held(earlier, plan), plan)
+        had = plan_held(earlier, plan)
+        if rebuild and manifest["status"] != "finished":  # A file of prompts is edited as code is.
+            prompts = {name: text for name, text in plan.settings.items() if name.startswith(PROMPT)}
+            had = replace(had, settings=had.settings | prompts)
+        return extension.difference(had, plan)
     except InputError as error:
         return f"its settings no longer fit the model ({error})"

@@ -20,6 +20,8 @@ from llmabm.batch.plans.plan import Plan
 from llmabm.llm import Backend, Session
 from llmabm.llm.edits import NotReproduced, wrongly_scored
 from llmabm.llm.replay import Refuse, replay_session
+from llmabm.llm.store import InputRecord
+from llmabm.models import STUDIES
 from llmabm.versions import versions, writer_of
 
 
@@ -29,6 +31,8 @@ class Reproduced(NamedTuple):
     has_more: bool
     backends: list[Backend]
     """Those that the model would have asked."""
+    inputs: dict[tuple[str, str], InputRecord]
+    """What its readers gave."""
 
 
 def reproduce(folder: RunFolder, plan: Plan, count: int | None = None) -> Reproduced:
@@ -37,7 +41,7 @@ def reproduce(folder: RunFolder, plan: Plan, count: int | None = None) -> Reprod
     if not folder.finished:
         runs &= runs_with_rows(folder)
     if not runs or not (folder.path / CALLS).is_file():
-        return Reproduced(False, [])
+        return Reproduced(False, [], {})
     with tempfile.TemporaryDirectory(prefix="llmabm-") as scratch, replay_session(folder.path / CALLS) as session:
         writer, failure = FolderWriter(Path(scratch), plan.is_sweep), None
         try:
@@ -49,7 +53,7 @@ def reproduce(folder: RunFolder, plan: Plan, count: int | None = None) -> Reprod
             failure = error
         found = differences(folder.path, Path(scratch), table_files(folder, writer.own_tables), runs)
         assert isinstance(session.on_miss, Refuse)
-        backends = session.on_miss.stood_in_for
+        backends, inputs = session.on_miss.stood_in_for, session.store.inputs()
     faults = faults_among(found, folder, is_whole=folder.finished)
     if changed := [each for each in faults if each.kind == "changed" or not failure]:
         raise not_reproduced(folder, changed[0])
@@ -57,7 +61,7 @@ def reproduce(folder: RunFolder, plan: Plan, count: int | None = None) -> Reprod
         if isinstance(failure, NotRecorded):
             raise not_reproduced(folder, *faults[:1], str(failure).partition(" The recorded run")[0]) from failure
         raise failure
-    return Reproduced(bool(found) or writer.own_tables.keys() != folder.own_tables.keys(), backends)
+    return Reproduced(bool(found) or writer.own_tables.keys() != folder.own_tables.keys(), backends, inputs)
 
 
 def restored(folder: RunFolder, plan: Plan, run: int, last_step: int | None, session: Session) -> LLMModel:
@@ -98,7 +102,9 @@ def faults_among(found: Iterable[Difference], folder: RunFolder, *, is_whole: bo
 def not_reproduced(folder: RunFolder, *causes: object, remedy: str | None = None) -> NotReproduced:
     path, manifest = shlex.quote(str(folder.path)), folder.manifest
     if remedy is None and manifest["status"] == "finished":
-        remedy = f"Undo the edit, or start another folder. `llmabm replay {path} --rebuild` reuses its replies in one."
+        own = "" if manifest["study"].get("name") in STUDIES else " --model file.py:Class"
+        command = f"llmabm replay {path}{own} --rebuild --out DIR2"
+        remedy = f"Undo the edit, or start another folder. If the prompts are the same, `{command}` reuses the replies."
     elif remedy is None:
         remedy = "Undo the edit, or add --rebuild to make every row again with this code, from the stored replies."
     return NotReproduced(

@@ -40,12 +40,12 @@ def execute(
     ``rebuild``, an unfinished folder's rows need not be those that the code now gives. ``check`` is shown the whole
     tables, before the report is written.
     """
-    with claim(out, plan, replay_of) as earlier:
+    with claim(out, plan, replay_of, rebuild) as earlier:
         had = earlier and plan_held(earlier, plan)
         plan = extension.continued(had, plan) if had else plan
         keeps_rows, backends = False, list(plan.backends.values())
         if earlier and had:
-            found = _reproduced(earlier, plan, len(had), rebuild)
+            found = _reproduced(earlier, plan, len(had), rebuild, is_replay=bool(replay_of))
             keeps_rows, backends = earlier.finished and not found.has_more, backends + found.backends
             if not replay_of:
                 _check_backends(earlier, plan, backends, open_session)
@@ -60,6 +60,8 @@ def execute(
         manifest = {"format": FORMAT, "status": "running", **plan.record()}
         contents: dict[str, Any] = {"text_columns": {}, "tables": {}, "failed": []}
         manifest |= {"replay_of": replay_of, "versions": versions(), **contents, **(known or {})}
+        if not earlier or "first_option_leans" in earlier.manifest:  # A folder spends on the checks that it began with.
+            manifest.setdefault("first_option_leans", [])
         if not earlier:
             write_json(out / MANIFEST, manifest)
         try:
@@ -76,6 +78,8 @@ def execute(
                     attempt.writer.add_to(earlier)
                 with attempt.under_way(check):
                     (on_workers or run_serially)(attempt)
+                    if not (keeps_rows or on_workers):
+                        session.forget_unused_inputs()
         except InputError:
             if holds_nothing(RunFolder(out)):
                 discard(out)
@@ -101,13 +105,13 @@ def rehearse(plan: Plan, session: Session) -> set[str]:
     return rendered
 
 
-def _reproduced(earlier: RunFolder, plan: Plan, count: int, rebuild: bool) -> Reproduced:
+def _reproduced(earlier: RunFolder, plan: Plan, count: int, rebuild: bool, *, is_replay: bool) -> Reproduced:
     """An unfinished folder's rows are not kept to where they rest on wrong scores, which are asked for again."""
     if earlier.manifest["status"] == "finished":
-        if not earlier.manifest.get("replay_of"):
+        if not is_replay:
             check_scores(earlier)
     elif rebuild or has_wrong_scores(earlier):
-        return Reproduced(False, [])
+        return Reproduced(False, [], {})
     return reproduce(earlier, plan, count)
 
 

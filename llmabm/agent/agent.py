@@ -167,7 +167,7 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
         population.removed(self)
         self._is_removed = True
         # CellAgent would end by moving it off its cell, which a fixed agent refuses.
-        super(CellAgent if isinstance(self, FixedAgent) else LLMAgent, self).remove()  # type: ignore[misc]
+        super(CellAgent if isinstance(self, FixedAgent) else LLMAgent, self).remove()  # type: ignore[no-untyped-call]
 
 
 def _hidden(cls: type) -> dict[str, Any]:

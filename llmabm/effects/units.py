@@ -71,7 +71,10 @@ class Units:
         self._cells = _cells(keys, len(self._factors), units, finest, values)
         is_averaged = sum(len(cell) for own in self._cells.values() for cell in own.values()) < len(values)
         if is_averaged and (shared := self._pair or unit) != given_unit:
-            warnings.warn(f"Rows with one {shared} and condition are not independent, and were averaged.", stacklevel=3)
+            text = f"Rows with one {shared} and condition are not independent, and were averaged."
+            if "step" in table and "step" not in wanted and (steps := table["step"].nunique()) > 1:
+                text += f" That is a mean over {steps:,} steps. For the final state, keep the last step's rows alone."
+            warnings.warn(text, stacklevel=3)
         self._crossed = [name for name in self._factors if not self._pair and not nests_in(units, keys[name])]
         self._size, self._values = float(values.abs().max()), set(values)
 

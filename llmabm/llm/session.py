@@ -209,6 +209,10 @@ class Session:
                 )
         return self._loaded[path, reading][1]
 
+    def forget_unused_inputs(self) -> None:
+        """Call it once this session has made every run of its store."""
+        self.store.keep_inputs(self._loaded)
+
     def check_code(self, backend: Backend, *earlier: CallStore) -> None:
         """Make sure that a user's own back end still gives the replies on record, here and in ``earlier`` stores.
 

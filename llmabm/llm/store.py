@@ -175,6 +175,10 @@ class CallStore:
     def add_input(self, path: str, reading: str, record: InputRecord) -> None:
         self._write("INSERT OR REPLACE INTO inputs VALUES (?, ?, ?, ?)", [(path, reading, *record)])
 
+    def keep_inputs(self, kept: Iterable[tuple[str, str]]) -> None:
+        """Drop all other readings, such as those of a reader that has since been mended."""
+        self._write("DELETE FROM inputs WHERE path = ? AND reading = ?", self.inputs().keys() - set(kept))
+
     def add_to_log(self, entries: Iterable[LogEntry]) -> None:
         self._write("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", entries)
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from mock_server import completion
 from own_project import MINE, POLL
 
 from llmabm import BudgetExceeded, InputError, LLMModel
-from llmabm.batch import fork, open_run, run, sweep
+from llmabm.batch import effects, fork, open_run, run, sweep
+from llmabm.batch.plans.studies import load_study
 from llmabm.llm import Backend, Budget, Session, Text
 
 pytestmark = pytest.mark.usefixtures("quick_reports")
@@ -299,3 +301,62 @@ def test_printed_commands_quote_their_paths(lab):
     assert quoted in lab.sweep(out="my runs/it's").err
     Path("my runs/it's/results.csv").write_text("run\n")
     assert quoted in lab("effects", "my runs/it's", "--outcome", "score").err
+
+
+def test_in_one_process_an_edited_helper_is_read_afresh_or_the_stale_class_is_refused(lab, monkeypatch):
+    monkeypatch.delitem(sys.modules, "lab_rules", raising=False)
+
+    def lowest(model, out, runs=1):
+        return sweep(model, out, llm=MINE, runs=runs).results["score"].min() // 100
+
+    assert lowest(POLL, "first") == 0
+    imported = load_study(POLL).model
+    lab.edit("lib/lab_rules.py", "0", "0  # A comment.")
+    assert lowest(imported, "commented") == 0
+    lab.edit("lib/lab_rules.py", "0", "100")
+    with pytest.raises(InputError, match=r"lab_rules\.py has been edited since it was imported"):
+        lowest(imported, "stale")
+    assert lowest(POLL, "second") == 1
+    with pytest.raises(InputError, match="code has changed"):
+        lowest(POLL, "first", runs=2)
+
+
+def test_two_projects_in_one_process_each_get_their_own_helper(lab, monkeypatch):
+    monkeypatch.delitem(sys.modules, "lab_rules", raising=False)
+    lab.edit("lab/poll.py", 'sys.path.insert(0, str(Path(__file__).parents[1] / "lib"))', "")
+    for project, bonus in ("one", 100), ("two", 200):
+        lab.write(f"{project}/poll.py", Path("lab/poll.py").read_text())
+        lab.write(f"{project}/lab_rules.py", f"BONUS = {bonus}")
+    folders = [run(f"{each}/poll.py:Poll", f"out{n}", llm=MINE) for n, each in enumerate(["one", "two", "one"])]
+    assert [folder.results["score"][0] // 100 for folder in folders] == [1, 2, 1]
+
+
+def test_a_rebuilt_folder_extends_and_bundles_and_pays_for_nothing_twice(lab):
+    lab.sweep()
+    lab.edit("lib/lab_rules.py", "0", "100")
+    assert lab.replay("--rebuild").status == lab("bundle", "again", "--out", "again.zip").status == 0
+    assert (lab.sweep(runs=4, out="again").status, lab.asked) == (0, 8 * 3 * 3)
+    assert open_run("again").results["score"].min() >= 100
+
+
+def test_rebuild_takes_an_edited_file_of_prompts(lab):
+    lab.edit("lab/poll.py", "    class Params", '    prompts_file = "prompts.toml"\n\n    class Params')
+    lab.edit("lab/poll.py", '"choose", question', '"choose", question + self.prompts("end")')
+    lab.write("lab/prompts.toml", 'end = " Well?"')
+    lab.sweep("--max-calls", 20)
+    lab.write("lab/prompts.toml", 'end = " Say."')
+    assert (lab.sweep().status, lab.sweep("--rebuild").status) == (2, 0)
+    assert all(" Say." in messages[-1]["content"] for messages in open_run("out").calls["messages"])
+
+
+def test_effects_on_an_agent_reporter_are_of_its_mean_at_the_last_step(lab):
+    wealth = "lambda agent: agent.unique_id * agent.model.current_step * (3 if agent.model.params.arm == 'b' else 1)"
+    lab.edit("lab/poll.py", '{"score": "score"}', f'{{"score": "score"}}, {{"wealth": {wealth}}}')
+    lab.sweep()
+    assert effects(open_run("out"), "wealth")[0].effect == 2 * 3 * (3 - 1)
+
+
+def test_robustness_misses_an_unnamed_back_end_before_it_runs_anything(lab):
+    lab.sweep()
+    result = lab("robustness", "out", "--outcome", "score", "--model", POLL)
+    assert (result.status, result.err.count("--llm"), Path("out/robustness").exists()) == (2, 1, False)

@@ -94,3 +94,26 @@ def test_no_path_of_the_authors_machine_goes_along_and_it_still_replays(lab, tmp
     replays_elsewhere(lab)
     assert outputs(Path("again"), ["model.csv"]) == outputs(Path("out"), ["model.csv"])
     assert open_run("again").results["arm"].nunique() == 2
+
+
+def test_a_password_by_its_name_is_refused_and_a_folder_on_the_search_path_is_hidden(lab, tmp_path):
+    lab.edit("lab/poll.py", 'str(Path(__file__).parents[1] / "lib")', repr(str(tmp_path / "lib")))
+    lab.write("lib/lab_rules.py", "BONUS = 0\nLAB_PASSWORD = 'madeup-Hunter2-pass'\n")
+    lab.sweep()
+    assert "as LAB_PASSWORD" in lab("bundle", "out", "--out", "out.zip").err
+    lab.write("lib/lab_rules.py", "BONUS = 0\n")
+    assert tmp_path.name.encode() not in contents(lab, "--model", POLL)["source/poll.py"]
+    replays_elsewhere(lab)
+
+
+@pytest.mark.parametrize("is_run_again", [False, True])
+def test_a_reader_that_was_mended_since_replays_without_the_file_and_its_old_data_stay_behind(lab, is_run_again):
+    lab.write("people.txt", "5 ann@example.org")
+    lab.write("lib/lab_rules.py", "def read(path):\n    return path.read_text().split()\n")
+    lab.edit("lab/poll.py", "lab_rules.BONUS", "int(self.load('people.txt', lab_rules.read)[0])")
+    lab.sweep()
+    lab.edit("lib/lab_rules.py", "split()", "split()[:1]")
+    named = [] if is_run_again and lab.sweep().status == 0 else ["--model", POLL]
+    assert b"ann@" not in contents(lab, "--share-inputs", *named)["run/calls.sqlite"]
+    Path("people.txt").unlink()
+    replays_elsewhere(lab)
