@@ -14,7 +14,7 @@ from llmabm.networks.generators import NETWORKS, Graph, named
 from llmabm.networks.matrices import read_matrix
 from llmabm.networks.ties import graph_of
 from llmabm.tables import read_text
-from llmabm.tables.binary import DATA_FILES, WORKBOOKS
+from llmabm.tables.binary import DATA_FILES, is_workbook
 from llmabm.tables.reading import SUFFIXES
 
 
@@ -139,7 +139,7 @@ def in_words(path: str | Path, data: Mapping[str, Any]) -> str:
 
 def _read_graph(path: Path, directed: bool) -> Graph:
     suffix = path.suffix.lower()
-    text = "" if suffix in (*WORKBOOKS, *DATA_FILES) else read_text(path)
+    text = "" if suffix in DATA_FILES or is_workbook(path) else read_text(path)
     if (graph := formats.read_format(path, text, directed)) is not None:
         return graph
     lines = rows.lines_of(text)

@@ -12,7 +12,7 @@ import networkx as nx
 from llmabm.errors import InputError
 from llmabm.networks.generators import Graph
 from llmabm.networks.matrices import graph_of_entries
-from llmabm.networks.ties import Tie, all_numbers, check_count, graph_of, is_gap, says_undirected, weight_name
+from llmabm.networks.ties import Tie, all_numbers, check_count, graph_of, says_undirected, weight_name
 from llmabm.tables import column_name
 
 _OPENING = 10_000
@@ -25,6 +25,11 @@ _NOT_READ = {
     "an adjacency list": r"\A#.*\n# GMT ",
 }
 _NOT_READ_BY_SUFFIX = {".adjlist": "an adjacency list", ".tgf": "a Trivial Graph Format file"}
+_DRAWING_OR_KEY = re.compile(
+    r"(?i)[rgb]|color|width|thickness|curved|lty|(arrow|label|loop)[._]?(size|width|mode|cex|color|font|angle|x|y)"
+    r"|edgeid|suid|networkx_key"
+)
+"""Numbers that Gephi, igraph, Cytoscape and networkx keep on a tie for their own use."""
 
 
 def read_format(path: Path, text: str, directed: bool) -> "Graph | None":
@@ -147,8 +152,9 @@ def _simple(path: Path, graph: Graph) -> Graph:
     values: dict[str, list[str]] = {}
     for data in defaults, *ties:
         for name, value in data.items():
-            values.setdefault(str(name), []).extend([] if value is None or is_gap(str(value)) else [str(value)])
-    if weight := weight_name(path, values, [name for name, own in values.items() if own and all_numbers(own)]):
+            if not _DRAWING_OR_KEY.fullmatch(str(name)):
+                values.setdefault(str(name), []).append("" if value is None else str(value))
+    if weight := weight_name(path, values):
         for data in ties:
             data["weight"] = data.get(weight, defaults.get(weight, 1))
     for _, data in simple.nodes(data=True):

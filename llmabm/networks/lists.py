@@ -25,8 +25,6 @@ _ENDS = [
 ]
 _ALIASES = {name: end for pair in _ENDS for name, end in zip(pair, ("source", "target"), strict=True)}
 _DIRECTIONS = {"directed": True, "undirected": False, "mutual": False}
-_NEVER_A_WEIGHT = {"source", "target", "id", "index", "__index_level_0__", "key", "label"}
-_TIME_OR_ID = re.compile(r"(^|_)(id|time|timestamp|date|year|wave|step|round|period|start|end)$")
 _SHEET_ERRORS = ["#DIV/0!", "#NAME?", "#NUM!", "#REF!", "#VALUE!"]
 _KONECT = re.compile(r"\s*%\s*(sym|asym|bip)\s+(\w+)", re.IGNORECASE)
 _EXPECTED = (
@@ -201,14 +199,7 @@ def _labels(cells: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _weight_column(path: Path, table: pd.DataFrame, is_tie: "pd.Series[bool]") -> str | None:
-    names = [name for name in table.columns if name not in _NEVER_A_WEIGHT]
-    filled = {name: [cell for cell in table[name][is_tie].unique() if not is_gap(cell)] for name in names}
-    numeric = [name for name in names if filled[name] and all_numbers(filled[name])]
-    name = weight_name(path, names, numeric)
-    if not name and (doubtful := [each for each in numeric if not _TIME_OR_ID.search(each)]):
-        advice = "If it is, name it 'weight'. If not, delete it, or add a column 'weight' that holds 1 throughout."
-        raise InputError(f"{path}: is the column {doubtful[0]!r} the ties' weight? {advice}")
-    return name
+    return weight_name(path, {name: table[name][is_tie].unique() for name in table.columns.drop(["source", "target"])})
 
 
 def _directions(table: pd.DataFrame) -> "pd.Series[Any]":

@@ -48,7 +48,7 @@ def spaced_rows(lines: list[Line]) -> list[Row]:
 
 def square_rows(path: Path, lines: list[Line]) -> Iterator[list[Row]]:
     """Each way of cutting the file into cells that gives about as many rows as columns."""
-    if path.suffix.lower() in binary.WORKBOOKS:
+    if binary.is_workbook(path):
         for sheet in binary.read_sheets(path).values():
             filled = [(n, cells) for n, cells in enumerate(sheet, 1) if any(cell != "" for cell in cells)]
             if filled and could_be_square(len(filled), len(filled[-1][1])):

@@ -1,6 +1,7 @@
 """What all formats of network share: a list of ties that becomes a graph, and the names that a weight goes by."""
 
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from llmabm.tables import MISSING, column_name
 
 _LIKE_A_WEIGHT = {"w", "wt", "wgt", "value", "strength", "tie_strength", "count", "freq", "frequency"}
 _LIKE_A_WEIGHT |= {"v3", "x3", "col3", "column3"}
+_NEVER_A_WEIGHT = {"id", "index", "__index_level_0__", "key", "label"}
+_TIME_OR_ID = re.compile(r"(^|_)(id|time|timestamp|date|year|wave|step|round|period|start|end)$")
 _ALSO_NAMES = {"Na", "Nan", "Null"}
 
 
@@ -45,8 +48,11 @@ def graph_of(path: Path, ties: Sequence[Tie], directed: bool) -> Graph:
     return graph
 
 
-def weight_name(path: Path, names: Collection[str], numeric: Collection[str]) -> str | None:
+def weight_name(path: Path, attributes: Mapping[str, Iterable[str]]) -> str | None:
     """Which of the ties' attributes is their weight. A loose name, such as "value", counts only if it is numeric."""
+    names = [name for name in attributes if column_name(name) not in _NEVER_A_WEIGHT]
+    filled = {name: [cell for cell in attributes[name] if not is_gap(cell)] for name in names}
+    numeric = [name for name in names if filled[name] and all_numbers(filled[name])]
     for found in (
         [name for name in names if name == "weight"],
         [name for name in names if column_name(name) == "weight"],
@@ -57,6 +63,9 @@ def weight_name(path: Path, names: Collection[str], numeric: Collection[str]) ->
             raise InputError(f"{path} has {found}, any of which could be the ties' weight. Name one of them 'weight'.")
         if found:
             return found[0]
+    if doubtful := [name for name in numeric if not _TIME_OR_ID.search(column_name(name))]:
+        advice = "If it is, name it 'weight'. If not, delete it, or give every tie a 'weight' of 1."
+        raise InputError(f"{path}: is {doubtful[0]!r} the ties' weight? {advice}")
     return None
 
 

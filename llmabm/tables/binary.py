@@ -21,6 +21,14 @@ Labels = dict[str, dict[str, str]]
 """For each column that has value labels, the label of each code."""
 
 
+def is_workbook(path: Path) -> bool:
+    """z-Tree and other programs give the suffix .xls to tab-separated text, so that Excel opens it."""
+    if path.suffix.lower() != ".xls":
+        return path.suffix.lower() in WORKBOOKS
+    with _reading(path, "a workbook"), path.open("rb") as file:
+        return file.read(4) in (b"\xd0\xcf\x11\xe0", b"PK\x03\x04")
+
+
 def read_sheets(path: Path) -> dict[str, list[list[Any]]]:
     import python_calamine
 

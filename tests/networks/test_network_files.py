@@ -2,7 +2,6 @@
 
 import json
 import random
-import warnings
 from pathlib import Path
 
 import networkx as nx
@@ -107,7 +106,6 @@ WRITERS = SELF_DESCRIBING | LISTS | WITHOUT_LONE_AGENTS | BY_PLACE
 
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_random_graphs_come_back_from_every_format(tmp_path, suffix):
-    warnings.filterwarnings("ignore", ".* is read as a tie")
     for seed in range(16):
         rng, directed = random.Random(seed), seed % 2 == 1
         n = rng.randint(4, 12)
@@ -254,7 +252,7 @@ def test_a_file_that_says_it_is_undirected_is_not_made_directed(name):
         ("student friend\nAna Ben\nBen Cy\n", "line 1: is 'student friend' a tie"),
         ("Our survey\nAna\tBen\nBen\tCy\n", "line 1: is 'Our survey' a title"),
         ("Class 5\n1 2\n2 5\n", "line 1: is 'Class 5' a tie"),
-        ("source,target,hours\nAna,Ben,3\n", "is the column 'hours' the ties' weight"),
+        ("source,target,hours\nAna,Ben,3\n", "is 'hours' the ties' weight"),
     ],
 )
 def test_a_reading_that_may_not_be_the_one_meant_is_refused(text, message):
@@ -286,3 +284,19 @@ def test_a_run_says_what_it_read_before_it_begins_and_in_its_report(cli):
     assert (result.err.count(said), result.out.count(said)) == (1, 1)
     assert open_run("out").summary["statements"][-1].endswith(said)
     assert said in cli("replay", "out", "--out", "again").out
+
+
+@pytest.mark.parametrize("suffix", ["graphml", "gexf", "gml", "json", "csv"])
+def test_every_format_refuses_numbers_that_may_be_the_weight(tmp_path, suffix):
+    WRITERS[suffix](nx.Graph([("a", "b", {"hours": 3})]), path := tmp_path / f"ties.{suffix}")
+    with pytest.raises(InputError, match="is 'hours' the ties' weight"):
+        read(path)
+    WRITERS[suffix](nx.Graph([("a", "b", {"hours": 3, "weight": 2})]), path)
+    assert ties(read(path)) == both_ways(("a", "b", 2))
+
+
+@pytest.mark.parametrize("suffix", ["graphml", "gexf", "gml", "json"])
+def test_the_numbers_that_gephi_and_igraph_keep_for_drawing_are_no_weight(tmp_path, suffix):
+    own = {"id": 7, "edgeid": "7", "r": 128, "g": 0, "b": 0, "color": 2, "width": 1.5, "arrowsize": 0.4, "Year": 2020}
+    WRITERS[suffix](nx.Graph([("a", "b", own)]), path := tmp_path / f"ties.{suffix}")
+    assert ties(read(path)) == both_ways(("a", "b", 1))
