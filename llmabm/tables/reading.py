@@ -37,7 +37,8 @@ def read_table(
     """Read a file of any supported format as a table of text.
 
     Headers are matched in any case, with spaces and hyphens as underscores. Title rows above the header, a survey
-    export's extra header rows, blank rows and space around cells are ignored.
+    export's extra header rows, blank rows and space around cells are ignored. Of z-Tree's export, the subjects are
+    read. oTree's wide export gives a row for each participant and round, unless ``needs`` names its wide columns.
 
     Args:
         path: A workbook, or a Stata, SPSS, Parquet or JSON file, by its suffix. Any other is text, separated by
@@ -67,7 +68,7 @@ def read_table(
     labels: binary.Labels = {}
     if suffix in binary.DATA_FILES:
         table, labels = _from_data_file(path, header)
-    elif suffix in binary.WORKBOOKS:
+    elif binary.is_workbook(path):
         table = _from_rows(path, header, _sheet_rows(path, header))
     elif suffix in JSON:
         table = _from_json(path, header)
@@ -132,7 +133,9 @@ class _Header:
         return [] if self._or_else and set(self._or_else) <= names else [n for n in self._needs if n not in names]
 
     def fit(self, cells: Sequence[str]) -> int:
-        """How many of the wanted columns a row would give, as the header."""
+        """How many of the wanted columns a row would give, as the header. One of z-Tree's outdoes any other."""
+        if exports.is_ztree_header(cells):
+            return len(self._wanted) + 1
         return len(self._wanted & set(self._names(cells)))
 
     def kept(self, cells: Sequence[str]) -> dict[int, str]:
@@ -196,21 +199,35 @@ def _from_json(path: Path, header: _Header) -> pd.DataFrame:
     return pd.DataFrame(rows, index=list(found), columns=list(kept.values()), dtype=str)
 
 
-def _from_rows(path: Path, header: _Header, rows: Iterable[tuple[int, list[str]]]) -> pd.DataFrame:
-    """``rows`` are (line, cells), from the header on. Blank rows and repeats of the header are passed over."""
+def _from_rows(path: Path, header: _Header, rows: Iterable[exports.Row]) -> pd.DataFrame:
+    """``rows`` run from the header on. Blank rows and repeats of the header are passed over."""
     rows = (row for row in rows if any(map(str.strip, row[1])) and not FENCE.fullmatch("".join(row[1])))
-    _, first = next(rows, (0, []))
+    _, first = next(rows, (0, list[str]()))
+    if exports.is_ztree_header(first):
+        return _from_rows(path, header, exports.ztree_subjects(itertools.chain([(0, first)], rows)))
+    if header.lacks(first) and (apps := exports.otree_apps(first)):
+        best = [app for app, names in apps.items() if not header.lacks(names)]
+        if len(best) > 1:
+            raise InputError(
+                f"{path} has the columns in the apps {best}. Export the one that you mean as its own file."
+            )
+        app = best[0] if best else max(apps, key=lambda app: header.fit(apps[app]))
+        body = (_within(path, row, len(first)) for row in rows if row[1] != first)
+        return _from_rows(path, header, exports.otree_rounds(first, body, app))
     below = list(itertools.islice((row for row in rows if row[1] != first), exports.MOST_EXTRA_ROWS))
     names, extra = exports.whole_header(first, [cells for _, cells in below])
     kept, width, headers = header.kept(names), len(first), [first, *(cells for _, cells in below[:extra])]
     found = {}
-    for line, cells in itertools.chain(below, rows):
-        if cells in headers:
-            continue
-        if any(map(str.strip, cells[width:])):
-            raise InputError(f"{path}, line {line}: {len(cells)} cells under {width} headers.")
+    for line, cells in (_within(path, row, width) for row in itertools.chain(below, rows) if row[1] not in headers):
         found[line] = [cells[at].strip() if at < len(cells) else "" for at in kept]
     return pd.DataFrame(list(found.values()), index=list(found), columns=list(kept.values()), dtype=str)
+
+
+def _within(path: Path, row: exports.Row, width: int) -> exports.Row:
+    line, cells = row
+    if any(map(str.strip, cells[width:])):
+        raise InputError(f"{path}, line {line}: {len(cells)} cells under {width} headers.")
+    return row
 
 
 def _text_rows(path: Path, header: _Header) -> Iterator[tuple[int, list[str]]]:

@@ -2,7 +2,9 @@
 
 import functools
 import json
+import logging
 import math
+import re
 import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +14,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from llmabm import InputError
+from llmabm.errors import counted
 from llmabm.intervals import Estimate
 from llmabm.models.games import measures
 from llmabm.models.games.game import Contrast, Game
@@ -24,10 +27,13 @@ OTHER_NAMES = {
     "person": "agent player participant subject player_id participant_id subject_id participant.code",
     "session": "session_id session.code",
     "treatment": "group.treatment subsession.treatment participant.treatment session.config.treatment",
+    "timeout": "timed_out timeout_happened player.timeout player.timed_out player.timeout_happened",
+    "bot": "participant._is_bot",
 }
 """Those with a dot are oTree's."""
 ALIASES = {other: name for name, others in OTHER_NAMES.items() for other in others.split()}
 YES_OR_NO = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+MAY_MARK_A_TIMEOUT = re.compile(r"^(?!session\.).*(timed?_?out|drop(ped)?_?out|auto_?submit)")
 Numbers = list[float | None]
 """An ``Estimate``, as JSON can hold it."""
 
@@ -100,13 +106,17 @@ def read_rows(path: Path, game: type[Game], stake: int) -> pd.DataFrame:
     layout = ["group", "person", "round"] if game.rounds > 1 else []
     aliases = ALIASES | dict(game.aliases)
     aliases |= {f"player.{name}": aliases.get(name, name) for name in ["treatment", *game.aliases, *game.columns]}
-    read = [*OTHER_NAMES, "task", *game.columns]
-    table = read_table(path, [*layout, *needed], aliases, only=read)
+    read = [*OTHER_NAMES, "task", "ztree_treatment", *game.columns]
+    table = _by_people(read_table(path, [*layout, *needed], aliases, only=read))
     answers = pd.DataFrame({name: _answers(table, game, name, stake) for name in game.columns}, index=table.index)
     if not (answered := answers.notna().any(axis=1)).any():
         raise InputError(f"{path} has no answers in {' or '.join(needed)}.")
     table = table[answered]
+    others = read_table(path, [*layout, *needed], aliases).loc[table.index].drop(columns=read, errors="ignore")
+    _check_no_other_timeouts(others)
     rows = _places(table, game).join(answers)
+    if "ztree_treatment" in table:
+        _check_ztree(table, rows, game)
     has_places = "group" in table or rows["step"].nunique() > 1  # Otherwise a person may have a row for each role.
     if has_places and (repeated := rows.duplicated(["treatment", "group", "task", "agent", "step"])).any():
         raise row_error(
@@ -118,12 +128,50 @@ def read_rows(path: Path, game: type[Game], stake: int) -> pd.DataFrame:
     if "group" in table:
         _check_fixed_groups(table, rows)
     else:
-        every = read_table(path, needed, aliases).loc[table.index]
-        _check_no_other_groups(every.drop(columns=read, errors="ignore"), rows)
+        _check_no_other_groups(others, rows)
     if game.rounds > 1:
         is_late = rows.groupby(["treatment", "group"])["step"].transform("min") > 1
         _refuse(table, is_late, "round", "its group has no round 1. Count from 1 in each treatment, in fixed groups")
     return rows
+
+
+def _by_people(table: pd.DataFrame) -> pd.DataFrame:
+    """Without the rows that the lab's software filled in, on a timeout or as a bot."""
+    for name in table.columns.intersection(["timeout", "bot"]):
+        marks = _numbers_or_flags(table, name).fillna(0)
+        _refuse(table, ~marks.isin([0, 1]), name, "it must be 1 where the software answered, and otherwise 0")
+        if count := int(marks.sum()):
+            where = f"{table.attrs['path']}, as marked in {table.attrs['headers'][name]}"
+            logging.getLogger("llmabm").info("Left out of %s: %s.", where, counted(count, "row"))
+        table = table[marks == 0]
+    return table
+
+
+def _check_no_other_timeouts(others: pd.DataFrame) -> None:
+    for name in filter(MAY_MARK_A_TIMEOUT.match, others.columns):
+        marks = {YES_OR_NO.get(cell.lower(), identifier(cell)) for cell in others[name] if cell.lower() not in MISSING}
+        if marks - {"0"} == {"1"}:
+            raise InputError(
+                f"In {others.attrs['path']}, does {name} mark answers that the software filled in? If so, name it "
+                "'timeout', and those rows are left out. If not, take it out."
+            )
+
+
+def _check_ztree(table: pd.DataFrame, rows: pd.DataFrame, game: type[Game]) -> None:
+    """z-Tree numbers its treatments in the order that they were run, and gives every subject every variable."""
+    first = table["ztree_treatment"].groupby([table["session"], rows["treatment"], rows["task"]]).transform("first")
+    reason = (
+        "an earlier treatment of this session has such answers too. Delete the lines of a practice, or give the "
+        f"subjects table a variable Treatment, which is one of {', '.join(game.treatments)}"
+    )
+    _refuse(table, table["ztree_treatment"] != first, "ztree_treatment", reason)
+    for name in game.decisions if game.group_size == 2 else ():
+        pairs = rows.groupby(["treatment", "group", "step"])[name].agg(["count", "min", "max"])
+        if ((pairs["count"] == 2) & (pairs["min"] == 0)).all() and pairs["max"].any():
+            raise InputError(
+                f"In {table.attrs['path']}, one of every pair has a {name} of 0, as z-Tree writes for one who was not "
+                "asked. Blank out those cells. If both were asked, save the subjects table as a file of its own."
+            )
 
 
 def _check_fixed_groups(table: pd.DataFrame, rows: pd.DataFrame) -> None:
@@ -160,12 +208,17 @@ def _answers(table: pd.DataFrame, game: type[Game], name: str, stake: int) -> "p
         _refuse(table, wrong, name, f"the options are {', '.join(map(str, game.options[name]))}")
         return picked
     if name not in game.decisions:
-        cells = table[name].map(lambda cell: YES_OR_NO.get(cell.lower(), cell))
-        return numbers(table.assign(**{name: cells}), name, allow_missing=True)
+        return _numbers_or_flags(table, name)
     amounts = numbers(table, name, allow_missing=True)
     _refuse(table, amounts < 0, name, "it runs from 0 to the stake. Leave a missing answer blank")
     _refuse(table, amounts > stake, name, f"it runs from 0 to the stake, {stake}. Set stake")
     return amounts
+
+
+def _numbers_or_flags(table: pd.DataFrame, name: str) -> "pd.Series[float]":
+    """A column of numbers, in which true and yes are 1, and false and no are 0."""
+    cells = table[name].map(lambda cell: YES_OR_NO.get(cell.lower(), cell))
+    return numbers(table.assign(**{name: cells}), name, allow_missing=True)
 
 
 def _places(table: pd.DataFrame, game: type[Game]) -> pd.DataFrame:
