@@ -110,6 +110,9 @@ def _compare(
     missing: Annotated[
         list[str] | None, Option(metavar="[COLUMN=]CODE", help="Also no answer, among people or there.")
     ] = None,
+    valid: Annotated[
+        list[str] | None, Option(metavar="[COLUMN=]CODE", help="An answer, though it could be taken for none.")
+    ] = None,
     weight: Annotated[str | None, Option(metavar="COLUMN", help="Survey weights.")] = None,
     group: Annotated[str | None, Option(metavar="COLUMN[=LOW:HIGH]", help="For polarisation, such as party.")] = None,
     covariate: Annotated[
@@ -124,7 +127,7 @@ def _compare(
     from llmabm.fidelity import compare
 
     find = functools.partial(compare, table, human, synthetic, range_, weight=weight, group=group, unasked=unasked)
-    find = functools.partial(find, covariates=covariate or [], missing=missing or [])
+    find = functools.partial(find, covariates=covariate or [], missing=missing or [], valid=valid or [])
     if out:
         from llmabm.batch.reports.report import write_findings
 

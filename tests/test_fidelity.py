@@ -156,7 +156,8 @@ def test_compare_leaves_out_codes_and_honours_weights_and_draws(cli, tmp_path):
     rows = "10;20;40;1\n30;NA;50;3,0\n-9;5;5;1\n998;5;5;1\n98;5;5;1\nRefused;5;5;1\n50;-1;101;1\n70;70;70;0\n"
     (tmp_path / "t.csv").write_text(f"Wave 2\n\nMy Answer;a;b;w\n{rows}")
     columns = "--human", "My Answer", "--synthetic", "a", "--synthetic", "b", "--weight", "w"
-    found = compared(cli, "t.csv", *columns, "--range", 0, 100, "--missing", 98)
+    assert "add --missing 'My Answer=Refused'" in cli("compare", "t.csv", *columns, "--range", 0, 100).err
+    found = compared(cli, "t.csv", *columns, "--range", 0, 100, "--missing", 98, "--missing", "My Answer=Refused")
     assert (found["n"], found["human_mean"], found["synthetic_mean"]) == (2, 25, 45)
 
 

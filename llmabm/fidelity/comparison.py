@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pandas as pd
 from llmabm.errors import InputError
 from llmabm.fidelity.measures import Item
 from llmabm.fidelity.report import assess
-from llmabm.respondents.codes import answered, in_range, weights
+from llmabm.respondents.codes import Declared, answered, categories, in_range, is_two_letter_codes, tally, weights
 from llmabm.results import Findings
 from llmabm.tables import column_name, from_frame, read_table
 
@@ -26,6 +27,7 @@ def compare(
     group: str | None = None,
     covariates: Sequence[str] = (),
     missing: Sequence[str] = (),
+    valid: Sequence[str] = (),
     unasked: bool = False,
 ) -> Findings:
     """Check synthetic survey answers against the same people's own.
@@ -39,14 +41,16 @@ def compare(
         weight: A column of survey weights.
         group: A column to measure polarisation by, such as party. As NAME=LOW:HIGH, other codes are left out.
         covariates: Columns for regressions: NAME for groups, or NAME=LOW:HIGH for a number.
-        missing: More codes for no answer: CODE among people's answers, or COLUMN=CODE.
+        missing: Codes or labels for no answer: CODE among people's answers, or COLUMN=CODE.
+        valid: Likewise, those that are answers although they could be taken for none, such as 95 for "Other".
         unasked: Those with no human answer were not asked, so the estimate may use their synthetic ones.
 
     Returns:
         What ``assess`` gives.
 
     Raises:
-        InputError: A column is absent or unreadable, or fewer than two rows have both answers.
+        InputError: A column is absent or unreadable, it is in doubt whether a code is an answer, or fewer than two
+            rows have both answers.
     """
     synthetic = [synthetic] if isinstance(synthetic, str) else synthetic
     low, high = bounds
@@ -54,16 +58,23 @@ def compare(
         raise InputError(f"The range takes a low number and then a higher one, not {low:g} and {high:g}.")
     ranges = dict(map(_covariate, [*covariates, *filter(None, [group])]))
     names = [column_name(name) for name in [human, *synthetic, *filter(None, [weight])]]
-    names += [column_name(column) for each in missing if (column := each.rpartition("=")[0])]
+    names += [column_name(column) for each in [*missing, *valid] if (column := each.rpartition("=")[0])]
     needs = list(dict.fromkeys([*names, *ranges]))
     table = read_table(data, needs, only=(), codes=True) if isinstance(data, str | Path) else from_frame(data, needs)
 
-    def codes(name: str) -> list[str]:
+    def declared(name: str) -> Declared:
         """A bare code is the survey's own, and so applies to the human answers alone."""
-        given = (each.rpartition("=") for each in missing)
-        return [code for column, _, code in given if column_name(column or human) == column_name(name)]
 
-    people, *draws = (in_range(table, column_name(name), low, high, codes(name)) for name in [human, *synthetic])
+        def own(given: Sequence[str]) -> list[str]:
+            parts = (each.rpartition("=") for each in given)
+            return [code for column, _, code in parts if column_name(column or human) == column_name(name)]
+
+        def how(key: str, codes: Sequence[str]) -> str:
+            return "add " + " ".join(f"--{key} {shlex.quote(f'{name}={code}')}" for code in codes)
+
+        return Declared(own(missing), own(valid), how)
+
+    people, *draws = (in_range(table, column_name(name), low, high, declared(name)) for name in [human, *synthetic])
     drawn = pd.concat(draws, axis=1)
     answers = pd.DataFrame(
         {"human": people, "synthetic": drawn.bfill(axis=1).iloc[:, 0], "predicted": drawn.mean(axis=1)}
@@ -77,16 +88,25 @@ def compare(
 
     described = pd.DataFrame(index=table.index)
     for name, span in ranges.items():
-        if span and name != column_name((group or "").partition("=")[0]):
-            described[name] = in_range(table, name, *span, codes(name))
+        if not span:
+            described[name] = _groups(table, name, declared(name))
+        elif name == column_name((group or "").partition("=")[0]):
+            is_kept = in_range(table, name, *span, declared(name)).notna()
+            described[name] = answered(table, name, declared(name))["label"].where(is_kept)
         else:
-            found = answered(table, name, codes(name))
-            valid = in_range(table, name, *span, codes(name)).notna() if span else ~found["code"].str.fullmatch(r"-\d+")
-            described[name] = found["label"].where(valid)
+            described[name] = in_range(table, name, *span, declared(name))
+    tallies = [f"In {name}: {tally(table, name, described[name])}" for name in ranges]
     findings = assess([item], described, group and _covariate(group)[0], unasked=unasked)
     note = f"{len(item.pairs):,} of {len(table):,} rows have both answers in range"
     note += ", and a weight" if weight else ""
-    return dataclasses.replace(findings, statements=[f"{note}.", *remarks, *findings.statements])
+    return dataclasses.replace(findings, statements=[f"{note}.", *remarks, *tallies, *findings.statements])
+
+
+def _groups(table: pd.DataFrame, name: str, declared: Declared) -> "pd.Series[str]":
+    """Among countries' codes NA is Namibia, unless the table also writes it for a gap."""
+    if is_two_letter_codes(table[name]) and not (table.drop(columns=name) == "NA").any(axis=None):
+        declared = declared._replace(valid=[*declared.valid, "NA"])
+    return categories(table, name, declared)["label"]
 
 
 def _as_answers(item: Item) -> tuple[Item, list[str]]:

@@ -1,7 +1,10 @@
 """From a survey's file to a random sample of its respondents."""
 
+import functools
+import json
+import logging
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +13,24 @@ from pydantic import BaseModel
 
 from llmabm.errors import InputError, unknown
 from llmabm.respondents.codebook import CODEBOOKS, Attribute, Codebook, Question, built_in, read_codebook
-from llmabm.respondents.codes import answered, in_range, plain_code, weights
-from llmabm.tables import column_name, numbers, read_table, row_error
+from llmabm.respondents.codes import (
+    Declared,
+    answered,
+    categories,
+    in_range,
+    is_among,
+    plain_code,
+    tally,
+    unreadable,
+    weights,
+    with_counts,
+)
+from llmabm.tables import column_name, from_frame, numbers, read_table, row_error
 
 BUILT_IN_DATA = "anes1996"
+_tell = logging.getLogger(__name__).info
+_tell_once = functools.cache(_tell)
+"""The built-in data are read for every run of a sweep, where a file is read once."""
 
 
 class Respondent(BaseModel, frozen=True):
@@ -60,6 +77,8 @@ def load_sample(
 ) -> Sample:
     """Draw respondents at random from a survey, for a model.
 
+    When the survey is read, each attribute's values and what was left out are logged, at the level INFO.
+
     Args:
         load: The model's ``LLMModel.load``, which keeps what is read with the run.
         file: Any table that ``tables.read_table`` reads. None is the 1996 ANES extract in statsmodels.
@@ -73,8 +92,8 @@ def load_sample(
         The respondents, with their codebook and notes on what was left out.
 
     Raises:
-        InputError: A file or a cell cannot be read, the codebook is unknown or does not fit, an id is repeated, or
-            nobody is left.
+        InputError: A file or a cell cannot be read, the codebook is unknown or does not fit, it is in doubt
+            whether a code is an answer, an id is repeated, or nobody is left.
 
     Example::
 
@@ -88,16 +107,19 @@ def load_sample(
         return Sample.model_validate(load(file, read_sample, given, n, seed, everyone, weighted))
     from statsmodels.datasets import anes96
 
-    table = anes96.load_pandas().data.rename(columns=column_name).map("{:g}".format)
+    book = Codebook.model_validate(given) if isinstance(given, dict) else built_in(given or BUILT_IN_DATA)
+    table = anes96.load_pandas().data.map("{:g}".format)
     table.attrs["path"] = "The 1996 ANES extract"
-    return _sample(table.set_axis(table.index + 1), given or BUILT_IN_DATA, n, seed, everyone, weighted)
+    table = from_frame(table.set_axis(table.index + 1), sorted(book.columns))
+    return _sample(table, book, n, seed, everyone, weighted, _tell_once)
 
 
 def read_sample(
     path: Path, codebook: str | dict[str, Any] | None, n: int | None, seed: int, everyone: bool, weighted: bool
 ) -> dict[str, Any]:
     if isinstance(codebook, dict):
-        table = read_table(path, sorted(Codebook.model_validate(codebook).columns), only=(), codes=True)
+        book = Codebook.model_validate(codebook)
+        table = read_table(path, sorted(book.columns), only=(), codes=True)
     else:
         books = {name: built_in(name).columns for name in ([codebook] if codebook else CODEBOOKS)}
         table = read_table(path, [], only=set().union(*books.values()), codes=True)
@@ -107,13 +129,19 @@ def read_sample(
                 f"{path} has too few of the columns of {' or '.join(books)}. Describe its own in a TOML file, "
                 "and set codebook=FILE."
             )
-    return _sample(table, codebook, n, seed, everyone, weighted).model_dump(mode="json")
+        book = built_in(codebook)
+    return _sample(table, book, n, seed, everyone, weighted, _tell).model_dump(mode="json")
 
 
 def _sample(
-    table: pd.DataFrame, codebook: str | dict[str, Any], n: int | None, seed: int, everyone: bool, weighted: bool
+    table: pd.DataFrame,
+    book: Codebook,
+    n: int | None,
+    seed: int,
+    everyone: bool,
+    weighted: bool,
+    tell: Callable[[str], None],
 ) -> Sample:
-    book = built_in(codebook) if isinstance(codebook, str) else Codebook.model_validate(codebook)
     notes = []
     if absent := book.columns - set(table):
         notes.append(f"The file lacks these columns of the codebook, which are left out: {', '.join(sorted(absent))}.")
@@ -122,7 +150,8 @@ def _sample(
     if ids.duplicated().any():
         raise row_error(table, ids.duplicated().idxmax(), f"this {book.id} is on an earlier line too.")
     weight = weights(table, column_name(book.weight)) if book.weight and weighted else pd.Series(1.0, table.index)
-    answers = pd.DataFrame({name: _answers(table, each) for name, each in book.questions.items()}, index=table.index)
+    given = {name: _answers(table, name, each) for name, each in book.questions.items()}
+    answers = pd.DataFrame({name: scored for name, (_, scored) in given.items()}, index=table.index)
     described = {name: _attribute(table, name, each) for name, each in book.attributes.items()}
 
     eligible = list(table.index[(weight > 0) & (answers.notna().any(axis=1) | everyone)])
@@ -132,6 +161,13 @@ def _sample(
         notes.append(f"{len(table) - len(eligible):,} of {len(table):,} rows have no weight or no answer at all.")
     if n is not None and n > len(eligible):
         notes.append(f"n is {n:,}, but there are only {len(eligible):,} respondents.")
+    pool = table.loc[eligible]
+    tell(" ".join([f"{table.attrs['path']} has {len(eligible):,} respondents to draw from.", *notes]))
+    for name, attribute in book.attributes.items():
+        shown = described[name][1 if attribute.range else 0]
+        tell(f"Attribute {name}: {tally(pool, column_name(attribute.column), shown)}")
+    for name, question in book.questions.items():
+        tell(f"Question {name}: {tally(pool, column_name(question.column), given[name][0])}")
     lines = random.Random(seed).sample(eligible, len(eligible))[:n]
 
     def present(columns: dict[str, "pd.Series[Any]"]) -> list[dict[Any, Any]]:
@@ -155,47 +191,65 @@ def _without(book: Codebook, absent: set[str]) -> Codebook:
     return book.model_copy(update=changes)
 
 
-def _answers(table: pd.DataFrame, question: Question) -> "pd.Series[float]":
-    column, scale = column_name(question.column), question.scale
+def _answers(table: pd.DataFrame, name: str, question: Question) -> tuple["pd.Series[Any]", "pd.Series[float]"]:
+    """As people gave them, and as numbers on the question's scale."""
+    column, declared = column_name(question.column), _declared(f"questions.{name}", question)
     if not question.options:
-        return in_range(table, column, scale[0], scale[-1], question.missing)
-    chosen = _decoded(
-        table, answered(table, column, question.missing, _listed(question.options)), column, question.options
-    )
-    return chosen.map({words: float(number) for number, words in enumerate(question.choices, 1)}).astype(float)
+        values = in_range(table, column, question.scale[0], question.scale[-1], declared)
+        return values, values
+    chosen = _decoded(table, column, declared, question.options, "options")
+    return chosen, chosen.map({words: number for number, words in enumerate(question.choices, 1)}).astype(float)
 
 
 def _attribute(table: pd.DataFrame, name: str, attribute: Attribute) -> tuple["pd.Series[Any]", "pd.Series[Any]"]:
     """Its words and its covariate, which is a number if it has a range or is ordered."""
-    column = column_name(attribute.column)
+    column, declared = column_name(attribute.column), _declared(f"attributes.{name}", attribute)
     if attribute.range:
-        values = in_range(table, column, *attribute.range, attribute.missing).dropna()
+        values = in_range(table, column, *attribute.range, declared).dropna()
         return values.map("{:.12g}".format), values
-    found = answered(table, column, attribute.missing, _listed(attribute.values))
     if attribute.values:
-        words = _decoded(table, found, column, attribute.values)
+        words = _decoded(table, column, declared, attribute.values, "values")
         ranks = {each: float(rank) for rank, each in enumerate(dict.fromkeys(attribute.values.values()))}
         return words, words.map(ranks) if attribute.ordered else words
-    bare = found["label"].str.fullmatch(r"-?[\d.,]+")
-    found = found[~found["code"].str.fullmatch(r"-\d+")]
-    if bare[found.index].any():
-        problem = f"{attribute.column} is a number with no label. Give the attribute {name} a range or values."
-        raise row_error(table, bare[found.index].idxmax(), problem)
+    found = answered(table, column, declared)
+    if len(bare := found[found["label"].str.fullmatch(r"-?[\d.,]+") & ~found["code"].str.fullmatch(r"-\d+")]):
+        remedy = f"give the attribute {name} a range or values"
+        raise unreadable(table, column, bare, declared, "is a number with no label", remedy)
+    uncoded = found[~found["code"].str.fullmatch(r"-?[\d.,]+")]
+    if attribute.ordered and len(uncoded):
+        remedy = f"list the values of the attribute {name} in their order"
+        raise unreadable(table, column, uncoded.head(1), declared, "has no code to rank it by", remedy)
+    found = categories(table, column, declared)
+    if "missing" not in attribute.model_fields_set and (attribute.ordered or len(uncoded)):
+        # Words have no numbering to go by, and a survey may number "don't know" as the next step of a scale.
+        raise InputError(
+            f"{table.attrs['path']}: which values of {attribute.column} mean no answer? It has {with_counts(found)}. "
+            f"List them as missing = [...] under [attributes.{name}] in the codebook, or write missing = [] if all "
+            "are answers."
+        )
     return found["label"], numbers(found, "code") if attribute.ordered else found["label"]
 
 
-def _listed(values: dict[str, str]) -> dict[str, str]:
-    """A cell may hold a code of the codebook, or its words."""
-    return {words.casefold(): words for words in values.values()} | {plain_code(c): w for c, w in values.items()}
+def _declared(section: str, part: Attribute | Question) -> Declared:
+    def how(key: str, codes: Sequence[str]) -> str:
+        cells = [each if isinstance(each, str) else f"{each:.12g}" for each in [*getattr(part, key), *codes]]
+        line = json.dumps(
+            [int(each) if each.removeprefix("-").isdecimal() else each for each in cells], ensure_ascii=False
+        )
+        return f"write {key} = {line} under [{section}] in the codebook"
+
+    return Declared(part.missing, part.valid, how)
 
 
-def _decoded(table: pd.DataFrame, found: pd.DataFrame, column: str, values: dict[str, str]) -> "pd.Series[Any]":
+def _decoded(
+    table: pd.DataFrame, column: str, declared: Declared, values: dict[str, str], key: str
+) -> "pd.Series[Any]":
     """The words for each cell's code or label. An unknown code is no answer, but unknown words may be one."""
-    known = _listed(values)
+    known = {words.casefold(): words for words in values.values()} | {plain_code(c): w for c, w in values.items()}
+    found = answered(table, column, declared._replace(valid=list(known)))
     words = found["code"].map(known).fillna(found["label"].str.casefold().map(known))
-    strange = words.isna() & ~found["code"].str.fullmatch(r"-?\d+")
-    if strange.any() or (len(found) and words.isna().all()):
-        line: Any = strange.idxmax()
-        problem = f"{column} is {table[column][line]!r}. List that under its values or options, or as missing."
-        raise row_error(table, line, problem)
+    could_be_answer = ~found["code"].str.fullmatch(r"-?\d+") | is_among(found, declared.valid)
+    strange = words.isna() & (could_be_answer | bool(words.isna().all()))
+    if strange.any():
+        raise unreadable(table, column, found[strange], declared, "the codebook does not list", f"add it to the {key}")
     return words.dropna()

@@ -22,8 +22,10 @@ column = "Age"
 range = [18, 99]
 [attributes.party]
 column = "party"
+missing = ["Refused"]
 [attributes.town]
 column = "town"
+missing = []
 says = "You live in {value}."
 [questions.cats]
 column = "cats"
@@ -105,10 +107,13 @@ def test_what_is_missing_is_left_out(own):
     assert sample(**own).notes == ["2 of 4 rows have no weight or no answer at all."]
 
 
-def test_value_labels_give_words_and_mark_codes_that_are_in_range(own):
+def test_value_labels_give_words_and_cast_doubt_on_codes_that_are_in_range(own):
     data = pd.DataFrame({"W": 1, "Age": [40, 98], "party": [1, -8], "town": "York", "cats": [97, 98]})
     labels = {"party": {1: "1. a Green", -8: "-8. Don't know"}, "Age": {98: "DK"}, "cats": {98: "98. DK; can't judge"}}
     pyreadstat.write_dta(data, "people.dta", variable_value_labels=labels)
+    with pytest.raises(InputError, match=r'in cats, is 98 "DK; can.t judge" an answer'):
+        sample("people.dta", own["codebook"])
+    Path("book.toml").write_text(CODEBOOK.replace("[18, 99]", "[18, 97]") + "missing = [98]")
     people = sorted(sample("people.dta", own["codebook"], everyone=True).respondents, key=lambda who: who.id)
     assert [(who.words, who.answers) for who in people] == [
         ({"age": "40", "party": "a Green", "town": "York"}, {"cats": 97}),
@@ -119,7 +124,7 @@ def test_value_labels_give_words_and_mark_codes_that_are_in_range(own):
 @pytest.mark.parametrize(
     ("file", "old", "new", "error"),
     [
-        ("book.toml", "range = [18, 99]", "", "line 2: Age is a number with no label"),
+        ("book.toml", "range = [18, 99]", "", "line 2: age is '40', which is a number with no label"),
         ("book.toml", 'says = "You live in {value}."', "", "town needs a sentence"),
         ("book.toml", "{value}", "{town}", "must have {value}"),
         ("book.toml", "thermometer", "text", "questions.cats: a question has"),
@@ -225,16 +230,6 @@ def test_a_real_models_thermometer_is_scored_whole(own):
         assert len(chances) == 101
         assert sum(chances) == pytest.approx(1)
         assert chances[1] < sum(chances[10:20]) + chances[100]
-
-
-def test_only_labels_for_no_answer_are_dropped_and_listed_ones_never(own, tmp_path):
-    towns = ["Refusal", "Prefer not to say", "Missing (web)", "Missing Gate", "No post office", "Unsure"]
-    (tmp_path / "people.csv").write_text("W,Age,party,town,cats\n" + "".join(f"1,40,DK,{town},5\n" for town in towns))
-    book = CODEBOOK.replace('column = "party"', 'column = "party"\nvalues = { DK = "Danish" }')
-    (tmp_path / "book.toml").write_text(book.replace('column = "town"', 'column = "town"\nmissing = ["unsure"]'))
-    people = sample(**own).respondents
-    assert {who.words.get("town") for who in people} == {None, "Missing Gate", "No post office"}
-    assert {who.words["party"] for who in people} == {"Danish"}
 
 
 def test_drift_pairs_the_same_people_in_any_format_and_never_strangers(own, cli, tmp_path):
