@@ -5,6 +5,7 @@ Tables here are read with ``codes=True``.
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -35,15 +36,16 @@ class Declared(NamedTuple):
 def answered(table: pd.DataFrame, column: str, declared: Declared) -> pd.DataFrame:
     """A ``code`` and a ``label`` for each cell that is neither blank nor declared missing.
 
-    Labels that differ only in case or spacing take the first one's spelling.
+    Labels that differ only in case, spacing, width or a last full stop take the first one's spelling.
     """
     known = {}
     spellings: dict[str, str] = {}
     missing, valid = _plain(declared.missing), _plain(declared.valid)
     for cell, (code, label) in _codes_and_labels(table, column).items():
-        names = {code, label.casefold()}
+        spelling = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+        names = {code, label.casefold(), spelling}
         if names.isdisjoint(missing) and (code not in MISSING or not names.isdisjoint(valid)):
-            known[cell] = code, spellings.setdefault(" ".join(label.casefold().split()), label)
+            known[cell] = code, spellings.setdefault(spelling, label)
     cells = table[column][table[column].isin(list(known))]
     found = pd.DataFrame([known[cell] for cell in cells], index=cells.index, columns=["code", "label"], dtype=str)
     found.attrs["path"] = table.attrs["path"]

@@ -90,7 +90,7 @@ def otree_rounds(header: Sequence[str], rows: Iterable[Row], app: str) -> Iterat
     yield 0, names
     for line, given in rows:
         cells = given + [""] * (len(header) - len(given))
-        for number, places in rounds.items():
+        for number, places in sorted(rounds.items(), key=lambda each: int(each[0])):
             own = [cells[places[name]] if name in places else "" for name in names[len(common) + 1 :]]
             yield f"{line}, round {number}", [*(cells[at] for at in common), number, *own]
 

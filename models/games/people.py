@@ -14,7 +14,6 @@ import pandas as pd
 from pydantic import BaseModel
 
 from llmabm import InputError
-from llmabm.errors import counted
 from llmabm.intervals import Estimate
 from llmabm.models.games import measures
 from llmabm.models.games.game import Contrast, Game
@@ -141,8 +140,8 @@ def _by_people(table: pd.DataFrame) -> pd.DataFrame:
         marks = _numbers_or_flags(table, name).fillna(0)
         _refuse(table, ~marks.isin([0, 1]), name, "it must be 1 where the software answered, and otherwise 0")
         if count := int(marks.sum()):
-            where = f"{table.attrs['path']}, as marked in {table.attrs['headers'][name]}"
-            logging.getLogger("llmabm").info("Left out of %s: %s.", where, counted(count, "row"))
+            path, header = table.attrs["path"], table.attrs["headers"][name]
+            logging.getLogger("llmabm").info("Rows of %s that %s marks are left out: %d.", path, header, count)
         table = table[marks == 0]
     return table
 

@@ -113,6 +113,12 @@ def test_words_with_no_codes_need_the_codebook_to_say_which_are_answers(none):
     ]
 
 
+def test_a_label_typed_another_way_is_the_same_label():
+    Path("s.csv").write_text("p\nBleu\nbleu.\n\uff22leu\nNON  applicable.\n", encoding="utf-8")
+    found = people("s.csv", PARTY + 'missing = ["Non applicable"]')
+    assert [who.words.get("party") for _, who in found] == ["Bleu", "Bleu", "Bleu", None]
+
+
 def test_labels_on_the_points_of_a_scale_cast_no_doubt():
     for labels in {0: "aucune", 5: "moyenne", 10: "totale"}, {code: f"niveau {code}" for code in range(11)}:
         assert [who.answers["trust"] for _, who in people(labelled(q=labels), TRUST)] == list(labels)
