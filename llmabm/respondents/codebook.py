@@ -39,8 +39,7 @@ class Attribute(_Strict):
         range: For a number, the lowest and highest. Anything outside is missing.
         values: In place of ``range``, the words for each code. Any other code is missing.
         ordered: Regressions take it as one number, not as groups: its rank in ``values``, or else its code.
-        missing: Codes or labels that mean no answer. With neither ``range`` nor ``values``, it must be given, if only
-            as an empty list, for a column of words with no codes and for an ``ordered`` one.
+        missing: Codes or labels that mean no answer.
         valid: Codes or labels that are answers, although they could be taken for none, such as 95 for "Other".
     """
 
@@ -169,20 +168,18 @@ def read_codebook(path: str | Path) -> dict[str, Any]:
         path: A TOML file, such as one of the values of ``CODEBOOKS``.
 
     Returns:
-        The fields of ``Codebook`` as JSON values, with defaults filled in for all but an attribute's ``missing``.
+        The fields of ``Codebook`` as JSON values, with defaults filled in.
 
     Raises:
         InputError: The file cannot be read, or a field is unknown, absent or wrong.
     """
     try:
-        book = Codebook.model_validate(read_toml(path))
+        return Codebook.model_validate(read_toml(path)).model_dump(mode="json")
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
         problem = ": ".join(filter(None, [where, first["msg"].removeprefix("Value error, ")]))
         raise InputError(f"{path}: {problem}.") from None
-    unstated = {name: {"missing"} for name, each in book.attributes.items() if "missing" not in each.model_fields_set}
-    return book.model_dump(mode="json", exclude={"attributes": unstated})
 
 
 @functools.cache

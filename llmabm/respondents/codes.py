@@ -1,17 +1,20 @@
-"""Telling a survey's answers from its codes for no answer, by how they are numbered and never by what they say.
+"""Telling a survey's answers from its codes for no answer, by how they are numbered. Words can only raise a doubt.
 
 Tables here are read with ``codes=True``.
 """
 
+import functools
 import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from llmabm.errors import InputError
+from llmabm.prompts import read_toml
 from llmabm.tables import MISSING, numbers, row_error
 
 MOST_SHOWN = 60
@@ -67,7 +70,8 @@ def in_range(table: pd.DataFrame, column: str, low: float, high: float, declared
     odd = {code for code in labelled - scale if code > 9 and re.fullmatch(_RESERVED, str(code))}
     codes = _whole_codes(labels)
     odd |= {8, 9} if {8, 9} <= labelled and max(codes) == 9 else {8, 9} & labelled & _apart(codes)
-    _refuse_doubt(table, column, found[inside], declared, map(str, odd))
+    worded = (code for code, label in labels.items() if _sounds_like_no_answer(label))
+    _refuse_doubt(table, column, found[inside], declared, [*map(str, odd), *worded])
     return values.where(inside).reindex(table.index)
 
 
@@ -84,6 +88,7 @@ def categories(table: pd.DataFrame, column: str, declared: Declared) -> pd.DataF
         found = found[~found["code"].isin(list(map(str, negative - below_zero))) | is_among(found, declared.valid)]
 
     doubts = set(map(str, negative | _apart(codes))) | ({"na"} if is_countries else _shared(table, column, labels))
+    doubts |= {code for code, label in labels.items() if _sounds_like_no_answer(label)}
     if codes and max(codes) <= 9:  # With one digit to spend, a survey takes 8 and 9 even where 7 is an answer.
         doubts |= {code for code in "89" if _is_words(labels.get(code, ""))}
     _refuse_doubt(table, column, found, declared, doubts)
@@ -167,6 +172,23 @@ def _apart(codes: Collection[int]) -> set[int]:
         if code > before + 1 and (code > last or (code >= among_last and code > 2 * before > 0)):
             return {each for each in ordered if each >= code}
     return set()
+
+
+def _sounds_like_no_answer(label: str) -> bool:
+    """For where the numbering says nothing: a column of words, or a "don't know" that is numbered next in line.
+
+    >>> [_sounds_like_no_answer(each) for each in ("Ne sait pas", "REFUSED", "Missing", "Refuse collector", "DK")]
+    [True, True, True, False, False]
+    """
+    text = " ".join(label.lower().replace("\u2019", "'").split())
+    return text == "missing" or bool(_usual_openings().match(text))
+
+
+@functools.cache
+def _usual_openings() -> re.Pattern[str]:
+    """One of under seven Latin letters must be a whole word."""
+    openings = itertools.chain(*read_toml(Path(__file__).with_name("no_answer.toml")).values())
+    return re.compile("|".join(re.escape(each) + r"\b" * (each.isascii() and len(each) < 7) for each in openings))
 
 
 def _shared(table: pd.DataFrame, column: str, labels: Mapping[str, str]) -> set[str]:

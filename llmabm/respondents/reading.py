@@ -23,7 +23,6 @@ from llmabm.respondents.codes import (
     tally,
     unreadable,
     weights,
-    with_counts,
 )
 from llmabm.tables import column_name, from_frame, numbers, read_table, row_error
 
@@ -220,13 +219,6 @@ def _attribute(table: pd.DataFrame, name: str, attribute: Attribute) -> tuple["p
         remedy = f"list the values of the attribute {name} in their order"
         raise unreadable(table, column, uncoded.head(1), declared, "has no code to rank it by", remedy)
     found = categories(table, column, declared)
-    if "missing" not in attribute.model_fields_set and (attribute.ordered or len(uncoded)):
-        # Words have no numbering to go by, and a survey may number "don't know" as the next step of a scale.
-        raise InputError(
-            f"{table.attrs['path']}: which values of {attribute.column} mean no answer? It has {with_counts(found)}. "
-            f"List them as missing = [...] under [attributes.{name}] in the codebook, or write missing = [] if all "
-            "are answers."
-        )
     return found["label"], numbers(found, "code") if attribute.ordered else found["label"]
 
 

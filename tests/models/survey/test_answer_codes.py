@@ -88,7 +88,7 @@ def test_negative_codes_and_those_that_the_file_declares_missing_need_no_line():
 
 def test_dont_know_that_is_numbered_next_in_line_is_no_level_of_a_scale():
     file = labelled(e={1: "primaire", 2: "secondaire", 3: "Ne sait pas"})
-    with pytest.raises(InputError, match=r'3 "Ne sait pas" \(1\).* under \[attributes.education\]'):
+    with pytest.raises(InputError, match=r'3 "Ne sait pas" an answer.* under \[attributes.education\]'):
         people(file, EDUCATION)
     assert [who.covariates.get("education") for _, who in people(file, EDUCATION + "missing = [3]")] == [1, 2, None]
 
@@ -100,11 +100,13 @@ def test_a_label_that_two_unlike_columns_share_is_in_doubt():
 
 
 @pytest.mark.parametrize("none", [none for none, _ in LANGUAGES])
-def test_words_with_no_codes_need_the_codebook_to_say_which_are_answers(none):
+def test_words_with_no_codes_are_answers_unless_they_sound_like_none(none):
+    Path("s.csv").write_text("p\nBlue\nNon-partisan\nRefuse Party\n")
+    assert len(people("s.csv", PARTY)) == 3
     Path("s.csv").write_text(f"p,q\nBlue,1\n{none},{none}\n{none},3\n", encoding="utf-8")
-    with pytest.raises(InputError, match=rf'"{none}" \(2\), "Blue" \(1\).* missing = \[\]'):
+    with pytest.raises(InputError, match=rf'is "{none}" an answer'):
         people("s.csv", PARTY)
-    assert people("s.csv", PARTY + "missing = []")[1][0] == f"Your party is {none}."
+    assert people("s.csv", f'{PARTY}valid = ["{none}"]')[1][0] == f"Your party is {none}."
     found, _ = settled("s.csv", f'{PARTY}missing = ["{none}"]\n{TRUST}', "missing")
     assert [(text, who.answers) for text, who in found] == [
         ("Your party is Blue.", {"trust": 1}),
@@ -132,7 +134,7 @@ def test_a_range_that_takes_in_the_codes_for_no_answer_is_refused(codes):
 
 def test_denmark_and_namibia_in_a_persona():
     Path("s.csv").write_text("p\nDK\nNA\nZA\n")
-    found, (refusal,) = settled("s.csv", PARTY + "missing = []", "valid")
+    found, (refusal,) = settled("s.csv", PARTY, "valid")
     assert 'is "NA" an answer?' in refusal
     assert [who.words["party"] for _, who in found] == ["DK", "NA", "ZA"]
 

@@ -25,7 +25,6 @@ column = "party"
 missing = ["Refused"]
 [attributes.town]
 column = "town"
-missing = []
 says = "You live in {value}."
 [questions.cats]
 column = "cats"
