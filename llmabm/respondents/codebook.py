@@ -39,7 +39,8 @@ class Attribute(_Strict):
         range: For a number, the lowest and highest. Anything outside is missing.
         values: In place of ``range``, the words for each code. Any other code is missing.
         ordered: Regressions take it as one number, not as groups: its rank in ``values``, or else its code.
-        missing: More codes or labels that mean no answer.
+        missing: Codes or labels that mean no answer.
+        valid: Codes or labels that are answers, although they could be taken for none, such as 95 for "Other".
     """
 
     column: Words
@@ -49,6 +50,7 @@ class Attribute(_Strict):
     values: dict[str, Words] = {}
     ordered: bool = False
     missing: list[float | str] = []
+    valid: list[float | str] = []
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -69,7 +71,8 @@ class Question(_Strict):
         range: The lowest and highest answer, for 2 to 1,001 whole numbers. Anything outside is no answer.
         options: The words for each code. Several codes may share them.
         ordered: The options are a Likert scale, in the order given. Otherwise they are categories.
-        missing: More codes or labels that mean no answer.
+        missing: Codes or labels that mean no answer.
+        valid: Codes or labels that are answers, although they could be taken for none, such as 95 for "Other".
     """
 
     column: Words
@@ -79,6 +82,7 @@ class Question(_Strict):
     options: dict[str, Words] = {}
     ordered: bool = False
     missing: list[float | str] = []
+    valid: list[float | str] = []
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
