@@ -71,6 +71,8 @@ class Dispatcher:
         self._proven: set[type] = set()
         self._not_before = 0.0
         self._jitter = random.Random()
+        self._markup: float = getattr(source.backend, "_markup", 1)
+        """The most that a call can cost, or has cost, as a multiple of its tokens' price."""
 
     @property
     def backend(self) -> Backend:
@@ -120,7 +122,7 @@ class Dispatcher:
         if backend.requests_per_minute or backend.tokens_per_minute:
             room = 1
         own = list(map(backend.token_bound, itertools.islice(waiting, size * room)))
-        bounds = [Spend.of_call(backend, *self._source.with_excess(bound)) for bound in own]
+        bounds = list(map(self._at_most, own))
         wanted = [bounds[start : start + size] for start in range(0, len(bounds), size)]
         try:
             booked = self._ledger.book(str(backend), wanted)
@@ -135,6 +137,10 @@ class Dispatcher:
         self._pause(sum(batches[0].bounds, Spend()).seconds_at(backend))
         return batches
 
+    def _at_most(self, own_bound: tuple[int, int]) -> Spend:
+        bound = Spend.of_call(self.backend, *self._source.with_excess(own_bound))
+        return dataclasses.replace(bound, cost=bound.cost * self._markup) if bound.cost else bound
+
     def _receive(
         self, arrived: list[_Arrival], waiting: deque[Request], history: _History, keep: Keep
     ) -> Exception | None:
@@ -148,7 +154,7 @@ class Dispatcher:
                 history.rate_limited.clear()
                 waiting.extendleft(batch.requests)
             elif isinstance(result, Exception):
-                billed = isinstance(result, TransientError) and result.maybe_billed
+                billed = getattr(result, "maybe_billed", False)
                 actual[batch.entry] = sum(batch.bounds, Spend()) if billed else Spend(len(batch.requests))
                 error = error or self._plan_retry(batch, result, history)
                 waiting.extendleft(reversed(batch.requests))
@@ -184,6 +190,8 @@ class Dispatcher:
             is_uncounted = not used.prompt_tokens or (isinstance(used, Text) and used.text)
             completion = used.completion_tokens or (bound.completion_tokens if is_uncounted else 0)
             spend = Spend.of_call(self.backend, used.prompt_tokens or bound.prompt_tokens, completion)
+            if used.cost and spend.cost:
+                self._markup = max(self._markup, used.cost / spend.cost)
             actual += dataclasses.replace(spend, cost=max(used.cost, spend.cost or 0)) if used.cost else spend
         return actual
 

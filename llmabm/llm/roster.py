@@ -68,11 +68,13 @@ class Roster:
         for backend in *roster.main, *roster.named.values():
             if kind := find_key(str(backend)):
                 raise InputError(f"The name of a {type(backend).__name__} holds {kind}. Names are recorded: remove it.")
+        _tell_apart([*roster.main, *(each for text, each in roster.named.items() if text not in embedders)])
         return roster
 
     def options_for(self, spec: str, *, for_replies: bool = False) -> dict[str, Any]:
-        """A revision belongs to one model, and a key to one host. So does a price, where the other has its own."""
+        """A revision or a name is one model's, and a key one host's. So is a price, where the other has its own."""
         names = self.options.keys() & _option_names(spec) - ({"revision"} if for_replies else _CHANGE_REPLIES)
+        names -= {"answers_as"}
         if "key_variable" in names and self.key_url is not None:
             names -= set() if providers.same_host(from_spec(spec).identity()["url"], self.key_url) else {"key_variable"}
         if names & _PRICES and (urls := [each.url for each in self.main if isinstance(each, ServerLLM)]):
@@ -94,7 +96,11 @@ class Roster:
         for backend in self.main:
             if not isinstance(backend, ServerLLM):
                 continue
-            if providers.ignores_temperature(backend.model) and set(temperatures) != {1}:
+            model, thinks = backend.model, backend.options.think or backend.options.reasoning_tokens
+            is_ignored = providers.ignores_temperature(model) or (
+                thinks and providers.ignores_temperature_while_thinking(backend._provider, model)
+            )
+            if is_ignored and set(temperatures) != {1}:
                 raise InputError(f"{backend} ignores the temperature. Set temperature=1, or use another LLM.")
             if not backend.scores:
                 backend._check_temperature(max(temperatures))
@@ -109,6 +115,19 @@ def one_server(llms: Iterable[Any], options: Mapping[str, Any]) -> str:
             "[llms.NAME] in a config file, with its own lines spec and key_variable."
         )
     return urls[0] if urls else ""
+
+
+def _tell_apart(backends: list[Backend]) -> None:
+    """So that a server with one model loaded cannot answer for two, and have it compared with itself."""
+    servers = [each for each in backends if isinstance(each, ServerLLM)]
+    for backend in servers:
+        rivals = [each for each in servers if each.url == backend.url and each.model != backend.model]
+        backend._rivals = tuple(each.model for each in rivals)
+        if (name := backend.options.answers_as) and any(each.options.answers_as == name for each in rivals):
+            raise InputError(
+                f"The LLM option answers_as would let {name} answer for two models. Name each under [llms.NAME] in a "
+                "config file, with its own lines spec and answers_as."
+            )
 
 
 def _mentioned(values: Iterable[Any]) -> Iterator[str]:

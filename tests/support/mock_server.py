@@ -78,8 +78,8 @@ class MockServer:
     def keys(self):
         return [headers["Authorization"] for headers in self.headers]
 
-    def pose_as(self, owner):
-        self.pages["/v1/models"] = {"data": [{"id": "mock", "owned_by": owner}]}
+    def pose_as(self, owner, *models):
+        self.pages["/v1/models"] = {"data": [{"id": name, "owned_by": owner} for name in models or ["mock"]]}
 
     def hang(self):
         self.released.wait(60)

@@ -3,7 +3,7 @@
 import copy
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self, cast
 
 from llmabm.errors import Adapted, InputError
@@ -22,13 +22,18 @@ from llmabm.llm.protocol import (
     with_earlier_calls,
 )
 from llmabm.llm.server import providers
+from llmabm.llm.server.completion import Usage
 from llmabm.llm.server.connection import OPENAI_KEY, Connection, Key
 from llmabm.llm.server.dialect import ROOM_TO_REASON, SAFE_LIMIT, Dialect
 from llmabm.llm.server.exchange import Exchange
+from llmabm.llm.server.names import NameCheck
 from llmabm.llm.server.options import ServerOptions
 from llmabm.llm.server.scoring import Scorer
 from llmabm.llm.server.writing import Writer
 from llmabm.parameters import label
+
+_CACHE_WRITE = 1.25
+"""What a prompt token that is written to a provider's cache costs, as a multiple of the usual price."""
 
 
 class _Parts(NamedTuple):
@@ -60,6 +65,7 @@ class ServerLLM(Backend):
         timeout: Seconds to wait for each. By default, 120.
         key_variable: The environment variable that holds the key. By default, the provider's. ``OPENAI_API_KEY`` goes
             only to OpenAI and to ``OPENAI_BASE_URL``, unless this names it.
+        answers_as: The name that the server's replies give, where that is unlike ``model``. Any other stops the run.
         price_in: Dollars per million prompt tokens. By default, what genai-prices lists.
         price_out: Dollars per million completion tokens.
 
@@ -74,6 +80,8 @@ class ServerLLM(Backend):
 
     batch_size = 1
     _may_have_a_key = True
+    _rivals: tuple[str, ...] = ()
+    """The other models that a run asks of this server."""
 
     def __init__(self, model: str, base_url: str | None = None, provider: str = "openai", /, **options: Any) -> None:
         self.model, self.options = model, ServerOptions.checked(options)
@@ -131,15 +139,7 @@ class ServerLLM(Backend):
         price_in, price_out = self.options.price_in, self.options.price_out
         if price_in is not None and price_out is not None:
             return (prompt_tokens * price_in + completion_tokens * price_out) / 1e6
-        import genai_prices
-
-        usage = genai_prices.Usage(input_tokens=prompt_tokens, output_tokens=completion_tokens)
-        try:
-            if self._named and self._named.prices:
-                return float(genai_prices.calc_price(usage, self.model, provider_id=self._named.prices).total_price)
-            return float(genai_prices.calc_price(usage, self.model, provider_api_url=self.url).total_price)
-        except LookupError:
-            return None
+        return self._listed_price(self.model, prompt_tokens, completion_tokens)
 
     @property
     def kind(self) -> str:
@@ -150,6 +150,34 @@ class ServerLLM(Backend):
     def _asked_room(self) -> int:
         """The tokens that the options give each reply to reason in."""
         return self.options.reasoning_tokens or (ROOM_TO_REASON if self.options.think else 0)
+
+    @property
+    def _markup(self) -> float:
+        """The most that a call is known to cost, as a multiple of ``price``."""
+        usual, written = (self._listed_price(self.model, 1000, 0, cache_write_tokens=count) for count in (0, 1000))
+        return _CACHE_WRITE if usual != written else 1
+
+    def _listed_price(self, model: str, prompt_tokens: int, completion_tokens: int, **counts: int) -> float | None:
+        import genai_prices
+
+        usage = genai_prices.Usage(input_tokens=prompt_tokens, output_tokens=completion_tokens, **counts)
+        try:
+            if self._named and self._named.prices:
+                return float(genai_prices.calc_price(usage, model, provider_id=self._named.prices).total_price)
+            return float(genai_prices.calc_price(usage, model, provider_api_url=self.url).total_price)
+        except LookupError:
+            return None
+
+    def _cost(self, served: str, usage: Usage) -> float | None:
+        """What a call cost where ``price`` cannot tell: it wrote to the cache, or a deployment's model answered."""
+        price: Callable[[int, int], float | None] = self.price
+        if self._provider and self._provider.has_deployments and self.options.price_in is None:
+            price = functools.partial(self._listed_price, served)
+        elif not usage.cache_writes:
+            return None
+        if not usage.prompt or (usual := price(usage.prompt, usage.completion)) is None:
+            return None
+        return usual + (_CACHE_WRITE - 1) * (price(usage.prompt, 0) or 0) * usage.cache_writes / usage.prompt
 
     def _call_once(self, requests: Sequence[Any]) -> Sequence[Reply]:
         """A session books each call by itself, so that its caps hold. A subclass's own methods come first."""
@@ -214,6 +242,8 @@ class ServerLLM(Backend):
 
     @functools.cached_property
     def _parts(self) -> _Parts:
-        provider = self._provider or providers.of_models(self._connection.describe("/models", "data"))
-        exchange = Exchange(self.model, self._connection, Dialect(provider, self.options))
+        listed = functools.cache(functools.partial(self._connection.describe, "/models", "data"))
+        provider = self._provider or providers.of_models(listed(), self.model)
+        names = NameCheck(self.model, self.options.answers_as, self._rivals, provider, listed)
+        exchange = Exchange(self.model, self._connection, Dialect(provider, self.options), names, self._cost)
         return _Parts(exchange, Scorer(exchange), Writer(exchange))

@@ -14,12 +14,16 @@ _REASONING_FIELDS = "reasoning", "reasoning_content", "reasoning_details"
 
 @dataclass(frozen=True)
 class Usage:
-    """A count is 0 where the server gave none that can be believed. ``completion`` takes in ``reasoning``."""
+    """A count is 0 where the server gave none that can be believed.
+
+    ``completion`` takes in ``reasoning``, and ``prompt`` the tokens that were written to the provider's cache.
+    """
 
     prompt: int = 0
     completion: int = 0
     reasoning: int = 0
     cost: float | None = None
+    cache_writes: int = 0
 
     @classmethod
     def of(cls, reply: dict[str, Any]) -> Self:
@@ -29,7 +33,8 @@ class Usage:
         named = int(_amount(_table(usage.get("completion_tokens_details")).get("reasoning_tokens")))
         completion = max(shown + named if named > shown else shown, total - prompt if prompt else 0)
         unnamed = completion - shown if shown or usage.get("completion_tokens") == 0 else 0
-        return cls(prompt, completion, max(named, unnamed), _amount(usage.get("cost")) or None)
+        written = int(_amount(_table(usage.get("prompt_tokens_details")).get("cache_write_tokens")))
+        return cls(prompt, completion, max(named, unnamed), _amount(usage.get("cost")) or None, min(written, prompt))
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,7 @@ class Completion:
     @classmethod
     def of(cls, reply: dict[str, Any]) -> Self:
         choice = reply["choices"][0]
-        reason = str(choice.get("finish_reason"))
+        reason = str(choice.get("finish_reason")).replace("model_length", "length")  # Mistral's, at a full context.
         filtered = reason.startswith("content_filter")  # Gemini adds the cause, and leaves out the message.
         message = (choice.get("message") or {}) if filtered or reason == "length" else choice["message"]
         rest = {name: value for name, value in message.items() if value and name not in ("role", "content")}
@@ -55,6 +60,8 @@ class Completion:
             if thoughts := [part for part in content if part.get("type") == "thinking"]:
                 rest["reasoning"] = thoughts
             content = "".join(part["text"] for part in content if part.get("type") == "text")
+        if "gpt-oss" in str(reply.get("model")) and content.startswith("<reasoning>"):  # Bedrock adds these tags.
+            content = content.replace("<reasoning>", "<think>").replace("</reasoning>", "</think>")
         thought, text = reasoning.separate(content)
         if thought:
             rest["reasoning"] = f"{rest.get('reasoning', '')}{thought}"

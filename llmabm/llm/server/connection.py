@@ -29,7 +29,7 @@ class Connection:
     def __init__(self, name: str, url: str, key: Key, timeout: float) -> None:
         import openai  # It takes a second to import, and local runs never need it.
 
-        self._name, self.url, self._source_of_key = name, url, key
+        self.name, self.url, self._source_of_key = name, url, key
         self._key = os.environ.get(key.variable, "").strip()
         if not self._key and key.is_needed:
             raise unusable(name, InputError(f"{url} needs a key. {key.advice}"))
@@ -94,7 +94,7 @@ class Connection:
         cause = error.__cause__ or error
         message = f"No reply from {self.url}: {self._redact(str(cause)).rstrip('.')}."
         if type(cause).__name__ == "ConnectError":
-            return unusable(self._name, TransientError(message))
+            return unusable(self.name, TransientError(message))
         return TransientError(message, maybe_billed=True)
 
     def _failure(self, status: int, body: object, headers: Mapping[str, str]) -> Exception:
@@ -103,12 +103,12 @@ class Connection:
             key = self._source_of_key
             said = f"refused the key in {key.variable}" if self._key else "needs a key"
             advice = "" if self._key else f" {key.advice}"
-            return unusable(self._name, BackendError(f"{self.url} {said} ({status}, authentication failed).{advice}"))
+            return unusable(self.name, BackendError(f"{self.url} {said} ({status}, authentication failed).{advice}"))
         if isinstance(body, list) and body and isinstance(body[0], dict):  # As Gemini sends it.
             body = body[0].get("error")
         fields = body if isinstance(body, dict) else {}
         words = {name: self._redact(str(fields[name])) for name in ("message", "param") if fields.get(name)}
-        return failures.sort(self._name, self.url, status, text, words, headers)
+        return failures.sort(self.name, self.url, status, text, words, headers)
 
     def _redact(self, text: str) -> str:
         return text.replace(self._key, HIDDEN) if len(self._key) >= _SHORTEST_KEY else text
@@ -134,6 +134,6 @@ def _error_in_choice(reply: dict[str, Any]) -> object:
     match reply.get("choices"):
         case [{"error": problem}, *_] if problem:
             return problem
-        case [{"finish_reason": "error"}, *_]:
+        case [{"finish_reason": "error" | "abort" | "aborted" | "insufficient_system_resource"}, *_]:
             return "The reply broke off with an error"
     return None

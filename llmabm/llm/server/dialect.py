@@ -27,6 +27,9 @@ UNSENT_PREFILL = "The server cannot continue a begun reply, so prefills were not
 _LIMIT_TOO_LOW = re.compile(r"max.\w*tokens.*(minimum|at least|>= ?\d|greater than or equal|was reached)", re.I)
 _ABOUT_PREFILL = re.compile(r"prefill|end with a user|ending with a model turn|continue_final|add_generation", re.I)
 _ABOUT_THINKING = re.compile(r"thinking|reasoning|budget 0|chat_template_kwargs", re.IGNORECASE)
+_UNKNOWN_FIELD = re.compile(r"unrecognized request|unknown (name|param|field)|unsupported param|extra.forbidden", re.I)
+_EFFORT, _LOW_EFFORTS = "reasoning_effort", ("minimal", "low")
+_ADAPTIVE = {"thinking": {"type": "adaptive"}}
 
 
 class Prepared(NamedTuple):
@@ -35,6 +38,12 @@ class Prepared(NamedTuple):
     body: dict[str, Any]
     notes: list[str]
     is_begun: bool = False
+    effort: str = ""
+    """The effort that was asked for in place of none, which the model refused."""
+
+    @property
+    def prompt(self) -> str:
+        return "\n".join(self.body.get("input") or [turn["content"] for turn in self.body["messages"]])
 
 
 class Dialect:
@@ -45,6 +54,8 @@ class Dialect:
         self._is_switched = not provider.waits_for_thinking
         self._least_limit = provider.least_limit
         self._refused: set[str] = set()
+        self._refused_efforts: set[str] = set()
+        self._thinking_on = provider.thinking_on
 
     @property
     def prefills(self) -> bool:
@@ -110,6 +121,8 @@ class Dialect:
     def switch_thinking_off(self, sent: Prepared) -> bool:
         """Whether there is a switch to try that ``sent`` did not have."""
         self._is_switched = True
+        if "thinking" in sent.body and _EFFORT in self._refused:  # It did nothing, and stands in a low effort's way.
+            self._refused.add("thinking")
         return not self._switch().keys() <= sent.body.keys()
 
     def saw_reasoning(self, sent: Prepared) -> None:
@@ -124,6 +137,9 @@ class Dialect:
         if _LIMIT_TOO_LOW.search(detail):
             self._least_limit = max(self._least_limit, SAFE_LIMIT)
             return "limit"
+        if self.options.think and "adaptive" in detail and "thinking" in self._thinking_on:
+            self._thinking_on = _ADAPTIVE
+            return "thinking"
         detail = re.sub(r"json.schema|structured.outputs?", "response_format", detail, flags=re.IGNORECASE)
         detail = re.sub(r"logprobs of \d+", "top_logprobs", detail)
         fields = body.keys() - {"model", "messages", "input"}
@@ -137,6 +153,8 @@ class Dialect:
             named = [name for name in suspects if name in body][:1]
         both = {"temperature", "top_p"} if named and named[0] in ("temperature", "top_p") else set()
         self._refused.update(named[:1], (both | switch) & set(named))
+        if _EFFORT in switch.intersection(named):
+            self._refused_efforts.update(_LOW_EFFORTS if _UNKNOWN_FIELD.search(detail) else [body[_EFFORT]])
         return named[0] if named else None
 
     def _chat(self, messages: Sequence[Message], prefill: str, limit: int, asked: dict[str, Any]) -> Prepared:
@@ -148,15 +166,22 @@ class Dialect:
         elif prefill and not self.options.think:
             notes.append(UNSENT_PREFILL)
         adapted = self.adapted({**body, **asked, provider.limit_name: limit, **provider.neutral_sampling})
-        body = adapted.body | provider.always | self._switch()
+        body = adapted.body | provider.always | (switch := self._switch())
+        if effort := switch[_EFFORT] if switch.get(_EFFORT) in _LOW_EFFORTS and not self.options.think else "":
+            notes.append(f"The server refused {_EFFORT}=none, so {effort} was sent.")
         for name, value in self.options.extra.items():
             is_table = isinstance(value, dict) and isinstance(provider.always.get(name), dict)
             body[name] = body[name] | value if is_table else value
-        return Prepared(body, notes + adapted.notes, is_begun)
+        return Prepared(body, notes + adapted.notes, is_begun, effort)
 
     def _switch(self) -> dict[str, Any]:
         if self.options.think:
-            return self.provider.thinking_on
+            return self._thinking_on
         if self.options.lets_think or not self._is_switched:
             return {}
-        return {name: value for name, value in self.provider.thinking_off.items() if name not in self._refused}
+        off = self.provider.thinking_off
+        switch = {name: value for name, value in off.items() if name not in self._refused}
+        efforts = [effort for effort in _LOW_EFFORTS if effort not in self._refused_efforts]
+        if efforts and _EFFORT in off.keys() - switch.keys() and "thinking" not in switch:
+            switch[_EFFORT] = efforts[0]
+        return switch

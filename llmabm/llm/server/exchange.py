@@ -1,15 +1,18 @@
 """One call to a server: adapting a refused request, and accounting for the reply."""
 
 import contextlib
+import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from llmabm.errors import Adapted, BackendError, InputError, TransientError
-from llmabm.llm.protocol import FILTERED, Embedding, EmbedRequest
+from llmabm.errors import Adapted, BackendError, InputError, TransientError, unusable
+from llmabm.llm.protocol import FILTERED, Embedding, EmbedRequest, Receipt, Unfinished
+from llmabm.llm.server import cuts, providers
 from llmabm.llm.server.completion import Completion, Usage
 from llmabm.llm.server.connection import Connection
 from llmabm.llm.server.dialect import Dialect, Prepared
-from llmabm.llm.server.failures import Filtered, Garbled, Refused
+from llmabm.llm.server.failures import Filtered, Garbled, Refused, WrongReply
+from llmabm.llm.server.names import NameCheck
 
 NO_COUNTS = "The server left out token counts, or gave impossible ones, so those calls were booked at their most."
 
@@ -33,11 +36,25 @@ class Answered(NamedTuple):
 
 
 class Exchange:
-    def __init__(self, model: str, connection: Connection, dialect: Dialect) -> None:
+    """``cost`` gives the dollars for a model's name and a usage, where they are more than the tokens' usual price."""
+
+    def __init__(
+        self,
+        model: str,
+        connection: Connection,
+        dialect: Dialect,
+        names: NameCheck,
+        cost: Callable[[str, Usage], float | None],
+    ) -> None:
         self.model, self._connection, self.dialect = model, connection, dialect
+        self._names, self._cost = names, cost
+        self._maybe_cut: dict[str, Answered] = {}
 
     def chat(self, prepare: Callable[[], Prepared]) -> Answered:
+        """Make one call. Where the prompt may have been cut, raise ``Unfinished``, and find out at the next."""
         sent = prepare()
+        if self._maybe_cut and (answered := self._maybe_cut.pop(json.dumps(sent.body), None)):
+            return self._proven_whole(answered)
         try:
             body = self._post("/chat/completions", sent, prepare)
         except Filtered as error:
@@ -51,12 +68,14 @@ class Exchange:
             return Answered(sent, Completion(finish="length", reasoned=True), {"notes": tuple(sent.notes)})
         with self._reading():
             reply = Completion.of(body)
-            prompt = "\n".join(turn["content"] for turn in sent.body["messages"])
             limit = sent.body.get("max_tokens") or sent.body["max_completion_tokens"]
             notes = [*sent.notes, FILTERED] if reply.filtered else sent.notes
-            return Answered(
-                sent, reply, self._receipt(prompt, limit if reply.text or reply.reasoned else 0, body, notes)
-            )
+            receipt = self._receipt(sent, limit if reply.text or reply.reasoned else 0, body, notes)
+            could_be_cut = self._could_be_cut(sent, body)
+        if could_be_cut:
+            self._maybe_cut[json.dumps(sent.body)] = Answered(sent, reply, receipt)
+            raise Unfinished(Receipt(**receipt))
+        return Answered(sent, reply, receipt)
 
     def embed(self, request: EmbedRequest) -> Embedding:
         def prepare() -> Prepared:
@@ -65,7 +84,12 @@ class Exchange:
         body = self._post("/embeddings", sent := prepare(), prepare)
         with self._reading():
             vector = tuple(map(float, body["data"][0]["embedding"]))
-            return Embedding(vector, **self._receipt(request.text, 0, body, sent.notes))
+            receipt = self._receipt(sent, 0, body, sent.notes)
+            if page := self._page_of_contexts(body):
+                context = cuts.loaded_context(self._connection, page, self.model)
+                if context and receipt["prompt_tokens"] >= context:
+                    raise cuts.was_cut(self._connection.url, request.text, context)
+            return Embedding(vector, **receipt)
 
     def _post(self, path: str, sent: Prepared, prepare: Callable[[], Prepared]) -> dict[str, Any]:
         try:
@@ -85,45 +109,52 @@ class Exchange:
                 why += " Some studies put a few questions at 0 whatever you set, and cannot use it."
             raise BackendError(f"{refusal}{why}") from None
 
-    def _receipt(self, prompt: str, limit: int, body: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    def _receipt(self, sent: Prepared, limit: int, body: dict[str, Any], notes: list[str]) -> dict[str, Any]:
         """``limit`` is the most tokens that the reply can have had."""
-        usage = Usage.of(body)
-        notes = notes + (self._check_whole(prompt, usage.prompt) if usage.prompt else [])
+        usage, served = Usage.of(body), str(body.get("model") or "")
+        self._check_name(served)
+        notes = notes + (cuts.check_count(self._connection.url, sent.prompt, usage.prompt) if usage.prompt else [])
         if not usage.prompt or (limit and not usage.completion):
             notes.append(NO_COUNTS)
-        names = [body.get("model"), body.get("system_fingerprint")]
+        names = [served + (f"({sent.effort})" if sent.effort else ""), body.get("system_fingerprint")]
         return {
             "prompt_tokens": usage.prompt,
             "completion_tokens": usage.completion or limit,
-            "cost": usage.cost,
+            "cost": usage.cost or self._cost(served, usage),
             "fingerprint": " ".join(str(name) for name in names if name),
             "upstream": upstream if isinstance(upstream := body.get("provider"), str) else "",
             "notes": tuple(notes),
         }
 
-    def _check_whole(self, prompt: str, tokens: int) -> list[str]:
-        """Stop where the server has plainly cut the prompt, and warn where it may have."""
-        size = len(prompt.encode())
-        least = max(len(prompt.split()), size // 8)
-        cut = tokens < least / 2 and least - tokens > 200
-        if size > 1000 and (context := self._context()):
-            # Ollama cuts to its context, or drops whole messages until the rest fits.
-            cut = cut or tokens >= context or (size / 4 > context and tokens < size / 5)
-        if cut:
-            raise InputError(
-                f"{self._connection.url} read only {tokens} tokens of a prompt of {size} bytes, so the prompt was cut. "
-                "Give the server a longer context, or shorten the prompt."
+    def _check_name(self, served: str) -> None:
+        if other := self._names.other_model(served):
+            problem = (
+                f"{self._connection.url} was asked for {self.model}, and answered with {other}. Load the model that "
+                f"you want, or ask for that one. If they are the same, give the LLM option answers_as={other}."
             )
-        if tokens < least / 2:
-            return ["The server counted far fewer prompt tokens than were sent, so prompts may have been cut."]
-        return []
+            raise unusable(self._connection.name, WrongReply(problem))
 
-    def _context(self) -> int:
-        if not (page := self.dialect.provider.loaded_models):
-            return 0
-        loaded = self._connection.describe(self._connection.url.removesuffix("/v1") + page, "models")
-        ours = [entry for entry in loaded if entry.get("name") in (self.model, f"{self.model}:latest")]
-        return int(ours[0].get("context_length") or 0) if ours else 0
+    def _page_of_contexts(self, body: dict[str, Any]) -> str:
+        """Empty for a server that is not known to cut prompts. Behind a gateway, only its replies show Ollama."""
+        is_ollama = body.get("system_fingerprint") == "fp_ollama"
+        return (providers.named("ollama") if is_ollama else self.dialect.provider).loaded_models
+
+    def _could_be_cut(self, sent: Prepared, body: dict[str, Any]) -> bool:
+        if not (page := self._page_of_contexts(body)) or not (tokens := Usage.of(body).prompt):
+            return False
+        context = cuts.loaded_context(self._connection, page, self.model)
+        if context and tokens >= context:
+            raise cuts.was_cut(self._connection.url, sent.prompt, tokens)
+        return cuts.could_be_cut(sent.body["messages"], tokens, context)
+
+    def _proven_whole(self, answered: Answered) -> Answered:
+        """The same reply, with the tokens of the call that has shown its prompt to be whole."""
+        sent, _, receipt = answered
+        usage = Usage.of(self._connection.post("/chat/completions", {"model": self.model, **cuts.padded(sent.body)}))
+        if usage.prompt == receipt["prompt_tokens"]:
+            raise cuts.was_cut(self._connection.url, sent.prompt, usage.prompt)
+        spent = {"prompt_tokens": usage.prompt, "completion_tokens": usage.completion, "cost": usage.cost}
+        return answered._replace(receipt=receipt | spent)
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:

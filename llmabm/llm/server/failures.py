@@ -37,7 +37,13 @@ class Filtered(BackendError):
 
 
 class Garbled(BackendError):
-    """llama.cpp gives an error in place of a reply that holds half a character, as hot samples can."""
+    """An error in place of one sample: llama.cpp's for half a character, and Groq's for malformed JSON."""
+
+
+class WrongReply(InputError):
+    """The server has answered, but to part of the prompt, or with another model or temperature."""
+
+    maybe_billed = True
 
 
 def is_about_the_key(status: int, body: str) -> bool:
@@ -50,6 +56,8 @@ def sort(
     """``body`` is the whole error as text, and ``fields`` its message and the like. Neither may hold a key."""
     words = " ".join(str(fields.get("message") or body).split())
     said = f"{url} answered {status}: {words[:300].rstrip('.')}."
+    if status == 400 and "json_validate_failed" in body:  # It quotes the sample, whose words may be any of these.
+        return Garbled(f"{url} answered {status}: {body}")
     passing = status in (402, 429) and _SHORT_LIMIT.search(body) and not _LONG_LIMIT.search(body)
     if not passing and (status == 402 or _QUOTA.search(body)):
         return unusable(llm, BackendError(f"The account's quota is spent. {said}"))

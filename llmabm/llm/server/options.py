@@ -29,6 +29,7 @@ class ServerOptions(Settings):
     retries: int = Field(default=5, ge=0)
     timeout: float = Field(default=120, gt=0, le=10**9)
     key_variable: str | None = None
+    answers_as: str | None = None
     price_in: float | None = Field(default=None, ge=0)
     price_out: float | None = Field(default=None, ge=0)
 

@@ -18,6 +18,7 @@ KEY_ADVICE = "Put the key in an environment variable, and give that variable's n
 _PORTS = {"http": 80, "https": 443}
 # These hold whoever passes the request on. Their sources are those of the rows gemini and anthropic.
 _IGNORES_TEMPERATURE = re.compile(r"gemini-(3\.5-flash-lite|3\.[6-9]|3\.\d\d|[4-9]|\d\d(?!\d)|flash(-lite)?-latest)")
+_DEEPSEEKS_OWN = re.compile(r"deepseek-(v[4-9]|flash|reasoner)")  # Other hosts write deepseek-ai/DeepSeek-V4.
 _CAPPED_AT_ONE = re.compile(r"\bclaude-(opus|sonnet|haiku|\d)")
 
 
@@ -49,6 +50,8 @@ class Provider:
         waits_for_thinking: Whether ``thinking_off`` is sent only once the model has been seen to reason.
         after_silence: Fields for asking again, where it gives no log-probabilities for a reply that ends at once.
         loaded_models: A page that gives each model's context, where it cuts long prompts in silence.
+        answers_any_name: Whether it may repeat whatever name it is asked for, while its one model answers.
+        has_deployments: Whether a request names a deployment, and the reply the model behind it.
         sources: The documents that these facts come from.
     """
 
@@ -76,6 +79,8 @@ class Provider:
     after_silence: dict[str, Any] = field(default_factory=dict)
     loaded_models: str = ""
     sources: list[str] = field(default_factory=list)
+    answers_any_name: bool = False
+    has_deployments: bool = False
 
 
 @functools.cache
@@ -112,9 +117,13 @@ def at_address(url: str) -> Provider | None:
     return next((row for row in rows if row.address and re.match(rf"https?:{row.address}", url, re.IGNORECASE)), None)
 
 
-def of_models(listed: list[dict[str, Any]]) -> Provider:
-    """By a server's list of models."""
-    owners = [model.get("owned_by") for model in listed]
+def of_models(listed: list[dict[str, Any]], model: str) -> Provider:
+    """By a server's list of models. Ollama gives as a model's owner the namespace in its name, whatever that is."""
+    pairs = [(str(each.get("id")), str(each.get("owned_by"))) for each in listed]
+    is_ollamas = [owner == "library" or re.search(rf"(^|/){re.escape(owner)}/[^/]+:", name) for name, owner in pairs]
+    if listed and all(is_ollamas):
+        return built_in()["ollama"]
+    owners = [owner for name, owner in pairs if name == model] or [owner for _, owner in pairs]
     return next((row for row in providers().values() if row.owner and row.owner in owners), built_in()["other"])
 
 
@@ -182,6 +191,12 @@ def ignores_temperature(model: str) -> bool:
     [False, False, True, True]
     """
     return bool(_IGNORES_TEMPERATURE.search(model.lower()))
+
+
+def ignores_temperature_while_thinking(provider: Provider | None, model: str, upstream: str = "") -> bool:
+    """DeepSeek's own service does, directly or through a gateway. Its open weights, served elsewhere, do not."""
+    name = provider.name if provider else ""
+    return "deepseek" in (name, upstream.lower()) or (name == "other" and bool(_DEEPSEEKS_OWN.match(model)))
 
 
 def most_temperature(provider: Provider | None, model: str) -> float | None:

@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 
 from llmabm.llm.protocol import NO_LOGPROBS, Message, Receipt, Text, TextRequest, Unfinished
+from llmabm.llm.server import providers
 from llmabm.llm.server.completion import Completion
 from llmabm.llm.server.exchange import Answered, Exchange
-from llmabm.llm.server.providers import ignores_temperature
+from llmabm.llm.server.failures import WrongReply
 
 _PROBE = TextRequest((Message("user", "Reply with one word: is ice cold?"),), seed=0, max_tokens=512)
 _LONG_PROBE = replace(_PROBE, max_tokens=1920)  # It still fits a context of 2,048 tokens.
@@ -51,18 +52,29 @@ class Writer:
         if again:
             raise Unfinished(Receipt(**receipt))
         answered, (text, finish) = Answered(sent, reply, receipt), _answer(request, reply)
+        if request.temperature not in (0, 1) and self._ignored_temperature(answered):  # Studies put a few at 0.
+            when = " while it reasons" if reply.reasoned else ""
+            raise WrongReply(
+                f"{self._exchange.model} ignores the temperature{when}. Set temperature=1, or use another LLM."
+            )
         return Text(text, finish, raw=reply.raw, **answered.noting(*self._notes(request, answered)))
 
-    def _notes(self, request: TextRequest, answered: Answered) -> list[str]:
+    def _ignored_temperature(self, answered: Answered) -> bool:
         _, reply, receipt = answered
-        model, dialect = self._exchange.model, self._dialect
+        model, upstream = self._exchange.model, receipt.get("upstream", "")
+        return providers.ignores_temperature(f"{model} {receipt.get('fingerprint')}") or (
+            reply.reasoned and providers.ignores_temperature_while_thinking(self._dialect.provider, model, upstream)
+        )
+
+    def _notes(self, request: TextRequest, answered: Answered) -> list[str]:
+        reply, model, dialect = answered.reply, self._exchange.model, self._dialect
         is_default = (request.temperature, request.top_p) == (1, 1)
         ignored = (
             f"{model} ignores temperature and top-p. Its text and its decisions were not drawn at the stated values, "
             "so a difference between two temperatures is chance."
         )
         applies = {
-            ignored: not is_default and ignores_temperature(f"{model} {receipt.get('fingerprint')}"),
+            ignored: not is_default and self._ignored_temperature(answered),
             NO_LOGPROBS: request.options and not dialect.provider.logprobs,
             _REASONED: reply.reasoned and not dialect.options.lets_think,
             _NO_ANSWER: reply.reasoned and reply.finish == "length" and not reply.text,

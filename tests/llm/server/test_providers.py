@@ -6,13 +6,14 @@ import genai_prices
 import pytest
 from helpers import ask, choose, outputs, say
 from mock_server import Response, completion, conformist, error
+from pydantic import BaseModel
 
 from llmabm import BackendError, BudgetExceeded, InputError, MissingAnswer
-from llmabm.batch import open_run, replay, run
-from llmabm.llm import Budget, Session, from_spec
+from llmabm.batch import open_run, replay, run, sweep
+from llmabm.llm import Budget, Message, Session, TextRequest, from_spec
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:(The server (gave no log|refused|ignores|takes no)|Some Gemini|OpenRouter's|Ollama applies)"
+    "ignore:(The server (gave no log|refused|ignores|takes no)|Some Gemini|OpenRouter's|Ollama applies|DeepSeek may)"
 )
 SMALL = {"n": 4, "rounds": 1}
 
@@ -28,6 +29,7 @@ def cautions(folder):
         ("gemini", "GEMINI_API_KEY", "/v1beta/openai"),
         ("azure", "AZURE_OPENAI_API_KEY", "/openai/v1"),
         ("openrouter", "OPENROUTER_API_KEY", "/api/v1"),
+        ("deepseek", "DEEPSEEK_API_KEY", "/v1"),
         ("ollama", "OLLAMA_API_KEY", "/v1"),
         ("vllm", "VLLM_API_KEY", "/v1"),
     ],
@@ -262,9 +264,11 @@ def test_a_temperature_that_a_gemini_model_would_ignore_is_refused(server):
 
 @pytest.mark.warns("gemini-3.6-flash ignores temperature")
 @pytest.mark.filterwarnings("ignore:(Some Gemini|The server refused seed)")
-def test_a_single_agents_temperature_that_it_ignores_is_cautioned(server):
+def test_a_question_at_0_that_it_ignores_is_cautioned_and_one_at_another_temperature_stops(server):
     server.respond = lambda body: gemini(body, thinks=0)
-    ask(f"gemini:gemini-3.6-flash@{server.url}", say, temperature=0.3)
+    ask(f"gemini:gemini-3.6-flash@{server.url}", say, temperature=0)
+    with pytest.raises(InputError, match="ignores the temperature"):
+        ask(f"gemini:gemini-3.6-flash@{server.url}", say, temperature=0.3)
 
 
 @pytest.mark.parametrize("thinks", [800, 3000])
@@ -385,3 +389,201 @@ def test_sglang_is_known_by_its_models_and_continues_a_prefill(server):
     assert all(
         body["continue_final_message"] and body["messages"][-1]["role"] == "assistant" for body in server.requests
     )
+
+
+def reasoned(body, tokens):
+    usage = {"prompt_tokens": 9, "completion_tokens": tokens + 1}
+    return completion(body, "Hi") | {"usage": usage | {"completion_tokens_details": {"reasoning_tokens": tokens}}}
+
+
+def gpt_refusal(effort):
+    message = f"Unsupported value: 'reasoning_effort' does not support '{effort}' with this model."
+    return openai_error(message, "reasoning_effort", "unsupported_value")
+
+
+def gemini_refusal(effort):
+    return gemini_error(400, f"Thinking level {effort.upper()} is not supported for this model.")
+
+
+@pytest.mark.filterwarnings("ignore:The model reasons")
+@pytest.mark.parametrize(
+    ("prefix", "refusal", "efforts"),
+    [
+        pytest.param("azure", gpt_refusal, {"minimal": 0, "low": 60}, id="GPT-5"),
+        pytest.param("openai", gpt_refusal, {"minimal": 0, "low": 60}, id="GPT-5 behind a gateway"),
+        pytest.param("gemini", gemini_refusal, {"minimal": 0, "low": 60}, id="Gemini 3"),
+        pytest.param("gemini", gemini_refusal, {"low": 60}, id="Gemini 3.1 Pro"),
+    ],
+)
+def test_a_model_that_refuses_no_effort_gets_its_lowest(server, prefix, refusal, efforts):
+    def respond(body):
+        effort = body.get("reasoning_effort")
+        return refusal(effort) if effort and effort not in efforts else reasoned(body, efforts.get(effort, 150))
+
+    server.respond, lowest = respond, next(iter(efforts))
+    with pytest.warns(match=f"so {lowest} was sent"):
+        assert ask(f"{prefix}:mock@{server.url}", say, n=4) == ["Hi"] * 4
+    assert [body.get("reasoning_effort") for body in server.requests[-4:]] == [lowest] * 4
+
+
+def test_replies_at_two_efforts_are_not_mixed_in_a_folder(server):
+    llm = from_spec(server.spec, {"server": "openai"})
+    with Session("calls.sqlite") as session:
+        ask(llm, say, session=session)
+    server.respond = lambda body: gpt_refusal("none") if body["reasoning_effort"] == "none" else conformist(body)
+    with Session("calls.sqlite") as session, pytest.raises(InputError, match=r"mock\(minimal\).*cannot be mixed"):
+        ask(llm, say, n=2, session=session)
+
+
+def deepseek(body):
+    if body.get("reasoning_effort") == "none":
+        return openai_error("Failed to deserialize the JSON body: reasoning_effort: unknown variant `none`")
+    if body.get("thinking") == {"type": "disabled"}:
+        return conformist(body)
+    return conformist(body | {"temperature": 1}, logprobs=False, reasoning_content="Hm.")
+
+
+@pytest.mark.parametrize("owner", ["deepseek", "a gateway"])
+def test_deepseek_is_told_not_to_think_and_then_obeys_the_temperature(server, owner):
+    server.respond = deepseek
+    server.pose_as(owner, "deepseek-v4-flash")
+    llm = from_spec(f"openai:deepseek-v4-flash@{server.url}", {"mode": "sampled"})
+    assert set(ask(llm, say, n=20, temperature=0.01)) == {"O"}
+    assert set(ask(llm, say, n=20, temperature=2)) == {"O", "I"}
+
+
+@pytest.mark.parametrize(
+    ("spec", "options", "served", "calls"),
+    [
+        ("deepseek:deepseek-v4-pro", {"think": True}, "deepseek-v4-pro", 0),
+        ("openai:deepseek-v4-pro", {"extra": {"reasoning_effort": "low"}}, "deepseek-v4-pro", 1),
+        ("gemini:gemini-pro-latest", {}, "gemini-3.6-pro", 1),
+    ],
+)
+def test_a_sweep_over_a_temperature_that_is_ignored_stops(server, spec, options, served, calls):
+    server.respond = lambda body: deepseek(body | {"reasoning_effort": "", "thinking": ""}) | {"model": served}
+    llm = from_spec(f"{spec}@{server.url}", options | {"mode": "sampled"})
+    with pytest.raises(InputError, match="ignores the temperature"):
+        sweep("debate", "out", llm=llm, vary={"temperature": [0.2, 1.5]}, **SMALL)
+    assert bool(server.requests) == bool(calls)
+
+
+def test_deepseeks_open_weights_obey_the_temperature_while_they_think(server):
+    server.respond = lambda body: completion(body, "Hi", reasoning_content="Hm.")
+    llm = from_spec(f"openai:deepseek-ai/DeepSeek-V4-Pro@{server.url}", {"think": True})
+    assert ask(llm, say, temperature=0.5) == ["Hi"]
+
+
+@pytest.mark.parametrize("taken", ["adaptive", "enabled"])
+def test_claude_thinks_in_the_way_that_its_model_takes(server, taken):
+    refusals = {
+        "enabled": '"thinking.type.enabled" is not supported for this model. Use "thinking.type.adaptive" and '
+        '"output_config.effort" to control thinking behavior.',
+        "adaptive": "adaptive thinking is not supported on this model",
+    }
+    server.respond = lambda body: (
+        completion(body, "Hi") if (kind := body["thinking"]["type"]) == taken else openai_error(refusals[kind])
+    )
+    assert ask(from_spec(f"anthropic:mock@{server.url}", {"think": True}), say, n=3) == ["Hi"] * 3
+
+
+def billed(replies, model):
+    """By genai-prices' own reading of each reply."""
+    usages = [genai_prices.extract_usage(each, provider_id="openai", api_flavor="chat").usage for each in replies]
+    return sum(float(genai_prices.calc_price(usage, model, provider_id="openai").total_price) for usage in usages)
+
+
+@pytest.mark.parametrize(
+    ("asked", "served", "written"),
+    [("gpt-6-astra", "gpt-6-astra", 2048), ("gpt-4o-mini", "gpt-4o-2024-08-06", 0)],
+    ids=["cache writes", "a deployment with a cheaper model's name"],
+)
+def test_the_cap_holds_where_a_call_costs_more_than_its_tokens_usual_price(server, asked, served, written):
+    replies = []
+
+    def respond(body):
+        usage = {
+            "prompt_tokens": 2100,
+            "completion_tokens": 1,
+            "prompt_tokens_details": {"cache_write_tokens": written},
+        }
+        replies.append(completion(body, "Hi") | {"model": served, "usage": usage})
+        return replies[-1]
+
+    server.respond, server.latency, session = respond, 0.01, Session(budget=Budget(max_cost=0.25))
+    with pytest.raises(BudgetExceeded):
+        ask(f"azure:{asked}@{server.url}", lambda agent: agent.say("1 " * 1050, max_tokens=16), n=60, session=session)
+    assert 0.2 < billed(replies, served) <= 0.25
+    assert session.ledger.spent.cost == pytest.approx(billed(replies, served))
+
+
+class Pet(BaseModel):
+    legs: int
+
+
+def fill(agent):
+    return agent.fill("Describe a cat.", Pet)
+
+
+@pytest.mark.filterwarnings("ignore:The server left out token counts")
+def test_a_sample_that_groq_finds_malformed_is_drawn_again_and_at_last_missing(server):
+    message = "Failed to generate JSON. Please adjust your prompt. See 'failed_generation' for more details."
+    malformed = error(400, message, code="json_validate_failed", failed_generation='{"legs": insufficient credit')
+    server.respond = lambda body: malformed if len(server.requests) == 1 else completion(body, '{"legs": 4}')
+    assert ask(server.spec, fill) == [Pet(legs=4)]
+    server.respond = lambda body: malformed
+    with pytest.raises(MissingAnswer):
+        ask(server.spec, fill)
+
+
+def test_mistral_takes_no_seed_and_not_every_schema(server):
+    def respond(body):
+        if "seed" in body:
+            detail = {"type": "extra_forbidden", "loc": ["body", "seed"], "msg": "Extra inputs are not permitted"}
+            return Response(422, {"object": "error", "message": {"detail": [detail]}})
+        if "response_format" in body:
+            return Response(400, {"object": "error", "message": "Invalid structured output syntax", "code": "3051"})
+        return completion(body, '{"legs": 4}')
+
+    server.respond = respond
+    assert ask(server.spec, fill) == [Pet(legs=4)]
+
+
+def test_a_reply_that_fills_mistrals_context_was_cut_off(server):
+    server.respond = lambda body: completion(body, "I vote", finish="model_length")
+    assert from_spec(server.spec).generate([TextRequest((Message("user", "Well?"),), 0)])[0].finish == "length"
+
+
+@pytest.mark.parametrize("finish", ["abort", "insufficient_system_resource"])
+def test_a_reply_that_the_server_broke_off_is_asked_for_again(server, finish):
+    server.respond = lambda body: (
+        completion(body, "Hi") if len(server.requests) > 1 else completion(body, "Half a", finish=finish)
+    )
+    assert ask(server.spec, say) == ["Hi"]
+
+
+def test_togethers_own_shape_of_log_probabilities_gives_a_sampled_decision(server):
+    def respond(body):
+        reply = completion(body, "b", finish="eos")
+        reply["choices"][0]["logprobs"] = {"tokens": ["b"], "token_logprobs": [-0.1], "token_ids": [65]}
+        return reply
+
+    server.respond, server.pages["/v1/models"] = respond, [{"id": "mock", "type": "chat"}]
+    assert ask(server.spec, choose) == ["b"]
+
+
+@pytest.mark.warns("The model reasons")
+def test_bedrocks_reasoning_is_no_speech(server):
+    server.respond = lambda body: completion(body, "<reasoning>They greet me.</reasoning>Hi")
+    assert ask(f"openai:openai.gpt-oss-20b-1:0@{server.url}", say) == ["Hi"]
+
+
+def test_openrouter_is_told_to_refuse_a_long_prompt_and_not_cut_out_its_middle(server):
+    def respond(body):
+        if {"id": "context-compression", "enabled": False} in body.get("plugins", []):
+            return error(400, "This endpoint's maximum context length is 8192 tokens.", code=400)
+        return completion(body, "Hi", prompt_tokens=7900)
+
+    server.respond = respond
+    with pytest.raises(InputError, match="longer than the model's context"):
+        ask(f"openrouter:mock@{server.url}", lambda agent: agent.say("word " * 9000))

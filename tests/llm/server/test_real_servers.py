@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 
 from llmabm import InputError
 from llmabm.agent.questions import listing
-from llmabm.batch import replay, run
+from llmabm.batch import replay, run, sweep
 from llmabm.draws import probabilities
 from llmabm.llm import LocalLLM, Message, ScoreRequest, ServerLLM
 from llmabm.llm.local.files import locate
@@ -188,6 +188,19 @@ def test_sampled_mode_and_schemas(url):
 def test_a_prompt_beyond_the_servers_context_stops_the_run(url, action, words):
     with pytest.raises(InputError, match=r"prompt was cut|longer than the model's context"):
         ask(f"openai:smol@{url}", lambda agent: action(agent, "and " * words), persona="You are a voter.")
+
+
+@pytest.mark.filterwarnings("ignore:Ollama applies:llmabm.LLMWarning")
+def test_ollama_reads_a_prompt_that_nearly_fills_its_context_and_is_caught_dropping_a_message(ollama):
+    llm, persona = f"openai:SMOL@{ollama}", "You are a voter. " * 40
+    assert ask(llm, lambda agent: agent.choose("and " * 250, ["O", "I"]), persona=persona) in (["O"], ["I"])
+    with pytest.raises(InputError, match="prompt was cut"):
+        ask(llm, lambda agent: agent.choose("7" * 400, ["O", "I"]), persona=persona)
+
+
+def test_llama_cpps_one_model_is_not_compared_with_itself(llama_cpp):
+    with pytest.raises(InputError, match=r"answered with f32\.gguf"):
+        sweep("debate", "out", vary={"llm": [f"openai:{name}@{llama_cpp}" for name in ("smol", "large")]}, rounds=1)
 
 
 def test_llama_cpp_samples_beyond_its_default_top_k(llama_cpp):
