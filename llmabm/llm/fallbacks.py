@@ -49,7 +49,7 @@ class SharedCache:
 
     @cached_property
     def _store(self) -> CallStore:
-        return CallStore(cache_folder() / "calls.sqlite")
+        return CallStore(cache_folder() / "calls.sqlite", shared=True)
 
 
 class EarlierStore:

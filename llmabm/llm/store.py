@@ -3,11 +3,14 @@
 import contextlib
 import json
 import os
+import re
 import sqlite3
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import psutil
 
 from llmabm.errors import InputError, StoreError
 from llmabm.llm.encoding import KINDS, call_key, decode, decode_request, encode
@@ -44,6 +47,8 @@ _TEXT_COLUMNS = {
     "code": ["backend"],
 }
 
+_NETWORK_DISK = re.compile(r"nfs|cifs|smb|afp|afs|webdav|lustre|gpfs|beegfs|ceph|gluster|panfs|weka|9p|fuse\.")
+
 Entry = tuple[str, Request, Reply]
 """A reply, with its key and request."""
 Stored = tuple[int, Reply]
@@ -72,26 +77,42 @@ def cache_folder() -> Path:
     return Path(os.environ.get("LLMABM_CACHE") or default).expanduser()
 
 
-class CallStore:
-    """Replies by key. With no path it lives in memory. Several processes may share one file."""
+def _uri(path: Path) -> str:
+    """SQLite takes no host in a URI, so a Windows network drive's goes in the path."""
+    return re.sub(r"^file://(?!/)", "file:////", path.resolve().as_uri())
 
-    def __init__(self, path: Path | None = None, *, read_only: bool = False) -> None:
+
+def _is_on_a_network(path: Path) -> bool:
+    path = path.resolve()  # On Windows, this turns a mapped drive's letter into its server's name.
+    disks = [disk for disk in psutil.disk_partitions(all=True) if path.is_relative_to(disk.mountpoint)]
+    nearest = max(reversed(disks), key=lambda disk: len(disk.mountpoint), default=None)  # A later mount hides one.
+    return path.drive.startswith("\\\\") or bool(nearest and _NETWORK_DISK.match(nearest.fstype))
+
+
+class CallStore:
+    """Replies by key. With no path it lives in memory. Several processes may share one file.
+
+    A write-ahead log is faster, but needs them all on one machine. So a file that is ``shared`` between machines, or
+    is on a network's disk, has none.
+    """
+
+    def __init__(self, path: Path | None = None, *, read_only: bool = False, shared: bool = False) -> None:
         self.path, self._read_only = path, read_only
         with self._errors():
             if path is None:
                 target = "file::memory:"
             elif read_only:
-                target = f"{path.resolve().as_uri()}?mode=ro"
+                target = f"{_uri(path)}?mode=ro"
             else:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                target = path.resolve().as_uri()
+                target = _uri(path)
             self._db = sqlite3.connect(target, uri=True, timeout=60, check_same_thread=False)
             weakref.finalize(self, self._db.close)
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise InputError(f"{path} has format {version}, from a newer llmabm. Upgrade to open it.")
             if not read_only:
-                self._set_journal("WAL")
+                self._set_journal("DELETE" if shared or (path and _is_on_a_network(path)) else "WAL")
                 self._db.execute("PRAGMA synchronous = NORMAL")
                 if version == 0:
                     self._db.executescript(_TABLES)

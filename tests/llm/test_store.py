@@ -125,3 +125,27 @@ def test_a_session_does_not_change_the_back_end_that_it_is_given(server, tmp_pat
 def test_a_new_field_of_a_message_changes_no_key():
     longer = namedtuple("Message", ["role", "content", "name"], defaults=[""])
     assert call_key({}, dataclasses.replace(REQUEST, messages=(longer("user", "Hello"),))) == call_key({}, REQUEST)
+
+
+def journal(path):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute("PRAGMA journal_mode").fetchone()[0]
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("ext4", "wal"), ("nfs4", "delete"), ("lustre", "delete")])
+def test_no_write_ahead_log_is_kept_on_a_networks_disk_or_in_the_shared_cache(tmp_path, monkeypatch, kind, mode):
+    disk = namedtuple("Disk", "mountpoint fstype")
+    disks = [disk("/", "ext4"), disk(str(tmp_path), "autofs"), disk(str(tmp_path), kind), disk("/other", "nfs")]
+    monkeypatch.setattr("psutil.disk_partitions", lambda all: disks)
+    with Session(tmp_path / "calls.sqlite") as session:
+        ask(Fake(fixed=True), hello, session=session)
+        assert (journal(tmp_path / "calls.sqlite"), journal(tmp_path / "cache" / "calls.sqlite")) == (mode, "delete")
+
+
+def test_a_store_opens_where_its_uri_names_a_host_as_on_a_windows_network_drive(tmp_path, monkeypatch):
+    as_uri = type(tmp_path).as_uri
+    monkeypatch.setattr(type(tmp_path), "as_uri", lambda path: as_uri(path).replace("file:///", "file://"))
+    with Session(path := tmp_path / "50% #1" / "calls.sqlite") as session:
+        ask(Fake(), hello, session=session)
+    assert path.exists()
+    assert CallStore(path, read_only=True).has_replies()

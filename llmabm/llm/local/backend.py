@@ -29,8 +29,7 @@ Dtype = Literal["float32", "bfloat16", "float16", "int8", "int4"]
 ENGINE_VERSION = 1  # Raise it when a change gives another reply to the same request.
 ROUNDING_VERSION = 1  # Raise it when a conversion to int8 or int4 gives other weights.
 DEFAULT_EMBEDDER = "hf:sentence-transformers/all-MiniLM-L6-v2"
-PACKAGES = ("torch", "transformers", "llguidance", "psutil")
-QUANTISING_PACKAGES = ("onnx", "onnxruntime")
+PACKAGES = ("torch", "transformers", "llguidance")
 _LOADING = threading.Lock()  # Threads that need one model must not each load it.
 
 
@@ -196,7 +195,7 @@ def _load(files: ModelFiles, dtype: str, device: str, prefix_cache_mb: float | N
 
     converted = None
     if dtype in precision.QUANTISED:
-        require(f"dtype={dtype} needs", QUANTISING_PACKAGES, "local")
+        require(f"dtype={dtype} needs", precision.QUANTISING_PACKAGES, "quantised")
         name = f"{files.revision.removeprefix('sha256:')}-{dtype}-{ROUNDING_VERSION}"
         device, converted = "cpu", cache_folder() / "quantised" / name
     device = checked_device(device)

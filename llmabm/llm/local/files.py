@@ -1,6 +1,7 @@
 """Finding a model's files, on the hub or in a folder, and pinning what they hold."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 from collections.abc import Callable
@@ -13,6 +14,11 @@ from llmabm.llm.store import cache_folder
 
 ADAPTER_CONFIG, ADAPTER_WEIGHTS, TRAINING_RECORD = "adapter_config.json", "adapter_model.safetensors", "training.json"
 _SETTINGS = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken", "1_Pooling/config.json"]
+_NEEDED_SETTINGS = [
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"),
+    *("generation_config.json", "modules.json", "sentence_bert_config.json", "1_Pooling/config.json"),
+]
+"""Without one of these that its makers supply, a model may load and give other replies."""
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
 _BEYOND_LORA = ["use_dora", "modules_to_save", "trainable_token_indices", "target_parameters"]
 
@@ -69,15 +75,17 @@ def locate(name: str, revision: str | None, *, is_base: bool = False) -> ModelFi
     if not weights:
         raise InputError(f"{name} has no weights in a file named {' or '.join(_WEIGHTS)}.")
     settings = sorted(path for pattern in _SETTINGS for path in folder.glob(pattern))
+    text_config = config.get("text_config") or config
+    dtypes = (each.get(key) for each in (config, text_config) for key in ("dtype", "torch_dtype"))
     return ModelFiles(
         name,
         folder,
         _digest([*settings, *weights]) if on_disk else folder.name,
         sum(path.stat().st_size for path in weights),
-        config.get("dtype") or config.get("torch_dtype") or "float32",
+        next(filter(None, dtypes), "float32"),
         architectures[0],
         causal,
-        (config.get("text_config") or config).get("model_type", ""),
+        text_config.get("model_type", ""),
         _why_unquantisable(config, causal),
     )
 
@@ -122,7 +130,7 @@ def _with_adapter(name: str, folder: Path) -> ModelFiles:
 
 def _download(name: str, revision: str | None) -> Path:
     """The hub snapshot of a model. The first one fetched is kept, so later runs need no network."""
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import errors
 
     memo = _memo(["hub", name, revision])
     if memo.exists():
@@ -132,9 +140,7 @@ def _download(name: str, revision: str | None) -> Path:
     try:
         commit = _commit(name, revision)
         for weights in [*_WEIGHTS, ADAPTER_WEIGHTS]:
-            wanted = [*_SETTINGS, weights]
-            nested = "[!1]*/*"  # Of the subfolders, only an encoder's 1_Pooling is read.
-            folder = Path(snapshot_download(name, revision=commit, allow_patterns=wanted, ignore_patterns=nested))
+            folder = _snapshot(name, commit, weights)
             if any(folder.glob(weights)):
                 break
     except errors.GatedRepoError:
@@ -146,6 +152,9 @@ def _download(name: str, revision: str | None) -> Path:
     except errors.RemoteEntryNotFoundError:
         raise InputError(f"{name} is not a transformers model: it has no config.json.") from None
     except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
+        if not needs_download(name):
+            problem = f"This machine lacks some files of the model {name}, and the hub did not supply them."
+            raise InputError(f"{problem} Run this once with a connection.") from None
         raise InputError(
             f"Unknown model {name!r}: it is not a folder, and the hub did not supply it. "
             "Check the name, your access to it and your connection."
@@ -154,6 +163,17 @@ def _download(name: str, revision: str | None) -> Path:
         raise BackendError(f"The download of {name} failed: {type(error).__name__}: {error}") from None
     _remember(memo, str(folder))
     return folder
+
+
+def _snapshot(name: str, commit: str, weights: str) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    nested = "[!1]*/*"  # Of the subfolders, only an encoder's 1_Pooling is read.
+    download = functools.partial(snapshot_download, name, revision=commit, ignore_patterns=nested)
+    try:
+        return Path(download(allow_patterns=[*_SETTINGS, weights]))
+    except errors.LocalEntryNotFoundError:  # Offline, and transformers has fetched only what it reads.
+        return Path(download(allow_patterns=[*_NEEDED_SETTINGS, weights]))
 
 
 def _commit(name: str, revision: str | None) -> str:

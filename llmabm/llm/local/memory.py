@@ -8,6 +8,8 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
+import psutil
+
 from llmabm.errors import BackendError, LLMABMError
 
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
@@ -21,15 +23,11 @@ _EXHAUSTED = re.compile(
 
 def available_bytes() -> float:
     """What can be taken now without swapping, and within the limits of a container or a cluster's job."""
-    import psutil
-
     return min(psutil.virtual_memory().available, _left_in_cgroups())
 
 
 def obtainable_bytes() -> float:
     """The same, if other programs are swapped out. macOS makes swap space as it needs it."""
-    import psutil
-
     memory = psutil.virtual_memory()
     swapping = memory.total if sys.platform == "darwin" else memory.available + psutil.swap_memory().free
     return min(swapping, _left_in_cgroups())

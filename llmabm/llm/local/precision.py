@@ -1,6 +1,7 @@
 """Which dtype a model runs in: what each would need, the choice that ``auto`` makes, and the check before loading."""
 
 import functools
+import importlib.util
 import warnings
 
 from llmabm.errors import BackendError, InputError, LLMWarning
@@ -9,6 +10,7 @@ from llmabm.llm.local.families import QUANTISABLE
 from llmabm.llm.local.files import ModelFiles
 
 QUANTISED = {"int8": 8, "int4": 4}
+QUANTISING_PACKAGES = ("onnx", "onnxruntime")
 SMALL_MODEL_BYTES = 2 * 1024**3
 # Quantised weights come with their scales, and int4 keeps a few layers in 8 bits.
 _BYTES_PER_WEIGHT = {"float32": 4, "bfloat16": 2, "float16": 2, "int8": 1.05, "int4": 0.68}
@@ -35,7 +37,7 @@ def automatic(files: ModelFiles, device: str) -> str:
     from llmabm.llm.local import hardware
 
     place, saved = hardware.checked_device(device), files.saved_dtype
-    quantised = ["int8"] if _is_known_to_quantise(files) and device in ("auto", "cpu") else []
+    quantised = ["int8"] if _is_known_to_quantise(files) and _has_kernels() and device in ("auto", "cpu") else []
     if place != "cpu" and needed_bytes(files, saved) > hardware.usable_bytes(place):
         wanted = quantised or [saved]
     elif place != "cpu":
@@ -65,7 +67,7 @@ def check_room(files: ModelFiles, dtype: str, device: str) -> None:
     """Refuse a model that the system would kill the process for, and warn of one that would make it swap."""
     from llmabm.llm.local import hardware
 
-    if device == "mps" or (needed := needed_bytes(files, dtype)) <= (free := hardware.free_bytes(device)):
+    if (needed := needed_bytes(files, dtype)) <= (free := hardware.free_bytes(device)):
         return
     on_cuda = hardware.is_cuda(device)
     shortage = (
@@ -88,7 +90,11 @@ def advice(files: ModelFiles, dtype: str, device: str, free: float = float("inf"
     for each in QUANTISED if _is_known_to_quantise(files) else ["bfloat16"]:
         if (needed := needed_bytes(files, each)) < min(free, needed_bytes(files, dtype)):
             where = " on the CPU" if each in QUANTISED else ""
-            return f"Try --llm-option dtype={each} (about {needed / 1e9:.1f} GB{where}), or close other programs."
+            lacks = each in QUANTISED and not _has_kernels()
+            install = ' For that dtype, run this in llmabm\'s folder: pip install ".[quantised]"' if lacks else ""
+            return (
+                f"Try --llm-option dtype={each} (about {needed / 1e9:.1f} GB{where}), or close other programs.{install}"
+            )
     return "Try a smaller model, or close other programs."
 
 
@@ -97,6 +103,10 @@ def check_quantisable(files: ModelFiles, dtype: str, device: str) -> None:
         raise InputError(f"dtype={dtype} runs on the CPU. Leave out device={device}, or use dtype=bfloat16 there.")
     if files.unquantisable:
         raise InputError(f"{files.name} cannot be quantised: {files.unquantisable}. Leave out dtype={dtype}.")
+
+
+def _has_kernels() -> bool:
+    return all(map(importlib.util.find_spec, QUANTISING_PACKAGES))
 
 
 def _is_known_to_quantise(files: ModelFiles) -> bool:

@@ -249,3 +249,19 @@ LocalLLM({folder!r})._engine()
 """
     lines = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert lines == ["None", "PASSIVE"]
+
+
+def test_a_model_that_cannot_fit_is_refused_on_mps_too(machine):
+    machine(3 * GB)
+    with pytest.raises(BackendError, match=r"6\.0 GB of memory in bfloat16"):
+        precision.check_room(GRANITE, "bfloat16", "mps")
+
+
+def test_without_onnxruntime_auto_keeps_the_checkpoints_type_and_int8_says_how_to_get_it(machine, monkeypatch, folder):
+    machine(4 * GB)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert precision.automatic(GRANITE, "auto") == "bfloat16"
+    with pytest.raises(BackendError, match=r'dtype=int8.*pip install "\.\[quantised\]"'):
+        precision.check_room(GRANITE, "bfloat16", "cpu")
+    with pytest.raises(InputError, match=r'needs onnxruntime.*pip install "\.\[quantised\]"'):
+        ask(LocalLLM(folder, dtype="int8"), lambda agent: agent.say("Hello"))
