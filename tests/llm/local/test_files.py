@@ -23,7 +23,7 @@ def test_a_dtype_that_stands_only_in_the_text_config_is_read(tmp_path):
 
 @pytest.fixture
 def snapshot(tmp_path, monkeypatch):
-    """Offline, with only the files that transformers reads, and the hub's list of them all."""
+    """Offline, with only the files that transformers reads, and the hub's list, which it keeps for a sharded model."""
     constants = pytest.importorskip("huggingface_hub.constants")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)

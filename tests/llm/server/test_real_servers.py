@@ -190,7 +190,7 @@ def test_a_prompt_beyond_the_servers_context_stops_the_run(url, action, words):
         ask(f"openai:smol@{url}", lambda agent: action(agent, "and " * words), persona="You are a voter.")
 
 
-@pytest.mark.filterwarnings("ignore:Ollama applies:llmabm.LLMWarning")
+@pytest.mark.filterwarnings("ignore:(Ollama applies|In a question of purpose):llmabm.LLMWarning")
 def test_ollama_reads_a_prompt_that_nearly_fills_its_context_and_is_caught_dropping_a_message(ollama):
     llm, persona = f"openai:SMOL@{ollama}", "You are a voter. " * 40
     assert ask(llm, lambda agent: agent.choose("and " * 250, ["O", "I"]), persona=persona) in (["O"], ["I"])
