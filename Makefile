@@ -9,7 +9,7 @@ install: .venv/.installed
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "llmabm needs Python 3.11 or later: set PYTHON=...")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,train,cluster,offline,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,quantised,train,cluster,offline,dev]"
 	touch $@
 
 demo: install

@@ -71,7 +71,7 @@ class Dispatcher:
         self._proven: set[type] = set()
         self._not_before = 0.0
         self._jitter = random.Random()
-        self._markup: float = getattr(source.backend, "_markup", 1)
+        self._markup = source.backend._markup
         """The most that a call can cost, or has cost, as a multiple of its tokens' price."""
 
     @property

@@ -250,6 +250,11 @@ class Backend:
         """
         return None
 
+    @property
+    def _markup(self) -> float:
+        """The most that a call is known to cost, as a multiple of ``price``."""
+        return 1
+
     def _call_once(self, requests: Sequence[Any]) -> Sequence[Reply]:
         """The replies to requests of one kind. Where one takes several calls, this may raise ``Unfinished``."""
         if isinstance(requests[0], ScoreRequest):

@@ -153,7 +153,6 @@ class ServerLLM(Backend):
 
     @property
     def _markup(self) -> float:
-        """The most that a call is known to cost, as a multiple of ``price``."""
         usual, written = (self._listed_price(self.model, 1000, 0, cache_write_tokens=count) for count in (0, 1000))
         return _CACHE_WRITE if usual != written else 1
 

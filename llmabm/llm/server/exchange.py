@@ -116,7 +116,10 @@ class Exchange:
         notes = notes + (cuts.check_count(self._connection.url, sent.prompt, usage.prompt) if usage.prompt else [])
         if not usage.prompt or (limit and not usage.completion):
             notes.append(NO_COUNTS)
-        names = [served + (f"({sent.effort})" if sent.effort else ""), body.get("system_fingerprint")]
+        # How much it thinks is part of its name, so that a folder never mixes two ways. DeepSeek thinks unless told.
+        is_told = providers.ignores_temperature_while_thinking(self.dialect.provider, self.model)
+        effort = sent.effort or ("off" if is_told and sent.body.get("thinking") == {"type": "disabled"} else "")
+        names = [served + (f"({effort})" if effort else ""), body.get("system_fingerprint")]
         return {
             "prompt_tokens": usage.prompt,
             "completion_tokens": usage.completion or limit,

@@ -1,6 +1,7 @@
 """Each hosted provider, on a mock in the shape of the replies and errors that its documents and users report."""
 
 import itertools
+import warnings
 
 import genai_prices
 import pytest
@@ -450,6 +451,17 @@ def test_deepseek_is_told_not_to_think_and_then_obeys_the_temperature(server, ow
     llm = from_spec(f"openai:deepseek-v4-flash@{server.url}", {"mode": "sampled"})
     assert set(ask(llm, say, n=20, temperature=0.01)) == {"O"}
     assert set(ask(llm, say, n=20, temperature=2)) == {"O", "I"}
+
+
+def test_a_folder_that_was_begun_while_deepseek_thought_does_not_go_on_without(server, monkeypatch):
+    server.respond = deepseek
+    server.pose_as("deepseek", "deepseek-v4-flash")
+    llm = f"openai:deepseek-v4-flash@{server.url}"
+    with monkeypatch.context() as patch, Session("calls.sqlite") as session, warnings.catch_warnings(action="ignore"):
+        patch.setattr("llmabm.llm.server.dialect.Dialect._switch", lambda self: {})
+        ask(llm, say, session=session)
+    with Session("calls.sqlite") as session, pytest.raises(InputError, match="cannot be mixed"):
+        ask(llm, say, session=session, seed=1)
 
 
 @pytest.mark.parametrize(
