@@ -39,7 +39,7 @@ class LLMModel(mesa.Model):
 
     Args:
         llm: A spec such as "hf:NAME", or a back end. By default, ``default_llm``.
-        prompts: Replacements for templates of ``prompts_file``, by name.
+        prompts: Replacements, by name, for templates of ``prompts_file`` or for the lines that llmabm adds.
         session: Where calls are stored and capped. By default, a new one in memory.
         rng: Mesa's way to give the seed.
         **params: The fields of the nested class ``Params``, which are checked and kept in ``self.params``.

@@ -12,6 +12,11 @@ from typing import Any
 from llmabm.errors import InputError, unknown
 from llmabm.parameters import check_size, too_deep, too_large
 
+LIBRARY_FILE = Path(__file__).with_name("prompts.toml")
+"""Every word that llmabm itself adds to a prompt. The names begin with ``LIBRARY_PREFIX``, so they clash with none."""
+LIBRARY_PREFIX = "llmabm_"
+
+_OPTIONAL_SLOTS = {"llmabm_am": {"time", "time24"}, "llmabm_pm": {"time", "time24"}}
 _MOST_MEGABYTES = 10
 # tomllib takes time and memory that grow with the square of a dotted key's length.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+){500}""")
@@ -61,11 +66,19 @@ def _parsed(path: str, text: str) -> dict[str, Any]:
     return parsed
 
 
+@functools.cache
+def library_prompts() -> Mapping[str, str]:
+    """The library's own templates, in English."""
+    return read_toml(LIBRARY_FILE)
+
+
 class Prompts:
     """Templates with ``{name}`` slots. A value is inserted as text and is never read as a template.
 
     An override must have the slots of the template that it replaces, so that a typo cannot hide what
     an agent was meant to hear. ``optional`` has, by prompt, any further slots that an override may use.
+
+    The library's own prompts can always be filled in and overridden. ``templates`` has one only if it was given.
     """
 
     def __init__(
@@ -76,28 +89,52 @@ class Prompts:
     ) -> None:
         self.templates = dict(templates)
         self.rendered: set[str] = set()
-        self._slots = {name: _slots(name, template) for name, template in templates.items()}
-        for name, template in (overrides or {}).items():
-            if name not in templates:
-                raise unknown("prompt", name, templates)
-            found = _slots(name, template)
-            if (found ^ self._slots[name]) - (optional or {}).get(name, set()):
+        self._library = library_prompts()
+        own = {name: text for name, text in templates.items() if not name.startswith(LIBRARY_PREFIX)}
+        slots = {name: _slots(name, template) for name, template in own.items()}
+        given = {name: text for name, text in templates.items() if name not in own} | dict(overrides or {})
+        for name, template in given.items():
+            if name not in own and name not in self._library:
+                raise self._unknown(name)
+            wanted, found = slots[name] if name in own else _slots(name, self._library[name]), _slots(name, template)
+            if name in _OPTIONAL_SLOTS and not found:
+                raise InputError(f"The prompt {name!r} must have one of {_describe(_OPTIONAL_SLOTS[name])}.")
+            if (found ^ wanted) - (optional or {}).get(name, _OPTIONAL_SLOTS.get(name, set())):
                 raise InputError(
-                    f"The prompt {name!r} must have {_describe(self._slots[name])}, but has {_describe(found)}. "
+                    f"The prompt {name!r} must have {_describe(wanted)}, but has {_describe(found)}. "
                     "Write {{ and }} for literal braces."
                 )
             self.templates[name] = template
 
     def __call__(self, prompt: str, /, **values: object) -> str:
         """The template named ``prompt``, with its slots filled."""
-        if prompt not in self.templates:
-            raise unknown("prompt", prompt, self.templates)
-        self.rendered.add(prompt)
+        template = self.template(prompt)
         try:
-            return self.templates[prompt].format_map(values)
+            return template.format_map(values)
         except KeyError:
-            missing = self._slots[prompt] - values.keys()
+            missing = _slots(prompt, template) - values.keys()
             raise InputError(f"The prompt {prompt!r} was given no value for {_describe(missing)}.") from None
+
+    def template(self, prompt: str) -> str:
+        """The template itself, for a caller that will fill it in."""
+        template = self.templates[prompt] if prompt in self.templates else self._library.get(prompt)
+        if template is None:
+            raise self._unknown(prompt)
+        self.rendered.add(prompt)
+        return template
+
+    def labels(self, *prompts: str) -> tuple[str, ...]:
+        """Prompts that stand for different answers, such as yes and no."""
+        texts = tuple(map(self, prompts))
+        if len(set(texts)) < len(texts) or not all(text and text == text.strip() for text in texts):
+            raise InputError(f"The prompts {', '.join(prompts)} must differ, with no space around them: {texts}.")
+        return texts
+
+    def _unknown(self, name: str) -> InputError:
+        is_the_librarys = name.startswith(LIBRARY_PREFIX) or any(
+            each.startswith(LIBRARY_PREFIX + name) for each in self._library
+        )
+        return unknown("prompt", name, {**self.templates, **self._library} if is_the_librarys else self.templates)
 
 
 def _slots(name: str, template: object) -> set[str]:

@@ -1,6 +1,8 @@
 """Having an LLM put a model's prompts in other words. The file that it writes is the user's to edit."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,27 +11,28 @@ import tomli_w
 from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer, or_missing
 from llmabm.files import write_whole
 from llmabm.llm import Backend, Message, Session
+from llmabm.llm.phrasing import SPACED_LETTER
 from llmabm.prompts import Prompts, read_toml
 
 FEWEST_WORDS = 4
 _SLOT = re.compile(r"\{\w+\}")
-_ASK = (
-    "Say this in other words, with exactly the same meaning. Keep every name, number and capital letter that stands "
-    "alone, and everything in curly brackets. Reply with the new wording only.\n\n"
-)
-_EXAMPLE = (
-    Message("user", _ASK + "{name} has offered you 5 coins. Do you take them? Answer Y or N."),
-    Message("assistant", "You have an offer of 5 coins from {name}. Will you accept it? Reply with Y or N."),
-)
+_WORD = re.compile(rf"(?:(?!{SPACED_LETTER})\w){{1,2}}|(?:{SPACED_LETTER}|[^\w\s])+")
+"""In a script with no spaces, two letters count as one."""
 
 
 def worth_rewording(templates: Mapping[str, str]) -> dict[str, str]:
-    return {name: text for name, text in templates.items() if len(_SLOT.sub("", text).split()) >= FEWEST_WORDS}
+    return {name: text for name, text in templates.items() if len(_WORD.findall(_SLOT.sub("", text))) >= FEWEST_WORDS}
 
 
-def written(templates: Mapping[str, str], count: int, writer: Backend, session: Session) -> dict[str, dict[str, str]]:
-    """A prompt for which no reply passes the checks is left out of its set, and so stays as it was."""
+def written(
+    templates: Mapping[str, str], count: int, writer: Backend, session: Session, prompts: Prompts | None = None
+) -> dict[str, dict[str, str]]:
+    """A prompt for which no reply passes the checks is left out of its set, and so stays as it was.
+
+    ``prompts`` are the model's, which may have put the request for a paraphrase in another language.
+    """
     model = LLMModel(llm=writer, session=session, seed=0)
+    model.prompts = prompts or model.prompts
     wanted = [(f"paraphrase {number}", name, LLMAgent(model)) for number in range(1, count + 1) for name in templates]
     replies = model.think_together(or_missing(_paraphrase(agent, templates[name])) for _, name, agent in wanted)
     sets: dict[str, dict[str, str]] = {}
@@ -66,12 +69,26 @@ async def _paraphrase(agent: LLMAgent, template: str) -> str:
         except InputError:
             return False
         is_new = text.casefold() != template.strip().casefold() and "curly" not in text
-        return is_new and _marks(text) == _marks(template) and 0.5 < len(text) / len(template) < 2
+        is_alike = _marks(text) == _marks(template) and _script(text) == _script(template)
+        return is_new and is_alike and 0.5 < len(text) / len(template) < 2
 
-    turns = [*_EXAMPLE, Message("user", _ASK + template)]
-    return await agent.say(turns, max_tokens=40 + len(template) // 2, check=keeps_what_matters, purpose="paraphrase")
+    prompts, room = agent.model.prompts, 40 + len(template.encode()) // 2
+    turns = [
+        Message("user", prompts("llmabm_paraphrase", text=prompts("llmabm_paraphrase_example"))),
+        Message("assistant", prompts("llmabm_paraphrase_example_reply")),
+        Message("user", prompts("llmabm_paraphrase", text=template)),
+    ]
+    return await agent.say(turns, max_tokens=room, check=keeps_what_matters, purpose="paraphrase")
+
+
+def _script(text: str) -> str | None:
+    """That of most of its letters, such as LATIN or CYRILLIC. A translation is no paraphrase."""
+    names = (unicodedata.name(letter, "?").split()[0] for letter in _SLOT.sub("", text) if letter.isalpha())
+    scripts = Counter("CJK" if name in ("HIRAGANA", "KATAKANA") else name for name in names)
+    return max(scripts, key=scripts.__getitem__, default=None)
 
 
 def _marks(text: str) -> list[str]:
     """Numbers, and letters that may be options, in the order in which they first stand."""
-    return list(dict.fromkeys(re.findall(r"\b(?:\d+|(?![AI] (?!or|and)[a-z])[A-Z])\b", text)))
+    mark = rf"(?<!{SPACED_LETTER})(?:\d+|(?![AI] (?!or|and)[a-z])[A-Z])(?!{SPACED_LETTER})"
+    return list(dict.fromkeys(re.findall(mark, text)))

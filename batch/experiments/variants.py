@@ -13,6 +13,7 @@ from llmabm.batch.plans.plan import CONDITION, Plan
 from llmabm.llm import Backend, Message, ScoreRequest, records
 from llmabm.llm.rewording import REWORDINGS, Rewording
 from llmabm.llm.store import CallStore
+from llmabm.prompts import Prompts
 
 
 @dataclass(frozen=True)
@@ -36,23 +37,30 @@ def reworded(plan: Plan) -> list[Variant]:
     return [Variant(name, replace(plan, rewording=Rewording(name))) for name in REWORDINGS]
 
 
-def changing_prompts(store: CallStore) -> set[str]:
+def prompts_of(plan: Plan) -> Prompts:
+    """Those of its first run."""
+    cell, _ = next(iter(plan))
+    return plan.study.model.load_prompts(plan.separated(cell)[1])
+
+
+def changing_prompts(store: CallStore, prompts: Prompts | None = None) -> set[str]:
     """The rewordings that would change a question in this store."""
     requests = [
         ScoreRequest(tuple(Message(**turn) for turn in call["messages"]), tuple(call["request"].get("options", ())))
         for call in records.calls(store)
         if call["kind"] != "embed"
     ]
-    return {name for name, reword in REWORDINGS.items() if any(reword(each) != each for each in requests)}
+    prompts = prompts or Prompts({})
+    return {name for name, reword in REWORDINGS.items() if any(reword(each, prompts) != each for each in requests)}
 
 
 def paraphrased(plan: Plan, sets: Mapping[str, Mapping[str, str]]) -> list[Variant]:
     """A prompt that is itself varied stays as it is."""
-    changes = {label: {PROMPT + name: text for name, text in own.items()} for label, own in sets.items()}
-    return [
-        Variant(label, replace(plan, settings=plan.settings | {name: own[name] for name in own.keys() & plan.settings}))
-        for label, own in changes.items()
-    ]
+    variants, varied = [], plan.values
+    for label, own in sets.items():
+        changes = {PROMPT + name: text for name, text in own.items() if PROMPT + name not in varied}
+        variants.append(Variant(label, replace(plan, settings=plan.settings | changes)))
+    return variants
 
 
 def on_other_models(plan: Plan, llms: Sequence[Backend]) -> list[Variant]:

@@ -18,6 +18,7 @@ from llmabm.global_random import GlobalRandom
 from llmabm.llm import Backend, Session
 from llmabm.llm.rewording import Rewording
 from llmabm.llm.roster import Roster
+from llmabm.prompts import library_prompts
 
 MOST_RUNS = 1_000_000
 CONDITION, CONTROL = "condition", "control"
@@ -90,7 +91,7 @@ class Plan:
     def in_full(self, values: Cell, changes: Cell | None = None) -> dict[str, Any]:
         """Every setting of one combination of the varied values."""
         settings = self.settings | _with_condition(values, self.conditions) | (changes or {})
-        return _in_full(self.study, settings, self.conditions)
+        return _library_settings() | _in_full(self.study, settings, self.conditions)
 
     @contextlib.contextmanager
     def running(self, cell: Cell, seed: int, session: Session) -> Iterator[LLMModel]:
@@ -100,7 +101,8 @@ class Plan:
 
     def build(self, cell: Cell, seed: int, session: Session) -> LLMModel:
         llm, prompts, params = self.separated(cell)
-        backend, session.roster, session.rewording = self.backends[llm], self.roster, self.rewording
+        backend, session.roster = self.backends[llm], self.roster
+        session.rewording = self.rewording and Rewording(self.rewording.name, self.study.model.load_prompts(prompts))
         model = self.study.model(llm=backend, prompts=prompts, session=session, seed=seed, **params)
         if getattr(model, "session", None) is not session:
             raise InputError(f"{type(model).__name__}.__init__ must call super().__init__(**kwargs).")
@@ -188,7 +190,10 @@ def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: S
 
     ``changes`` are the functions of those forks that had one, in order.
     """
-    prompts = {PROMPT + name: text for name, text in record["prompts"].items()}
+    # A manifest leaves out those of the library's prompts that ran unchanged, whatever the model's file has since got.
+    changed_now = study.model.load_prompts().templates
+    as_run = {name: text for name, text in library_prompts().items() if name in changed_now} | record["prompts"]
+    prompts = {PROMPT + name: text for name, text in as_run.items()}
     settings = {"llm": record["llm"]} | unrecorded(study, record) | record["parameters"] | prompts
     settings, vary, conditions = _checked(study, settings, record["vary"], record.get("conditions", {}))
     del settings["seed"]
@@ -257,11 +262,12 @@ def _checked(
 ) -> tuple[dict[str, Any], dict[str, list[Any]], Conditions]:
     """Validate every combination. Returns the shared and varied values and the conditions, all normalised."""
     set_apart = list(dict.fromkeys(name for own in conditions.values() for name in own))
+    unchanged = {name: text for name, text in _library_settings().items() if name in set_apart}
     seen: dict[str, dict[str, Any]] = {name: {} for name in vary}
     shared: dict[str, Any] = {}
     complete: Conditions = {}
     for values in Extent(vary, []).combinations():
-        full = _in_full(study, settings | _with_condition(values, conditions), conditions)
+        full = unchanged | _in_full(study, settings | _with_condition(values, conditions), conditions)
         if conditions:
             complete.setdefault(values[CONDITION], {name: full.get(name) for name in set_apart})
         for name in vary:
@@ -281,6 +287,10 @@ def _in_full(study: Study, settings: dict[str, Any], conditions: Conditions) -> 
     templates = study.model.load_prompts(prompts).templates
     full: dict[str, Any] = study.model.Params.checked(params).model_dump(mode="json")
     return full | {"llm": llm} | {PROMPT + name: text for name, text in templates.items()}
+
+
+def _library_settings() -> dict[str, str]:
+    return {PROMPT + name: text for name, text in library_prompts().items()}
 
 
 def _with_condition(values: Cell, conditions: Conditions) -> Cell:

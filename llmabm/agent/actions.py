@@ -13,15 +13,13 @@ from pydantic import BaseModel
 
 from llmabm.agent.asking import ATTEMPTS, Asker, Choice
 from llmabm.agent.decisions import by_label
-from llmabm.agent.methods import Argument, Method, describe
+from llmabm.agent.methods import Argument, Labels, Method, describe
 from llmabm.agent.questions import Prompt, Turns, as_json, label, listing, scale_line, turns_of
 from llmabm.errors import InputError, MissingAnswer, UsageError
 from llmabm.llm import parse
 from llmabm.llm.missing import is_missing
 from llmabm.llm.protocol import MIN_MASS, Message
 from llmabm.thinking import must_be_awaited
-
-_PREFILL = "Action:"
 
 
 class Refusal(Exception):
@@ -105,7 +103,7 @@ class Acting(CellAgent):
             action = await self.act("You have 5 coins.", [self.give, self.wait])
         """
         asker = Asker(self, persona, purpose, min_mass)
-        attempts = _Attempts(asker, turns_of(prompt), _offers(self, actions), shuffle)
+        attempts = _Attempts(asker, turns_of(prompt), _offers(asker.agent, actions), shuffle)
         return await attempts.act(bias, balance, max_tokens)
 
 
@@ -115,6 +113,8 @@ class _Attempts:
     def __init__(self, asker: Asker, turns: Turns, offers: dict[str, _Offer], shuffle: bool) -> None:
         self.asker, self.turns, self.offers, self.shuffle = asker, turns, offers, shuffle
         self.agent, self.purpose = asker.agent, asker.purpose
+        self.prompts = self.agent.model.prompts
+        self.prefill = self.prompts("llmabm_action_prefill")
 
     async def act(self, bias: Mapping[Any, float] | None, balance: bool, max_tokens: int) -> Action:
         leanings, question = by_label(bias, {name: offer.call for name, offer in self.offers.items()}), None
@@ -123,7 +123,8 @@ class _Attempts:
                 break
             name, self.asker.purpose = None, self.purpose
             try:
-                name = await self.pick(Choice(self.turns, self.ordered(names), self.menu, _PREFILL, balance), leanings)
+                choice = Choice(self.turns, self.ordered(names), self.menu, self.prefill, balance)
+                name = await self.pick(choice, leanings)
                 question, offer, self.asker.purpose = (
                     question or self.turns[:-1],
                     self.offers[name],
@@ -142,7 +143,7 @@ class _Attempts:
                 raise
             except Refusal as refusal:
                 self.record(attempt, name, given, "refused", str(refusal))
-                self.turns += (Message("user", f"That cannot be done: {refusal}"),)
+                self.turns += (Message("user", self.prompts("llmabm_refused", reason=refusal)),)
                 if not offer.method.form:
                     offer.refused.add(picked)
             else:
@@ -159,16 +160,20 @@ class _Attempts:
         values = {}
         for argument, things in zip(offer.method.closed, offer.values, strict=True):
             labels, prefill = offer.left(picked), f"{_words(argument).capitalize()}:"
-            turns = (*self.turns, Message("user", f"Choose the {_words(argument)}. {argument.description}".rstrip()))
+            question = self.prompts(
+                "llmabm_choose_argument", argument=_words(argument), description=argument.description
+            )
+            turns = (*self.turns, Message("user", question.rstrip()))
             if _is_scale([things[text] for text in labels], labels):
-                choice = Choice(turns, tuple(labels), scale_line, prefill, reader=parse.read_rating)
+                choice = Choice(turns, tuple(labels), scale_line(self.prompts), prefill, reader=parse.read_rating)
             else:
-                choice = Choice(turns, self.ordered(labels), listing, prefill)
+                choice = Choice(turns, self.ordered(labels), listing(self.prompts), prefill)
             picked += (await self.pick(choice),)
             values[argument.name] = things[picked[-1]]
         if form := offer.method.form:
             open_ = [argument for argument in offer.method.arguments if not argument.is_closed]
-            turns = (*self.turns, Message("user", f"Give the {' and '.join(map(_words, open_))}."))
+            names = self.prompts("llmabm_and").join(map(_words, open_))
+            turns = (*self.turns, Message("user", self.prompts("llmabm_give_arguments", arguments=names)))
             turns, filled = await self.asker.fill(turns, form, max_tokens)
             self.turns = (*turns, Message("assistant", as_json(filled)))
             values |= {argument.name: value for argument, (_, value) in zip(open_, filled, strict=True)}
@@ -184,7 +189,7 @@ class _Attempts:
 
     def menu(self, order: Sequence[str]) -> str:
         lines = [f"- {name}: {self.offers[name].method.summary}".removesuffix(": ") for name in order]
-        return "\n".join(["You can take one of these actions:", *lines, listing(order)])
+        return "\n".join([self.prompts("llmabm_actions"), *lines, listing(self.prompts)(order)])
 
     def record(
         self, attempt: int | None, name: str | None, arguments: dict[str, Any], outcome: str, result: Any
@@ -196,18 +201,19 @@ class _Attempts:
         """A history keeps the question and what was done as one turn, ahead of whatever the method has told it."""
         if history := self.asker.history:
             texts = {argument.name: text for argument, text in zip(offer.method.closed, picked, strict=True)}
-            details = ", ".join(f"{name}: {value}" for name, value in (action.arguments | texts).items())
-            self.asker.note(question, f"{_PREFILL} {action.name}{f' ({details})' if details else ''}", place)
+            comma = self.prompts("llmabm_comma")
+            details = comma.join(f"{name}: {value}" for name, value in (action.arguments | texts).items())
+            self.asker.note(question, f"{self.prefill} {action.name}{f' ({details})' if details else ''}", place)
             if isinstance(action.result, str) and action.result.strip():
                 history.tell(action.result)
 
 
-def _offers(agent: object, actions: Sequence[Callable[..., Any]]) -> dict[str, _Offer]:
+def _offers(agent: Any, actions: Sequence[Callable[..., Any]]) -> dict[str, _Offer]:
     if callable(actions) or not actions:
         raise UsageError("act() needs a list of methods, such as [self.give, self.wait].")
-    offers = {}
+    offers, labels = {}, Labels(*agent.model.prompts.labels("llmabm_true", "llmabm_false", "llmabm_none"))
     for action in actions:
-        method, owner = describe(action), getattr(action, "__self__", agent)
+        method, owner = describe(action, labels), getattr(action, "__self__", agent)
         if method.name in offers:
             raise UsageError(f"Two of the actions are named {method.name}.")
         offers[method.name] = _Offer(action, method, [each.values(owner) for each in method.closed], set())

@@ -15,7 +15,7 @@ from llmabm.agent.history import History
 from llmabm.agent.questions import Turns, messages, with_line
 from llmabm.draws import pick, probabilities
 from llmabm.errors import InputError, MissingAnswer, UsageError
-from llmabm.llm import parse, phrasing, reasoning
+from llmabm.llm import forms, parse, phrasing, reasoning
 from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import (
     FILTERED,
@@ -37,8 +37,6 @@ T = TypeVar("T")
 
 ATTEMPTS = 3
 REASON_TOKENS = 200
-_REASON_FIRST = "Do not answer yet. First reason it through, in two or three sentences."
-_NOW_ANSWER = "Now give your answer alone."
 _MEND = (
     "Reword the prompt or its prefill so that a reply would begin with an option, or use a stronger LLM. "
     "To use such scores even so, give the question a lower min_mass."
@@ -65,6 +63,12 @@ class Choice(NamedTuple):
 
     def rotated(self, places: int) -> "Choice":
         return self._replace(labels=self.labels[places:] + self.labels[:places])
+
+
+class CutOff(str):
+    """A reply that ran into ``max_tokens``. Only such a reply may lose its unfinished end."""
+
+    __slots__ = ()
 
 
 def history_of(agent: object) -> History | None:
@@ -161,7 +165,7 @@ class Asker:
     async def fill(self, turns: Turns, schema: type[parse.Schema], max_tokens: int) -> tuple[Turns, parse.Schema]:
         """The question as it was put, and the form."""
         shape, only_its_keys = json.dumps(schema.model_json_schema(), ensure_ascii=False), not self._has_first_rules()
-        turns = with_line(turns, f"Answer with one JSON object that follows this schema: {shape}")
+        turns = with_line(turns, self.agent.model.prompts("llmabm_json", schema=shape))
         return turns, await self.write(
             turns, lambda text: parse.read_json(text, schema, only_its_keys), max_tokens, schema=shape
         )
@@ -169,11 +173,17 @@ class Asker:
     async def write(
         self, turns: Turns, read: Callable[[str], T | None], max_tokens: int, allow_cut: bool = False, **fields: Any
     ) -> T:
-        """Generate until ``read`` finds an answer, a few times at most."""
+        """Generate until ``read`` finds an answer, a few times at most. Text that was cut off is a ``CutOff``."""
         request = self._text_request(turns, max_tokens, **fields)
         for attempt in range(ATTEMPTS):
             call = await self.ask(dataclasses.replace(request, seed=request.seed + attempt))
             reply = cast(Text, call.reply)
+            if request.schema and not self._has_first_rules() and forms.reaches_a_limit(reply.text, request.schema):
+                # The back end may have ended that text by force. The same seed with no limit shows whether it did.
+                call.outcome = "invalid"
+                request = dataclasses.replace(request, schema=forms.without_limits(request.schema))
+                call = await self.ask(dataclasses.replace(request, seed=request.seed + attempt))
+                reply = cast(Text, call.reply)
             if reply.finish == UNWRITTEN:
                 call.outcome = "missing"
                 raise _CannotWrite(
@@ -183,7 +193,7 @@ class Asker:
             is_as_written = self._has_first_rules() or reply.text in request.options
             text = reply.text if is_as_written else reasoning.separate(reply.text).answer
             whole = reply.finish == "stop" or (allow_cut and reply.finish == "length")
-            if whole and (answer := read(text)) is not None:
+            if whole and (answer := read(CutOff(text) if reply.finish == "length" else text)) is not None:
                 call.outcome = "sampled" if request.options else "ok"
                 return answer
             call.outcome = "invalid"
@@ -233,12 +243,11 @@ class Asker:
 
     async def _after_reasons(self, choice: Choice) -> Choice:
         """The same question, put again once the LLM has reasoned about it in a call of its own."""
-        asked, aside = (
-            with_line(choice.as_put, _REASON_FIRST),
-            Asker(self.agent, self.persona, f"{self.purpose} reasons"),
-        )
+        prompts, aside = self.agent.model.prompts, Asker(self.agent, self.persona, f"{self.purpose} reasons")
+        asked = with_line(choice.as_put, prompts("llmabm_reason_first"))
         reasons = await aside.write(asked, lambda text: text.strip() or None, REASON_TOKENS, allow_cut=True)
-        return choice._replace(turns=(*asked, Message("assistant", reasons), Message("user", _NOW_ANSWER)))
+        answer_now = Message("user", prompts("llmabm_answer_now"))
+        return choice._replace(turns=(*asked, Message("assistant", reasons), answer_now))
 
     def _text_request(self, turns: Turns, max_tokens: int, **fields: Any) -> TextRequest:
         agent, prompt = self.agent, messages(self.persona, self.past, turns)

@@ -9,11 +9,12 @@ import numpy as np
 from mesa.discrete_space import CellAgent
 
 from llmabm.agent.asking import Asker, Choice
-from llmabm.agent.questions import Prompt, labelled, listing, scale_line, turns_of
+from llmabm.agent.questions import Line, Prompt, labelled, listing, scale_line, turns_of
 from llmabm.draws import pick
 from llmabm.errors import InputError, unknown
 from llmabm.llm.parse import read_rating
 from llmabm.llm.protocol import MIN_MASS
+from llmabm.model import LLMModel
 from llmabm.thinking import must_be_awaited
 
 T = TypeVar("T")
@@ -22,6 +23,7 @@ LONGEST_SCALE = 1001
 
 
 class Deciding(CellAgent):
+    model: LLMModel
     temperature: float
     top_p: float
 
@@ -32,7 +34,7 @@ class Deciding(CellAgent):
         options: Iterable[T],
         *,
         bias: Mapping[Any, float] | None = None,
-        prefill: str = "Answer:",
+        prefill: str | None = None,
         instruct: bool = True,
         sampled: bool = False,
         shuffle: bool = False,
@@ -51,7 +53,7 @@ class Deciding(CellAgent):
             options: Any objects, shown by ``str``. An agent is shown by its ``name`` or number, and a cell by its
                 coordinates. One option alone needs no call.
             bias: Added to the log-probabilities of the options that it names.
-            prefill: What the reply is begun with.
+            prefill: What the reply is begun with. By default, the prompt ``llmabm_answer_prefill``: "Answer:".
             instruct: Whether a line that lists the options ends the prompt.
             sampled: Generate a reply and parse it, as is done anyway where the back end gives no probabilities.
             shuffle: List the options in an order drawn from the agent's own stream.
@@ -76,7 +78,7 @@ class Deciding(CellAgent):
         asker = Asker(self, persona, purpose, min_mass)
         choice, answer = await asker.decide(choice, bias and by_label(bias, things), sampled, reason)
         if asker.history and not private:
-            asker.note(choice.as_put, f"{prefill.rstrip()} {answer}")
+            asker.note(choice.as_put, f"{choice.prefill.rstrip()} {answer}")
         chosen: T = things[answer]
         return chosen
 
@@ -87,7 +89,7 @@ class Deciding(CellAgent):
         low: int,
         high: int,
         *,
-        prefill: str = "Rating:",
+        prefill: str | None = None,
         instruct: bool = True,
         persona: str | None = None,
         reason: bool = False,
@@ -101,7 +103,7 @@ class Deciding(CellAgent):
             prompt: The question, or a list of ``Message``s that ends with it.
             low: The lowest point.
             high: The highest, at most 1,000 above it. If it is ``low``, no call is made.
-            prefill: What the reply is begun with.
+            prefill: What the reply is begun with. By default, the prompt ``llmabm_rating_prefill``: "Rating:".
             instruct: Whether a line that gives the scale ends the prompt.
             persona: In place of the agent's own, so that agents can share a call.
             reason: Have the LLM write its reasons first, as for ``choose``.
@@ -115,12 +117,13 @@ class Deciding(CellAgent):
         if not (isinstance(low, int) and isinstance(high, int) and 0 <= high - low < LONGEST_SCALE):
             raise InputError(f"A scale runs upward over 1 to {LONGEST_SCALE} whole numbers, not {low} to {high}.")
         scale, asker = tuple(map(str, range(low, high + 1))), Asker(self, persona, purpose, min_mass)
-        choice = Choice(
-            turns_of(prompt, instruct), scale, scale_line if instruct else None, prefill, reader=read_rating
-        )
+        prompts = self.model.prompts
+        prefill = prompts("llmabm_rating_prefill") if prefill is None else prefill
+        line = scale_line(prompts) if instruct else None
+        choice = Choice(turns_of(prompt, instruct), scale, line, prefill, reader=read_rating)
         choice, answer = await asker.decide(choice, reason=reason)
         if asker.history and not private:
-            asker.note(choice.as_put, f"{prefill.rstrip()} {answer}")
+            asker.note(choice.as_put, f"{choice.prefill.rstrip()} {answer}")
         return int(answer)
 
     @must_be_awaited("model")
@@ -129,7 +132,7 @@ class Deciding(CellAgent):
         prompt: Prompt,
         options: Iterable[T],
         *,
-        prefill: str = "Answer:",
+        prefill: str | None = None,
         instruct: bool = True,
         shuffle: bool = False,
         balance: bool = False,
@@ -143,7 +146,7 @@ class Deciding(CellAgent):
         Args:
             prompt: The question, or a list of ``Message``s that ends with it.
             options: Any objects that can be a dictionary's keys, shown as for ``choose``.
-            prefill: What the reply is begun with.
+            prefill: What the reply is begun with. By default, the prompt ``llmabm_answer_prefill``: "Answer:".
             instruct: Whether a line that lists the options ends the prompt.
             shuffle: List the options in an order drawn from the agent's own stream.
             balance: Give the mean over orders that have each option once in each place.
@@ -184,7 +187,7 @@ def _choice(
     prompt: Prompt,
     options: Iterable[Any],
     show: Callable[[Any], str] | None,
-    prefill: str,
+    prefill: str | None,
     instruct: bool,
     shuffle: bool,
     balance: bool,
@@ -192,20 +195,22 @@ def _choice(
     """The options by their labels, and the question."""
     if (shuffle or balance) and not instruct:
         raise InputError("shuffle and balance reorder the line that lists the options, so they need instruct=True.")
+    prefill = agent.model.prompts("llmabm_answer_prefill") if prefill is None else prefill
+    line = listing(agent.model.prompts) if instruct else None
     if isinstance(options, (list, tuple)) and not show and {type(prompt), type(prefill), *map(type, options)} == {str}:
-        things, choice = _kept(prompt, tuple(options), None, prefill, instruct, balance)
+        things, choice = _kept(prompt, tuple(options), None, prefill, line, balance)
     else:
-        things, choice = _build(prompt, options, show, prefill, instruct, balance)
+        things, choice = _build(prompt, options, show, prefill, line, balance)
     if shuffle:
         choice = choice._replace(labels=tuple(agent.random.sample(choice.labels, len(things))))
     return things, choice
 
 
 def _build(
-    prompt: Prompt, options: Iterable[Any], show: Any, prefill: str, instruct: bool, balance: bool
+    prompt: Prompt, options: Iterable[Any], show: Any, prefill: str, line: Line | None, balance: bool
 ) -> tuple[Mapping[str, Any], Choice]:
     things = labelled(options, show)
-    return things, Choice(turns_of(prompt, instruct), tuple(things), listing if instruct else None, prefill, balance)
+    return things, Choice(turns_of(prompt, line is not None), tuple(things), line, prefill, balance)
 
 
 # Checking a question costs more than finding its stored reply: see benchmarks/warm.py. Only plain text is kept, since

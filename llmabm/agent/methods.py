@@ -9,8 +9,9 @@ import typing
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeAlias, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
 
+import docstring_parser
 import pydantic
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model
 from pydantic.fields import FieldInfo
@@ -38,6 +39,14 @@ class OneOf:
 
     options: Callable[[Any], Iterable[Any]]
     show: Callable[[Any], str] | None = None
+
+
+class Labels(NamedTuple):
+    """How True, False and None are shown."""
+
+    true: str
+    false: str
+    none: str
 
 
 @dataclass(frozen=True)
@@ -76,23 +85,23 @@ class Method:
         return [argument for argument in self.arguments if argument.is_closed]
 
 
-def describe(action: Callable[..., Any]) -> Method:
+def describe(action: Callable[..., Any], labels: Labels) -> Method:
     if not (inspect.ismethod(action) or inspect.isfunction(action)) or action.__name__ == "<lambda>":
         raise UsageError(f"An action must be a method, such as self.give with no brackets, not {action!r}.")
     if not inspect.ismethod(action):
-        return _describe(action, None)
+        return _describe(action, None, labels)
     owner: Any = action.__self__ if inspect.isclass(action.__self__) else type(action.__self__)
-    return _describe(action.__func__, owner)
+    return _describe(action.__func__, owner, labels)
 
 
 @functools.lru_cache(maxsize=1024)
-def _describe(function: Callable[..., Any], owner: type | None) -> Method:
+def _describe(function: Callable[..., Any], owner: type | None, labels: Labels) -> Method:
     name, doc, arguments = function.__name__, inspect.getdoc(function) or "", []
     names = _names(function, owner)
     for parameter in list(inspect.signature(function).parameters.values())[owner is not None :]:
         is_named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         if is_named and parameter.annotation is not parameter.empty:
-            arguments.append(_argument(name, parameter, doc, names))
+            arguments.append(_argument(name, parameter, _written(parameter.name, doc), names, labels))
         elif parameter.default is parameter.empty and (is_named or parameter.kind is parameter.POSITIONAL_ONLY):
             raise UsageError(f"The action {name}() needs a name and a type hint for {parameter.name}, to ask for it.")
     summary = " ".join(_SECTION.split(doc)[0].split())
@@ -109,7 +118,16 @@ def _names(function: Callable[..., Any], owner: type | None) -> _Names:
     return plain.__globals__, {}
 
 
-def _argument(action: str, parameter: inspect.Parameter, doc: str, names: _Names) -> Argument:
+def _written(name: str, doc: str) -> str:
+    """What a docstring says of an argument: in Google's, NumPy's or Sphinx's style, or else in a line "name: ..."."""
+    for each in docstring_parser.parse(doc).params:
+        if each.description and name in each.arg_name.replace(",", " ").split():
+            return re.sub(r"\s*\n\s*", " ", each.description)
+    line = re.search(rf"^[ \t]*{name}(?: \(.*?\))?(?:: |\uff1a)(.+)", doc, re.MULTILINE)
+    return line[1] if line else ""
+
+
+def _argument(action: str, parameter: inspect.Parameter, written: str, names: _Names, labels: Labels) -> Argument:
     name = parameter.name
     try:
         hint = _resolved(parameter.annotation, names)
@@ -120,12 +138,12 @@ def _argument(action: str, parameter: inspect.Parameter, doc: str, names: _Names
         choices = tuple(_resolved(each, names) for each in choices)
         one_of = next((mark for each in choices for mark in _marks(each)), None)
         if one_of:
-            others = [_listed(each) for each in choices if not _marks(each)]
+            others = [_listed(each, labels) for each in choices if not _marks(each)]
             fixed = None if None in others else _joined(values or {} for values in others)
         else:
             holder = type("Holder", (), {"__annotations__": {name: hint}})
             hint = typing.get_type_hints(holder, *names, include_extras=True)[name]
-            fixed = _listed(hint)
+            fixed = _listed(hint, labels)
     except NameError as error:
         raise UsageError(f"Cannot read the type hint of {name} in {action}(): {error}.") from None
     if sum(isinstance(part, OneOf) for part in _parts(hint)) > (one_of is not None and fixed is not None):
@@ -133,10 +151,9 @@ def _argument(action: str, parameter: inspect.Parameter, doc: str, names: _Names
             f"In {action}(), OneOf must mark the whole of {name}, as Annotated[Type, OneOf(...)], with or without "
             "`| None`. It cannot be part of a list, a model or the like."
         )
-    written = re.search(rf"^[ \t]*(?::param )?{name}(?: \(.*?\))?: (.+)", doc, re.MULTILINE)
     extras = [extra for each in (hint, *choices) if get_origin(each) is Annotated for extra in get_args(each)[1:]]
     described = next((each.description for each in extras if getattr(each, "description", None)), "")
-    return Argument(name, written[1] if written else described, hint, fixed, one_of)
+    return Argument(name, written or described, hint, fixed, one_of)
 
 
 def _resolved(hint: Any, names: _Names) -> Any:
@@ -163,24 +180,24 @@ def _parts(hint: Any, within: tuple[Any, ...] = ()) -> Iterator[Any]:
         yield from _parts(part, (*within, hint))
 
 
-def _listed(hint: Any) -> dict[str, Any] | None:
+def _listed(hint: Any, labels: Labels) -> dict[str, Any] | None:
     """Every value of a type that has few, by the text that shows it."""
     origin, parts = get_origin(hint), get_args(hint)
     if hint is bool:
-        return {"yes": True, "no": False}
+        return {labels.true: True, labels.false: False}
     if hint is NoneType:
-        return {"none": None}
+        return {labels.none: None}
     if origin is Literal:
         return labelled(parts, _shown)
     if inspect.isclass(hint) and issubclass(hint, enum.Enum):
         return labelled(hint, _shown)
     if origin in (typing.Union, UnionType):
-        each = [_listed(part) for part in parts]
+        each = [_listed(part, labels) for part in parts]
         return None if None in each else _joined(values or {} for values in each)
     if origin is Annotated:
         if parts[0] == int | None:
-            return _listed(Annotated[int, *parts[1:]] | None)
-        values = _whole_numbers(hint) if parts[0] is int else _listed(parts[0])
+            return _listed(Annotated[int, *parts[1:]] | None, labels)
+        values = _whole_numbers(hint) if parts[0] is int else _listed(parts[0], labels)
         return values and {text: value for text, value in values.items() if _fits(hint, value)}
     return None
 

@@ -1,10 +1,11 @@
 """From an agent's persona, history, prompt and options to checked turns and labels."""
 
+import functools
 import json
 import numbers
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import mesa
 from mesa.discrete_space import Cell
@@ -13,12 +14,13 @@ from pydantic import BaseModel, TypeAdapter
 from llmabm.errors import InputError
 from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import Message
+from llmabm.prompts import Prompts
 
 Prompt: TypeAlias = str | Sequence[Message]
 Turns: TypeAlias = tuple[Message, ...]
 
 _JSON: TypeAdapter[Any] = TypeAdapter(Any)
-_ADDRESS = re.compile(r"<[^<>]* at 0x[0-9a-fA-F]+>")
+_ADDRESS = re.compile(r"<.* at 0x[0-9a-fA-F]+>")
 
 
 def turns_of(prompt: Prompt, may_be_blank: bool = False) -> Turns:
@@ -39,12 +41,25 @@ def with_line(turns: Turns, line: str) -> Turns:
     return (*turns[:-1], Message("user", f"{turns[-1].content}\n{line}"))
 
 
-def listing(labels: Sequence[str]) -> str:
-    return f"Answer with exactly one of: {', '.join(labels)}."
+class Line(NamedTuple):
+    """The line that ends a question, as a function of its labels. Lines in the same words are equal, as cache keys."""
+
+    template: str
+    comma: str = ""
+
+    def __call__(self, labels: Sequence[str]) -> str:
+        return self.template.format(options=self.comma.format().join(labels), low=labels[0], high=labels[-1])
 
 
-def scale_line(labels: Sequence[str]) -> str:
-    return f"Answer with one whole number from {labels[0]} to {labels[-1]}."
+_line = functools.lru_cache(maxsize=256)(Line)  # Finding one is faster than making it.
+
+
+def listing(prompts: Prompts) -> Line:
+    return _line(prompts.template("llmabm_options"), prompts.template("llmabm_comma"))
+
+
+def scale_line(prompts: Prompts) -> Line:
+    return _line(prompts.template("llmabm_scale"))
 
 
 def messages(persona: str, past: Turns, turns: Turns) -> Turns:
@@ -76,7 +91,9 @@ def label(option: object) -> str:
     if not _ADDRESS.search(text := str(option)):
         return text
     if isinstance(option, mesa.Agent):
-        return str(getattr(option, "name", None) or f"Agent {option.unique_id}")
+        own = getattr(option.model, "prompts", None)
+        prompts = own if isinstance(own, Prompts) else Prompts({})
+        return str(getattr(option, "name", None) or prompts("llmabm_agent", number=option.unique_id))
     raise InputError(f"A {type(option).__name__} has no text to show an LLM. Give it a __str__, or pass show=.")
 
 

@@ -5,7 +5,7 @@ from typing import cast
 
 from mesa.discrete_space import CellAgent
 
-from llmabm.agent.asking import Asker
+from llmabm.agent.asking import Asker, CutOff
 from llmabm.agent.questions import Prompt, as_json, turns_of
 from llmabm.errors import InputError
 from llmabm.llm import parse
@@ -35,7 +35,8 @@ class Writing(CellAgent):
             prompt: What it is to reply to: text, or a list of ``Message``s.
             max_tokens: The longest reply.
             stop: The reply ends before the first of these.
-            allow_cut: Whether a reply that runs into ``max_tokens`` counts.
+            allow_cut: Whether a reply that runs into ``max_tokens`` counts. It is returned as it is, and
+                ``cognition.wording.tidy`` trims it to its last whole sentence.
             prefill: What the reply is begun with.
             check: A reply for which this gives a false value is asked for again.
             persona: In place of the agent's own.
@@ -54,6 +55,7 @@ class Writing(CellAgent):
 
         def read(reply: str) -> str | None:
             text = parse.without_thinking(reply)
+            text = CutOff(text) if isinstance(reply, CutOff) else text
             return text if text and check(text) else None
 
         asker = Asker(self, persona, purpose)
@@ -87,7 +89,8 @@ class Writing(CellAgent):
             An instance of ``schema``, with no key that it does not declare.
 
         Raises:
-            MissingAnswer: None of three attempts was valid.
+            MissingAnswer: None of three attempts was valid. A copy of the schema is not, nor an object with a wrong
+                key and a field left to its default, nor a text that its ``max_length`` cut short.
         """
         if not hasattr(schema, "model_json_schema"):
             raise InputError(f"fill() needs a pydantic model class, not {schema!r}.")

@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from llmabm.agent import LLMAgent
-from llmabm.agent.asking import history_of
+from llmabm.agent.asking import CutOff, history_of
 from llmabm.agent.questions import label
-from llmabm.cognition.wording import whole_sentences
+from llmabm.cognition.quotation import OPENING, SENTENCE_END, closing_place, unquoted
+from llmabm.cognition.wording import trimmed
 from llmabm.errors import InputError, MissingAnswer, unknown
 from llmabm.llm.missing import refuse_missing
 from llmabm.thinking import or_missing, together
@@ -86,6 +87,7 @@ class _Conversation:
         if not callable(turns) and turns not in rules:
             raise unknown("rule for turns", str(turns), rules)
         self.speakers, self.topic, self.model = speakers, topic, speakers[0].model
+        self.prompts = self.model.prompts
         self.next_speaker = turns if callable(turns) else rules[turns]
         self.speak = speak or self.next_line
         self.had_turns: list[Any] = []
@@ -125,38 +127,41 @@ class _Conversation:
         willing = self.others()
         if lines:
             wishes = await together(*(or_missing(self.wants_to_speak(each, lines)) for each in willing))
-            willing = [each for each, wish in zip(willing, wishes, strict=True) if wish == "Yes"]
+            willing = [each for each, wish in zip(willing, wishes, strict=True) if wish]
         return self.speakers[0].random.choice(willing) if willing else None
 
     def others(self) -> list[Any]:
         return [each for each in self.speakers if each not in self.had_turns[-1:]]
 
-    async def wants_to_speak(self, speaker: LLMAgent, lines: Transcript) -> str:
-        prompt = f"{self.so_far(speaker, lines)}\nDo you want to speak next?"
-        return await speaker.choose(prompt, ["Yes", "No"], shuffle=True, private=True, purpose="wants to speak")
+    async def wants_to_speak(self, speaker: LLMAgent, lines: Transcript) -> bool:
+        prompt = f"{self.so_far(speaker, lines)}\n{self.prompts('llmabm_wants_to_speak')}"
+        yes, no = self.prompts.labels("llmabm_yes", "llmabm_no")
+        return await speaker.choose(prompt, [yes, no], shuffle=True, private=True, purpose="wants to speak") == yes
 
     async def next_line(self, speaker: LLMAgent, lines: Transcript) -> str:
-        name = self.names[speaker]
-        prompt = (
-            f"{self.so_far(speaker, lines)}\nWhat do you say {'next' if lines else 'first'}? Use one or two sentences."
-        )
+        name, others = self.names[speaker], self.company(speaker)
+        question = self.prompts("llmabm_speak_next" if lines else "llmabm_speak_first")
         reply = await speaker.say(
-            prompt,
+            f"{self.so_far(speaker, lines)}\n{question}",
             max_tokens=TOKENS_PER_TURN,
             stop="\n",
             allow_cut=True,
             prefill=f'{name}: "',
-            check=lambda text: _spoken(text, name),
+            check=lambda text: _spoken(text, name, others),
             private=True,
             purpose="speak",
         )
-        return _spoken(reply, name)
+        return _spoken(reply, name, others)
+
+    def company(self, speaker: Any) -> list[str]:
+        return [name for each, name in self.names.items() if each is not speaker]
 
     def so_far(self, reader: Any, lines: Transcript) -> str:
         """Lines are quoted, so that no speaker's words can pass for another's turn."""
-        company = ", ".join(name for each, name in self.names.items() if each is not reader)
+        others = self.prompts("llmabm_comma").join(self.company(reader))
+        setting = self.prompts("llmabm_talking", name=self.names[reader], others=others)
         said = [f"{self.names[line.speaker]}: {json.dumps(line.text, ensure_ascii=False)}" for line in lines]
-        return "\n".join(filter(None, [self.topic, f"You are {self.names[reader]}, talking with {company}.", *said]))
+        return "\n".join(filter(None, [self.topic, setting, *said]))
 
 
 async def _called(function: Callable[[Transcript], Any], lines: Transcript) -> Any:
@@ -164,12 +169,26 @@ async def _called(function: Callable[[Transcript], Any], lines: Transcript) -> A
     return await result if inspect.isawaitable(result) else result
 
 
-def _spoken(reply: str, name: str) -> str:
-    """A server that cannot prefill may write the name and the opening quotation mark itself.
+def _spoken(reply: str, name: str, others: Sequence[str]) -> str:
+    """The speaker's own words. They end where the prefill's quotation closes, or another speaker's turn begins.
 
-    >>> _spoken('Fine. Let us go." She stood up.', "Ann"), _spoken('**Ann:** "I like "jazz" a lot. And', "Ann")
-    ('Fine. Let us go.', 'I like "jazz" a lot.')
+    A server that cannot prefill may write the name and the opening quotation mark itself.
+
+    >>> _spoken('Fine. Go." She stood up.', "Ann", ["Bo"]), _spoken('**Ann:** I like "jazz"! Bo: I do', "Ann", ["Bo"])
+    ('Fine. Go.', 'I like "jazz"!')
     """
-    text = re.sub(rf"^[*_]*{re.escape(name)}[*_]*:[*_]*", "", reply).strip().lstrip('"\u201c')
-    closed = re.search(r'(?<=[.!?\u3002])["\u201d]|["\u201d]\s*$', text)
-    return text[: closed.start()].strip() if closed else whole_sentences(text) or text
+    text = re.sub(rf"\A{_label([name])}", "", reply)
+    turn = re.search(rf"(\A|{SENTENCE_END.pattern}|\S[\"\u201d\u00bb\u300d])\s*{_label(others)}", text)
+    text = text[: turn.end(1)] if turn else text
+    has_ended = bool(turn)
+    if text[:1] in OPENING and (inner := unquoted(text)) != text:
+        text, has_ended = inner, has_ended or closing_place(text[1:], text[0]) is not None
+    elif (end := closing_place(text)) is not None:
+        text, has_ended = text[:end].strip(), True
+    if not text.strip('"\u201c\u201d '):
+        return ""
+    return trimmed(text) if isinstance(reply, CutOff) and not has_ended else text
+
+
+def _label(names: Sequence[str]) -> str:
+    return rf"[*_]*(?:{'|'.join(map(re.escape, names))})[*_]* ?[:\uff1a][*_]*\s*"

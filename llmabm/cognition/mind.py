@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from llmabm.agent import LLMAgent
+from llmabm.agent.asking import CutOff
 from llmabm.cognition.memory import Memory, MemoryStream, Retrieval
 from llmabm.cognition.speech import YOU, is_question, report
 from llmabm.cognition.wording import YES_NO, clock, listing, weekday, whole_sentences, within
@@ -87,6 +88,7 @@ class Mind:
         self.failures: list[Failure] = []
         self.unreflected = 0.0
         self.prompts = Prompts(read_toml(PROMPTS) | agent.model.prompts.templates)
+        self._words = agent.model.prompts
         self._interviews = 0
 
     @_must_be_awaited
@@ -172,8 +174,10 @@ class Mind:
             if not isinstance(value, str) or not value.strip():
                 raise InputError(f"`{what}` must be text that is not blank, not {value!r}.")
         _check_time(now)
-        said = report(words, now, speaker=speaker, hearer=hearer, own=own)
-        people = {"speaker": YOU.title(), "hearer": hearer} if own else {"speaker": speaker, "hearer": YOU}
+        you = self._words("llmabm_you")
+        # The rules for reported speech are English ones, and would garble another language.
+        said = report(words, now, speaker=speaker, hearer=hearer, own=own) if you == YOU else " ".join(words.split())
+        people = {"speaker": you.capitalize(), "hearer": hearer} if own else {"speaker": speaker, "hearer": you}
         text = self.prompts("mind_asked" if is_question(said) else "mind_told", words=said, **people)
         source = speaker if source is None else source
         return await self.remember(text, now, kind="talk", source=source, importance=importance, words=words)
@@ -213,7 +217,7 @@ class Mind:
         Returns:
             A line a memory, or "(nothing)".
         """
-        return listing(memories, now, self.tokens, numbered=numbered)
+        return listing(memories, now, self.tokens, self._words, numbered=numbered)
 
     @_must_be_awaited
     async def embed(self, text: str) -> tuple[float, ...]:
@@ -271,11 +275,12 @@ class Mind:
         Raises:
             MissingAnswer: No reply held a yes or a no.
         """
-        asked = (self._score(text, YES_NO, instruct=False, purpose=purpose) for text in (prompt, baseline))
+        options = yes, _ = self._yes_no()
+        asked = (self._score(text, options, instruct=False, purpose=purpose) for text in (prompt, baseline))
         scores, lean = await together(*asked)
         if scores and lean:
-            return self.agent.draw({option: scores[option] - lean[option] for option in YES_NO}) == "Yes"
-        return await self._choose(prompt, YES_NO, instruct=False, sampled=True, purpose=purpose) == "Yes"
+            return self.agent.draw({option: scores[option] - lean[option] for option in options}) == yes
+        return await self._choose(prompt, options, instruct=False, sampled=True, purpose=purpose) == yes
 
     @_must_be_awaited
     async def answer(
@@ -299,21 +304,26 @@ class Mind:
             amnesia: Whether to hide them all this once.
 
         Returns:
-            The likeliest option (without log-probabilities, a drawn one), or whole sentences of up to 60 tokens.
+            The likeliest option (without log-probabilities, a drawn one), or the agent's words. If those run into
+            their limit of 60 tokens, they end at the last whole sentence.
 
         Raises:
             MissingAnswer: No reply was usable.
         """
         with self._interview():
             memories = [] if amnesia else await self.recall(about or question, now, without=without)
-            slots = {"memories": self.show(memories, now), "day": weekday(now), "time": clock(now)}
+            slots = {
+                "memories": self.show(memories, now),
+                "day": weekday(now, self._words),
+                "time": clock(now, self._words),
+            }
             prompt = self.prompts("mind_choice" if options else "mind_interview", question=question, **slots)
             if not options:
                 reply = await self.agent.say(
-                    prompt, max_tokens=60, stop="\n\n", allow_cut=True, check=whole_sentences, purpose="interview"
+                    prompt, max_tokens=60, stop="\n\n", allow_cut=True, check=_as_said, purpose="interview"
                 )
-                return whole_sentences(reply)
-            instruct = tuple(options) != YES_NO
+                return _as_said(reply)
+            instruct = tuple(options) != self._yes_no()
             if scores := await self._score(prompt, options, instruct=instruct, purpose="interview"):
                 return max(scores, key=scores.__getitem__)
             return await self._choose(prompt, options, instruct=instruct, purpose="interview")
@@ -332,12 +342,13 @@ class Mind:
             tokens: The budget for those memories, if not the mind's own.
 
         Returns:
-            "Yes", "No" or "I don't know".
+            "Yes", "No" or "I don't know", in whatever language the LLM was asked.
 
         Raises:
             MissingAnswer: No reply held one of those.
         """
-        options = *YES_NO, UNSURE
+        options = self._words.labels("llmabm_yes", "llmabm_no", "llmabm_unsure")
+        meaning = dict(zip(options, (*YES_NO, UNSURE), strict=True))
         with self._interview():
             memories = await self.recall(about or question, now, tokens=tokens)
             prompt, blank = (
@@ -349,7 +360,8 @@ class Mind:
                 self._score(blank, options, instruct=False, persona="", purpose="interview"),
             )
             if not (scores and lean):
-                return await self._choose(prompt, options, instruct=False, sampled=True, purpose="interview")
+                return meaning[await self._choose(prompt, options, instruct=False, sampled=True, purpose="interview")]
+        scores, lean = ({meaning[text]: score for text, score in each.items()} for each in (scores, lean))
         answer = max(scores, key=scores.__getitem__)
         return UNSURE if answer == "Yes" and _odds_of_yes(scores) < _odds_of_yes(lean) + _LEAST_EVIDENCE else answer
 
@@ -368,6 +380,9 @@ class Mind:
             yield
         except MissingAnswer as error:
             self.failures.append(Failure(now, what, error.reason))
+
+    def _yes_no(self) -> tuple[str, ...]:
+        return self._words.labels("llmabm_yes", "llmabm_no")
 
     async def _choose(self, prompt: str, options: Sequence[str], **how: Any) -> str:
         return await self.agent.choose(prompt, options, min_mass=self.min_mass, **how)
@@ -399,6 +414,13 @@ class Mind:
             self._interviews -= 1
             if not self._interviews:
                 self.agent.random.setstate(self._random_state)
+
+
+def _as_said(reply: str) -> str:
+    """Nothing, if it has no words, or was cut off before its first sentence ended."""
+    if isinstance(reply, CutOff):
+        return whole_sentences(reply)
+    return reply if any(map(str.isalnum, reply)) else ""
 
 
 def _odds_of_yes(scores: dict[str, float]) -> float:

@@ -11,7 +11,7 @@ from typing import Literal, get_args
 
 from llmabm.cognition.memory import Memory
 from llmabm.cognition.mind import Mind
-from llmabm.cognition.wording import YES_NO, clock, items, part_of_day, weekday, within
+from llmabm.cognition.wording import clock, items, part_of_day, weekday, within
 from llmabm.errors import InputError, unknown
 from llmabm.thinking import must_be_awaited, together
 
@@ -68,7 +68,7 @@ class Planner:
     def __init__(self, mind: Mind, *, detail: Detail = "steps") -> None:
         if detail not in get_args(Detail):
             raise unknown("level of detail", detail, get_args(Detail))
-        self.mind, self.detail = mind, detail
+        self.mind, self.detail, self._words = mind, detail, mind._words
         self.parts: list[Activity] = []
         self._hours: list[Activity] = []
         self._steps: list[Activity] = []
@@ -119,11 +119,11 @@ class Planner:
         if mind.amnesia or not news or self._end is None or now >= self._end:
             return None
         news = within(sorted(news, key=lambda memory: -(memory.importance or 1)), mind.tokens)
-        answer = None
+        answer, (yes, no) = None, mind._yes_no()
         with mind.attempt("reaction", now):
             question = mind.prompts("mind_react", memories=mind.show(news, now))
-            answer = await mind._choose(question, YES_NO, instruct=False, purpose="react")
-        if answer != "Yes":
+            answer = await mind._choose(question, (yes, no), instruct=False, purpose="react")
+        if answer != yes:
             return None
         memories = within([*news, *await self._recall(now)], mind.tokens * 3 // 2)
         wish = await self._highlight(self._context(memories, now, places), now, self._end, places, prompt)
@@ -170,44 +170,54 @@ class Planner:
         return await self._routine(context, _hours((now, now + HOUR))[0], now, places)
 
     async def _recall(self, now: datetime) -> list[Memory]:
-        return await self.mind.recall(self.mind.prompts("mind_day_query", day=weekday(now)), now, without=["plan"])
+        return await self.mind.recall(
+            self.mind.prompts("mind_day_query", day=weekday(now, self._words)), now, without=["plan"]
+        )
 
     def _context(self, memories: Sequence[Memory], now: datetime, places: Sequence[str]) -> str:
         """The opening that all of one plan's questions share, so that it is computed once."""
-        shown = self.mind.show(memories, now)
-        return self.mind.prompts("mind_day", memories=shown, day=weekday(now), places=", ".join(places))
+        shown, known = self.mind.show(memories, now), self._words("llmabm_comma").join(places)
+        return self.mind.prompts("mind_day", memories=shown, day=weekday(now, self._words), places=known)
 
     async def _highlight(
         self, context: str, now: datetime, end: datetime, places: Sequence[str], question: str = "mind_highlight"
     ) -> Activity | None:
         """What the agent wants to make time for, unless it turns out to be on another day."""
-        prompts = self.mind.prompts
+        prompts, week = self.mind.prompts, [weekday(now + DAY * n, self._words) for n in range(7)]
         with self.mind.attempt("plan", now):
-            text = await self._phrase(prompts(question, context=context), "Today I will")
+            text = await self._phrase(prompts(question, context=context), "llmabm_highlight_prefill")
             wish = prompts("mind_wish", context=context, text=text)
             hours = _hours((now, end))
-            starts = {clock(start) if index else prompts("mind_now"): index for index, (start, _) in enumerate(hours)}
+            starts = {
+                clock(start, self._words) if index else prompts("mind_now"): index
+                for index, (start, _) in enumerate(hours)
+            }
             day, start, place = await together(
-                self._pick(
-                    prompts("mind_which_day", wish=wish), [weekday(now + DAY * n) for n in range(7)], "It is on"
-                ),
-                self._pick(prompts("mind_start", wish=wish), list(starts), "It starts at", listed=True),
-                self._pick(prompts("mind_place", wish=wish), places, "It is at"),
+                self._pick(prompts("mind_which_day", wish=wish), week, "llmabm_day_prefill"),
+                self._pick(prompts("mind_start", wish=wish), list(starts), "llmabm_start_prefill", listed=True),
+                self._pick(prompts("mind_place", wish=wish), places, "llmabm_place_prefill"),
             )
-            if day == weekday(now):
+            if day == week[0]:
                 hours = hours[starts[start] :][:3]
-                ends = {clock(end): end for _, end in hours}
-                prompt = prompts("mind_end", wish=wish, start=clock(hours[0][0]))
-                until = await self._pick(prompt, list(ends), "It ends at", listed=True)
+                ends = {clock(end, self._words): end for _, end in hours}
+                prompt = prompts("mind_end", wish=wish, start=clock(hours[0][0], self._words))
+                until = await self._pick(prompt, list(ends), "llmabm_end_prefill", listed=True)
                 return Activity(hours[0][0], ends[until], place, text)
         return None
 
     async def _routine(self, context: str, span: Span, now: datetime, places: Sequence[str]) -> Activity | None:
         prompts = self.mind.prompts
-        when = prompts("mind_when", part=part_of_day(span[0]), start=clock(span[0]), end=clock(span[1]))
+        when = prompts(
+            "mind_when",
+            part=part_of_day(span[0], self._words),
+            start=clock(span[0], self._words),
+            end=clock(span[1], self._words),
+        )
         with self.mind.attempt("plan", now):
-            place = await self._pick(prompts("mind_where", context=context, when=when), places, "I will be at")
-            text = await self._phrase(prompts("mind_what", context=context, when=when, place=place), "I will")
+            place = await self._pick(prompts("mind_where", context=context, when=when), places, "llmabm_where_prefill")
+            text = await self._phrase(
+                prompts("mind_what", context=context, when=when, place=place), "llmabm_what_prefill"
+            )
             return Activity(*span, place, text)
         return None
 
@@ -221,7 +231,7 @@ class Planner:
                     max_tokens=16 * count,
                     stop=f"\n{count + 1}.",
                     allow_cut=True,
-                    prefill=f"{count} short steps:\n1.",
+                    prefill=f"{self._words('llmabm_steps_prefill', count=count)}\n1.",
                     check=lambda text: len(items(text)) >= count,
                     purpose="plan",
                 )
@@ -231,7 +241,11 @@ class Planner:
         return [dataclasses.replace(whole, start=start, end=end) for start, end in spans]
 
     async def _store(self, plan: Activity, now: datetime, importance: int, evidence: Sequence[Memory]) -> Activity:
-        slots = {"day": weekday(plan.start), "start": clock(plan.start), "end": clock(plan.end)}
+        slots = {
+            "day": weekday(plan.start, self._words),
+            "start": clock(plan.start, self._words),
+            "end": clock(plan.end, self._words),
+        }
         memory = await self.mind.remember(
             self.mind.prompts("mind_plan_memory", place=plan.place, text=plan.text, **slots),
             now,
@@ -246,12 +260,13 @@ class Planner:
         return dataclasses.replace(plan, memory=memory)
 
     async def _pick(self, prompt: str, options: Sequence[str], prefill: str, *, listed: bool = False) -> str:
+        """``prefill`` is the name of a prompt."""
         if len(options) == 1:
             return options[0]
-        return await self.mind._choose(prompt, options, prefill=prefill, instruct=listed, purpose="plan")
+        return await self.mind._choose(prompt, options, prefill=self._words(prefill), instruct=listed, purpose="plan")
 
     async def _phrase(self, prompt: str, prefill: str) -> str:
-        """One clause that goes on from ``prefill``. A server that cannot prefill may write those words itself."""
+        """One clause that goes on from the prompt ``prefill``. A server that cannot prefill may write that itself."""
 
         def clause(reply: str) -> str:
             text = re.sub(r"^((as \w[^,]*|today),? )?I(['\u2019]ll| will) ", "", reply, flags=re.IGNORECASE)
@@ -263,7 +278,7 @@ class Planner:
             max_tokens=24,
             stop=["\n", ". ", "!"],
             allow_cut=True,
-            prefill=prefill,
+            prefill=self._words(prefill),
             check=clause,
             purpose="plan",
         )

@@ -3,8 +3,10 @@
 import re
 from datetime import datetime
 
+from llmabm.agent.asking import CutOff
 from llmabm.cognition.memory import Memory
 from llmabm.cognition.mind import Mind
+from llmabm.cognition.quotation import QUESTION_MARKS
 from llmabm.cognition.wording import items, whole_sentences, within
 from llmabm.errors import InputError
 from llmabm.thinking import must_be_awaited, together
@@ -68,7 +70,7 @@ async def _insights(mind: Mind, question: str, now: datetime, count: int) -> lis
             max_tokens=20 + 25 * count,
             stop="\n" if count == 1 else "\n\n",
             allow_cut=True,
-            prefill="I realise that",
+            prefill=mind._words("llmabm_insight_prefill"),
             check=lambda text: _read_insights(text, shown),
             purpose="reflect",
         )
@@ -77,16 +79,19 @@ async def _insights(mind: Mind, question: str, now: datetime, count: int) -> lis
 
 
 def _questions(reply: str) -> list[str]:
-    return [item[: item.index("?") + 1] for item in items(reply) if "?" in item]
+    return [question[0] for item in items(reply) if (question := re.match(rf".*?[{QUESTION_MARKS}]", item))]
 
 
 def _read_insights(reply: str, shown: list[Memory]) -> list[tuple[str, list[Memory]]]:
-    found = []
-    for line in reply.splitlines():
+    """Only the last line of a reply that was cut off can be unfinished. A line that ends in a colon is a heading."""
+    found, lines = [], reply.splitlines()
+    for place, line in enumerate(lines, 1):
         numbers = {int(number) for cited in _CITATION.findall(line) for number in re.findall(r"\d{1,9}", cited)}
         text = re.sub(r"^\s*(\d+[.)]|[-*]) ", "", _CITATION.sub("", line)).strip()
         ends_citing = numbers and line.rstrip().endswith((")", "]"))
-        if text := text if ends_citing else whole_sentences(text):
+        if isinstance(reply, CutOff) and place == len(lines) and not ends_citing:
+            text = whole_sentences(text)
+        if any(map(str.isalpha, text)) and not text.rstrip("*").endswith((":", "\uff1a")):
             cited = [memory for number, memory in enumerate(shown, 1) if number in numbers]
             found.append((text[0].upper() + text[1:], cited or shown))
     return found

@@ -6,6 +6,7 @@ A speaker's "I" becomes a name, and not "he" or "she", so the report means the s
 import re
 from datetime import datetime, timedelta
 
+from llmabm.cognition.quotation import QUESTION_MARKS
 from llmabm.cognition.wording import weekday
 
 YOU = "you"
@@ -65,7 +66,7 @@ def report(words: str, now: datetime, *, speaker: str, hearer: str, own: bool = 
 
 def is_question(text: str) -> bool:
     """Whether its first sentence asks something."""
-    return _SENTENCE_END.split(text)[0].endswith("?")
+    return _SENTENCE_END.split(text)[0].endswith(tuple(QUESTION_MARKS))
 
 
 def _substance(sentence: str, hearer: str) -> str:

@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 
+from llmabm.agent.asking import CutOff
 from llmabm.cognition.memory import Memory
+from llmabm.cognition.quotation import SENTENCE_END, unquoted
+from llmabm.prompts import Prompts
 
 BYTES_PER_TOKEN = 4  # An estimate that needs no tokenizer, so a replay needs no model.
 YES_NO = "Yes", "No"
@@ -15,46 +18,51 @@ _JOINING = "'\u2019,"
 WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 """In the order of ``datetime.weekday``."""
 _MARKER = re.compile(r"\s*(?:(?:step\s*)?\d+[.):](?!\d)|[-*•](?=\s))\s*", re.IGNORECASE)
+_ENGLISH = Prompts({})
 
 
-def weekday(time: datetime) -> str:
-    """Name the day of the week in English, whatever the machine's language.
+def weekday(time: datetime, prompts: Prompts = _ENGLISH) -> str:
+    """Name the day of the week, whatever the machine's language.
 
     Args:
         time: Only its date counts.
+        prompts: A model's ``prompts``, for its own words. By default, English.
 
     Returns:
-        One of ``WEEKDAYS``, such as "Monday".
+        In English, one of ``WEEKDAYS``, such as "Monday".
     """
-    return WEEKDAYS[time.weekday()]
+    return prompts.labels(*(f"llmabm_{day.lower()}" for day in WEEKDAYS))[time.weekday()]
 
 
-def clock(time: datetime) -> str:
+def clock(time: datetime, prompts: Prompts = _ENGLISH) -> str:
     """Write a time of day as people say it.
 
     Args:
         time: Only its hour and minute count.
+        prompts: A model's ``prompts``, for its own words. By default, English.
 
     Returns:
-        The time on a 12-hour clock, with no minutes on the hour.
+        In English, the time on a 12-hour clock, with no minutes on the hour.
 
     >>> clock(datetime(2025, 6, 2, 17)), clock(datetime(2025, 6, 2, 0, 5))
     ('5 pm', '12:05 am')
     """
     minutes = f":{time.minute:02}" if time.minute else ""
-    return f"{time.hour % 12 or 12}{minutes} {'am' if time.hour < 12 else 'pm'}"
+    half = "llmabm_am" if time.hour < 12 else "llmabm_pm"
+    return prompts(half, time=f"{time.hour % 12 or 12}{minutes}", time24=f"{time.hour}:{time.minute:02}")
 
 
-def part_of_day(time: datetime) -> str:
+def part_of_day(time: datetime, prompts: Prompts = _ENGLISH) -> str:
     """Name the part of the day in which a time falls.
 
     Args:
         time: Only its hour counts.
+        prompts: A model's ``prompts``, for its own words. By default, English.
 
     Returns:
         "morning" from midnight, "afternoon" from noon, and "evening" from 5 pm.
     """
-    return "morning" if time.hour < 12 else "afternoon" if time.hour < 17 else "evening"
+    return prompts("llmabm_morning" if time.hour < 12 else "llmabm_afternoon" if time.hour < 17 else "llmabm_evening")
 
 
 def within(memories: Iterable[Memory], tokens: int) -> list[Memory]:
@@ -69,17 +77,20 @@ def within(memories: Iterable[Memory], tokens: int) -> list[Memory]:
     return list(kept.values())
 
 
-def listing(memories: Iterable[Memory], now: datetime, tokens: int, *, numbered: bool = False) -> str:
+def listing(
+    memories: Iterable[Memory], now: datetime, tokens: int, prompts: Prompts = _ENGLISH, *, numbered: bool = False
+) -> str:
     """A line a memory. One that is longer than the whole budget is cut short here, and stays whole in the stream."""
     lines = []
     for number, memory in enumerate(memories, 1):
         days = (now.date() - memory.time.date()).days if memory.kind in ("observation", "incident", "talk") else 0
-        when = "" if days < 1 else "(yesterday) " if days == 1 else f"({days} days ago) "
         text = " ".join(memory.text.split()).encode(errors="replace")
         room = BYTES_PER_TOKEN * tokens
         shown = text[:room].decode(errors="ignore") + ("..." if len(text) > room else "")
-        lines.append(f"{f'{number}.' if numbered else '-'} {when}{shown}")
-    return "\n".join(lines) or "(nothing)"
+        if days >= 1:
+            shown = prompts("llmabm_yesterday" if days == 1 else "llmabm_days_ago", days=days, memory=shown)
+        lines.append(f"{f'{number}.' if numbered else '-'} {shown}")
+    return "\n".join(lines) or prompts("llmabm_no_memories")
 
 
 def items(reply: str) -> list[str]:
@@ -101,7 +112,7 @@ def whole_sentences(text: str) -> str:
     """Drop an unfinished last sentence, so that a reply cut off at its limit ends cleanly.
 
     Args:
-        text: A reply. The full stop of Dr, Mr, Ms or Mrs ends no sentence.
+        text: A reply that was cut off, in any script. The full stop of Dr, Mr, Ms or Mrs ends no sentence.
 
     Returns:
         The text up to the end of its last whole sentence. Empty if it has none.
@@ -109,31 +120,37 @@ def whole_sentences(text: str) -> str:
     >>> whole_sentences("Hello, Dr. Lee! I was about to"), whole_sentences("Hello, Dr. Lee, I was")
     ('Hello, Dr. Lee!', '')
     """
-    ends = list(re.finditer(r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?:[.!?…](?![\w.!?])|[\u3002\uff01\uff1f])", text))
+    ends = list(SENTENCE_END.finditer(text))
     whole = text[: ends[-1].end()].strip() if ends else ""
     return whole if any(map(str.isalnum, whole)) else ""
 
 
+def trimmed(text: str) -> str:
+    """Text that was cut off, up to its last whole sentence. If it has none, "..." shows that it broke off."""
+    return whole_sentences(text) or f"{text.rstrip(',;:')}..."
+
+
 def tidy(reply: str, prefill: str = "") -> str:
-    """Make a reply one line, without quotes around it.
+    """Make a reply one line, without quotes around it. A finished reply loses no words.
 
     Args:
-        reply: What the LLM wrote.
+        reply: What ``say`` returned, unchanged, since that knows whether it ran into ``max_tokens``.
         prefill: The words that it went on from, to which it is joined. A server that cannot prefill begins the
             sentence itself, and that is kept.
 
     Returns:
-        The line, which ends at its last whole sentence, or else in "...". Empty if the reply has no letter or digit.
+        The line. One that was cut off ends at its last whole sentence, or else in "...". It is empty if the reply has
+        no letter or digit.
 
-    >>> tidy('"I agree.\\nBut then'), tidy("It is a matter of"), tidy('"')
-    ('I agree.', 'It is a matter of...', '')
+    >>> tidy('"I agree.\\nBut not now"'), tidy(CutOff('"I agree. But')), tidy(CutOff("It is a matter of")), tidy('"')
+    ('I agree. But not now', 'I agree.', 'It is a matter of...', '')
     >>> tidy("42.", "Hi. You are"), tidy("'re 42.", "You"), tidy("You're 42.", "Hi. You are")
     ('Hi. You are 42.', "You're 42.", "Hi. You're 42.")
     """
-    text = " ".join(reply.split()).strip('"\u201c\u201d ')
+    text = unquoted(" ".join(reply.split()))
     if not any(map(str.isalnum, text)):
         return ""
-    text = whole_sentences(text) or f"{text.rstrip(',;:')}..."
+    text = trimmed(text) if isinstance(reply, CutOff) else text
     finished = whole_sentences(prefill)
     begun = prefill.removeprefix(finished).split()
     if begun and re.match(rf"{re.escape(begun[0])}\b", text):

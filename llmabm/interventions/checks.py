@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from llmabm.llm.phrasing import SPACED_LETTER
+
 ECHOED_RUN, ECHOED_WORDS, TELLING_LETTERS = 5, 2, 7
 SPELT_OUT = 20
 """Up to here, a rewrite may put a number's word in digits."""
@@ -49,4 +51,6 @@ def _numbers(text: str) -> set[float]:
 
 def _names_any(text: str, names: Sequence[str]) -> bool:
     """A name may begin a longer word, as Japan does Japanese."""
-    return any(re.search(rf"(?<!\w)(?:{re.escape(name)}|{re.escape(name.upper())}\b)", text) for name in names)
+    return any(
+        re.search(rf"(?<!{SPACED_LETTER})(?:{re.escape(name)}|{re.escape(name.upper())}\b)", text) for name in names
+    )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from llmabm.errors import InputError
+from llmabm.llm.phrasing import SPACED_LETTER
 
 Pair = tuple[str | Sequence[str], str | Sequence[str]]
 """Two sides. A side may list several names, and the first is the one that the other side becomes."""
@@ -42,7 +43,7 @@ class Swap:
                         raise InputError(f"{name!r} cannot become both {becomes[name]!r} and {other[0]!r}.")
         self._rules = sorted(becomes.items(), key=lambda rule: (-len(rule[0]), rule[0].islower()))
         names_in_order = "|".join(f"({_pattern(name)})" for name, _ in self._rules)
-        self._pattern = re.compile(rf"(?<!\w)(?:{names_in_order or '(?!)'})(?![\w$])")
+        self._pattern = re.compile(rf"(?<!{SPACED_LETTER})(?:{names_in_order or '(?!)'})(?!{SPACED_LETTER}|\$)")
 
     def __call__(self, text: str) -> str:
         return self._pattern.sub(self._replacement, text)

@@ -112,7 +112,8 @@ def _instance(schema: dict[str, Any], definitions: dict[str, Any]) -> Any:
             low = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf) + step)
             return min(max(0, low), schema.get("maximum", schema.get("exclusiveMaximum", math.inf) - step))
         case "string":
-            return ("and " * 10).ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
+            longest = schema.get("maxLength", 41) - 1  # A text at its limit would be asked for again.
+            return ("and " * 10)[:longest].ljust(schema.get("minLength", 0), "x")
         case "boolean":
             return True
     return None

@@ -1,5 +1,7 @@
 """Reading an answer out of generated text. A reader returns None rather than guess."""
 
+import contextlib
+import functools
 import json
 import re
 from collections.abc import Sequence
@@ -8,6 +10,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from llmabm.errors import InputError
+from llmabm.llm import forms
 from llmabm.parameters import check_size
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -85,8 +88,8 @@ def read_rating(text: str, scale: Sequence[str]) -> int | None:
 def read_json(text: str, schema: type[Schema], only_its_keys: bool = True) -> Schema | None:
     """The one JSON object in ``text`` that fits ``schema``, fenced or not.
 
-    With ``only_its_keys``, other keys are dropped, and an object that has nothing else is no answer, though it would
-    fit a schema whose fields all have defaults.
+    With ``only_its_keys``, other keys are dropped. But an object that has such a key, at any depth, and leaves a field
+    to its default, is no answer: that key may have been meant for that field. Nor is a copy of the schema.
     """
     text, decoder, found, position = without_thinking(text), json.JSONDecoder(), [], 0
     while (start := text.find("{", position)) >= 0:
@@ -94,14 +97,14 @@ def read_json(text: str, schema: type[Schema], only_its_keys: bool = True) -> Sc
             data, position = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             return None  # An object nested in a broken one is not the answer.
-        try:
+        with contextlib.suppress(InputError, ValidationError):
             check_size("A reply", data)
-            form = schema.model_validate_json(text[start:position])
-            form = schema.model_validate_json(text[start:position], extra="ignore") if only_its_keys else form
-        except (InputError, ValidationError):
-            continue
-        if form.model_fields_set or not data or not only_its_keys:
-            found.append(form)
+            read = functools.partial(schema.model_validate_json, text[start:position])
+            form = read()
+            if not only_its_keys:
+                found.append(form)
+            elif not forms.echoes(data, schema) and not forms.has_wrong_keys(read(extra="allow")):
+                found.append(read(extra="ignore"))
     return found[0] if found and all(other == found[0] for other in found) else None
 
 

@@ -8,6 +8,11 @@ from llmabm.llm.parse import WORD_LIKE
 
 Reader = Callable[[str, Sequence[str]], int | None]
 
+SPACED_LETTER = r"[^\W\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af]"
+"""A letter that would make the word beside it a longer one. In Chinese, Thai and the like, words have no such edges."""
+SENTENCE_ENDS = "。｡！？।॥؟۔։።፧။។៕།᠃᙮"  # noqa: RUF001
+"""The marks that end a sentence in scripts other than the Latin one. No space need follow them."""
+
 _QUOTES = "„“”‚‘’«»‹›「」『』【】〈〉《》¡"  # noqa: RUF001
 _PUNCTUATION = str.maketrans(dict.fromkeys(_QUOTES, '"') | dict.fromkeys("。।۔։።", ". ") | dict.fromkeys("、،", ","))  # noqa: RUF001
 # A label is listed, since any word might be "Wrong:" or the name of another speaker.

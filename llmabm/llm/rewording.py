@@ -5,24 +5,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from llmabm.llm import parse, phrasing, reasoning
+from llmabm.llm.phrasing import SPACED_LETTER
 from llmabm.llm.protocol import EmbedRequest, Message, ScoreRequest, Text, TextRequest
 from llmabm.llm.source import Call
+from llmabm.prompts import Prompts
 
 Asked = ScoreRequest | TextRequest
-_JOINS = r"(,? (?:or|and) |, |/)"
+_JOINS = r",? (?:or|and) |, |/"
 _LETTERS = "XYZWVUTSRQPNMLKJHGFEDCB"
 
 
-def _reversed_order(request: Asked) -> Asked:
+def _reversed_order(request: Asked, prompts: Prompts) -> Asked:
     """The line that lists the options, or else their first listing. A later one may be what other agents chose."""
     if len(options := request.options) < 2 or _is_scale(options):
         return request
     one = f"({'|'.join(map(re.escape, sorted(options, key=len, reverse=True)))})"
-    listing = rf"(?<!\w){one}{(_JOINS + one) * (len(options) - 1)}(?!\w)"
+    comma, conjunction = (re.escape(prompts(name)) for name in ("llmabm_comma", "llmabm_and"))
+    listing = one + f"({_JOINS}|{comma}|{conjunction}){one}" * (len(options) - 1)
+    before, _ = _around_the_options(prompts)
     last_first = reversed(list(enumerate(request.messages)))
-    for pattern, messages in (f"(?<=exactly one of: ){listing}", last_first), (listing, enumerate(request.messages)):
+    for start, messages in (f"(?<={before})", last_first), (f"(?<!{SPACED_LETTER})", enumerate(request.messages)):
         for place, (role, text) in messages:
-            for found in re.finditer(pattern, text):
+            for found in re.finditer(f"{start}{listing}(?!{SPACED_LETTER})", text):
                 parts = list(found.groups())
                 if set(parts[::2]) == set(options):
                     parts[::2] = reversed(parts[::2])
@@ -33,7 +37,7 @@ def _reversed_order(request: Asked) -> Asked:
     return request
 
 
-def _other_labels(request: Asked) -> Asked:
+def _other_labels(request: Asked, prompts: Prompts) -> Asked:
     """Letters become other letters wherever they stand. Words are answered by a letter."""
     options = request.options
     letters = [letter for letter in _LETTERS if letter not in options][: len(options)]
@@ -42,26 +46,35 @@ def _other_labels(request: Asked) -> Asked:
     new = dict(zip(options, letters, strict=True))
     if all(len(option) == 1 and option.isupper() for option in options):
         # "I think" and "A good idea" are words, and "I or O" and "A is better" are not.
-        symbol = re.compile(rf"(?<![\w'])(?![AI](?:['\u2019]| (?!(?:or|and|is)\b)[a-z]))[{''.join(options)}](?!\w)")
+        word = r"[AI](?:['\u2019]| (?!(?:or|and|is)\b)[a-z])"
+        symbol = re.compile(rf"(?<!{SPACED_LETTER}|')(?!{word})[{''.join(options)}](?!{SPACED_LETTER})")
         messages = tuple(
             Message(role, symbol.sub(lambda found: new[found[0]], text)) for role, text in request.messages
         )
         return replace(request, messages=messages, options=tuple(letters))
     *before, (role, text) = request.messages
-    key = ", ".join(f"{letter} for {option}" for option, letter in new.items())
-    text = re.sub(r"\n?Answer with exactly one of: .*\Z", "", text) + f"\nAnswer with one letter alone: {key}."
-    return replace(request, messages=(*before, Message(role, text)), options=tuple(letters), prefill="Answer:")
+    key = prompts("llmabm_comma").join(prompts("llmabm_letter", letter=new[each], option=each) for each in options)
+    text = re.sub(rf"\n?{'.*'.join(_around_the_options(prompts))}.*\Z", "", text)
+    asked = Message(role, f"{text}\n{prompts('llmabm_letters', letters=key)}")
+    return replace(request, messages=(*before, asked), options=tuple(letters), prefill=prompts("llmabm_answer_prefill"))
 
 
-def _persona_as_list(request: Asked) -> Asked:
+def _around_the_options(prompts: Prompts) -> tuple[str, str]:
+    """Patterns for what stands before and after them, in the line that lists them."""
+    before, _, after = prompts("llmabm_options", options="\0").partition("\0")
+    return re.escape(before), re.escape(after)
+
+
+def _persona_as_list(request: Asked, prompts: Prompts) -> Asked:
     (role, text), *rest = request.messages
     if role != "system":
         return request
-    lines = (f"- {sentence}" for sentence in re.split(r"(?<=[.!?])\s+|\n+", text.strip()))
-    return replace(request, messages=(Message(role, "\n".join(["Your profile:", *lines])), *rest))
+    sentences = re.split(rf"(?<=[.!?])\s+|(?<=[{phrasing.SENTENCE_ENDS}])\s*(?=\w)|\n+", text.strip())
+    lines = (f"- {sentence}" for sentence in sentences)
+    return replace(request, messages=(Message(role, "\n".join([prompts("llmabm_profile"), *lines])), *rest))
 
 
-def _persona_in_question(request: Asked) -> Asked:
+def _persona_in_question(request: Asked, prompts: Prompts) -> Asked:
     if request.messages[0].role != "system":
         return request
     persona, first, *rest = request.messages
@@ -72,7 +85,7 @@ def _is_scale(options: Sequence[str]) -> bool:
     return all(re.fullmatch(r"-?\d+", option) for option in options)
 
 
-REWORDINGS: dict[str, Callable[[Asked], Asked]] = {
+REWORDINGS: dict[str, Callable[[Asked, Prompts], Asked]] = {
     "options reversed": _reversed_order,
     "other labels": _other_labels,
     "persona as a list": _persona_as_list,
@@ -81,16 +94,16 @@ REWORDINGS: dict[str, Callable[[Asked], Asked]] = {
 
 
 class Rewording:
-    """It changes calls before they are answered, so the log holds what was really sent."""
+    """It changes calls before they are answered, so the log holds what was really sent, in the words of ``prompts``."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, prompts: Prompts | None = None) -> None:
+        self.name, self.prompts = name, prompts or Prompts({})
 
     def answer(self, calls: Sequence[Call], answer: Callable[[Sequence[Call]], None]) -> None:
         originals = [call.request for call in calls]
         for call, original in zip(calls, originals, strict=True):
             if not isinstance(original, EmbedRequest):
-                call.request = REWORDINGS[self.name](original)
+                call.request = REWORDINGS[self.name](original, self.prompts)
         answer(calls)
         for call, original in zip(calls, originals, strict=True):
             match call.request, original, call.reply:

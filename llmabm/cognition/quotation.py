@@ -1,0 +1,45 @@
+"""Where a sentence or a quotation ends, in any script."""
+
+import re
+
+from llmabm.llm.phrasing import SENTENCE_ENDS, SPACED_LETTER
+
+QUESTION_MARKS = "?？؟፧"  # noqa: RUF001
+_CLOSED_BY = {'"': '"”', "“": '”"', "„": '“”"', "”": "”", "«": "»", "»": "«»", "「": "」", "『": "』"}
+OPENING = tuple(_CLOSED_BY)
+_MARK = re.compile('["“„”«»「」『』]')
+_END = rf"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)(?:[.!?…](?!{SPACED_LETTER}|[.!?])|[{SENTENCE_ENDS}])"
+SENTENCE_END = re.compile(rf"{_END}(?:[”»」』]|\"(?!\w))*")
+"""With any quotation marks that close there."""
+_AFTER_A_SENTENCE = re.compile(rf"{_END}\Z")
+
+
+def closing_place(text: str, opened_with: str = '"') -> int | None:
+    """Where a quotation closes that was opened just before ``text``. Quotations inside it are passed over.
+
+    >>> closing_place('It says "Go!" here." He left.'), closing_place('A 6" pipe says "Go!"')
+    (19, None)
+    """
+    inner: list[str] = []
+    marks = list(_MARK.finditer(text))
+    for mark in marks:
+        before, after = text[: mark.start()], text[mark.end() :]
+        if inner and mark[0] in _CLOSED_BY[inner[-1]]:
+            inner.pop()
+        elif mark[0] in "“„«「『" or (mark[0] in OPENING and mark is not marks[-1] and not after[0].isspace()):
+            inner.append(mark[0])
+        elif mark[0] in _CLOSED_BY[opened_with] and (not after.strip(". ") or _AFTER_A_SENTENCE.search(before)):
+            return mark.start()
+    return None
+
+
+def unquoted(text: str) -> str:
+    """Without quotation marks around the whole of it, of which either may be missing.
+
+    >>> unquoted('"Go."'), unquoted('"Go'), unquoted('Go."'), unquoted('"Go" is not "stop"')
+    ('Go.', 'Go', 'Go.', '"Go" is not "stop"')
+    """
+    opening, rest = (text[0], text[1:]) if text.startswith(OPENING) else ('"', text)
+    if (end := closing_place(rest, opening)) is not None:
+        return text if rest[end + 1 :].strip(". ") else (rest[:end] + rest[end + 1 :]).strip()
+    return text if len(_MARK.findall(text)) % 2 == 0 else rest.strip()

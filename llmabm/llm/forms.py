@@ -1,0 +1,80 @@
+"""The ways in which JSON can fit a form and yet not be the LLM's answer."""
+
+import contextlib
+import dataclasses
+import functools
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+_STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?')
+
+
+def reaches_a_limit(text: str, schema: str) -> bool:
+    """Whether a text in some JSON is just as long as a ``maxLength`` of the schema, and so may have been cut short."""
+    if "maxLength" not in schema:
+        return False
+    limits = {rules["maxLength"] for rules in _objects(json.loads(schema)) if _can_cut(rules)}
+    for string, as_a_key in _STRING.findall(text):
+        with contextlib.suppress(ValueError):
+            if not as_a_key and len(json.loads(string)) in limits:
+                return True
+    return False
+
+
+def without_limits(schema: str) -> str:
+    """A JSON Schema under which no back end ends a text by force."""
+    whole = json.loads(schema)
+    for rules in filter(_can_cut, list(_objects(whole))):
+        del rules["maxLength"]
+    return json.dumps(whole, ensure_ascii=False)
+
+
+def _can_cut(rules: dict[str, Any]) -> bool:
+    """A code of a fixed length always reaches its limit."""
+    return isinstance(rules.get("maxLength"), int) and rules["maxLength"] != rules.get("minLength")
+
+
+def _objects(data: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(data, dict):
+        yield data
+    for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        yield from _objects(item)
+
+
+def echoes(data: Any, schema: type[BaseModel]) -> bool:
+    """Whether an object in it repeats two or more entries of the schema, or of a schema inside that."""
+    return any(
+        sum(key in part and (key == "properties" or value == part[key]) for key, value in each.items()) > 1
+        for each in _objects(data)
+        for part in _parts(schema)
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _parts(schema: type[BaseModel]) -> list[dict[str, Any]]:
+    whole = schema.model_json_schema()
+    return [whole, *whole.get("$defs", {}).values()]
+
+
+def has_wrong_keys(value: Any) -> bool:
+    """Whether an object has an unknown key and a field left to its default. It was read with such keys kept."""
+    if isinstance(value, BaseModel):
+        names = type(value).model_fields.keys()
+        # Another key can bear the name of a field that has an alias, and pydantic then counts that field as set.
+        given = value.model_fields_set - (value.model_extra or {}).keys()
+        return bool(value.model_extra and names - given) or has_wrong_keys([vars(value)[name] for name in names])
+    if dataclasses.is_dataclass(value):
+        fields = {field: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+        others = getattr(value, "__dict__", {}).keys() - {field.name for field in fields}
+        return bool(others and any(map(_is_default, fields, fields.values()))) or has_wrong_keys([*fields.values()])
+    items = value.values() if isinstance(value, Mapping) else value
+    return isinstance(value, Mapping | list | tuple | set | frozenset) and any(map(has_wrong_keys, items))
+
+
+def _is_default(field: "dataclasses.Field[Any]", value: Any) -> bool:
+    factory = field.default_factory
+    return bool(value == (field.default if factory is dataclasses.MISSING else factory()))
