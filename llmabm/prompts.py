@@ -87,10 +87,10 @@ class Prompts:
         overrides: Mapping[str, str] | None = None,
         optional: Mapping[str, set[str]] | None = None,
     ) -> None:
-        self.templates = dict(templates)
+        own = {name: text for name, text in templates.items() if not name.startswith(LIBRARY_PREFIX)}
+        self.templates = dict(own)
         self.rendered: set[str] = set()
         self._library = library_prompts()
-        own = {name: text for name, text in templates.items() if not name.startswith(LIBRARY_PREFIX)}
         slots = {name: _slots(name, template) for name, template in own.items()}
         given = {name: text for name, text in templates.items() if name not in own} | dict(overrides or {})
         for name, template in given.items():

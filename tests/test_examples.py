@@ -12,6 +12,7 @@ EXAMPLES = {
     "committee.py:Committees": ({"n": 1, "turns": "volunteer"}, "conversations"),
     "schelling.py:Schelling": ({"width": 3, "steps": 1}, None),
     "feed.py:Platform": ({"n": 4, "steps": 1}, "feed"),
+    "plaza.py:Plaza": ({"steps": 2}, "feed"),
     "trust.py:TrustGames": ({"n": 4}, "comprehension"),
 }
 

@@ -62,7 +62,8 @@ def test_a_swap_that_is_unclear_is_refused(pairs):
     ],
 )
 def test_an_editor_serves_any_model(intervention, edited, calls):
-    llm = Fake(write=lambda asked: " cats may be afraid. Or" if "devil" in str(asked) else " Cats make a sound.")
+    critique = Text(" cats may be afraid. Or", "length")
+    llm = Fake(write=lambda asked: critique if "devil" in str(asked) else " Cats make a sound.")
     model = LLMModel(llm=llm)
     editor = Editor(model, intervention, Swap([("cats", "dogs")]))
     assert model.think_together(editor.edit("Cruel cats hiss.") for _ in range(3)) == [edited] * 3

@@ -2,15 +2,13 @@
 
 import inspect
 import json
-import re
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from llmabm.agent import LLMAgent
-from llmabm.agent.asking import CutOff, history_of
+from llmabm.agent.asking import history_of
 from llmabm.agent.questions import label
-from llmabm.cognition.quotation import OPENING, SENTENCE_END, closing_place, unquoted
-from llmabm.cognition.wording import trimmed
+from llmabm.cognition.wording import spoken
 from llmabm.errors import InputError, MissingAnswer, unknown
 from llmabm.llm.missing import refuse_missing
 from llmabm.thinking import or_missing, together
@@ -147,11 +145,11 @@ class _Conversation:
             stop="\n",
             allow_cut=True,
             prefill=f'{name}: "',
-            check=lambda text: _spoken(text, name, others),
+            check=lambda text: spoken(text, [name], others),
             private=True,
             purpose="speak",
         )
-        return _spoken(reply, name, others)
+        return spoken(reply, [name], others)
 
     def company(self, speaker: Any) -> list[str]:
         return [name for each, name in self.names.items() if each is not speaker]
@@ -167,28 +165,3 @@ class _Conversation:
 async def _called(function: Callable[[Transcript], Any], lines: Transcript) -> Any:
     result = function(lines)
     return await result if inspect.isawaitable(result) else result
-
-
-def _spoken(reply: str, name: str, others: Sequence[str]) -> str:
-    """The speaker's own words. They end where the prefill's quotation closes, or another speaker's turn begins.
-
-    A server that cannot prefill may write the name and the opening quotation mark itself.
-
-    >>> _spoken('Fine. Go." She stood up.', "Ann", ["Bo"]), _spoken('**Ann:** I like "jazz"! Bo: I do', "Ann", ["Bo"])
-    ('Fine. Go.', 'I like "jazz"!')
-    """
-    text = re.sub(rf"\A{_label([name])}", "", reply)
-    turn = re.search(rf"(\A|{SENTENCE_END.pattern}|\S[\"\u201d\u00bb\u300d])\s*{_label(others)}", text)
-    text = text[: turn.end(1)] if turn else text
-    has_ended = bool(turn)
-    if text[:1] in OPENING and (inner := unquoted(text)) != text:
-        text, has_ended = inner, has_ended or closing_place(text[1:], text[0]) is not None
-    elif (end := closing_place(text)) is not None:
-        text, has_ended = text[:end].strip(), True
-    if not text.strip('"\u201c\u201d '):
-        return ""
-    return trimmed(text) if isinstance(reply, CutOff) and not has_ended else text
-
-
-def _label(names: Sequence[str]) -> str:
-    return rf"[*_]*(?:{'|'.join(map(re.escape, names))})[*_]* ?[:\uff1a][*_]*\s*"

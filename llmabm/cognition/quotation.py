@@ -39,7 +39,16 @@ def unquoted(text: str) -> str:
     >>> unquoted('"Go."'), unquoted('"Go'), unquoted('Go."'), unquoted('"Go" is not "stop"')
     ('Go.', 'Go', 'Go.', '"Go" is not "stop"')
     """
-    opening, rest = (text[0], text[1:]) if text.startswith(OPENING) else ('"', text)
-    if (end := closing_place(rest, opening)) is not None:
-        return text if rest[end + 1 :].strip(". ") else (rest[:end] + rest[end + 1 :]).strip()
-    return text if len(_MARK.findall(text)) % 2 == 0 else rest.strip()
+    if (end := closing_place(text)) is not None:
+        text = _without_last_mark(text, end)
+    if not text.startswith(OPENING):
+        return text
+    rest = text[1:]
+    if (end := closing_place(rest, text[0])) is None:
+        return text if len(_MARK.findall(text)) % 2 == 0 else rest.strip()
+    return text if (inner := _without_last_mark(rest, end)) == rest else inner
+
+
+def _without_last_mark(text: str, place: int) -> str:
+    """Unless words follow the mark at ``place``."""
+    return text if text[place + 1 :].strip(". ") else (text[:place] + text[place + 1 :]).strip()

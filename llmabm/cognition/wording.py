@@ -1,13 +1,14 @@
-"""Between memories and prompts: times in words, lists that keep to a budget, and reading lists back."""
+"""Between memories and prompts: times in words, lists that keep to a budget, and reading replies back."""
 
 import math
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from llmabm.agent.asking import CutOff
 from llmabm.cognition.memory import Memory
-from llmabm.cognition.quotation import SENTENCE_END, unquoted
+from llmabm.cognition.quotation import OPENING, SENTENCE_END, closing_place, unquoted
 from llmabm.prompts import Prompts
 
 BYTES_PER_TOKEN = 4  # An estimate that needs no tokenizer, so a replay needs no model.
@@ -125,7 +126,7 @@ def whole_sentences(text: str) -> str:
     return whole if any(map(str.isalnum, whole)) else ""
 
 
-def trimmed(text: str) -> str:
+def _trimmed(text: str) -> str:
     """Text that was cut off, up to its last whole sentence. If it has none, "..." shows that it broke off."""
     return whole_sentences(text) or f"{text.rstrip(',;:')}..."
 
@@ -150,9 +151,41 @@ def tidy(reply: str, prefill: str = "") -> str:
     text = unquoted(" ".join(reply.split()))
     if not any(map(str.isalnum, text)):
         return ""
-    text = trimmed(text) if isinstance(reply, CutOff) else text
+    text = _trimmed(text) if isinstance(reply, CutOff) else text
     finished = whole_sentences(prefill)
     begun = prefill.removeprefix(finished).split()
     if begun and re.match(rf"{re.escape(begun[0])}\b", text):
         prefill = finished
     return f"{prefill}{'' if text[0] in _JOINING else ' '}{text}".lstrip()
+
+
+def spoken(reply: str, names: Sequence[str], others: Sequence[str]) -> str:
+    """Take a speaker's own words from a reply that was begun with its name and a quotation mark.
+
+    They end where that quotation closes, or another speaker's turn begins. Only a reply that was cut off is trimmed.
+
+    Args:
+        reply: What ``say`` returned, unchanged. A server that cannot prefill may write the name and the mark itself.
+        names: What the speaker is called.
+        others: What the other speakers are called.
+
+    Returns:
+        The words, or nothing if it has none.
+
+    >>> spoken('Fine. Go." She stood up.', ["Ann"], ["Bo"]), spoken('**Ann:** I like "jazz"! Bo: I', ["Ann"], ["Bo"])
+    ('Fine. Go.', 'I like "jazz"!')
+    """
+    text, is_cut = re.sub(rf"\A{_label(names)}", "", reply), isinstance(reply, CutOff)
+    opening, text = (text[0], text[1:]) if text != reply and text.startswith(OPENING) else ('"', text)
+    if turn := re.search(rf"(\A|{SENTENCE_END.pattern}|[.!?]\b|\S[\"\u201d\u00bb\u300d])\s*{_label(others)}", text):
+        text, is_cut = text[: turn.end(1)], False
+    if (end := closing_place(text, opening)) is not None:
+        text, is_cut = text[:end], False
+    text = unquoted(text.strip())
+    if all(unicodedata.category(each)[0] in "PZ" for each in text):
+        return ""
+    return _trimmed(text) if is_cut else text
+
+
+def _label(names: Sequence[str]) -> str:
+    return rf"[*_]*(?:{'|'.join(map(re.escape, names))})[*_]* ?[:\uff1a][*_]*\s*"

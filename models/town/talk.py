@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from llmabm import cognition, together
 from llmabm.cognition import Memory
-from llmabm.cognition.wording import part_of_day, weekday, whole_sentences
+from llmabm.cognition.wording import part_of_day, spoken, weekday
 from llmabm.models.town.agents import HOME, ROUTINE_IMPORTANCE, TIE_IMPORTANCE, Resident
 from llmabm.models.town.cast import mentions
 from llmabm.models.town.news import news_for, todays_news
@@ -114,10 +114,10 @@ async def _speak(speaker: Resident, hearer: Resident, scene: Scene, lines: list[
             stop=["\n", '" '],
             allow_cut=True,
             prefill=prefill,
-            check=lambda text: _words(text, speaker),
+            check=lambda text: _words(text, speaker, hearer),
             purpose="speak",
         )
-        words = _words(reply, speaker)
+        words = _words(reply, speaker, hearer)
         if not any(SequenceMatcher(None, words, line.words, autojunk=False).ratio() > REPEAT for line in lines):
             if topic:
                 speaker.told.add((hearer, topic))
@@ -165,13 +165,7 @@ def _where(resident: Resident) -> str:
     return HOME if resident.place == resident.home else resident.place or "the roadside"
 
 
-def _words(reply: str, speaker: Resident) -> str:
-    """The whole sentences that are spoken. A server that cannot prefill may add a name, quotation marks or asides."""
-    label = rf"^[*_]*({re.escape(speaker.name)}|{re.escape(speaker.first_name)})[*_]*:[*_]*\s*"
-    before, *quoted = re.split('["\u201c\u201d]', re.sub(label, "", reply))
-    opens_late = quoted and quoted[0][:1].isalnum() and before[-2:] in ("", ". ", ": ", ", ")
-    return (
-        (opens_late and whole_sentences(quoted[0]))
-        or whole_sentences(before)
-        or whole_sentences(" ".join([before, *quoted]))
-    )
+def _words(reply: str, speaker: Resident, hearer: Resident) -> str:
+    words = spoken(reply, [speaker.name, speaker.first_name], [hearer.name, hearer.first_name])
+    # The recorded town was made without an apostrophe that closes a line. This can go when it is recorded again.
+    return re.sub(r"(?<=[.!?])'\Z", "", words)

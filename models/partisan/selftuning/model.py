@@ -36,7 +36,7 @@ class Respondent(LLMAgent):
         return question + mark if mark and " " in question else ""
 
     async def answer(self, question: str) -> str | None:
-        """Its whole sentences alone, so that the adapter does not learn to break off."""
+        """One with no whole sentence is asked for again, so that the adapter does not learn to break off."""
         reply = await or_missing(
             self.say(
                 self.model.prompts("answer", question=question),

@@ -9,7 +9,7 @@ import pytest
 from townsfolk import favouring, lived, score, table, town, townsfolk, write
 
 from llmabm import InputError, MissingAnswer
-from llmabm.llm import records
+from llmabm.llm import Text, records
 from llmabm.models.town.talk import converse
 
 SECRETS = "(?i)party|mayor"
@@ -284,7 +284,7 @@ def test_a_resident_knows_only_places_that_they_were_given_saw_or_heard_of():
 
 
 def test_failures_are_counted_and_nothing_is_made_up_in_their_place():
-    model = lived(townsfolk(write=lambda request: "123"), hours=2)
+    model = lived(townsfolk(write=lambda request: "..."), hours=2)
     failures = table(model, "failures")
     assert set(failures["what"]) == {"plan", "reflection", "talk"}
     assert model.summary()["failures"] == len(failures)
@@ -327,16 +327,23 @@ def test_bad_settings_are_refused_before_any_call(params, message):
         "Come to my party!",
         'Come to my party!" she said.',
         '"Come to my party!"',
-        "Come to my party!🎉 It will",
+        Text("Come to my party!🎉 It will", "length"),
+        'Come to my party! Jo: "I will."',
         'Rosa Medina: "Come to my party!"',
         "**Rosa:** \u201cCome to my party!\u201d",
-        'I smile at Jo. "Come to my party!"',
     ],
 )
 def test_the_spoken_words_are_found_in_a_reply_of_any_usual_form(reply):
     model = town(townsfolk(write=lambda request: reply), max_turns=1)
     (talk,) = model.think_together([converse(model.resident("Rosa"), model.resident("Jo"))])
     assert [line.words for line in talk.lines] == ["Come to my party!"]
+
+
+@pytest.mark.parametrize("reply", ["Great idea! But I vote no", 'My sign says: "No cars."', "नमस्ते! पार्क नहीं बनेगा।"])
+def test_a_finished_line_is_kept_whole(reply):
+    model = town(townsfolk(write=lambda request: reply), max_turns=1)
+    (talk,) = model.think_together([converse(model.resident("Rosa"), model.resident("Jo"))])
+    assert [line.words for line in talk.lines] == [reply]
 
 
 def test_news_is_told_to_each_person_once_and_a_failed_turn_does_not_count():
@@ -353,7 +360,7 @@ def test_a_home_can_be_visited_once_it_has_been_spoken_of():
 
 
 def test_the_town_goes_on_after_an_interview_or_a_thought_that_fails():
-    model = town(townsfolk(write=lambda request: write(request) if request.prefill else "um"), hours=1)
+    model = town(townsfolk(write=lambda request: write(request) if request.prefill else "..."), hours=1)
     with pytest.raises(MissingAnswer):
         model.interview("Jo", "Well?")
     with pytest.raises(InputError, match="blank"):
