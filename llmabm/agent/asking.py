@@ -12,7 +12,7 @@ from types import MethodType
 from typing import Any, NamedTuple, TypeVar, cast
 
 from llmabm.agent.history import History
-from llmabm.agent.questions import Turns, messages, with_line
+from llmabm.agent.questions import Line, Turns, messages, with_line
 from llmabm.draws import pick, probabilities
 from llmabm.errors import InputError, MissingAnswer, UsageError
 from llmabm.llm import forms, parse, phrasing, reasoning
@@ -52,7 +52,7 @@ class Choice(NamedTuple):
 
     turns: Turns
     labels: tuple[str, ...]
-    line: Callable[[Sequence[str]], str] | None
+    line: Line | Callable[[Sequence[str]], str] | None
     prefill: str
     balance: bool = False
     reader: phrasing.Reader = parse.read_option

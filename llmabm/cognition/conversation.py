@@ -11,6 +11,7 @@ from llmabm.agent.questions import label
 from llmabm.cognition.wording import spoken
 from llmabm.errors import InputError, MissingAnswer, unknown
 from llmabm.llm.missing import refuse_missing
+from llmabm.prompts import Prompts
 from llmabm.thinking import or_missing, together
 
 TOKENS_PER_TURN = 80
@@ -85,7 +86,7 @@ class _Conversation:
         if not callable(turns) and turns not in rules:
             raise unknown("rule for turns", str(turns), rules)
         self.speakers, self.topic, self.model = speakers, topic, speakers[0].model
-        self.prompts = self.model.prompts
+        self.prompts: Prompts = self.model.prompts
         self.next_speaker = turns if callable(turns) else rules[turns]
         self.speak = speak or self.next_line
         self.had_turns: list[Any] = []
