@@ -117,9 +117,10 @@ class Prompts:
 
     def template(self, prompt: str) -> str:
         """The template itself, for a caller that will fill it in."""
-        template = self.templates[prompt] if prompt in self.templates else self._library.get(prompt)
-        if template is None:
-            raise self._unknown(prompt)
+        try:
+            template = self.templates[prompt] if prompt in self.templates else self._library[prompt]
+        except KeyError:
+            raise self._unknown(prompt) from None
         self.rendered.add(prompt)
         return template
 

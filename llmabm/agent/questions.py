@@ -14,7 +14,7 @@ from pydantic import BaseModel, TypeAdapter
 from llmabm.errors import InputError
 from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import Message
-from llmabm.prompts import Prompts
+from llmabm.prompts import Prompts, library_prompts
 
 Prompt: TypeAlias = str | Sequence[Message]
 Turns: TypeAlias = tuple[Message, ...]
@@ -52,9 +52,12 @@ class Line(NamedTuple):
 
 
 _line = functools.lru_cache(maxsize=256)(Line)  # Finding one is faster than making it.
+_IN_ENGLISH = Line(library_prompts()["llmabm_options"], library_prompts()["llmabm_comma"])
 
 
 def listing(prompts: Prompts) -> Line:
+    if "llmabm_options" not in prompts.templates and "llmabm_comma" not in prompts.templates:
+        return _IN_ENGLISH  # Most decisions pass here: see benchmarks/warm.py.
     return _line(prompts.template("llmabm_options"), prompts.template("llmabm_comma"))
 
 
