@@ -179,7 +179,7 @@ class Asker:
             call = await self.ask(dataclasses.replace(request, seed=request.seed + attempt))
             reply = cast(Text, call.reply)
             if request.schema and not self._has_first_rules() and forms.reaches_a_limit(reply.text, request.schema):
-                # The back end may have ended that text by force. The same seed with no limit shows whether it did.
+                # The back end may have ended that text by force. With no limit, a text that is too long is refused.
                 call.outcome = "invalid"
                 request = dataclasses.replace(request, schema=forms.without_limits(request.schema))
                 call = await self.ask(dataclasses.replace(request, seed=request.seed + attempt))

@@ -60,19 +60,26 @@ def _parts(schema: type[BaseModel]) -> list[dict[str, Any]]:
     return [whole, *whole.get("$defs", {}).values()]
 
 
-def has_wrong_keys(value: Any) -> bool:
-    """Whether an object has an unknown key and a field left to its default. It was read with such keys kept."""
+def has_wrong_keys(text: str, schema: type[BaseModel]) -> bool:
+    """Whether an object in some valid JSON has an unknown key, and leaves a field to its default."""
+    try:
+        return _with_wrong_keys(schema.model_validate_json(text, extra="allow"))
+    except AttributeError:  # A dataclass with slots has no room for an unknown key, so we cannot tell what it lacks.
+        return True
+
+
+def _with_wrong_keys(value: Any) -> bool:
     if isinstance(value, BaseModel):
         names = type(value).model_fields.keys()
         # Another key can bear the name of a field that has an alias, and pydantic then counts that field as set.
         given = value.model_fields_set - (value.model_extra or {}).keys()
-        return bool(value.model_extra and names - given) or has_wrong_keys([vars(value)[name] for name in names])
+        return bool(value.model_extra and names - given) or _with_wrong_keys([vars(value)[name] for name in names])
     if dataclasses.is_dataclass(value):
         fields = {field: getattr(value, field.name, None) for field in dataclasses.fields(value)}
         others = getattr(value, "__dict__", {}).keys() - {field.name for field in fields}
-        return bool(others and any(map(_is_default, fields, fields.values()))) or has_wrong_keys([*fields.values()])
+        return bool(others and any(map(_is_default, fields, fields.values()))) or _with_wrong_keys([*fields.values()])
     items = value.values() if isinstance(value, Mapping) else value
-    return isinstance(value, Mapping | list | tuple | set | frozenset) and any(map(has_wrong_keys, items))
+    return isinstance(value, Mapping | list | tuple | set | frozenset) and any(map(_with_wrong_keys, items))
 
 
 def _is_default(field: "dataclasses.Field[Any]", value: Any) -> bool:

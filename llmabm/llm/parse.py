@@ -103,7 +103,7 @@ def read_json(text: str, schema: type[Schema], only_its_keys: bool = True) -> Sc
             form = read()
             if not only_its_keys:
                 found.append(form)
-            elif not forms.echoes(data, schema) and not forms.has_wrong_keys(read(extra="allow")):
+            elif not forms.echoes(data, schema) and not forms.has_wrong_keys(text[start:position], schema):
                 found.append(read(extra="ignore"))
     return found[0] if found and all(other == found[0] for other in found) else None
 

@@ -37,7 +37,13 @@ class Delivery:
     day: int = 1
 
 
+@dataclasses.dataclass(slots=True)
+class Payment:
+    day: int = 1
+
+
 class Order(BaseModel):
+    payment: Payment | None = None
     bids: dict[str, list[Bid]] = {}
     delivery: Delivery | None = None
     notice: Notice | None = None
@@ -63,6 +69,7 @@ def filled(schema, reply):
         (Bid, {"cost": 12.5, "units": 4}),
         (Order, {"bids": {"corn": [{"price": 1, "units": 1}, {"Price": 12.5}]}}),
         (Order, {"delivery": {"Day": 4}}),
+        (Order, {"payment": {"Day": 4}}),
         (Order, {"notice": Notice.model_json_schema()}),
     ],
 )
