@@ -11,6 +11,7 @@ nav:
           - porting.md
           - interaction.md
           - cognition.md
+          - languages.md
           - networks.md
           - tables.md
       - Run experiments:

@@ -36,6 +36,7 @@ from llmabm.cli.options import (
 from llmabm.llm import Budget, Session
 from llmabm.llm.edits import NotReproduced
 from llmabm.models import STUDIES
+from llmabm.prompts import LIBRARY_FILE
 
 app = typer.Typer()
 
@@ -179,4 +180,5 @@ def _list(study: Annotated[str | None, Argument(help="One study, or your own fil
         print(f"\nLLM: {loaded.model.default_llm}")
         print(f"skills that it needs: {', '.join(loaded.model.needed_skills) or 'none named'}")
         print(f"prompts: {', '.join(loaded.model.load_prompts().templates) or 'none'}")
+        print(f"lines that llmabm adds, which are prompts too: {LIBRARY_FILE}")
         print(f"presets: {', '.join(loaded.presets()) or 'none'}")

@@ -25,6 +25,8 @@ TABLES = ["model.csv", "agents.csv", "results.csv", "notes.jsonl"]
 POLL = "poll.py:Poll"
 NEW_DEFAULTS = {"llmabm.models.town:Town.Params": {"recency", "importance", "relevance"}}
 """They came with a new behaviour version."""
+NEW_DEFAULTS |= {f"llmabm:LLMAgent.{name}": {"prefill"} for name in ("choose", "rate", "score")}
+"""None stands for a prompt that has the same words."""
 CHANGED = {"llmabm.intervals:estimate"}
 """CHANGELOG.md has the upgrade step for each."""
 

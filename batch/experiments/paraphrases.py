@@ -25,14 +25,14 @@ def worth_rewording(templates: Mapping[str, str]) -> dict[str, str]:
 
 
 def written(
-    templates: Mapping[str, str], count: int, writer: Backend, session: Session, prompts: Prompts | None = None
+    templates: Mapping[str, str], count: int, writer: Backend, session: Session, prompts: Prompts
 ) -> dict[str, dict[str, str]]:
     """A prompt for which no reply passes the checks is left out of its set, and so stays as it was.
 
     ``prompts`` are the model's, which may have put the request for a paraphrase in another language.
     """
     model = LLMModel(llm=writer, session=session, seed=0)
-    model.prompts = prompts or model.prompts
+    model.prompts = prompts
     wanted = [(f"paraphrase {number}", name, LLMAgent(model)) for number in range(1, count + 1) for name in templates]
     replies = model.think_together(or_missing(_paraphrase(agent, templates[name])) for _, name, agent in wanted)
     sets: dict[str, dict[str, str]] = {}

@@ -145,7 +145,7 @@ class Check:
         session = Session(fallbacks=[], on_miss=_Priced(asking))
         sets = self._saved(out)
         if sets is None and (templates := self._templates()) and count:
-            paraphrases.written(templates, count, self._writer(writer, asking), session)
+            paraphrases.written(templates, count, self._writer(writer, asking), session, self.plan.prompts)
             sets = {
                 f"{number}": {name: text + " " * number for name, text in templates.items()}
                 for number in range(1, count + 1)
@@ -197,7 +197,9 @@ class Check:
             progress(0, "writing paraphrases")
             asking, store = self._asking(), out / RUNS / "paraphrases" / CALLS
             with asking.session(store, _left(budget, out, store)) as session:
-                sets = paraphrases.written(templates, count, author := self._writer(writer, asking), session)
+                sets = paraphrases.written(
+                    templates, count, author := self._writer(writer, asking), session, self.plan.prompts
+                )
             paraphrases.save(out / PARAPHRASES, sets, author)
         return sets or {}
 
@@ -236,7 +238,7 @@ class Check:
         """The prompts that one seed of the contrast fills in, and the rewordings that would change what it sends."""
         with replay_session(self.source.path / CALLS) as session:
             rendered = rehearse(replace(self.plan, seeds=self.plan.seeds[:1]), session)
-            return rendered, variants.changing_prompts(session.store)
+            return rendered, variants.changing_prompts(session.store, self.plan.prompts)
 
     def _templates(self) -> dict[str, str]:
         used = {name: self.plan.settings.get(PROMPT + name, "") for name in sorted(self._as_run[0])}

@@ -37,20 +37,13 @@ def reworded(plan: Plan) -> list[Variant]:
     return [Variant(name, replace(plan, rewording=Rewording(name))) for name in REWORDINGS]
 
 
-def prompts_of(plan: Plan) -> Prompts:
-    """Those of its first run."""
-    cell, _ = next(iter(plan))
-    return plan.study.model.load_prompts(plan.separated(cell)[1])
-
-
-def changing_prompts(store: CallStore, prompts: Prompts | None = None) -> set[str]:
+def changing_prompts(store: CallStore, prompts: Prompts) -> set[str]:
     """The rewordings that would change a question in this store."""
     requests = [
         ScoreRequest(tuple(Message(**turn) for turn in call["messages"]), tuple(call["request"].get("options", ())))
         for call in records.calls(store)
         if call["kind"] != "embed"
     ]
-    prompts = prompts or Prompts({})
     return {name for name, reword in REWORDINGS.items() if any(reword(each, prompts) != each for each in requests)}
 
 

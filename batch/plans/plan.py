@@ -18,7 +18,7 @@ from llmabm.global_random import GlobalRandom
 from llmabm.llm import Backend, Session
 from llmabm.llm.rewording import Rewording
 from llmabm.llm.roster import Roster
-from llmabm.prompts import library_prompts
+from llmabm.prompts import Prompts, library_prompts
 
 MOST_RUNS = 1_000_000
 CONDITION, CONTROL = "condition", "control"
@@ -64,6 +64,12 @@ class Plan:
     @property
     def extent(self) -> Extent:
         return Extent(self.vary, self.seeds)
+
+    @property
+    def prompts(self) -> Prompts:
+        """Those of its first run."""
+        cell, _ = next(iter(self))
+        return self.study.model.load_prompts(self.separated(cell)[1])
 
     @property
     def values(self) -> dict[str, list[Any]]:

@@ -100,6 +100,6 @@ class Attempt:
         if "first_option_leans" in self.manifest and not (self.manifest["replay_of"] or self.plan.rewording):
             for backend in self.plan.backends.values():
                 self.session.source(backend)
-            self.save(first_option_leans=first_option_leans(self.session))
+            self.save(first_option_leans=first_option_leans(self.session, self.plan.prompts))
         write_report(self.plan, folder := RunFolder(self.out), self.writer.results)
         write_json(self.out / MANIFEST, self.manifest | {"status": "finished", "sizes": table_sizes(folder)})

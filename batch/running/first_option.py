@@ -6,7 +6,6 @@ their options reversed. The replies are stored and booked like any others, and n
 
 import dataclasses
 import itertools
-import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -14,11 +13,13 @@ from statistics import fmean
 from typing import Any
 
 from llmabm import LLMABMError
+from llmabm.agent.questions import Line, listing
 from llmabm.draws import probabilities
 from llmabm.llm import Message, Scores, Session, Text, parse, phrasing, reasoning, records
 from llmabm.llm.protocol import Reply, ScoreRequest, TextRequest
 from llmabm.llm.source import USABLE, Call
 from llmabm.llm.store import CallStore
+from llmabm.prompts import Prompts
 
 MOSTLY = 0.7
 FEWEST_ANSWERS, MOST_ASKED_AGAIN, MOST_KINDS = 5, 8, 5
@@ -29,23 +30,24 @@ Answers = list[tuple[Question, float]]
 """Each question, with the chance of its first option."""
 
 
-def first_option_leans(session: Session) -> list[dict[str, Any]]:
+def first_option_leans(session: Session, prompts: Prompts) -> list[dict[str, Any]]:
     """For the manifest. ``reversed`` is the chance of the last option when it comes first, or None if not known."""
-    leaning = {kind: own for kind, own in _answers_by_kind(session.store).items() if _mean(own) >= MOSTLY}
+    line = listing(prompts)
+    leaning = {kind: own for kind, own in _answers_by_kind(session.store, line).items() if _mean(own) >= MOSTLY}
     found = []
     for (llm, purpose, options), answers in itertools.islice(leaning.items(), MOST_KINDS):
         distinct = list(dict(answers))
         again = distinct[:: -(-len(distinct) // MOST_ASKED_AGAIN)]
-        after = _chance_when_reversed(session, llm, purpose, again)
+        after = _chance_of_first_in(session, llm, purpose, [_reversed(question, line) for question in again])
         if after is None or (after > 0.5 and fmean([after, _mean(answers)]) >= MOSTLY):
             lean = {"llm": llm, "purpose": purpose, "options": list(options), "as_listed": _mean(answers)}
             found.append(lean | {"reversed": after, "asked_again": len(again)})
     return found
 
 
-def _answers_by_kind(store: CallStore) -> dict[tuple[str, str, tuple[str, ...]], Answers]:
+def _answers_by_kind(store: CallStore, line: Line) -> dict[tuple[str, str, tuple[str, ...]], Answers]:
     """By LLM, purpose and options. Questions whose options are seldom the same count as one kind."""
-    answered = list(_listed_questions(store))
+    answered = list(_listed_questions(store, line))
     orders: defaultdict[Any, set[tuple[str, ...]]] = defaultdict(set)
     for call, question, _ in answered:
         orders[_asking(call, question)].add(question.options)
@@ -62,7 +64,7 @@ def _asking(call: dict[str, Any], question: Question) -> tuple[Any, ...]:
     return call["run"], call["step"], call["agent"], call["purpose"], frozenset(question.options)
 
 
-def _listed_questions(store: CallStore) -> Iterator[tuple[dict[str, Any], Question, float]]:
+def _listed_questions(store: CallStore, line: Line) -> Iterator[tuple[dict[str, Any], Question, float]]:
     """From stretches that are spread over the log, which may have millions of calls."""
     length = store.log_length()
     for skip in range(0, length, max(_CALLS_A_STRETCH, length // _STRETCHES)):
@@ -75,31 +77,25 @@ def _listed_questions(store: CallStore) -> Iterator[tuple[dict[str, Any], Questi
                 is_scored = call["kind"] == "score"
                 question = ScoreRequest(**fields) if is_scored else TextRequest(**fields)
                 reply = Scores(tuple(call["reply"].values())) if is_scored else Text(call["reply"])
-                if _reversed(question) and (chance := _chance_of_first(question, reply)) is not None:
+                is_listed = question.messages[-1].content.endswith(line(options))
+                if is_listed and (chance := _chance_of_first(question, reply)) is not None:
                     yield call, question, chance
 
 
-def _reversed(question: Question) -> Question | None:
-    """None unless the prompt ends with a line of its own that lists the options, in any language."""
-    role, text = question.messages[-1]
-    before, _, line = text.rpartition("\n")
-    first, second, *rest = map(re.escape, question.options)
-    pattern = first + r"(?P<comma>[,\u3001\uff0c\u060c] ?)" + "(?P=comma)".join([second, *rest]) + r"(?=\W*$)"
-    if not before or not (found := re.search(pattern, line)):
-        return None
+def _reversed(question: Question, line: Line) -> Question:
+    *before, (role, text) = question.messages
     options = question.options[::-1]
-    last = Message(role, f"{before}\n{line[: found.start()]}{found['comma'].join(options)}{line[found.end() :]}")
-    return dataclasses.replace(question, messages=(*question.messages[:-1], last), options=options)
+    last = Message(role, text.removesuffix(line(question.options)) + line(options))
+    return dataclasses.replace(question, messages=(*before, last), options=options)
 
 
-def _chance_when_reversed(session: Session, llm: str, purpose: str, questions: list[Question]) -> float | None:
-    others = list(filter(None, map(_reversed, questions)))
+def _chance_of_first_in(session: Session, llm: str, purpose: str, questions: list[Question]) -> float | None:
     try:
-        calls = [Call(session.source(llm), question, sys.maxsize, 0, purpose) for question in others]
+        calls = [Call(session.source(llm), question, sys.maxsize, 0, purpose) for question in questions]
         session.answer(calls)
     except LLMABMError:  # Such as a cap. The runs themselves are whole.
         return None
-    chances = [_chance_of_first(question, call.reply) for question, call in zip(others, calls, strict=True)]
+    chances = [_chance_of_first(question, call.reply) for question, call in zip(questions, calls, strict=True)]
     return fmean(known) if (known := [each for each in chances if each is not None]) else None
 
 

@@ -52,6 +52,12 @@ def test_a_liking_for_what_the_first_says_is_not_and_nor_is_a_balanced_question(
     assert (folder.summary["cautions"], folder.manifest["usage"]["calls"]) == ([], calls)
 
 
+def test_it_is_caught_in_a_translated_line_too():
+    prompts = {"llmabm_options": "只答{options}之一。", "llmabm_comma": "、"}
+    folder = run(Coding, "out", llm=llm_that_prefers("the first"), prompts=prompts)
+    assert "follow an option's place" in folder.summary["cautions"][0]
+
+
 def test_a_cap_holds_and_the_run_still_finishes():
     folder = run(Coding, "out", llm=llm_that_prefers("price"), budget=Budget(max_calls=20))
     assert folder.manifest["usage"]["calls"] == 20

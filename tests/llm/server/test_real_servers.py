@@ -19,6 +19,7 @@ from llmabm.batch import replay, run, sweep
 from llmabm.draws import probabilities
 from llmabm.llm import LocalLLM, Message, ScoreRequest, ServerLLM
 from llmabm.llm.local.files import locate
+from llmabm.prompts import Prompts
 
 pytestmark = [pytest.mark.servers, pytest.mark.local]
 
@@ -149,7 +150,10 @@ RATINGS = [
 @pytest.mark.parametrize(("questions", "prefill"), [(WORDS, "Answer:"), (RATINGS, "Rating:")], ids=["words", "ratings"])
 def test_word_options_and_ratings_agree_with_the_local_engine(url, questions, prefill):
     personas = "You are a voter.", "You are a careful student."
-    asked = [(f"{text}\n{listing(options)}" if questions is WORDS else text, options) for text, options in questions]
+    asked = [
+        (f"{text}\n{listing(Prompts({}))(options)}" if questions is WORDS else text, options)
+        for text, options in questions
+    ]
     requests = [
         ScoreRequest((Message("system", persona), Message("user", text)), tuple(options), prefill)
         for persona in personas
