@@ -124,6 +124,8 @@ def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None, rebuild: 
         if rebuild and manifest["status"] != "finished":  # A file of prompts is edited as code is.
             prompts = {name: text for name, text in plan.settings.items() if name.startswith(PROMPT)}
             had = replace(had, settings=had.settings | prompts)
-        return extension.difference(had, plan)
+        found = extension.difference(had, plan)
+        can_rebuild = found and found.startswith("its prompt ") and manifest["status"] != "finished"
+        return f"{found} (--rebuild would go on with the new one)" if can_rebuild else found
     except InputError as error:
         return f"its settings no longer fit the model ({error})"

@@ -20,17 +20,35 @@ def closing_place(text: str, opened_with: str = '"') -> int | None:
     >>> closing_place('It says "Go!" here." He left.'), closing_place('A 6" pipe says "Go!"')
     (19, None)
     """
-    inner: list[str] = []
+    return _read_marks(text, opened_with)[0]
+
+
+def is_in_a_quotation(text: str, place: int) -> bool:
+    """Whether a quotation that opens in ``text`` before this place closes after it.
+
+    >>> [is_in_a_quotation(text, 9) for text in ("Il dit « Non. Jamais. »", "Il dit « Non. Jamais.")]
+    [True, False]
+    """
+    return any(start < place <= end for start, end in _read_marks(text, '"')[1])
+
+
+def _read_marks(text: str, opened_with: str) -> tuple[int | None, list[tuple[int, int]]]:
+    """Where the outer quotation closes, and the two ends of each one inside it."""
+    inner: list[re.Match[str]] = []
+    spans: list[tuple[int, int]] = []
+    closing = _CLOSED_BY[opened_with] + "»" * (opened_with == '"')  # A French reply closes our prefill in its own way.
     marks = list(_MARK.finditer(text))
     for mark in marks:
         before, after = text[: mark.start()], text[mark.end() :]
-        if inner and mark[0] in _CLOSED_BY[inner[-1]]:
-            inner.pop()
+        if inner and mark[0] in _CLOSED_BY[inner[-1][0]]:
+            spans.append((inner.pop().start(), mark.start()))
         elif mark[0] in "“„«「『" or (mark[0] in OPENING and mark is not marks[-1] and not after[0].isspace()):
-            inner.append(mark[0])
-        elif mark[0] in _CLOSED_BY[opened_with] and (not after.strip(". ") or _AFTER_A_SENTENCE.search(before)):
-            return mark.start()
-    return None
+            inner.append(mark)
+        elif mark[0] in closing:
+            ends_a_sentence = _AFTER_A_SENTENCE.search(before.rstrip() if mark[0] == "»" else before)
+            if ends_a_sentence or not after.strip(". "):
+                return mark.start(), spans
+    return None, spans
 
 
 def unquoted(text: str) -> str:

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from llmabm.agent.asking import CutOff
 from llmabm.cognition.memory import Memory
-from llmabm.cognition.quotation import OPENING, SENTENCE_END, closing_place, unquoted
+from llmabm.cognition.quotation import OPENING, SENTENCE_END, closing_place, is_in_a_quotation, unquoted
 from llmabm.prompts import Prompts
 
 BYTES_PER_TOKEN = 4  # An estimate that needs no tokenizer, so a replay needs no model.
@@ -177,8 +177,8 @@ def spoken(reply: str, names: Sequence[str], others: Sequence[str]) -> str:
     """
     text, is_cut = re.sub(rf"\A{_label(names)}", "", reply), isinstance(reply, CutOff)
     opening, text = (text[0], text[1:]) if text != reply and text.startswith(OPENING) else ('"', text)
-    if turn := re.search(rf"(\A|{SENTENCE_END.pattern}|[.!?]\b|\S[\"\u201d\u00bb\u300d])\s*{_label(others)}", text):
-        text, is_cut = text[: turn.end(1)], False
+    if (turn := _next_turn(text, others)) is not None:
+        text, is_cut = text[:turn], False
     if (end := closing_place(text, opening)) is not None:
         text, is_cut = text[:end], False
     text = unquoted(text.strip())
@@ -187,5 +187,12 @@ def spoken(reply: str, names: Sequence[str], others: Sequence[str]) -> str:
     return _trimmed(text) if is_cut else text
 
 
+def _next_turn(text: str, others: Sequence[str]) -> int | None:
+    """Where another speaker's name and a colon follow the end of a sentence, outside any quotation."""
+    after_an_end = rf"(\A|{SENTENCE_END.pattern}|[.!?]\b|\S[\"\u201d\u300d]|\u00bb)[\s\u2013\u2014-]*{_label(others)}"
+    turns = (found for found in re.finditer(after_an_end, text) if not is_in_a_quotation(text, found.end(1)))
+    return next((found.end(1) for found in turns), None)
+
+
 def _label(names: Sequence[str]) -> str:
-    return rf"[*_]*(?:{'|'.join(map(re.escape, names))})[*_]* ?[:\uff1a][*_]*\s*"
+    return rf"[*_]*(?:{'|'.join(map(re.escape, names))})[*_]*\s?[:\uff1a][*_]*\s*"

@@ -46,11 +46,17 @@ def _objects(data: Any) -> Iterator[dict[str, Any]]:
 
 
 def echoes(data: Any, schema: type[BaseModel]) -> bool:
-    """Whether an object in it repeats two or more entries of the schema, or of a schema inside that."""
-    return any(
-        sum(key in part and (key == "properties" or value == part[key]) for key, value in each.items()) > 1
-        for each in _objects(data)
-        for part in _parts(schema)
+    """Whether an object in it copies the schema, or a schema inside that."""
+    return any(_copies(each, part) for each in _objects(data) for part in _parts(schema))
+
+
+def _copies(given: dict[str, Any], part: dict[str, Any]) -> bool:
+    """It repeats two or more entries, or fills a field of free text with that field's own title or description."""
+    fields = {name: rules for name, rules in part.get("properties", {}).items() if not {"enum", "const"} & set(rules)}
+    repeated = sum(key in part and (key == "properties" or value == part[key]) for key, value in given.items())
+    return repeated > 1 or any(
+        isinstance(given.get(name), str) and given[name] in (rules.get("title"), rules.get("description"))
+        for name, rules in fields.items()
     )
 
 

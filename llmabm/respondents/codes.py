@@ -106,12 +106,14 @@ def unreadable(
 ) -> InputError:
     """The error for those rows of ``answered`` that cannot be taken for answers as they stand."""
     line: Any = wrong.index[0]
-    cells = list(map(_as_declared, wrong.drop_duplicates("code").head(MOST_SHOWN).itertuples(index=False)))
+    first, *rest = wrong.drop_duplicates("code").head(MOST_SHOWN).itertuples(index=False)
+    cells = [_as_declared(each) for each in [first, *(each for each in rest if _sounds_like_no_answer(each[1]))]]
+    others = f" Others that cannot be read: {', '.join(_named(*each) for each in rest)}." if rest else ""
     return row_error(
         table,
         line,
         f"{column} is {table[column][line]!r}, which {problem}. If it is an answer, {remedy}. If it is not, "
-        f"{declared.how('missing', cells)}.",
+        f"{declared.how('missing', cells)}.{others}",
     )
 
 
@@ -181,7 +183,8 @@ def _sounds_like_no_answer(label: str) -> bool:
     [True, True, True, False, False]
     """
     text = " ".join(label.lower().replace("\u2019", "'").split())
-    return text == "missing" or bool(_usual_openings().match(text))
+    is_an_aside = text.startswith(("(", "[")) and text.endswith((")", "]"))  # Interviewers do not read those out.
+    return is_an_aside or text == "missing" or bool(_usual_openings().match(text))
 
 
 @functools.cache

@@ -167,3 +167,13 @@ def test_an_agent_of_a_class_made_in_a_function_is_shown_by_its_number():
     first, *others = (Voter(model) for _ in range(3))
     model.think([first], "choose", "Whom do you back?", others)
     assert llm.requests[0].options == ("Agent 2", "Agent 3")
+
+
+class Card(BaseModel):
+    job: str = Field(description="What you do for a living")
+
+
+@pytest.mark.parametrize(("job", "is_answer"), [("Job", False), ("What you do for a living", False), ("baker", True)])
+def test_a_field_that_holds_its_own_title_or_description_is_no_answer(job, is_answer):
+    llm = Fake(write=lambda _: json.dumps({"job": job}))
+    assert bool(ask(llm, lambda agent: or_missing(agent.fill("You?", Card)))[0]) == is_answer

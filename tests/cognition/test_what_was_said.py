@@ -8,7 +8,7 @@ from helpers import Fake
 
 from llmabm import LLMAgent, LLMModel
 from llmabm.cognition import Mind, converse, reflect
-from llmabm.cognition.wording import tidy
+from llmabm.cognition.wording import spoken, tidy
 from llmabm.interventions import Editor, Swap
 from llmabm.llm import Embedding, Text
 
@@ -128,3 +128,20 @@ def test_interviews_insights_and_edits_are_trimmed_only_if_cut(finish, kept):
 
 def test_names_are_swapped_in_a_script_with_no_spaces():
     assert Swap([("中国", "美国")])("中国向美国出口大豆。") == "美国向中国出口大豆。"
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        ("Je vote non. » Luc : « Je vote oui. »", "Je vote non."),
+        ("Je vote non.\xa0» Luc\xa0: «\xa0Je vote oui.\xa0»", "Je vote non."),
+        ("Je vote non. Luc\u202f: Je vote oui.", "Je vote non."),
+        ("Je vote non. — Luc : Je vote oui.", "Je vote non."),
+        ("Non merci.» Elle se rassoit.", "Non merci."),
+        ("Je vote non. »", "Je vote non."),
+        ('Il a dit : « Non. Luc : jamais. » Je le crois."', "Il a dit : « Non. Luc : jamais. » Je le crois."),
+        ('Je le dis à Luc : "jamais" est mon mot."', 'Je le dis à Luc : "jamais" est mon mot.'),
+    ],
+)
+def test_french_punctuation(reply, said):
+    assert spoken(reply, ["Anne"], ["Luc"]) == said

@@ -189,3 +189,16 @@ def test_compare_refuses_a_group_in_doubt_and_either_option_settles_it(cli, code
 def test_na_among_names_is_a_gap():
     (gap,) = compare(countries("Bulgaria", "Germany", "NA"), "h", "s", (0, 10), group="cntry").values["polarisation"]
     assert gap["between"] == "Germany and Bulgaria"
+
+
+@pytest.mark.parametrize("label", ["Ne se prononce pas", "NSP", "Non-réponse", "(Refus)", "(Ei osaa sanoa)"])
+def test_usual_labels_of_polls_are_asked_about(label):
+    Path("s.csv").write_text(f"p\nGauche\n{label}\n", encoding="utf-8")
+    with pytest.raises(InputError, match="an answer"):
+        people("s.csv", PARTY)
+
+
+def test_the_line_that_is_offered_does_not_leave_out_the_labelled_ends_of_a_scale():
+    Path("s.csv").write_text("p,q\nBleu,Ne sait pas\nBleu,Totale\nBleu,Refus\nBleu,4\n")
+    with pytest.raises(InputError, match=r'missing = \["Ne sait pas", "Refus"\].*cannot be read: "Totale"'):
+        people("s.csv", PARTY + TRUST)
