@@ -25,13 +25,17 @@ class GlobalRandom:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
-        """It can be entered again, and the streams then carry on."""
-        with set_aside():
-            self._begin_turn()
-            try:
-                yield
-            finally:
-                self._end_turn()
+        """It can be entered again, and the streams then carry on.
+
+        Inside another's block it keeps that one's turn, since the caller may hold a lock that the next run wants.
+        """
+        is_nested = getattr(_thread, "in_use", None) is not None
+        begin, end = (self._swap, self._swap) if is_nested else (self._begin_turn, self._end_turn)
+        begin()
+        try:
+            yield
+        finally:
+            end()
 
     def _begin_turn(self) -> None:
         _turn.acquire()

@@ -1,5 +1,6 @@
 """A run of a model, which steps on a thread of its own and keeps a frame of each step."""
 
+import contextlib
 import dataclasses
 import logging
 import math
@@ -172,7 +173,7 @@ class Simulation:
             answers.append((question, error))
 
     def _step(self, model: LLMModel) -> None:
-        with self._global_random.in_use():
+        with self._own_random():
             model.step()
         self._record("", model)
 
@@ -199,8 +200,10 @@ class Simulation:
             session.restart([], ask_again=self._ask_again)
             session.clear_log()  # The new model logs them again.
             settings = {**self.setup.settings, **self.changes}
-            self._global_random = GlobalRandom(settings.get("seed"))
-            with self._global_random.in_use():
+            # Runs with their own generators take turns. The studies need none, so a class's visitors do not wait.
+            is_own = not (self.setup.study and self.setup.study.built_in)
+            self._own_random = GlobalRandom(settings.get("seed")).in_use if is_own else contextlib.nullcontext
+            with self._own_random():
                 model = self._class(llm=llm, session=session, **settings)
             if fork := self.fork:
                 model._after_step[fork.step] = [lambda: fork.apply(model)]

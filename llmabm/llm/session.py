@@ -254,8 +254,7 @@ class Session:
             self.on_warning(topic, message)
 
     def _from_spec(self, spec: str) -> Backend:
-        with set_aside():
-            backend = self.on_miss.from_spec(spec, self.roster.options_for(spec))
+        backend = self.on_miss.from_spec(spec, self.roster.options_for(spec))
         if not options_class(spec):  # A replay finds it by this text, and will not run its code for its name.
             backend.name = spec
         return backend

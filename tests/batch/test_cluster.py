@@ -264,7 +264,7 @@ def test_a_failed_attempt_leaves_no_rows_of_an_earlier_one(dask, poll, tmp_path)
     for failing, rows in ("1", 1), ("0", 0):
         (tmp_path / failing).write_text("fail")
         with pytest.raises(LLMABMError, match=f"{2 - rows} of 2 runs failed"):
-            sweep(poll, "out", **arguments)
+            sweep(poll, "out", rebuild=True, **arguments)
         assert (len(open_run("out").results), Path("out/notes.jsonl").exists()) == (rows, bool(rows))
 
 

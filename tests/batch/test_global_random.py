@@ -1,14 +1,18 @@
 """Models that draw from the global generators, as many ported ones do."""
 
+import functools
 import random
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import outputs
+from helpers import Fake, outputs, until
 from own_project import MINE, POLL
 
+from llmabm import LLMAgent, LLMModel
 from llmabm.batch import open_run, restore, run
 
 pytestmark = pytest.mark.usefixtures("quick_reports")
@@ -66,3 +70,26 @@ def test_runs_in_threads_do_not_draw_from_each_others(drawing):
     alone = [scores(seed, "alone") for seed in range(3)]
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(scores, range(3), ["together"] * 3)) == alone
+
+
+def test_runs_in_threads_do_not_wait_for_each_other_for_good():
+    """On Python 3.11, a cached property has one lock for all instances."""
+
+    class Loader(LLMModel):
+        def __init__(self, steps=1, rng=None):
+            super().__init__(rng=rng)
+            self.think_together([LLMAgent(self).choose(self.question, ["yes", "no"])])
+
+        @functools.cached_property
+        def question(self):
+            return self.load("question.txt", lambda path: time.sleep(0.02) or path.read_text())
+
+    Path("question.txt").write_text("Well?")
+    done = []
+    threads = [
+        threading.Thread(target=lambda n=n: done.append(run(Loader, f"out{n}", llm=Fake())), daemon=True)
+        for n in range(4)
+    ]
+    for thread in threads:
+        thread.start()
+    until(lambda: len(done) == 4)
