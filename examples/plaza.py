@@ -11,9 +11,12 @@ from llmabm.feed import Feed
 
 
 class Neighbour(LLMAgent):
-    def __init__(self, model: LLMModel, name: str) -> None:
+    model: "Plaza"
+    vote: str | None = None
+
+    def __init__(self, model: "Plaza", name: str) -> None:
         super().__init__(model, persona=model.prompts(name.lower()))
-        self.name, self.history, self.vote = name, History(), None
+        self.name, self.history = name, History()
 
     def votar(self, voto: Literal["a favor", "en contra"]) -> None:
         """Votar sobre el cierre de la plaza."""
@@ -24,7 +27,7 @@ class Neighbour(LLMAgent):
 
     async def write(self) -> None:
         question = self.say(self.model.prompts("write"), max_tokens=60, stop="\n", allow_cut=True, check=tidy)
-        if reply := await or_missing(question):
+        if isinstance(reply := await or_missing(question), str):
             self.model.feed.post(self, tidy(reply))
 
     async def decide(self) -> None:
