@@ -16,10 +16,10 @@ from llmabm.batch.folders.comparison import differences, table_files
 from llmabm.batch.folders.folder import CALLS, PROBES, RunFolder, open_run
 from llmabm.batch.plans.config import Config
 from llmabm.batch.plans.forks import PROMPT, Change
+from llmabm.batch.plans.imported_files import has_digest
 from llmabm.batch.plans.plan import Plan, recorded_plan
-from llmabm.batch.plans.source import has_digest
 from llmabm.batch.plans.studies import load_study
-from llmabm.batch.running.claim import plan_for
+from llmabm.batch.running.opening import plan_for
 from llmabm.batch.running.reproduce import faults_among, not_reproduced, restored, written_by_another
 from llmabm.batch.running.runner import execute
 from llmabm.llm import Backend, Budget, Session, records

@@ -11,7 +11,7 @@ from llmabm.errors import unknown
 from llmabm.llm import Backend, from_spec
 from llmabm.llm.roster import Roster
 from llmabm.llm.spec import options_class
-from llmabm.thinking import or_missing
+from llmabm.model.thinking import or_missing
 
 
 def named_llms(specs: Sequence[str], config: Config) -> list[Backend]:

@@ -51,7 +51,7 @@ def _effects(
     if out:
         write_findings(out, "Effects", f"On {outcome}.", lambda: table_findings(outcome, found))
     if as_json:
-        print(json.dumps(plain([each._asdict() for each in found])))
+        print(json.dumps(plain([each.as_dict() for each in found])))
         return
     display.show_table([{"level": level_label(each.level), **effect_row(each)} for each in found])
     print(f"\nEach is a mean of {display.one_line(outcome)} less the control's.")

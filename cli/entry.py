@@ -15,7 +15,7 @@ from llmabm.cli import analysis, display, effects, experiments, finetune, llms, 
 from llmabm.cli.display import BAD_INPUT, STOPPED
 from llmabm.llm.keys import without_keys
 from llmabm.llm.local.backend import share_cores
-from llmabm.user_files import user_fault
+from llmabm.user_code.importing import user_fault
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _module in runs, effects, experiments, analysis, llms, finetune, serve:

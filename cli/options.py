@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from llmabm import InputError, Parameters
 from llmabm.parameters import from_json, from_json_or_text
-from llmabm.user_files import USER_MODULE, from_file
+from llmabm.user_code.importing import USER_MODULE, from_file
 
 LLM = Annotated[
     str | None, Option(metavar="SPEC", help="hf:NAME_OR_FOLDER, PROVIDER:MODEL[@BASE_URL] or file.py:Class.")

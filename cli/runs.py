@@ -17,7 +17,7 @@ from llmabm.batch.folders.folder import RunFolder, open_run
 from llmabm.batch.interview import interview, named_llms
 from llmabm.batch.plans.config import Config
 from llmabm.batch.plans.studies import load_study
-from llmabm.batch.running.claim import default_folder, plan_for
+from llmabm.batch.running.opening import default_folder, plan_for
 from llmabm.batch.running.runner import dry_run, execute
 from llmabm.cli import display
 from llmabm.cli.options import (

@@ -6,6 +6,7 @@ import pkgutil
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from llmabm.agent import Action, History, LLMAgent, OneOf, Refusal
+from llmabm.analysis import Claim, Findings, Plot
 from llmabm.errors import (
     BackendError,
     BudgetExceeded,
@@ -21,9 +22,9 @@ from llmabm.errors import (
 )
 from llmabm.llm import Message
 from llmabm.model import LLMModel
+from llmabm.model.thinking import or_missing, together
 from llmabm.parameters import Parameters
-from llmabm.results import Findings, Plot, Results
-from llmabm.thinking import or_missing, together
+from llmabm.results import Results
 
 __version__ = "0.1.0"
 
@@ -31,6 +32,7 @@ __all__ = [
     "Action",
     "BackendError",
     "BudgetExceeded",
+    "Claim",
     "Findings",
     "History",
     "InputError",

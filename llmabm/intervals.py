@@ -2,8 +2,9 @@
 
 import functools
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,15 +16,17 @@ Replicates = NDArray[np.float64]
 """A statistic on all the data, and then with each independent unit left out in turn."""
 ROUNDING = 1e-12
 """A difference that is this small a share of the numbers is none."""
-ALPHA = 0.05
+ALPHA, POWER = 0.05, 0.8
+Z_95, Z_POWER = 1.959964, 0.841621
 FEWEST_AGREEING = 6
 """So many units that all fall on one side of zero pass a two-sided sign test."""
 _TINY_SAMPLE = 5
 _GRID = (np.arange(500) + 0.5) / 500
 
 
-class Estimate(NamedTuple):
-    """A number with its uncertainty. The last three fields are NaN where there are too few units.
+@dataclass(frozen=True)
+class Estimate:
+    """A number with its uncertainty. ``se``, ``low`` and ``high`` are NaN where there are too few units.
 
     Units that all agree say nothing of the spread, so they give no interval. If they are enough to pass an exact
     test, which takes six, then ``se`` is 0 and ``sign`` is that of the value.
@@ -33,6 +36,8 @@ class Estimate(NamedTuple):
         se: Its standard error.
         low: The lower end of its 95% interval.
         high: The upper end.
+        n: The independent units that it rests on: the pairs, or those of the smaller group. None if not known.
+        detectable: The smallest effect that these units would detect four times in five.
 
     >>> print(Estimate(0.5, 0.1, 0.3, 0.7))
     0.50 (0.30 to 0.70)
@@ -42,14 +47,25 @@ class Estimate(NamedTuple):
     se: float
     low: float
     high: float
+    n: int | None = None
+    detectable: float = math.nan
+
+    def __iter__(self) -> Iterator[float]:
+        """``value, se, low, high = found``"""
+        return iter((self.value, self.se, self.low, self.high))
 
     def __str__(self) -> str:
         if not np.isfinite(self.value):
             return "undefined"
-        if np.isnan(self.low):
-            return f"{self.value:z.2f}"
-        digits = next((n for n in range(2, 7) if round(self.low, n) != round(self.high, n)), 2)  # So the ends differ.
-        return f"{self.value:z.{digits}f} ({self.low:z.{digits}f} to {self.high:z.{digits}f})"
+        size = self.high - self.low if self.high > self.low else abs(self.value)
+        digits = min(8, 2 - int(math.log10(size))) if 1e-9 < size < 0.1 else 2
+        interval = "" if np.isnan(self.low) else f" ({self.low:z.{digits}f} to {self.high:z.{digits}f})"
+        return f"{self.value:z.{digits}f}{interval}"
+
+    @property
+    def ci(self) -> tuple[float, float]:
+        """The 95% interval, as ``(low, high)``."""
+        return self.low, self.high
 
     @property
     def sign(self) -> int:
@@ -68,7 +84,7 @@ class Estimate(NamedTuple):
         low, high = (self.value, self.value) if self.se == 0 else (self.low, self.high)
         return int(low > mark + 1e-9) - int(high < mark - 1e-9)
 
-    def within(self, least: float, most: float = np.inf) -> "Estimate":
+    def within(self, least: float, most: float = np.inf) -> Self:
         """The same estimate, with its interval cut to the values that the statistic can take.
 
         Args:
@@ -79,7 +95,7 @@ class Estimate(NamedTuple):
         0.90 (0.70 to 1.00)
         """
         low, high = np.clip([self.low, self.high], least, most)
-        return self._replace(low=float(low), high=float(high))
+        return replace(self, low=float(low), high=float(high))
 
 
 def means(values: ArrayLike, units: Sequence[Hashable], all_units: Sequence[Hashable]) -> Replicates:
@@ -150,7 +166,7 @@ def jackknife(replicates: ArrayLike, *, units: int | None = None) -> Estimate:
     value, rest = float(numbers[0]), numbers[1:]
     units = len(rest) if units is None else min(units, len(rest))
     if units < 2 or not np.isfinite(numbers).all():
-        return Estimate(value, np.nan, np.nan, np.nan)
+        return Estimate(value, np.nan, np.nan, np.nan, units)
     return t_estimate(value, float(np.sqrt((len(rest) - 1) * rest.var())), units - 1)
 
 
@@ -161,13 +177,15 @@ def _one_dimension(values: ArrayLike) -> NDArray[np.float64]:
     return numbers
 
 
-def t_estimate(value: float, se: float, freedom: float) -> Estimate:
+def t_estimate(value: float, se: float, freedom: float, n: int | None = None) -> Estimate:
+    """With Student's interval. By default, it rests on one unit more than its degrees of freedom."""
     from scipy.special import stdtrit
 
+    n = int(freedom) + 1 if n is None else n
     if se <= 10 * ROUNDING * max(1e-3, abs(value)):
-        return Estimate(value, 0.0 if freedom + 1 >= FEWEST_AGREEING else np.nan, np.nan, np.nan)
+        return Estimate(value, 0.0 if freedom + 1 >= FEWEST_AGREEING else np.nan, np.nan, np.nan, n)
     margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * se
-    return Estimate(value, se, value - margin, value + margin)
+    return Estimate(value, se, value - margin, value + margin, n, margin + float(stdtrit(freedom, POWER)) * se)
 
 
 def difference(first: NDArray[np.float64], second: NDArray[np.float64]) -> Estimate:
@@ -182,12 +200,12 @@ def difference(first: NDArray[np.float64], second: NDArray[np.float64]) -> Estim
     Returns:
         The first mean less the second. It has no interval unless each sample has two or more values, and some differ.
     """
-    gap = float(first.mean() - second.mean())
-    if min(len(first), len(second)) < 2:
-        return Estimate(gap, np.nan, np.nan, np.nan)
+    gap, n = float(first.mean() - second.mean()), min(len(first), len(second))
+    if n < 2:
+        return Estimate(gap, np.nan, np.nan, np.nan, n)
     if max(np.ptp(first), np.ptp(second)) <= ROUNDING * max(abs(first).max(), abs(second).max()):
-        return Estimate(gap, 0.0 if separation_p(len(first), len(second)) < ALPHA else np.nan, np.nan, np.nan)
-    return t_estimate(gap, *welch([first, second])[:2])
+        return Estimate(gap, 0.0 if separation_p(len(first), len(second)) < ALPHA else np.nan, np.nan, np.nan, n)
+    return t_estimate(gap, *welch([first, second])[:2], n)
 
 
 def separation_p(first: int, second: int) -> float:
@@ -235,7 +253,8 @@ def share(said: ArrayLike) -> Estimate:
     from scipy.stats import binomtest
 
     yes = _yes_or_no(said)
-    return _exact(float(yes.mean()), *binomtest(int(yes.sum()), len(yes)).proportion_ci())
+    low, high = binomtest(int(yes.sum()), len(yes)).proportion_ci()
+    return share_estimate(float(yes.mean()), low, high, len(yes))
 
 
 def share_difference(first: ArrayLike, second: ArrayLike, *, paired: bool = False) -> Estimate:
@@ -279,7 +298,7 @@ def paired_shares(gained: int, lost: int, n: int) -> tuple[Estimate, float]:
         return _lower_end(np.outer(changing, 2 * _lower_limits(up, changed) - 1), p), p
 
     (low, p_up), (minus_high, p_down) = least(gained), least(lost)
-    return _exact((gained - lost) / n, low, -minus_high), min(1.0, 2 * min(p_up, p_down))
+    return share_estimate((gained - lost) / n, low, -minus_high, n), min(1.0, 2 * min(p_up, p_down))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -295,7 +314,8 @@ def independent_shares(yes: int, n: int, other_yes: int, other_n: int) -> tuple[
         return _lower_end(np.add.outer(_lower_limits(x, n), _lower_limits(m - y, m) - 1), p), p
 
     (low, p_up), (minus_high, p_down) = least(yes, n, other_yes, other_n), least(other_yes, other_n, yes, n)
-    return _exact(yes / n - other_yes / other_n, low, -minus_high), min(1.0, 2 * min(p_up, p_down))
+    found = share_estimate(yes / n - other_yes / other_n, low, -minus_high, min(n, other_n))
+    return found, min(1.0, 2 * min(p_up, p_down))
 
 
 def _lower_limits(yes: int, n: int) -> NDArray[np.float64]:
@@ -311,8 +331,11 @@ def _lower_end(limits: NDArray[np.floating], one_sided_p: float) -> float:
     return max(end, 1e-8) if one_sided_p < ALPHA / 2 else min(end, 0.0)
 
 
-def _exact(value: float, low: float, high: float) -> Estimate:
-    return Estimate(value, float(high - low) / (2 * 1.959964), float(low), float(high))
+def share_estimate(value: float, low: float, high: float, n: int) -> Estimate:
+    """From an interval for a share or a difference of shares. Its ``se`` is that of a normal interval as wide."""
+    se = float(high - low) / (2 * Z_95)
+    detectable = (Z_95 + Z_POWER) * se
+    return Estimate(value, se, float(low), float(high), n, detectable if detectable <= 1 else math.nan)
 
 
 def as_text(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
@@ -336,4 +359,8 @@ def as_numbers(rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     Returns:
         Copies, with each ``Estimate`` as a dictionary of ``value``, ``se``, ``low`` and ``high``.
     """
-    return [{name: v._asdict() if isinstance(v, Estimate) else v for name, v in row.items()} for row in rows]
+    ends = "value", "se", "low", "high"
+    return [
+        {name: dict(zip(ends, v, strict=True)) if isinstance(v, Estimate) else v for name, v in row.items()}
+        for row in rows
+    ]

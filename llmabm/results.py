@@ -1,4 +1,4 @@
-"""What a model's ``analyse`` is given, and what it hands back for the report."""
+"""The tables that a model's ``analyse`` is given."""
 
 import dataclasses
 import json
@@ -7,16 +7,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from llmabm.errors import InputError
 from llmabm.llm.inputs import reading_name, reading_on_record
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,8 @@ class Results:
         agents: A row an agent and step.
         inputs: What was read from files. Use ``loaded``.
         values: The values that each setting was varied over.
-        tables: The ``tables`` of the model's DataCollector.
+        tables: The ``tables`` of the model's DataCollector, and those that llmabm keeps for it.
+        model_class: The ``LLMModel`` that was run.
     """
 
     parameters: dict[str, Any]
@@ -42,6 +40,7 @@ class Results:
     inputs: dict[tuple[str, str], Any] = field(default_factory=dict, repr=False)
     values: dict[str, list[Any]] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
+    model_class: Any = field(default=None, repr=False)
 
     @classmethod
     def of(cls, model: Any) -> "Results":
@@ -58,7 +57,8 @@ class Results:
         agents = collector.get_agent_vars_dataframe().rename_axis(["step", "agent"]).reset_index()
         tables = {name: collector.get_table_dataframe(name).assign(run=0) for name in collector.tables}
         runs = pd.DataFrame({"run": [0], "seed": model.seed})
-        return cls(dict(model.params), (), runs, steps.assign(run=0), agents.assign(run=0), tables=tables)
+        rows = steps.assign(run=0), agents.assign(run=0)
+        return cls(dict(model.params), (), runs, *rows, tables=tables, model_class=type(model))
 
     def loaded(self, path: str, reader: Callable[..., Any], *args: Any) -> Any:
         """What the run read from a file.
@@ -118,44 +118,6 @@ def _rows_by_run(table: pd.DataFrame) -> Callable[[pd.DataFrame], pd.DataFrame]:
     """Finds some runs' rows without reading the whole table again, which would make a sweep's report quadratic."""
     places, none = table.groupby("run").indices, np.empty(0, dtype=int)
     return lambda runs: table.take(np.sort(np.concatenate([places.get(run, none) for run in runs["run"]])))
-
-
-@dataclass(frozen=True)
-class Plot:
-    """A figure for the report.
-
-    Attributes:
-        name: It is also saved as ``figures/<name>.svg``.
-        figure: A matplotlib figure.
-        caption: Shown under it.
-    """
-
-    name: str
-    figure: "Figure"
-    caption: str = ""
-
-
-@dataclass(frozen=True)
-class Findings:
-    """What the report says about a run or sweep.
-
-    Attributes:
-        statements: Sentences, which are printed and open the report.
-        table: The main table, which is printed too.
-        plots: Figures.
-        values: Numbers for ``summary.json``.
-        methods: A sentence or two about the model, which open the report's methods paragraph.
-        more_tables: Tables that follow the figures, by title.
-        transcripts: Lists of (speaker, words), by title.
-    """
-
-    statements: list[str] = field(default_factory=list)
-    table: pd.DataFrame | None = None
-    plots: list[Plot] = field(default_factory=list)
-    values: dict[str, Any] = field(default_factory=dict)
-    methods: str = ""
-    more_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    transcripts: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
 
 
 def describe(values: dict[str, Any], longest: int = 60) -> str:

@@ -7,8 +7,8 @@ from llmabm import InputError, LLMModel, MissingAnswer
 from llmabm.interventions import Editor, Swap
 from llmabm.interventions.checks import fault_of_rewrite
 from llmabm.llm import Text
+from llmabm.model.thinking import or_missing
 from llmabm.models.news.params import NewsParams
-from llmabm.thinking import or_missing
 
 
 @pytest.mark.parametrize(

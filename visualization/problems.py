@@ -3,7 +3,7 @@
 from typing import Any
 
 from llmabm import BudgetExceeded, InputError, LLMABMError, MissingAnswer, MoveNeeded, NotRecorded
-from llmabm.user_files import user_fault
+from llmabm.user_code.importing import user_fault
 from llmabm.visualization.connections import DownloadNeeded
 from llmabm.visualization.site import Site
 from llmabm.visualization.visit import Side, Visit

@@ -14,7 +14,7 @@ import llmabm
 from llmabm import InputError
 from llmabm.batch.plans.plan import Plan
 from llmabm.llm.spec import BACKEND_MODULE
-from llmabm.user_files import USER_MODULE, import_file
+from llmabm.user_code.importing import USER_MODULE, import_file
 
 _homes: set[str] = set()
 

@@ -74,7 +74,7 @@ def runs_in(source: str | os.PathLike[str] | pd.DataFrame, outcome: str) -> Runs
 
 def _with_agents_mean(results: pd.DataFrame, folder: RunFolder, outcome: str) -> pd.DataFrame:
     """An agent reporter as a result: its mean over the agents, at each run's last step."""
-    from llmabm.batch.reports.overview import numeric  # matplotlib is slow to import.
+    from llmabm.analysis.overview import numeric  # matplotlib is slow to import.
 
     agents = folder.agents
     if "run" not in agents or outcome not in numeric(agents, {"run", "step", "agent"}):
@@ -151,8 +151,8 @@ def long_table(folder: str | os.PathLike[str]) -> pd.DataFrame:
     Raises:
         InputError: It has not finished, or a varied setting has one of those last names.
     """
+    from llmabm.analysis.overview import numeric
     from llmabm.batch.reports.forks import BRANCH, with_parent
-    from llmabm.batch.reports.overview import numeric
 
     source = finished(folder)
     runs, steps, manifest = (

@@ -9,7 +9,7 @@ import mesa
 
 from llmabm import InputError, LLMModel
 from llmabm.batch.folders.folder import TABLE_NAME
-from llmabm.collected import check_collected_last
+from llmabm.model.collected import check_collected_last
 
 
 class Rows(NamedTuple):

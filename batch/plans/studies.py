@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from llmabm import InputError, LLMModel, Parameters, porting
-from llmabm.batch.plans.source import SourceThatRan
-from llmabm.batch.plans.user_code import UserCode, user_code
+from llmabm import InputError, LLMModel, Parameters
+from llmabm.batch.plans.imported_files import SourceThatRan
+from llmabm.batch.plans.worker_files import UserCode, user_code
 from llmabm.competence import SKILLS
 from llmabm.errors import unknown
-from llmabm.fingerprints import fingerprint
+from llmabm.model import porting
 from llmabm.models import STUDIES
 from llmabm.prompts import Prompts
-from llmabm.user_files import from_file
+from llmabm.user_code.fingerprints import fingerprint
+from llmabm.user_code.importing import from_file
 
 NO_FILE = "notebook"
 _RESERVED = {"llm", "llm_options", "prompts", "session", "rng", "run", "runs", "vary"}

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from llmabm import Findings, InputError, Plot
-from llmabm.batch.reports.overview import numeric
+from llmabm.analysis.overview import numeric
 from llmabm.effects import Effect, contrasts, corrected, forest_plot, interactions
 from llmabm.effects.units import level_among, level_text
 from llmabm.results import describe
@@ -72,7 +72,7 @@ def effects_findings(effects: Effects, method: str) -> Findings:
         for (outcome, label), each in zip(keys, fixed, strict=True)
     ]
     values = [
-        {"outcome": outcome, "contrast": label, **each._asdict()}
+        {"outcome": outcome, "contrast": label, **each.as_dict()}
         for (outcome, label), each in zip(keys, fixed, strict=True)
     ]
     drawn = {name: dict(itertools.islice(own.items(), MOST_ROWS_DRAWN)) for name, own in list(effects.items())[:PANELS]}

@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from llmabm import Findings, Plot, Results
+from llmabm.analysis.overview import numeric
 from llmabm.batch.folders.folder import RunFolder
 from llmabm.batch.folders.tables import plain
 from llmabm.batch.plans.forks import Fork, what_changed
 from llmabm.batch.reports.effects import outcomes_of, sweep_effects
-from llmabm.batch.reports.overview import numeric
 from llmabm.plotting import GREY, color, legend_below, new_axes
 from llmabm.results import describe
 

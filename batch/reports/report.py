@@ -14,6 +14,7 @@ import matplotlib
 import pandas as pd
 
 from llmabm import Findings, InputError, Plot, Results
+from llmabm.analysis import overview
 from llmabm.batch.folders.folder import PROBES, REPORT, SUMMARY, RunFolder, read_json, write_json
 from llmabm.batch.folders.rows import numbers_of
 from llmabm.batch.folders.tables import cell_text, plain
@@ -23,7 +24,6 @@ from llmabm.batch.reports.effects import sweep_effects
 from llmabm.batch.reports.figures import STYLE, as_svg
 from llmabm.batch.reports.forks import fork_findings
 from llmabm.batch.reports.methods import cautions, methods_paragraph
-from llmabm.batch.reports.overview import overview
 from llmabm.files import write_whole
 from llmabm.global_random import GlobalRandom
 from llmabm.llm import records
@@ -47,7 +47,7 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]], had:
         tables = pd.DataFrame(rows), folder.model.assign(run=0), folder.agents.assign(run=0)
     own = {name: folder.table(name) for name in folder.own_tables}
     own = {name: table if plan.is_sweep else table.assign(run=0) for name, table in own.items()}
-    results = Results(plan.settings, tuple(plan.values), *tables, inputs, plan.values, own)
+    results = Results(plan.settings, tuple(plan.values), *tables, inputs, plan.values, own, plan.study.model)
     with matplotlib.rc_context(STYLE), GlobalRandom("report").in_use():
         findings = _findings(plan, _as_if_fresh(results, plan) if plan.earlier else results)
 
@@ -71,7 +71,7 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]], had:
 def _findings(plan: Plan, results: Results) -> Findings:
     if plan.forks:
         return fork_findings(results, results.inputs[PARENT, plan.forks[-1].parent], plan.forks[-1], plan.vary)
-    own = plan.study.model.analyse(results) or overview(results)
+    own = plan.study.model.analyse(results) or overview.analyse(results)
     effects = sweep_effects(results.runs, plan.vary, results.varied)
     return dataclasses.replace(
         own,

@@ -87,7 +87,7 @@ def robustness_findings(
     not_checked = {**skipped, **{name: f"It failed: {why}" for name, why in failed.items()}}
     values = {
         "verdict": verdict,
-        "variants": [effects[row["variant"]]._asdict() | {"level": contrast.level} | row for row in rows],
+        "variants": [effects[row["variant"]].as_dict() | {"level": contrast.level} | row for row in rows],
         "contrast": contrast._asdict(),
         "failed": failed,
         "folders": [folder.path.name for folder in done.values()],

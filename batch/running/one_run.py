@@ -14,7 +14,7 @@ from llmabm.batch.plans.plan import Plan
 from llmabm.llm import Session
 from llmabm.llm.keys import without_keys
 from llmabm.llm.store import LogEntry
-from llmabm.user_files import user_fault
+from llmabm.user_code.importing import user_fault
 
 _UNCHANGING = {str, int, float, bool, NoneType}
 

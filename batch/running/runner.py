@@ -11,13 +11,13 @@ from llmabm.batch.folders.rows import RowReader
 from llmabm.batch.plans import extension
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.attempt import Attempt, Progress
-from llmabm.batch.running.claim import claim, discard, holds_nothing, plan_held
+from llmabm.batch.running.opening import discard, hold_folder, holds_nothing, plan_held
 from llmabm.batch.running.reproduce import Reproduced, check_scores, has_wrong_scores, reproduce
 from llmabm.batch.running.serial import run_serially
-from llmabm.fingerprints import is_the_librarys
 from llmabm.llm import Backend, Session
 from llmabm.llm.dry_run import dry_run_session
 from llmabm.llm.edits import code_of
+from llmabm.user_code.fingerprints import is_the_librarys
 from llmabm.versions import versions
 
 
@@ -40,7 +40,7 @@ def execute(
     ``rebuild``, an unfinished folder's rows need not be those that the code now gives. ``check`` is shown the whole
     tables, before the report is written.
     """
-    with claim(out, plan, replay_of, rebuild) as earlier:
+    with hold_folder(out, plan, replay_of, rebuild) as earlier:
         had = earlier and plan_held(earlier, plan)
         plan = extension.continued(had, plan) if had else plan
         keeps_rows, backends = False, list(plan.backends.values())

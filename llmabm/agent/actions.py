@@ -19,7 +19,7 @@ from llmabm.errors import InputError, MissingAnswer, UsageError
 from llmabm.llm import parse
 from llmabm.llm.missing import is_missing
 from llmabm.llm.protocol import MIN_MASS, Message
-from llmabm.thinking import must_be_awaited
+from llmabm.model.thinking import must_be_awaited
 
 
 class Refusal(Exception):

@@ -8,7 +8,7 @@ from typing import Any, Self, cast
 
 from mesa.discrete_space import CellAgent, FixedAgent
 
-from llmabm import population
+from llmabm.agent import membership
 from llmabm.agent.actions import Acting
 from llmabm.agent.decisions import Deciding
 from llmabm.agent.history import History
@@ -17,7 +17,7 @@ from llmabm.errors import UsageError
 from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import Backend
 from llmabm.model import LLMModel
-from llmabm.thinking import must_be_awaited
+from llmabm.model.thinking import must_be_awaited
 
 
 class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
@@ -118,13 +118,13 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
         Args:
             ties: Agents to ``tie`` to.
         """
-        self.model._deliver(functools.partial(population.join, self))
+        self.model._deliver(functools.partial(membership.join, self))
         for other in ties:
             self.tie(other)
 
     def leave(self) -> None:
         """Take this agent's node and ties off the network. It stays in the model, until you ``remove`` it."""
-        self.model._deliver(functools.partial(population.leave, self))
+        self.model._deliver(functools.partial(membership.leave, self))
 
     def tie(self, other: "LLMAgent", weight: float = 1) -> None:
         """Begin to hear another agent. On an undirected network, it hears this one too.
@@ -134,8 +134,8 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
                 ``think``, the tie ends with its other ties.
             weight: Of the tie, above 0.
         """
-        population.check_tie(self, other, weight)
-        self.model._deliver(functools.partial(population.tie, self, other, weight, other._times_left))
+        membership.check_tie(self, other, weight)
+        self.model._deliver(functools.partial(membership.tie, self, other, weight, other._times_left))
 
     def cut(self, other: "LLMAgent") -> None:
         """End a tie, if there is one.
@@ -143,8 +143,8 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
         Args:
             other: The agent to hear no longer.
         """
-        population.check_is_llm_agent(other, "Cutting a tie")
-        self.model._deliver(functools.partial(population.cut, self, other))
+        membership.check_is_llm_agent(other, "Cutting a tie")
+        self.model._deliver(functools.partial(membership.cut, self, other))
 
     def send(self, hearer: "LLMAgent", text: str) -> None:
         """Leave a message. During ``think``, it arrives when all agents have finished, so order plays no part.
@@ -154,7 +154,7 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
             text: The message.
         """
         refuse_missing(text, "A message")
-        population.check_is_llm_agent(hearer, "A message")
+        membership.check_is_llm_agent(hearer, "A message")
         self.model._deliver(functools.partial(hearer._inbox.append, (self, text)))
 
     def receive(self) -> list[tuple["LLMAgent", str]]:
@@ -164,7 +164,7 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
         return messages
 
     def remove(self) -> None:
-        population.removed(self)
+        membership.removed(self)
         self._is_removed = True
         # CellAgent would end by moving it off its cell, which a fixed agent refuses.
         super(CellAgent if isinstance(self, FixedAgent) else LLMAgent, self).remove()  # type: ignore[no-untyped-call]

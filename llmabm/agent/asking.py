@@ -31,7 +31,7 @@ from llmabm.llm.protocol import (
     prompt_text,
 )
 from llmabm.llm.source import Call
-from llmabm.thinking import together
+from llmabm.model.thinking import together
 
 T = TypeVar("T")
 

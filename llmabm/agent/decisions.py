@@ -15,7 +15,7 @@ from llmabm.errors import InputError, unknown
 from llmabm.llm.parse import read_rating
 from llmabm.llm.protocol import MIN_MASS
 from llmabm.model import LLMModel
-from llmabm.thinking import must_be_awaited
+from llmabm.model.thinking import must_be_awaited
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from llmabm.errors import InputError
 from llmabm.llm import parse
 from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import Backend, Embedding, EmbedRequest
-from llmabm.thinking import must_be_awaited
+from llmabm.model.thinking import must_be_awaited
 
 
 class Writing(CellAgent):

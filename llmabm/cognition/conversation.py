@@ -11,8 +11,8 @@ from llmabm.agent.questions import label
 from llmabm.cognition.wording import spoken
 from llmabm.errors import InputError, MissingAnswer, unknown
 from llmabm.llm.missing import refuse_missing
+from llmabm.model.thinking import or_missing, together
 from llmabm.prompts import Prompts
-from llmabm.thinking import or_missing, together
 
 TOKENS_PER_TURN = 80
 

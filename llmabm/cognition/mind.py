@@ -17,8 +17,8 @@ from llmabm.errors import InputError, MissingAnswer
 from llmabm.llm.local.backend import DEFAULT_EMBEDDER
 from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import MIN_MASS, Backend
+from llmabm.model.thinking import must_be_awaited, together
 from llmabm.prompts import Prompts, read_toml
-from llmabm.thinking import must_be_awaited, together
 
 PROMPTS = Path(__file__).with_name("prompts.toml")
 """List it in a model's ``prompts_file`` to have these prompts recorded with a run, and open to overrides."""

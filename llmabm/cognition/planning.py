@@ -13,7 +13,7 @@ from llmabm.cognition.memory import Memory
 from llmabm.cognition.mind import Mind
 from llmabm.cognition.wording import clock, items, part_of_day, weekday, within
 from llmabm.errors import InputError, unknown
-from llmabm.thinking import must_be_awaited, together
+from llmabm.model.thinking import must_be_awaited, together
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 LONGEST_STEP, SHORTEST_STEP = 15 * MINUTE, 5 * MINUTE

@@ -9,7 +9,7 @@ from llmabm.cognition.mind import Mind
 from llmabm.cognition.quotation import QUESTION_MARKS
 from llmabm.cognition.wording import items, whole_sentences, within
 from llmabm.errors import InputError
-from llmabm.thinking import must_be_awaited, together
+from llmabm.model.thinking import must_be_awaited, together
 
 RECENT = 100
 _CITATION = re.compile(r"\s*[(\[](?:[a-z]+:? )*(\d+(?:(?:,| and) ?(?:[a-z]+ )*\d+)*)[)\]]", re.IGNORECASE)

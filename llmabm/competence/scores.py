@@ -1,7 +1,10 @@
 """A skill's score, and what may be concluded from it."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
+
+from llmabm.intervals import Estimate, share_estimate
 
 
 @dataclass(frozen=True)
@@ -26,15 +29,20 @@ class SkillScore:
         return self.right / self.n if self.n else None
 
     @property
-    def ci(self) -> tuple[float, float]:
-        """Wilson's 95% interval."""
+    def estimate(self) -> Estimate:
+        """The share right, with Wilson's 95% interval."""
         from scipy.stats import binomtest
 
         low, high = binomtest(self.right, self.n).proportion_ci(method="wilson") if self.n else (0, 1)
-        return float(low), float(high)
+        return share_estimate(math.nan if self.score is None else self.score, low, high, self.n)
+
+    @property
+    def ci(self) -> tuple[float, float]:
+        """That interval alone."""
+        return self.estimate.ci
 
     @property
     def verdict(self) -> Literal["has", "lacks", "unclear"]:
         """Whether the whole interval is above or below the mark halfway from chance to a perfect score."""
-        (low, high), mark = self.ci, (1 + self.chance) / 2
-        return "has" if low > mark else "lacks" if high < mark else "unclear"
+        side = self.estimate.side_of((1 + self.chance) / 2)
+        return "has" if side > 0 else "lacks" if side < 0 else "unclear"

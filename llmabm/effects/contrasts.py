@@ -3,55 +3,55 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
 from llmabm.effects.inference import infer
 from llmabm.effects.units import Units
 from llmabm.errors import InputError, unknown
-from llmabm.intervals import ALPHA
+from llmabm.intervals import ALPHA, Estimate
 
 CORRECTIONS = {"holm": "holm", "bonferroni": "bonferroni", "fdr": "fdr_bh"}
 
 
-class Effect(NamedTuple):
-    """One contrast. What cannot be estimated, as from a single run, is NaN or None.
+@dataclass(frozen=True, kw_only=True)
+class Effect(Estimate):
+    """The estimate of one contrast, with its test. What cannot be estimated, as from a single run, is NaN or None.
+
+    Its ``n`` counts the level's runs or other units, or the pairs. Runs that all agree give no ``ci``, unless the
+    outcome is yes or no.
 
     Attributes:
         level: The condition that is set against the control. For an interaction, the levels of both factors.
-        n: Its runs or other units, or the pairs.
-        effect: Its mean less the control's.
-        ci: The 95% interval. Runs that all agree give none, unless the outcome is yes or no.
         p: The two-sided p-value. It is NaN where no run differs from the rest.
         runs_needed: Runs of each condition that would detect an effect of this size four times in five.
-        detectable: The smallest effect that these runs would detect four times in five.
         p_corrected: What ``corrected`` adds.
         method: The test that gave ``ci`` and ``p``, such as "paired t". It is empty where there was none.
     """
 
     level: Any
-    n: int
-    effect: float
-    ci: tuple[float, float]
+    n: int = 0
     p: float
-    runs_needed: int | None
-    detectable: float
+    runs_needed: int | None = None
     p_corrected: float | None = None
     method: str = ""
 
-    def __str__(self) -> str:
-        size = self.ci[1] - self.ci[0] if self.ci[1] > self.ci[0] else abs(self.effect)
-        digits = min(8, 2 - int(math.log10(size))) if 0 < size < 0.1 else 2
-        interval = (
-            "" if math.isnan(self.ci[0]) else " ({:z.{digits}f} to {:z.{digits}f})".format(*self.ci, digits=digits)
-        )
-        return f"{self.effect:z.{digits}f}{interval}"
+    @property
+    def effect(self) -> float:
+        """The level's mean less the control's, which is the estimate's ``value``."""
+        return self.value
 
     @property
     def sign(self) -> int:
         """1 or -1 where p is under 0.05, so that any interval is wholly on that side of zero. Else 0."""
-        return (1 if self.effect > 0 else -1) if self.p < ALPHA else 0
+        return (1 if self.value > 0 else -1) if self.p < ALPHA else 0
+
+    def as_dict(self) -> dict[str, Any]:
+        """What ``llmabm effects --json`` prints of it."""
+        names = "level", "n", "effect", "ci", "p", "runs_needed", "detectable", "p_corrected", "method"
+        return {name: getattr(self, name) for name in names}
 
 
 def contrasts(
@@ -145,9 +145,9 @@ def corrected(effects: Sequence[Effect], method: str = "holm") -> list[Effect]:
     tested = [each.p for each in effects if not math.isnan(each.p)]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         adjusted = iter(multipletests(tested, method=CORRECTIONS[method])[1].tolist() if tested else [])
-    return [each._replace(p_corrected=math.nan if math.isnan(each.p) else next(adjusted)) for each in effects]
+    return [replace(each, p_corrected=math.nan if math.isnan(each.p) else next(adjusted)) for each in effects]
 
 
 def _effect(units: Units, level: Any, weights: Mapping[tuple[str, ...], int]) -> Effect:
     samples = units.samples(weights)
-    return Effect(level, samples.n, **infer(samples)._asdict())
+    return Effect(level=level, n=samples.n, **infer(samples)._asdict())

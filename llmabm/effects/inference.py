@@ -7,9 +7,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from llmabm.intervals import ALPHA, FEWEST_AGREEING, ROUNDING, independent_shares, paired_shares, separation_p, welch
-
-_Z_95, _Z_POWER = 1.959964, 0.841621
+from llmabm.intervals import (
+    ALPHA,
+    FEWEST_AGREEING,
+    POWER,
+    ROUNDING,
+    Z_95,
+    Z_POWER,
+    independent_shares,
+    paired_shares,
+    separation_p,
+    welch,
+)
 
 
 class Samples(NamedTuple):
@@ -29,8 +38,10 @@ class Samples(NamedTuple):
 class Inference(NamedTuple):
     """The fields of an ``Effect`` that follow from its samples."""
 
-    effect: float
-    ci: tuple[float, float] = math.nan, math.nan
+    value: float
+    se: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
     p: float = math.nan
     runs_needed: int | None = None
     detectable: float = math.nan
@@ -63,10 +74,10 @@ def _by_t(effect: float, samples: Samples) -> Inference:
     needed, count = None, len(samples.values)
     if abs(effect) > 1e-6 * se:  # Guenther's (1981) approximation to the power of a t test.
         variance = sum(each.var(ddof=1) for each in samples.values)
-        needed = max(2, math.ceil(variance * ((_Z_95 + _Z_POWER) / effect) ** 2 + _Z_95**2 / (2 * count)))
+        needed = max(2, math.ceil(variance * ((Z_95 + Z_POWER) / effect) ** 2 + Z_95**2 / (2 * count)))
     method = ("paired t" if count == 1 else "Welch's t") + (", widened" if is_widened else "")
-    detectable = margin + float(stdtrit(freedom, 0.8)) * se
-    return Inference(effect, (effect - margin, effect + margin), p, needed, detectable, method)
+    detectable = margin + float(stdtrit(freedom, POWER)) * se
+    return Inference(effect, se, effect - margin, effect + margin, p, needed, detectable, method)
 
 
 def _sign_flip_p(samples: Samples) -> float:
@@ -88,8 +99,10 @@ def _all_agree(effect: float, samples: Samples) -> Inference:
     if not effect:
         return Inference(effect)
     if len(samples.values) == 2 and samples.fewest == min(map(len, samples.values)):
-        return Inference(effect, p=separation_p(*map(len, samples.values)), method="permutation test")
-    return Inference(effect, p=2.0 ** (1 - samples.fewest), method="sign test")
+        p, method = separation_p(*map(len, samples.values)), "permutation test"
+    else:
+        p, method = 2.0 ** (1 - samples.fewest), "sign test"
+    return Inference(effect, 0.0 if p < ALPHA else math.nan, p=p, method=method)
 
 
 def _yes_or_no(effect: float, values: list[NDArray[np.float64]], no: float, yes: float) -> Inference:
@@ -106,8 +119,8 @@ def _yes_or_no(effect: float, values: list[NDArray[np.float64]], no: float, yes:
         null_variance, method = 2 * both * (1 - both), "Fisher's exact test"
     needed = None
     if found.value:
-        spread = _Z_95 * math.sqrt(null_variance) + _Z_POWER * math.sqrt(sum(each.var() for each in values)) / span
+        spread = Z_95 * math.sqrt(null_variance) + Z_POWER * math.sqrt(sum(each.var() for each in values)) / span
         needed = math.ceil((spread / found.value) ** 2 + 2 / abs(found.value))
-    detectable = (_Z_95 + _Z_POWER) * found.se
-    ci = found.low * span, found.high * span
-    return Inference(effect, ci, p, needed, detectable * span if detectable <= 1 else math.nan, method)
+    return Inference(
+        effect, found.se * span, found.low * span, found.high * span, p, needed, found.detectable * span, method
+    )

@@ -20,7 +20,7 @@ from llmabm.llm import Backend
 from llmabm.llm.local.backend import DEFAULT_EMBEDDER
 from llmabm.llm.missing import refuse_missing
 from llmabm.model import LLMModel
-from llmabm.thinking import must_be_awaited, together
+from llmabm.model.thinking import must_be_awaited, together
 
 RANKINGS = "time", "popularity", "similarity"
 Ranking: TypeAlias = Literal["time", "popularity", "similarity"] | Callable[[Any, "Post"], float]

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from llmabm.analysis import Findings
 from llmabm.errors import InputError
 from llmabm.fidelity.measures import Item
 from llmabm.fidelity.report import assess
 from llmabm.respondents.codes import Declared, answered, categories, in_range, is_two_letter_codes, tally, weights
-from llmabm.results import Findings
 from llmabm.tables import column_name, from_frame, read_table
 
 

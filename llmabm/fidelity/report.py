@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from llmabm.analysis import Findings, Plot
 from llmabm.fidelity import measures, verdicts
 from llmabm.fidelity.measures import Item, Row
 from llmabm.fidelity.regression import MOST_LEVELS, coefficients
 from llmabm.fidelity.remedy import FEWEST_PEOPLE, prediction_powered
 from llmabm.intervals import as_numbers, as_text
-from llmabm.results import Findings, Plot
 
 FEWEST_FOR_A_VERDICT, MOST_PANELS, ASKED_IN_A_REHEARSAL = 20, 24, 0.25
 METHODS = (

@@ -10,7 +10,6 @@ import math
 from collections.abc import Iterator, Sequence
 
 from llmabm.errors import InputError, unusable
-from llmabm.fingerprints import fingerprint
 from llmabm.llm.budget import Ledger
 from llmabm.llm.dispatch import Dispatcher
 from llmabm.llm.encoding import KINDS, call_key
@@ -18,6 +17,7 @@ from llmabm.llm.keys import without_keys
 from llmabm.llm.protocol import Backend, Reply, Request, ScoreRequest, Scores, Text, prompt_text
 from llmabm.llm.source import Source
 from llmabm.llm.store import READING, CallStore
+from llmabm.user_code.fingerprints import fingerprint
 
 TOLERANCE = 0.01
 """By which a log-probability may differ, since a local model's depends a little on its batch."""

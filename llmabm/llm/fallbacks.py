@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Protocol
 
 from llmabm.errors import StoreError
-from llmabm.fingerprints import fingerprint, is_the_librarys
 from llmabm.llm.source import Call, Source
 from llmabm.llm.store import CallStore, Entry, Stored, cache_folder
+from llmabm.user_code.fingerprints import fingerprint, is_the_librarys
 
 
 class Fallback(Protocol):

@@ -15,9 +15,9 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from llmabm.errors import InputError, unusable
-from llmabm.fingerprints import PLAIN, captured, fingerprint, is_the_librarys
 from llmabm.llm.store import CallStore, InputRecord
 from llmabm.tables.text import check_size
+from llmabm.user_code.fingerprints import PLAIN, captured, fingerprint, is_the_librarys
 
 _THIS_PYTHON = "Python {}.{}: ".format(*sys.version_info)
 

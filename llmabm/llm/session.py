@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from llmabm.errors import InputError, LLMABMError, LLMWarning, UsageError, unusable
-from llmabm.fingerprints import is_the_librarys
 from llmabm.global_random import GlobalRandom, set_aside
 from llmabm.llm import edits
 from llmabm.llm.budget import Budget, Ledger
@@ -27,6 +26,7 @@ from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.source import USABLE, Call, Source
 from llmabm.llm.spec import options_class
 from llmabm.llm.store import READING, CallStore, LogEntry, Stored
+from llmabm.user_code.fingerprints import is_the_librarys
 
 _REMEMBERED_SCORES = 100_000
 

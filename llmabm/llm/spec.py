@@ -13,7 +13,7 @@ from llmabm.llm.server import providers
 from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.server.options import ServerOptions
 from llmabm.parameters import Settings, from_json_or_text
-from llmabm.user_files import USER_MODULE, from_file
+from llmabm.user_code.importing import USER_MODULE, from_file
 
 BACKEND_MODULE = f"{USER_MODULE}llm_"  # Apart from a model in the same file, which is imported for itself.
 

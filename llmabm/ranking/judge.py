@@ -8,8 +8,8 @@ from llmabm.agent import LLMAgent
 from llmabm.errors import MissingAnswer
 from llmabm.llm import Backend, Session
 from llmabm.model import LLMModel
+from llmabm.model.thinking import or_missing
 from llmabm.ranking.sheets import given_answers
-from llmabm.thinking import or_missing
 
 
 class _Judging(LLMModel):

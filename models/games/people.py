@@ -61,7 +61,8 @@ class People(BaseModel):
 
 
 def as_estimate(stored: Numbers) -> Estimate:
-    return Estimate(*(math.nan if each is None else each for each in stored))
+    value, se, low, high = (math.nan if each is None else each for each in stored)
+    return Estimate(value, se, low, high)
 
 
 def contrast_name(contrast: Contrast) -> str:

@@ -151,4 +151,4 @@ def _means(rows: pd.DataFrame, column: str) -> Replicates:
 
 
 def _at_most_one(pulled: Estimate) -> Estimate:
-    return pulled._replace(high=1.0) if pulled.high > 1 else pulled
+    return pulled.within(-np.inf, 1)

@@ -66,7 +66,7 @@ def _panel(axes: Axes, outcome: Outcome, lineup: str, colors: dict[str, str]) ->
         shade = colors[str(group)]
         points = pd.DataFrame(
             {
-                step: jackknife(means(at["opinion"], list(at["unit"]), list(at["unit"].unique())))[:2]
+                step: tuple(jackknife(means(at["opinion"], list(at["unit"]), list(at["unit"].unique()))))[:2]
                 for step, at in rows.groupby("step")
             }
         )

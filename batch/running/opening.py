@@ -69,7 +69,7 @@ def default_folder(plan: Plan) -> Path:
 
 
 @contextlib.contextmanager
-def claim(out: Path, plan: Plan, replay_of: str | None, rebuild: bool) -> Iterator[RunFolder | None]:
+def hold_folder(out: Path, plan: Plan, replay_of: str | None, rebuild: bool) -> Iterator[RunFolder | None]:
     """Hold ``out`` against other processes. Yields what is already there, if it is worth resuming or extending."""
     if not (out / MANIFEST).exists() and any(out.glob("[!.]*")):
         raise InputError(f"{out} holds other files and is not a run folder. Choose another --out.")

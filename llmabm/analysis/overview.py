@@ -6,14 +6,14 @@ from typing import Any
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from llmabm import Findings, Plot, Results
+from llmabm.analysis.findings import Findings, Plot
 from llmabm.plotting import COLORS, color, legend_below, new_axes
-from llmabm.results import describe
+from llmabm.results import Results, describe
 
 MOST_REPORTERS, MOST_FIGURES = 8, 64
 
 
-def overview(results: Results) -> Findings:
+def analyse(results: Results) -> Findings:
     cells = list(results.split(results.varied))
     measures = numeric(results.runs, {"run", "seed", *results.varied})
     gaps = {name: int(results.runs[name].isna().sum()) for name in measures}

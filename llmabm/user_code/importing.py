@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from llmabm.errors import InputError, unknown
-from llmabm.fingerprints import is_users_module, source_digest
+from llmabm.user_code.fingerprints import is_users_module, source_digest
 
 USER_MODULE = "llmabm_user_"
 

@@ -107,7 +107,7 @@ def _arguments(constructor: Callable[..., None]) -> tuple[dict[str, inspect.Para
 def _constructors(model: type) -> _Constructors:
     keywords: dict[str, _Keyword] = {}
     for base in model.__mro__:
-        if base.__module__ == "llmabm.model":
+        if base.__module__ == "llmabm.model.model":
             break
         if constructor := vars(base).get("__init__"):
             named, takes_more = _arguments(constructor)

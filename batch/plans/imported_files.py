@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from llmabm.batch.plans.user_code import home_of
+from llmabm.batch.plans.worker_files import home_of
 from llmabm.files import relative_path
-from llmabm.fingerprints import is_users_module, source_digest
-from llmabm.user_files import USER_MODULE, is_edited, source_as_imported
+from llmabm.user_code.fingerprints import is_users_module, source_digest
+from llmabm.user_code.importing import USER_MODULE, is_edited, source_as_imported
 
 
 class SourceFile(NamedTuple):

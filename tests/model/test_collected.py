@@ -6,7 +6,7 @@ import pytest
 
 from llmabm import UsageError
 from llmabm.batch import run
-from llmabm.user_files import import_file
+from llmabm.user_code.importing import import_file
 
 pytestmark = pytest.mark.usefixtures("quick_reports")
 

@@ -1,10 +1,12 @@
 """A Mesa model whose agents' questions are batched, stored and replayable."""
 
 import contextlib
+import dataclasses
 import functools
 import inspect
 import itertools
 import numbers
+import pkgutil
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -14,19 +16,21 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from llmabm import porting
-from llmabm.collected import check_collected_last
+from llmabm.analysis import Claim, Findings
 from llmabm.errors import InputError, LLMABMError, UsageError, unknown
+from llmabm.intervals import Estimate
 from llmabm.llm.inputs import is_settled, reading_name
 from llmabm.llm.missing import Blanking
 from llmabm.llm.protocol import Backend
 from llmabm.llm.session import Session
 from llmabm.llm.source import Call, Source
+from llmabm.model import porting
+from llmabm.model.collected import check_collected_last
+from llmabm.model.tables import RECORDED, LibraryTables
+from llmabm.model.thinking import AwaitCheck, Thought, begin, drive, seldom_collected
 from llmabm.parameters import Parameters, one_seed
 from llmabm.prompts import Prompts, read_toml
-from llmabm.recorded import RECORDED, LibraryTables
-from llmabm.results import Findings, Results
-from llmabm.thinking import AwaitCheck, Thought, begin, drive, seldom_collected
+from llmabm.results import Results
 
 if TYPE_CHECKING:
     from llmabm.views import Viewer
@@ -63,6 +67,13 @@ class LLMModel(mesa.Model):
     """A TOML file of prompt templates, or several, relative to the file of the class that names it."""
     changeable: ClassVar[Sequence[str]] = ()
     """The parameters that a fork may change, besides ``temperature`` and ``top_p``. See ``after_fork``."""
+    claims: ClassVar[Sequence[Claim | Mapping[str, Any]]] = ()
+    """What you expect to find. Each gets its verdict in the report."""
+    analysis_module: ClassVar[str | None] = None
+    """A module whose functions ``analyse(results)`` and ``estimates(results)`` write the whole report, in place of
+    the methods of those names. It is imported only then, so it may import what is slow."""
+    viewer_class: ClassVar[str] = "llmabm.views:Viewer"
+    """What the app shows of this model, as "module:Class". It too is imported only when it is needed."""
     behaviour_version: ClassVar[int] = 1
     """Raise it when the same parameters and replies would give another run. Older folders then do not replay."""
 
@@ -305,23 +316,37 @@ class LLMModel(mesa.Model):
         return {name: value for name, value in last.items() if isinstance(value, numbers.Real | np.bool_ | None)}
 
     @classmethod
-    def analyse(cls, results: Results) -> Findings | None:
-        """Override it to write the report of a run or sweep.
+    def analyse(cls, results: Results) -> Findings:
+        """What the report of a run or sweep says. What an override returns is shown before the default report.
 
         Args:
             results: Its tables.
 
         Returns:
-            What the report says. With None, it shows each reporter's mean.
+            The default report: the reporters by condition, agents' outcomes, actions and sample transcripts.
         """
-        return None
+        module = pkgutil.resolve_name(cls.analysis_module or "llmabm.analysis.overview")
+        found: Findings = module.analyse(dataclasses.replace(results, model_class=cls))
+        return dataclasses.replace(found, is_whole=True)
+
+    @classmethod
+    def estimates(cls, results: Results) -> Mapping[str, Estimate]:
+        """Override it for a claim about a number that is no mean over runs, such as one over respondents.
+
+        Args:
+            results: The tables of the runs that the claim is about.
+
+        Returns:
+            Estimates by name. A claim names one as its ``outcome``.
+        """
+        module = pkgutil.resolve_name(cls.analysis_module) if cls.analysis_module else None
+        return module.estimates(results) if module and hasattr(module, "estimates") else {}
 
     @classmethod
     def viewer(cls) -> type["Viewer"]:
         """What the app shows of this model. By default, its agents on their network or grid, and its reporters."""
-        from llmabm.views import Viewer
-
-        return Viewer
+        viewer: type[Viewer] = pkgutil.resolve_name(cls.viewer_class)
+        return viewer
 
     @functools.cached_property
     def _source(self) -> Source:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from llmabm.fingerprints import is_users_file
+from llmabm.user_code.fingerprints import is_users_file
 
 
 class UserCode(NamedTuple):

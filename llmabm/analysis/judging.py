@@ -1,0 +1,99 @@
+"""Finding the number that a claim is about in a folder's tables, and giving the claim its verdict."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from llmabm.analysis.claims import Claim, TestedClaim
+from llmabm.analysis.verdicts import FEWEST_UNITS, Verdict, verdict_of
+from llmabm.effects import contrasts
+from llmabm.effects.units import level_among, level_text
+from llmabm.errors import InputError, counted, unknown
+from llmabm.intervals import FEWEST_AGREEING, Estimate, estimate, paired_shares, share
+from llmabm.results import Results
+
+UNMEASURED = Estimate(math.nan, math.nan, math.nan, math.nan, n=0)
+
+
+def check_settings(claim: Claim, varied: Mapping[str, Sequence[Any]], shared: Mapping[str, Any]) -> None:
+    """Raises ``InputError`` unless these settings have the values that the claim is about."""
+    wanted = list(claim.where.items())
+    if claim.factor:
+        wanted += [(claim.factor, claim.level), (claim.factor, claim.control)]
+    for name, value in wanted:
+        if name not in varied and name not in shared:
+            raise unknown("setting", name, [*varied, *shared])
+        if name == claim.factor and name not in varied:
+            raise InputError(f"These runs do not vary {name}.")
+        level_among([level_text(each) for each in varied.get(name) or [shared[name]]], value, name)
+
+
+def measured(claim: Claim, results: Results) -> Estimate:
+    """The number that a claim is about. Raises ``InputError`` if these runs cannot give it."""
+    check_settings(claim, results.values, results.parameters)
+    for name, value in claim.where.items():
+        if name in results.varied:
+            parts = {level_text(part.parameters[name]): part for _, part in results.split([name])}
+            results = parts[level_among(list(parts), value, name)]
+    if claim.outcome in results.runs:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # `n` says how many runs were used.
+            return _effect(claim, results) if claim.factor else _mean(claim, results.runs)
+    estimates: Mapping[str, Estimate] = (
+        results.model_class.estimates(results) if results.model_class and not claim.factor else {}
+    )
+    if claim.outcome not in estimates:
+        outcomes = [name for name in results.runs.columns if name not in ("run", "seed", *results.varied)]
+        raise unknown("outcome", claim.outcome, [*estimates, *outcomes])
+    return estimates[claim.outcome]
+
+
+def judged(claim: Claim, found: Estimate, obstacle: str = "", added_after_runs: bool = False) -> TestedClaim:
+    """``obstacle`` is any reason, apart from the estimate, why no verdict can be given."""
+    verdict = Verdict.CANNOT_TELL if obstacle else verdict_of(found, claim.expect, claim.matters, claim.than)
+    reason = (obstacle or _why_not(claim, found)) if verdict is Verdict.CANNOT_TELL else ""
+    return TestedClaim(claim, verdict, found, reason, added_after_runs)
+
+
+def _why_not(claim: Claim, found: Estimate) -> str:
+    if found.n is not None and found.n < FEWEST_UNITS:
+        return f"It rests on {counted(found.n, 'independent unit')}, such as runs, and a verdict needs {FEWEST_UNITS}."
+    if math.isnan(found.low):
+        return "There is no interval." if found.se != 0 else "The effect is exactly the one that would matter."
+    if claim.expect == "same":
+        return f"The interval allows differences both smaller and larger than {claim.matters:g}."
+    return f"The interval allows no effect, and also one of {claim.matters:g}, which would matter."
+
+
+def _effect(claim: Claim, results: Results) -> Estimate:
+    """Runs are paired by seed. The settings that named conditions bring with them are part of those conditions."""
+    assert claim.factor
+    runs = results.runs
+    settings = [name for name in results.varied if name != claim.factor]
+    crossed = [name for name in settings if runs.groupby(claim.factor, dropna=False)[name].nunique(False).max() > 1]
+    table = runs[[claim.outcome, "seed", claim.factor, *crossed]]
+    table.attrs["varied"] = [claim.factor, *crossed]
+    effects = {
+        level_text(each.level): each
+        for each in contrasts(table, claim.outcome, claim.factor, claim.control, "seed", crossed)
+    }
+    found = effects[level_among(list(effects), claim.level, claim.factor)]
+    if found.value == 0 and math.isnan(found.se) and (pairs := found.n or 0) >= FEWEST_UNITS:
+        if _is_yes_or_no(runs[claim.outcome]):  # What has not happened in a few runs may yet be common.
+            return paired_shares(0, 0, pairs)[0]
+        return Estimate(0.0, 0.0 if pairs >= FEWEST_AGREEING else math.nan, math.nan, math.nan, pairs)
+    return found
+
+
+def _mean(claim: Claim, runs: pd.DataFrame) -> Estimate:
+    """Runs that share a seed are not independent, so the seed is the unit."""
+    outcome = pd.to_numeric(runs[claim.outcome].astype(object), errors="coerce").astype(float)
+    if not len(by_seed := outcome.groupby(runs["seed"]).mean(skipna=False).dropna()):
+        raise InputError(f"No seed has a number for {claim.outcome} in all of its runs.")
+    return share(by_seed) if _is_yes_or_no(by_seed) else estimate(by_seed.tolist())
+
+
+def _is_yes_or_no(values: "pd.Series[Any]") -> bool:
+    return bool(values.dropna().isin([0, 1]).all())

@@ -1,0 +1,1 @@
+"""A user's own Python files: importing them, and telling whether they have changed."""
