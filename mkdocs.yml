@@ -48,7 +48,9 @@ nav:
       - architecture.md
       - Contributing: repository/CONTRIBUTING.md
 
-exclude_docs: /hooks/
+exclude_docs: |
+  /hooks/
+  /results/
 not_in_nav: /repository/
 
 validation:

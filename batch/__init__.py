@@ -9,12 +9,14 @@ from llmabm.batch.experiments.robustness import robustness
 from llmabm.batch.experiments.tables import effects, long_table
 from llmabm.batch.folders.folder import RunFolder, open_run
 from llmabm.batch.recordings import Recording, recording
+from llmabm.batch.verdicts import claims
 
 __all__ = [
     "Recording",
     "RunFolder",
     "answers_of",
     "bundle",
+    "claims",
     "drift",
     "effects",
     "fork",

@@ -45,7 +45,7 @@ def run(
         out: The folder. One that has finished is returned as it is, with a warning.
         budget: Caps on what the folder may spend, over all attempts.
         rebuild: Resume an unfinished folder although your edits change the rows that it has. All are made again.
-        **settings: The model's parameters, and ``llm``, ``prompts`` and ``seed`` (by default, 0).
+        **settings: The model's parameters, and ``llm``, ``prompts``, ``claims`` and ``seed`` (by default, 0).
 
     Returns:
         The finished folder.
@@ -150,7 +150,8 @@ def replay(
     plan = plan_of(source, model, changes=changes)
     with source.store() as store:
         digest = records.digest(store)
-    known = {name: source.manifest[name] for name in ["lacked_skills", "first_option_leans"] if name in source.manifest}
+    carried = "lacked_skills", "first_option_leans", "claims"
+    known = {name: source.manifest[name] for name in carried if name in source.manifest}
 
     def open_session(path: Path) -> Session:
         if (source.path / PROBES).is_file():

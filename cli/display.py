@@ -16,6 +16,7 @@ import rich.progress
 from rich.console import Console
 
 from llmabm import BudgetExceeded, InputError, LLMABMError, MissingAnswer
+from llmabm.analysis import TestedClaim
 from llmabm.batch.folders.folder import REPORT, RunFolder
 from llmabm.batch.folders.tables import cell_text
 from llmabm.batch.running.attempt import Progress
@@ -121,8 +122,18 @@ def show_results(folder: RunFolder) -> None:
     if len(summary["table"]) > MOST_ROWS:
         print(f"... and {len(summary['table']) - MOST_ROWS} more rows in the report.")
     print()
+    show_claims(summary)
     show_statements(folder)
     print(f"Report: {folder.path / REPORT}")
+
+
+def show_claims(summary: dict[str, Any]) -> bool:
+    """Whether there were any."""
+    lines = [str(TestedClaim.from_dict(each)) for each in summary.get("claims", [])]
+    lines += [f"(Withdrawn) {TestedClaim.from_dict(each)}" for each in summary.get("withdrawn_claims", [])]
+    for line in lines:
+        print(one_line(line))
+    return bool(lines)
 
 
 def show_statements(folder: RunFolder) -> None:

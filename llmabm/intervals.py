@@ -58,7 +58,7 @@ class Estimate:
         if not np.isfinite(self.value):
             return "undefined"
         size = self.high - self.low if self.high > self.low else abs(self.value)
-        digits = min(8, 2 - int(math.log10(size))) if 1e-9 < size < 0.1 else 2
+        digits = min(8, 2 - int(math.log10(size))) if 1e-9 < size < 0.0995 else 2
         interval = "" if np.isnan(self.low) else f" ({self.low:z.{digits}f} to {self.high:z.{digits}f})"
         return f"{self.value:z.{digits}f}{interval}"
 

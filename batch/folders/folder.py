@@ -20,6 +20,7 @@ from llmabm.errors import unknown
 from llmabm.files import write_whole
 from llmabm.llm import records
 from llmabm.llm.store import CallStore
+from llmabm.results import Results
 
 FORMAT = 1
 MANIFEST, CALLS, SUMMARY, REPORT = "manifest.json", "calls.sqlite", "summary.json", "report.html"
@@ -117,6 +118,28 @@ class RunFolder:
                 return pd.DataFrame([json.loads(line) for line in lines], columns=self.own_tables[name])
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"Cannot read {path}: {error}. `llmabm replay` rebuilds it.") from None
+
+    def as_results(self, model_class: Any = None) -> Results:
+        """Its tables as ``analyse`` is given them.
+
+        Args:
+            model_class: The ``LLMModel`` that was run, for an analysis that needs it.
+        """
+        manifest, conditions = self.manifest, self.manifest.get("conditions", {}).values()
+        values = dict(manifest["vary"])
+        for name in next(iter(conditions), {}):
+            values[name] = list({json.dumps(own[name]): own[name] for own in conditions}.values())
+        shared = manifest["parameters"] | ({"llm": manifest["llm"]} if manifest.get("llm") else {})
+        shared |= {f"prompts.{name}": text for name, text in manifest["prompts"].items()}
+        with self.store() as store:
+            inputs = {name: json.loads(record.data) for name, record in store.inputs().items()}
+
+        def with_run(table: pd.DataFrame) -> pd.DataFrame:
+            return table if manifest["kind"] == "sweep" else table.assign(run=0)
+
+        own = {name: with_run(self.table(name)) for name in self.own_tables}
+        tables = self.results, with_run(self.model), with_run(self.agents)
+        return Results(shared, tuple(values), *tables, inputs, values, own, model_class)
 
     def iter_calls(self) -> Iterator[dict[str, Any]]:
         with self.store() as store:

@@ -23,6 +23,7 @@ class Config:
     vary: dict[str, list[Any]] = field(default_factory=dict)
     llm_options: dict[str, Any] = field(default_factory=dict)
     runs: int | None = None
+    preset_claims: object = None
 
     def update(self, settings: Mapping[str, Any], vary: Mapping[str, Any]) -> None:
         settings, vary = flat(settings), flat(vary)
@@ -51,6 +52,8 @@ class Config:
         if name not in presets:
             raise unknown("preset", name, presets)
         self.read(presets[name])
+        if "claims" not in study.model.Params.model_fields:
+            self.preset_claims = self.settings.pop("claims", None)
 
 
 def flat(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,10 +7,11 @@ import itertools
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from llmabm import InputError, LLMModel
+from llmabm import Claim, InputError, LLMModel
+from llmabm.batch.plans.claims import claims_to_test
 from llmabm.batch.plans.config import Config, flat, refuse_keys_in_settings
 from llmabm.batch.plans.forks import PARENT, PROMPT, Change, Fork
 from llmabm.batch.plans.studies import Study
@@ -56,6 +57,7 @@ class Plan:
     earlier: list[Extent] = field(default_factory=list)
     forks: list[Fork] = field(default_factory=list)
     rewording: Rewording | None = None
+    claims: list[Claim] = field(default_factory=list)
 
     @property
     def backends(self) -> dict[str, Backend]:
@@ -152,7 +154,9 @@ class Plan:
 def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
     settings, vary = dict(config.settings), dict(config.vary)
     own = study.model.Params.model_fields
-    table, named = (None if name in own else settings.pop(name, None) for name in ("llms", "conditions"))
+    table, named, claims = (
+        None if name in own else settings.pop(name, None) for name in ("llms", "conditions", "claims")
+    )
     if conditions := _conditions(named, vary, own):
         vary = {CONDITION: list(conditions)} | vary
     runs = 1 if config.runs is None else config.runs
@@ -188,7 +192,7 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
     plan = Plan(study, is_sweep, settings, vary, seeds, seed, roster, conditions)
     if not with_own_llm:
         roster.check_temperature(*plan.values.get("temperature") or [settings.get("temperature", 1)])
-    return plan
+    return replace(plan, claims=claims_to_test(study.model, claims, config.preset_claims, plan.values, settings))
 
 
 def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: Sequence[Change] = ()) -> Plan:

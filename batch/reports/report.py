@@ -14,12 +14,13 @@ import matplotlib
 import pandas as pd
 
 from llmabm import Findings, InputError, Plot, Results
-from llmabm.analysis import overview
+from llmabm.analysis import TestedClaim, overview
 from llmabm.batch.folders.folder import PROBES, REPORT, SUMMARY, RunFolder, read_json, write_json
 from llmabm.batch.folders.rows import numbers_of
 from llmabm.batch.folders.tables import cell_text, plain
 from llmabm.batch.plans.forks import PARENT, ignored_changes
 from llmabm.batch.plans.plan import Plan
+from llmabm.batch.reports.claims import tested_claims
 from llmabm.batch.reports.effects import sweep_effects
 from llmabm.batch.reports.figures import STYLE, as_svg
 from llmabm.batch.reports.forks import fork_findings
@@ -49,7 +50,8 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]], had:
     own = {name: table if plan.is_sweep else table.assign(run=0) for name, table in own.items()}
     results = Results(plan.settings, tuple(plan.values), *tables, inputs, plan.values, own, plan.study.model)
     with matplotlib.rc_context(STYLE), GlobalRandom("report").in_use():
-        findings = _findings(plan, _as_if_fresh(results, plan) if plan.earlier else results)
+        results = _as_if_fresh(results, plan) if plan.earlier else results
+        findings, claims = _findings(plan, results), tested_claims(folder.manifest.get("claims", []), results)
 
     manifest = folder.manifest
     defaults = {name: plain(field.default) for name, field in plan.study.model.Params.model_fields.items()}
@@ -62,6 +64,7 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]], had:
         "values": findings.values,
         "cautions": [*cautions(manifest), *ignored_changes(plan.forks)] if had is None else had,
         "methods": methods_paragraph(manifest, findings.methods, defaults),
+        **claims,
     }
     if (folder.path / PROBES).exists():
         summary["probes"] = read_json(folder.path / PROBES)["answers"]
@@ -134,7 +137,7 @@ def _write_page(
     if findings.more_tables:
         summary["more_tables"] = {name: plain(each.to_dict("records")) for name, each in findings.more_tables.items()}
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters["cell"] = cell_text
+    environment.filters |= {"cell": cell_text, "tested": TestedClaim.from_dict}
     template = environment.from_string((Path(__file__).parent / "templates" / REPORT).read_text(encoding="utf-8"))
     page = template.render(
         summary=summary,

@@ -10,6 +10,7 @@ from typing import Any
 from llmabm import LLMABMError, MissingAnswer
 from llmabm.batch.folders.folder import MANIFEST, RunFolder, table_sizes, write_json
 from llmabm.batch.folders.writer import FolderWriter
+from llmabm.batch.plans.claims import check_outcomes, with_lacked_skills
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.reports.methods import lacked_skills
 from llmabm.batch.running.failures import FailedRuns
@@ -49,6 +50,8 @@ class Attempt:
 
     def write(self, output: RunOutput) -> None:
         """A model that could not be built leaves the last attempt's tables as they were."""
+        if not output.error and not self.writer.results:
+            check_outcomes(self.plan.claims, output.result)
         self.session.add_to_log(output.log)
         self.plan.study.source.add_modules(output.modules)
         if output.rows is not None:
@@ -97,6 +100,8 @@ class Attempt:
                 raise MissingAnswer(f"No reply from {used['name']} held a usable answer.")
         if "lacked_skills" not in self.manifest:
             self.save(lacked_skills=lacked_skills(self.manifest["models"], self.plan.study.model.needed_skills))
+        if "claims" in self.manifest and not self.manifest["replay_of"]:
+            self.save(claims=with_lacked_skills(self.manifest["claims"], self.manifest["models"]))
         if "first_option_leans" in self.manifest and not (self.manifest["replay_of"] or self.plan.rewording):
             for backend in self.plan.backends.values():
                 self.session.source(backend)

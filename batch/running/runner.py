@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import InputError, LLMWarning, MissingAnswer
-from llmabm.batch.folders.folder import CALLS, FORMAT, MANIFEST, RunFolder, write_json
+from llmabm.batch.folders.folder import CALLS, FORMAT, MANIFEST, SUMMARY, RunFolder, write_json
 from llmabm.batch.folders.rows import RowReader
 from llmabm.batch.plans import extension
+from llmabm.batch.plans.claims import recorded, with_lacked_skills
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.attempt import Attempt, Progress
 from llmabm.batch.running.opening import discard, hold_folder, holds_nothing, plan_held
@@ -44,6 +45,7 @@ def execute(
         had = earlier and plan_held(earlier, plan)
         plan = extension.continued(had, plan) if had else plan
         keeps_rows, backends = False, list(plan.backends.values())
+        claims = recorded(plan.claims, *_claims_so_far(earlier))
         if earlier and had:
             found = _reproduced(earlier, plan, len(had), rebuild, is_replay=bool(replay_of))
             keeps_rows, backends = earlier.finished and not found.has_more, backends + found.backends
@@ -54,10 +56,10 @@ def execute(
                     warnings.warn(
                         f"{out} had already finished, so no run was added. These are its results.", stacklevel=2
                     )
-                return earlier
+                return earlier if replay_of else _with_claims(earlier, plan, claims)
             # A finished sweep's rows stay in their files, so that no crash while it is extended can touch them.
             keeps_rows &= len(had) < len(plan) and list(had.values) == list(plan.values) and not on_workers
-        manifest = {"format": FORMAT, "status": "running", **plan.record()}
+        manifest = {"format": FORMAT, "status": "running", **plan.record()} | ({"claims": claims} if claims else {})
         contents: dict[str, Any] = {"text_columns": {}, "tables": {}, "failed": []}
         manifest |= {"replay_of": replay_of, "versions": versions(), **contents, **(known or {})}
         if not earlier or "first_option_leans" in earlier.manifest:  # A folder spends on the checks that it began with.
@@ -103,6 +105,26 @@ def rehearse(plan: Plan, session: Session) -> set[str]:
                     pass
             rendered |= model.prompts.rendered
     return rendered
+
+
+def _claims_so_far(earlier: RunFolder | None) -> tuple[list[dict[str, Any]], bool]:
+    """The claims on record, and whether the folder has results that a new one might have been fitted to."""
+    if not earlier:
+        return [], False
+    return earlier.manifest.get("claims", []), any((earlier.path / name).exists() for name in ("results.csv", SUMMARY))
+
+
+def _with_claims(folder: RunFolder, plan: Plan, claims: list[dict[str, Any]]) -> RunFolder:
+    """A finished folder's report is written again if its claims have changed."""
+    if (claims := with_lacked_skills(claims, folder.manifest["models"])) == folder.manifest.get("claims", []):
+        return folder
+    from llmabm.batch.reports.report import write_report  # matplotlib is slow to import.
+
+    folder.manifest["claims"] = claims
+    rows: Any = folder.results.to_dict("records")
+    write_report(plan, folder, rows, folder.summary["cautions"])
+    write_json(folder.path / MANIFEST, folder.manifest)
+    return RunFolder(folder.path)
 
 
 def _reproduced(earlier: RunFolder, plan: Plan, count: int, rebuild: bool, *, is_replay: bool) -> Reproduced:

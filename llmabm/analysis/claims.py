@@ -1,15 +1,19 @@
 """What a researcher expects, stated before the runs, and the verdict that it gets."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import pydantic
 
 from llmabm.analysis.verdicts import Expectation, Verdict
 from llmabm.intervals import Estimate
+from llmabm.parameters import Settings
+from llmabm.results import describe
 
 
-class Claim(pydantic.BaseModel):
+class Claim(Settings):
     """What you expect to find. State it before the runs, in a model's ``claims`` or a config's ``[[claims]]``.
 
     Attributes:
@@ -25,7 +29,7 @@ class Claim(pydantic.BaseModel):
         needs: Names from ``llmabm.competence.SKILLS``. On an LLM that lacks one, the verdict is "cannot tell".
     """
 
-    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    _noun: ClassVar[str] = "field"
 
     says: str = pydantic.Field(min_length=1, max_length=1000)
     outcome: str
@@ -35,8 +39,8 @@ class Claim(pydantic.BaseModel):
     level: pydantic.JsonValue = None
     control: pydantic.JsonValue = None
     than: float = 0
-    where: dict[str, pydantic.JsonValue] = {}
-    needs: list[str] = []
+    where: dict[str, pydantic.JsonValue] = pydantic.Field(default_factory=dict)
+    needs: list[str] = pydantic.Field(default_factory=list)
 
     @pydantic.field_validator("expect", mode="before")
     @classmethod
@@ -48,8 +52,25 @@ class Claim(pydantic.BaseModel):
         if self.factor is None and (self.level is not None or self.control is not None):
             raise ValueError("`level` and `control` are values of a `factor`, which it does not name")
         if self.factor is not None and self.level == self.control:
-            raise ValueError("it needs a `level` and a `control`, which are two different values of its factor")
+            raise ValueError("A claim needs a `level` and a `control`, which are two different values of its factor")
         return self
+
+    def as_dict(self) -> dict[str, Any]:
+        """Its fields as a config states them."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @property
+    def test(self) -> str:
+        """What it compares and expects, in words."""
+        than = f"{self.than:g}"
+        if self.factor:
+            control = f"at {self.control}" + (f", plus {than}" if self.than else "")
+            subject, other = f"{self.outcome} at {self.factor}={self.level}", control
+        else:
+            subject, other = self.outcome, than
+        relation = "the same as" if self.expect == "same" else f"{self.expect} than"
+        where = f", where {describe(self.where)}" if self.where else ""
+        return f"Expected: {subject} is {relation} {other}{where}. A difference of {self.matters:g} would matter."
 
 
 @dataclass(frozen=True)
@@ -63,8 +84,6 @@ class TestedClaim:
         reason: Why no verdict could be given, if that is so.
         added_after_runs: The claim was first stated when results were already there.
     """
-
-    __test__ = False  # pytest would take it for a test by its name.
 
     claim: Claim
     verdict: Verdict
@@ -86,3 +105,39 @@ class TestedClaim:
     def ci(self) -> tuple[float, float]:
         """Its 95% interval."""
         return self.estimate.ci
+
+    def __str__(self) -> str:
+        return f"{self.verdict.capitalize()}: {self.says.rstrip('.')}. {self.evidence}"
+
+    @property
+    def evidence(self) -> str:
+        """The effect, what these runs could have detected, and any reason or mark, as sentences."""
+        found, detectable = self.estimate, self.estimate.detectable
+        lines = [
+            f"{'Effect' if self.claim.factor else 'Estimate'}: {found}." * math.isfinite(found.value),
+            f"Smallest effect that these runs could detect: {detectable:.3g}." * math.isfinite(detectable),
+            self.reason,
+            "This claim was added after the runs." * self.added_after_runs,
+        ]
+        return " ".join(filter(None, lines))
+
+    def as_dict(self) -> dict[str, Any]:
+        """What ``llmabm claims --json`` prints of it. A number that could not be estimated is None."""
+        found = self.estimate
+        value, se, low, high, detectable = (float(x) if math.isfinite(x) else None for x in (*found, found.detectable))
+        numbers = {"effect": value, "ci": [low, high], "se": se, "n": found.n, "detectable": detectable}
+        remarks = {"reason": self.reason, "added_after_runs": self.added_after_runs}
+        return {"says": self.says, "verdict": str(self.verdict)} | numbers | remarks | self.claim.as_dict()
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """The reverse of ``as_dict``.
+
+        Args:
+            stored: An entry of ``claims`` in a folder's ``summary.json``.
+        """
+        claim = Claim.checked({name: value for name, value in stored.items() if name in Claim.model_fields})
+        numbers = stored["effect"], stored["se"], *stored["ci"], stored["detectable"]
+        value, se, low, high, detectable = (math.nan if each is None else each for each in numbers)
+        found = Estimate(value, se, low, high, stored["n"], detectable)
+        return cls(claim, Verdict(stored["verdict"]), found, stored["reason"], stored["added_after_runs"])

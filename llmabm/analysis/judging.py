@@ -71,8 +71,10 @@ def _effect(claim: Claim, results: Results) -> Estimate:
     """Runs are paired by seed. The settings that named conditions bring with them are part of those conditions."""
     assert claim.factor
     runs = results.runs
-    settings = [name for name in results.varied if name != claim.factor]
-    crossed = [name for name in settings if runs.groupby(claim.factor, dropna=False)[name].nunique(False).max() > 1]
+    others = [name for name in results.varied if name != claim.factor and runs[name].nunique(dropna=False) > 1]
+    crossed = [name for name in others if runs.groupby(claim.factor, dropna=False)[name].nunique(False).max() > 1]
+    if claim.factor != "condition" and (mixed := [name for name in others if name not in [*crossed, "condition"]]):
+        raise InputError(f'{claim.factor} changes together with {mixed[0]}. Make the claim\'s factor "condition".')
     table = runs[[claim.outcome, "seed", claim.factor, *crossed]]
     table.attrs["varied"] = [claim.factor, *crossed]
     effects = {

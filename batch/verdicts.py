@@ -1,0 +1,60 @@
+"""A folder's claims with their verdicts."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from llmabm import Claim, InputError, LLMModel
+from llmabm.analysis import TestedClaim
+from llmabm.batch.folders.folder import open_run
+from llmabm.batch.plans.claims import read_claims, recorded, with_lacked_skills
+from llmabm.batch.plans.studies import load_study
+from llmabm.models import STUDIES
+from llmabm.prompts import read_toml
+
+
+def claims(
+    folder: str | os.PathLike[str],
+    /,
+    others: str | os.PathLike[str] | Sequence[Claim | Mapping[str, Any]] | None = None,
+    *,
+    model: str | type[LLMModel] | None = None,
+) -> list[TestedClaim]:
+    """The claims of a finished run or sweep, in the order in which they were stated, each with its verdict.
+
+    Args:
+        folder: It is only read.
+        others: Claims to test in place of the folder's own, or a config that has some. They are marked as added
+            after the runs, and are not kept.
+        model: Your own class or "file.py:Class", if one of ``others`` is about one of its ``estimates``.
+
+    Returns:
+        Each has ``says``, ``verdict``, ``effect``, ``ci`` and ``estimate``.
+
+    Raises:
+        InputError: The folder has not finished, or one of ``others`` is about something that it does not hold.
+    """
+    source = open_run(folder)
+    if source.manifest["status"] != "finished":
+        raise InputError(f"{source.path} has not finished, so its claims have no verdicts. Repeat its command.")
+    if others is None:
+        return [TestedClaim.from_dict(each) for each in source.summary.get("claims", [])]
+    from llmabm.analysis.judging import judged, measured  # They bring matplotlib, which is slow to import.
+    from llmabm.batch.reports.claims import lacked_skill
+
+    is_file = isinstance(others, str | os.PathLike)
+    if not (wanted := read_claims(read_toml(Path(str(others))).get("claims", []) if is_file else others)):
+        raise InputError(f"{others} has no claims. Begin each with the line [[claims]].")
+    name = source.manifest["study"].get("name")
+    study = load_study(model or name) if model or name in STUDIES else None
+    results = source.as_results(study.model if study else None)
+    records = recorded(wanted, source.manifest.get("claims", []), has_results=True)
+    tested = []
+    for claim, record in zip(wanted, with_lacked_skills(records, source.manifest["models"]), strict=False):
+        try:
+            found = measured(claim, results)
+        except InputError as error:
+            raise InputError(f"The claim {claim.says!r}: {error}") from None
+        tested.append(judged(claim, found, lacked_skill(claim, record), record["added_after_runs"]))
+    return tested
