@@ -19,6 +19,7 @@ nav:
           - editing.md
           - experiments.md
           - effects.md
+          - validation.md
           - cluster.md
       - Choose an LLM:
           - backends.md

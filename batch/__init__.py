@@ -7,6 +7,7 @@ from llmabm.batch.experiments.forking import fork
 from llmabm.batch.experiments.probes import probe
 from llmabm.batch.experiments.robustness import robustness
 from llmabm.batch.experiments.tables import effects, long_table
+from llmabm.batch.experiments.validating import validate
 from llmabm.batch.folders.folder import RunFolder, open_run
 from llmabm.batch.recordings import Recording, recording
 from llmabm.batch.verdicts import claims
@@ -30,4 +31,5 @@ __all__ = [
     "run",
     "sweep",
     "traces_of",
+    "validate",
 ]

@@ -10,7 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from llmabm import Claim, InputError, LLMModel
+from llmabm import Claim, InputError, LLMModel, NotRecorded
+from llmabm.analysis.reference import READING, read_reference
 from llmabm.batch.plans.claims import claims_to_test
 from llmabm.batch.plans.config import Config, flat, refuse_keys_in_settings
 from llmabm.batch.plans.forks import PARENT, PROMPT, Change, Fork
@@ -111,6 +112,9 @@ class Plan:
         llm, prompts, params = self.separated(cell)
         backend, session.roster = self.backends[llm], self.roster
         session.rewording = self.rewording and Rewording(self.rewording.name, self.study.model.load_prompts(prompts))
+        if self.study.reference and not self.forks:  # It is read first, so that a fault in it costs no calls.
+            with contextlib.suppress(NotRecorded):  # The folder is older than the model's reference.
+                session.load(str(self.study.reference), READING, read_reference)
         model = self.study.model(llm=backend, prompts=prompts, session=session, seed=seed, **params)
         if getattr(model, "session", None) is not session:
             raise InputError(f"{type(model).__name__}.__init__ must call super().__init__(**kwargs).")

@@ -27,6 +27,8 @@ class Study:
     name: str
     model: type[LLMModel]
     file: Path | None
+    reference: Path | None = None
+    """Its ``reference_data``, as this machine finds it. A worker may have the code elsewhere."""
 
     @property
     def built_in(self) -> bool:
@@ -44,7 +46,7 @@ class Study:
         """The same study, for where its file of prompts is not to be had."""
         load: Any = classmethod(lambda _, overrides=None: Prompts(templates, overrides))
         members = {"load_prompts": load, "__module__": self.model.__module__, "__doc__": self.model.__doc__}
-        return Study(self.name, type(self.model.__name__, (self.model,), members), self.file)
+        return Study(self.name, type(self.model.__name__, (self.model,), members), self.file, self.reference)
 
     def code(self) -> UserCode | None:
         return user_code(self.file, self.model.__module__) if self.file and not self.built_in else None
@@ -90,7 +92,8 @@ def load_study(study: str | type[LLMModel]) -> Study:
     # Only a study of the same class name is imported to compare, so one study's start-up never pays for another's.
     namesakes = {name: target for name, target in STUDIES.items() if target.endswith(f":{model.__name__}")}
     built_in = [name for name, target in namesakes.items() if model is pkgutil.resolve_name(target)]
-    found = Study(built_in[0] if built_in else f"{file.name if file else NO_FILE}:{model.__name__}", model, file)
+    name = built_in[0] if built_in else f"{file.name if file else NO_FILE}:{model.__name__}"
+    found = Study(name, model, file, *model._files_named_by("reference_data"))
     if edited := found.source.edited():
         raise InputError(
             f"{edited[0]} has been edited since it was imported, so {model.__name__} would run its old code. Restart "
@@ -105,6 +108,8 @@ def _check(model: type[LLMModel]) -> None:
         raise InputError(f"{name}.Params must be a subclass of llmabm.Parameters.")
     if taken := _RESERVED & model.Params.model_fields.keys():
         raise InputError(f"{name} cannot have a parameter named {min(taken)!r}: llmabm uses that name.")
+    if not isinstance(model.reference_data, str | Path | None):
+        raise InputError(f'{name}.reference_data must name one file, such as "observed.csv".')
     if isinstance(model.needed_skills, str):
         raise InputError(f"{name}.needed_skills must be a list of names, such as [{model.needed_skills!r}].")
     for skill in model.needed_skills:

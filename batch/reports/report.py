@@ -25,6 +25,7 @@ from llmabm.batch.reports.effects import sweep_effects
 from llmabm.batch.reports.figures import STYLE, as_svg
 from llmabm.batch.reports.forks import fork_findings
 from llmabm.batch.reports.methods import cautions, methods_paragraph
+from llmabm.batch.reports.reference import reference_findings
 from llmabm.files import write_whole
 from llmabm.global_random import GlobalRandom
 from llmabm.llm import records
@@ -75,6 +76,7 @@ def _findings(plan: Plan, results: Results) -> Findings:
     if plan.forks:
         return fork_findings(results, results.inputs[PARENT, plan.forks[-1].parent], plan.forks[-1], plan.vary)
     own = plan.study.model.analyse(results) or overview.analyse(results)
+    own += reference_findings(results)
     effects = sweep_effects(results.runs, plan.vary, results.varied)
     return dataclasses.replace(
         own,

@@ -1,7 +1,23 @@
 """From a folder's tables to what its report says. Every model gets this, and the studies get nothing else."""
 
 from llmabm.analysis.claims import Claim, TestedClaim
+from llmabm.analysis.distances import at_size, between_halves, from_flat_line, mean_distance
 from llmabm.analysis.findings import Findings, Plot, by_setting
+from llmabm.analysis.validation import Validation
 from llmabm.analysis.verdicts import Verdict, verdict_of, verdict_of_all
 
-__all__ = ["Claim", "Findings", "Plot", "TestedClaim", "Verdict", "by_setting", "verdict_of", "verdict_of_all"]
+__all__ = [
+    "Claim",
+    "Findings",
+    "Plot",
+    "TestedClaim",
+    "Validation",
+    "Verdict",
+    "at_size",
+    "between_halves",
+    "by_setting",
+    "from_flat_line",
+    "mean_distance",
+    "verdict_of",
+    "verdict_of_all",
+]

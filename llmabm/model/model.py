@@ -65,6 +65,8 @@ class LLMModel(mesa.Model):
     """Names from ``llmabm.competence.SKILLS``. A report cautions where the LLM is known to lack one."""
     prompts_file: ClassVar[str | Path | Sequence[str | Path] | None] = None
     """A TOML file of prompt templates, or several, relative to the file of the class that names it."""
+    reference_data: ClassVar[str | Path | None] = None
+    """A table of observed paths, found as ``prompts_file`` is. Every report sets the reporters beside it."""
     changeable: ClassVar[Sequence[str]] = ()
     """The parameters that a fork may change, besides ``temperature`` and ``top_p``. See ``after_fork``."""
     claims: ClassVar[Sequence[Claim | Mapping[str, Any]]] = ()
@@ -131,15 +133,18 @@ class LLMModel(mesa.Model):
 
     @classmethod
     def prompt_files(cls) -> list[Path]:
-        owner = next(base for base in cls.__mro__ if "prompts_file" in vars(base))
-        if cls.prompts_file is None:
+        return cls._files_named_by("prompts_file")
+
+    @classmethod
+    def _files_named_by(cls, attribute: str) -> list[Path]:
+        owner = next(base for base in cls.__mro__ if attribute in vars(base))
+        if (named := getattr(cls, attribute)) is None:
             return []
         try:
             folder = Path(inspect.getfile(owner)).parent
         except (TypeError, OSError):  # A class from a notebook has no file.
             folder = Path()
-        files = [cls.prompts_file] if isinstance(cls.prompts_file, str | Path) else cls.prompts_file
-        return [folder / file for file in files]
+        return [folder / file for file in ([named] if isinstance(named, str | Path) else named)]
 
     @property
     def total_steps(self) -> int | None:
