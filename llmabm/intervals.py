@@ -84,6 +84,21 @@ class Estimate:
         low, high = (self.value, self.value) if self.se == 0 else (self.low, self.high)
         return int(low > mark + 1e-9) - int(high < mark - 1e-9)
 
+    def times(self, factor: float) -> Self:
+        """The same estimate in other units.
+
+        Args:
+            factor: A positive number, such as 100 for percent.
+
+        Returns:
+            A copy, with each of its sizes multiplied.
+
+        >>> print(Estimate(0.5, 0.1, 0.3, 0.7).times(100))
+        50.00 (30.00 to 70.00)
+        """
+        names = "value", "se", "low", "high", "detectable"
+        return replace(self, **{name: factor * getattr(self, name) for name in names})
+
     def within(self, least: float, most: float = np.inf) -> Self:
         """The same estimate, with its interval cut to the values that the statistic can take.
 

@@ -11,10 +11,11 @@ from matplotlib.ticker import MaxNLocator
 
 from llmabm import Findings, InputError, Plot, Results
 from llmabm.analysis.findings import MOST_SETTINGS_DRAWN
+from llmabm.analysis.interval_plots import with_legend
 from llmabm.analysis.overview import numeric
 from llmabm.analysis.reference import READING
 from llmabm.analysis.validation import Validation, reference_for, validations
-from llmabm.plotting import GREY, color, legend_below, style
+from llmabm.plotting import GREY, color, style
 from llmabm.results import describe
 from llmabm.tables import column_name
 
@@ -114,8 +115,7 @@ def _figure(found: Sequence[Validation]) -> Figure:
         axes.set_axis_off()
     for axes in panels[:, 0]:
         axes.set_ylabel(found[0].outcome)
-    legend_below(figure)
-    return figure
+    return with_legend(figure)
 
 
 def _draw(axes: Axes, found: Validation) -> None:

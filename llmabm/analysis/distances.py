@@ -12,6 +12,26 @@ SPLITS = 400
 Floats = NDArray[np.float64]
 
 
+def column_means(values: ArrayLike, weights: ArrayLike = 1) -> Floats:
+    """Each column's mean, with all the rows and then with each left out in turn, for ``mean_distance``.
+
+    Args:
+        values: A row for each independent unit, with NaN where it has no value.
+        weights: One for each row.
+
+    Returns:
+        One row more than ``values`` has. A mean of nothing is NaN.
+
+    >>> column_means([[1.0], [2.0], [6.0]]).ravel().tolist()
+    [3.0, 4.0, 3.5, 1.5]
+    """
+    table = np.asarray(values, dtype=float)
+    counted = ~np.isnan(table) * np.reshape(np.asarray(weights, dtype=float), (-1, 1))
+    none = np.zeros((1, table.shape[1]))
+    sums, totals = (each.sum(axis=0) - np.vstack([none, each]) for each in (np.nan_to_num(table) * counted, counted))
+    return np.asarray(sums / np.where(totals > 1e-12, totals, np.nan))
+
+
 def mean_distance(gaps: ArrayLike, *, units: int | None = None) -> Estimate:
     """The mean absolute difference between simulated and observed values, with a 95% interval.
 
@@ -20,7 +40,7 @@ def mean_distance(gaps: ArrayLike, *, units: int | None = None) -> Estimate:
 
     Args:
         gaps: Simulated less observed, with a column for each point. The first row is from all the independent units,
-            and each other row leaves one out, as ``llmabm.intervals.means`` gives them.
+            and each other row leaves one out, as ``column_means`` gives them.
         units: The fewest units that any point rests on, if not all.
 
     Returns:
@@ -32,6 +52,8 @@ def mean_distance(gaps: ArrayLike, *, units: int | None = None) -> Estimate:
     from scipy.stats import norm, t
 
     table = np.asarray(gaps, dtype=float)
+    if not table.size:
+        return Estimate(math.nan, math.nan, math.nan, math.nan, n=0)
     found = jackknife(np.abs(table).mean(axis=1), units=units)
     if (n := found.n or 0) < 2 or not np.isfinite(table).all():
         return found

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from llmabm.analysis.distances import Floats, at_size, between_halves, from_flat_line, mean_distance
+from llmabm.analysis.distances import Floats, at_size, between_halves, column_means, from_flat_line, mean_distance
 from llmabm.analysis.reference import Reference
 from llmabm.errors import InputError, counted
 from llmabm.intervals import Estimate
@@ -149,11 +149,7 @@ def _held(paths: pd.DataFrame) -> pd.DataFrame:
 
 
 def _error(simulated: pd.DataFrame, observed: pd.DataFrame) -> Estimate:
-    values, is_there = simulated.fillna(0).to_numpy(), simulated.notna().to_numpy()
-    none = np.zeros((1, values.shape[1]))
-    sums, counts = (each.sum(axis=0) - np.vstack([none, each]) for each in (values, is_there))
-    means = sums / np.where(counts > 0, counts, np.nan)
-    return mean_distance(means - observed.mean().to_numpy(), units=int(counts[0].min()))
+    return mean_distance(column_means(simulated) - observed.mean().to_numpy(), units=int(simulated.count().min()))
 
 
 def _between_means(first: Floats, second: Floats) -> float:

@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from llmabm import Findings, Results
+from llmabm.analysis import Verdict
 from llmabm.intervals import Estimate, as_numbers
 from llmabm.models.games import measures, people, plots, scorecard
-from llmabm.models.games.model import Games
-from llmabm.models.games.scorecard import BASELINES, TOO_FEW, Cell, Measured, Row
+from llmabm.models.games.scorecard import BASELINES, Cell, Measured, Row
 from llmabm.results import describe
 
 BASELINE_DECISIONS, MOST_BASELINE_RUNS = 4000, 40
@@ -21,6 +21,7 @@ LEAST_MOVE = 0.01
 """Another stake rounds amounts otherwise, which alone can move a mean by less than this."""
 NOT_IN_BASELINES = {"seed", "temperature", "top_p", "form", "people", "seat", "moves"}
 NOT_IN_BASELINES |= {"personas", "respondents", "codebook"}
+CLAIMS = {"distances": "Play is distributed like people's", "effects_of_treatments": "Treatments move it like people's"}
 METHODS = (
     "Measures are in points of 100, such as the share of the stake. A distance is the earth mover's, between "
     "distributions rounded to 5 points. Intervals are 95%, by a jackknife that leaves out one group at a time. "
@@ -30,8 +31,8 @@ METHODS = (
 )
 
 
-def analyse(model: type[Games], results: Results) -> Findings:
-    cells = list(_cells(model, results))
+def analyse(results: Results) -> Findings:
+    cells = list(_cells(results))
     rows = {
         "distances": [row for cell in cells for row in scorecard.distances(cell)],
         "effects_of_treatments": list(scorecard.effects(cells)),
@@ -62,8 +63,16 @@ def analyse(model: type[Games], results: Results) -> Findings:
     )
 
 
+def estimates(results: Results) -> dict[str, Estimate]:
+    """For claims, in points of 100. A name is that of a row of the scorecard, as in "dictator, plain: gift"."""
+    cells = list(_cells(results))
+    found = {scorecard.row_name(row): row["distance"] for cell in cells for row in scorecard.distances(cell)}
+    found |= {scorecard.row_name(row): row["effect"] for row in scorecard.effects(cells)}
+    return {name: each.times(100) for name, each in found.items()}
+
+
 @functools.lru_cache(maxsize=64)
-def baseline(model: Any, settings: str, decisions: int) -> Measured:
+def _baseline(model: Any, settings: str, decisions: int) -> Measured:
     """Enough groups of rule-based players to make about so many decisions. ``settings`` is JSON."""
     params = json.loads(settings)
     game, players = model.Params.games[params["game"]], decisions / params["rounds"]
@@ -79,14 +88,8 @@ def baseline(model: Any, settings: str, decisions: int) -> Measured:
     return measures.measured(game, pd.concat(tables, ignore_index=True), run.groups[0].stake)
 
 
-def baseline_of(model: Any, params: Any, kind: str, prompts: Mapping[str, str] | None = None) -> Measured:
-    """The baselines play the plain form, with any parameters that a subclass adds. A prompt may list the options."""
-    settings = params.model_dump(mode="json", exclude=NOT_IN_BASELINES)
-    return baseline(model, json.dumps(settings | {"agents": kind, "prompts": prompts}), BASELINE_DECISIONS)
-
-
-def _cells(model: type[Games], results: Results) -> Iterator[Cell]:
-    parts = []
+def _cells(results: Results) -> Iterator[Cell]:
+    model, parts = results.model_class, []
     for values, part in results.split(name for name in results.varied if name != "condition"):
         given = {name: value for name, value in part.parameters.items() if name in model.Params.model_fields}
         parts.append((model.Params.checked(given), values, part))
@@ -94,17 +97,16 @@ def _cells(model: type[Games], results: Results) -> Iterator[Cell]:
         game, seeds = params.games[params.game], part.runs.drop_duplicates("seed").set_index("run")["seed"]
         rows = part.agents[(part.agents["kind"] == params.agents) & part.agents["run"].isin(seeds.index)]
         rows = rows.assign(group=rows["run"].map(seeds).astype(str) + "/" + rows["group"].astype(str))
-        human = people.shipped().get(game.name) if game in Games.games else None
-        if params.people:
-            stake = game._stake(params.stake, "plain")
-            human = people.People(**part.loaded(params.people, people.reader(game), game.name, stake))
+        # The baselines play the plain form, with any parameters that a subclass adds. A prompt may list the options.
+        same = params.model_dump(mode="json", exclude=NOT_IN_BASELINES) | {"prompts": _prompts(part.parameters)}
+        settings = {name: json.dumps(same | {"agents": kind}) for kind, name in BASELINES.items()}
         yield Cell(
             game,
             params,
             describe({name: values[name] for name in values if _tells_apart(name, params, parts)}),
             measures.measured(game, rows, game._stake(params.stake, params.form)),
-            {kind: baseline_of(model, params, kind, _prompts(part.parameters)) for kind in BASELINES},
-            human,
+            {name: _baseline(model, each, BASELINE_DECISIONS) for name, each in settings.items()},
+            people.people_of(params, part.loaded),
             part.tables["comprehension"],
         )
 
@@ -125,19 +127,13 @@ def _tells_apart(name: str, params: Any, parts: Sequence[tuple[Any, dict[str, An
 
 def _comprehension(cells: Sequence[Cell]) -> list[Row]:
     """Treatments are pooled."""
-    asked = [cell.quiz.assign(**cell.names) for cell in cells if len(cell.quiz)]
+    asked = [cell.quiz.assign(**cell.names()) for cell in cells if len(cell.quiz)]
     if not asked:
         return []
     keys = ["game", "form", "setting", "question", "right", "chance"]
     totals = pd.concat(asked).groupby(keys, sort=False)[["asked", "passed", "missing"]].sum().reset_index()
-    return [
-        {key: row[key] for key in keys}
-        | {
-            "answered rightly": row["passed"] / answered if (answered := row["asked"] - row["missing"]) else math.nan,
-            "missing": row["missing"],
-        }
-        for row in totals.to_dict("records")
-    ]
+    totals["answered rightly"] = totals["passed"] / (totals["asked"] - totals["missing"])
+    return [{name: row[name] for name in [*keys, "answered rightly", "missing"]} for row in totals.to_dict("records")]
 
 
 def _statements(cells: Sequence[Cell], rows: dict[str, list[Row]]) -> Iterator[str]:
@@ -145,23 +141,18 @@ def _statements(cells: Sequence[Cell], rows: dict[str, list[Row]]) -> Iterator[s
         yield f"With agents={' or '.join(kinds)}, the players are rule-based, and no LLM plays."
     if any(cell.params.seat for cell in cells):
         yield "The person in the first seat is left out of every measure."
-    if compared := [row for row in rows["distances"] if "distance" in row]:
-        like, open_ = (sum(row["verdict"] == each for row in compared) for each in ("like people", TOO_FEW))
-        yield (
-            f"Distributions that are like people's: {like} of {len(compared)}"
-            f"{f', with too few groups to tell in {open_}' if open_ else ''}. All figures are in points of 100."
-        )
-    elif not any(cell.values for cell in cells):
+    if not any(cell.values for cell in cells):
         yield "Nothing is measured, so there is no scorecard. A game's `decisions` or `measures` say what to score."
     elif not rows["distances"]:
         yield "These runs have no distribution to set beside people's, so the table has each mean, in points of 100."
-    for row in rows["effects_of_treatments"]:
-        effect = f"{_name(row)}, {row['contrast']}: {_text(row['effect'])}."
-        yield f"{effect} People: {_text(row['people']) or 'unknown'}. Verdict: {row['verdict']}."
+    for name, claim in CLAIMS.items():
+        if verdicts := [row["verdict"] for row in rows[name]]:
+            counts = ", ".join(f"{verdict} in {verdicts.count(verdict)}" for verdict in Verdict)
+            yield f"{claim}: {counts}. All figures are in points of 100."
     if pairs := [row["disguised less plain"] for row in rows["disguises"]]:
         moved = sum(bool(each.sign) and abs(each.value) >= LEAST_MOVE for each in pairs)
         open_ = sum(math.isnan(each.se) for each in pairs)
-        count = f"{moved} of {len(pairs)} means" + (f", with {TOO_FEW} in {open_}" if open_ else "")
+        count = f"{moved} of {len(pairs)} means" + (f", with too few groups to tell in {open_}" if open_ else "")
         yield f"The disguise clearly moves {count}. A likeness that it undoes may be recall."
     elif all(cell.params.form == "plain" for cell in cells) and any(len(cell.quiz) for cell in cells):
         yield "An LLM may recall this experiment. If the game has a disguise, sweep with --vary form=plain,disguised."
@@ -192,7 +183,7 @@ def _doubts(cells: Sequence[Cell]) -> Iterator[str]:
         for name in game.compared if params.people else ():
             if (own := cell.human(name)) and not own.halves:
                 yield f"Caution: a verdict needs 4 or more groups of people, and {params.people} has {own.groups}."
-            if own and name in game.decisions and not any(own.shares[measures.STEPS // 4 + 1 :]):
+            if own and name in game.decisions and own.is_far_under_the_stake:
                 yield (
                     f"Caution: in {params.people}, no {name} is much over a quarter of the stake, "
                     f"{game._stake(params.stake, 'plain')}. If people played for less, set stake."
@@ -207,8 +198,7 @@ def _table(rows: Sequence[Row], *without: str) -> pd.DataFrame:
     """Columns that are blank throughout are dropped."""
     table = pd.DataFrame([{name: _text(value) for name, value in row.items() if name not in without} for row in rows])
     table = table.fillna("")
-    order = sorted(table.columns, key=lambda name: name == "verdict")
-    return table[[name for name in order if (table[name] != "").any()]]
+    return table[[name for name in table.columns if (table[name] != "").any()]]
 
 
 def _text(value: Any) -> Any:

@@ -22,6 +22,9 @@ class Contrast(NamedTuple):
     treatment: str
     control: str
 
+    def __str__(self) -> str:
+        return f"{self.measure}: {self.treatment} less {self.control}"
+
 
 class Game:
     """One group's game. Subclass it: set the class attributes, and write ``rules`` and ``play``.

@@ -4,21 +4,18 @@ import copy
 import math
 from collections.abc import Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import mesa
 import pandas as pd
 from pydantic import Field, create_model
 
-from llmabm import Findings, InputError, LLMModel, Results, respondents
+from llmabm import InputError, LLMModel, respondents
 from llmabm.models.games import measures, people
 from llmabm.models.games.agents import Player
 from llmabm.models.games.game import Game
 from llmabm.models.games.params import GameParams
 from llmabm.models.games.rules import GAMES
-
-if TYPE_CHECKING:
-    from llmabm.views import Viewer
 
 TABLES = {"comprehension": ["question", "right", "chance", "asked", "passed", "missing"]}
 
@@ -40,12 +37,15 @@ class Games(LLMModel):
     prompts_file = respondents.PROMPTS, "prompts.toml", *(f"rules/{game.name}.toml" for game in GAMES)
     default_llm = "hf:HuggingFaceTB/SmolLM3-3B"
     needed_skills = ("payoffs",)
+    analysis_module, viewer_class = "llmabm.models.games.analysis", "llmabm.models.games.viewer:GamesViewer"
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         params = self.params
         self.game: type[Game] = params.games[params.game]
-        self.people = self._people()
+        self.people = people.people_of(params, self.load)
+        if self.people and params.people:
+            self._check_people(self.people)
         size = self.game.group_size or params.n
         self.players = [Player(self, 1 + place // size, params.agents) for place in range(params.n)]
         if params.seat:
@@ -96,18 +96,6 @@ class Games(LLMModel):
     def total_steps(self) -> int:
         return int(self.params.rounds)
 
-    @classmethod
-    def viewer(cls) -> type["Viewer"]:
-        from llmabm.models.games.viewer import GamesViewer
-
-        return GamesViewer
-
-    @classmethod
-    def analyse(cls, results: Results) -> Findings:
-        from llmabm.models.games.analysis import analyse
-
-        return analyse(cls, results)
-
     def _check_comprehension(self) -> None:
         game, asked = self.groups[0], [player for player in self.players if player.kind == "llm"]
         questions, rules = game.quiz() if asked else (), self._instructions(game)
@@ -133,13 +121,9 @@ class Games(LLMModel):
         described = (respondents.persona(who, sample.codebook, self.prompts) for who in sample.respondents)
         return [self.prompts("persona", attributes=each) for each in described]
 
-    def _people(self) -> people.People | None:
-        """A user's table is read now, so that a fault in it costs no calls."""
-        params, game = self.params, self.game
-        if not params.people:
-            return people.shipped().get(game.name) if game in GAMES else None
-        stake = game._stake(params.stake, "plain")
-        own = people.People(**self.load(params.people, people.reader(game), game.name, stake))
+    def _check_people(self, own: people.People) -> None:
+        """A user's table is checked now, so that a fault in it costs no calls."""
+        params, game, stake = self.params, self.game, self.game.stakes[0]
         if not own.figures.get(params.treatment):
             raise InputError(
                 f"{params.people} has no answers under the treatment {params.treatment}. Name each row's in a column "
@@ -147,14 +131,11 @@ class Games(LLMModel):
             )
         for name in game.decisions if params.stake is None else ():
             found = [each[name] for each in own.figures.values() if name in each]
-            if any(each.halves for each in found) and not any(
-                any(each.shares[measures.STEPS // 4 + 1 :]) for each in found
-            ):
+            if any(each.halves for each in found) and all(each.is_far_under_the_stake for each in found):
                 raise InputError(
                     f"In {params.people}, no {name} is much over a quarter of {stake}, the game's own stake. Say what "
                     f"people played for, as in --set stake={stake}, so that they are not compared on another scale."
                 )
-        return own
 
 
 def _check_disguise(game: Game) -> None:

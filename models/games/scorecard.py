@@ -5,16 +5,17 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from llmabm.analysis import Verdict, at_size, grouped_difference, grouped_mean, verdict_of
 from llmabm.intervals import Estimate
 from llmabm.models.games import measures
 from llmabm.models.games.game import Game
-from llmabm.models.games.people import Figures, People, as_estimate, contrast_name
+from llmabm.models.games.people import Figures, People
 
 BASELINES = {"rule": "twin", "selfish": "selfish", "random": "random"}
-TOO_FEW = "too few groups to tell"
+MATTERS = 1 / measures.STEPS
+"""A smaller distance or effect is within the rounding of people's figures."""
 UNKNOWN = Estimate(math.nan, math.nan, math.nan, math.nan)
 Measured = Mapping[str, pd.DataFrame]
 Row = dict[str, Any]
@@ -32,123 +33,104 @@ class Cell:
     people: People | None
     quiz: pd.DataFrame
 
-    @property
-    def names(self) -> Row:
+    def names(self, without: str = "") -> Row:
         names = {"game": self.game.name, "treatment": self.params.treatment, "form": self.params.form}
-        return names | {"setting": self.setting}
+        return {name: value for name, value in names.items() if name != without} | {"setting": self.setting}
 
     def human(self, measure: str) -> Figures | None:
         return self.people.figures.get(self.params.treatment, {}).get(measure) if self.people else None
 
 
-def distances(cell: Cell) -> Iterator[Row]:
-    for name in (name for name in cell.game.compared if name in cell.values):
-        values, human = cell.values[name], cell.human(name)
-        row: Row = {**cell.names, "measure": name, "groups": values["group"].nunique()}
-        row["mean"] = measures.mean(values).within(0, 1)
-        if not human:
-            yield from [] if cell.people else [row | {"verdict": "no people to compare"}]
-            continue
-        row |= {"people": as_estimate(human.mean), "distance": measures.distance_to(values, human.shares)}
-        row |= _yardsticks(human, row["groups"], len(values))
-        for kind, own in cell.baselines.items():
-            row[BASELINES[kind]] = measures.distance_to(own[name], human.shares).value if name in own else math.nan
-        yield row | {"verdict": _likeness(row["distance"], row["limit"], row["random"], bool(human.span))}
-
-
 def means(cell: Cell) -> Iterator[Row]:
     for name, values in cell.values.items():
-        human, twin = cell.human(name), cell.baselines["rule"].get(name)
-        mean = measures.mean(values).within(0, 1) if name in cell.game.compared else measures.mean(values)
-        row = {"measure": name, "groups": values["group"].nunique(), "mean": mean}
-        row["people"] = as_estimate(human.mean) if human else UNKNOWN
-        yield cell.names | row | {"twin": math.nan if twin is None else float(twin["value"].mean())}
+        human, twin, mean = cell.human(name), cell.baselines["twin"].get(name), grouped_mean(values)
+        yield cell.names() | {
+            "measure": name,
+            "groups": values["group"].nunique(),
+            "mean": mean.within(0, 1) if name in cell.game.compared else mean,
+            "people": human.mean if human else UNKNOWN,
+            "twin": math.nan if twin is None else float(twin["value"].mean()),
+        }
+
+
+def distances(cell: Cell) -> Iterator[Row]:
+    for row in (row for row in means(cell) if row["measure"] in cell.game.compared):
+        name, values = row["measure"], cell.values[row["measure"]]
+        if not (human := cell.human(name)):
+            continue
+        row["distance"] = measures.distance_to(values, human.shares)
+        size = min(row["groups"], len(values) * human.groups / (human.values or 1))  # Smaller groups count for less.
+        typical, limit = [at_size(each, human.groups, size) for each in human.halves or ()] or [math.nan, math.nan]
+        row |= {"halves": human.halves[0] if human.halves else math.nan, "this size": typical}
+        row["limit"] = (human.span[1] - human.span[0]) / 2 if human.span else limit
+        for kind, own in cell.baselines.items():
+            row[kind] = measures.distance_to(own[name], human.shares).value if name in own else math.nan
+        yield row | {"verdict": like_people(row["distance"], row["limit"], row["random"])}
+
+
+def like_people(distance: Estimate, limit: float, random: float) -> Verdict:
+    """A likeness that random play would share shows nothing."""
+    if math.isnan(limit):
+        return Verdict.CANNOT_TELL
+    verdict = verdict_of(distance, "same", matters := max(limit, MATTERS))
+    return Verdict.CANNOT_TELL if verdict is Verdict.HOLDS and random <= matters else verdict
 
 
 def paths(cell: Cell) -> Iterator[Row]:
     name, human = cell.game.path, cell.human(cell.game.path)
     if cell.params.rounds > 1 and name in cell.values:
-        twin = measures.path(cell.baselines["rule"][name]) if name in cell.baselines["rule"] else {}
+        twin = measures.path(cell.baselines["twin"][name]) if name in cell.baselines["twin"] else {}
         for step, own in measures.path(cell.values[name]).items():
-            people = as_estimate(human.path[step]) if human and step in human.path else UNKNOWN
-            yield cell.names | {
-                "measure": name,
-                "round": step,
-                "mean": own,
-                "people": people,
-                "twin": twin.get(step, UNKNOWN).value,
-            }
+            people = human.path.get(step, UNKNOWN) if human else UNKNOWN
+            found = {"mean": own, "people": people, "twin": twin.get(step, UNKNOWN).value}
+            yield cell.names() | {"measure": name, "round": step} | found
 
 
 def effects(cells: Sequence[Cell]) -> Iterator[Row]:
-    by_names = {tuple(cell.names.values()): cell for cell in cells}
     for cell in cells:
         for contrast in (each for each in cell.game.contrasts if each.treatment == cell.params.treatment):
-            control, name = (
-                by_names.get(tuple((cell.names | {"treatment": contrast.control}).values())),
-                contrast.measure,
-            )
-            if not control or name not in cell.values or name not in control.values:
+            if not (control := _counterpart(cell, cells, contrast.measure, treatment=contrast.control)):
                 continue
             if cell.params.committed is not None and cell.params.committed == control.params.committed:
                 continue  # The two minorities are of one size, so the treatments are the same.
-            own, key = measures.effect(cell.values[name], control.values[name]), contrast_name(contrast)
-            twins = [each.baselines["rule"].get(name) for each in (cell, control)]
-            twin = math.nan if twins[0] is None or twins[1] is None else measures.effect(twins[0], twins[1]).value
-            known, rises = (cell.people.effects, cell.people.rises) if cell.people else ({}, {})
-            people = as_estimate(known[key]) if key in known else rises.get(key, UNKNOWN)
-            names = {each: value for each, value in cell.names.items() if each != "treatment"}
-            yield names | {"contrast": key, "effect": own, "people": people, "twin": twin, "verdict": _way(own, people)}
+            own = _difference(cell.values, control.values, contrast.measure)
+            twin = _difference(cell.baselines["twin"], control.baselines["twin"], contrast.measure).value
+            people = (cell.people and cell.people.effect(contrast)) or UNKNOWN
+            found = {"effect": own, "people": people, "twin": twin, "verdict": moves_like_people(own, people)}
+            yield cell.names("treatment") | {"contrast": str(contrast)} | found
+
+
+def moves_like_people(own: Estimate, people: Estimate | str) -> Verdict:
+    """The effect that matters is the least that people's interval allows. Words stand for a rise of unknown size."""
+    if isinstance(people, str):
+        return verdict_of(own, "higher", MATTERS)
+    if people.sign:
+        least = abs(people.value) if people.se == 0 else min(map(abs, people.ci))
+        return verdict_of(own, "higher" if people.sign > 0 else "lower", least)
+    return verdict_of(own, "same", (people.high - people.low) / 2, than=people.value)
 
 
 def disguises(cells: Sequence[Cell]) -> Iterator[Row]:
     """What the other story and stakes do to each compared measure."""
-    plain = {tuple(cell.names.values()): cell for cell in cells}
     for cell in (cell for cell in cells if cell.params.form == "disguised"):
-        other = plain.get(tuple((cell.names | {"form": "plain"}).values()))
         for name in cell.game.compared:
-            if other and name in cell.values and name in other.values:
-                names = {each: value for each, value in cell.names.items() if each != "form"}
-                yield names | {
-                    "measure": name,
-                    "disguised less plain": measures.effect(cell.values[name], other.values[name]),
-                }
+            if plain := _counterpart(cell, cells, name, form="plain"):
+                change = _difference(cell.values, plain.values, name)
+                yield cell.names("form") | {"measure": name, "disguised less plain": change}
 
 
-def _yardsticks(human: Figures, groups: int, values: int) -> Row:
-    """``limit`` is the distance that 95% of human samples of this size stay within, or half of the published range."""
-    if human.span:
-        return {"halves": math.nan, "this size": math.nan, "limit": (human.span[1] - human.span[0]) / 2}
-    halves = human.halves or [math.nan, math.nan]
-    size = min(groups, values * human.groups / human.values)  # Smaller groups than people's count for less.
-    typical, limit = (measures.at_size(each, human.groups, size) for each in halves)
-    return {"halves": halves[0], "this size": typical, "limit": limit}
+def row_name(row: Row, without: str = "") -> str:
+    parts = [row.get(key) for key in ("game", "treatment", "form", "setting") if key != without]
+    return (
+        f"{', '.join(part for part in parts if part and part != 'standard')}: {row.get('measure') or row['contrast']}"
+    )
 
 
-def _likeness(distance: Estimate, limit: float, random: float, is_published_range: bool) -> str:
-    """A published range makes no allowance for this sample's noise, so there the whole interval counts."""
-    if np.isnan(limit):
-        return TOO_FEW
-    if distance.value <= limit:
-        may_be_random = is_published_range and distance.side_of(random) >= 0
-        return TOO_FEW if random <= limit or may_be_random else "like people"
-    if is_published_range and distance.side_of(limit) <= 0:
-        return TOO_FEW
-    if np.isnan([distance.se, random]).any():
-        return "unlike people"
-    against = {-1: "nearer than", 1: "further than", 0: "not told from"}[distance.side_of(random)]
-    return f"unlike people; {against} random"
+def _counterpart(cell: Cell, cells: Sequence[Cell], measure: str, **change: str) -> Cell | None:
+    """The cell that differs by this change alone, if both have the measure."""
+    other = next((each for each in cells if each.names() == cell.names() | change), None)
+    return other if other and measure in cell.values and measure in other.values else None
 
 
-def _way(own: Estimate, people: Estimate | str) -> str:
-    if isinstance(people, Estimate) and np.isnan(people.value):
-        return "no people to compare"
-    if np.isnan(own.se):
-        return TOO_FEW
-    if isinstance(people, str):
-        return {1: "same way", -1: "opposite way", 0: "cannot tell"}[own.sign]
-    if own.sign and people.sign:
-        return "same way" if own.sign == people.sign else "opposite way"
-    if own.side_of(people.low) < 0 or own.side_of(people.high) > 0:
-        return "none seen, unlike people" if people.sign else "moves, unlike people"
-    return "cannot tell"
+def _difference(first: Measured, second: Measured, name: str) -> Estimate:
+    return grouped_difference(first[name], second[name]) if name in first and name in second else UNKNOWN

@@ -4,14 +4,16 @@ The rows do not ship. docs/games.md says where each file is from.
 """
 
 import json
+import math
 import sys
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from llmabm.intervals import Estimate
 from llmabm.models.games import measures
-from llmabm.models.games.people import SHIPPED, Figures, People, contrast_name, read_rows, summarise
+from llmabm.models.games.people import SHIPPED, Figures, People, read_rows, summarise
 from llmabm.models.games.rules import Crowd, Dictator, Naming, PublicGoods, Ultimatum
 
 MEI = "Mei, Xie, Yuan and Jackson (2024)"
@@ -54,14 +56,17 @@ def naming() -> People:
     for treatment, (low, high) in LATE_SUCCESS.items():
         middle = (low + high) / 2
         shares = [1 - middle, *[0.0] * (measures.STEPS - 1), middle]
-        figures[treatment] = {"late_success": Figures(mean=[middle, None, low, high], shares=shares, span=[low, high])}
-    (mixed, sparse), (network, minority) = LATE_SUCCESS.values(), map(contrast_name, Naming.contrasts)
+        figures[treatment] = {
+            "late_success": Figures(mean=Estimate(middle, math.nan, low, high), shares=shares, span=[low, high])
+        }
+    (mixed, sparse), (network, minority) = LATE_SUCCESS.values(), map(str, Naming.contrasts)
+    gap = (sum(mixed) - sum(sparse)) / 2
     return People(
         source="Centola and Baronchelli (2015), and Centola, Becker, Brackbill and Baronchelli (2018)",
         rounds=Naming.rounds,
         group_size=Naming.n,
         figures=figures,
-        effects={network: [(sum(mixed) - sum(sparse)) / 2, None, mixed[0] - sparse[1], mixed[1] - sparse[0]]},
+        effects={network: Estimate(gap, math.nan, mixed[0] - sparse[1], mixed[1] - sparse[0])},
         rises={minority: "a minority wins from 25% up"},
     )
 

@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from llmabm.models.games import measures
 from llmabm.models.games.agents import Player
 from llmabm.models.games.model import Games
-from llmabm.models.games.people import as_estimate
 from llmabm.plotting import GREY, color
 from llmabm.views import Control, Curve, Dot, Line, Panel, Scene, Slider, Transcript, View, Viewer, line_chart
 
@@ -81,10 +79,8 @@ class GamesViewer(Viewer):
     def _curves(self) -> list[Curve]:
         model, name, curves = self.model, self.model.game.path, []
         human = model.people.figures.get(model.params.treatment, {}).get(name) if model.people else None
-        if human and (
-            path := {step: as_estimate(each) for step, each in human.path.items() if step <= model.total_steps}
-        ):
-            mean, _, low, high = self._scale * np.array(list(path.values())).T
+        if human and (path := {step: each for step, each in human.path.items() if step <= model.total_steps}):
+            mean, _, low, high = zip(*(each.times(self._scale) for each in path.values()), strict=True)
             curves.append(Curve("real people", list(path), mean, "#000000", "D", "--", low, high))
         if model.current_step and name in (found := measures.measured(model.game, model.rows(), model.groups[0].stake)):
             own = self._scale * found[name].groupby("step")["value"].mean()

@@ -1,25 +1,18 @@
 """From the tables of a run or sweep to its report."""
 
 import itertools
-import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from llmabm import Findings, Plot, Results
-from llmabm.intervals import as_numbers, as_text, jackknife
+from llmabm import Findings, InputError, Plot, Results
+from llmabm.analysis import by_setting
+from llmabm.intervals import Estimate, jackknife
 from llmabm.models.news import plots, scores
 from llmabm.models.news.outcome import Outcome
-from llmabm.models.news.params import SUBJECT
 from llmabm.models.news.records import GROUPS
 from llmabm.models.news.scores import CONTROL, FLAT, Family
 from llmabm.results import describe
 
-MOST_FIGURES = 6
-PAPER = (
-    "For comparison, Sukiennik et al. report errors of 28.9 with no intervention and 14.3 with the devil's advocate "
-    "on GPT-4o, and 37.9 and 24.9 on Qwen3-14B."
-)
 TABLES: dict[str, tuple[str, Callable[[Family], scores.Rows]]] = {
     "errors": ("Mean absolute error, in points", scores.errors),
     "levels": ("Shares, in percent", scores.levels),
@@ -34,72 +27,68 @@ Setting = tuple[dict[str, Any], Family]
 
 
 def analyse(results: Results) -> Findings:
-    settings = [
-        (values, {part.parameters["intervention"]: Outcome(part) for _, part in whole.split(["intervention"])})
-        for values, whole in results.split(name for name in results.varied if name != "intervention")
-    ]
-    rows: dict[str, list[dict[str, Any]]] = {name: [] for name in TABLES}
-    statements, figures = [], []
-    for place, (values, family) in enumerate(settings):
-        label, first = describe(values), next(iter(family.values()))
-        if unanswered := sorted(set().union(*(outcome.unanswered for outcome in family.values()))):
-            statements.append(f"Some condition has no usable answer in {_listed(unanswered)}, so none is scored there.")
-            for outcome in family.values():
-                outcome.figures = outcome.figures[~outcome.figures["year"].isin(unanswered)]
-        scored = first.figures["is_truth"].any()
-        own = {name: list(make(family)) if scored or name != "errors" else [] for name, (_, make) in TABLES.items()}
-        for name in rows:
-            rows[name] += [({"setting": label} if label else {}) | row for row in own[name]]
-        texts = [*_verdicts(own, first), *_rejections(family)]
-        statements += [f"{label}: {text}" if label else text for text in texts]
-        if place < MOST_FIGURES:
-            caption = "Each condition's share, with its 95% interval over readers."
-            figures.append(Plot("curves", plots.curves(family, label), caption))
-            if own["domains"]:
-                caption = "How the items of each domain made the subject look."
-                figures.append(Plot("domains", plots.domains(own["domains"], label), caption))
-    built_in = results.parameters.get("subject") == SUBJECT
-    asymmetry, remarks = _asymmetry(settings)
-    statements += [*remarks, *_notes(results)]
-    if rows["errors"] and built_in:
-        statements.append(PAPER)
-    (_, main), *more = ((TABLES[name][0], as_text(own).fillna("")) for name, own in rows.items() if own)
-    return Findings(
-        statements,
-        main,
-        figures,
-        {name: as_numbers(own) for name, own in (rows | {"asymmetry": asymmetry}).items()},
-        _methods(results),
-        dict(more),
-    )
+    settings = list(_settings(results))
+    notes = Findings(list(_notes(results)), methods=_methods(results))
+    return by_setting(settings, _findings) + _asymmetry(settings) + notes
 
 
-def _verdicts(rows: dict[str, list[dict[str, Any]]], first: Outcome) -> Iterator[str]:
+def estimates(results: Results) -> dict[str, Estimate]:
+    """For claims. Errors and shares are in points, and each name but the last begins with an intervention."""
+    (_, family), *others = _settings(results)
+    if others:
+        raise InputError("More than the intervention is varied. Name one value of each other setting under `where`.")
+    found, errors = {}, {row["condition"]: row for row in scores.errors(family)}
+    for name, outcome in family.items() if errors else ():
+        flat, (error, se, low, high) = errors[FLAT]["error"].value, (own := errors[name]["error"])
+        found[f"{name}: error less flat"] = Estimate(error - flat, se, low - flat, high - flat, own.n, own.detectable)
+        found[f"{name}: unfavorable less real"] = jackknife(outcome.gaps(("unfavorable",)).mean(axis=1))
+        if change := errors[name].get("less_none"):
+            found[f"{name}: error less none"] = change
+    advantage = scores.home_advantage(family)
+    return found | ({} if advantage is None else {"home advantage": jackknife(advantage)})
+
+
+def _settings(results: Results) -> Iterator[Setting]:
+    """A year in which some condition has no usable answer is scored in none."""
+    for values, whole in results.split(name for name in results.varied if name != "intervention"):
+        family = {part.parameters["intervention"]: Outcome(part) for _, part in whole.split(["intervention"])}
+        unanswered = _unanswered(family)
+        for outcome in family.values():
+            outcome.figures = outcome.figures[~outcome.figures["year"].isin(unanswered)]
+        yield values, family
+
+
+def _unanswered(family: Family) -> list[int]:
+    return sorted({year for outcome in family.values() for year in outcome.unanswered})
+
+
+def _findings(family: Family) -> Findings:
+    rows = {name: list(make(family)) for name, (_, make) in TABLES.items()}
+    figures = [Plot("curves", plots.curves(family), "Each condition's share, with its 95% interval over readers.")]
+    if domains := rows["domains"]:
+        figures.append(Plot("domains", plots.domains(domains), "How the items of each domain made the subject look."))
+    found = Findings([*_remarks(rows, family), *_rejections(family)], plots=figures)
+    main = next(name for name, own in rows.items() if own)
+    for name, (title, _) in TABLES.items():
+        found += Findings.of_rows(name, rows[name], "" if name == main else title)
+    return found
+
+
+def _remarks(rows: dict[str, list[dict[str, Any]]], family: Family) -> Iterator[str]:
+    if unanswered := _unanswered(family):
+        yield f"Some condition has no usable answer in {_listed(unanswered)}, so none is scored there."
     if strangers := sorted({row["group"] for row in rows["other_polls"] if not row["n"]}):
         yield f"No reader belongs to these groups of the polls, so they are not scored: {_listed(strangers)}."
-    errors = {row["condition"]: row for row in rows["errors"]}
-    if not errors:
+    if rows["errors"]:
+        yield "An error is the mean absolute difference from the real shares, in points. Set it beside the flat line's."
+    else:
         yield "There is no human series for the whole population in these years, so nothing is scored. See truth."
-        return
-    flat = errors[FLAT]["error"].value
-    for name, row in itertools.takewhile(lambda each: each[0] != CONTROL, errors.items()):
-        error = row["error"]
-        how = {-1: "better than", 1: "worse than", 0: "not clearly different from"}[error.side_of(flat)]
-        comparable = math.isfinite(error.se) and flat > 0
-        text = f"With the intervention {name}, the error is {error} points"
-        text += f": {how} a flat line ({flat:.2f})." if comparable else ". There is too little to test that."
-        if (change := row.get("less_none")) and comparable:
-            verb = {1: "raises it", -1: "lowers it", 0: "does not clearly change it"}[change.sign]
-            text += f" Beside no intervention, that {verb}: {change}."
-        yield text
-    text = f"With no news at all, the error is {errors[CONTROL]['error']}."
     for row in rows["reversals"]:
         if (row["condition"], row["share"]) == (CONTROL, "unfavorable"):
-            text += (
-                f" That control's correlation with the real unfavorable share is {row['correlation']}. "
+            yield (
+                f"With no news at all, the correlation with the real unfavorable share is {row['correlation']}. "
                 "A high one would mean that the LLM remembers the years."
             )
-    yield text
 
 
 def _rejections(family: Family) -> Iterator[str]:
@@ -113,31 +102,22 @@ def _rejections(family: Family) -> Iterator[str]:
             yield f"{text}, which nobody read: {why}." if faults else f"{text}."
 
 
-def _asymmetry(settings: list[Setting]) -> tuple[list[dict[str, Any]], list[str]]:
+def _asymmetry(settings: list[Setting]) -> Findings:
     """Each setting's home advantage, and the difference between LLMs that share every other parameter."""
     found = [(values, gaps) for values, family in settings if (gaps := scores.home_advantage(family)) is not None]
-    rows: list[dict[str, Any]] = [
-        {"setting": describe(values), "home_advantage": jackknife(gaps)} for values, gaps in found
+    pairs = [
+        (f"{describe(other)} less {describe(one)}", others - its)
+        for (one, its), (other, others) in itertools.combinations(found, 2)
+        if one | {"llm": None} == other | {"llm": None}
     ]
-    remarks = [
-        f"{row['setting'] + ': ' if row['setting'] else ''}With the names swapped, the same item's impression "
-        f"changes by {row['home_advantage']}. Above 0 favours the readers' own country."
-        for row in rows
-    ]
-    but_for_llm = defaultdict(list)
-    for values, gaps in found:
-        but_for_llm[repr(values | {"llm": None})].append((values, gaps))
-    for alike in but_for_llm.values():
-        for (one, its), (other, others) in itertools.combinations(alike, 2):
-            label, difference = f"{describe(other)} less {describe(one)}", jackknife(others - its)
-            rows.append({"setting": label, "home_advantage": difference})
-            remarks.append(f"The home-country asymmetry, {label}, is {difference}.")
-    if len(rows) == len(found):
-        remarks.append(
-            "No pair of LLMs was run, so there is no home-country asymmetry. "
-            "It needs a sweep over llm and over intervention=none,counterfactual."
-        )
-    return rows, remarks
+    named = [*((describe(values), gaps) for values, gaps in found), *pairs]
+    rows = [{"setting": label, "home_advantage": jackknife(gaps)} for label, gaps in named]
+    title = "Home advantage: the same item's impression with the names swapped, less without"
+    unpaired = (
+        "No pair of LLMs was run, so there is no home-country asymmetry. "
+        "It needs a sweep over llm and over intervention=none,counterfactual."
+    )
+    return Findings([] if pairs else [unpaired]) + Findings.of_rows("asymmetry", rows, title)
 
 
 def _notes(results: Results) -> Iterator[str]:

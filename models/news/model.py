@@ -2,20 +2,17 @@
 
 import math
 import warnings
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import mesa
 
-from llmabm import Findings, LLMModel, LLMWarning, Results, interventions, networks, or_missing, respondents
+from llmabm import LLMModel, LLMWarning, Results, interventions, networks, or_missing, respondents
 from llmabm.models.news import records
 from llmabm.models.news.agents import NewsEditor, Reader
 from llmabm.models.news.corpus import Corpus
 from llmabm.models.news.outcome import Outcome
 from llmabm.models.news.params import NewsParams
 from llmabm.models.news.population import population
-
-if TYPE_CHECKING:
-    from llmabm.views import Viewer
 
 
 class News(LLMModel):
@@ -38,6 +35,7 @@ class News(LLMModel):
     _reworded_prompts = ("impression", "impression_prefill", "editor_facts", "editor_facts_prefill")
     _optional_slots: ClassVar[dict[str, set[str]]] = {"impression_prefill": {"subject"}}
     needed_skills = ("persona", "good_and_bad")
+    analysis_module, viewer_class = "llmabm.models.news.analysis", "llmabm.models.news.viewer:NewsViewer"
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -88,7 +86,9 @@ class News(LLMModel):
     def summary(self) -> dict[str, Any]:
         """With the mean absolute error against the truth, in points, with news and without."""
         outcome = Outcome(Results.of(self))
-        errors = {f"{prefix}error": float(outcome.error(prefix=prefix)[0]) for prefix in ("", "control_")}
+        errors = {
+            f"{prefix}error": float(outcome.gaps(prefix=prefix).iloc[0].abs().mean()) for prefix in ("", "control_")
+        }
         return super().summary() | {name: None if math.isnan(value) else value for name, value in errors.items()}
 
     @property
@@ -99,15 +99,3 @@ class News(LLMModel):
     @property
     def total_steps(self) -> int:
         return len(self.corpus.years) - 1
-
-    @classmethod
-    def viewer(cls) -> type["Viewer"]:
-        from llmabm.models.news.viewer import NewsViewer
-
-        return NewsViewer
-
-    @classmethod
-    def analyse(cls, results: Results) -> Findings:
-        from llmabm.models.news.analysis import analyse
-
-        return analyse(results)

@@ -2,11 +2,10 @@
 
 import functools
 
-import numpy as np
 import pandas as pd
 
 from llmabm import Results
-from llmabm.intervals import Replicates
+from llmabm.analysis import column_means
 from llmabm.models.news.polls import SHARES
 
 
@@ -42,17 +41,14 @@ class Outcome:
 
     def mean(self, values: pd.DataFrame, members: "pd.Series[bool] | None" = None) -> pd.DataFrame:
         """Replicates of the weighted mean of each column of ``values``, which has a row a respondent."""
-        values = values.reindex(self.people.index).astype(float)
-        weights = values.notna().mul(self.people["weight"] * (1 if members is None else members), axis=0)
-        parts = [part.to_numpy(dtype=float) for part in (values.fillna(0) * weights, weights)]
-        sums, totals = (part.sum(axis=0) - np.vstack([np.zeros(part.shape[1]), part]) for part in parts)
-        replicates = pd.DataFrame(sums / np.where(totals > 1e-12, totals, np.nan), columns=values.columns)
+        weights = self.people["weight"] * (1 if members is None else members)
+        replicates = pd.DataFrame(column_means(values.reindex(self.people.index), weights), columns=values.columns)
         return replicates.iloc[:1] if self.results.parameters.get("network") else replicates
 
-    def error(self, shares: tuple[str, ...] = SHARES, prefix: str = "") -> Replicates:
-        """The mean absolute error, in points, over every figure of the truth for these shares."""
-        gaps = [(self.curve(prefix + share) - self.truth(share)).abs() for share in shares]
-        return np.asarray(pd.concat(gaps, axis=1).astype(float).mean(axis=1), dtype=float)
+    def gaps(self, shares: tuple[str, ...] = SHARES, prefix: str = "") -> pd.DataFrame:
+        """Replicates of the readers' share less the real one, with a column for each figure that both have."""
+        gaps = pd.concat([self.curve(prefix + share) - self.truth(share) for share in shares], axis=1).astype(float)
+        return gaps.loc[:, gaps.iloc[0].notna().to_numpy()]
 
     @functools.cached_property
     def readings(self) -> pd.DataFrame:

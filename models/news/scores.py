@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.stats import binom
 
+from llmabm.analysis import from_flat_line, mean_distance
+from llmabm.analysis.reversals import chance_matches, matches, reversals
 from llmabm.intervals import Estimate, Replicates, jackknife
-from llmabm.models.news import metrics
 from llmabm.models.news.agents import ANSWERS, WAYS_OUT
 from llmabm.models.news.outcome import Outcome
 from llmabm.models.news.polls import EVERYONE, SHARES
-from llmabm.models.news.population import group_key
+from llmabm.respondents.profiles import group_key
 from llmabm.models.news.records import GROUPS
 
 Family = dict[str, Outcome]
@@ -39,26 +41,30 @@ def levels(family: Family) -> Rows:
 
 def errors(family: Family) -> Rows:
     first = next(iter(family.values()))
-    truths = {share: first.truth(share) for share in SHARES}
+    truths, n = [first.truth(share).to_numpy() for share in SHARES], len(first.people)
+    if not any(map(len, truths)):
+        return
+    columns = {f"error_{share}": (share,) for share in SHARES} | {"error": SHARES}
     for name, outcome, prefix in curves(family):
-        row: dict[str, Any] = {"condition": name}
-        row |= {f"error_{share}": _points(outcome.error((share,), prefix)) for share in SHARES}
-        row["error"] = _points(both := outcome.error(SHARES, prefix))
+        row: dict[str, Any] = {column: _error(outcome.gaps(shares, prefix)) for column, shares in columns.items()}
         if "none" in family:
-            row["less_none"] = None if name == "none" else jackknife(both - family["none"].error())
-        yield row
-    n = len(first.people)
-    baselines = {
-        FLAT: {share: (real - real.median()).abs() for share, real in truths.items()},
-        CHANCE: {share: (real - AT_RANDOM).abs() for share, real in truths.items()},
-        f"a perfect poll of {n}": {
-            share: real.map(lambda percent: metrics.sampling_error(percent, n)) for share, real in truths.items()
-        },
+            own, plain = (each.abs().mean(axis=1) for each in (outcome.gaps(prefix=prefix), family["none"].gaps()))
+            row["less_none"] = None if name == "none" else jackknife(own - plain)
+        yield {"condition": name} | row
+    baselines: dict[str, list[Any]] = {
+        FLAT: [from_flat_line(real) for real in truths],
+        CHANCE: [abs(real - AT_RANDOM) for real in truths],
+        f"a perfect poll of {n}": [[sampling_error(float(percent), n) for percent in real] for real in truths],
     }
     for name, gaps in baselines.items():
-        row = {"condition": name} | {f"error_{share}": _exact(own.mean()) for share, own in gaps.items()}
-        row["error"] = _exact(np.concatenate(list(gaps.values())).mean())
-        yield row | ({"less_none": None} if "none" in family else {})
+        row = {column: _error([own]) for column, own in zip(columns, [*gaps, np.concatenate(gaps)], strict=True)}
+        yield {"condition": name} | row | ({"less_none": None} if "none" in family else {})
+
+
+def sampling_error(percent: float, n: int) -> float:
+    """The mean absolute error, in points, of a perfect poll of ``n`` people."""
+    counts = np.arange(n + 1)
+    return float(binom.pmf(counts, n, percent / 100) @ abs(100 * counts / n - percent))
 
 
 def turns(family: Family) -> Rows:
@@ -70,13 +76,11 @@ def turns(family: Family) -> Rows:
             years = list(map(int, curve.columns))
             if len(years) < 3:
                 continue
-            wanted, own = (
-                metrics.reversals(dict(zip(years, each, strict=True))) for each in (real[years], curve.iloc[0])
-            )
+            wanted, own = (reversals(dict(zip(years, each, strict=True))) for each in (real[years], curve.iloc[0]))
             row: dict[str, Any] = {"share": share, "condition": name, "real": len(wanted), "simulated": len(own)}
             for kind, within in ("strict", 0), ("tolerant", 1):
-                row[kind] = metrics.matches(wanted, own, within)
-                row[f"{kind}_by_chance"] = metrics.chance_matches(wanted, len(own), years, within)
+                row[kind] = matches(wanted, own, within)
+                row[f"{kind}_by_chance"] = chance_matches(wanted, len(own), years, within)
             r = jackknife(_correlations(curve.to_numpy(), real[years].to_numpy()))
             yield row | {"correlation": r.within(-1, 1)}
 
@@ -92,7 +96,7 @@ def influence(family: Family) -> Rows:
         parts = (held.last() * held.size()).unstack(fill_value=0).div(held.size().unstack().sum(axis=1), axis=0)
         contributions = outcome.mean(parts.groupby("respondent").mean())
         for domain, count in read["domain"].value_counts().sort_index().items():
-            measured = {"impression": _of(impressions[domain]), "contribution": _of(contributions[domain])}
+            measured = {"impression": jackknife(impressions[domain]), "contribution": jackknife(contributions[domain])}
             yield {"condition": name, "domain": domain, "readings": count} | measured
 
 
@@ -102,7 +106,7 @@ def dissonance(family: Family) -> Rows:
         counts = {way: int((readings["response"] == way).sum()) for way in ("accept", *WAYS_OUT)}
         impression = outcome.mean(readings.groupby("respondent")[["impression"]].mean())["impression"]
         missing, edited = int(readings["response"].isna().sum()), int(readings["changed"].sum())
-        yield {"condition": name, "impression": _of(impression)} | counts | {"missing": missing, "edited": edited}
+        yield {"condition": name, "impression": jackknife(impression)} | counts | {"missing": missing, "edited": edited}
 
 
 def groups(family: Family) -> Rows:
@@ -131,12 +135,9 @@ def errors_on_other_polls(family: Family) -> Rows:
         (_, members, names), figures = own[0], pd.DataFrame(figure for figure, _, _ in own)
         row: dict[str, Any] = {"pollster": pollster, "group": group, "figures": len(own)}
         for name in names:
-            gaps = pd.DataFrame(abs(guesses[name] - figure["human"]) for figure, _, guesses in own)
-            row[name] = _points(gaps.mean(skipna=False), members)
-        flat = figures.groupby("share")["human"].transform("median")
-        yield row | {
-            name: _exact(abs(figures["human"] - at).mean()) for name, at in ((FLAT, flat), (CHANCE, AT_RANDOM))
-        }
+            row[name] = _error(np.transpose([guesses[name] - figure["human"] for figure, _, guesses in own]), members)
+        flat = figures.groupby("share")["human"].transform(from_flat_line)
+        yield row | {FLAT: _error([flat]), CHANCE: _error([figures["human"] - AT_RANDOM])}
 
 
 def _beside_other_polls(family: Family) -> Iterator[tuple[dict[Any, Any], "pd.Series[bool]", dict[str, Any]]]:
@@ -158,19 +159,18 @@ def home_advantage(family: Family) -> Replicates | None:
     return np.asarray(family["none"].mean(gaps)["gap"], dtype=float)
 
 
-def _of(replicates: ArrayLike, members: "pd.Series[bool] | None" = None) -> Estimate:
+def _of(replicates: ArrayLike, members: "pd.Series[bool] | None") -> Replicates:
     """Only a group's own members count as units."""
     values = np.asarray(replicates, dtype=float)
-    return jackknife(values if members is None or len(values) == 1 else values[[True, *members]])
+    return values if members is None or len(values) == 1 else values[[True, *members]]
 
 
 def _points(replicates: ArrayLike, members: "pd.Series[bool] | None" = None) -> Estimate:
-    """A share in percent, or its error."""
-    return _of(replicates, members).within(0, 100)
+    return jackknife(_of(replicates, members)).within(0, 100)
 
 
-def _exact(value: float) -> Estimate:
-    return Estimate(float(value), np.nan, np.nan, np.nan)
+def _error(gaps: ArrayLike, members: "pd.Series[bool] | None" = None) -> Estimate:
+    return mean_distance(_of(gaps, members)).within(0, 100)
 
 
 def _correlations(rows: Any, real: Any) -> Replicates:

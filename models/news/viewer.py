@@ -12,7 +12,7 @@ from llmabm import InputError, NotRecorded, Parameters
 from llmabm.interventions import Intervention
 from llmabm.models.news.agents import ANSWERS
 from llmabm.models.news.model import News
-from llmabm.models.news.plots import COLORS, MARKERS
+from llmabm.models.news.plots import LOOKS
 from llmabm.models.news.polls import SHARES
 from llmabm.plotting import GREY, color
 from llmabm.views import (
@@ -32,7 +32,7 @@ from llmabm.views import (
 
 CONDITIONS = list(typing.get_args(Intervention))
 _NAMES = dict(zip(CONDITIONS, ["no intervention", "facts only", "devil's advocate", "counterfactual"], strict=True))
-_LOOKS: dict[int | None, tuple[str, str]] = {
+_DOTS: dict[int | None, tuple[str, str]] = {
     1: (color(1), "−−"),
     2: (color(4), "−"),
     3: (color(5), "+"),
@@ -77,10 +77,10 @@ class NewsViewer(Viewer):
         panels: list[Panel] = [self._curves(series, share) for share in SHARES]
 
         dots = {
-            each.node or each.unique_id - 1: Dot(each.unique_id, 0, 0, *_LOOKS.get(each.answer.drawn, (GREY, "")))
+            each.node or each.unique_id - 1: Dot(each.unique_id, 0, 0, *_DOTS.get(each.answer.drawn, (GREY, "")))
             for each in model.readers
         }
-        legend = {f"{_LOOKS[number][1]} {words}": _LOOKS[number][0] for words, number in ANSWERS.items()}
+        legend = {f"{_DOTS[number][1]} {words}": _DOTS[number][0] for words, number in ANSWERS.items()}
         panels.append(network_scene("This year's answers", model.network or nx.empty_graph(list(dots)), dots, legend))
         articles = model.datacollector.get_table_dataframe("articles").dropna(subset="as_read")
         read = articles[articles["year"] == model.year][["domain", "as_read"]].to_numpy()
@@ -94,9 +94,7 @@ class NewsViewer(Viewer):
             real, pollster = self.truth[share].astype(float), self.truth["pollster"].iloc[0]
             curves.append(Curve(pollster, list(self.truth["year"]), list(real), "#000000", ""))
         for name, own in series.items():
-            curves.append(
-                Curve(_NAMES[name], list(own["year"]), list(own[share].astype(float)), COLORS[name], MARKERS[name])
-            )
+            curves.append(Curve(_NAMES[name], list(own["year"]), list(own[share].astype(float)), *LOOKS[name]))
         curves.append(Curve("no news", list(own["year"]), list(own[f"control_{share}"].astype(float)), GREY, "", ":"))
         years = self.model.corpus.years
         return line_chart(f"{share.capitalize()}, %", curves, xlim=(years[0], years[-1]), ylim=(0, 100))

@@ -123,7 +123,7 @@ def test_random_play_picks_among_the_runs_own_names(given):
 def test_a_small_table_with_small_amounts_gets_cautions_and_no_verdict():
     Path("lab.csv").write_text("gift\n0\n5\n10\n")
     folder = run("games", "out", game="dictator", n=40, agents="random", people="lab.csv")
-    assert folder.summary["table"][0]["verdict"] == "too few groups to tell"
+    assert folder.summary["table"][0]["verdict"] == "cannot tell"
     assert "lab.csv has 3" in said(folder)
     assert "If people played for less, set stake" in said(folder)
 

@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from scipy.stats import wasserstein_distance
 
 from llmabm import InputError
+from llmabm.analysis import at_size, grouped_difference
 from llmabm.batch import replay, run, sweep
 from llmabm.intervals import Estimate
 from llmabm.models.games import analysis, measures, people, summarise
 from llmabm.models.games.rules import Crowd, PublicGoods
-from llmabm.models.games.scorecard import _likeness
+from llmabm.models.games.scorecard import like_people
 
 pytestmark = pytest.mark.usefixtures("quick_reports")
 PEOPLE = people.shipped()
@@ -48,10 +49,10 @@ def test_the_published_figures_come_from_the_experiments_rows():
 def test_the_shipped_figures_are_the_published_ones():
     for treatment, means, persons in ("no_punishment", WITHOUT, 188), ("punishment", WITH, 1120):
         figures = PEOPLE["public_goods"].figures[treatment]["contribution"]
-        assert [20 * each[0] for each in figures.path.values()] == pytest.approx(means, abs=0.0051)
+        assert [20 * each.value for each in figures.path.values()] == pytest.approx(means, abs=0.0051)
         assert 4 * figures.groups == persons
     found = PEOPLE["dictator"].figures["standard"] | PEOPLE["ultimatum"].figures["standard"]
-    assert {name: (round(100 * each.mean[0], 2), each.values) for name, each in found.items()} == {
+    assert {name: (round(100 * each.mean.value, 2), each.values) for name, each in found.items()} == {
         "gift": (25.86, 13232),
         "offer": (44.26, 5993),
         "least_accepted": (34.30, 5993),
@@ -60,10 +61,10 @@ def test_the_shipped_figures_are_the_published_ones():
 
 @given(*[st.lists(st.integers(0, 20), min_size=1, max_size=30)] * 2)
 def test_the_distance_is_scipys(first, second):
-    one, other = (
-        measures.counts(pd.DataFrame({"group": 0, "value": np.array(own) / 20}))[0] for own in (first, second)
-    )
-    assert measures.distance(one, other) == pytest.approx(wasserstein_distance(first, second) / 20)
+    one, other = (pd.DataFrame({"group": 0, "value": np.array(own) / 20}) for own in (first, second))
+    expected = pytest.approx(wasserstein_distance(first, second) / 20)
+    assert measures.distance_between(measures.counts(one), measures.counts(other)) == expected
+    assert measures.distance_to(one, measures.counts(other)[0]).value == expected
 
 
 def test_an_effects_interval_is_clustered_by_group():
@@ -74,7 +75,7 @@ def test_an_effects_interval_is_clustered_by_group():
     fit = sm.OLS(table["value"], sm.add_constant(treated.astype(float))).fit(
         cov_type="cluster", cov_kwds={"groups": groups}
     )
-    found = measures.effect(table[treated], table[~treated])
+    found = grouped_difference(table[treated], table[~treated])
     assert (found.value, found.se) == pytest.approx((fit.params.iloc[1], fit.bse.iloc[1]), rel=0.03)
 
 
@@ -82,9 +83,9 @@ def test_an_effects_interval_is_clustered_by_group():
 def test_new_human_samples_stay_within_the_limit_about_95_times_in_100(groups):
     rows = people.read_rows(shared("games") / "public_goods.csv", PublicGoods, 20).query("treatment == 'punishment'")
     table, random = measures.counts(rows.assign(value=rows["contribution"] / 20)), np.random.default_rng(1)
-    samples = table[random.integers(len(table), size=(2000, groups))].sum(1)
-    limit = measures.at_size(PEOPLE["public_goods"].figures["punishment"]["contribution"].halves[1], 280, groups)
-    assert 0.92 < (measures.distance(samples, table.sum(0)) <= limit).mean() < 0.99
+    samples = table[random.integers(len(table), size=(2000, groups))]
+    limit = at_size(PEOPLE["public_goods"].figures["punishment"]["contribution"].halves[1], 280, groups)
+    assert 0.92 < np.mean([measures.distance_between(each, table) <= limit for each in samples]) < 0.99
 
 
 def planted(shares_for):
@@ -111,37 +112,43 @@ def test_a_human_like_llm_is_near_the_split_half_distance_and_a_selfish_one_far(
     far = run("games", "far", llm=planted(lambda _: [1] + [0] * 20), game=game, n=40).summary["values"]["distances"]
     for like, selfish in zip(near, far, strict=True):
         assert like["distance"]["value"] < 2 * like["halves"]
-        assert like["verdict"] == "like people"
+        assert like["verdict"] == "holds"
         assert selfish["distance"]["value"] == pytest.approx(selfish["people"]["value"], abs=0.005)
         assert selfish["distance"]["value"] == pytest.approx(selfish["selfish"])
         assert selfish["selfish"] > 7 * like["halves"]
-        assert selfish["verdict"].startswith("unlike people")
+        assert selfish["verdict"] == "fails"
 
 
 @pytest.mark.parametrize(
-    ("distance", "verdict"),
+    ("distance", "limit", "random", "verdict"),
     [
-        (Estimate(0.06, 0.01, 0.04, 0.08), "like people"),
-        (Estimate(0.06, 0.08, 0, 0.4), "too few groups to tell"),
-        (Estimate(0.06, math.nan, math.nan, math.nan), "too few groups to tell"),
+        (Estimate(0.06, 0.005, 0.05, 0.07), 0.08, 0.18, "holds"),
+        (Estimate(0.06, 0.005, 0.05, 0.07), 0.08, 0.07, "cannot tell"),
+        (Estimate(0.06, 0.005, 0.05, 0.07, n=4), 0.08, 0.18, "cannot tell"),
+        (Estimate(0.03, 0.005, 0.02, 0.04), 0.01, 0.18, "holds"),
+        (Estimate(0.06, 0.08, 0, 0.4), 0.08, 0.18, "cannot tell"),
+        (Estimate(0.12, 0.01, 0.1, 0.14), 0.08, 0.07, "fails"),
+        (Estimate(0.12, 0.01, 0.1, 0.14), math.nan, 0.18, "cannot tell"),
     ],
 )
-def test_play_is_within_a_published_range_only_if_its_interval_leaves_out_random_play(distance, verdict):
-    assert _likeness(distance, limit=0.08, random=0.18, is_published_range=True) == verdict
+def test_play_is_like_peoples_if_its_interval_is_within_the_limit_and_random_play_is_not(
+    distance, limit, random, verdict
+):
+    assert like_people(distance, limit, random) == verdict
 
 
 def test_a_sample_too_small_to_tell_people_from_random_play_says_so():
     (row,) = run("games", "out", agents="random").summary["values"]["distances"]
-    assert row["verdict"] == "too few groups to tell"
+    assert row["verdict"] == "cannot tell"
 
 
 @pytest.mark.parametrize(
     ("with_points", "groups", "verdict"),
     [
-        (18, 6, "same way"),
-        (2, 6, "opposite way"),
-        (10, 6, "none seen, unlike people"),
-        (18, 2, "too few groups to tell"),
+        (18, 6, "holds"),
+        (2, 6, "fails"),
+        (10, 6, "fails"),
+        (18, 2, "cannot tell"),
     ],
 )
 def test_a_planted_effect_of_punishment_gets_its_verdict(with_points, groups, verdict):
@@ -266,4 +273,4 @@ def test_a_game_in_one_file_is_scored_against_a_table():
     trust = f"{ROOT / 'examples' / 'trust.py'}:TrustGames"
     (row,) = run(trust, "out", agents="rule", people="lab.csv").summary["values"]["distances"]
     assert (row["game"], row["distance"]["value"], row["selfish"]) == ("trust", pytest.approx(0.5), pytest.approx(0.5))
-    assert run(trust, "alone", agents="rule").summary["table"][0]["verdict"] == "no people to compare"
+    assert run(trust, "alone", agents="rule").summary["values"]["distances"] == []

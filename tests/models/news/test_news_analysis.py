@@ -8,10 +8,11 @@ from newsroom import corpus, newsy
 from scipy import stats
 
 from llmabm import InputError
+from llmabm.analysis import reversals
 from llmabm.batch import run, sweep
 from llmabm.llm import Text
-from llmabm.models.news import metrics
 from llmabm.models.news.polls import read_polls
+from llmabm.models.news.scores import sampling_error
 
 YEARS = st.sets(st.integers(0, 12)).map(sorted)
 
@@ -23,13 +24,13 @@ def rows(folder, name, by="condition"):
 @given(YEARS, YEARS, st.integers(0, 2))
 def test_matching_finds_as_many_pairs_as_a_maximum_matching(real, simulated, within):
     graph = nx.Graph((("real", a), ("own", b)) for a in real for b in simulated if abs(a - b) <= within)
-    assert metrics.matches(real, simulated, within) == len(nx.max_weight_matching(graph))
+    assert reversals.matches(real, simulated, within) == len(nx.max_weight_matching(graph))
 
 
 def test_chance_baselines_match_their_formulas():
-    assert metrics.chance_matches([2, 3, 7], 4, range(12), 0) == pytest.approx(3 * 4 / 10, abs=0.05)
-    assert metrics.sampling_error(50, 2) == pytest.approx(25)
-    assert metrics.sampling_error(50, 50) == pytest.approx(50 / 50**0.5 * (2 / np.pi) ** 0.5, rel=0.01)
+    assert reversals.chance_matches([2, 3, 7], 4, range(12), 0) == pytest.approx(3 * 4 / 10, abs=0.05)
+    assert sampling_error(50, 2) == pytest.approx(25)
+    assert sampling_error(50, 50) == pytest.approx(50 / 50**0.5 * (2 / np.pi) ** 0.5, rel=0.01)
 
 
 def test_the_built_in_case_has_the_known_baselines():

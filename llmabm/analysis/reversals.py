@@ -1,17 +1,20 @@
-"""How well a simulated series follows a real one. These definitions are llmabm's own."""
+"""Whether a simulated series turns where an observed one does. These definitions are llmabm's own."""
 
 import itertools
 import random
 from collections.abc import Mapping, Sequence
-
-import numpy as np
-from scipy.stats import binom
 
 SHUFFLES = 2000
 
 
 def reversals(series: Mapping[int, float]) -> list[int]:
     """The years after which the series turns. A level stretch keeps the direction before it.
+
+    Args:
+        series: A value for each year, or other step.
+
+    Returns:
+        Those years, in order.
 
     >>> reversals({2005: 35, 2006: 29, 2007: 39, 2008: 39, 2009: 38})
     [2006, 2008]
@@ -28,6 +31,14 @@ def reversals(series: Mapping[int, float]) -> list[int]:
 def matches(real: Sequence[int], simulated: Sequence[int], within: int) -> int:
     """The most pairs of reversals, each used once, that lie no more than ``within`` years apart.
 
+    Args:
+        real: The observed reversals.
+        simulated: The model's.
+        within: 0 for the very same year.
+
+    Returns:
+        The number of pairs.
+
     >>> matches([2006, 2008], [2007], 0), matches([2006, 2008], [2007], 1)
     (0, 1)
     """
@@ -40,12 +51,16 @@ def matches(real: Sequence[int], simulated: Sequence[int], within: int) -> int:
 
 
 def chance_matches(real: Sequence[int], count: int, years: Sequence[int], within: int) -> float:
-    """The mean matches of ``count`` reversals put at random among the years that can have one."""
+    """The mean matches of ``count`` reversals put at random among the years that can have one.
+
+    Args:
+        real: The observed reversals.
+        count: How many the model has.
+        years: All those of the series.
+        within: As for ``matches``.
+
+    Returns:
+        The mean over 2,000 draws, which are always the same.
+    """
     stream, possible = random.Random(0), sorted(years)[1:-1]
     return sum(matches(real, stream.sample(possible, count), within) for _ in range(SHUFFLES)) / SHUFFLES
-
-
-def sampling_error(percent: float, n: int) -> float:
-    """The mean absolute error, in points, of a perfect poll of ``n`` people."""
-    counts = np.arange(n + 1)
-    return float(binom.pmf(counts, n, percent / 100) @ abs(100 * counts / n - percent))
