@@ -18,6 +18,7 @@ nav:
           - running.md
           - editing.md
           - experiments.md
+          - claims.md
           - effects.md
           - cluster.md
       - Choose an LLM:
@@ -38,6 +39,7 @@ nav:
       - survey.md
       - news.md
       - games.md
+      - epidemic.md
   - Reference:
       - api.md
       - Modules: reference/  # hooks/reference.py lists them here

@@ -1,4 +1,4 @@
-"""An epidemic in which people decide each day whether to stay home, after Williams et al. (2023). See docs/claims.md."""
+"""People decide each day whether to stay home in an epidemic, after Williams et al. (2023). See docs/epidemic.md."""
 
 from typing import Any, Literal
 

@@ -1,5 +1,6 @@
 """``help()`` of each public name says what it is, what it takes and what it gives back, in Google's style."""
 
+import enum
 import inspect
 import re
 
@@ -8,6 +9,8 @@ from helpers import ROOT
 from signatures import public_names
 
 from llmabm import Parameters
+from llmabm.effects import Effect
+from llmabm.intervals import Estimate
 from llmabm.llm.local.backend import LocalLLM, LocalOptions
 from llmabm.llm.protocol import Embedding, Receipt, Text
 from llmabm.llm.server.backend import ServerLLM, ServerOptions
@@ -33,7 +36,7 @@ def faults(value):
         return
     if not doc:
         yield "no docstring"
-    if isinstance(value, property) or (inspect.isclass(value) and value.__init__ is Exception.__init__):
+    if isinstance(value, property | enum.EnumType) or (inspect.isclass(value) and value.__init__ is Exception.__init__):
         return
     try:
         signature = inspect.signature(value)
@@ -41,6 +44,8 @@ def faults(value):
         return
     listed = set(re.findall(r"^ {4}\**(\w+):", section(doc, "Args", "Attributes"), re.MULTILINE))
     shared = inspect.signature(Receipt).parameters if value in (Text, Embedding) else ()  # They point to Scores.
+    if value is Effect:  # It points to Estimate.
+        shared = inspect.signature(Estimate).parameters
     if wrong := listed ^ (signature.parameters.keys() - {"self", *shared}):
         yield f"arguments: {sorted(wrong)}"
     returns = not inspect.isclass(value) and signature.return_annotation not in (None, "None")

@@ -1,9 +1,10 @@
 """The examples run and replay."""
 
+import pandas as pd
 import pytest
 from helpers import ROOT, SMOL, Fake, outputs
 
-from llmabm.batch import replay, run
+from llmabm.batch import claims, replay, run, sweep
 from llmabm.llm import Embedding, on_miss
 
 EXAMPLES = {
@@ -44,3 +45,20 @@ def test_it_is_short_and_replays(example, fake):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_on_a_real_model(example):
     assert all(used["answered"] for used in runs_and_replays(example, f"hf:{SMOL}").manifest["models"])
+
+
+@pytest.mark.usefixtures("quick_reports")
+def test_the_epidemic_spreads_as_published_where_nobody_stays_home():
+    """With no feedback, the paper's agents all went out. So that curve checks the contagion apart from any LLM."""
+
+    def home_with_fever(request):
+        wanted = "stay home" if "fever" in request.messages[-1].content else "go to work"
+        return [0 if wanted in option else -50 for option in request.options]
+
+    source, vary = ROOT / "examples" / "epidemic.py", {"feedback": ["none", "own_health"]}
+    folder = sweep(f"{source}:Epidemic", "out", llm=Fake(home_with_fever), vary=vary, runs=8, steps=14)
+    ours = folder.model.merge(folder.results[["run", "feedback"]]).query("feedback == 'none'")
+    published = pd.read_csv(source.with_suffix(".csv")).query("feedback == 'none'").set_index("step")
+    assert (ours.groupby("step")["infected"].mean() - published["infected"]).abs().mean() < 3
+    assert [each.verdict for each in claims(folder)] == ["holds", "cannot tell", "cannot tell"]
+    assert len(source.read_text().splitlines()) <= 80

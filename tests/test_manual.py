@@ -3,6 +3,7 @@
 import ast
 import importlib
 import re
+import runpy
 
 import pytest
 from helpers import ROOT
@@ -53,3 +54,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_each_table_of_verdicts_is_what_its_result_file_gives():
+    generator, pages = runpy.run_path(str(ROOT / "docs" / "hooks" / "verdicts.py")), []
+    for page in PAGES:
+        text = page.read_text(encoding="utf-8")
+        assert generator["filled"](text) == text, "Run python docs/hooks/verdicts.py"
+        pages += [name for _, name, _ in generator["TABLE"].findall(text)]
+    assert set(pages) == {path.stem for path in (ROOT / "docs" / "results").glob("*.toml")}

@@ -124,6 +124,9 @@ class RunFolder:
 
         Args:
             model_class: The ``LLMModel`` that was run, for an analysis that needs it.
+
+        Returns:
+            All of its runs.
         """
         manifest, conditions = self.manifest, self.manifest.get("conditions", {}).values()
         values = dict(manifest["vary"])

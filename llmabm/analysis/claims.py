@@ -135,6 +135,9 @@ class TestedClaim:
 
         Args:
             stored: An entry of ``claims`` in a folder's ``summary.json``.
+
+        Returns:
+            The claim with its verdict.
         """
         claim = Claim.checked({name: value for name, value in stored.items() if name in Claim.model_fields})
         numbers = stored["effect"], stored["se"], *stored["ci"], stored["detectable"]

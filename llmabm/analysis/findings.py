@@ -63,6 +63,9 @@ class Findings:
             name: The rows' key in ``values``.
             rows: Each row's values, by column. An ``Estimate`` is shown with its interval.
             title: The table's heading. With none, it is the main table.
+
+        Returns:
+            Findings that hold nothing else, to be added to others.
         """
         rows = list(rows)
         table, values = as_text(rows) if rows else None, {name: as_numbers(rows)}
@@ -80,6 +83,9 @@ class Findings:
         Args:
             setting: Values by name. They open each sentence, caption and title, and each row of a table or of
                 ``values``. A value that is no list of rows becomes one row.
+
+        Returns:
+            A copy, or these findings themselves if the setting is empty.
         """
         if not setting:
             return self

@@ -31,6 +31,9 @@ def verdict_of(found: Estimate, expect: Expectation, matters: float, than: float
         matters: The smallest difference that would matter, as a positive number.
         than: What the estimate is compared with.
 
+    Returns:
+        The verdict.
+
     >>> print(verdict_of(Estimate(0.5, 0.1, 0.3, 0.7), "higher", 0.1))
     holds
     >>> [str(verdict_of(Estimate(0.0, 0.1, -0.2, 0.2), "higher", matters)) for matters in (0.1, 0.3)]
@@ -48,10 +51,13 @@ def verdict_of(found: Estimate, expect: Expectation, matters: float, than: float
 
 
 def verdict_of_all(verdicts: Iterable[Verdict]) -> Verdict:
-    """The verdict on several claims together. It fails if any does, and holds only if all do.
+    """The verdict on several claims together.
 
     Args:
         verdicts: Those of the parts. With none, it cannot tell.
+
+    Returns:
+        It fails if any part does, and holds only if all do.
     """
     found = set(verdicts)
     return Verdict.FAILS if Verdict.FAILS in found else Verdict.HOLDS if found == {"holds"} else Verdict.CANNOT_TELL
