@@ -75,7 +75,7 @@ def test_one_persons_rounds_are_not_independent():
 def test_each_naming_group_has_its_own_late_rounds_and_may_say_true():
     text = "group,person,round,matched\na,1,1,FALSE\na,1,2,TRUE\nb,1,1,TRUE\nb,1,9,FALSE\n"
     late = read(text, Naming).figures["mixed"]["late_success"]
-    assert (late.groups, late.mean[0]) == (2, 0.5)
+    assert (late.groups, late.mean.value) == (2, 0.5)
 
 
 class Stag(Game):
@@ -191,4 +191,4 @@ def test_people_who_move_between_groups_are_refused():
 
 def test_a_treatment_may_have_capitals():
     game = type("Levels", (Dictator,), {"treatments": ("High",)})
-    assert read("treatment,gift\nHigh,10\nhigh,20\n", game).figures["High"]["gift"].mean[0] == 0.75
+    assert read("treatment,gift\nHigh,10\nhigh,20\n", game).figures["High"]["gift"].mean.value == 0.75

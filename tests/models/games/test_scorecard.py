@@ -15,11 +15,11 @@ from scipy.stats import wasserstein_distance
 
 from llmabm import InputError
 from llmabm.analysis import at_size, grouped_difference
-from llmabm.batch import replay, run, sweep
+from llmabm.batch import claims, replay, run, sweep
 from llmabm.intervals import Estimate
 from llmabm.models.games import analysis, measures, people, summarise
 from llmabm.models.games.rules import Crowd, PublicGoods
-from llmabm.models.games.scorecard import like_people
+from llmabm.models.games.scorecard import like_people, moves_like_people
 
 pytestmark = pytest.mark.usefixtures("quick_reports")
 PEOPLE = people.shipped()
@@ -191,6 +191,7 @@ def test_one_command_scores_all_five_and_a_dry_run_costs_it(cli, server, tmp_pat
     )
     values = json.loads((tmp_path / "out" / "summary.json").read_text())["values"]
     assert [len(values[name]) for name in ("distances", "effects_of_treatments", "disguises")] == [15, 5, 6]
+    assert [math.isfinite(each.effect) for each in claims("out")] == [True] * 10
     assert len(list((tmp_path / "out" / "figures").iterdir())) >= 7
 
 
@@ -274,3 +275,15 @@ def test_a_game_in_one_file_is_scored_against_a_table():
     (row,) = run(trust, "out", agents="rule", people="lab.csv").summary["values"]["distances"]
     assert (row["game"], row["distance"]["value"], row["selfish"]) == ("trust", pytest.approx(0.5), pytest.approx(0.5))
     assert run(trust, "alone", agents="rule").summary["values"]["distances"] == []
+
+
+def test_a_claim_about_a_distance_is_in_points_and_rests_on_groups():
+    claim = {"says": "Like people", "outcome": "dictator, plain: gift", "expect": "same", "matters": 5}
+    (found,) = claims(run("games", "out", game="dictator", agents="selfish", n=40), [claim])
+    assert (found.effect, found.estimate.n, found.verdict) == (pytest.approx(25.86, abs=0.5), 20, "fails")
+
+
+@pytest.mark.parametrize(("low", "high", "verdict"), [(-0.02, 0.04, "holds"), (0.1, 0.2, "fails")])
+def test_where_people_show_no_effect_one_within_their_interval_holds(low, high, verdict):
+    own = Estimate((low + high) / 2, 0.01, low, high)
+    assert moves_like_people(own, Estimate(0.01, 0.02, -0.03, 0.05)) == verdict

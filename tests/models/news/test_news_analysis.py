@@ -1,7 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
-from helpers import Fake, shared
+from helpers import ROOT, Fake, shared
 from hypothesis import given
 from hypothesis import strategies as st
 from newsroom import corpus, newsy
@@ -9,11 +9,12 @@ from scipy import stats
 
 from llmabm import InputError
 from llmabm.analysis import reversals
-from llmabm.batch import run, sweep
+from llmabm.batch import claims, run, sweep
 from llmabm.llm import Text
 from llmabm.models.news.polls import read_polls
 from llmabm.models.news.scores import sampling_error
 
+CONDITIONS = ["none", "facts", "devils_advocate", "counterfactual"]
 YEARS = st.sets(st.integers(0, 12)).map(sorted)
 
 
@@ -139,3 +140,18 @@ def test_readers_who_hear_each_other_give_no_interval():
     folder = run("news", "out", llm=newsy(), n=12, reads=1, network="complete")
     found = [rows(folder, "levels")["none"]["last_favorable"], rows(folder, "errors")["none"]["error"]]
     assert [(each["value"] > 0, each["low"]) for each in found] == [(True, None)] * 2
+
+
+def test_the_presets_claims_are_the_reports_own_numbers():
+    folder = sweep("news", "out", llm=newsy(home=1), vary={"intervention": CONDITIONS}, n=6, reads=1, last_year=2008)
+    trend, level, advocate, *_, home = claims(folder, ROOT / "models" / "news" / "presets" / "seeds.toml")
+    errors, plain = rows(folder, "errors"), folder.model[folder.model["run"] == 0]
+    flat = errors["flat line at the median"]["error"]["value"]
+    assert (trend.effect, trend.ci[0]) == pytest.approx(
+        [errors["none"]["error"][end] - flat for end in ("value", "low")]
+    )
+    assert level.effect == pytest.approx((plain["unfavorable"] - [35, 29, 39, 42]).mean())
+    assert advocate.effect == pytest.approx(
+        errors["devils_advocate"]["error"]["value"] - errors["none"]["error"]["value"]
+    )
+    assert (home.effect, home.estimate.n) == (folder.summary["values"]["asymmetry"][0]["home_advantage"]["value"], 6)
