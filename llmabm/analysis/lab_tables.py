@@ -147,7 +147,15 @@ def _check_no_other_groups(others: pd.DataFrame, rows: pd.DataFrame) -> None:
 
 
 def numbers_or_flags(table: pd.DataFrame, name: str) -> "pd.Series[float]":
-    """A column of numbers, in which true and yes are 1, and false and no are 0."""
+    """A column of numbers, in which true and yes are 1, and false and no are 0.
+
+    Args:
+        table: From ``read_table``.
+        name: The column.
+
+    Returns:
+        Floats, with NaN for a missing value.
+    """
     cells = table[name].map(lambda cell: YES_OR_NO.get(cell.lower(), cell))
     return numbers(table.assign(**{name: cells}), name, allow_missing=True)
 
@@ -187,10 +195,26 @@ def _labels(table: pd.DataFrame, name: str) -> "pd.Series[str]":
 
 
 def label_key(cell: str) -> str:
+    """One spelling for a label, such as a group's or an option's.
+
+    Args:
+        cell: As a table has it.
+
+    Returns:
+        The same for "Stag Hunt" as for "stag_hunt", and for "2.0" as for "2".
+    """
     return column_name(identifier(unicodedata.normalize("NFKC", cell)))
 
 
 def refuse_rows(table: pd.DataFrame, wrong: "pd.Series[bool]", column: str, reason: str) -> None:
+    """Raise an ``InputError`` for the first wrong row, if there is one.
+
+    Args:
+        table: From ``read_table``.
+        wrong: True for each wrong row.
+        column: The one whose cell is quoted.
+        reason: What follows "but" in the message.
+    """
     if wrong.any():
         header = table.attrs["headers"].get(column, column)
         raise row_error(table, wrong.idxmax(), f"{header} is {table[column][wrong].iloc[0]!r}, but {reason}.")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from llmabm import InputError, LLMModel
 from llmabm.models.news.params import china
-from llmabm.respondents.profiles import group_key
+from llmabm.models.news.population import group_key
 from llmabm.tables import numbers, read_table, row_error
 
 SHARES = ("favorable", "unfavorable")

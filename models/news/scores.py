@@ -15,8 +15,8 @@ from llmabm.intervals import Estimate, Replicates, jackknife
 from llmabm.models.news.agents import ANSWERS, WAYS_OUT
 from llmabm.models.news.outcome import Outcome
 from llmabm.models.news.polls import EVERYONE, SHARES
+from llmabm.models.news.population import group_key
 from llmabm.models.news.records import GROUPS
-from llmabm.respondents.profiles import group_key
 
 Family = dict[str, Outcome]
 Rows = Iterator[dict[str, Any]]
