@@ -10,7 +10,7 @@ import pytest
 from helpers import shared
 
 from llmabm import InputError
-from llmabm.batch import bundle, replay, run, sweep, validate
+from llmabm.batch import bundle, fork, replay, run, sweep, validate
 
 pytestmark = pytest.mark.usefixtures("quick_reports")
 
@@ -221,3 +221,18 @@ def test_a_reference_can_be_added_to_a_finished_folder():
 @pytest.mark.cluster
 def test_workers_keep_the_reference_too():
     assert swept(LINE, settings={"workers": 1}).summary["values"]["reference"][0]["error"] == 8.5
+
+
+def test_a_model_with_no_agent_reporters_under_named_conditions():
+    Path("bare.py").write_text(MODEL.replace(', {"wealth": "wealth"}', ""))
+    conditions = {"slow": {"rate": 1}, "fast": {"rate": 3}}
+    folder = sweep("bare.py:Growth", "bare", conditions=conditions, vary={"seed": [0, 2]})
+    slow, fast = against(folder, "condition,step,level\nSlow,1,0\nFast,1,0\n")
+    assert (slow.error, fast.error, fast.setting["condition"]) == (2, 4, "fast")
+    assert not any("has no column" in note for note in fast.notes)
+
+
+def test_a_fork_is_compared_under_the_settings_that_it_ends_with():
+    Path("forked.py").write_text(MODEL.replace("#REFERENCE", 'changeable = ["rate"]'))
+    branch = fork(run("forked.py:Growth", "one"), "branch", step=1, model="forked.py:Growth", rate=2)
+    assert against(branch, "rate,step,level\n1,3,50\n2,3,0\n")[0].error == 6
