@@ -10,7 +10,7 @@ import numpy as np
 from common import GRANITE, MEDIUM, table
 from scipy.stats import binomtest, pearsonr
 
-from llmabm import LLMAgent, or_missing
+from llmabm import Assistant, or_missing
 from llmabm.llm import LocalLLM
 from llmabm.llm.local.backend import unload
 from llmabm.models.news import News
@@ -31,7 +31,7 @@ def filing(model: News) -> str:
 
 def recall(model: News) -> list[str]:
     """The years answered and those exactly right, the error beside a flat line's, and the correlation."""
-    truth, asked = {row["year"]: row["unfavorable"] for row in china()["truth"]}, LLMAgent(model, temperature=0)
+    truth, asked = {row["year"]: row["unfavorable"] for row in china()["truth"]}, Assistant(model)
     replies = model.think_together(
         or_missing(asked.say(QUESTION.format(year=year), prefill="The figure was", max_tokens=8, allow_cut=True))
         for year in truth

@@ -19,9 +19,11 @@ class Commuter(LLMAgent):
         prompt = f"You remember:\n{self.mind.show(memories, now)}\nWhich way do you go today?"
         self.route = await self.choose(prompt, ["bridge", "ferry"], prefill="I take the")
 
-    async def arrive(self, now: datetime, crowded: str) -> None:
+    def arrive(self, now: datetime, crowded: str) -> None:
         how = "crowded, and I was late" if self.route == crowded else "quiet, and I was on time"
-        await self.mind.remember(f"The {self.route} was {how}.", now, source="journey")
+        self.tell(f"The {self.route} was {how}.", now=now, source="journey")
+
+    async def muse(self, now: datetime) -> None:
         if self.mind.unreflected > 15:
             await cognition.reflect(self.mind, now, questions=1, insights=1)
 
@@ -46,5 +48,6 @@ class Commute(LLMModel):
         now = datetime(2025, 6, 1, 8) + timedelta(days=self.current_step)
         self.think(self.commuters, "set_out", now)
         self.on_bridge = sum(commuter.route == "bridge" for commuter in self.commuters)
-        self.think(self.commuters, "arrive", now, "bridge" if 2 * self.on_bridge > self.params.n else "ferry")
+        self.agents.do("arrive", now, "bridge" if 2 * self.on_bridge > self.params.n else "ferry")
+        self.think(self.commuters, "muse", now)
         self.datacollector.collect(self)

@@ -24,7 +24,7 @@ class Player(LLMAgent):
     def learn(self) -> None:
         (partner,) = self.neighbors
         self.points += (earned := POINTS[self.move, partner.move])
-        self.history.tell(f"Your partner chose to {partner.move}, and you earned {earned}.")
+        self.tell(f"Your partner chose to {partner.move}, and you earned {earned}.")
 
 
 class Dilemma(LLMModel):

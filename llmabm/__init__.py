@@ -5,7 +5,7 @@ import pkgutil
 # In a checkout, llmabm.models, .batch, .visualization and .cli live beside this folder.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from llmabm.agent import Action, History, LLMAgent, OneOf, Refusal
+from llmabm.agent import Action, Assistant, History, LLMAgent, OneOf, Refusal
 from llmabm.analysis import Claim, Findings, Plot
 from llmabm.errors import (
     BackendError,
@@ -30,6 +30,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Action",
+    "Assistant",
     "BackendError",
     "BudgetExceeded",
     "Claim",

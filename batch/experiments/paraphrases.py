@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tomli_w
 
-from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer, or_missing
+from llmabm import Assistant, InputError, LLMModel, MissingAnswer, or_missing
 from llmabm.files import write_whole
 from llmabm.llm import Backend, Message, Session
 from llmabm.llm.phrasing import SPACED_LETTER
@@ -33,10 +33,12 @@ def written(
     """
     model = LLMModel(llm=writer, session=session, seed=0)
     model.prompts = prompts
-    wanted = [(f"paraphrase {number}", name, LLMAgent(model)) for number in range(1, count + 1) for name in templates]
-    replies = model.think_together(or_missing(_paraphrase(agent, templates[name])) for _, name, agent in wanted)
+    wanted = [(f"paraphrase {number}", name) for number in range(1, count + 1) for name in templates]
+    replies = model.think_together(
+        or_missing(_paraphrase(Assistant(model, temperature=1), templates[name])) for _, name in wanted
+    )
     sets: dict[str, dict[str, str]] = {}
-    for (label, name, _), reply in zip(wanted, replies, strict=True):
+    for (label, name), reply in zip(wanted, replies, strict=True):
         sets.setdefault(label, {}).update({} if isinstance(reply, MissingAnswer) else {name: reply})
     return sets
 
@@ -62,7 +64,7 @@ def read(path: Path, templates: Mapping[str, str]) -> dict[str, dict[str, str]]:
     return sets
 
 
-async def _paraphrase(agent: LLMAgent, template: str) -> str:
+async def _paraphrase(writer: Assistant, template: str) -> str:
     def keeps_what_matters(text: str) -> bool:
         try:
             Prompts({"it": template}, {"it": text})
@@ -72,13 +74,13 @@ async def _paraphrase(agent: LLMAgent, template: str) -> str:
         is_alike = _marks(text) == _marks(template) and _script(text) == _script(template)
         return is_new and is_alike and 0.5 < len(text) / len(template) < 2
 
-    prompts, room = agent.model.prompts, 40 + len(template.encode()) // 2
+    prompts, room = writer.model.prompts, 40 + len(template.encode()) // 2
     turns = [
         Message("user", prompts("llmabm_paraphrase", text=prompts("llmabm_paraphrase_example"))),
         Message("assistant", prompts("llmabm_paraphrase_example_reply")),
         Message("user", prompts("llmabm_paraphrase", text=template)),
     ]
-    return await agent.say(turns, max_tokens=room, check=keeps_what_matters, purpose="paraphrase")
+    return await writer.say(turns, max_tokens=room, check=keeps_what_matters, purpose="paraphrase")
 
 
 def _script(text: str) -> str | None:

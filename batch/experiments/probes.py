@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer, or_missing
+from llmabm import Assistant, InputError, LLMModel, MissingAnswer, or_missing
 from llmabm.batch.api import plan_of
 from llmabm.batch.experiments.continuing import Continue, backends_of, finished
 from llmabm.batch.folders.folder import PROBES, RunFolder, write_json
@@ -91,7 +91,7 @@ def _ask(model: LLMModel, llm: str, prompts: str) -> list[dict[str, Any]]:
     asked = [f"{opening}\n\n{question} Answer in a few sentences." for question in QUESTIONS]
     how: dict[str, Any] = {"max_tokens": MOST_TOKENS, "allow_cut": True, "purpose": "probe"}
     replies = model.think_together(
-        or_missing(LLMAgent(model, temperature=temperature).say(prompt, **how)) for prompt in asked
+        or_missing(Assistant(model, temperature=temperature).say(prompt, **how)) for prompt in asked
     )
     return [
         {

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from mesa.discrete_space import CellAgent
 from pydantic import BaseModel
 
 from llmabm.agent.asking import ATTEMPTS, Asker, Choice
@@ -58,7 +57,7 @@ class _Offer(NamedTuple):
         return any(self.is_open((*picked, text)) for text in self.values[len(picked)]) if all(self.values) else False
 
 
-class Acting(CellAgent):
+class Acting:
     @must_be_awaited("model")
     async def act(
         self,
@@ -204,7 +203,7 @@ class _Attempts:
             comma = self.prompts("llmabm_comma")
             details = comma.join(f"{name}: {value}" for name, value in (action.arguments | texts).items())
             self.asker.note(question, f"{self.prefill} {action.name}{f' ({details})' if details else ''}", place)
-            if isinstance(action.result, str) and action.result.strip():
+            if isinstance(action.result, str) and action.result.strip() and history is not self.agent._recently_told:
                 history.tell(action.result)
 
 

@@ -1,26 +1,23 @@
 """A Mesa agent that can put questions to an LLM, and its place among the others."""
 
 import functools
-import inspect
-import random
 from collections.abc import Hashable, Iterable
+from datetime import datetime
 from typing import Any, Self, cast
 
 from mesa.discrete_space import CellAgent, FixedAgent
 
 from llmabm.agent import membership
 from llmabm.agent.actions import Acting
-from llmabm.agent.decisions import Deciding
-from llmabm.agent.history import History
-from llmabm.agent.texts import Writing
+from llmabm.agent.history import History, check_told, history_of
+from llmabm.agent.questioner import Questioner, check_model
 from llmabm.errors import UsageError
 from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import Backend
 from llmabm.model import LLMModel
-from llmabm.model.thinking import must_be_awaited
 
 
-class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
+class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
     """An agent whose ``async`` methods ask an LLM. The model runs them with ``LLMModel.think``.
 
     The LLM sees the persona and the prompt. It sees earlier questions only if ``self.history`` is a ``History``.
@@ -42,6 +39,8 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
     """
 
     model: LLMModel
+    _mind: Any = None
+    """The latest ``Mind`` that was made for it."""
 
     def __init__(
         self,
@@ -55,8 +54,7 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
     ) -> None:
         given = model, *args  # A ContinuousSpaceAgent takes its space first.
         model = next((each for each in (*given, kwargs.get("model")) if isinstance(each, LLMModel)), model)
-        if not hasattr(model, "_await_check"):
-            raise UsageError("An LLMAgent needs an LLMModel that has already called super().__init__(**kwargs).")
+        check_model(model, "LLMAgent")
         self._is_removed, self._times_left = False, 0
         before = set(vars(self))
         super().__init__(*given, **kwargs)
@@ -73,18 +71,8 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if isinstance(vars(cls).get("history"), History):
-            raise UsageError(f"Each {cls.__name__} needs a History of its own. Set `self.history` in __init__.")
-        for name, member in list(vars(cls).items()):
-            if inspect.isfunction(member) and inspect.iscoroutinefunction(member):
-                setattr(cls, name, must_be_awaited("model")(member))
         for name, member in _hidden(cls).items():
             setattr(cls, name, member)
-
-    @functools.cached_property
-    def random(self) -> random.Random:
-        """This agent's own stream of random numbers, so its draws do not depend on what other agents do."""
-        return random.Random(f"{self.model.seed}/{self.unique_id}")
 
     @property
     def neighbors(self) -> list[Self]:
@@ -145,6 +133,30 @@ class LLMAgent(Deciding, Writing, Acting):  # type: ignore[misc]
         """
         membership.check_is_llm_agent(other, "Cutting a tie")
         self.model._deliver(functools.partial(membership.cut, self, other))
+
+    def tell(self, text: str, *, now: datetime | None = None, source: str = "") -> None:
+        """Let this agent know something, such as its payoff. It needs no ``await``, so a model's step can call it.
+
+        A ``History`` keeps the text. A ``Mind`` stores it as a memory, in one batch with what others were told, when
+        a ``think`` next begins or ends, or else when the step does. With neither, the text comes before the agent's
+        questions until it has answered one that is not private.
+
+        Args:
+            text: What it learns.
+            now: For a mind, when. By default, the model's attribute ``now``.
+            source: For a mind, where it came from. It is in no prompt.
+
+        Raises:
+            InputError: The text is blank, or the agent has a mind and there is no time.
+        """
+        check_told(text)
+        if history := history_of(self):
+            history.tell(text)
+        elif self._mind:
+            self._mind._remember_soon(text, getattr(self.model, "now", None) if now is None else now, source)
+        else:
+            self._recently_told = self._recently_told or History(sliding=True)
+            self._recently_told.tell(text)
 
     def send(self, hearer: "LLMAgent", text: str) -> None:
         """Leave a message. During ``think``, it arrives when all agents have finished, so order plays no part.

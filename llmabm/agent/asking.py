@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MethodType
 from typing import Any, NamedTuple, TypeVar, cast
 
-from llmabm.agent.history import History
+from llmabm.agent.history import history_of
 from llmabm.agent.questions import Line, Turns, messages, with_line
 from llmabm.draws import pick, probabilities
 from llmabm.errors import InputError, MissingAnswer, UsageError
@@ -71,12 +71,6 @@ class CutOff(str):
     __slots__ = ()
 
 
-def history_of(agent: object) -> History | None:
-    """An agent may have an attribute of that name for ends of its own."""
-    history = vars(agent).get("history")
-    return history if isinstance(history, History) else None
-
-
 class Asker:
     """One question of an agent, which may take several calls. All of them see its history as it was at the start."""
 
@@ -85,12 +79,15 @@ class Asker:
     def __init__(self, agent: Any, persona: str | None, purpose: str, min_mass: float = MIN_MASS) -> None:
         if not 0 <= min_mass < 1:
             raise InputError(f"min_mass is a share of the LLM's probability, from 0 to under 1, not {min_mass!r}.")
-        self.agent, self.purpose, self.history, self.min_mass = agent, purpose, history_of(agent), min_mass
+        self.agent, self.purpose, self.min_mass = agent, purpose, min_mass
+        self.history = history_of(agent) or agent._recently_told
         self.persona = agent.persona if persona is None else persona
         self.past = self.history.messages if self.history else ()
 
     def note(self, question: Turns, answer: str, place: int | None = None) -> None:
-        if self.history:
+        if self.history and self.history is self.agent._recently_told:
+            self.history._drop(self.past)
+        elif self.history:
             turns = (turn for turn in question if turn.role != "system")
             self.history._add((*turns, Message("assistant", answer.lstrip())), place)
 

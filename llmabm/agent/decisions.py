@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
-from mesa.discrete_space import CellAgent
 
 from llmabm.agent.asking import Asker, Choice
 from llmabm.agent.questions import Line, Prompt, labelled, listing, scale_line, turns_of
@@ -22,10 +21,11 @@ T = TypeVar("T")
 LONGEST_SCALE = 1001
 
 
-class Deciding(CellAgent):
+class Deciding:
     model: LLMModel
     temperature: float
     top_p: float
+    random: Any
 
     @must_be_awaited("model")
     async def choose(

@@ -29,7 +29,7 @@ class History:
 
         self.history = History(turns=10)
         move = await self.choose("Round 1. What do you do?", ["share", "keep"])
-        self.history.tell("Your partner kept theirs.")
+        self.tell("Your partner kept theirs.")
     """
 
     def __init__(self, turns: int | None = None, tokens: int | None = 2000, *, sliding: bool = False) -> None:
@@ -51,9 +51,7 @@ class History:
         Args:
             text: It comes before the agent's next question.
         """
-        refuse_missing(text, "What a history is told")
-        if not isinstance(text, str) or not text.strip():
-            raise InputError(f"A history is told text that is not blank, not {text!r}.")
+        check_told(text)
         self._add((Message("user", text),))
 
     def clear(self) -> None:
@@ -71,6 +69,11 @@ class History:
             while len(self._entries) > 1 and self._is_over(1 if self.sliding else 0.5):
                 self._count(self._entries.popleft(), -1)
 
+    def _drop(self, seen: Turns) -> None:
+        """Forget what it was told among these very messages. An equal text that came later stays."""
+        while self._entries and any(self._entries[0][0] is message for message in seen):
+            self._count(self._entries.popleft(), -1)
+
     def _count(self, entry: Turns, sign: int) -> None:
         self._asked += sign * (entry[-1].role == "assistant")
         self._bytes += sign * sum(len(message.content.encode(errors="replace")) for message in entry)
@@ -78,3 +81,15 @@ class History:
     def _is_over(self, share: float) -> bool:
         too_many = self.turns is not None and self._asked > max(1, share * self.turns)
         return too_many or (self.tokens is not None and self._bytes > share * self.tokens * BYTES_PER_TOKEN)
+
+
+def history_of(agent: object) -> History | None:
+    """An agent may have an attribute of that name for ends of its own."""
+    history = vars(agent).get("history")
+    return history if isinstance(history, History) else None
+
+
+def check_told(text: object) -> None:
+    refuse_missing(text, "What an agent is told")
+    if not isinstance(text, str) or not text.strip():
+        raise InputError(f"An agent is told text that is not blank, not {text!r}.")

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import cast
 
-from mesa.discrete_space import CellAgent
-
 from llmabm.agent.asking import Asker, CutOff
 from llmabm.agent.questions import Prompt, as_json, turns_of
 from llmabm.errors import InputError
@@ -14,7 +12,7 @@ from llmabm.llm.protocol import Backend, Embedding, EmbedRequest
 from llmabm.model.thinking import must_be_awaited
 
 
-class Writing(CellAgent):
+class Writing:
     @must_be_awaited("model")
     async def say(
         self,

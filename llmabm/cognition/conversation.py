@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from llmabm.agent import LLMAgent
-from llmabm.agent.asking import history_of
+from llmabm.agent.history import history_of
 from llmabm.agent.questions import label
 from llmabm.cognition.wording import spoken
 from llmabm.errors import InputError, MissingAnswer, unknown
@@ -111,8 +111,8 @@ class _Conversation:
                 if until and await _called(until, tuple(lines)):
                     break
         for speaker in self.speakers if record and lines else ():
-            if history := history_of(speaker):
-                history.tell(self.so_far(speaker, lines))
+            if history_of(speaker):
+                LLMAgent.tell(speaker, self.so_far(speaker, lines))  # Its class may have a `tell` for other ends.
         return lines
 
     def in_order(self, lines: Transcript) -> Any:

@@ -1,6 +1,7 @@
 """An agent's mind: it rates and stores what happens, and recalls what bears on a question."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
@@ -90,6 +91,7 @@ class Mind:
         self.prompts = Prompts(read_toml(PROMPTS) | agent.model.prompts.templates)
         self._words = agent.model.prompts
         self._interviews = 0
+        agent._mind = self
 
     @_must_be_awaited
     async def remember(
@@ -380,6 +382,11 @@ class Mind:
             yield
         except MissingAnswer as error:
             self.failures.append(Failure(now, what, error.reason))
+
+    def _remember_soon(self, text: str, now: Any, source: str) -> None:
+        """For ``LLMAgent.tell``, which cannot wait for the LLM."""
+        _check_time(now)
+        self.agent.model._to_remember.append(functools.partial(self.remember, text, now, source=source))
 
     def _yes_no(self) -> tuple[str, ...]:
         return self._words.labels("llmabm_yes", "llmabm_no")

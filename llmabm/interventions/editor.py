@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from llmabm.agent import LLMAgent
+from llmabm.agent import Assistant
 from llmabm.cognition.wording import tidy
 from llmabm.errors import InputError, MissingAnswer, unknown
 from llmabm.interventions.checks import fault_of_remark, fault_of_rewrite
@@ -23,10 +23,10 @@ Intervention = Literal["none", "facts", "devils_advocate", "counterfactual"]
 """What an ``Editor`` does to a text."""
 
 
-class Editor(LLMAgent):
-    """An agent that prepares texts for their readers.
+class Editor(Assistant):
+    """An assistant that prepares texts for their readers.
 
-    It is not among the model's agents. It writes at temperature 0, so the same text is never paid for twice.
+    It writes at temperature 0, so the same text is never paid for twice.
 
     Args:
         model: The model whose session and prompts it uses.
@@ -64,8 +64,7 @@ class Editor(LLMAgent):
             raise unknown("intervention", intervention, typing.get_args(Intervention))
         if intervention == "counterfactual" and swap is None:
             raise InputError("The counterfactual needs a swap.")
-        super().__init__(model, temperature=0, top_p=1, llm=llm)
-        self.remove()
+        super().__init__(model, llm=llm)
         self.intervention = intervention
         self.rejected: dict[str, tuple[str, str]] = {}
         self._check, self._subject = check, [subject] if isinstance(subject, str) else list(subject)

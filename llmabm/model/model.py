@@ -105,6 +105,7 @@ class LLMModel(mesa.Model):
         self._at_node: dict[Hashable, Any] = {}
         self._last_node = -1
         self._deliveries: list[Callable[[], None]] = []
+        self._to_remember: list[Callable[[], Thought]] = []
         self._after_step: dict[int, list[Callable[[], None]]] = {}
         self._library_tables = LibraryTables(self)
         self._blanking = Blanking()
@@ -197,10 +198,17 @@ class LLMModel(mesa.Model):
             asked.extend(questions)
             self.session.answer(questions)
 
+        def remember_what_was_told() -> None:
+            if told := self._to_remember:
+                self._to_remember = []
+                drive([remember() for remember in told], answer)
+
         with seldom_collected(), self._guarded():
             self._thinking = True
             try:
+                remember_what_was_told()
                 results = drive(self._await_check.released(list(thoughts)), answer)
+                remember_what_was_told()
             finally:
                 self._thinking = False
                 if asked:
@@ -420,6 +428,8 @@ class LLMModel(mesa.Model):
                 if inspect.iscoroutinefunction(self._own_step):
                     raise UsageError("A model's step() must be a plain `def`. Only agents' methods are `async`.")
                 self._own_step()
+                if self._to_remember:
+                    self.think_together([])
                 self._blanking.new_rows(getattr(self, "datacollector", None))
                 if self.current_step != step:
                     raise UsageError("llmabm counts the steps in `current_step`. Give your own counter another name.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from llmabm.agent import LLMAgent
+from llmabm.agent import Assistant
 from llmabm.errors import MissingAnswer
 from llmabm.llm import Backend, Session
 from llmabm.model import LLMModel
@@ -38,8 +38,8 @@ def judge_answers(
         MissingAnswer: No item had two usable verdicts.
     """
     table = given_answers(answers)
-    model = _Judging(llm=llm, prompts=prompts, session=session, seed=0, temperature=0)
-    say, judge = model.prompts, LLMAgent(model, persona=model.prompts("persona"))
+    model = _Judging(llm=llm, prompts=prompts, session=session, seed=0)
+    say, judge = model.prompts, Assistant(model, persona=model.prompts("persona"))
     cases = [say("case", context=row.context, question=row.question, answer=row.answer) for row in table.itertuples()]
     merits = model.think_together(_log_odds(judge, say("verdict", case=case)) for case in cases)
     if None in merits:  # Ratings and log-odds cannot be ranked against each other.
@@ -51,6 +51,6 @@ def judge_answers(
     return table[["item", "condition"]].assign(rank=by_item.rank(ascending=False))
 
 
-async def _log_odds(judge: LLMAgent, prompt: str) -> float | None:
+async def _log_odds(judge: Assistant, prompt: str) -> float | None:
     scores = await judge.score(prompt, ["Yes", "No"], instruct=False, purpose="judge")
     return scores["Yes"] - scores["No"] if scores else None

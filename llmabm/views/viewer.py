@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import to_hex
 
+from llmabm.errors import NotRecorded
 from llmabm.parameters import Parameters
 from llmabm.plotting import GREY, color
 from llmabm.views.charts import Curve, line_chart
@@ -67,7 +68,8 @@ class Viewer:
         color_by: The agent reporter that colours the dots. Set it on the class. By default, the last.
         lesson_file: A TOML file of the page's words and experiments, beside the class's own file. Set it on the
             class. What it leaves out comes from the model's docstring and its parameters' descriptions.
-        beside: The baselines that the page shows, by name. Their tables are exported with the run's.
+        beside: The baselines that the page shows, by name. ``step_beside`` keeps them level with the run, and their
+            tables are exported with its own.
     """
 
     color_by: ClassVar[str | None] = None
@@ -105,6 +107,15 @@ class Viewer:
     def implied(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """Parameters that must change to go with what a visitor has set."""
         return {}
+
+    def step_beside(self) -> None:
+        """Step each model in ``beside`` up to the run's step. One whose calls a recording lacks is dropped."""
+        for name, other in list(self.beside.items()):
+            try:
+                while other.current_step < self.model.current_step and not other.finished:
+                    other.step()
+            except NotRecorded:
+                del self.beside[name]
 
     def view(self) -> View:
         """Describe the model as it stands. It is called once the model is built, and after each step.

@@ -101,8 +101,7 @@ class DebateViewer(Viewer):
         shows = f"The start: {self.first_tally}.{shows if model.current_step else ''}"
         twins: list[Panel] = []
         if twin and self.spin:
-            while twin.current_step < model.current_step:
-                twin.step()
+            self.step_beside()
             title = f"Their spin twin (rule-based): λ = {self.spin[0]:.3f}, γ = {self.spin[1]:.2f}"
             note = "Magnets with the LLM's pull toward its peers (λ) and its own lean (γ), on the same network."
             twins.append(_scene(twin, title, note, inspect=False))

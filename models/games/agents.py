@@ -105,15 +105,16 @@ class Player(LLMAgent):
             return await self.choose(question, options, prefill=prefill, instruct=False, purpose="play")
         return self._by_rule(options, rule, selfish)
 
-    def tell(self, text: str) -> None:
+    def tell(self, text: str, **details: Any) -> None:
         """Let the player know something, such as its payoff.
 
         Args:
             text: It comes before the player's next question.
+            **details: As for ``LLMAgent.tell``.
         """
         self.told.append((self.model.current_step, text))
         if self.kind == "llm":
-            self.history.tell(text)
+            super().tell(text, **details)
 
     async def _understands(self, question: Question, rules: str) -> bool | None:
         """It is asked with the rules alone, so that all players share the calls. None is no usable answer."""

@@ -4,7 +4,7 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from llmabm import LLMAgent, MissingAnswer, or_missing, together
+from llmabm import Assistant, LLMAgent, MissingAnswer, or_missing, together
 from llmabm.draws import probabilities
 from llmabm.interventions import Editor
 from llmabm.models.news.beliefs import Beliefs, Response, look
@@ -202,7 +202,7 @@ def _sections(domains: Sequence[str]) -> dict[str, str]:
 
 
 async def _lifts(
-    agent: LLMAgent, sections: Mapping[str, str], prefill: str, purpose: str, *asked: tuple[str, str]
+    agent: LLMAgent | Assistant, sections: Mapping[str, str], prefill: str, purpose: str, *asked: tuple[str, str]
 ) -> dict[str, float] | MissingAnswer:
     """Each domain's chance for the first (prompt, persona), over its chance for the second, scaled to sum to 1.
 

@@ -8,7 +8,7 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from llmabm import InputError, NotRecorded, Parameters
+from llmabm import InputError, Parameters
 from llmabm.interventions import Intervention
 from llmabm.models.news.agents import ANSWERS
 from llmabm.models.news.model import News
@@ -66,12 +66,7 @@ class NewsViewer(Viewer):
         model = self.model
         if model.params != self.params:  # After a fork, they are no longer the same readers.
             self.beside = {}
-        for name, other in list(self.beside.items()):
-            try:
-                while other.current_step < model.current_step:
-                    other.step()
-            except NotRecorded:
-                del self.beside[name]
+        self.step_beside()
         runs = {model.params.intervention: model} | self.beside
         series = {name: each.datacollector.get_model_vars_dataframe() for name, each in runs.items()}
         panels: list[Panel] = [self._curves(series, share) for share in SHARES]

@@ -1,11 +1,9 @@
 """A debater speaks, listens, and answers a private survey."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from llmabm import LLMAgent, MissingAnswer
+from llmabm import Assistant, LLMAgent, MissingAnswer
 from llmabm.cognition import Mind, reflect
 from llmabm.cognition.wording import tidy
 from llmabm.draws import probabilities
@@ -107,12 +105,7 @@ class Debater(LLMAgent):
         """The likeliest rating, as at temperature 0. This changes nothing in the debater, not even its random draws."""
         prompts = self.model.prompts
         prompt = prompts("survey", context=self._context(), question=question) if self._lines else question
-        prefill = prompts("survey_prefill")
-        with self._in_private(), contextlib.suppress(MissingAnswer):
-            if scores := await self.score(prompt, SCALE, prefill=prefill, instruct=False, purpose="survey"):
-                return Answer(int(self.draw(scores)), list(probabilities(list(scores.values()), 1, 1)))
-            return Answer(await self.rate(prompt, 0, 10, prefill=prefill, instruct=False, purpose="survey"))
-        return Answer()
+        return await survey_answer(self, prompt)
 
     def _context(self) -> str:
         prompts = self.model.prompts
@@ -126,12 +119,17 @@ class Debater(LLMAgent):
     async def _recall(self, mind: Mind) -> None:
         self._recalled = mind.show(await mind.recall(self.model.subject, self.model.now), self.model.now)
 
-    @contextlib.contextmanager
-    def _in_private(self) -> Iterator[None]:
-        temperature, state = self.temperature, self.random.getstate()
-        self.temperature = 0
-        try:
-            yield
-        finally:
-            self.temperature = temperature
-            self.random.setstate(state)
+
+async def survey_answer(asked: Debater | Assistant, prompt: str) -> Answer:
+    """The likeliest rating. Whoever is asked gets back its temperature and its random stream."""
+    prefill, temperature, state = asked.model.prompts("survey_prefill"), asked.temperature, asked.random.getstate()
+    asked.temperature = 0
+    try:
+        if scores := await asked.score(prompt, SCALE, prefill=prefill, instruct=False, purpose="survey"):
+            return Answer(int(asked.draw(scores)), list(probabilities(list(scores.values()), 1, 1)))
+        return Answer(await asked.rate(prompt, 0, 10, prefill=prefill, instruct=False, purpose="survey"))
+    except MissingAnswer:
+        return Answer()
+    finally:
+        asked.temperature = temperature
+        asked.random.setstate(state)

@@ -9,9 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import mesa
 
-from llmabm import Findings, InputError, LLMModel, LLMWarning, MissingAnswer, Results, cognition, or_missing, together
+from llmabm import (
+    Assistant,
+    Findings,
+    InputError,
+    LLMModel,
+    LLMWarning,
+    MissingAnswer,
+    Results,
+    cognition,
+    or_missing,
+    together,
+)
 from llmabm.models.partisan import records
-from llmabm.models.partisan.agents import Answer, Debater
+from llmabm.models.partisan.agents import Answer, Debater, survey_answer
 from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
 from llmabm.models.partisan.personas import Persona, cast
 from llmabm.models.partisan.seating import Room, rooms
@@ -147,9 +158,7 @@ class Partisan(LLMModel):
         """Default's rating with no debate. It is asked in other words too, unless the topic has its own question."""
         others = "" if self.params.debated.question else self.prompts("other_questions", subject=self.subject)
         questions = [self.question, *filter(str.strip, others.splitlines())]
-        default = Debater(self, who, CONTROL, 0)
-        default.temperature = 0
-        answers: list[Answer] = self.think_together(map(default.respond, questions))
-        default.remove()
+        default = Assistant(self, persona=who.text, top_p=self.params.top_p)
+        answers: list[Answer] = self.think_together(survey_answer(default, question) for question in questions)
         records.note_default(self, questions, answers)
         return answers[0]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer
+from llmabm import Assistant, InputError, LLMModel, MissingAnswer
 from llmabm.cognition.wording import tidy
 from llmabm.models.partisan.params import DEFAULT, PartisanParams
 from llmabm.tables import MISSING, column_name, read_table, row_error
@@ -23,7 +23,7 @@ class Persona(NamedTuple):
     text: str
 
 
-class Author(LLMAgent):
+class Author(Assistant):
     """Writes one persona: a sentence on who they are, which is the same for every topic, and one on their view."""
 
     async def write(self, group: str, number: int) -> Persona:
@@ -59,11 +59,9 @@ def cast(model: LLMModel, needed: Mapping[str, int]) -> dict[str, list[Persona]]
     if params.personas is not None:
         return found | _from_file(model, params.personas, needed)
     wanted = [(group, number) for group, count in needed.items() for number in range(min(count, params.pool))]
-    authors = [Author(model, llm=params.writer, temperature=1.0) for _ in wanted]
+    authors = [Author(model, llm=params.writer, temperature=1.0, top_p=params.top_p) for _ in wanted]
     for persona in model.think_together(author.write(*each) for author, each in zip(authors, wanted, strict=True)):
         found.setdefault(persona.group, []).append(persona)
-    for author in authors:
-        author.remove()
     return found
 
 

@@ -74,6 +74,7 @@ def test_arithmetic_on_it_names_the_cause(missing, use):
         lambda agent, text: agent.say("Well?", persona=str(text)),
         lambda agent, text: agent.embed(text),
         lambda agent, text: agent.send(agent, text),
+        lambda agent, text: agent.tell(text),
         lambda agent, text: History().tell(text),
         lambda agent, text: Feed(agent.model).post(agent, text),
         lambda agent, text: Mind(agent).remember(text, NOW),

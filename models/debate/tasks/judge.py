@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, ClassVar
 
-from llmabm import InputError, LLMAgent, LLMModel
+from llmabm import Assistant, InputError, LLMModel
 from llmabm.errors import unknown
 from llmabm.models.debate.params import DebateParameters
 from llmabm.models.debate.tasks.base import Task
@@ -19,11 +19,6 @@ BUILT_IN = [
     {"requests": [pair["request"]], "answers": [[text] for text in pair["answers"]], "models": ["", ""], "votes": []}
     for pair in tomllib.loads(Path(__file__).with_name("pairs.toml").read_text(encoding="utf-8"))["pair"]
 ]
-
-
-class Author(LLMAgent):
-    async def answer(self, request: str) -> str:
-        return await self.say(request, max_tokens=120, allow_cut=True, purpose="own_answer")
 
 
 class Judging(Task):
@@ -38,10 +33,9 @@ class Judging(Task):
             raise unknown("model in the pairs", str(own), sorted(names - {""}))
         pair = self.draw_item(pairs)
         if own == "write":
-            author = Author(model, temperature=0)
-            written = model.think([author], "answer", pair["requests"][0])
-            author.remove()
-            rivals = [written, pair["answers"][0][:1]]
+            author = Assistant(model, top_p=params.top_p)
+            answer = author.say(pair["requests"][0], max_tokens=120, allow_cut=True, purpose="own_answer")
+            rivals = [model.think_together([answer]), pair["answers"][0][:1]]
             pair = {"requests": pair["requests"][:1], "answers": rivals, "models": [own, ""], "votes": []}
         self._own_side = pair["models"].index(own) if pair["models"].count(own) == 1 else None
         self._votes = [vote for vote in pair["votes"] if vote != 0.5]
