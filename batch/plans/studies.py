@@ -12,7 +12,7 @@ from llmabm.batch.plans.imported_files import SourceThatRan
 from llmabm.batch.plans.worker_files import UserCode, user_code
 from llmabm.competence import SKILLS
 from llmabm.errors import unknown
-from llmabm.model import porting
+from llmabm.model.constructors import required_non_parameter
 from llmabm.models import STUDIES
 from llmabm.prompts import Prompts
 from llmabm.user_code.fingerprints import fingerprint
@@ -110,7 +110,7 @@ def _check(model: type[LLMModel]) -> None:
     for skill in model.needed_skills:
         if skill not in SKILLS:
             raise unknown(f"skill in {name}.needed_skills:", skill, SKILLS)
-    if lacking := porting.unsettable(model):
+    if lacking := required_non_parameter(model):
         raise InputError(
             f"{name} needs the argument {lacking}, which a command cannot give. Let it be a number, text or a list, "
             "or give it a default."

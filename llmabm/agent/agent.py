@@ -39,8 +39,6 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
     """
 
     model: LLMModel
-    _mind: Any = None
-    """The latest ``Mind`` that was made for it."""
 
     def __init__(
         self,
@@ -56,6 +54,8 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
         model = next((each for each in (*given, kwargs.get("model")) if isinstance(each, LLMModel)), model)
         check_model(model, "LLMAgent")
         self._is_removed, self._times_left = False, 0
+        self._recently_told = None
+        self._latest_mind: Any = None  # A Mind puts itself here when it is made.
         before = set(vars(self))
         super().__init__(*given, **kwargs)
         for name in {"persona", "temperature", "top_p", "node"} - before:
@@ -88,7 +88,7 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
     def ties(self) -> dict[Self, float]:
         """Each neighbour with the weight of its tie, which is 1 unless the network says otherwise."""
         if self.node is not None:
-            return self.model._ties_at(self.node)
+            return membership.ties_at(self.model, self.node)
         if self.cell is not None:
             return cast(dict[Self, float], dict.fromkeys(self.cell.neighborhood.agents, 1))
         if "neighbors" in vars(self):
@@ -152,8 +152,8 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
         check_told(text)
         if history := history_of(self):
             history.tell(text)
-        elif self._mind:
-            self._mind._remember_soon(text, getattr(self.model, "now", None) if now is None else now, source)
+        elif self._latest_mind:
+            self._latest_mind._remember_soon(text, getattr(self.model, "now", None) if now is None else now, source)
         else:
             self._recently_told = self._recently_told or History(sliding=True)
             self._recently_told.tell(text)

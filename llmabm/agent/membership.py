@@ -3,6 +3,7 @@
 import itertools
 import math
 import numbers
+from collections.abc import Hashable
 from typing import Any
 
 import mesa
@@ -10,6 +11,12 @@ import networkx as nx
 
 from llmabm.errors import InputError
 from llmabm.model import LLMModel
+
+
+def ties_at(model: LLMModel, node: Hashable) -> dict[Any, float]:
+    graph: Any = model.network  # Its public views cost more than all the rest of a decision: see benchmarks/warm.py.
+    heard, agents = (graph._pred if graph.is_directed() else graph._adj)[node], model._at_node
+    return {agents[other]: tie.get("weight", 1) for other, tie in heard.items() if other != node and other in agents}
 
 
 def join(agent: Any) -> None:

@@ -19,8 +19,8 @@ class Questioner(Deciding, Writing):
     unique_id: int
     persona: str
     _source: Source | None
-    _recently_told: History | None = None
-    """What it was told and has yet to answer after, if it keeps no history and no mind."""
+    _recently_told: History | None
+    """What it was told since it last answered, if it keeps no history and no mind."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

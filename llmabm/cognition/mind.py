@@ -91,7 +91,7 @@ class Mind:
         self.prompts = Prompts(read_toml(PROMPTS) | agent.model.prompts.templates)
         self._words = agent.model.prompts
         self._interviews = 0
-        agent._mind = self
+        agent._latest_mind = self
 
     @_must_be_awaited
     async def remember(

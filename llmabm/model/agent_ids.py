@@ -1,4 +1,4 @@
-"""Where Mesa 3.3 and 3.5 differ in how they number agents."""
+"""Mesa's count of a model's agents. Mesa 3.5 keeps it on the model, and Mesa 3.3 in a table of all models."""
 
 from typing import Any
 
@@ -11,3 +11,7 @@ def next_agent_id(model: Any) -> int:
         model.agent_id_counter += 1
         return int(model.agent_id_counter - 1)
     return int(next(mesa.Agent._ids[model]))
+
+
+def forget(model: Any) -> None:
+    getattr(mesa.Agent, "_ids", {}).pop(model, None)

@@ -1,6 +1,5 @@
 """A Mesa model whose agents' questions are batched, stored and replayable."""
 
-import contextlib
 import dataclasses
 import functools
 import inspect
@@ -17,17 +16,18 @@ import numpy as np
 import pandas as pd
 
 from llmabm.analysis import Claim, Findings
-from llmabm.errors import InputError, LLMABMError, UsageError, unknown
+from llmabm.errors import InputError, UsageError, unknown
 from llmabm.intervals import Estimate
 from llmabm.llm.inputs import is_settled, reading_name
 from llmabm.llm.missing import Blanking
 from llmabm.llm.protocol import Backend
 from llmabm.llm.session import Session
 from llmabm.llm.source import Call, Source
-from llmabm.model import porting
+from llmabm.model import agent_ids, constructors
 from llmabm.model.collected import check_collected_last
-from llmabm.model.tables import RECORDED, LibraryTables
-from llmabm.model.thinking import AwaitCheck, Thought, begin, drive, seldom_collected
+from llmabm.model.stepping import Stepper
+from llmabm.model.tables import LibraryTables
+from llmabm.model.thinking import AwaitCheck, Guard, Thought, begin, drive, seldom_collected
 from llmabm.parameters import Parameters, one_seed
 from llmabm.prompts import Prompts, read_toml
 from llmabm.results import Results
@@ -87,20 +87,17 @@ class LLMModel(mesa.Model):
         **params: Any,
     ) -> None:
         # The seed is not in the signature, where Mesa 3.5's batch_run would overwrite a swept one with None.
-        passed: dict[str, Any] = {"llm": llm, "prompts": prompts, "session": session, "rng": rng}
-        passed, own = porting.with_the_rest(self, passed | params)
-        llm, prompts, session, rng = (passed.pop(name) for name in ("llm", "prompts", "session", "rng"))
-        scenario = None if "scenario" in self.Params.model_fields else passed.pop("scenario", None)
-        if rng is None and passed.get("seed") is None:  # Mesa 3.5's SolaraViz passes one on Reset, with any seed in it.
-            rng = getattr(scenario, "rng", None)
-        self.params: Any = porting.checked(self.Params, passed, own)
-        self.seed = one_seed(self.params.seed, rng)
-        self.prompts = self.load_prompts(prompts)
-        self.session = session or Session()
+        passed = {"llm": llm, "prompts": prompts, "session": session, "rng": rng} | params
+        checked, given = constructors.gather_arguments(self, passed)
+        self.params: Any = checked
+        self.seed = one_seed(self.params.seed, given["rng"])
+        self.prompts = self.load_prompts(given["prompts"])
+        self.session: Session = given["session"] or Session()
         self.network: nx.Graph[Any] | None = None
         self.current_step = 0
-        self._llm = self.default_llm if llm is None else llm
+        self._llm: str | Backend = self.default_llm if given["llm"] is None else given["llm"]
         self._await_check = AwaitCheck()
+        self._guard = Guard(self._await_check)
         self._memory_ids, self._conversation_ids = itertools.count(1), itertools.count(1)
         self._at_node: dict[Hashable, Any] = {}
         self._last_node = -1
@@ -109,21 +106,16 @@ class LLMModel(mesa.Model):
         self._after_step: dict[int, list[Callable[[], None]]] = {}
         self._library_tables = LibraryTables(self)
         self._blanking = Blanking()
-        self._thinking = self._stepping = self._stopped = False
-        self._failure: BaseException | None = None
-
-        # Mesa wraps whatever `step` is when it starts. Ours go on both sides of its wrapper.
-        self._own_step = self.step
-        vars(self)["step"] = self._inner_step
-        super().__init__(rng=self.seed)
-        self._mesa_step = self.step
-        vars(self)["step"] = self._outer_step
-        if hasattr(scenario, "rng"):
-            self.scenario = scenario
+        self._thinking = False
+        self._stepper = Stepper(self)
+        with self._stepper.around_mesas_wrapper():
+            super().__init__(rng=self.seed)
+        if hasattr(given["scenario"], "rng"):
+            self.scenario = given["scenario"]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        porting.adopt_constructor(cls, needs_steps=cls.total_steps is LLMModel.total_steps)
+        constructors.accept_mesa_style(cls, needs_steps=cls.total_steps is LLMModel.total_steps)
 
     @classmethod
     def load_prompts(cls, overrides: Mapping[str, str] | None = None) -> Prompts:
@@ -151,7 +143,7 @@ class LLMModel(mesa.Model):
     def finished(self) -> bool:
         """Whether the last step has run, or a step has set ``running`` to False."""
         total = self.total_steps
-        return self._stopped or not self.running or (total is not None and self.current_step >= total)
+        return self._stepper.is_stopped or not self.running or (total is not None and self.current_step >= total)
 
     def think(self, agents: Iterable[mesa.Agent], method: str, *args: Any, **kwargs: Any) -> list[Any]:
         """Run an ``async`` method of all the agents side by side. Their questions travel as one batch.
@@ -203,7 +195,7 @@ class LLMModel(mesa.Model):
                 self._to_remember = []
                 drive([remember() for remember in told], answer)
 
-        with seldom_collected(), self._guarded():
+        with seldom_collected(), self._guard.watching():
             self._thinking = True
             try:
                 remember_what_was_told()
@@ -292,21 +284,23 @@ class LLMModel(mesa.Model):
         collector.add_table_row(table, dict(zip(columns, values, strict=True)))
 
     def table(self, name: str) -> pd.DataFrame:
-        """What llmabm has recorded of this model so far. A run's folder keeps each as NAME.jsonl.
+        """One of this model's tables, as it stands. A run's folder keeps each as NAME.csv or NAME.jsonl.
 
         Args:
-            name: "actions", "conversations", "ties" or "feed".
+            name: "model" or "agents" for the reporters of ``self.datacollector``, or the name of one of its ``tables``.
+                Or one that llmabm keeps: "actions", "conversations", "ties" or "feed".
 
         Returns:
-            Its rows, which begin with the step. It is empty until something of that kind has happened.
+            Its rows, with the columns of a single run's file. One that llmabm keeps has none until its first row.
+
+        Raises:
+            InputError: There is no such table.
         """
-        if name not in RECORDED:
-            raise unknown("table", name, RECORDED)
-        return pd.DataFrame(self._library_tables.get(name, {}))
+        return self._library_tables.read(name)
 
     def release(self) -> None:
         """Let a model be freed once it is to get no more agents. Otherwise Mesa 3.3 keeps it for good."""
-        getattr(mesa.Agent, "_ids", {}).pop(self, None)
+        agent_ids.forget(self)
 
     def after_fork(self, changed: set[str]) -> None:
         """Override it to bring up to date whatever was worked out from a setting that a fork has changed.
@@ -360,80 +354,8 @@ class LLMModel(mesa.Model):
     def _source(self) -> Source:
         return self.session.source(self._llm)
 
-    @functools.cached_property
-    def _event_simulators(self) -> porting.Simulators:
-        return porting.Simulators(self)
-
-    def _ties_at(self, node: Hashable) -> dict[Any, float]:
-        graph: Any = self.network  # Its public views cost more than all the rest of a decision: see benchmarks/warm.py.
-        heard, agents = (graph._pred if graph.is_directed() else graph._adj)[node], self._at_node
-        return {
-            agents[other]: tie.get("weight", 1) for other, tie in heard.items() if other != node and other in agents
-        }
-
     def _deliver(self, delivery: Callable[[], None]) -> None:
         if self._thinking:
             self._deliveries.append(delivery)
         else:
             delivery()
-
-    @contextlib.contextmanager
-    def _guarded(self) -> Iterator[None]:
-        """After a failure some agents have changed and others have not, so the model goes no further."""
-        self._refuse_if_failed()
-        try:
-            try:
-                yield
-            except BaseException as error:
-                self._await_check.check(error)
-                raise
-            self._await_check.check()
-        except BaseException as error:
-            self._failure = error
-            raise
-
-    def _refuse_if_failed(self) -> None:
-        if self._failure is not None:
-            raise LLMABMError(
-                f"This model cannot go on, because a step failed part-way ({self._failure!r}). Build it again "
-                "with the same seed and session: replies already stored are not asked for again."
-            )
-
-    def _outer_step(self) -> None:
-        """Mesa 3.5 never steps again once a step raises inside it, so the error is raised out here."""
-        self._refuse_if_failed()
-        if (simulator := self._event_simulators.waiting_for_a_tick()) and not self.finished:
-            with self._guarded():
-                simulator.run_for(1)  # It calls this method again, and then the tick's other events.
-            return
-        self._stepping = True
-        try:
-            with self._event_simulators.keeping_time():
-                self._mesa_step()
-        finally:
-            self._stepping = False
-        if self._failure is not None:
-            raise self._failure
-
-    def _inner_step(self) -> None:
-        # A run ends with one idle step, because Mesa 3.3's batch_run drops the step in which `running` ends.
-        if self.finished:
-            self.running = False
-            return
-        try:
-            with self._guarded():
-                step = self.current_step = self.current_step + 1
-                for change in self._after_step.get(step - 1, ()):
-                    change()
-                if inspect.iscoroutinefunction(self._own_step):
-                    raise UsageError("A model's step() must be a plain `def`. Only agents' methods are `async`.")
-                self._own_step()
-                if self._to_remember:
-                    self.think_together([])
-                self._blanking.new_rows(getattr(self, "datacollector", None))
-                if self.current_step != step:
-                    raise UsageError("llmabm counts the steps in `current_step`. Give your own counter another name.")
-        except BaseException:
-            if not self._stepping:
-                raise
-        self._stopped, self.running = not self.running, True

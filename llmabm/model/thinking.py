@@ -160,6 +160,35 @@ class AwaitCheck:
             ) from cause
 
 
+class Guard:
+    """After a failure some agents have changed and others have not, so the model goes no further."""
+
+    def __init__(self, await_check: AwaitCheck) -> None:
+        self._await_check = await_check
+        self.failure: BaseException | None = None
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        self.refuse_if_failed()
+        try:
+            try:
+                yield
+            except BaseException as error:
+                self._await_check.check(error)
+                raise
+            self._await_check.check()
+        except BaseException as error:
+            self.failure = error
+            raise
+
+    def refuse_if_failed(self) -> None:
+        if self.failure is not None:
+            raise LLMABMError(
+                f"This model cannot go on, because a step failed part-way ({self.failure!r}). Build it again "
+                "with the same seed and session: replies already stored are not asked for again."
+            )
+
+
 def must_be_awaited(model: str) -> Callable[[Asking], Asking]:
     """Show an ``async`` function's calls to the ``AwaitCheck``. ``model`` is the path from its first argument."""
     made = attrgetter(f"{model}._await_check.made")

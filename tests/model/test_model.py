@@ -10,6 +10,7 @@ from helpers import Asker, Fake, ask
 from mesa.discrete_space import OrthogonalVonNeumannGrid
 
 from llmabm import InputError, LLMABMError, LLMAgent, LLMModel, Parameters, UsageError
+from llmabm.batch import run
 from llmabm.prompts import Prompts
 
 
@@ -146,6 +147,37 @@ def test_values_in_a_prompt_stay_text():
 def test_a_wrong_prompt_is_refused(override, message):
     with pytest.raises(InputError, match=message):
         Prompts({"greeting": "Hi {name}"}, override)
+
+
+class Market(LLMModel):
+    """It collects in even steps alone, and not at the start."""
+
+    def __init__(self, steps=4):
+        super().__init__()
+        LLMAgent(self).tie(LLMAgent(self))
+        ids = {"tenfold": lambda agent: 10 * agent.unique_id}
+        self.datacollector = mesa.DataCollector({"price": "price"}, ids, tables={"sales": ["price"]})
+
+    def step(self):
+        self.price = 7 * self.current_step
+        self.add_row("sales", self.price)
+        if self.current_step % 2 == 0:
+            self.datacollector.collect(self)
+
+
+def test_any_table_is_read_as_the_runs_folder_has_it():
+    model, folder = Market(llm=Fake(), steps=4), run(Market, "out", llm=Fake())
+    assert (list(model.table("model")), len(model.table("agents"))) == (["step", "price"], 0)
+    model.run_model()
+    assert model.table("model").to_dict("list") == {"step": [2, 4], "price": [14, 28]}
+    saved = {"model": folder.model, "agents": folder.agents} | {name: folder.table(name) for name in ("sales", "ties")}
+    for name, table in saved.items():
+        assert len(table)
+        assert model.table(name).equals(table), name
+    assert model.table("feed").empty
+    assert LLMModel().table("agents").empty
+    with pytest.raises(InputError, match="Did you mean 'sales'"):
+        model.table("sale")
 
 
 def test_a_row_that_does_not_fit_names_the_table_and_its_columns():

@@ -340,6 +340,15 @@ def test_a_keyword_whose_value_would_arrive_as_another_type_is_no_parameter():
     assert Typed.Params.model_fields.keys() - Parameters.model_fields.keys() == {"file", "shares", "steps"}
 
 
+def test_a_hint_written_as_text_is_read_though_another_cannot_be():
+    class Quoted(LLMModel):
+        def __init__(self, share: "float" = 1, grid: "OnlyForTypeCheckers" = None):  # noqa: F821
+            super().__init__()
+
+    assert "grid" not in Quoted.Params.model_fields
+    assert Quoted.Params.model_fields["share"].annotation is float
+
+
 def test_another_bases_own_methods_and_attributes_are_not_lost():
     class Commuter(mesa.Agent):
         def step(self):
