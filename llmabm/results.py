@@ -47,17 +47,14 @@ class Results:
         """The tables of a live model so far, so that ``summary`` can share code with ``analyse``.
 
         Args:
-            model: An ``LLMModel`` whose ``datacollector`` has collected at the start and after every step.
+            model: An ``LLMModel`` with a ``datacollector``.
 
         Returns:
             What its report would be given, less its summary and inputs.
         """
-        collector = model.datacollector
-        steps = collector.get_model_vars_dataframe().rename_axis("step").reset_index()
-        agents = collector.get_agent_vars_dataframe().rename_axis(["step", "agent"]).reset_index()
-        tables = {name: collector.get_table_dataframe(name).assign(run=0) for name in collector.tables}
+        rows = model.table("model").assign(run=0), model.table("agents").assign(run=0)
+        tables = {name: model.table(name).assign(run=0) for name in model.datacollector.tables}
         runs = pd.DataFrame({"run": [0], "seed": model.seed})
-        rows = steps.assign(run=0), agents.assign(run=0)
         return cls(dict(model.params), (), runs, *rows, tables=tables, model_class=type(model))
 
     def loaded(self, path: str, reader: Callable[..., Any], *args: Any) -> Any:

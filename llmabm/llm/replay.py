@@ -30,7 +30,7 @@ def replay_session(record: Path, path: Path | None = None, name: str | None = No
     return session
 
 
-def go_live(replay: Session, llms: Iterable[Backend]) -> None:
+def ask_llms_on_miss(replay: Session, llms: Iterable[Backend]) -> None:
     """From now on, what the record lacks is put to the real LLMs."""
     assert isinstance(replay.on_miss, Refuse)
     replay.on_miss = AskAsRecorded(replay.on_miss.earlier, llms)
