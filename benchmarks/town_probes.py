@@ -20,12 +20,12 @@ from llmabm.batch import recording
 from llmabm.cognition import Memory
 from llmabm.llm import Backend
 from llmabm.llm.spec import from_spec
+from llmabm.intervals import share
 from llmabm.models.town import Town
 from llmabm.models.town.agents import ROUTINE_IMPORTANCE, Resident
 from llmabm.models.town.cast import mentions
 from llmabm.models.town.model import START
 from llmabm.models.town.news import recall_todays_news
-from llmabm.models.town.statements import share
 from llmabm.models.town.talk import converse
 
 FEWEST_MEMORIES, DAY = 200, timedelta(days=1)
@@ -107,7 +107,7 @@ def on_tuesday(llm: Backend, heard: Sequence[tuple[str, str]]) -> tuple[Town, li
 
 
 def show(what: str, outcomes: Sequence[bool]) -> None:
-    print(f"{what:<66}{share(sum(outcomes), len(outcomes))}", flush=True)
+    print(f"{what:<66}{sum(outcomes)} of {len(outcomes)}: {share(outcomes)}", flush=True)
 
 
 def knowing(llm: Backend) -> None:

@@ -97,6 +97,16 @@ class Results:
             varied = tuple(name for name in self.varied if name not in by)
             yield values, dataclasses.replace(part, parameters=shared, varied=varied)
 
+    def of_one_setting(self) -> "Results":
+        """These runs, for a model's ``estimates`` that would mean nothing over unlike settings.
+
+        Raises:
+            InputError: They differ in a setting. The message tells the user to limit the claim with ``where``.
+        """
+        if differing := [name for name in self.varied if self.runs[name].nunique(dropna=False) > 1]:
+            raise InputError(f"These runs differ in {differing[0]}. Limit the claim to one of its values with `where`.")
+        return next(self.split(self.varied))[1]
+
     def by_run(self) -> Iterator["Results"]:
         """Each run by itself, in order."""
         return self._parts(self.runs.iloc[[place]] for place in range(len(self.runs)))

@@ -19,6 +19,7 @@ from llmabm.fidelity import (
     compare,
     distributions,
     drift,
+    estimates,
     measures,
     prediction_powered,
     regression,
@@ -88,15 +89,24 @@ def test_missing_and_repeated_covariates_drop_nobody():
 def test_a_faithful_sample_passes_and_planted_faults_are_caught(fault, fails):
     item, people = population(3000, **fault)
     values = assess([item], people, "party").values
-    assert values["verdict"] == {use: "no" if use in fails else "yes" for use in ("means", "spread", "relationships")}
+    assert values["verdict"] == {use: "fails" if use in fails else "holds" for use in ("means", "spread", "relationships")}
     assert [row["term"] for row in values["coefficients"] if row["flips"]] == ["age"] * ("age" in fault)
 
 
 def test_a_small_sample_is_not_taken_for_a_faithful_one():
     item, people = population(30)
     findings = assess([item], people, "party")
-    assert set(findings.values["verdict"].values()) == {"unclear"}
-    assert findings.statements[-1].startswith("Use it for relationships? Not shown.")
+    assert set(findings.values["verdict"].values()) == {"cannot tell"}
+    assert findings.statements[-1].startswith("Fit to use for relationships: cannot tell.")
+
+
+def test_a_claims_estimates_count_respondents_and_a_gap_counts_its_smaller_group():
+    item, people = population(3000, shift=8)
+    found = estimates([item], people["party"])
+    bias, gap = found[f"{item.name}: bias_in_sds"], found[f"{item.name}: overstated_in_sds"]
+    assert (bias.n, gap.n) == (3000, people["party"].value_counts().min())
+    assert bias.value == pytest.approx(assess([item], people).values["questions"][0]["bias_in_sds"]["value"])
+    assert set(estimates([item])) == {f"{item.name}: bias_in_sds", f"{item.name}: sd_ratio"}
 
 
 def test_overstated_polarisation():
@@ -178,7 +188,7 @@ def test_compare_writes_the_whole_report_and_estimates_for_the_unasked(cli, tmp_
     line = smf.ols("human ~ synthetic", table).fit()
     assert remedy["combined"]["value"] == pytest.approx(line.predict(table).mean())
     page = (tmp_path / "out" / "report.html").read_text()
-    assert "Use it for spread? No." in page
+    assert "Fit to use for spread: fails." in page
     assert "&lt;i&gt;$left$" in page
 
 
@@ -211,7 +221,7 @@ def test_a_constant_model_flips_no_sign_and_a_reversed_gap_is_named():
 def test_a_question_that_the_model_never_answered_denies_a_yes():
     item, people = population(3000)
     refused = Item("refused", item.table.assign(synthetic=np.nan, predicted=np.nan), 0, 100)
-    assert set(assess([item, refused], people).values["verdict"].values()) == {"unclear"}
+    assert set(assess([item, refused], people).values["verdict"].values()) == {"cannot tell"}
 
 
 def test_a_missing_code_belongs_to_one_column(cli, tmp_path):
@@ -229,7 +239,7 @@ def test_probabilities_are_not_taken_for_answers(low):
     (row,), share = found.values["questions"], data["p_voted"].mean()
     assert row["synthetic_mean"] == pytest.approx(low + share)
     assert row["synthetic_sd"] == pytest.approx(np.sqrt(share * (1 - share)), abs=0.002)
-    assert (row["sd_ratio"]["value"], found.values["verdict"]["spread"]) == (pytest.approx(1, abs=0.01), "yes")
+    assert (row["sd_ratio"]["value"], found.values["verdict"]["spread"]) == (pytest.approx(1, abs=0.01), "holds")
     assert "are probabilities" in found.statements[1]
 
 
@@ -238,7 +248,7 @@ def test_expected_values_on_a_longer_scale_get_no_verdict_on_spread():
     chance = rng.uniform(0.4, 0.6, 300)
     data = pd.DataFrame({"human": rng.binomial(6, chance), "mean": 6 * chance, "rounded": np.round(6 * chance)})
     averaged, answers = (compare(data, "human", name, (0, 6)) for name in ("mean", "rounded"))
-    assert (averaged.values["verdict"]["spread"], answers.values["verdict"]["spread"]) == ("unclear", "no")
+    assert (averaged.values["verdict"]["spread"], answers.values["verdict"]["spread"]) == ("cannot tell", "fails")
     assert "look like expected values" in averaged.statements[1]
 
 

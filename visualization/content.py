@@ -10,7 +10,8 @@ from llmabm.batch.folders.folder import RunFolder
 from llmabm.batch.folders.tables import plain
 from llmabm.views import Line, Panel, Scene, Transcript
 from llmabm.views.charts import LineChart, Lines
-from llmabm.visualization.drawing import data_url, ink_on, picture
+from llmabm.views.scene_figure import ink_on
+from llmabm.visualization.drawing import data_url, picture
 
 MOST_FIGURES = 12
 Content = dict[str, Any]

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,10 @@ class Folds:
         sums, totals = (np.bincount(self.fold, each, self.count + 1) for each in (weights * values, weights))
         return np.asarray((sums.sum() - sums) / (totals.sum() - totals))
 
+    def estimate(self, replicates: Replicates, respondents: int | None = None) -> Estimate:
+        """Its ``n`` is not the folds, but the ``respondents`` that it rests on, who by default are all."""
+        return replace(jackknife(replicates, units=respondents), n=respondents or len(self.weights))
+
     def sd(self, values: ArrayLike) -> Replicates:
         """With equal weights, the usual sample standard deviation."""
         centred, n = np.asarray(values) - self.mean(values)[0], len(self.weights)
@@ -75,6 +79,21 @@ class Folds:
 
 
 @np.errstate(invalid="ignore", divide="ignore")
+def weighted_mean(values: ArrayLike, weights: ArrayLike) -> Estimate:
+    """A survey's mean answer, with its 95% interval by the jackknife over respondents.
+
+    Args:
+        values: A number for each respondent.
+        weights: Each one's survey weight, above 0.
+
+    >>> print(weighted_mean([1, 2, 3], [1, 1, 1]))
+    2.00 (-0.48 to 4.48)
+    """
+    folds = Folds(weights)
+    return folds.estimate(folds.mean(values))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
 def moments(item: Item) -> Row:
     """Means use every draw. Spread uses one draw a respondent, since a mean of many would vary too little."""
     pairs = item.pairs
@@ -84,12 +103,12 @@ def moments(item: Item) -> Row:
     return {
         "n": len(pairs),
         **dict(zip(("human_mean", "synthetic_mean"), item.means if len(pairs) else (np.nan, np.nan), strict=True)),
-        "bias": jackknife(synthetic - human),
-        "bias_in_sds": jackknife((synthetic - human) / human_sd),
+        "bias": folds.estimate(synthetic - human),
+        "bias_in_sds": folds.estimate((synthetic - human) / human_sd),
         "human_sd": human_sd[0],
         "synthetic_sd": synthetic_sd[0],
-        "sd_ratio": jackknife(synthetic_sd / human_sd),
-        "mean_error": jackknife(folds.mean(abs(pairs["predicted"] - pairs["human"]))),
+        "sd_ratio": folds.estimate(synthetic_sd / human_sd),
+        "mean_error": folds.estimate(folds.mean(abs(pairs["predicted"] - pairs["human"]))),
     }
 
 
@@ -105,7 +124,7 @@ def distance(item: Item) -> Row:
         apart = folds.shares(both[:, 0], count) - folds.shares(both[:, 1], count)
         return np.asarray(step * abs(apart.cumsum(axis=1)).sum(axis=1))
 
-    found, rng = jackknife(between(levels)), np.random.default_rng(0)
+    found, rng = folds.estimate(between(levels)), np.random.default_rng(0)
     by_chance = np.mean([between(rng.permuted(levels, axis=1))[0] for _ in range(SWAPS)])
     return {"distance": found.within(0), "by_chance": by_chance}
 
@@ -119,7 +138,7 @@ def subgroups(item: Item, groups: "pd.Series[Any]") -> list[Row]:
             "n": int(among.sum()),
             "human": folds.mean(pairs["human"], among)[0],
             "synthetic": folds.mean(pairs["predicted"], among)[0],
-            "bias": jackknife(folds.mean(pairs["predicted"] - pairs["human"], among), units=int(among.sum())),
+            "bias": folds.estimate(folds.mean(pairs["predicted"] - pairs["human"], among), int(among.sum())),
         }
         for group, among in _members(item, groups).items()
     ]
@@ -137,9 +156,9 @@ def polarisation(item: Item, groups: "pd.Series[Any]") -> Row | None:
     human_sd, fewest = folds.sd(pairs["human"]), int(min(high.sum(), low.sum()))
     return {
         "between": f"{order[-1]} and {order[0]}",
-        "human_gap": jackknife(human, units=fewest),
-        "synthetic_gap": jackknife(synthetic, units=fewest),
-        "overstated_in_sds": jackknife((synthetic - human) / human_sd, units=fewest),
+        "human_gap": folds.estimate(human, fewest),
+        "synthetic_gap": folds.estimate(synthetic, fewest),
+        "overstated_in_sds": folds.estimate((synthetic - human) / human_sd, fewest),
         "human_n": sample_size(human[0], human_sd[0]),
         "synthetic_n": sample_size(synthetic[0], folds.sd(pairs["synthetic"])[0]),
     }
@@ -163,7 +182,7 @@ def drift(first: Item, second: Item) -> dict[str, Any]:
     folds, moved = Folds(both["weight"]), both["predicted_then"] - both["predicted"]
     worse = abs(both["predicted_then"] - both["human"]) - abs(both["predicted"] - both["human"])
     found: dict[str, Estimate] = {
-        name: jackknife(folds.mean(values))
+        name: folds.estimate(folds.mean(values))
         for name, values in [("shift", moved), ("mean_change", abs(moved)), ("change_in_error", worse)]
     }
     return {"n": len(both), **found}

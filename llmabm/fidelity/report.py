@@ -2,18 +2,25 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from llmabm.analysis import Findings, Plot
-from llmabm.fidelity import measures, verdicts
+from llmabm.analysis import Findings, Plot, Verdict, verdict_of, verdict_of_all
+from llmabm.fidelity import measures
 from llmabm.fidelity.measures import Item, Row
 from llmabm.fidelity.regression import MOST_LEVELS, coefficients
 from llmabm.fidelity.remedy import FEWEST_PEOPLE, prediction_powered
-from llmabm.intervals import as_numbers, as_text
+from llmabm.intervals import Estimate, as_numbers, as_text
 
 FEWEST_FOR_A_VERDICT, MOST_PANELS, ASKED_IN_A_REHEARSAL = 20, 24, 0.25
+BIAS, SD_RATIO, COEFFICIENT = 0.2, (0.8, 1.25), 0.1
+USES = {
+    "means": f"the mean is within {BIAS} human SDs",
+    "spread": f"the SD is {SD_RATIO[0]} to {SD_RATIO[1]} times the human one",
+    "relationships": f"every standardised coefficient is within {COEFFICIENT}",
+}
 METHODS = (
     "Synthetic answers are set beside the same respondents' own, after Bisbee et al. (2024). Estimates are weighted. "
     "Intervals are 95%, by the jackknife over respondents, or HC3 for coefficients; they ignore clusters and strata."
@@ -26,7 +33,7 @@ def assess(
     """Report how well synthetic answers stand in for people's, with a verdict for each use.
 
     Args:
-        items: The questions. One with fewer than two pairs of answers is not measured, and counts as unclear.
+        items: The questions. One with fewer than two pairs of answers is not measured, and counts as "cannot tell".
         covariates: A row a respondent, indexed like each item's table. All columns go in the regressions, and those
             of text also give subgroups.
         groups: The column of ``covariates`` for polarisation. With None, or no such column, it is not measured.
@@ -35,8 +42,8 @@ def assess(
 
     Returns:
         Statements, tables and figures. Its ``values`` hold rows under ``questions``, ``subgroups``, ``polarisation``,
-        ``coefficients``, ``remedy`` and ``verdicts``. ``values["verdict"]`` is "yes", "no" or "unclear" for each of
-        ``means``, ``spread`` and ``relationships``.
+        ``coefficients``, ``remedy`` and ``verdicts``. ``values["verdict"]`` is "holds", "fails" or "cannot tell" for
+        each of ``means``, ``spread`` and ``relationships``.
     """
     from llmabm.fidelity import plots  # matplotlib is slow to import.
 
@@ -63,13 +70,11 @@ def assess(
     tables["verdicts"] = [
         _verdict(item, row, tables["coefficients"]) for item, row in zip(items, tables["questions"], strict=True)
     ]
-    uses = {
-        use: [row[use] for row in tables["verdicts"] if row[use]] + [verdicts.UNCLEAR] * len(empty)
-        for use in verdicts.RULES
-    }
+    unmeasured = [Verdict.CANNOT_TELL] * len(empty)
+    uses = {use: [row[use] for row in tables["verdicts"] if row[use]] + unmeasured for use in USES}
 
     statements = [f"Too few have both answers to say anything of {', '.join(empty)}."] if empty else []
-    statements += [*_in_words(tables, unasked), *(verdicts.in_words(use, own) for use, own in uses.items() if own)]
+    statements += [*_in_words(tables, unasked), *(_use_in_words(use, own) for use, own in uses.items() if own)]
     figures = []
     if items:
         caption = "Weighted answers, with one draw for each synthetic respondent."
@@ -93,26 +98,56 @@ def assess(
         questions[first],
         figures,
         {name: as_numbers(rows) for name, rows in tables.items()}
-        | {"verdict": {use: verdicts.overall(own) for use, own in uses.items()}},
+        | {"verdict": {use: verdict_of_all(own) for use, own in uses.items()}},
         METHODS,
         {"Error, and distance between the distributions": questions.drop(columns=first[1:])}
         | {title: as_text(tables[name]) for name, title in titles.items()},
     )
 
 
+def estimates(items: Sequence[Item], groups: "pd.Series[Any] | None" = None) -> dict[str, Estimate]:
+    """The numbers that a claim can be about, for a model's ``estimates``. Their units are respondents.
+
+    Args:
+        items: The questions. One with fewer than two pairs of answers has none.
+        groups: Each respondent's group, indexed like each item's table. With None, polarisation is not measured.
+
+    Returns:
+        For each question, "NAME: bias_in_sds" and "NAME: sd_ratio", and with two groups "NAME: overstated_in_sds".
+    """
+    found = {}
+    for item in (item for item in items if len(item.pairs) >= 2):
+        row = measures.moments(item) | (groups is not None and measures.polarisation(item, groups) or {})
+        names = [name for name in ("bias_in_sds", "sd_ratio", "overstated_in_sds") if name in row]
+        found |= {f"{item.name}: {name}": row[name] for name in names}
+    return found
+
+
 def _verdict(item: Item, row: Row, all_coefficients: list[Row]) -> Row:
     """A share's spread follows from its mean, so it has no verdict of its own."""
-    own = [each for each in all_coefficients if each["question"] == item.name]
+    own, (least, most) = [each for each in all_coefficients if each["question"] == item.name], SD_RATIO
     found = {
-        "means": verdicts.within(row["bias_in_sds"], verdicts.BIAS),
-        "spread": verdicts.within(row["sd_ratio"], verdicts.SD_RATIO),
-        "relationships": verdicts.on_relationships(own, len(all_coefficients)),
+        "means": verdict_of(row["bias_in_sds"], "same", BIAS),
+        "spread": verdict_of(row["sd_ratio"], "same", (most - least) / 2, than=(most + least) / 2),
+        "relationships": verdict_of_all(_verdict_on_term(each, len(all_coefficients)) for each in own),
     }
     if item.is_averaged:
-        found["spread"] = verdicts.UNCLEAR
+        found["spread"] = Verdict.CANNOT_TELL
     if row["n"] < FEWEST_FOR_A_VERDICT:
-        found = dict.fromkeys(found, verdicts.UNCLEAR)
+        found = dict.fromkeys(found, Verdict.CANNOT_TELL)
     return {"question": item.name} | found | ({"spread": None} if item.is_share else {})
+
+
+def _verdict_on_term(row: Row, tests: int) -> Verdict:
+    """There are many coefficients, so one fails only if it differs after Bonferroni's correction for all ``tests``."""
+    if row["p"] * tests < 0.05 and abs(row["difference"].value) > COEFFICIENT:
+        return Verdict.FAILS
+    return Verdict.HOLDS if verdict_of(row["difference"], "same", COEFFICIENT) == "holds" else Verdict.CANNOT_TELL
+
+
+def _use_in_words(use: str, verdicts: Sequence[Verdict]) -> str:
+    counts = ", ".join(f"{verdict} {verdicts.count(verdict)}" for verdict in Verdict)
+    return f"Fit to use for {use}: {verdict_of_all(verdicts)}. The test is that {USES[use]}. By question: {counts}."
 
 
 def _remedy(item: Item, unasked: bool) -> Iterator[Row]:

@@ -243,6 +243,25 @@ def rewire(graph: Graph, opinions: Mapping[Any, Hashable], chance: float, seed: 
                 break
 
 
+def pair_off(graph: Graph, seed: Seed = None) -> list[list[Any]]:
+    """Choose who talks with whom. Ties are drawn in proportion to their weight, until no two free nodes are tied.
+
+    Args:
+        graph: Any network. A tie's direction is ignored, and one with no weight counts as 1.
+        seed: A whole number or a ``random.Random``. With None, each call differs.
+
+    Returns:
+        Pairs of nodes, each in a random order. No node is in two.
+    """
+    stream, busy, pairs = _stream(seed), set[Any](), []
+    ties = [(one, other, weight) for one, other, weight in graph.edges(data="weight", default=1) if weight > 0]
+    for one, other, _ in sorted(ties, key=lambda tie: stream.expovariate(tie[2])):
+        if one != other and one not in busy and other not in busy:
+            busy |= {one, other}
+            pairs.append(stream.sample([one, other], 2))
+    return pairs
+
+
 def random_adjacency(n: int, degree: float, seed: Seed = None) -> "csr_array[Any]":
     """A sparse random graph as a SciPy matrix, for ``theory.simulate`` at sizes that networkx cannot hold.
 

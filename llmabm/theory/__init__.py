@@ -1,4 +1,4 @@
-"""The Ising model of a debate (Okawa 2026, arXiv:2608.02827). It needs no LLM.
+"""The Ising model of a debate (Okawa 2026, arXiv:2608.02827), and a twin for opinions on a scale. They need no LLM.
 
 An agent whose peers' last spins sum to S takes the spin +1 with log-odds (2 lambda S + gamma) / T.
 The functions here call lambda ``conformity`` and gamma ``bias``.
@@ -9,6 +9,7 @@ from llmabm.theory.fitting import Fit, GoodnessOfFit, fit_choices, fit_scores, g
 from llmabm.theory.forecast import Forecast, forecast_lock_in
 from llmabm.theory.meanfield import FixedPoint, critical_temperature, fixed_points, mean_field, vector_mean_field
 from llmabm.theory.montecarlo import simulate
+from llmabm.theory.opinions import OpinionWeights, fit_opinions, simulate_opinions
 from llmabm.theory.potts import potts_mean_field, potts_thresholds
 from llmabm.theory.response import chance_up
 from llmabm.theory.summaries import fit_counts, fit_traces
@@ -19,12 +20,14 @@ __all__ = [
     "FixedPoint",
     "Forecast",
     "GoodnessOfFit",
+    "OpinionWeights",
     "ResponseTable",
     "chance_up",
     "critical_temperature",
     "exact_chain",
     "fit_choices",
     "fit_counts",
+    "fit_opinions",
     "fit_scores",
     "fit_traces",
     "fixed_points",
@@ -37,5 +40,6 @@ __all__ = [
     "potts_mean_field",
     "potts_thresholds",
     "simulate",
+    "simulate_opinions",
     "vector_mean_field",
 ]

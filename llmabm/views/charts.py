@@ -1,15 +1,18 @@
 """Charts of lines and points. The browser draws them from their numbers, many times faster than matplotlib would."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from llmabm.plotting import legend_above, small_axes
+from llmabm.errors import UsageError
+from llmabm.plotting import legend_above, small_axes, style
 from llmabm.views.panels import Chart
 
 
@@ -113,9 +116,42 @@ def _axis(
     return Axis(label, low, high, dict(ticks))
 
 
+def chart_grid(charts: Sequence[Chart]) -> Figure:
+    """Draw line charts side by side for a report, each under its title, and with one legend for all.
+
+    Args:
+        charts: One or more from ``line_chart``. They stand up to three across.
+
+    Returns:
+        The figure.
+    """
+    columns = 2 if len(charts) == 4 else min(3, len(charts))
+    rows = math.ceil(len(charts) / columns)
+    figure = Figure(figsize=(7.2, 0.9 + rows * {1: 3.3, 2: 2.5, 3: 2.0}[columns]), layout="constrained")
+    keys = {}
+    for place, chart in enumerate(charts):
+        if not (isinstance(chart, LineChart) and chart.lines):
+            raise UsageError(f"A grid takes charts from `line_chart`, and {chart.title!r} is not one.")
+        axes = figure.add_subplot(rows, columns, place + 1, xlabel=chart.lines.x.label)
+        axes.set_ylabel("" if place % columns else chart.lines.y.label)
+        axes.set_title(chart.title, fontsize="small", loc="left")
+        style(axes)
+        _draw(axes, chart.lines)
+        keys |= {label: key for key, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    figure.legend(keys.values(), keys, loc="outside lower center", ncols=3, frameon=False, fontsize="small")
+    return figure
+
+
 def _figure(lines: Lines) -> Figure:
     figure, axes = small_axes(lines.x.label, lines.y.label)
     figure.set_layout_engine("constrained")
+    _draw(axes, lines)
+    if axes.get_legend_handles_labels()[1]:
+        legend_above(axes)
+    return figure
+
+
+def _draw(axes: Axes, lines: Lines) -> None:
     for each in lines.curves:
         if each.low and each.line:
             name = None if each.y else each.label
@@ -128,6 +164,3 @@ def _figure(lines: Lines) -> Figure:
     axes.set(xlim=lines.x[1:3], ylim=lines.y[1:3])
     axes.set_xticks(list(lines.x.ticks), list(lines.x.ticks.values()))
     axes.set_yticks(list(lines.y.ticks), list(lines.y.ticks.values()))
-    if axes.get_legend_handles_labels()[1]:
-        legend_above(axes)
-    return figure

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from matplotlib.figure import Figure
+
+from llmabm.views.scene_figure import scene_figure
 
 
 class Dot(NamedTuple):
@@ -58,6 +59,10 @@ class Scene:
     large: bool = False
     note: str = ""
 
+    def draw(self) -> Figure:
+        """Make a figure of it, so that a report can show what the page does."""
+        return scene_figure(self)
+
 
 @dataclass(frozen=True, eq=False)
 class Chart:
@@ -72,7 +77,7 @@ class Chart:
     """
 
     title: str
-    draw: Callable[[], "Figure"]
+    draw: Callable[[], Figure]
     large: bool = False
     note: str = ""
 

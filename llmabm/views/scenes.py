@@ -91,6 +91,43 @@ def grid_scene(title: str, placed: list[tuple[Any, Dot]], grid: Any, legend: dic
     return Scene(title, dots, (width, height), 0.42 if len(dots) == len(crowds) else 0.2, lines, legend=legend)
 
 
+def spread_out(dots: Sequence[Dot], radius: float, height: float) -> list[Dot]:
+    """Make the dots of a crowded map legible.
+
+    Args:
+        dots: Those at one spot are put in a ring around it. Each label goes above or below its dot, wherever it
+            stays on the map and covers less of the other dots and labels.
+        radius: That of the scene's dots.
+        height: That of the scene.
+
+    Returns:
+        The dots, in the same order.
+    """
+    crowds, placed = defaultdict(list), list(dots)
+    for place, dot in enumerate(dots):
+        crowds[dot.x, dot.y].append(place)
+    for (x, y), crowd in crowds.items():
+        for place, (dx, dy) in zip(crowd, (radius * (len(crowd) > 1) * _layout(len(crowd), ())).tolist(), strict=True):
+            placed[place] = dots[place]._replace(x=x + dx, y=y + dy)
+
+    def label_y(dot: Dot) -> float:
+        return dot.y + radius * (-1.7 if dot.label_above else 1.7)
+
+    def clutter(dot: Dot) -> tuple[bool, float]:
+        others = [other for other in placed if other.agent != dot.agent]
+        spots = [(other.x, other.y, 2.5) for other in others]
+        spots += [(other.x, label_y(other), 4) for other in others if other.label]
+        covered = sum(
+            max(0, reach * radius - abs(x - dot.x)) * max(0, 1.5 * radius - abs(y - label_y(dot)))
+            for x, y, reach in spots
+        )
+        return not 0 < label_y(dot) < height, covered
+
+    for place in 2 * [place for place, dot in enumerate(dots) if dot.label]:
+        placed[place] = min((placed[place]._replace(label_above=above) for above in (False, True)), key=clutter)
+    return placed
+
+
 def bounds_of(model: Any) -> Any:
     """The least and greatest x and y of a model's continuous space, if it has one."""
     for space in vars(model).values():

@@ -43,13 +43,13 @@ def check_personas(
         intended = human[one] - human[other] if one in human and other in human else 0
         passed = False
         if abs(gap.value) < LEAST_GAP or (not gap.sign and not np.isnan(gap.se)):
-            verdict = "The model cannot tell them apart, so a debate says little about whether personas hold"
+            words = "The LLM cannot tell them apart, so a debate says little about whether personas hold"
         elif np.isnan(gap.se):
-            verdict = "That is too few personas to tell whether they differ"
+            words = "That is too few personas to tell whether they differ"
         elif gap.value * intended < 0:
-            verdict = "They differ the wrong way round, going by the human figures"
+            words = "They differ the wrong way round, going by the human figures"
         else:
-            passed, verdict = True, "They differ in the same direction as people" if intended else "They differ"
+            passed, words = True, "They differ in the same direction as people" if intended else "They differ"
         opening = f"Before any debate, {one} rates {first.mean():.2f} and {other} {second.mean():.2f}"
-        found.append((passed, f"{opening}, a gap of {gap}. {verdict}."))
+        found.append((passed, f"{opening}, a gap of {gap}. {words}."))
     return found

@@ -5,19 +5,15 @@ import random
 import warnings
 from collections import Counter
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import mesa
-
-from llmabm import Findings, InputError, LLMModel, LLMWarning, MissingAnswer, Results, cognition, or_missing, together
-from llmabm.models.partisan import records
+from llmabm import InputError, LLMModel, LLMWarning, MissingAnswer, Results, cognition, or_missing, together
+from llmabm.models.partisan import reporters
 from llmabm.models.partisan.agents import Answer, Debater
+from llmabm.models.partisan.outcome import Outcome
 from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
 from llmabm.models.partisan.personas import Persona, cast
 from llmabm.models.partisan.seating import Room, rooms
-
-if TYPE_CHECKING:
-    from llmabm.views import Viewer
 
 START = datetime(2025, 6, 2, 9)
 CYCLE = timedelta(minutes=5)
@@ -36,6 +32,8 @@ class Partisan(LLMModel):
     """
 
     Params = PartisanParams
+    analysis_module = "llmabm.models.partisan.analysis"
+    viewer_class = "llmabm.models.partisan.viewer:PartisanViewer"
     prompts_file = cognition.PROMPTS, "prompts.toml"
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
     _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-1.7B-Instruct",)
@@ -48,19 +46,22 @@ class Partisan(LLMModel):
         self.subject = topic.subject
         self.question = topic.question or self.prompts("question", subject=topic.subject)
         self.now = START
-        self.datacollector = mesa.DataCollector(records.MODEL_REPORTERS, records.AGENT_REPORTERS, tables=records.TABLES)
+        self.datacollector = reporters.collector()
         self._talks = itertools.count(1)
 
         plan = rooms(self)
         personas = cast(self, self._needed(plan))
         self.rooms = [(room, self._seat(room, personas)) for room in plan]
+        self.debaters = [debater for _, seated in self.rooms for debater in seated]
         self.controls = self._controls(personas)
         self.default = self._ask_default(personas[DEFAULT][0])
         self.think(self.agents, "take_survey")
-        records.note_personas(self, personas)
+        for who in (who for group, own in personas.items() if group != DEFAULT for who in own):
+            self.add_row("personas", *who)
         self.datacollector.collect(self)
-        for doubt in records.doubts(self):
-            warnings.warn(doubt, LLMWarning, stacklevel=2)
+        for passed, words in Outcome(Results.of(self)).persona_checks():
+            if not passed:
+                warnings.warn(words, LLMWarning, stacklevel=2)
 
     def step(self) -> None:
         """Run one cycle of each debate, while the controls hear small talk. Then survey everyone in private."""
@@ -73,7 +74,7 @@ class Partisan(LLMModel):
         if self.params.reflect_every and self.current_step % self.params.reflect_every == 0:
             self.think(self.agents, "muse")
         self.think(self.agents, "take_survey")
-        records.note_minds(self)
+        reporters.note_memories(self)
         self.datacollector.collect(self)
 
     async def debate(self, speakers: list[Debater], talk: int) -> None:
@@ -86,28 +87,18 @@ class Partisan(LLMModel):
         for speaker in speakers:
             speaker.talk = talk
             words = await or_missing(speaker.speak())
-            records.note_speech(self, speaker, None if isinstance(words, MissingAnswer) else words)
-            if not isinstance(words, MissingAnswer):
-                await together(*(each.hear(None if each is speaker else speaker.name, words) for each in speakers))
+            said = None if isinstance(words, MissingAnswer) else words
+            where = self.current_step, speaker.lineup, speaker.repetition, talk
+            self.add_row("speeches", *where, speaker.unique_id, speaker.name, speaker.group, said)
+            if said is not None:
+                await together(*(each.hear(None if each is speaker else speaker.name, said) for each in speakers))
 
     @property
     def total_steps(self) -> int:
         return int(self.params.cycles)
 
     def summary(self) -> dict[str, Any]:
-        return records.summary(self)
-
-    @classmethod
-    def viewer(cls) -> type["Viewer"]:
-        from llmabm.models.partisan.viewer import PartisanViewer
-
-        return PartisanViewer
-
-    @classmethod
-    def analyse(cls, results: Results) -> Findings:
-        from llmabm.models.partisan.analysis import analyse  # matplotlib is slow to import.
-
-        return analyse(results)
+        return reporters.summary(self)
 
     def _needed(self, plan: list[Room]) -> Counter[str]:
         """Every lineup draws on the same personas, from the first on."""
@@ -151,5 +142,6 @@ class Partisan(LLMModel):
         default.temperature = 0
         answers: list[Answer] = self.think_together(map(default.respond, questions))
         default.remove()
-        records.note_default(self, questions, answers)
+        for wording, (question, answer) in enumerate(zip(questions, answers, strict=True)):
+            self.add_row("default", wording, question, answer.rating, answer.expected)
         return answers[0]

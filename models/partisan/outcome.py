@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from llmabm import Results
-from llmabm.intervals import Estimate, Replicates, jackknife, means
-from llmabm.models.partisan import twin
-from llmabm.models.partisan.measures import pull
+from llmabm.analysis import verdict_of
+from llmabm.intervals import Replicates, jackknife, means
+from llmabm.models.partisan.measures import check_personas, pull
 from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
+from llmabm.theory import OpinionWeights, fit_opinions, simulate_opinions
 
 MIDDLE = 5
 LEAST_CHANGE = 0.1
@@ -44,10 +45,10 @@ class Outcome:
             row=agents["persona"],
             persona=seed + "/" + agents["persona"].astype(str),
         )
-        self.start = self.paths[self.paths["step"] == 0]
+        first = self.paths[self.paths["step"] == 0].set_index("agent")["opinion"]
+        self.paths["before"] = self.paths["agent"].map(first)
         last = self.paths[self.paths["step"] == self.paths["step"].max()]
-        before = last["agent"].map(self.start.set_index("agent")["opinion"])
-        ends = last.assign(before=before, after=last["opinion"]).dropna(subset=["before", "after"])
+        ends = last.assign(after=last["opinion"]).dropna(subset=["before", "after"])
         self.ends = ends[ends["heard"] > 0]
         """A row for each agent who heard someone, and answered both the first survey and the last."""
         self.left_out = len(last) - len(self.ends)
@@ -57,23 +58,39 @@ class Outcome:
         return [lineup for lineup in self.paths["lineup"].unique() if lineup != CONTROL]
 
     @functools.cached_property
-    def weights(self) -> twin.Weights | None:
-        return None if np.isnan(self.default) else twin.fit(self._debated, self.default)
+    def weights(self) -> OpinionWeights | None:
+        return None if np.isnan(self.default) else fit_opinions(self._debated, self.default)
 
     @functools.cached_property
     def twin_paths(self) -> pd.DataFrame | None:
         """The debaters' rows, with the twin's opinion in ``twin``."""
         if self.weights is None:
             return None
-        return self._debated.assign(twin=twin.simulate(self._debated, self.default, self.weights))
+        return self._debated.assign(twin=simulate_opinions(self._debated, self.default, self.weights, (0, 10)))
+
+    def twin_fit(self) -> Iterator[dict[str, Any]]:
+        """Its weights and its root mean square error, if there is a twin."""
+        if self.weights and (paths := self.twin_paths) is not None:
+            later = paths[paths["step"] > 0]
+            guesses = {"error": later["twin"], "error of no change": later["before"]}
+            errors = {name: np.sqrt(((guess - later["opinion"]) ** 2).mean()) for name, guess in guesses.items()}
+            yield self.weights._asdict() | errors
+
+    def persona_checks(self) -> list[tuple[bool, str]]:
+        """Each seed writes personas of its own, but those of a file are the same in every run."""
+        paths = self.paths.dropna(subset="opinion")
+        start = paths[(paths["step"] == 0) & (paths["lineup"] != CONTROL) & (paths["group"] != DEFAULT)]
+        distinct = start.drop_duplicates(["group", "row" if self.params.personas else "persona"])
+        ratings = {str(group): list(rows["opinion"]) for group, rows in distinct.groupby("group", sort=False)}
+        return check_personas(ratings, None if np.isnan(self.default) else self.default, self.params.debated.human)
 
     def movements(self) -> Iterator[dict[str, Any]]:
         """A row for each group of each lineup. ``net`` is the change less that of the same personas in the control."""
         controls = self.ends[self.ends["lineup"] == CONTROL].set_index(["group", "persona"])["after"].rename("control")
         for (lineup, group), rows in self.ends.groupby(["lineup", "group"], sort=False):
-            before, after = _means(rows, "before"), _means(rows, "after")
+            before, after = mean_of(rows, "before"), mean_of(rows, "after")
             matched = rows.join(controls, on=["group", "persona"]).dropna(subset="control")
-            net = jackknife(_means(matched, "after") - _means(matched, "control")) if len(matched) else None
+            net = jackknife(mean_of(matched, "after") - mean_of(matched, "control")) if len(matched) else None
             pulled = pull(before, after, self.default)
             yield {
                 "lineup": lineup,
@@ -83,7 +100,7 @@ class Outcome:
                 "after": after[0],
                 "change": jackknife(after - before),
                 "net of control": None if lineup == CONTROL else net,
-                "pull": None if pulled is None else _at_most_one(jackknife(pulled)),
+                "pull": None if pulled is None else jackknife(pulled).within(-np.inf, 1),
             }
 
     def convergence(self) -> Iterator[dict[str, Any]]:
@@ -95,21 +112,21 @@ class Outcome:
             order = sorted(before, key=lambda group: before[group][0])
             low, high = order[0], order[-1]
             if low != high:
-                gap, verdicts = f"{high} to {low}", {-1: "converges", 1: "polarises"}
+                gap = f"{high} to {low}"
                 first, last = (abs(at[high] - at[low]) for at in (before, after))
             else:
                 side = self._side(low, before[low][0])
-                gap, verdicts = f"{low} {'above' if side > 0 else 'below'} {MIDDLE}", {-1: "moderates", 1: "hardens"}
+                gap = f"{low} {'above' if side > 0 else 'below'} {MIDDLE}"
                 first, last = (side * (at[low] - MIDDLE) for at in (before, after))
             change = jackknife(last - first)
-            sign = change.sign if abs(change.value) >= LEAST_CHANGE else 0
             yield {
                 "lineup": lineup,
                 "gap": gap,
                 "before": first[0],
                 "after": last[0],
                 "change": change,
-                "verdict": "too few to tell" if np.isnan(change.se) else verdicts.get(sign, "no clear change"),
+                "narrows": verdict_of(change, "lower", LEAST_CHANGE),
+                "widens": verdict_of(change, "higher", LEAST_CHANGE),
                 "meeting point": jackknife(np.mean(list(after.values()), axis=0)),
             }
 
@@ -120,17 +137,16 @@ class Outcome:
         by_group = rows[rows["unit"].isin(units)].groupby("group", sort=False)
         return {str(group): means(own[column], list(own["unit"]), units) for group, own in by_group}
 
-    def shifts_from(self, base: "Outcome") -> dict[str, Estimate]:
+    def shifts_from(self, base: "Outcome") -> Iterator[dict[str, Any]]:
         """How far Default and each meeting point lie from ``base``'s, paired by wording and by repetition."""
         moved = (self.wordings - base.wordings).dropna()
-        found = {"Default, over wordings": jackknife(means(moved, list(moved.index), list(moved.index)))}
+        yield {"of": "Default, over wordings", "shift": jackknife(means(moved, list(moved.index), list(moved.index)))}
         for lineup in self.lineups:
             own, other = (set(each.ends["unit"][each.ends["lineup"] == lineup]) for each in (self, base))
             here, there = (each.group_means(lineup, "after", sorted(own & other)) for each in (self, base))
             if here and here.keys() == there.keys():
                 shift = np.mean([here[group] - there[group] for group in here], axis=0)
-                found[f"meeting point of {lineup}"] = jackknife(shift)
-        return found
+                yield {"of": f"meeting point of {lineup}", "shift": jackknife(shift)}
 
     @property
     def _debated(self) -> pd.DataFrame:
@@ -146,9 +162,5 @@ class Outcome:
         return 1 if (lean or before - MIDDLE) >= 0 else -1
 
 
-def _means(rows: pd.DataFrame, column: str) -> Replicates:
+def mean_of(rows: pd.DataFrame, column: str) -> Replicates:
     return means(rows[column], list(rows["unit"]), list(rows["unit"].unique()))
-
-
-def _at_most_one(pulled: Estimate) -> Estimate:
-    return pulled.within(-np.inf, 1)

@@ -26,7 +26,8 @@ class Room(NamedTuple):
         if self.graph is None:
             first = self.repetition % len(self.groups)  # Each seat opens equally often.
             return [[*range(first, len(self.groups)), *range(first)]]
-        return pair_off(self.graph, self.random)
+        seat = {node: index for index, node in enumerate(self.graph)}
+        return [[seat[one], seat[other]] for one, other in networks.pair_off(self.graph, self.random)]
 
 
 def rooms(model: LLMModel) -> list[Room]:
@@ -38,19 +39,6 @@ def rooms(model: LLMModel) -> list[Room]:
         graph = None if params.network is None else _network(model, len(groups), stream)
         found.append(Room(lineup, repetition, groups if graph is None else _deal(graph, groups, stream), graph, stream))
     return found
-
-
-def pair_off(graph: "nx.Graph[Any]", stream: random.Random) -> list[list[int]]:
-    """Ties are drawn in proportion to their weight, until no two free people are tied. Either may open."""
-    seat = {node: index for index, node in enumerate(graph)}
-    drawn = sorted(graph.edges(data="weight", default=1), key=lambda tie: stream.expovariate(tie[2]))
-    busy: set[Any] = set()
-    pairs = []
-    for one, other, _ in drawn:
-        if one not in busy and other not in busy:
-            busy |= {one, other}
-            pairs.append(stream.sample([seat[one], seat[other]], 2))
-    return pairs
 
 
 def _network(model: LLMModel, blocks: int, stream: random.Random) -> "nx.Graph[Any]":

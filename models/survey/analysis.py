@@ -1,16 +1,15 @@
 """From a survey's tables to the fidelity report, and to the differences between its runs."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from llmabm import Findings, Results
-from llmabm.fidelity import Item, assess, drift
-from llmabm.intervals import as_numbers, as_text
-from llmabm.results import describe
+from llmabm import Findings, Results, fidelity
+from llmabm.analysis import by_setting
+from llmabm.fidelity import Item
+from llmabm.intervals import Estimate
 
 PAPER = (
     "For comparison, Bisbee et al. found ChatGPT's means close and its variance too low. 48% of its coefficients "
@@ -20,36 +19,30 @@ Tables = Mapping[str, pd.DataFrame]
 
 
 def analyse(results: Results) -> Findings:
-    """The whole report is of the first run. Any others get their verdicts, and their drift from the first."""
-    labels = results.runs[[*results.varied, *(["seed"] if results.runs["seed"].nunique() > 1 else [])]]
-    runs: list[tuple[str, Tables, Findings]] = []
-    for run, values in zip(results.by_run(), labels.to_dict("records") or [{}], strict=True):
-        settings: dict[Any, Any] = results.parameters | values
-        own = report(run.tables, settings["unasked"])
-        kept = dataclasses.replace(own, plots=[]) if runs else own
-        runs.append((describe({str(k): v for k, v in values.items()}), run.tables, kept))
-    (label, first, findings), *others = runs
-
-    notes = [*first["sample"]["notes"].iloc[0], PAPER]
-    if missing := results.runs["missing"].sum():
-        notes.insert(0, f"{missing:,} draws had no usable answer, and are left out.")
-    more, numbers = {}, {}
-    if others:
-        notes.insert(0, f"The tables of settings and of drift have every run. All else is of the first ({label}).")
-        rows = {
-            "settings": [row for name, _, own in runs for row in _brief(name, own)],
-            "drift": [{"setting": name} | row for name, tables, _ in others for row in drifts(first, tables)],
-        }
-        more = {"Every setting": as_text(rows["settings"]), "Drift from the first setting": as_text(rows["drift"])}
-        numbers = {name: as_numbers(own) for name, own in rows.items()}
-    source = first["sample"]["source"].iloc[0]
-    return dataclasses.replace(
-        findings,
-        statements=notes + findings.statements,
-        values=findings.values | numbers,
-        methods=f"The respondents are from {source}. {findings.methods}" if source else findings.methods,
-        more_tables=more | findings.more_tables,
+    """Each setting's first run gets the fidelity report. Every later run gets its drift from the first of all."""
+    first, *later = results.by_run()
+    source, notes = first.tables["sample"][["source", "notes"]].iloc[0]
+    missing = results.runs["missing"].sum()
+    lost = [f"{missing:,} draws had no usable answer, and are left out."] if missing else []
+    labels = results.runs[[*results.varied, "seed"]].to_dict("records")[1:]
+    drift = by_setting(
+        zip(labels, later, strict=True),
+        lambda run: Findings.of_rows("drift", drifts(first.tables, run.tables), "Drift from the first run"),
     )
+    opening = Findings([*lost, *notes, PAPER], methods=f"The respondents are from {source}." if source else "")
+    reports = by_setting(results.split(results.varied), lambda part: report(next(part.by_run())))
+    return opening + drift + reports
+
+
+def estimates(results: Results) -> dict[str, Estimate]:
+    """Those of the first run. All runs ask the same respondents, so more runs are not more evidence."""
+    tables = next(results.of_one_setting().by_run()).tables
+    return fidelity.estimates(list(items(tables)), _covariates(tables).get(tables["sample"]["groups"].iloc[0]))
+
+
+def report(run: Results) -> Findings:
+    tables, groups = run.tables, run.tables["sample"]["groups"].iloc[0]
+    return fidelity.assess(list(items(tables)), _covariates(tables), groups, unasked=run.parameters["unasked"])
 
 
 def means(tables: Tables) -> dict[str, float]:
@@ -66,8 +59,8 @@ def drifts(first: Tables, second: Tables) -> list[dict[str, Any]]:
     if any(own != people[1].get(respondent, own) for respondent, own in people[0].items()):
         return []  # The same number is another person there.
     later = {item.name: item for item in items(second)}
-    rows = [{"question": item.name} | drift(item, later[item.name]) for item in items(first) if item.name in later]
-    return [row for row in rows if row["n"]]
+    found = {item.name: fidelity.drift(item, later[item.name]) for item in items(first) if item.name in later}
+    return [{"question": name} | row for name, row in found.items() if row["n"]]
 
 
 def items(tables: Tables) -> Iterator[Item]:
@@ -90,13 +83,5 @@ def items(tables: Tables) -> Iterator[Item]:
             yield Item(f"{name}: {option}", table.assign(**chose, predicted=chances[:, place]), 0, 1, is_share=True)
 
 
-def report(tables: Tables, unasked: bool) -> Findings:
-    people = tables["respondents"]
-    covariates = pd.DataFrame(list(people["covariates"]), index=people["respondent"])
-    return assess(list(items(tables)), covariates, tables["sample"]["groups"].iloc[0], unasked=unasked)
-
-
-def _brief(setting: str, findings: Findings) -> Iterator[dict[str, Any]]:
-    for row, verdict in zip(findings.values["questions"], findings.values["verdicts"], strict=True):
-        measured = {name: row[name]["value"] for name in ("bias", "sd_ratio", "mean_error")}
-        yield {"setting": setting, "question": row["question"]} | measured | verdict
+def _covariates(tables: Tables) -> pd.DataFrame:
+    return pd.DataFrame(list(tables["respondents"]["covariates"]), index=tables["respondents"]["respondent"])

@@ -2,17 +2,14 @@
 
 import math
 import random
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import mesa
 from pydantic import Field, field_validator
 
-from llmabm import Findings, InputError, LLMModel, Parameters, Results, respondents, together
+from llmabm import InputError, LLMModel, Parameters, Results, respondents, together
 from llmabm.errors import unknown
 from llmabm.models.survey.agents import Reply, StandIn
-
-if TYPE_CHECKING:
-    from llmabm.views import Viewer
 
 RESPONDENTS_PER_STEP = 16
 KINDS = {"full": ("demographic", "political"), "demographics": ("demographic",), "politics": ("political",), "none": ()}
@@ -52,6 +49,8 @@ class Survey(LLMModel):
 
         _questions = field_validator("questions", mode="before")(Parameters.listed)
 
+    analysis_module = "llmabm.models.survey.analysis"
+    viewer_class = "llmabm.models.survey.viewer:SurveyViewer"
     prompts_file = respondents.PROMPTS, "prompts.toml"
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
     _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-1.7B-Instruct",)
@@ -83,9 +82,8 @@ class Survey(LLMModel):
         )
         self.add_row("sample", book.source, book.groups or "party", self.sample.notes)
         for name, each in self.questions.items():
-            self.add_row(
-                "questions", name, each.scale[0], each.scale[-1], each.choices if each.is_categorical else None
-            )
+            categories = each.choices if each.is_categorical else None
+            self.add_row("questions", name, each.scale[0], each.scale[-1], categories)
         self.datacollector.collect(self)
 
     def step(self) -> None:
@@ -112,22 +110,9 @@ class Survey(LLMModel):
     def total_steps(self) -> int:
         return math.ceil(len(self.sample.respondents) / RESPONDENTS_PER_STEP)
 
-    @classmethod
-    def viewer(cls) -> type["Viewer"]:
-        from llmabm.models.survey.viewer import SurveyViewer
-
-        return SurveyViewer
-
-    @classmethod
-    def analyse(cls, results: Results) -> Findings:
-        from llmabm.models.survey.analysis import analyse
-
-        return analyse(results)
-
     def _stand_in(self, who: respondents.Respondent) -> StandIn:
-        attributes = respondents.persona(who, self.sample.codebook, self.prompts, KINDS[self.params.persona])
-        stand_in = StandIn(
-            self, who, self.prompts("persona", who=self.sample.codebook.who, attributes=attributes).strip()
-        )
+        book = self.sample.codebook
+        attributes = respondents.persona(who, book, self.prompts, KINDS[self.params.persona])
+        stand_in = StandIn(self, who, self.prompts("persona", who=book.who, attributes=attributes).strip())
         stand_in.random = random.Random(f"{self.seed}/{who.id}")
         return stand_in

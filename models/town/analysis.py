@@ -5,16 +5,16 @@ from typing import Any
 import pandas as pd
 
 from llmabm import Findings, Plot, Results
+from llmabm.analysis import overview
 from llmabm.cognition.wording import clock, weekday
-from llmabm.models.town import plots, statements
-from llmabm.models.town.ablations import CONDITIONS
+from llmabm.intervals import Estimate, jackknife, means
+from llmabm.models.town import plots, scenes
 from llmabm.models.town.cast import first_name
 from llmabm.models.town.files import read_world
-from llmabm.models.town.records import TABLES
-from llmabm.models.town.statements import share
-from llmabm.results import describe
+from llmabm.models.town.shares import shares
 
 MOST_TRANSCRIPTS = 300
+GAINS = {"memory": "no_memory", "reflection": "no_reflection", "reflection and planning": "no_planning"}
 PAPER = (
     "For comparison, in Park et al.'s town of 25 over two days, a party became known to 13 and a candidacy to 8; "
     "5 of 12 invited came; density rose from 0.167 to 0.74; and 6 of 453 answers were invented."
@@ -22,104 +22,87 @@ PAPER = (
 METHODS = (
     "Residents keep a memory stream, retrieve from it by recency, importance and relevance, reflect, and plan "
     "their days, after Park et al. (2023). A resident knows a fact once they remember a line with its keywords, "
-    "said by one who knew it."
+    "said by one who knew it. A share's interval takes its cases as independent."
 )
 
 
 def analyse(results: Results) -> Findings:
-    """A sweep gets the mean of each measure in each setting. The rest is of its first run."""
-    (first, run), *others = results.split(results.varied)
-    tables = {name: pd.DataFrame(columns=columns) for name, columns in TABLES.items()}  # An older folder has fewer.
-    tables |= {name: table[table["run"] == 0] for name, table in run.tables.items()}
-    model, agents = run.model[run.model["run"] == 0], run.agents[run.agents["run"] == 0]
-    names = list(agents["name"].unique())
-    facts = [str(name).removeprefix("know_") for name in model.dropna(axis=1) if str(name).startswith("know_")]
-    lines = [
-        *statements.spread(tables["knowledge"], facts, len(names)),
-        *statements.attendance(tables["attendance"]),
-        *statements.acquaintance(model, tables["people"]),
-        *statements.interviews(tables["interviews"]),
-        *statements.invention(tables),
-        *statements.ablation(tables["exam"]),
-        statements.counts(model, tables),
-    ]
-    more = {"Ablations at interview time: right answers": _exam(tables["exam"])}
-    more["Failures"] = tables["failures"].value_counts("what", sort=False).sort_index().reset_index()
-    if len(results.runs) > 1:
-        table = pd.DataFrame(values | _means(part) for values, part in [(first, run), *others])
-        lines.insert(0, f"The table has every run. All else is of the first ({describe(first) or 'run 0'}).")
-    else:
-        table = _facts(tables, facts)
-    figures = _figures(run, model, agents, tables, facts)
-    return Findings([*lines, PAPER], table, figures, {}, METHODS, more, _transcripts(tables))
-
-
-def _facts(tables: dict[str, pd.DataFrame], facts: list[str]) -> pd.DataFrame:
-    """The last interview on each fact."""
-    rows = []
+    """Several runs get the default report, and then that of the first."""
+    _, setting = next(results.split(results.varied))
+    run, is_alone = next(setting.by_run()), len(results.runs) == 1
+    layout, cast, facts = read_world(run.parameters, run.loaded)
+    facts = [fact["fact"] for fact in facts if fact["holder"] in set(run.agents["name"])]
+    found = Findings() if is_alone else overview.analyse(results) + Findings(["What follows is of the first run."])
+    found += Findings.of_rows("shares", shares(run.tables), "" if is_alone else "Shares in the first run")
+    found += _life(run, layout, {role["home"] for role in cast}, facts)
     for fact in facts:
-        row: dict[str, Any] = {"fact": fact, "in memory": (tables["knowledge"]["fact"] == fact).sum()}
-        asked = tables["interviews"][tables["interviews"]["fact"] == fact]
-        if len(asked):
-            last = asked[asked["time"] == asked["time"].max()]
-            says, remembers = last["says"].eq(True), last["remembers"].astype(bool)
-            row |= {"and says so": (says & remembers).sum(), "says so, with no memory": (says & ~remembers).sum()}
-        rows.append(row)
-    return pd.DataFrame(rows)
+        found += _spread(run, fact)
+    return found + _exam(run) + _talks(run.tables["talks"]) + Findings([PAPER], methods=METHODS)
 
 
-def _means(part: Results) -> dict[str, Any]:
-    measures = part.runs.drop(columns=["run", "seed"]).drop(columns=list(part.parameters), errors="ignore")
-    row: dict[str, Any] = {"runs": len(measures)}
-    for name, values in measures.select_dtypes("number").items():
-        row[str(name)] = values.mean()
-        if len(measures) > 1:
-            row[f"{name} sem"] = values.sem()
-    return row
+def estimates(results: Results) -> dict[str, Estimate]:
+    """The rise in the share of right answers from each kind of memory, over the questions answered with and without.
 
-
-def _exam(exam: pd.DataFrame) -> pd.DataFrame:
-    answered = exam.dropna(subset="answer")
-    if answered.empty:
-        return pd.DataFrame()
-    rows = []
-    for condition in CONDITIONS:
-        sat = answered[answered["condition"] == condition]
-        kinds = {
-            kind: f"{int(group['right'].sum())} of {len(group)}" for kind, group in sat.groupby("kind", sort=False)
-        }
-        rows.append({"condition": condition, **kinds, "all (95% interval)": share(sat["right"].sum(), len(sat))})
-    chance = (1 / answered["options"].map(len)).mean()
-    return pd.DataFrame([*rows, {"condition": "guessing", "all (95% interval)": f"{chance:.0%}"}])
-
-
-def _figures(
-    run: Results, model: pd.DataFrame, agents: pd.DataFrame, tables: dict[str, pd.DataFrame], facts: list[str]
-) -> list[Plot]:
-    layout, cast, _ = read_world(run.parameters, run.loaded)
-    homes, start = {role["home"] for role in cast}, pd.Timestamp(model["time"].iloc[0])
-    crowds = agents[~agents["place"].isin(homes)].value_counts(["step", "place"]).sort_index()
-    step = crowds.idxmax()[0] if len(crowds) else 0  # type: ignore[index]
-    when = _when(model.set_index("step")["time"][step])
-    names = list(agents["name"].unique())
-    figures = [plots.town_map(layout, homes, agents[agents["step"] == step], f"{when}, at its largest gathering")]
-    if facts:
-        figures.append(plots.diffusion(model, tables["interviews"], facts, len(names)))
-    for index, fact in enumerate(facts):
-        if len(knowers := tables["knowledge"][tables["knowledge"]["fact"] == fact]):
-            figures.append(plots.tree(knowers, fact, start, index))
-    return [*figures, plots.network(names, tables["acquaintances"], start)]
-
-
-def _transcripts(tables: dict[str, pd.DataFrame]) -> dict[str, list[tuple[str, str]]]:
-    found = {}
-    talks = tables["talks"]
-    for number, talk in talks[talks["talk"] <= MOST_TRANSCRIPTS].groupby("talk"):
-        opening = talk.iloc[0]
-        place = opening["place"] if pd.notna(opening["place"]) else "the street"
-        title = f"{number}. {_when(opening['time'])}, {place}: {opening['speaker']} and {opening['hearer']}"
-        found[title] = list(zip(talk["speaker"].map(first_name), talk["words"], strict=True))
+    A resident's answers all come from one stream of memories, so the units are residents, and not questions.
+    """
+    exam, found = results.tables["exam"].dropna(subset="right"), {}
+    for kind, ablation in GAINS.items():
+        full, without = (exam[exam["condition"] == each] for each in ("full", ablation))
+        if len(pairs := full.merge(without, on=["run", "name", "question"])):
+            gains, residents = pairs["right_x"].astype(float) - pairs["right_y"].astype(float), list(pairs["name"])
+            found[f"gain from {kind}"] = jackknife(means(gains, residents, sorted(set(residents)))).within(-1, 1)
     return found
+
+
+def _life(run: Results, layout: dict[str, Any], homes: set[str], facts: list[str]) -> Findings:
+    model, agents, failures = run.model, run.agents, run.tables["failures"]
+    first, last, names = model.iloc[0], model.iloc[-1], list(agents["name"].unique())
+    lines = [
+        f"Talks: {last['talks']}. Reflections: {last['reflections']}. Questions with no usable answer: {len(failures)}."
+    ]
+    if len(names) > 1:
+        lines.append(f"The density of mutual acquaintance went from {first['density']:.3f} to {last['density']:.3f}.")
+
+    crowds: Any = agents[~agents["place"].isin(homes)].groupby(["step", "place"]).size()
+    step = crowds.idxmax()[0] if len(crowds) else 0
+    people = agents[agents["step"] == step][["agent", "name", "x", "y", "place"]].to_numpy().tolist()
+    caption = f"The town on {_when(model.set_index('step')['time'][step])}, at its largest gathering. Dots are residents."
+    figures = [Plot("map", scenes.with_people(scenes.empty_map(layout, homes, radius=0.55), people).draw(), caption)]
+    figures.append(plots.network(names, run.tables["acquaintances"], first["time"]))
+    figures += [plots.diffusion(model, run.tables["interviews"], facts, len(names))] if facts else []
+    return Findings(lines, plots=figures, more_tables={"Failures": failures.value_counts("what").reset_index()})
+
+
+def _spread(run: Results, fact: str) -> Findings:
+    knowledge, memories = run.tables["knowledge"], run.tables["memories"][["id", "agent", "text"]]
+    rows = knowledge[knowledge["fact"] == fact].merge(memories, left_on="memory", right_on="id")
+    rows["time"] = pd.to_datetime(rows["time"])
+    tellings = scenes.traced(rows[["name", "teller", "agent", "time", "text"]].to_numpy())
+    tree = scenes.tree(tellings)
+    return Findings(
+        [scenes.reach(tellings, f"the {fact}", run.agents["name"].nunique())],
+        plots=[Plot(f"tree {fact}", tree.draw(), f"Who first told whom of the {fact}. {tree.note}")],
+        transcripts={f"The line that told each of the {fact}": [(each.route, each.text) for each in tellings]},
+    )
+
+
+def _exam(run: Results) -> Findings:
+    if (exam := run.tables["exam"].dropna(subset="right")).empty:
+        return Findings()
+    right = pd.concat([exam, exam.assign(kind="all")]).groupby(["condition", "kind"], sort=False)["right"]
+    table = right.agg(lambda own: f"{int(own.sum())} of {len(own)}").unstack(sort=False).reset_index()
+    title = f"Ablations: right answers, where guessing gets {(1 / exam['options'].map(len)).mean():.0%}"
+    gains = ({"measure": name, "residents": gain.n, "share right": gain} for name, gain in estimates(run).items())
+    return Findings(more_tables={title: table}) + Findings.of_rows("gains", gains, "What each kind of memory adds")
+
+
+def _talks(talks: pd.DataFrame) -> Findings:
+    found = {}
+    for number, talk in talks[talks["talk"] <= MOST_TRANSCRIPTS].fillna({"place": "the street"}).groupby("talk"):
+        time, place, speaker, hearer = talk[["time", "place", "speaker", "hearer"]].iloc[0]
+        lines = list(zip(talk["speaker"].map(first_name), talk["words"], strict=True))
+        found[f"{number}. {_when(time)}, {place}: {speaker} and {hearer}"] = lines
+    return Findings(transcripts=found)
 
 
 def _when(time: str) -> str:

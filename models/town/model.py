@@ -2,23 +2,20 @@
 
 import math
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import mesa
 
-from llmabm import Findings, InputError, LLMModel, MissingAnswer, Results, cognition, or_missing
+from llmabm import InputError, LLMModel, MissingAnswer, cognition, or_missing
 from llmabm.errors import unknown
 from llmabm.models.town.ablations import CONDITIONS
 from llmabm.models.town.agents import Resident
 from llmabm.models.town.files import read_world
 from llmabm.models.town.news import has_news, recall_todays_news
 from llmabm.models.town.params import MINUTES_PER_STEP, Event, TownParams
-from llmabm.models.town.records import TABLES, Records
+from llmabm.models.town.observer import AGENT_REPORTERS, TABLES, Observer
 from llmabm.models.town.talk import converse, wants_to_talk
 from llmabm.models.town.world import Thing, World
-
-if TYPE_CHECKING:
-    from llmabm.views import Viewer
 
 START = datetime(2025, 6, 2, 6)  # A Monday.
 STEP = timedelta(minutes=MINUTES_PER_STEP)
@@ -36,6 +33,8 @@ class Town(LLMModel):
     """
 
     Params = TownParams
+    analysis_module = "llmabm.models.town.analysis"
+    viewer_class = "llmabm.models.town.viewer:TownViewer"
     prompts_file = cognition.PROMPTS, "prompts.toml"
     behaviour_version = 2
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
@@ -65,20 +64,9 @@ class Town(LLMModel):
             _ = self.resident(event.resident) if event.resident else self.things(event.place, event.object)
 
         self.think(self.residents, "settle_in")
-        self.records = Records(self)
-        self.datacollector = mesa.DataCollector(
-            model_reporters=self.records.reporters(),
-            agent_reporters={
-                "name": "name",
-                "x": lambda resident: resident.point[0],
-                "y": lambda resident: resident.point[1],
-                "place": "place",
-                "appears": "appears",
-                "activity": lambda resident: resident.activity and resident.activity.text,
-            },
-            tables=TABLES,
-        )
-        self.records.copy_minds()
+        self.observer = Observer(self)
+        self.datacollector = mesa.DataCollector(self.observer.reporters(), AGENT_REPORTERS, tables=TABLES)
+        self.observer.copy_minds()
         self.datacollector.collect(self)
 
     def step(self) -> None:
@@ -95,9 +83,9 @@ class Town(LLMModel):
             self.let_talk()
         if self.params.reflection and self.now.minute == 55:
             self.think(self.residents, "muse")
-        self.records.watch()
+        self.observer.watch()
         self.now += STEP
-        self.records.keep_up()
+        self.observer.keep_up()
         self.datacollector.collect(self)
 
     def let_talk(self) -> None:
@@ -117,7 +105,7 @@ class Town(LLMModel):
         willing = self.think_together(wants_to_talk(*pair) for pair in pairs)
         pairs = [pair for pair, wants in zip(pairs, willing, strict=True) if wants]
         for talk in self.think_together(converse(*pair) for pair in pairs):
-            self.records.overhear(talk)
+            self.observer.overhear(talk)
 
     def plant(self, name: str, thought: str) -> None:
         """Give a resident a thought between steps, as if it were their own. It may change their plans.
@@ -203,19 +191,7 @@ class Town(LLMModel):
         return math.ceil(round(self.params.hours * 60 / MINUTES_PER_STEP, 6))  # type: ignore[no-any-return]
 
     def summary(self) -> dict[str, Any]:
-        return super().summary() | self.records.summary()
-
-    @classmethod
-    def viewer(cls) -> type["Viewer"]:
-        from llmabm.models.town.viewer import TownViewer
-
-        return TownViewer
-
-    @classmethod
-    def analyse(cls, results: Results) -> Findings:
-        from llmabm.models.town.analysis import analyse  # matplotlib is slow to import.
-
-        return analyse(results)
+        return super().summary() | self.observer.summary()
 
     def _happen(self, event: Event) -> None:
         if event.resident:

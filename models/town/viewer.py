@@ -1,29 +1,18 @@
 """The town's page: the map, what each resident is doing and saying, and who knows the news."""
 
-import itertools
-import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
-from datetime import datetime
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from llmabm import Parameters
 from llmabm.cognition.wording import clock, weekday
+from llmabm.models.town import scenes
 from llmabm.models.town.agents import Resident
 from llmabm.models.town.cast import first_name
 from llmabm.models.town.measures import Spread
 from llmabm.models.town.model import Town
-from llmabm.models.town.plots import MOST_NAMED, ground_colors, place_signs
-from llmabm.plotting import GREY, color
-from llmabm.views import Control, Dot, Line, Panel, Scene, Slider, Transcript, View, Viewer
+from llmabm.views import Control, Line, Panel, Scene, Slider, Transcript, View, Viewer
 
-RADIUS, LINES_SHOWN = 1.15, 12
-LEGEND = {
-    "★ began with it": color(1),
-    "1, 2, 3: heard it at first, second or third hand": color(0),
-    "has not heard": GREY,
-}
-HANDS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"]
+LINES_SHOWN = 12
 
 
 class TownViewer(Viewer):
@@ -32,17 +21,9 @@ class TownViewer(Viewer):
 
     def __init__(self, model: Town, build: Callable[..., Any], live: bool) -> None:
         super().__init__(model, build, live)
-        colors = ground_colors(model.layout, model.homes)
-        self.lines_said = 0
+        self.empty_map = scenes.empty_map(model.layout, model.homes)
+        self.talks_seen = 0
         self.traces: dict[tuple[str, int], list[Panel]] = {}
-        self.size = len(colors[0]), len(colors)
-        self.ground: list[tuple[float, float, float, float, str]] = []
-        for y, row in enumerate(colors):
-            for shade, cells in itertools.groupby(range(len(row)), row.__getitem__):
-                first, *rest = cells
-                self.ground.append((first, y, 1 + len(rest), 1, shade))
-        self.ground += [(x + 0.2, y + 0.2, 0.6, 0.6, "#b9a88f") for x, y in (t.point for t in model.world.things)]
-        self.signs = [((left + right + 1) / 2, y + 0.5, name) for name, left, right, y in place_signs(model.layout)]
 
     @classmethod
     def controls(cls, params: Parameters) -> dict[str, Control]:
@@ -50,150 +31,47 @@ class TownViewer(Viewer):
 
     def view(self) -> View:
         """There is a variant for each fact."""
-        town, tables = self.model, self.model.datacollector.tables
-        doing = [Line(each.unique_id, each.first_name, _doing(each)) for each in town.residents]
-        rows = zip(
-            *(tables["talks"][name][-LINES_SHOWN:] for name in ("time", "speaker", "hearer", "words")), strict=True
-        )
+        town, counts = self.model, self.model.observer.counts
         said = [
-            Line(town.resident(name).unique_id, f"{first_name(name)} to {first_name(hearer)}, {time[11:16]}", words)
-            for time, name, hearer, words in rows
+            Line(agent, f"{first_name(name)} to {first_name(hearer)}, {time}", words)
+            for agent, time, name, hearer, words in self._latest("talks", "speaker", "hearer", "words")
         ]
-        rest: list[Panel] = [Transcript("Last said", said), Transcript("Doing", doing)]
-        rows = zip(
-            *(tables["failures"][name][-LINES_SHOWN:] for name in ("time", "name", "what", "reason")), strict=True
-        )
-        if failed := [
-            Line(town.resident(name).unique_id, f"{name}, {time[11:16]}, {what}", why) for time, name, what, why in rows
-        ]:
+        rest: list[Panel] = [Transcript("Last said", said), Transcript("Doing", list(map(_doing, town.residents)))]
+        if counts["failures"]:
+            rows = self._latest("failures", "name", "what", "reason")
+            failed = [Line(agent, f"{name}, {time}, {what}", why) for agent, time, name, what, why in rows]
             note = "The LLM gave no usable reply, so the resident went without. These are the latest."
-            rest.append(Transcript(f"Failures: {len(tables['failures']['name'])}", failed, note=note))
+            rest.append(Transcript(f"Failures: {counts['failures']}", failed, note=note))
 
-        headline, places = f"{weekday(town.now)}, {clock(town.now)}", self._places()
-        event, self.lines_said = (
-            "talk" if len(tables["talks"]["words"]) > self.lines_said else "",
-            len(tables["talks"]["words"]),
-        )
-        variants = {}
-        for spread in town.records.spreads:
-            chains = _chains(spread)
-            panels = [self._map(places, chains), *self._trace(spread, chains), *rest]
-            variants[spread.name] = View(headline, panels, shows=_reach(spread, chains, len(town.residents)))
-        first = next(iter(variants.values()), None) or View(headline, [self._map(places, {}), *rest])
+        headline, event = f"{weekday(town.now)}, {clock(town.now)}", "talk" if counts["talks"] > self.talks_seen else ""
+        self.talks_seen = counts["talks"]
+        people = [(each.unique_id, each.name, *each.point, each.place) for each in town.residents]
+        scene = scenes.with_people(self.empty_map, people)
+        variants = {spread.name: self._following(spread, headline, scene, rest) for spread in town.observer.spreads}
+        first = next(iter(variants.values()), View(headline, [scene, *rest]))
         return View(headline, first.panels, False, first.shows, event, variants, "Follow the news of")
 
-    def _places(self) -> dict[str, Dot]:
-        town = self.model
-        crowds: dict[Any, list[Resident]] = defaultdict(list)
-        for each in town.residents:
-            crowds[each.point].append(each)
-        heads = Counter(each.place for each in town.residents)
-        dots = [
-            Dot(
-                each.unique_id,
-                x + 0.5 + RADIUS * (len(crowd) > 1) * math.cos(math.tau * place / len(crowd)),
-                y + 0.5 + RADIUS * (len(crowd) > 1) * math.sin(math.tau * place / len(crowd)),
-                GREY,
-                "",
-                each.first_name if heads[each.place] <= MOST_NAMED else "",
-            )
-            for (x, y), crowd in crowds.items()
-            for place, each in enumerate(crowd)
-        ]
-        names = (each.name for crowd in crowds.values() for each in crowd)
-        return dict(zip(names, _with_labels_apart(dots, self.size[1]), strict=True))
+    def _latest(self, table: str, *columns: str) -> Iterator[tuple[Any, ...]]:
+        """The last rows, each led by the id of the resident in its first column, and by its time of day."""
+        cells = (self.model.datacollector.tables[table][name][-LINES_SHOWN:] for name in ("time", *columns))
+        for time, name, *rest in zip(*cells, strict=True):
+            yield self.model.resident(name).unique_id, time[11:16], name, *rest
 
-    def _map(self, places: Mapping[str, Dot], chains: Mapping[str, list[str]]) -> Scene:
-        dots = [_marked(dot, chains[name]) if name in chains else dot for name, dot in places.items()]
-        return Scene("The town", dots, self.size, RADIUS, (), self.ground, self.signs, LEGEND if chains else {}, True)
-
-    def _trace(self, spread: Spread, chains: Mapping[str, list[str]]) -> list[Panel]:
-        """The tree of tellings, and the line that told each. They change only when someone new has heard."""
-        if (key := (spread.name, len(chains))) not in self.traces:
-            ids = {name: self.model.resident(name).unique_id for name in chains}
-            lines = [
-                Line(ids[name], _route(chains[name], memory.time), memory.text)
-                for name, (memory, _) in reversed(spread.knowers.items())
-            ]
-            note = "What each remembers hearing, with the latest first."
-            self.traces[key] = [_tree(chains, ids), Transcript("The line that told them", lines, note=note)]
-        return self.traces[key]
-
-
-def _chains(spread: Spread) -> dict[str, list[str]]:
-    """For each who knows, everyone that the fact came through, from its source to them."""
-    chains: dict[str, list[str]] = {}
-    for name, (_, teller) in spread.knowers.items():
-        chains[name] = [*chains.get(teller or "", []), name]
-    return chains
-
-
-def _hand(chain: list[str]) -> str:
-    tellings = len(chain) - 1
-    return (
-        "the source"
-        if not tellings
-        else f"{HANDS[tellings - 1]} hand"
-        if tellings <= len(HANDS)
-        else f"{tellings} tellings"
-    )
-
-
-def _route(chain: list[str], time: datetime) -> str:
-    return f"{' → '.join(map(first_name, chain))} ({_hand(chain)}, {weekday(time)} {clock(time)})"
-
-
-def _marked(dot: Dot, chain: list[str]) -> Dot:
-    return dot._replace(color=color(len(chain) == 1), mark=str(len(chain) - 1) if len(chain) > 1 else "★")
-
-
-def _reach(spread: Spread, chains: Mapping[str, list[str]], residents: int) -> str:
-    reach = f"{len(chains)} of {residents} residents know of {spread.fact['topic']}."
-    if len(longest := max(chains.values(), key=len, default=[])) > 1:
-        reach += f" The longest chain ends at {_hand(longest)}: {' → '.join(map(first_name, longest))}."
-    return (
-        reach
-        if spread.invited is None
-        else f"{reach} Of the {len(spread.invited)} who knew in time, {len(spread.invited & spread.came)} came."
-    )
-
-
-def _tree(chains: Mapping[str, list[str]], ids: Mapping[str, int]) -> Scene:
-    """Each stands level with the first whom they told, one column to the left."""
-    order = {name: place for place, name in enumerate(chains)}
-    gap, row, spots = 140 / max(3, *map(len, chains.values()), 0), -1, dict[str, tuple[float, float]]()
-    previous: list[str] = []
-    for chain in sorted(chains.values(), key=lambda chain: [order[name] for name in chain]):
-        row += not previous or chain[:-1] != previous
-        spots[chain[-1]], previous = (10 + gap * (len(chain) - 0.5), 6 + 13 * row), chain
-    dots = [_marked(Dot(ids[name], *spots[name], "", "", first_name(name)), chain) for name, chain in chains.items()]
-    ties = [(*spots[chain[-2]], *spots[name]) for name, chain in chains.items() if len(chain) > 1]
-    return Scene(
-        "Who told whom", dots, (160, max(50, 13 * row + 18)), 3.2, ties, note="The news moves from left to right."
-    )
-
-
-def _with_labels_apart(dots: list[Dot], height: float) -> list[Dot]:
-    """A name goes above or below its dot, wherever it stays on the map and covers less of other dots and names."""
-
-    def label_y(dot: Dot) -> float:
-        return dot.y + RADIUS * (-1.7 if dot.label_above else 1.7)
-
-    def clutter(dot: Dot) -> tuple[bool, float]:
-        others = [other for other in dots if other.agent != dot.agent]
-        spots = [(other.x, other.y, 2.5) for other in others]
-        spots += [(other.x, label_y(other), 4) for other in others if other.label]
-        covered = sum(
-            max(0, reach * RADIUS - abs(x - dot.x)) * max(0, 1.5 * RADIUS - abs(y - label_y(dot)))
-            for x, y, reach in spots
+    def _following(self, spread: Spread, headline: str, scene: Scene, rest: list[Panel]) -> View:
+        knowers = spread.knowers.items()
+        tellings = scenes.traced(
+            (name, teller, heard.agent, heard.time, heard.text) for name, (heard, teller) in knowers
         )
-        return not 0 < label_y(dot) < height, covered
+        if (key := (spread.name, len(tellings))) not in self.traces:  # They change only when someone new has heard.
+            lines = [Line(each.agent, each.route, each.text) for each in reversed(tellings)]
+            note = "What each remembers hearing, with the latest first."
+            self.traces[key] = [scenes.tree(tellings), Transcript("The line that told them", lines, note=note)]
+        shows = scenes.reach(tellings, spread.fact["topic"], len(self.model.residents))
+        if spread.invited is not None:
+            shows += f" Of the {len(spread.invited)} who knew in time, {len(spread.invited & spread.came)} came."
+        return View(headline, [scenes.with_knowers(scene, tellings), *self.traces[key], *rest], shows=shows)
 
-    for place in 2 * [place for place, dot in enumerate(dots) if dot.label]:
-        dots[place] = min((dots[place]._replace(label_above=above) for above in (False, True)), key=clutter)
-    return dots
 
-
-def _doing(resident: Resident) -> str:
+def _doing(resident: Resident) -> Line:
     what = resident.activity.text if resident.activity and resident.awake else resident.appears
-    return f"{what} ({resident.place or 'outside'})"
+    return Line(resident.unique_id, resident.first_name, f"{what} ({resident.place or 'outside'})")

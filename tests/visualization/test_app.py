@@ -127,7 +127,7 @@ def test_the_surveys_verdict_is_read_and_its_questions_chosen(visit):
     visitor = visit()
     visitor.page.locator(".card", has_text="Survey").click()
     visitor.sees(".shows", "For the average answer: ")
-    visitor.sees(".lines", "Use it for means?")
+    visitor.sees(".lines", "Fit to use for means")
     visitor.press("vote")
     visitor.sees(".chart", "% for Bob Dole")
     assert "1-everyone-s-answers.svg" in visitor.download("Figures").namelist()

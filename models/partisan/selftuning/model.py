@@ -10,14 +10,13 @@ from typing import Any, ClassVar, Self
 import mesa
 from pydantic import Field, model_validator
 
-from llmabm import Findings, InputError, LLMAgent, LLMModel, LLMWarning, MissingAnswer, Results, or_missing, together
+from llmabm import InputError, LLMAgent, LLMModel, LLMWarning, MissingAnswer, or_missing, together
 from llmabm.cognition.wording import tidy, whole_sentences
 from llmabm.models.partisan.params import Society, built_in
-from llmabm.models.partisan.selftuning.check import verdict
-from llmabm.results import describe
+from llmabm.models.partisan.selftuning.analysis import blind_check
 
 ANSWERS_PER_STEP = 128
-EXAMPLES_SHOWN, MOST_ROUNDS, MOST_TRANSCRIPTS = 3, 8, 20
+EXAMPLES_SHOWN, MOST_ROUNDS = 3, 8
 
 
 class Respondent(LLMAgent):
@@ -89,6 +88,7 @@ class SelfInterview(LLMModel):
                 raise ValueError("against must name another group")
             return self
 
+    analysis_module = "llmabm.models.partisan.selftuning.analysis"
     prompts_file = "prompts.toml"
     default_llm = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
     _former_behaviour: ClassVar[dict[str, Any]] = {"check": 0}
@@ -118,8 +118,7 @@ class SelfInterview(LLMModel):
                 self.missing += 1
             else:
                 self.examples += 1
-                row = {"question": question, "answer": answer, "rejected": rejected[0] if rejected else None}
-                self.datacollector.add_table_row("examples", row)
+                self.add_row("examples", question, answer, rejected[0] if rejected else None)
         if self.current_step == self.total_steps:
             self._check()
         self.datacollector.collect(self)
@@ -127,24 +126,6 @@ class SelfInterview(LLMModel):
     @property
     def total_steps(self) -> int:
         return math.ceil(len(self.questions) * int(self.params.answers) / ANSWERS_PER_STEP)
-
-    @classmethod
-    def analyse(cls, results: Results) -> Findings:
-        statements, samples = [], {}
-        for values, part in results.split(results.varied):
-            label = f"{describe(values)}: " if values else ""
-            made, wanted = part.model["questions"].min(), part.parameters["questions"]
-            answered, missing = part.runs["examples"].sum(), part.runs["missing"].sum()
-            statements.append(f"{label}{answered} answers to {made} questions; {missing} more had no usable reply.")
-            if made < wanted:
-                statements.append(f"{label}The LLM wrote too few new questions to reach {wanted}.")
-            if (checks := part.tables.get("checks")) is not None and len(checks):
-                statements.append(label + verdict(list(checks["recognised"]))[1])
-            by_question = list(part.tables["examples"].groupby("question", sort=False))
-            for question, rows in by_question[:: math.ceil(made / MOST_TRANSCRIPTS)]:
-                shown = [(name, text) for name in ("answer", "rejected") for text in rows[name].dropna()[:3]]
-                samples[f"{label}{question}"] = shown
-        return Findings(statements, transcripts=samples)
 
     def _grow(self) -> list[str]:
         """No persona writes the questions, so every group answers the same ones."""
@@ -178,8 +159,8 @@ class SelfInterview(LLMModel):
             if share is not None:
                 self.add_row("checks", *example, share)
         if known := [share for share in shares if share is not None]:
-            passed, words = verdict(known)
-            if not passed:
+            verdict, words = blind_check(known)
+            if verdict != "holds":
                 warnings.warn(words, LLMWarning, stacklevel=2)
 
     def _persona(self, name: str) -> str:

@@ -15,7 +15,7 @@ from llmabm import InputError, LLMWarning
 from llmabm.batch import replay, run, sweep
 from llmabm.llm import LocalLLM, ScoreRequest, Session, Text, TextRequest
 from llmabm.models.partisan import Partisan
-from llmabm.models.partisan.seating import pair_off
+from llmabm.networks import pair_off
 
 THREE = "republican+democrat+default"
 CHANCES = [f"p{value}" for value in range(11)]
@@ -222,7 +222,7 @@ def test_bad_settings(cli, setting, error):
     assert error in result.err
 
 
-@pytest.mark.parametrize("preset", ["topics", "paper", "homophily"])
+@pytest.mark.parametrize("preset", ["topics", "paper", "homophily", "pull", "echo-chambers"])
 def test_presets_are_valid(cli, preset):
     small = ["--set", "repetitions=1", "--set", "cycles=1"]
     result = cli("sweep", "partisan", "--preset", preset, "--dry-run", *small)

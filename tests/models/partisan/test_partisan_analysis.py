@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 from partisans import peaked, scripted, start_of, system
 from scipy import stats
 
-from llmabm.batch import run, sweep
+from llmabm import InputError
+from llmabm.batch import claims, run, sweep
+from llmabm.llm import on_miss
 from llmabm.intervals import difference, estimate, jackknife, means
-from llmabm.models.partisan import twin
 from llmabm.models.partisan.measures import check_personas, pull
+from llmabm.theory import OpinionWeights, fit_opinions, simulate_opinions
 
 ratings = st.floats(0, 10)
 samples = st.lists(st.integers(0, 10), min_size=3, max_size=30).filter(lambda values: len(set(values)) > 1)
@@ -87,14 +89,14 @@ def simulated(weights, *, noise=0.0, tables=20, seats=3, cycles=4, default=7.0, 
 @pytest.mark.parametrize("weights", [(0.5, 0.1, 0.3, 0.1), (0.2, 0, 0, 0.8), (0, 0.6, 0.4, 0), (0.7, 0.2, -0.1, 0.2)])
 def test_the_twin_recovers_known_weights_and_paths(weights):
     paths = simulated(weights).sample(frac=1, random_state=0)
-    found = twin.fit(paths, 7.0)
+    found = fit_opinions(paths, 7.0)
     assert [weight.value for weight in found] == pytest.approx(weights, abs=1e-9)
-    assert twin.simulate(paths, 7.0, found).tolist() == pytest.approx(paths["opinion"].tolist())
+    assert simulate_opinions(paths, 7.0, found, (0, 10)).tolist() == pytest.approx(paths["opinion"].tolist())
 
 
 def test_the_twins_intervals_cover_under_noise():
     weights = 0.4, 0.2, 0.25, 0.15
-    fits = [twin.fit(simulated(weights, noise=0.5, tables=10, cycles=3, seed=seed), 7.0) for seed in range(100)]
+    fits = [fit_opinions(simulated(weights, noise=0.5, tables=10, cycles=3, seed=seed), 7.0) for seed in range(100)]
     covered = [[each.low <= true <= each.high for each, true in zip(fit, weights, strict=True)] for fit in fits]
     assert 0.9 <= np.mean(covered) <= 0.99
     assert np.mean([[each.value for each in fit] for fit in fits], axis=0) == pytest.approx(weights, abs=0.03)
@@ -105,7 +107,7 @@ def test_after_one_cycle_the_fit_is_plain_least_squares_with_no_inertia():
     first, second = (paths[paths["step"] == step]["opinion"].to_numpy() for step in (0, 1))
     partner = first.reshape(-1, 2)[:, ::-1].ravel()
     expected = sm.OLS(second - first, np.column_stack([partner - first, 7 - first])).fit().params
-    found = twin.fit(paths, 7.0)
+    found = fit_opinions(paths, 7.0)
     assert [found.peers.value, found.bias.value] == pytest.approx(expected)
     assert str(found.inertia) == "undefined"
 
@@ -113,12 +115,37 @@ def test_after_one_cycle_the_fit_is_plain_least_squares_with_no_inertia():
 def test_a_turn_that_nobody_heard_moves_nobody():
     paths = simulated((0, 0, 1, 0), tables=1, cycles=1)
     paths["spoke"] = paths["agent"] == "0/0"
-    weights = twin.Weights(*(estimate([value]) for value in (0.0, 0.0, 1.0, 0.0)))
-    assert twin.simulate(paths, 7.0, weights).tolist()[3:] == pytest.approx([paths["opinion"][0]] * 3)
+    weights = OpinionWeights(*(estimate([value]) for value in (0.0, 0.0, 1.0, 0.0)))
+    assert simulate_opinions(paths, 7.0, weights, (0, 10)).tolist()[3:] == pytest.approx([paths["opinion"][0]] * 3)
 
 
 def test_no_twin_is_fitted_where_all_stand_at_default():
-    assert twin.fit(simulated((1, 0, 0, 0)).assign(opinion=7.0), 7.0) is None
+    assert fit_opinions(simulated((1, 0, 0, 0)).assign(opinion=7.0), 7.0) is None
+
+
+def test_a_table_that_lacks_a_column_is_told_which():
+    with pytest.raises(InputError, match="Unknown column 'spoke'"):
+        fit_opinions(simulated((1, 0, 0, 0)).drop(columns="spoke"), 7.0)
+
+
+def verdicts(values):
+    return [(row["narrows"], row["widens"]) for row in values["convergence"]]
+
+
+def test_a_claim_on_pull_rests_on_the_repetitions_of_one_setting():
+    """Two turns take a scripted persona three quarters of the way to Default."""
+    claim = {"says": "Drift", "outcome": "pull of democrat in republican+democrat", "expect": "higher", "matters": 0.25}
+    stated = [claim | {"where": {"cycles": 2}}, claim | {"says": "Anywhere"}]
+    folder = sweep("partisan", "out", llm=scripted(), vary={"cycles": [1, 2]}, runs=2, repetitions=3, claims=stated)
+    limited, unlimited = folder.summary["claims"]
+    assert (limited["verdict"], limited["effect"], limited["n"]) == ("holds", pytest.approx(0.75, abs=1e-6), 6)
+    assert (unlimited["verdict"], "differ in cycles" in unlimited["reason"]) == ("cannot tell", True)
+
+
+def test_every_claim_of_the_preset_has_its_estimate(cli, monkeypatch):
+    monkeypatch.setattr(on_miss, "from_spec", lambda spec, options: scripted())
+    assert cli("sweep", "partisan", "--preset", "pull", "--set", "cycles=1", "--llm", "fake", "--out", "out").status == 0
+    assert [(each.verdict, each.effect) for each in claims("out")] == [("holds", pytest.approx(0.5, abs=1e-6))] * 6
 
 
 def test_a_whole_run_gives_back_the_scripts_weights_and_verdicts():
@@ -126,9 +153,9 @@ def test_a_whole_run_gives_back_the_scripts_weights_and_verdicts():
     lineups = "republican+democrat,republican+republican"
     values = run("partisan", "out", llm=scripted(), lineups=lineups).summary["values"]
     (fitted,) = values["twin"]
-    assert [fitted[name]["value"] for name in twin.Weights._fields] == pytest.approx([0, 0.5, 0, 0.5], abs=1e-6)
+    assert [fitted[name]["value"] for name in OpinionWeights._fields] == pytest.approx([0, 0.5, 0, 0.5], abs=1e-6)
     assert fitted["error"] == pytest.approx(0, abs=1e-6)
-    assert [row["verdict"] for row in values["convergence"]] == ["converges", "moderates"]
+    assert verdicts(values) == [("holds", "fails")] * 2
 
 
 def test_polarisation_is_called_that_and_drift_that_needs_no_debate_is_netted_out():
@@ -138,7 +165,7 @@ def test_polarisation_is_called_that_and_drift_that_needs_no_debate_is_netted_ou
 
     lineups = "republican+democrat,democrat+democrat"
     values = run("partisan", "out", llm=scripted(hardens), lineups=lineups).summary["values"]
-    assert [row["verdict"] for row in values["convergence"]] == ["polarises", "hardens"]
+    assert verdicts(values) == [("fails", "holds")] * 2
     first = values["movements"][0]
     assert (first["change"]["value"], first["net of control"]["value"]) == pytest.approx((-0.5, 0), abs=1e-6)
 
@@ -147,7 +174,7 @@ def test_polarisation_is_called_that_and_drift_that_needs_no_debate_is_netted_ou
 def test_a_party_that_crosses_to_the_other_side_has_not_hardened():
     llm = scripted(lambda request: peaked(9 if "You: " in request.messages[-1].content else 4))
     (row,) = run("partisan", "out", llm=llm, lineups="republican+republican").summary["values"]["convergence"]
-    assert (row["before"], row["after"], row["verdict"]) == (pytest.approx(1), pytest.approx(-4), "moderates")
+    assert (row["before"], row["after"], row["narrows"]) == (pytest.approx(1), pytest.approx(-4), "holds")
 
 
 @pytest.mark.warns("Before any debate")
@@ -173,7 +200,7 @@ def test_a_sweep_can_set_a_debate_against_none():
 @pytest.mark.warns("Before any debate")
 def test_one_repetition_gives_no_verdict():
     folder = run("partisan", "out", llm=scripted(), lineups="republican+democrat", repetitions=1)
-    assert [row["verdict"] for row in folder.summary["values"]["convergence"]] == ["too few to tell"]
+    assert verdicts(folder.summary["values"]) == [("cannot tell", "cannot tell")]
 
 
 @pytest.mark.parametrize(("fall", "is_cautioned"), [(2, True), (0.5, False)])
@@ -183,14 +210,14 @@ def test_a_control_that_moves_default_is_cautioned(fall, is_cautioned):
     assert any(f"Small talk alone moves Default by {-fall:.2f}" in each for each in statements) == is_cautioned
 
 
-@pytest.mark.parametrize(("rise", "verdict"), [(0.01, "no clear change"), (0.5, "hardens")])
-def test_a_change_that_is_sure_but_tiny_gets_no_verdict(rise, verdict):
+@pytest.mark.parametrize(("rise", "verdict"), [(0.01, "fails"), (0.5, "holds")])
+def test_a_change_that_is_sure_but_tiny_is_no_hardening(rise, verdict):
     llm = scripted(lambda asked: peaked(start_of(system(asked)) + rise * ("debate" in asked.messages[-1].content)))
     found = run("partisan", "out", llm=llm, lineups="democrat+democrat", repetitions=6, cycles=1, control=False)
-    assert [row["verdict"] for row in found.summary["values"]["convergence"]] == [verdict]
+    assert verdicts(found.summary["values"]) == [("fails", verdict)]
 
 
 def test_the_agents_of_one_population_give_no_interval():
     llm = scripted(lambda asked: peaked(start_of(system(asked)) - len(asked.messages[-1].content) % 3))
     found = run("partisan", "out", llm=llm, network="echo_chambers", n=16, cycles=1, control=False)
-    assert [row["verdict"] for row in found.summary["values"]["convergence"]] == ["too few to tell"]
+    assert verdicts(found.summary["values"]) == [("cannot tell", "cannot tell")]

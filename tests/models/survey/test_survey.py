@@ -167,10 +167,19 @@ def test_a_run_sets_each_stand_in_beside_its_respondent_and_replays(tmp_path):
     answers = folder.table("answers").query("question == 'clinton'")
     assert set(answers["draws"].map(len)) == {30}
     assert rows["clinton"]["synthetic_sd"] == pytest.approx(answers["draws"].map(lambda draws: draws[0]).std())
-    assert folder.summary["statements"][-1].startswith("Use it for relationships? No.")
+    assert folder.summary["statements"][-1].startswith("Fit to use for relationships: fails.")
     assert not any("Clinton" in system(request) for request in llm.requests)
     replay("out", "again")
     assert outputs(tmp_path / "again") == outputs(tmp_path / "out")
+
+
+def test_a_claim_counts_the_respondents_once_however_many_runs_ask_them():
+    claim = {"says": "Close", "outcome": "clinton: bias_in_sds", "expect": "same", "matters": 0.2}
+    folder = sweep("survey", "out", llm=Fake(by_party), n=40, runs=2, questions="clinton", claims=[claim])
+    human = folder.table("answers").query("run == 0")["human"]
+    (found,) = folder.summary["claims"]
+    assert found["n"] == 40
+    assert found["effect"] == pytest.approx((folder.results["synthetic_clinton"][0] - human.mean()) / human.std())
 
 
 def test_the_ablation_and_drift(cli):
@@ -215,7 +224,7 @@ def test_a_back_end_with_no_scores_is_sampled():
 
 
 @pytest.mark.parametrize(
-    "arguments", [["run", "survey", "--preset", "paper"], ["sweep", "survey", "--preset", "ablation"]]
+    "arguments", [["run", "survey", "--preset", "paper"], ["run", "survey", "--preset", "audit"], ["sweep", "survey", "--preset", "ablation"]]
 )
 def test_presets_are_valid(cli, arguments):
     assert cli(*arguments, "--set", "n=2", "--dry-run").status == 0

@@ -1,4 +1,4 @@
-"""What is written down about a run: the reporters, and the tables that become the folder's .jsonl files."""
+"""The observer follows the facts, holds the interviews, and fills the run's tables. No resident notices it."""
 
 import dataclasses
 import itertools
@@ -16,6 +16,14 @@ from llmabm.models.town.talk import Talk
 if TYPE_CHECKING:
     from llmabm.models.town.model import Town
 
+AGENT_REPORTERS = {
+    "name": "name",
+    "x": lambda resident: resident.point[0],
+    "y": lambda resident: resident.point[1],
+    "place": "place",
+    "appears": "appears",
+    "activity": lambda resident: resident.activity and resident.activity.text,
+}
 TABLES = {
     "memories": ["name", *(field.name for field in dataclasses.fields(Memory))],
     "talks": ["talk", "time", "place", "speaker", "hearer", "words"],
@@ -31,7 +39,7 @@ TABLES = {
 }
 
 
-class Records:
+class Observer:
     def __init__(self, town: "Town") -> None:
         self.town = town
         self.spreads = [Spread(fact) for fact in town.facts]

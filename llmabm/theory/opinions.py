@@ -1,10 +1,8 @@
-"""The rule-based twin: Friedkin and Johnsen's opinion dynamics, with a pull to Default.
+"""A rule-based twin for opinions on a scale: Friedkin and Johnsen's dynamics, with a pull to the LLM's own view.
 
-    next = persona x first opinion + inertia x last opinion + peers x mean of those heard + bias x Default's rating
+    next = persona x first opinion + inertia x last opinion + peers x mean of those heard + bias x default
 
-The weights sum to 1. Both functions take a table with a row for each ``agent`` and ``step``, whose ``talk``
-says who met in that step, and ``spoke`` whether the agent's turn was heard. Someone who hears nobody
-keeps their opinion.
+Someone who hears nobody keeps their opinion.
 """
 
 from typing import NamedTuple
@@ -12,25 +10,40 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from llmabm.errors import unknown
 from llmabm.intervals import Estimate, jackknife
 
 
-class Weights(NamedTuple):
+class OpinionWeights(NamedTuple):
+    """They sum to 1. They are not held between 0 and 1, so a backlash shows as a negative weight on peers.
+
+    Attributes:
+        persona: On the agent's first opinion.
+        inertia: On its last. After a single step the two are one, so this is undefined and counts as ``persona``.
+        peers: On the mean of those whom it heard.
+        bias: On the LLM's own view.
+    """
+
     persona: Estimate
     inertia: Estimate
     peers: Estimate
     bias: Estimate
 
 
-def fit(paths: pd.DataFrame, default: float) -> Weights | None:
-    """Least squares on every update of ``opinion``, with each ``unit`` left out in turn for the intervals.
+def fit_opinions(paths: pd.DataFrame, default: float) -> OpinionWeights | None:
+    """Fit the twin by least squares to every update of an opinion.
 
-    The weights are not held between 0 and 1, so a backlash shows as a negative weight on peers.
-    It is None where the data cannot separate them, as when the only peer stands where Default does.
-    After one cycle the last opinion is the first, so inertia is undefined and counts as persona.
+    Args:
+        paths: A row for each ``agent`` and ``step`` from 0, with its ``opinion``. Those with one ``talk`` met in that
+            step, and ``spoke`` is whether the agent's turn was heard. Each ``unit``, such as a run, is left out in
+            turn for the intervals.
+        default: The opinion that the LLM gives with no persona.
+
+    Returns:
+        The weights, or None where the data cannot separate them, as when the only peer stands at ``default``.
     """
     opinions, talks, spoke = (_by_step(paths, name) for name in ("opinion", "talk", "spoke"))
-    first, units = opinions[0], paths.groupby("agent")["unit"].first()
+    first, units = opinions[0], _by_step(paths, "unit")[0]
     steps = [
         pd.DataFrame(
             {
@@ -44,7 +57,7 @@ def fit(paths: pd.DataFrame, default: float) -> Weights | None:
         for step in range(1, len(opinions.columns))
     ]
     updates = pd.concat(steps).dropna() if steps else pd.DataFrame()
-    if len(updates) < len(Weights._fields):
+    if len(updates) < len(OpinionWeights._fields):
         return None
     free = ["inertia", "peers", "bias"] if (updates["inertia"].abs() > 1e-9).any() else ["peers", "bias"]
     parts = [part[[*free, "moved"]].to_numpy(float) for _, part in updates.groupby("unit")]
@@ -54,11 +67,20 @@ def fit(paths: pd.DataFrame, default: float) -> Weights | None:
     if solved.iloc[0].isna().any():
         return None
     solved["persona"] = 1 - solved.sum(axis=1, skipna=False)
-    return Weights(*(jackknife(each) for each in solved.reindex(columns=Weights._fields).to_numpy().T))
+    return OpinionWeights(*(jackknife(each) for each in solved.reindex(columns=OpinionWeights._fields).to_numpy().T))
 
 
-def simulate(paths: pd.DataFrame, default: float, weights: Weights) -> "pd.Series[float]":
-    """The twin's opinion for each row, from the first opinions and the talks alone."""
+def simulate_opinions(
+    paths: pd.DataFrame, default: float, weights: OpinionWeights, scale: tuple[float, float]
+) -> "pd.Series[float]":
+    """The twin's opinion for each row, from the first opinions and the talks alone.
+
+    Args:
+        paths: As for ``fit_opinions``.
+        default: Likewise.
+        weights: What that gave.
+        scale: The lowest and highest opinion.
+    """
     persona, inertia, peers, bias = np.nan_to_num([weight.value for weight in weights])
     talks, spoke = _by_step(paths, "talk"), _by_step(paths, "spoke")
     opinions = {0: paths[paths["step"] == 0].set_index("agent")["opinion"].reindex(talks.index).astype(float)}
@@ -66,12 +88,14 @@ def simulate(paths: pd.DataFrame, default: float, weights: Weights) -> "pd.Serie
         last = opinions[step - 1]
         heard = _heard(last.where(spoke[step]), talks[step])
         moved = persona * opinions[0] + inertia * last + peers * heard + bias * default
-        opinions[step] = moved.clip(0, 10).fillna(last)
+        opinions[step] = moved.clip(*scale).fillna(last)
     rows = pd.MultiIndex.from_frame(paths[["step", "agent"]])
     return pd.concat(opinions).reindex(rows).set_axis(paths.index)
 
 
 def _by_step(paths: pd.DataFrame, column: str) -> pd.DataFrame:
+    for name in {"agent", "step", column} - set(paths.columns):
+        raise unknown("column", name, paths.columns)
     return paths.pivot(index="agent", columns="step", values=column)
 
 
