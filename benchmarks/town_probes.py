@@ -18,9 +18,9 @@ from scipy.stats import fisher_exact, mannwhitneyu
 from llmabm import together
 from llmabm.batch import recording
 from llmabm.cognition import Memory
+from llmabm.intervals import share
 from llmabm.llm import Backend
 from llmabm.llm.spec import from_spec
-from llmabm.intervals import share
 from llmabm.models.town import Town
 from llmabm.models.town.agents import ROUTINE_IMPORTANCE, Resident
 from llmabm.models.town.cast import mentions

@@ -89,7 +89,9 @@ def test_missing_and_repeated_covariates_drop_nobody():
 def test_a_faithful_sample_passes_and_planted_faults_are_caught(fault, fails):
     item, people = population(3000, **fault)
     values = assess([item], people, "party").values
-    assert values["verdict"] == {use: "fails" if use in fails else "holds" for use in ("means", "spread", "relationships")}
+    assert values["verdict"] == {
+        use: "fails" if use in fails else "holds" for use in ("means", "spread", "relationships")
+    }
     assert [row["term"] for row in values["coefficients"] if row["flips"]] == ["age"] * ("age" in fault)
 
 

@@ -1,19 +1,13 @@
 """Panels as pictures."""
 
 import base64
-import functools
 import io
 import re
 import threading
 import weakref
 
 import matplotlib
-from matplotlib.collections import LineCollection, PatchCollection
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Circle, Rectangle
-from matplotlib.patheffects import withStroke
 
 from llmabm.batch.reports.figures import STYLE, as_svg, make_legible
 from llmabm.views import Chart, Scene, View

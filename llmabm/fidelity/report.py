@@ -70,8 +70,10 @@ def assess(
     tables["verdicts"] = [
         _verdict(item, row, tables["coefficients"]) for item, row in zip(items, tables["questions"], strict=True)
     ]
-    unmeasured = [Verdict.CANNOT_TELL] * len(empty)
-    uses = {use: [row[use] for row in tables["verdicts"] if row[use]] + unmeasured for use in USES}
+    unmeasured: list[Verdict] = [Verdict.CANNOT_TELL] * len(empty)
+    uses: dict[str, list[Verdict]] = {
+        use: [row[use] for row in tables["verdicts"] if row[use]] + unmeasured for use in USES
+    }
 
     statements = [f"Too few have both answers to say anything of {', '.join(empty)}."] if empty else []
     statements += [*_in_words(tables, unasked), *(_use_in_words(use, own) for use, own in uses.items() if own)]
@@ -115,9 +117,10 @@ def estimates(items: Sequence[Item], groups: "pd.Series[Any] | None" = None) -> 
     Returns:
         For each question, "NAME: bias_in_sds" and "NAME: sd_ratio", and with two groups "NAME: overstated_in_sds".
     """
-    found = {}
+    found: dict[str, Estimate] = {}
     for item in (item for item in items if len(item.pairs) >= 2):
-        row = measures.moments(item) | (groups is not None and measures.polarisation(item, groups) or {})
+        gap = None if groups is None else measures.polarisation(item, groups)
+        row = measures.moments(item) | (gap or {})
         names = [name for name in ("bias_in_sds", "sd_ratio", "overstated_in_sds") if name in row]
         found |= {f"{item.name}: {name}": row[name] for name in names}
     return found

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -128,7 +129,7 @@ def chart_grid(charts: Sequence[Chart]) -> Figure:
     columns = 2 if len(charts) == 4 else min(3, len(charts))
     rows = math.ceil(len(charts) / columns)
     figure = Figure(figsize=(7.2, 0.9 + rows * {1: 3.3, 2: 2.5, 3: 2.0}[columns]), layout="constrained")
-    keys = {}
+    keys: dict[str, Artist] = {}
     for place, chart in enumerate(charts):
         if not (isinstance(chart, LineChart) and chart.lines):
             raise UsageError(f"A grid takes charts from `line_chart`, and {chart.title!r} is not one.")

@@ -1,6 +1,7 @@
 """The chart of one lineup's opinions, cycle by cycle."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def trajectories(outcome: Outcome, lineup: str) -> Chart:
         beside["rule-based twin", "--"] = twin[twin["lineup"] == lineup].assign(opinion=twin["twin"])
     curves = [Curve("Default alone", (0, outcome.params.cycles), [outcome.default] * 2, "#000000", "")]
     for group, rows in paths[paths["lineup"] == lineup].groupby("group", sort=False):
-        points = {step: tuple(jackknife(mean_of(at, "opinion"))) for step, at in rows.groupby("step")}
+        points: dict[Any, Any] = {step: tuple(jackknife(mean_of(at, "opinion"))) for step, at in rows.groupby("step")}
         mean, _, low, high = np.transpose(list(points.values()))
         curves.append(Curve(str(group), list(points), mean, colors[str(group)], low=low, high=high))
         for (label, dashes), table in beside.items():

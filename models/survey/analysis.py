@@ -24,7 +24,7 @@ def analyse(results: Results) -> Findings:
     source, notes = first.tables["sample"][["source", "notes"]].iloc[0]
     missing = results.runs["missing"].sum()
     lost = [f"{missing:,} draws had no usable answer, and are left out."] if missing else []
-    labels = results.runs[[*results.varied, "seed"]].to_dict("records")[1:]
+    labels: list[Any] = results.runs[[*results.varied, "seed"]].to_dict("records")[1:]
     drift = by_setting(
         zip(labels, later, strict=True),
         lambda run: Findings.of_rows("drift", drifts(first.tables, run.tables), "Drift from the first run"),

@@ -30,8 +30,8 @@ def analyse(results: Results) -> Findings:
     """Several runs get the default report, and then that of the first."""
     _, setting = next(results.split(results.varied))
     run, is_alone = next(setting.by_run()), len(results.runs) == 1
-    layout, cast, facts = read_world(run.parameters, run.loaded)
-    facts = [fact["fact"] for fact in facts if fact["holder"] in set(run.agents["name"])]
+    layout, cast, stated = read_world(run.parameters, run.loaded)
+    facts = [fact["fact"] for fact in stated if fact["holder"] in set(run.agents["name"])]
     found = Findings() if is_alone else overview.analyse(results) + Findings(["What follows is of the first run."])
     found += Findings.of_rows("shares", shares(run.tables), "" if is_alone else "Shares in the first run")
     found += _life(run, layout, {role["home"] for role in cast}, facts)
@@ -66,7 +66,9 @@ def _life(run: Results, layout: dict[str, Any], homes: set[str], facts: list[str
     crowds: Any = agents[~agents["place"].isin(homes)].groupby(["step", "place"]).size()
     step = crowds.idxmax()[0] if len(crowds) else 0
     people = agents[agents["step"] == step][["agent", "name", "x", "y", "place"]].to_numpy().tolist()
-    caption = f"The town on {_when(model.set_index('step')['time'][step])}, at its largest gathering. Dots are residents."
+    caption = (
+        f"The town on {_when(model.set_index('step')['time'][step])}, at its largest gathering. Dots are residents."
+    )
     figures = [Plot("map", scenes.with_people(scenes.empty_map(layout, homes, radius=0.55), people).draw(), caption)]
     figures.append(plots.network(names, run.tables["acquaintances"], first["time"]))
     figures += [plots.diffusion(model, run.tables["interviews"], facts, len(names))] if facts else []

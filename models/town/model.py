@@ -12,8 +12,8 @@ from llmabm.models.town.ablations import CONDITIONS
 from llmabm.models.town.agents import Resident
 from llmabm.models.town.files import read_world
 from llmabm.models.town.news import has_news, recall_todays_news
-from llmabm.models.town.params import MINUTES_PER_STEP, Event, TownParams
 from llmabm.models.town.observer import AGENT_REPORTERS, TABLES, Observer
+from llmabm.models.town.params import MINUTES_PER_STEP, Event, TownParams
 from llmabm.models.town.talk import converse, wants_to_talk
 from llmabm.models.town.world import Thing, World
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from helpers import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from partisans import peaked, scripted, start_of, system
@@ -11,9 +12,9 @@ from scipy import stats
 
 from llmabm import InputError
 from llmabm.batch import claims, run, sweep
-from llmabm.llm import on_miss
 from llmabm.intervals import difference, estimate, jackknife, means
 from llmabm.models.partisan.measures import check_personas, pull
+from llmabm.prompts import read_toml
 from llmabm.theory import OpinionWeights, fit_opinions, simulate_opinions
 
 ratings = st.floats(0, 10)
@@ -142,9 +143,9 @@ def test_a_claim_on_pull_rests_on_the_repetitions_of_one_setting():
     assert (unlimited["verdict"], "differ in cycles" in unlimited["reason"]) == ("cannot tell", True)
 
 
-def test_every_claim_of_the_preset_has_its_estimate(cli, monkeypatch):
-    monkeypatch.setattr(on_miss, "from_spec", lambda spec, options: scripted())
-    assert cli("sweep", "partisan", "--preset", "pull", "--set", "cycles=1", "--llm", "fake", "--out", "out").status == 0
+def test_every_claim_of_the_preset_has_its_estimate():
+    preset = read_toml(ROOT / "models" / "partisan" / "presets" / "pull.toml")
+    sweep("partisan", "out", llm=scripted(), cycles=1, **preset)
     assert [(each.verdict, each.effect) for each in claims("out")] == [("holds", pytest.approx(0.5, abs=1e-6))] * 6
 
 

@@ -224,7 +224,12 @@ def test_a_back_end_with_no_scores_is_sampled():
 
 
 @pytest.mark.parametrize(
-    "arguments", [["run", "survey", "--preset", "paper"], ["run", "survey", "--preset", "audit"], ["sweep", "survey", "--preset", "ablation"]]
+    "arguments",
+    [
+        ["run", "survey", "--preset", "paper"],
+        ["run", "survey", "--preset", "audit"],
+        ["sweep", "survey", "--preset", "ablation"],
+    ],
 )
 def test_presets_are_valid(cli, arguments):
     assert cli(*arguments, "--set", "n=2", "--dry-run").status == 0
