@@ -100,6 +100,9 @@ class Results:
     def of_one_setting(self) -> "Results":
         """These runs, for a model's ``estimates`` that would mean nothing over unlike settings.
 
+        Returns:
+            The same runs, with every setting among their ``parameters``.
+
         Raises:
             InputError: They differ in a setting. The message tells the user to limit the claim with ``where``.
         """

@@ -86,6 +86,9 @@ def weighted_mean(values: ArrayLike, weights: ArrayLike) -> Estimate:
         values: A number for each respondent.
         weights: Each one's survey weight, above 0.
 
+    Returns:
+        The estimate, whose ``n`` is the number of respondents.
+
     >>> print(weighted_mean([1, 2, 3], [1, 1, 1]))
     2.00 (-0.48 to 4.48)
     """

@@ -73,13 +73,16 @@ def fit_opinions(paths: pd.DataFrame, default: float) -> OpinionWeights | None:
 def simulate_opinions(
     paths: pd.DataFrame, default: float, weights: OpinionWeights, scale: tuple[float, float]
 ) -> "pd.Series[float]":
-    """The twin's opinion for each row, from the first opinions and the talks alone.
+    """Run the twin from the first opinions and the talks alone.
 
     Args:
         paths: As for ``fit_opinions``.
         default: Likewise.
         weights: What that gave.
         scale: The lowest and highest opinion.
+
+    Returns:
+        The opinions, indexed like ``paths``.
     """
     persona, inertia, peers, bias = np.nan_to_num([weight.value for weight in weights])
     talks, spoke = _by_step(paths, "talk"), _by_step(paths, "spoke")

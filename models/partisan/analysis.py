@@ -72,7 +72,7 @@ def _statements(outcome: Outcome) -> Iterator[str]:
         yield "Default gave no usable rating, so there is no pull and no twin."
     else:
         yield f"With no debate, Default rates {outcome.default:.2f}."
-        if len(outcome.ends) and not outcome.weights:
+        if len(outcome.ends) and not outcome.twin:
             yield "These debates cannot separate peers from the LLM's bias, so no twin was fitted."
 
     unmoved = outcome.ends[(outcome.ends["lineup"] == CONTROL) & (outcome.ends["group"] == DEFAULT)]

@@ -7,6 +7,8 @@ from collections import Counter
 from datetime import datetime, timedelta
 from typing import Any
 
+import mesa
+
 from llmabm import InputError, LLMModel, LLMWarning, MissingAnswer, Results, cognition, or_missing, together
 from llmabm.models.partisan import reporters
 from llmabm.models.partisan.agents import Answer, Debater
@@ -46,7 +48,7 @@ class Partisan(LLMModel):
         self.subject = topic.subject
         self.question = topic.question or self.prompts("question", subject=topic.subject)
         self.now = START
-        self.datacollector = reporters.collector()
+        self.datacollector = mesa.DataCollector(reporters.OF_MODEL, reporters.OF_AGENTS, tables=reporters.TABLES)
         self._talks = itertools.count(1)
 
         plan = rooms(self)

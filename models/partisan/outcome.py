@@ -58,23 +58,23 @@ class Outcome:
         return [lineup for lineup in self.paths["lineup"].unique() if lineup != CONTROL]
 
     @functools.cached_property
-    def weights(self) -> OpinionWeights | None:
-        return None if np.isnan(self.default) else fit_opinions(self._debated, self.default)
-
-    @functools.cached_property
-    def twin_paths(self) -> pd.DataFrame | None:
-        """The debaters' rows, with the twin's opinion in ``twin``."""
-        if self.weights is None:
+    def twin(self) -> tuple[OpinionWeights, pd.DataFrame] | None:
+        """Its weights, and the debaters' rows with its opinion in ``twin``. None if it cannot be fitted."""
+        paths = self.paths[self.paths["lineup"] != CONTROL]
+        spoken = self.results.tables["speeches"].dropna(subset="words")
+        turns = {(f"{run}/{agent}", step) for run, agent, step in spoken[["run", "agent", "step"]].to_numpy()}
+        paths = paths.assign(spoke=[turn in turns for turn in zip(paths["agent"], paths["step"], strict=True)])
+        if np.isnan(self.default) or not (weights := fit_opinions(paths, self.default)):
             return None
-        return self._debated.assign(twin=simulate_opinions(self._debated, self.default, self.weights, (0, 10)))
+        return weights, paths.assign(twin=simulate_opinions(paths, self.default, weights, (0, 10)))
 
     def twin_fit(self) -> Iterator[dict[str, Any]]:
         """Its weights and its root mean square error, if there is a twin."""
-        if self.weights and (paths := self.twin_paths) is not None:
-            later = paths[paths["step"] > 0]
+        if self.twin:
+            weights, later = self.twin[0], self.twin[1].query("step > 0")
             guesses = {"error": later["twin"], "error of no change": later["before"]}
             errors = {name: np.sqrt(((guess - later["opinion"]) ** 2).mean()) for name, guess in guesses.items()}
-            yield self.weights._asdict() | errors
+            yield weights._asdict() | errors
 
     def persona_checks(self) -> list[tuple[bool, str]]:
         """Each seed writes personas of its own, but those of a file are the same in every run."""
@@ -147,13 +147,6 @@ class Outcome:
             if here and here.keys() == there.keys():
                 shift = np.mean([here[group] - there[group] for group in here], axis=0)
                 yield {"of": f"meeting point of {lineup}", "shift": jackknife(shift)}
-
-    @property
-    def _debated(self) -> pd.DataFrame:
-        paths = self.paths[self.paths["lineup"] != CONTROL]
-        spoken = self.results.tables["speeches"].dropna(subset="words")
-        turns = {(f"{run}/{agent}", step) for run, agent, step in spoken[["run", "agent", "step"]].to_numpy()}
-        return paths.assign(spoke=[turn in turns for turn in zip(paths["agent"], paths["step"], strict=True)])
 
     def _side(self, group: str, before: float) -> int:
         """1 for a group that stands for high ratings and -1 for low, by the human figures or else by its start."""

@@ -23,7 +23,8 @@ def group_colors(groups: Iterable[str]) -> dict[str, str]:
 def trajectories(outcome: Outcome, lineup: str) -> Chart:
     paths, colors = outcome.paths.dropna(subset="opinion"), group_colors(outcome.paths["group"])
     beside = {("control: small talk", ":"): paths[paths["lineup"] == CONTROL]}
-    if (twin := outcome.twin_paths) is not None:
+    if outcome.twin:
+        _, twin = outcome.twin
         beside["rule-based twin", "--"] = twin[twin["lineup"] == lineup].assign(opinion=twin["twin"])
     curves = [Curve("Default alone", (0, outcome.params.cycles), [outcome.default] * 2, "#000000", "")]
     for group, rows in paths[paths["lineup"] == lineup].groupby("group", sort=False):

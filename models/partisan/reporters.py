@@ -5,8 +5,6 @@ from collections.abc import Callable
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-import mesa
-
 from llmabm.models.partisan.agents import SCALE, Debater
 from llmabm.models.partisan.measures import pull
 from llmabm.models.partisan.params import DEFAULT
@@ -31,8 +29,8 @@ def _mean(model: "Partisan") -> float | None:
     return fmean(known) if (known := [value for value in values if value is not None]) else None
 
 
-MODEL_REPORTERS = {"default": lambda model: getattr(model.default, _measure(model)), "mean": _mean}
-AGENT_REPORTERS = {
+OF_MODEL = {"default": lambda model: getattr(model.default, _measure(model)), "mean": _mean}
+OF_AGENTS = {
     **{name: name for name in ("lineup", "repetition", "group")},
     "persona": "number",
     **{name: name for name in ("name", "talk", "heard")},
@@ -46,10 +44,6 @@ TABLES = {
     "speeches": ["step", "lineup", "repetition", "talk", "agent", "name", "group", "words"],
     "memories": ["id", "agent", "kind", "time", "text", "importance", "evidence"],
 }
-
-
-def collector() -> mesa.DataCollector:
-    return mesa.DataCollector(MODEL_REPORTERS, AGENT_REPORTERS, tables=TABLES)
 
 
 def note_memories(model: "Partisan") -> None:

@@ -67,9 +67,7 @@ def _verdict(run: Results) -> tuple[str, list[Panel]]:
     uses = " ".join(f"For {USES[use]}: {verdict}." for use, verdict in found.values["verdict"].items())
     note = "It holds if a question's whole 95% interval is within the bounds, and fails if that is wholly outside."
     lines = [Line(None, "", words) for words in sorted(found.statements, key=lambda each: not each.startswith("Fit"))]
-    return f"The claim is that the LLM can stand in for these people. {uses}", [
-        Transcript("The verdict", lines, True, note)
-    ]
+    return f"The claim is that the LLM can stand in. {uses}", [Transcript("The verdict", lines, True, note)]
 
 
 def _chances(rows: pd.DataFrame, question: Question) -> tuple[np.ndarray, np.ndarray]:

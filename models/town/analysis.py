@@ -57,18 +57,14 @@ def estimates(results: Results) -> dict[str, Estimate]:
 def _life(run: Results, layout: dict[str, Any], homes: set[str], facts: list[str]) -> Findings:
     model, agents, failures = run.model, run.agents, run.tables["failures"]
     first, last, names = model.iloc[0], model.iloc[-1], list(agents["name"].unique())
-    lines = [
-        f"Talks: {last['talks']}. Reflections: {last['reflections']}. Questions with no usable answer: {len(failures)}."
-    ]
+    lines = [f"Talks: {last['talks']}. Reflections: {last['reflections']}. Unusable answers: {len(failures)}."]
     if len(names) > 1:
         lines.append(f"The density of mutual acquaintance went from {first['density']:.3f} to {last['density']:.3f}.")
 
     crowds: Any = agents[~agents["place"].isin(homes)].groupby(["step", "place"]).size()
     step = crowds.idxmax()[0] if len(crowds) else 0
     people = agents[agents["step"] == step][["agent", "name", "x", "y", "place"]].to_numpy().tolist()
-    caption = (
-        f"The town on {_when(model.set_index('step')['time'][step])}, at its largest gathering. Dots are residents."
-    )
+    caption = f"Where the residents were at the largest gathering, on {_when(model['time'].iloc[step])}."
     figures = [Plot("map", scenes.with_people(scenes.empty_map(layout, homes, radius=0.55), people).draw(), caption)]
     figures.append(plots.network(names, run.tables["acquaintances"], first["time"]))
     figures += [plots.diffusion(model, run.tables["interviews"], facts, len(names))] if facts else []

@@ -58,10 +58,8 @@ class TownViewer(Viewer):
             yield self.model.resident(name).unique_id, time[11:16], name, *rest
 
     def _following(self, spread: Spread, headline: str, scene: Scene, rest: list[Panel]) -> View:
-        knowers = spread.knowers.items()
-        tellings = scenes.traced(
-            (name, teller, heard.agent, heard.time, heard.text) for name, (heard, teller) in knowers
-        )
+        rows = ((name, teller, heard.agent, heard.time, heard.text) for name, (heard, teller) in spread.knowers.items())
+        tellings = scenes.traced(rows)
         if (key := (spread.name, len(tellings))) not in self.traces:  # They change only when someone new has heard.
             lines = [Line(each.agent, each.route, each.text) for each in reversed(tellings)]
             note = "What each remembers hearing, with the latest first."

@@ -60,6 +60,12 @@ def test_a_sweep_keeps_each_runs_tables_and_compares_the_settings():
     assert [(row["n"], row["talks"] > 0) for row in swept.summary["table"]] == [(1, 0), (3, 1), (1, 0), (3, 0)]
 
 
+def test_a_town_with_no_interviews_and_no_talk_has_a_report():
+    summary = run("town", "town", llm=townsfolk(), hours=0.1, interview_every=0, embedder="words").summary
+    assert "1 of 4 residents know of the party." in summary["statements"]
+    assert summary["values"]["shares"] == []
+
+
 def test_a_town_with_no_facts_has_a_report():
     assert run("town", "town", llm=townsfolk(), facts="none", **SETTINGS).summary["numbers"]["talks"] > 0
 
