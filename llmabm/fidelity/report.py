@@ -50,7 +50,7 @@ def assess(
     empty = [item.name for item in items if len(item.pairs) < 2]
     items = [item for item in items if item.name not in empty]
     worded = {str(name): column for name, column in covariates.items() if not pd.api.types.is_numeric_dtype(column)}
-    tables = {
+    tables: dict[str, list[Row]] = {
         "questions": [{"question": item.name} | measures.moments(item) | measures.distance(item) for item in items],
         "subgroups": [
             {"question": item.name, "attribute": name} | row
@@ -70,10 +70,8 @@ def assess(
     tables["verdicts"] = [
         _verdict(item, row, tables["coefficients"]) for item, row in zip(items, tables["questions"], strict=True)
     ]
-    unmeasured: list[Verdict] = [Verdict.CANNOT_TELL] * len(empty)
-    uses: dict[str, list[Verdict]] = {
-        use: [row[use] for row in tables["verdicts"] if row[use]] + unmeasured for use in USES
-    }
+    unmeasured = [Verdict.CANNOT_TELL] * len(empty)
+    uses = {use: [row[use] for row in tables["verdicts"] if row[use]] + unmeasured for use in USES}
 
     statements = [f"Too few have both answers to say anything of {', '.join(empty)}."] if empty else []
     statements += [*_in_words(tables, unasked), *(_use_in_words(use, own) for use, own in uses.items() if own)]

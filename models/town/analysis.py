@@ -4,8 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from llmabm import Findings, Plot, Results
-from llmabm.analysis import overview
+from llmabm import Findings, LLMModel, Plot, Results
 from llmabm.cognition.wording import clock, weekday
 from llmabm.intervals import Estimate, jackknife, means
 from llmabm.models.town import plots, scenes
@@ -32,7 +31,7 @@ def analyse(results: Results) -> Findings:
     run, is_alone = next(setting.by_run()), len(results.runs) == 1
     layout, cast, stated = read_world(run.parameters, run.loaded)
     facts = [fact["fact"] for fact in stated if fact["holder"] in set(run.agents["name"])]
-    found = Findings() if is_alone else overview.analyse(results) + Findings(["What follows is of the first run."])
+    found = Findings() if is_alone else LLMModel.analyse(results) + Findings(["What follows is of the first run."])
     found += Findings.of_rows("shares", shares(run.tables), "" if is_alone else "Shares in the first run")
     found += _life(run, layout, {role["home"] for role in cast}, facts)
     for fact in facts:

@@ -143,6 +143,7 @@ def test_a_claim_on_pull_rests_on_the_repetitions_of_one_setting():
     assert (unlimited["verdict"], "differ in cycles" in unlimited["reason"]) == ("cannot tell", True)
 
 
+@pytest.mark.warns("Before any debate")
 def test_every_claim_of_the_preset_has_its_estimate():
     preset = read_toml(ROOT / "models" / "partisan" / "presets" / "pull.toml")
     sweep("partisan", "out", llm=scripted(), cycles=1, **preset)
