@@ -9,9 +9,9 @@ from typing import Any
 
 import mesa
 
-from llmabm import InputError, LLMModel, LLMWarning, MissingAnswer, Results, cognition, or_missing, together
+from llmabm import Assistant, InputError, LLMModel, LLMWarning, MissingAnswer, Results, cognition, or_missing, together
 from llmabm.models.partisan import reporters
-from llmabm.models.partisan.agents import Answer, Debater
+from llmabm.models.partisan.agents import Answer, Debater, survey_answer
 from llmabm.models.partisan.outcome import Outcome
 from llmabm.models.partisan.params import CONTROL, DEFAULT, PartisanParams
 from llmabm.models.partisan.personas import Persona, cast
@@ -140,10 +140,8 @@ class Partisan(LLMModel):
         """Default's rating with no debate. It is asked in other words too, unless the topic has its own question."""
         others = "" if self.params.debated.question else self.prompts("other_questions", subject=self.subject)
         questions = [self.question, *filter(str.strip, others.splitlines())]
-        default = Debater(self, who, CONTROL, 0)
-        default.temperature = 0
-        answers: list[Answer] = self.think_together(map(default.respond, questions))
-        default.remove()
+        default = Assistant(self, persona=who.text, top_p=self.params.top_p)
+        answers: list[Answer] = self.think_together(survey_answer(default, question) for question in questions)
         for wording, (question, answer) in enumerate(zip(questions, answers, strict=True)):
             self.add_row("default", wording, question, answer.rating, answer.expected)
         return answers[0]

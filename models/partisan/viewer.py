@@ -42,7 +42,7 @@ class PartisanViewer(views.Viewer):
         chart = views.line_chart(title, curves, "cycle", "rating", xlim=ends, ylim=(0, 10), note=note)
 
         speakers = {each.unique_id: f"({each.group}, privately {_shown(each)})" for each in model.debaters}
-        speeches = model.datacollector.get_table_dataframe("speeches").dropna(subset="words")
+        speeches = model.table("speeches").dropna(subset="words")
         now = speeches[speeches["step"] == model.current_step].sort_values("talk", kind="stable")
         lines = [
             Line(int(key), f"Talk {talk}: {names[key]} {speakers[key]}", words)

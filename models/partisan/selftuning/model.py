@@ -150,7 +150,7 @@ class SelfInterview(LLMModel):
         rivals = [member for member in rivals if member != params.brief_of(params.group).member]
         if params.persona or not rivals:
             return
-        firsts = self.datacollector.get_table_dataframe("examples").drop_duplicates("question")
+        firsts = self.table("examples").drop_duplicates("question")
         sample = firsts[["question", "answer"]].to_numpy().tolist()
         sample = random.Random(self.seed).sample(sample, min(params.check, len(sample)))
         reader, own = Respondent(self, temperature=0), params.brief_of(params.group).member
