@@ -16,6 +16,7 @@ nav:
           - tables.md
       - Run experiments:
           - running.md
+          - reports.md
           - editing.md
           - experiments.md
           - claims.md

@@ -33,7 +33,7 @@ def _effects(
     as_json: JSON = False,
 ) -> None:
     """Set each level of a factor against the control, with its interval."""
-    from llmabm.batch.reports.effects import effect_row, level_label, table_findings  # matplotlib is slow to import.
+    from llmabm.analysis.effect_tables import effect_row, level_label, table_findings  # matplotlib is slow to import.
     from llmabm.batch.reports.report import write_findings
 
     second, _, its_control = (by or "").partition("=")
@@ -61,10 +61,14 @@ def _effects(
 
 
 @app.command("export")
-def _export(folder: Folder, out: Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")]) -> None:
+def _export(
+    folder: Folder,
+    out: Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")],
+    agents: Annotated[bool, Option("--agents", help="Write a row for each agent and step instead.")] = False,
+) -> None:
     """Write a folder's numbers as one long table, for R or Stata."""
     if out.exists() or not out.parent.is_dir():
         raise InputError(f"Cannot write the table: {out} exists already, or its folder does not.")
-    table = long_table(folder)
+    table = long_table(folder, agents=agents)
     TableWriter(out).write(list(table.columns), table.astype(object).where(table.notna(), None).to_numpy())
     print(f"Wrote {len(table):,} rows to {out}.")

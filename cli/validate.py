@@ -25,7 +25,11 @@ def _validate(
     as_json: JSON = False,
 ) -> None:
     """Set each setting's mean path beside observed paths, and beside a flat line."""
-    from llmabm.batch.reports.reference import notes_of, rows_of, validation_findings  # matplotlib is slow to import.
+    from llmabm.analysis.reference_findings import (
+        notes_of,
+        rows_of,
+        validation_findings,
+    )  # matplotlib is slow to import.
     from llmabm.batch.reports.report import write_findings
 
     found = validate(folder, against, outcome, hold_last=hold_last)

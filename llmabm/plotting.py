@@ -1,5 +1,8 @@
 """The look of llmabm's figures."""
 
+import textwrap
+from collections.abc import Iterable, Mapping
+
 from matplotlib.axes import Axes
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
@@ -58,6 +61,37 @@ def small_axes(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
     axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     style(axes)
     return figure, axes
+
+
+def dot_plot(panels: Mapping[str, Mapping[str, Mapping[str, Iterable[float]]]]) -> Figure:
+    """Draw estimates as dots on their intervals, in labelled rows.
+
+    Args:
+        panels: For each panel's label, its series by name, and for each series, its ``Estimate``s by row.
+
+    Returns:
+        The figure. Its panels stand side by side, and each series has its own colour.
+    """
+    rows = list(dict.fromkeys(row for panel in panels.values() for dots in panel.values() for row in dots))
+    labels = [textwrap.fill(row, 40, max_lines=3, placeholder="...") for row in rows]
+    series, lines = max(map(len, panels.values())), max(label.count("\n") + 1 for label in labels)
+    height = 0.8 + 0.12 * series + len(rows) * (0.1 + max(0.18 * lines, 0.11 * series))
+    figure = Figure(figsize=(7.2, height), layout="constrained")
+    all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axes, (name, panel) in zip(all_axes, panels.items(), strict=True):
+        for index, (label, dots) in enumerate(panel.items()):
+            places = [rows.index(row) - 0.3 + 0.6 * (index + 0.5) / series for row in dots]
+            value, _, low, high = zip(*dots.values(), strict=True)
+            axes.hlines(places, low, high, color=color(index))
+            axes.plot(value, places, "o", color=color(index), label=label)
+        axes.set_xlabel(textwrap.fill(name, 70 // len(panels)))
+        axes.locator_params(axis="x", nbins=max(3, 8 // len(panels)))
+        style(axes)
+    all_axes[0].set_yticks(range(len(rows)), labels, fontsize="small")
+    all_axes[0].set_ylim(len(rows) - 0.4, -0.6)
+    if series > 1:
+        legend_below(figure)
+    return figure
 
 
 def style(axes: Axes) -> None:

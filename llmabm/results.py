@@ -1,5 +1,6 @@
 """The tables that a model's ``analyse`` is given."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -14,6 +15,7 @@ import pandas as pd
 
 from llmabm.errors import InputError
 from llmabm.llm.inputs import reading_name, reading_on_record
+from llmabm.llm.store import CallStore
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Results:
         values: The values that each setting was varied over.
         tables: The ``tables`` of the model's DataCollector, and those that llmabm keeps for it.
         model_class: The ``LLMModel`` that was run.
+        calls_file: The folder's ``calls.sqlite``, if there is a folder.
     """
 
     parameters: dict[str, Any]
@@ -41,6 +44,7 @@ class Results:
     values: dict[str, list[Any]] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
     model_class: Any = field(default=None, repr=False)
+    calls_file: Path | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, model: Any) -> "Results":
@@ -128,6 +132,18 @@ def _rows_by_run(table: pd.DataFrame) -> Callable[[pd.DataFrame], pd.DataFrame]:
     """Finds some runs' rows without reading the whole table again, which would make a sweep's report quadratic."""
     places, none = table.groupby("run").indices, np.empty(0, dtype=int)
     return lambda runs: table.take(np.sort(np.concatenate([places.get(run, none) for run in runs["run"]])))
+
+
+def numeric(table: pd.DataFrame, but: set[str]) -> list[str]:
+    """The columns of numbers, or of true and false. A whole number may be too large to count as one."""
+    kinds = {"integer", "floating", "mixed-integer-float", "boolean", "empty"}
+    names = [name for name in table.columns if name not in but and pd.api.types.infer_dtype(table[name]) in kinds]
+    return [name for name in names if table[name].dtype != object or (table[name].dropna().abs() < 1e308).all()]
+
+
+def calls_of(results: Results) -> contextlib.closing[CallStore]:
+    """The runs' call store, which is empty where there is no folder."""
+    return contextlib.closing(CallStore(results.calls_file, read_only=results.calls_file is not None))
 
 
 def describe(values: dict[str, Any], longest: int = 60) -> str:

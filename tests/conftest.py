@@ -66,7 +66,7 @@ def quick_reports(request, monkeypatch):
     if not request.node.get_closest_marker("drawn"):
         monkeypatch.setattr("llmabm.batch.reports.report.as_svg", lambda figure: b"<svg/>")
     if not request.node.get_closest_marker("analysed"):
-        monkeypatch.setattr("llmabm.models.debate.Debate.analyse", lambda results: Findings())
+        monkeypatch.setattr("llmabm.models.debate.Debate.analyse", lambda results: Findings(is_whole=True))
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from llmabm.batch.api import plan_of
 from llmabm.batch.experiments.continuing import Continue, backends_of, check_belongs, finished
 from llmabm.batch.folders.comparison import differences, table_files
 from llmabm.batch.folders.folder import RunFolder
+from llmabm.batch.folders.tables import plain
 from llmabm.batch.plans.config import flat
 from llmabm.batch.plans.forks import Change, Fork, check_changeable, function_record, ignored_changes
 from llmabm.batch.plans.plan import Plan
@@ -20,6 +21,7 @@ from llmabm.batch.running.attempt import Progress
 from llmabm.batch.running.reproduce import not_reproduced
 from llmabm.batch.running.runner import execute
 from llmabm.llm import Backend, Budget, Session, records
+from llmabm.results import numeric
 
 
 def fork(
@@ -77,8 +79,6 @@ def make_fork(
     budget: Budget | None,
     progress: Progress | None = None,
 ) -> RunFolder:
-    from llmabm.batch.reports.forks import tables_for_a_fork  # matplotlib is slow to import.
-
     if out.resolve() == source.path.resolve():
         raise InputError("A fork needs another folder than its parent's.")
     check_changeable(parent.study.model, settings)
@@ -93,7 +93,7 @@ def make_fork(
     check_belongs(source, parent)
 
     def open_session(path: Path) -> Session:
-        return Continue(source, backends, options, step, lambda: tables_for_a_fork(source)).session(path, budget)
+        return Continue(source, backends, options, step, lambda: _tables_for_the_report(source)).session(path, budget)
 
     return execute(plan, out, open_session, progress, rebuild=True, check=lambda _: _check_rows(source, out, plan))
 
@@ -114,6 +114,12 @@ def _check_rows(source: RunFolder, out: Path, plan: Plan) -> None:
         raise InputError(
             f"{' '.join(ignored)} So it has no effect to report. --change can alter the agents themselves."
         )
+
+
+def _tables_for_the_report(parent: RunFolder) -> dict[str, Any]:
+    model = parent.model if "run" in parent.model else parent.model.assign(run=0)
+    tables = {"model": model[numeric(model, set())], "results": parent.results}
+    return {name: plain(table.to_dict("list")) for name, table in tables.items()}
 
 
 def _check_step(source: RunFolder, parent: Plan, step: int, has_changes: bool) -> None:

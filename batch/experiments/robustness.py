@@ -62,8 +62,7 @@ def robustness(
         budget: Caps on what all of it may spend.
 
     Returns:
-        Its summary. Under "values" are the "verdict" (holds, fragile, unclear, no effect or cannot tell) and the
-        "variants".
+        Its summary. Under "values" are the "verdict" ("holds", "fails" or "cannot tell") and the "variants".
 
     Raises:
         InputError: The sweep has no such contrast, the code no longer gives its rows, or a paraphrase has other slots
@@ -115,7 +114,7 @@ class Check:
         llms: Iterable[str | Backend],
         options: Mapping[str, Any],
     ) -> None:
-        from llmabm.batch.reports.robustness import Contrast  # matplotlib is slow to import.
+        from llmabm.analysis.robustness import Contrast  # matplotlib is slow to import.
 
         self.source, runs = finished(folder), runs_in(folder, outcome)
         if self.source.manifest.get("forks") or len(self.source.manifest["seeds"]) < 2:
@@ -164,18 +163,33 @@ class Check:
         budget: Budget,
         progress: Callable[[float, str], None] = lambda share, words: None,
     ) -> Report:
-        from llmabm.batch.reports.robustness import robustness_findings, write_robustness
-
         own = {REPORT, SUMMARY, "figures", RUNS, PARAPHRASES, *(each.name for each in reports_in(out)[1:])}
         if {path.name for path in out.glob("[!.]*")} - own or out.is_file():
             raise InputError(f"{out} holds other files. Choose another --out.")
         with self._holding_the_source(), held(out, "checking robustness"):
             wanted, skipped = self._variants(self._paraphrases(out, count, writer, budget, progress), also)
             done, failed = self._run_variants(wanted, out, budget, progress)
-            found = robustness_findings(self.contrast, self.source, done, skipped, failed)
-            place = next(each for each in _places(out) if not _has_more(each, found.values))
-            write_robustness(place, own, found, self.source, done)
+            place = self._write_report(out, own, done, skipped, failed)
         return Report(place, read_json(place / SUMMARY))
+
+    def _write_report(
+        self, out: Path, beside: set[str], done: dict[str, RunFolder], skipped: dict[str, str], failed: dict[str, str]
+    ) -> Path:
+        import matplotlib  # It is slow to import.
+
+        from llmabm.analysis.robustness import robustness_findings
+        from llmabm.batch.reports.figures import STYLE
+        from llmabm.batch.reports.report import write_findings
+
+        runs = {name: folder.results for name, folder in done.items()}
+        with matplotlib.rc_context(STYLE):
+            found = robustness_findings(self.contrast, self.source.results, runs, skipped, failed)
+        found.values["folders"] = [folder.path.name for folder in done.values()]
+        known = self.source.summary["cautions"]
+        new = [f"{name}: {line}" for name in done for line in done[name].summary["cautions"] if line not in known]
+        place = next(each for each in _places(out) if not _has_more(each, found.values))
+        write_findings(place, "Robustness", f"Of {self.source.manifest['study']['name']}.", lambda: found, beside, new)
+        return place
 
     @contextlib.contextmanager
     def _holding_the_source(self) -> Iterator[None]:

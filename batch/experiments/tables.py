@@ -15,6 +15,7 @@ from llmabm.batch.folders.folder import RunFolder
 from llmabm.batch.plans.forks import PARENT
 from llmabm.batch.plans.plan import CONDITION
 from llmabm.errors import unknown
+from llmabm.results import numeric
 from llmabm.tables import column_name, read_table
 
 
@@ -63,7 +64,7 @@ def runs_in(source: str | os.PathLike[str] | pd.DataFrame, outcome: str) -> Runs
     if column_name(outcome) not in map(column_name, table.columns) and not folder.manifest.get("forks"):
         table = _with_agents_mean(table, folder, outcome)
     if folder.manifest.get("forks"):
-        from llmabm.batch.reports.forks import BRANCH, with_parent  # matplotlib is slow to import.
+        from llmabm.analysis.forks import BRANCH, with_parent  # matplotlib is slow to import.
 
         table, factors = with_parent(table, _parent(folder)), {BRANCH: ["parent", "fork"]} | factors
     if not factors:
@@ -74,8 +75,6 @@ def runs_in(source: str | os.PathLike[str] | pd.DataFrame, outcome: str) -> Runs
 
 def _with_agents_mean(results: pd.DataFrame, folder: RunFolder, outcome: str) -> pd.DataFrame:
     """An agent reporter as a result: its mean over the agents, at each run's last step."""
-    from llmabm.analysis.overview import numeric  # matplotlib is slow to import.
-
     agents = folder.agents
     if "run" not in agents or outcome not in numeric(agents, {"run", "step", "agent"}):
         return results
@@ -138,40 +137,41 @@ def effects(
     return corrected(found, correction) if correction else found
 
 
-def long_table(folder: str | os.PathLike[str]) -> pd.DataFrame:
+def long_table(folder: str | os.PathLike[str], *, agents: bool = False) -> pd.DataFrame:
     """A run's or sweep's numbers in one long table, for R or Stata.
 
     Args:
-        folder: A finished one. A fork's table has its parent's runs too.
+        folder: A finished one. A fork's table has its parent's runs too, though not their agents.
+        agents: Give a row for each agent and step, in place of the model's numbers.
 
     Returns:
         ``run``, the varied settings, ``seed``, ``step``, ``variable`` and ``value``. Each model reporter has a row a
-        step, and each number of a run's summary has a row with no step. A dot in a column's name becomes "_".
+        step, and each number of a run's summary has a row with no step. With ``agents``, the columns after ``step`` are
+        ``agent`` and each agent reporter, which gets the prefix "agent_" if a setting has its name. A dot in a
+        column's name becomes "_".
 
     Raises:
-        InputError: It has not finished, or a varied setting has one of those last names.
+        InputError: It has not finished, a varied setting has the name of a later column, or it has no agents' rows.
     """
-    from llmabm.analysis.overview import numeric
-    from llmabm.batch.reports.forks import BRANCH, with_parent
+    from llmabm.analysis.forks import BRANCH, with_parent  # matplotlib is slow to import.
 
     source = finished(folder)
-    runs, steps, manifest = (
-        source.results,
-        source.model if "run" in source.model else source.model.assign(run=0),
-        source.manifest,
-    )
+    runs, steps, manifest = source.results, source.agents if agents else source.model, source.manifest
+    steps = steps if "run" in steps else steps.assign(run=0)
     keys = ["run"]
-    if manifest.get("forks"):
+    if manifest.get("forks") and not agents:
         parent, keys = _parent(source), ["run", BRANCH]
         runs, steps = with_parent(runs, parent), with_parent(steps, {"results": parent["model"]})
     about = [*keys, *manifest["vary"], *next(iter(manifest.get("conditions", {}).values()), {}), "seed"]
-    if clash := {"step", "variable", "value"}.intersection(about):
+    if clash := set(about) & ({"step", "agent"} if agents else {"step", "variable", "value"}):
         raise InputError(f"The long table has a column {min(clash)} of its own, so it cannot hold that setting.")
-    parts = [
-        _melted(steps, [*keys, "step"], numeric(steps, {*keys, "step"})),
-        _melted(runs, keys, numeric(runs, set(about))),
-    ]
-    table = runs[about].merge(pd.concat(parts), on=keys).astype({"step": "Int64"})
+    if not agents:
+        by_step = _melted(steps, [*keys, "step"], numeric(steps, {*keys, "step"}))
+        steps = pd.concat([by_step, _melted(runs, keys, numeric(runs, set(about)))])
+    elif steps.empty:
+        raise InputError(f"{folder} has no agents' rows. Give the model's DataCollector some agent_reporters.")
+    steps = steps.rename(columns={name: f"agent_{name}" for name in about if name not in keys})
+    table = runs[about].merge(steps, on=keys).astype({"step": "Int64"})
     return table.rename(columns=lambda name: name.replace(".", "_"))
 
 

@@ -10,6 +10,7 @@ from llmabm.analysis.reference import read_reference
 from llmabm.analysis.validation import Validation, reference_for, validations
 from llmabm.batch.experiments.continuing import finished
 from llmabm.errors import unknown
+from llmabm.results import numeric
 from llmabm.tables import column_name
 
 
@@ -48,7 +49,6 @@ def validate(
 
 def _with_outcome(results: Results, outcome: str) -> tuple[Results, str]:
     """The runs with the outcome as a column of their steps, and that column's name."""
-    from llmabm.analysis.overview import numeric  # matplotlib is slow to import.
 
     model, agents = results.model, results.agents
     of_model, of_agents = numeric(model, {"run", "step"}), numeric(agents, {"run", "step", "agent"})

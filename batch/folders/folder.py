@@ -142,7 +142,7 @@ class RunFolder:
 
         own = {name: with_run(self.table(name)) for name in self.own_tables}
         tables = self.results, with_run(self.model), with_run(self.agents)
-        return Results(shared, tuple(values), *tables, inputs, values, own, model_class)
+        return Results(shared, tuple(values), *tables, inputs, values, own, model_class, self.path / CALLS)
 
     def iter_calls(self) -> Iterator[dict[str, Any]]:
         with self.store() as store:

@@ -15,17 +15,17 @@ import pandas as pd
 
 from llmabm import Findings, InputError, Plot, Results
 from llmabm.analysis import TestedClaim, overview
-from llmabm.batch.folders.folder import PROBES, REPORT, SUMMARY, RunFolder, read_json, write_json
+from llmabm.analysis.effect_tables import sweep_effects
+from llmabm.analysis.forks import fork_findings
+from llmabm.analysis.reference_findings import reference_findings
+from llmabm.batch.folders.folder import CALLS, PROBES, REPORT, SUMMARY, RunFolder, read_json, write_json
 from llmabm.batch.folders.rows import numbers_of
 from llmabm.batch.folders.tables import cell_text, plain
-from llmabm.batch.plans.forks import PARENT, ignored_changes
+from llmabm.batch.plans.forks import PARENT, ignored_changes, what_changed
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.reports.claims import tested_claims
-from llmabm.batch.reports.effects import sweep_effects
 from llmabm.batch.reports.figures import STYLE, as_svg
-from llmabm.batch.reports.forks import fork_findings
 from llmabm.batch.reports.methods import cautions, methods_paragraph
-from llmabm.batch.reports.reference import reference_findings
 from llmabm.files import write_whole
 from llmabm.global_random import GlobalRandom
 from llmabm.llm import records
@@ -49,42 +49,45 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]], had:
         tables = pd.DataFrame(rows), folder.model.assign(run=0), folder.agents.assign(run=0)
     own = {name: folder.table(name) for name in folder.own_tables}
     own = {name: table if plan.is_sweep else table.assign(run=0) for name, table in own.items()}
-    results = Results(plan.settings, tuple(plan.values), *tables, inputs, plan.values, own, plan.study.model)
+    results = Results(
+        plan.settings, tuple(plan.values), *tables, inputs, plan.values, own, plan.study.model, folder.path / CALLS
+    )
     with matplotlib.rc_context(STYLE), GlobalRandom("report").in_use():
         results = _as_if_fresh(results, plan) if plan.earlier else results
-        findings, claims = _findings(plan, results), tested_claims(folder.manifest.get("claims", []), results)
+        sections, claims = _sections(plan, results), tested_claims(folder.manifest.get("claims", []), results)
+    sections[0] += Findings(_networks_read(inputs))
 
-    manifest = folder.manifest
+    findings, manifest = sum(sections, Findings()), folder.manifest
     defaults = {name: plain(field.default) for name, field in plan.study.model.Params.model_fields.items()}
     summary = {
         "study": plan.study.name,
         "runs": len(rows),
         "numbers": {} if plan.is_sweep else numbers_of(rows[0]),
-        "statements": [*findings.statements, *_networks_read(inputs)],
-        "table": [] if findings.table is None else plain(findings.table.to_dict("records")),
-        "values": findings.values,
+        **_for_the_summary(findings),
         "cautions": [*cautions(manifest), *ignored_changes(plan.forks)] if had is None else had,
         "methods": methods_paragraph(manifest, findings.methods, defaults),
         **claims,
     }
     if (folder.path / PROBES).exists():
         summary["probes"] = read_json(folder.path / PROBES)["answers"]
-    _write_page(folder.path, summary, findings, plan.study.description, manifest, examples)
+    _write_page(folder.path, summary, sections, plan.study.description, manifest, examples)
 
 
-def _findings(plan: Plan, results: Results) -> Findings:
+def _sections(plan: Plan, results: Results) -> list[Findings]:
+    """What the model's ``analyse`` gives, and then the default report, unless the first is whole."""
     if plan.forks:
-        return fork_findings(results, results.inputs[PARENT, plan.forks[-1].parent], plan.forks[-1], plan.vary)
-    own = plan.study.model.analyse(results) or overview.analyse(results)
-    own += reference_findings(results)
-    effects = sweep_effects(results.runs, plan.vary, results.varied)
-    return dataclasses.replace(
-        own,
-        statements=[*own.statements, *effects.statements],
-        plots=[*own.plots, *effects.plots],
-        values=effects.values | own.values,
-        more_tables=own.more_tables | {f"{title}, paired by seed": each for title, each in effects.more_tables.items()},
-    )
+        fork = plan.forks[-1]
+        beside_parent = fork_findings(results, results.inputs[PARENT, fork.parent], fork.step, plan.vary)
+        return [Findings([what_changed(fork.record())]) + beside_parent]
+    own = plan.study.model.analyse(results)
+    if not isinstance(own, Findings | None):
+        raise InputError(f"{plan.study.model.__name__}.analyse() must return Findings, not a {type(own).__name__}.")
+    sections = [own] if own else []
+    if not (own and own.is_whole):
+        sections.append(overview.analyse(results).without(own or Findings()))
+    effects = sweep_effects(results.runs, plan.vary, results.varied, title="Effects, paired by seed")
+    sections[-1] += reference_findings(results) + effects.without(sections[0])
+    return sections
 
 
 def _as_if_fresh(results: Results, plan: Plan) -> Results:
@@ -115,10 +118,19 @@ def write_findings(
     with matplotlib.rc_context(STYLE):
         findings = find()
     directory.mkdir(parents=True, exist_ok=True)
-    table = [] if findings.table is None else plain(findings.table.to_dict("records"))
-    summary = {"study": title, "statements": findings.statements, "table": table, "values": findings.values}
-    _write_page(directory, summary | {"cautions": list(cautions), "methods": findings.methods}, findings, description)
+    summary = {"study": title, **_for_the_summary(findings), "cautions": list(cautions), "methods": findings.methods}
+    _write_page(directory, summary, [findings], description)
     return findings
+
+
+def _for_the_summary(findings: Findings) -> dict[str, Any]:
+    parts = {"statements": findings.statements, "table": _rows(findings.table), "values": findings.values}
+    more = {title: _rows(table) for title, table in findings.more_tables.items()}
+    return parts | ({"more_tables": more} if more else {})
+
+
+def _rows(table: pd.DataFrame | None) -> Any:
+    return [] if table is None else plain(table.to_dict("records"))
 
 
 def _networks_read(inputs: dict[tuple[str, str], Any]) -> list[str]:
@@ -129,25 +141,18 @@ def _networks_read(inputs: dict[tuple[str, str], Any]) -> list[str]:
 def _write_page(
     directory: Path,
     summary: dict[str, Any],
-    findings: Findings,
+    sections: list[Findings],
     description: str,
     manifest: dict[str, Any] | None = None,
     calls: Sequence[dict[str, Any]] = (),
 ) -> None:
     with matplotlib.rc_context(STYLE):
-        figures = _save(findings.plots, directory / "figures")
-    if findings.more_tables:
-        summary["more_tables"] = {name: plain(each.to_dict("records")) for name, each in findings.more_tables.items()}
+        figures = _save([plot for part in sections for plot in part.plots], directory / "figures")
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"cell": cell_text, "tested": TestedClaim.from_dict}
+    environment.filters |= {"cell": cell_text, "rows": _rows, "tested": TestedClaim.from_dict}
     template = environment.from_string((Path(__file__).parent / "templates" / REPORT).read_text(encoding="utf-8"))
     page = template.render(
-        summary=summary,
-        manifest=manifest,
-        figures=figures,
-        description=description,
-        calls=calls,
-        transcripts=findings.transcripts,
+        summary=summary, sections=sections, figures=figures, manifest=manifest, description=description, calls=calls
     )
     write_whole(directory / REPORT, page.encode(errors="replace"))
     write_json(directory / SUMMARY, summary)

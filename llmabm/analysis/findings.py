@@ -77,6 +77,30 @@ class Findings:
         """Tables with one title are stacked, and so are lists of ``values`` with one name."""
         return _joined([self, other])
 
+    def without(self, shown: "Findings") -> Self:
+        """The parts that are left to show after other findings.
+
+        Args:
+            shown: The other findings. A figure is known by its name and caption, and any other part by its name,
+                title or words.
+
+        Returns:
+            The rest. If ``shown`` has another main table, this one's gets the title "Results at the end".
+        """
+        figures, table, tables = {(plot.name, plot.caption) for plot in shown.plots}, self.table, self.more_tables
+        if table is not None and shown.table is not None:
+            is_shown = any(map(table.equals, [shown.table, *shown.more_tables.values()]))
+            tables = tables if is_shown else {"Results at the end": table, **tables}
+        return replace(
+            self,
+            statements=[line for line in self.statements if line not in shown.statements],
+            table=table if shown.table is None else None,
+            plots=[plot for plot in self.plots if (plot.name, plot.caption) not in figures],
+            values={name: value for name, value in self.values.items() if name not in shown.values},
+            more_tables={title: each for title, each in tables.items() if title not in shown.more_tables},
+            transcripts={title: each for title, each in self.transcripts.items() if title not in shown.transcripts},
+        )
+
     def labelled(self, setting: Mapping[str, Any]) -> Self:
         """The same findings, marked as those of one setting.
 

@@ -216,6 +216,24 @@ class CallStore:
         """How many of a back end's calls had each outcome."""
         return dict(self._read("SELECT outcome, count(*) FROM calls WHERE backend = ? GROUP BY 1", backend))
 
+    def outcomes_by_run(self) -> list[tuple[int, str, str, int]]:
+        """Each run, purpose and outcome, with how many calls had them."""
+        return list(self._read("SELECT run, purpose, outcome, count(*) FROM calls GROUP BY 1, 2, 3"))
+
+    def options(self) -> set[str]:
+        """Every option that a logged call offered."""
+        sql = "SELECT DISTINCT value FROM replies, json_each(request, '$.options') WHERE replies.id IN"
+        return {option for (option,) in self._read(f"{sql} (SELECT reply FROM calls)")}
+
+    def texts(self, run: int, most: int) -> list[tuple[int, int, str, str]]:
+        """The step, agent, purpose and words of a run's first usable replies in free text."""
+        rows = self._read(
+            "SELECT step, agent, purpose, replies.reply FROM calls JOIN replies ON replies.id = calls.reply "
+            "WHERE run = ? AND outcome = 'ok' AND kind = 'text' ORDER BY calls.rowid LIMIT ?",
+            *(run, most),
+        )
+        return [(step, agent, purpose, json.loads(reply)["text"]) for step, agent, purpose, reply in rows]
+
     def encoded_calls(self, *, examples: bool, skip: int) -> Iterator[tuple[Any, ...]]:
         """The log past its first ``skip`` entries, with each reply's kind, request and content in place of its row.
 

@@ -69,13 +69,15 @@ def test_an_effect_of_order_is_fragile_and_so_is_one_that_another_model_lacks():
         "options reversed": "reverses",
         "indifferent": "vanishes",
     }
-    assert summary["values"]["verdict"] == "fragile"
+    assert summary["values"]["verdict"] == "fails"
     assert "fragile: it reverses with options reversed" in summary["statements"][0]
 
 
 @pytest.mark.drawn
 def test_no_effect_is_not_said_to_hold():
-    assert checked(Fake(write=paraphrase), paraphrases=0)["values"]["verdict"] == "no effect"
+    summary = checked(Fake(write=paraphrase), paraphrases=0)
+    assert summary["values"]["verdict"] == "cannot tell"
+    assert "no sign to keep" in summary["statements"][0]
 
 
 def test_paraphrases_are_saved_checked_and_can_be_edited():

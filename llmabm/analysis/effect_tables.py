@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from llmabm import Findings, InputError, Plot
-from llmabm.analysis.overview import numeric
+from llmabm.analysis.findings import Findings, Plot
 from llmabm.effects import Effect, contrasts, corrected, forest_plot, interactions
 from llmabm.effects.units import level_among, level_text
-from llmabm.results import describe
+from llmabm.errors import InputError
+from llmabm.results import describe, numeric
 from llmabm.tables import column_name
 
 MOST_CONTRASTS, MOST_ROWS_DRAWN, PANELS = 600, 30, 3
@@ -31,7 +31,7 @@ def outcomes_of(runs: pd.DataFrame, settings: Sequence[str]) -> list[str]:
 
 
 def sweep_effects(
-    runs: pd.DataFrame, vary: Mapping[str, list[Any]], settings: Sequence[str], only: str = ""
+    runs: pd.DataFrame, vary: Mapping[str, list[Any]], settings: Sequence[str], title: str, only: str = ""
 ) -> Findings:
     """Each value of each varied setting against its first, and each two's interaction; or ``only`` those of one."""
     factors = {name: values for name, values in vary.items() if len(values) > 1}
@@ -54,32 +54,21 @@ def sweep_effects(
             effects[outcome] = own
         else:
             left_out.append(outcome)
-    found = effects_findings(effects, METHOD)
-    if left_out:
-        found.statements.append(
-            f"The table of effects leaves out {', '.join(left_out)}. `llmabm effects` takes any one."
-        )
-    return found
+    note = f"The table of effects leaves out {', '.join(left_out)}. `llmabm effects` takes any one."
+    return _table_and_plot(effects, title) + Findings([note] if left_out else [])
 
 
-def effects_findings(effects: Effects, method: str) -> Findings:
-    keys = [(outcome, label) for outcome, own in effects.items() for label in own]
-    if not keys:
+def _table_and_plot(effects: Effects, title: str) -> Findings:
+    about = [{"outcome": outcome, "contrast": label} for outcome, own in effects.items() for label in own]
+    if not about:
         return Findings()
-    fixed = corrected([effects[outcome][label] for outcome, label in keys])
-    rows = [
-        {"outcome": outcome, "contrast": label, **effect_row(each)}
-        for (outcome, label), each in zip(keys, fixed, strict=True)
-    ]
-    values = [
-        {"outcome": outcome, "contrast": label, **each.as_dict()}
-        for (outcome, label), each in zip(keys, fixed, strict=True)
-    ]
+    fixed = list(zip(about, corrected([each for own in effects.values() for each in own.values()]), strict=True))
+    table = pd.DataFrame([names | effect_row(each) for names, each in fixed], dtype=object)
     drawn = {name: dict(itertools.islice(own.items(), MOST_ROWS_DRAWN)) for name, own in list(effects.items())[:PANELS]}
-    caption = f"Effects. {method} A filled dot has a p-value under 0.05."
-    caption += " The table has more." if sum(map(len, drawn.values())) < len(keys) else ""
-    plots = [Plot("effects", forest_plot(drawn), caption)]
-    return Findings(plots=plots, values={"effects": values}, more_tables={"Effects": pd.DataFrame(rows, dtype=object)})
+    caption = f"Effects. {METHOD} A filled dot has a p-value under 0.05."
+    caption += " The table has more." if sum(map(len, drawn.values())) < len(about) else ""
+    plots, values = [Plot("effects", forest_plot(drawn), caption)], [names | each.as_dict() for names, each in fixed]
+    return Findings(plots=plots, values={"effects": values}, more_tables={title: table})
 
 
 def level_label(level: Any) -> str:

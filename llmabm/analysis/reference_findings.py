@@ -9,14 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from llmabm import Findings, InputError, Plot, Results
-from llmabm.analysis.findings import MOST_SETTINGS_DRAWN
+from llmabm.analysis.findings import MOST_SETTINGS_DRAWN, Findings, Plot
 from llmabm.analysis.interval_plots import with_legend
-from llmabm.analysis.overview import numeric
 from llmabm.analysis.reference import READING
 from llmabm.analysis.validation import Validation, reference_for, validations
+from llmabm.errors import InputError
 from llmabm.plotting import GREY, color, style
-from llmabm.results import describe
+from llmabm.results import Results, describe, numeric
 from llmabm.tables import column_name
 
 TITLE, PANELS, MOST_RUNS_DRAWN = "Distance from the reference data", 3, 30

@@ -2,22 +2,19 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from llmabm import Findings, InputError, Plot
-from llmabm.batch.folders.folder import RunFolder
-from llmabm.batch.reports.effects import contrast_label
-from llmabm.batch.reports.report import write_findings
+from llmabm.analysis.effect_tables import contrast_label
+from llmabm.analysis.findings import Findings, Plot
+from llmabm.analysis.verdicts import FEWEST_UNITS, Verdict
 from llmabm.effects import Effect, contrasts, forest_plot, interactions
 from llmabm.effects.units import level_among, level_text
+from llmabm.errors import InputError
 
 ORIGINAL = "as run"
-FEWEST_RUNS = 5
-"""With fewer, an interval that takes in zero is no sign that there is no effect."""
 METHODS = (
     "The two conditions were run again under each change, on the same seeds. Intervals are of 95%, paired by seed. "
     "A variant holds if its effect has p under 0.05 and the original's sign, and reverses if it has the other. If "
@@ -57,71 +54,47 @@ class Contrast(NamedTuple):
         return rows
 
 
-class Checked(NamedTuple):
-    """``effects`` and ``rows`` begin with the original. ``values`` are for ``summary.json``."""
-
-    statements: list[str]
-    effects: dict[str, Effect]
-    rows: list[dict[str, Any]]
-    values: dict[str, Any]
-
-
 def robustness_findings(
     contrast: Contrast,
-    source: RunFolder,
-    done: Mapping[str, RunFolder],
+    as_run: pd.DataFrame,
+    variants: Mapping[str, pd.DataFrame],
     skipped: Mapping[str, str],
     failed: Mapping[str, str],
-) -> Checked:
-    original, failed = contrast.effect(source.results), dict(failed)
+) -> Findings:
+    """``as_run`` and each variant have a row a run. ``skipped`` and ``failed`` say why other variants have none."""
+    original, failed = contrast.effect(as_run), dict(failed)
     effects, rows = {ORIGINAL: original}, [_row(ORIGINAL, original, None, "")]
-    for name, folder in done.items():
+    for name, runs in variants.items():
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # The table gives each one's pairs.
-                effects[name], change = contrast.effect(folder.results), contrast.change(source.results, folder.results)
+                effects[name], change = contrast.effect(runs), contrast.change(as_run, runs)
         except InputError as error:
             failed[name] = str(error)
         else:
-            rows.append(_row(name, effects[name], change, _verdict(original, effects[name], change)))
+            rows.append(_row(name, effects[name], change, _what_the_sign_does(original, effects[name], change)))
     verdict, sentence = _overall(contrast, original, rows[1:], bool(failed))
     not_checked = {**skipped, **{name: f"It failed: {why}" for name, why in failed.items()}}
+    statements = [f"{verdict.capitalize()}: {sentence}"]
+    statements += [f"Not checked: {name}. {why}" for name, why in not_checked.items()]
     values = {
         "verdict": verdict,
         "variants": [effects[row["variant"]].as_dict() | {"level": contrast.level} | row for row in rows],
         "contrast": contrast._asdict(),
         "failed": failed,
-        "folders": [folder.path.name for folder in done.values()],
     }
-    return Checked(
-        [sentence, *(f"Not checked: {name}. {why}" for name, why in not_checked.items())], effects, rows, values
+    curve = forest_plot(
+        {contrast.outcome: dict(sorted(effects.items(), key=lambda each: each[1].effect))}, original.effect
     )
+    caption = "The specification curve: the effect under each change, by size. The dashed line is the effect as run."
+    return Findings(statements, pd.DataFrame(rows), [Plot("specification curve", curve, caption)], values, METHODS)
 
 
-def write_robustness(
-    out: Path, beside: Iterable[str], found: Checked, source: RunFolder, done: Mapping[str, RunFolder]
-) -> None:
-    def find() -> Findings:
-        curve = dict(sorted(found.effects.items(), key=lambda each: each[1].effect))
-        figure = forest_plot({found.values["contrast"]["outcome"]: curve}, found.effects[ORIGINAL].effect)
-        caption = (
-            "The specification curve: the effect under each change, by size. The dashed line is the effect as run."
-        )
-        plot = Plot("specification curve", figure, caption)
-        return Findings(found.statements, pd.DataFrame(found.rows), [plot], found.values, METHODS)
-
-    own = set(source.summary["cautions"])
-    cautions = [
-        f"{name}: {line}" for name, folder in done.items() for line in folder.summary["cautions"] if line not in own
-    ]
-    write_findings(out, "Robustness", f"Of {source.manifest['study']['name']}.", find, beside, cautions)
-
-
-def _row(name: str, effect: Effect, change: Effect | None, verdict: str) -> dict[str, Any]:
+def _row(name: str, effect: Effect, change: Effect | None, sign: str) -> dict[str, Any]:
     shift = "" if change is None else str(change)
-    return {"variant": name, "n": effect.n, "effect (95% interval)": str(effect), "change": shift, "sign": verdict}
+    return {"variant": name, "n": effect.n, "effect (95% interval)": str(effect), "change": shift, "sign": sign}
 
 
-def _verdict(original: Effect, effect: Effect, change: Effect) -> str:
+def _what_the_sign_does(original: Effect, effect: Effect, change: Effect) -> str:
     if not original.sign:
         return "appears" if effect.sign else "none"
     if effect.sign:
@@ -129,20 +102,24 @@ def _verdict(original: Effect, effect: Effect, change: Effect) -> str:
     return "vanishes" if change.sign == -original.sign else "unclear"
 
 
-def _overall(contrast: Contrast, original: Effect, rows: list[dict[str, Any]], any_failed: bool) -> tuple[str, str]:
+def _overall(contrast: Contrast, original: Effect, rows: list[dict[str, Any]], any_failed: bool) -> tuple[Verdict, str]:
     label = contrast_label(contrast.factor, contrast.level, [contrast.control, contrast.level])
     about = f"on {contrast.outcome} of {label}, {original},"
     lost = {
         word: [row["variant"] for row in rows if row["sign"] == word] for word in ("reverses", "vanishes", "unclear")
     }
-    if not original.sign and (original.n < FEWEST_RUNS or (original.effect and math.isnan(original.ci[0]))):
-        return "cannot tell", f"These {original.n} runs cannot tell whether the effect {about} is real. Add more."
+    if not original.sign and (original.n < FEWEST_UNITS or (original.effect and math.isnan(original.ci[0]))):
+        return (
+            Verdict.CANNOT_TELL,
+            f"These {original.n} runs are too few to say whether the effect {about} is real. Add more.",
+        )
     if not original.sign:
-        return "no effect", f"The effect {about} cannot be told from zero as run, so it has no sign to keep."
+        return Verdict.CANNOT_TELL, f"The effect {about} cannot be told from zero as run, so it has no sign to keep."
     if ways := [f"{word} with {', '.join(lost[word])}" for word in ("reverses", "vanishes") if lost[word]]:
-        return "fragile", f"The effect {about} is fragile: it {', and '.join(ways)}."
+        return Verdict.FAILS, f"The effect {about} is fragile: it {', and '.join(ways)}."
     if lost["unclear"]:
-        return "unclear", f"The effect {about} is unclear with {', '.join(lost['unclear'])}. More runs would tell."
+        unclear = ", ".join(lost["unclear"])
+        return Verdict.CANNOT_TELL, f"The effect {about} is unclear with {unclear}. More runs would tell."
     if any_failed or not rows:
-        return "unclear", f"The effect {about} is unclear, since not every change could be checked."
-    return "holds", f"The effect {about} holds: it keeps its sign under all {len(rows)} changes that were checked."
+        return Verdict.CANNOT_TELL, f"The effect {about} is unclear, since not every change could be checked."
+    return Verdict.HOLDS, f"The effect {about} keeps its sign under all {len(rows)} changes that were checked."
