@@ -14,9 +14,6 @@ install: .venv/.installed
 
 demo: install
 	$(BIN)/llmabm sweep debate --preset demo --out runs/demo
-	@echo
-	@echo "Is it the interaction, or bias alone? The same agents, started all on I (0) or all on O (1):"
-	$(BIN)/llmabm sweep debate --preset starts --out runs/starts
 
 recordings: install
 	$(BIN)/python -m llmabm.batch.recordings

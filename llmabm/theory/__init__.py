@@ -4,9 +4,10 @@ An agent whose peers' last spins sum to S takes the spin +1 with log-odds (2 lam
 The functions here call lambda ``conformity`` and gamma ``bias``.
 """
 
-from llmabm.theory.chain import exact_chain, lock_in_chance, locked_in
+from llmabm.theory.chain import exact_chain, independent_counts, lock_in_chance, locked_in
 from llmabm.theory.fitting import Fit, GoodnessOfFit, fit_choices, fit_scores, goodness_of_fit
 from llmabm.theory.forecast import Forecast, forecast_lock_in
+from llmabm.theory.group import Group
 from llmabm.theory.meanfield import FixedPoint, critical_temperature, fixed_points, mean_field, vector_mean_field
 from llmabm.theory.montecarlo import simulate
 from llmabm.theory.potts import potts_mean_field, potts_thresholds
@@ -19,6 +20,7 @@ __all__ = [
     "FixedPoint",
     "Forecast",
     "GoodnessOfFit",
+    "Group",
     "ResponseTable",
     "chance_up",
     "critical_temperature",
@@ -30,6 +32,7 @@ __all__ = [
     "fixed_points",
     "forecast_lock_in",
     "goodness_of_fit",
+    "independent_counts",
     "lock_in_chance",
     "locked_in",
     "mean_field",

@@ -1,5 +1,7 @@
 """The exact distribution of outcomes for n agents who all hear each other and update together."""
 
+import functools
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import gammaln, xlog1py, xlogy
@@ -99,6 +101,27 @@ def locked_in(before: ArrayLike, last: ArrayLike) -> NDArray[np.bool_]:
     [True, False]
     """
     return np.asarray((np.abs(last) >= LOCK_IN - 1e-9) & (np.multiply(before, last) > 0))
+
+
+def independent_counts(chances: ArrayLike) -> NDArray[np.float64]:
+    """The exact distribution of outcomes for agents who ignore each other.
+
+    Args:
+        chances: Each agent's chance of +1.
+
+    Returns:
+        For each k from 0 to the number of agents, the chance that k of them hold +1.
+
+    >>> independent_counts([0.5, 1]).tolist()
+    [0.0, 0.5, 0.5]
+    """
+    from scipy.signal import convolve
+
+    each = np.asarray(chances, dtype=float)
+    if len(each) > LARGEST_CHAIN:  # Halving keeps a large group from costing its size squared.
+        one, other = map(independent_counts, np.array_split(each, 2))
+        return np.asarray(convolve(one, other))
+    return functools.reduce(np.convolve, np.column_stack([1 - each, each]), np.ones(1))
 
 
 def transition(chances: ArrayLike) -> NDArray[np.float64]:

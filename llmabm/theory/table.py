@@ -4,7 +4,7 @@ import itertools
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from llmabm.errors import InputError
 from llmabm.theory.response import chance_up
+
+_RESAMPLES = 30
 
 
 def peer_lists(peers: int, most: int, seed: int = 0) -> list[tuple[int, ...]]:
@@ -97,6 +99,26 @@ class ResponseTable:
         each = chance_up(alone + conformity * (np.concatenate(groups) - alone) + bias, temperature, top_p)
         sizes = np.array([len(group) for group in groups])
         return np.asarray(np.add.reduceat(each, np.cumsum(sizes) - sizes) / sizes)
+
+    def spin_twin(self, conformity: float = 1.0) -> tuple[float, float]:
+        """Lambda and gamma of the line through the mean log-odds, with each count of peers weighing the same.
+
+        Args:
+            conformity: Multiplies how far the peers move the log-odds from the answer alone. 1 is the LLM as scored.
+        """
+        alone = float(self.log_odds[0, 0][0])
+        points = np.array([(2 * ups - peers, each.mean()) for (peers, ups), each in self.log_odds.items() if peers])
+        slope, intercept = np.polyfit(2 * points[:, 0], points[:, 1], 1).tolist() if len(points) else (0.0, alone)
+        return conformity * slope, alone + conformity * (intercept - alone)
+
+    def sampling_error(self, measure: Callable[[Self], float]) -> float:
+        """The standard error that comes of scoring only some orders, which is 0 where all were scored.
+
+        Args:
+            measure: Computes a number from a table. It is given bootstrap copies of this one.
+        """
+        rng = np.random.default_rng(0)
+        return 0.0 if self.exact else float(np.std([measure(self.resampled(rng)) for _ in range(_RESAMPLES)], ddof=1))
 
     def resampled(self, rng: np.random.Generator) -> Self:
         """A bootstrap copy, for error bars. It errs wide, since orders were drawn without replacement."""

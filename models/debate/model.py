@@ -1,22 +1,17 @@
 """The debate: agents on a network choose among options, round after round."""
 
-import dataclasses
 import itertools
 from collections import Counter
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import mesa
 
-from llmabm import Findings, LLMModel, MissingAnswer, Results, networks
+from llmabm import LLMModel, MissingAnswer, networks
 from llmabm.errors import unknown
 from llmabm.models.debate import society
 from llmabm.models.debate.agents import Debater, LLMDebater, SpinDebater, View, lead, persona_of
 from llmabm.models.debate.params import DebateParameters, headcount
 from llmabm.models.debate.tasks import TASKS
-from llmabm.networks import NETWORKS
-
-if TYPE_CHECKING:
-    from llmabm.views import Viewer
 
 
 class Debate(LLMModel):
@@ -34,6 +29,8 @@ class Debate(LLMModel):
     _former_behaviour: ClassVar[dict[str, Any]] = {"min_mass": 0}
     needed_skills = ("list",)
     changeable = ("conformity", "bias", "heterogeneity")
+    analysis_module = "llmabm.models.debate.analysis"
+    viewer_class = "llmabm.models.debate.viewer:DebateViewer"
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -146,7 +143,7 @@ class Debate(LLMModel):
         reporters: dict[str, Any] = {name: name for name in ("choice", "peers", "peer_sum", "lean")}
         reporters |= {"alone": lambda agent: agent.alone and lead(agent.alone), "own_temperature": "temperature"}
         optional = {
-            "node": (params.network not in NETWORKS, "node"),
+            "node": (params.network not in networks.NETWORKS, "node"),
             "block": ("polarisation" in self.measures, lambda agent: self.graph.nodes[agent.node].get("block")),
             "own_llm": (params.models, "llm"),
             "is_stubborn": (params.stubborn, "stubborn"),
@@ -161,28 +158,10 @@ class Debate(LLMModel):
 
     def summary(self) -> dict[str, Any]:
         missing = sum(self.datacollector.model_vars["missing"])
-        first = {
-            f"first_{name}": self.first_measures.get(name)
-            for name in self.measures
-            if name in self.task.neutral | self.task.chance
-        }
+        first = {f"first_{name}": self.first_measures.get(name) for name in self.measures if name in self.task.reported}
         numbers = {"m": self.m, "abs_m": abs(self.m)} | self.measures | {"missing": missing}
         facts = self.task.facts | ({"first_option": self.task.options[0]} if len(self.task.options) == 2 else {})
         return numbers | first | self.leanings | facts
-
-    @classmethod
-    def viewer(cls) -> type["Viewer"]:
-        from llmabm.models.debate.viewer import DebateViewer
-
-        return DebateViewer
-
-    @classmethod
-    def analyse(cls, results: Results) -> Findings:
-        from llmabm.models.debate.findings import findings  # SciPy and matplotlib are slow to import.
-
-        found, rounds = findings(results, cls), results.parameters.get("rounds")
-        length = "" if rounds is None else f" A debate had {rounds} rounds after the first answer."
-        return dataclasses.replace(found, methods=found.methods + length)
 
 
 def order_parameter(picks: list[str], options: tuple[str, ...]) -> float:

@@ -1,7 +1,8 @@
 """The debate's parameters."""
 
 import math
-from typing import Any, Literal, Self
+import string
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -32,7 +33,9 @@ class DebateParameters(Parameters):
     conformity: float = Field(default=1.0, description="weight of the peers: 1 is the LLM as it is; a spin's lambda")
     bias: float = Field(default=0.0, description="added to the first option's score; a spin's gamma")
     heterogeneity: float = Field(default=0.0, ge=0, le=1, description="temperatures spread from T(1-h) to T(1+h)")
-    start: float | None = Field(default=None, ge=0, le=1, description="share that begins on the first option")
+    start: Annotated[float, Field(ge=0, le=1)] | Literal["united"] | None = Field(
+        default=None, description="share that begins on the first option; or united, on each option in turn by seed"
+    )
     agents: Literal["llm", "spin"] = Field(default="llm", description="LLM agents, or their rule-based twin")
     min_mass: float = Field(
         default=0.1, ge=0, lt=1, description="the least probability on the options for their scores to be used"
@@ -123,6 +126,21 @@ class DebateParameters(Parameters):
     def is_one_group(self) -> bool:
         """Whether all hear each other, at one temperature."""
         return self.all_pairs and self.rho == 1 and not self.heterogeneity
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        """The options of a task that is one fixed question. Other tasks have none here."""
+        letters = {"oi": "OI", "potts": string.ascii_uppercase[: self.q]}
+        return tuple(self.options or letters.get(self.task, ""))
+
+    @property
+    def two_symbols(self) -> tuple[str, ...] | None:
+        return self.symbols if len(self.symbols) == 2 else None
+
+    @property
+    def suits_arrays(self) -> bool:
+        """Whether ``theory.simulate`` can run this debate's spin twin."""
+        return bool(self.two_symbols) and not (self.stubborn or self.redraw or self.rewire or self.opposed)
 
     def temperatures(self, n: int) -> list[float]:
         spread = np.linspace(-1, 1, n).tolist() if n > 1 and self.heterogeneity else [0] * n

@@ -1,114 +1,133 @@
-"""The debate's figures. Each is drawn for one kind of debater."""
+"""The debate's figures."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from llmabm import Results
-from llmabm.models.debate import analysis
-from llmabm.models.debate.analysis import Twin
-from llmabm.plotting import COLORS, GREY, color, legend_below, new_axes
+from llmabm import Plot, Results
+from llmabm.models.debate.twin import Twin, decisions, settings, spin_outcomes
+from llmabm.plotting import COLORS, color, legend_below, new_axes
 from llmabm.results import describe
 
+MOST_CURVES, MOST_STARTS = 6, 12
+INDEPENDENT = "agents who ignore each other"
 
-def consensus(curves: list[tuple[str, pd.DataFrame, pd.DataFrame]], axis: str, title: str) -> Figure:
-    """Mean final |m| against one parameter. A curve is a label, its measured cells, and its baselines."""
-    figure, axes = new_axes(axis, "consensus: mean final |m|", title)
-    for index, (label, cells, baselines) in enumerate(curves):
-        shade = color(index)
-        axes.errorbar(cells[axis], cells["abs_m"], cells["sem"], fmt="o", color=shade, capsize=3, label=label, zorder=3)
-        for column, style, own_shade, name in (
-            ("ising", "-", COLORS[1], "Ising prediction"),
-            ("independent", "--", GREY, "agents who ignore each other"),
-        ):
-            if baselines[column].notna().any():
-                line_shade = own_shade if len(curves) == 1 else shade
-                axes.plot(baselines[axis], baselines[column], style, color=line_shade, label=None if index else name)
-    axes.set_ylim(0, 1.05)
+
+def starts(results: Results, gaps: dict[str, "pd.Series[float]"]) -> Plot:
+    """``gaps`` has, for each setting, the gap in mean m between opposite starts at each round."""
+    figure, axes = new_axes("round", "gap in mean m between the two starts", title(results))
+    shown = list(gaps.items())[:MOST_STARTS]
+    for (label, gap), shade in zip(shown, colormaps["plasma"](np.linspace(0, 0.85, len(shown))), strict=True):
+        axes.plot(gap, "o-", markersize=4, color=shade, label=label or who(results))
+    gap = shown[0][1]
+    axes.plot(gap.where(gap.index == 0, 0), "--", color="black", linewidth=2, label=INDEPENDENT)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     legend_below(figure)
-    return figure
+    caption = "How long groups keep their opposite starts. Whatever their bias, agents who ignore each other forget."
+    return Plot("starts", figure, caption)
 
 
-def dynamics(cells: list[tuple[str, Results, Twin]], title: str) -> Figure:
-    """Each run's m by round, over the spin twin's central 90%."""
-    figure, axes = new_axes("round", "m", title)
-    for index, (label, cell, twin) in enumerate(cells):
-        params, shade = analysis.settings(cell), color(index)
+def consensus(results: Results, table: pd.DataFrame) -> list[Plot]:
+    """Mean final |m| against temperature, or else against the first number that varies."""
+    if set(results.varied) == {"temperature", "bias"}:
+        return [phase(results, table)]
+    numeric = [name for name in results.varied if name != "start" and results.runs[name].dtype.kind in "if"]
+    if not numeric:
+        return []
+    axis = "temperature" if "temperature" in numeric else numeric[0]
+    all_curves, found = curves(table, results.varied, axis), []
+    for first in range(0, len(all_curves), MOST_CURVES):
+        figure, axes = new_axes(axis, "consensus: mean final |m|", title(results))
+        for index, (label, rows) in enumerate(all_curves[first : first + MOST_CURVES]):
+            x, shade = rows[axis], color(index)
+            axes.errorbar(x, rows["abs_m"], rows["sem"], fmt="o", color=shade, capsize=3, label=label or who(results))
+            for column, style, name in ("ising", "-", "Ising prediction"), ("independent", "--", INDEPENDENT):
+                if rows[column].notna().any():
+                    axes.plot(x, rows[column], style, color=shade, label=None if index else name)
+        axes.set_ylim(0, 1.05)
+        legend_below(figure)
+        caption = (
+            "Points are means over runs, with standard errors. The solid line is what Ising spins with the same lambda "
+            "and gamma would do. The dashed line is the consensus that bias and chance give with no interaction."
+        )
+        found.append(Plot("consensus", figure, caption))
+    return found
+
+
+def dynamics(results: Results, cells: list[tuple[dict[str, Any], Results, Twin]]) -> Plot:
+    figure, axes = new_axes("round", "m", title(results))
+    for index, (values, cell, twin) in enumerate(cells):
         paths = cell.model.pivot_table(index="step", columns="run", values="m")
         style: dict[str, Any] = {"marker": "o"} if paths.shape[1] == 1 else {"alpha": 0.45, "linewidth": 1}
-        lines = axes.plot(paths.index, paths.to_numpy()[:, :30], color=shade, **style)
-        lines[0].set_label(", ".join(filter(None, [who(cell), label])))
+        lines = axes.plot(paths.index, paths.to_numpy()[:, :30], color=color(index), **style)
+        lines[0].set_label(describe(values) or who(cell))
         if twin.spin:
-            if analysis.is_exact(params):  # Then the twin can be started where each run started.
-                starts = [params.model_copy(update={"start": (m + 1) / 2}) for m in paths.iloc[0]]
-                outcomes = {
-                    start.start: analysis.twin_outcomes(start, twin) for start in {s.start: s for s in starts}.values()
-                }
-                m, chances = outcomes[starts[0].start][0], np.mean([outcomes[s.start][1] for s in starts], axis=0)
-            else:
-                m, chances = analysis.twin_outcomes(params, twin)
+            m, chances = spin_outcomes(cell, twin.spin, from_same_starts=True)
             below = np.cumsum(chances, axis=1)
             low, high = (m[np.arange(len(m)), (below >= level).argmax(axis=1)] for level in (0.05, 0.95))
             name = None if index else "Ising prediction, central 90%"
-            axes.fill_between(paths.index, low, high, color=shade, alpha=0.13, linewidth=0, label=name)
+            axes.fill_between(paths.index, low, high, color=color(index), alpha=0.13, linewidth=0, label=name)
     axes.set_ylim(-1.08, 1.08)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     legend_below(figure)
-    return figure
+    return Plot("dynamics", figure, "Each line is one run. A band holds 90% of the spin twin's runs.")
 
 
-def phase(table: pd.DataFrame, panels: dict[str, str], title: str) -> Figure:
-    """Maps of consensus over temperature and bias. ``panels`` gives each one's heading and column."""
+def phase(results: Results, table: pd.DataFrame) -> Plot:
     figure = Figure(figsize=(7.2, 3.7), layout="constrained")
-    row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    for axes, (heading, column) in zip(row, panels.items(), strict=True):
+    row = figure.subplots(1, 2, sharey=True)
+    for axes, heading, column in zip(row, [who(results), "Ising prediction"], ["abs_m", "ising"], strict=True):
         grid = table.pivot_table(index="bias", columns="temperature", values=column, dropna=False)
         mesh = axes.pcolormesh(grid.columns, grid.index, grid.to_numpy(), vmin=0, vmax=1, shading="nearest")
         axes.set(xlabel="temperature", title=heading)
     row[0].set_ylabel("bias")
     figure.colorbar(mesh, ax=row, label="consensus: mean final |m|")
-    figure.suptitle(title, fontsize="medium")
-    return figure
+    figure.suptitle(title(results), fontsize="medium")
+    caption = "Consensus over temperature and bias, beside what spins with the same lambda and gamma would do."
+    return Plot("phase", figure, caption)
 
 
-def response(results: Results, twin: Twin, title: str) -> Figure:
+def response(results: Results, twin: Twin) -> Plot:
     """What the fit was made to: the debater's response to the sum of its peers' choices."""
-    heard = analysis.decisions(results)
-    sums = np.sort(heard["peer_sum"].unique())
     assert twin.fit
+    heard, is_scored = decisions(results), twin.fitted_to == "log-odds"
     line = 2 * twin.fit.conformity * heard["peer_sum"] + twin.fit.bias
-    xlabel = "the first option's lead among the peers"
-    if twin.fitted_to == "log-odds":
-        figure, axes = new_axes(xlabel, "its log-odds at temperature 1", title)
+    ylabel = "its log-odds at temperature 1" if is_scored else "mean choice"
+    figure, axes = new_axes("the first option's lead among the peers", ylabel, title(results))
+    if is_scored:
         seen = heard.groupby("peer_sum")["lean"]
-        label = "LLM: mean and SD over the orders in which peers were listed"
-        axes.errorbar(sums, seen.mean(), seen.std(), fmt="o", color=COLORS[0], capsize=3, label=label)
+        errors, label = seen.std(), "LLM: mean and SD over the orders in which peers were listed"
     else:
-        figure, axes = new_axes(xlabel, "mean choice", title)
-        first = (analysis.two_options(analysis.settings(results)) or [""])[0]
-        seen = (2 * (heard["choice"] == first) - 1).groupby(heard["peer_sum"])
-        axes.errorbar(sums, seen.mean(), seen.sem(), fmt="o", color=COLORS[0], capsize=3, label=who(results))
-        line = np.tanh(line / (2 * heard["own_temperature"]))
-    label = f"fitted spin agent ({_spin_label((twin.fit.conformity, twin.fit.bias))})"
-    axes.plot(sums, line.groupby(heard["peer_sum"]).mean(), color=COLORS[1], label=label)
+        seen = (2 * (heard["choice"] == settings(results).symbols[0]) - 1).groupby(heard["peer_sum"])
+        errors, label, line = seen.sem(), who(results), np.tanh(line / (2 * heard["own_temperature"]))
+    axes.errorbar(errors.index, seen.mean(), errors, fmt="o", color=COLORS[0], capsize=3, label=label)
+    label = f"fitted spin agent (λ = {twin.fit.conformity:.3f}, γ = {twin.fit.bias:.3f})"
+    axes.plot(line.groupby(heard["peer_sum"]).mean(), color=COLORS[1], label=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     legend_below(figure)
-    return figure
+    caption = "The Ising twin is the line. Where the points leave it, the theory describes these agents less well."
+    return Plot("response", figure, caption)
 
 
-def title(results: Results, values: dict[str, object]) -> str:
+def curves(table: pd.DataFrame, varied: Iterable[str], axis: str) -> list[tuple[str, pd.DataFrame]]:
+    """The table's rows in labelled groups that differ in ``axis`` alone, and are sorted by it."""
+    others = [name for name in varied if name != axis]
+    table = table.sort_values(axis, kind="stable") if axis in table else table
+    groups = [rows for _, rows in table.groupby(others, sort=False, dropna=False)] if others else [table]
+    return [(describe({name: rows[name].iloc[0] for name in others}), rows) for rows in groups]
+
+
+def title(results: Results) -> str:
     shown = {name: results.parameters[name] for name in ("llm", "n", "rounds") if name in results.parameters}
     if results.parameters.get("agents") == "spin" or results.parameters.get("models") or "models" in results.varied:
         shown.pop("llm", None)
-    return describe({name: value for name, value in shown.items() if value is not None} | values)
+    return describe({name: value for name, value in shown.items() if value is not None})
 
 
 def who(results: Results) -> str:
     return "spin agents (rule-based)" if results.parameters.get("agents") == "spin" else "LLM agents"
-
-
-def _spin_label(spin: tuple[float, float]) -> str:
-    return f"λ = {spin[0]:.3f}, γ = {spin[1]:.3f}"

@@ -42,6 +42,8 @@ def starting_choices(model: LLMModel, graph: Graph, options: tuple[str, ...]) ->
         return [option_of[block] for block in blocks]
     if params.start is None:
         return None
+    if params.start == "united":
+        return [options[model.seed % len(options)]] * len(graph)
     first = [options[0]] * headcount(params.start, len(graph))
     rest = itertools.islice(itertools.cycle(options[1:]), len(graph) - len(first))
     return model.random.sample([*first, *rest], len(graph))

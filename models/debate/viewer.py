@@ -10,12 +10,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from llmabm import InputError, theory
-from llmabm.models.debate.analysis import two_options
 from llmabm.models.debate.exact import PhaseDiagram
-from llmabm.models.debate.exact.outcomes import Group, spin_twin
 from llmabm.models.debate.exact.scoring import table_of
 from llmabm.models.debate.model import Debate
-from llmabm.models.debate.params import PROMPTED, headcount
+from llmabm.models.debate.params import PROMPTED
+from llmabm.models.debate.twin import spin_paths
 from llmabm.networks import NETWORKS
 from llmabm.plotting import GREY, color, small_axes
 from llmabm.views import (
@@ -47,18 +46,19 @@ class DebateViewer(Viewer):
         self.first_tally = _tally(model)
         self.peers = max(1, round(np.mean([len(each.neighbors) for each in model.debaters])))
         self.table = self._response_table()
-        self.spin = (params.conformity, params.bias) if params.agents == "spin" and two_options(params) else None
+        self.spin = self._spin()
         self.twin: Debate | None = None
-        self.start = (model.datacollector.model_vars["m"][0] + 1) / 2
-        """The twin and the theory begin with as many on the first option as the agents did."""
-        if self.table:
-            conformity, bias = spin_twin(self.table, params.conformity)
-            self.spin = conformity, bias + params.bias
-            same = params.model_dump(exclude={*PROMPTED, "seed", "agents", "conformity", "bias"})
-            same |= {} if params.opposed else {"start": self.start}
-            self.twin = build(Debate, agents="spin", conformity=self.spin[0], bias=self.spin[1], **same)
+        self.band: Any = None
+        """The central 90% of spins on this very network. They, and the twin, begin as the agents did."""
+        if self.table and self.spin:
+            same = params.model_dump(exclude={*PROMPTED, "seed", "agents"}) | self.spin
+            same |= {} if params.opposed else {"start": (model.first_measures["m"] + 1) / 2}
+            self.twin = build(Debate, agents="spin", **same)
+        if self.spin and params.suits_arrays:
+            self.band = np.quantile(
+                spin_paths(model, self.spin, REPLICATES, from_same_start=True), [0.05, 0.95], axis=0
+            )
         self.beside = {"spin twin": self.twin} if self.twin else {}
-        self.band = self._band()
         self.phase = self._phase_chart()
 
     @classmethod
@@ -72,7 +72,7 @@ class DebateViewer(Viewer):
         }
         if params.network == "echo_chambers":
             found |= {"homophily": Slider(0, 1, 0.05), "opposed": [False, True]}
-        if not (params.opposed or params.question):
+        if not (params.opposed or params.question or params.start == "united"):
             found["start"] = Slider(0, 1, 0.1)
         found |= {"rho": Slider(0, 1, 0.05), "heterogeneity": Slider(0, 1, 0.05), "agents": ["llm", "spin"]}
         if params.agents == "llm" and params.task in ("oi", "custom"):
@@ -103,7 +103,7 @@ class DebateViewer(Viewer):
         if twin and self.spin:
             while twin.current_step < model.current_step:
                 twin.step()
-            title = f"Their spin twin (rule-based): λ = {self.spin[0]:.3f}, γ = {self.spin[1]:.2f}"
+            title = f"Their spin twin (rule-based): λ = {self.spin['conformity']:.3f}, γ = {self.spin['bias']:.2f}"
             note = "Magnets with the LLM's pull toward its peers (λ) and its own lean (γ), on the same network."
             twins.append(_scene(twin, title, note, inspect=False))
             paths["spin twin"] = list(twin.datacollector.model_vars["m"])
@@ -120,14 +120,10 @@ class DebateViewer(Viewer):
         """The theory's band was for the old settings, so it ends at the fork."""
         self.params = params = self.model.params
         self.band = None if self.band is None else self.band[:, : self.model.current_step]
-        if self.spin:
-            conformity, bias = spin_twin(self.table, params.conformity) if self.table else (params.conformity, 0)
-            self.spin = conformity, bias + params.bias
+        self.spin = self._spin()
         if self.twin and self.spin:
-            changes = params.model_dump(include={"temperature", "top_p", "heterogeneity"})
-            self.twin.params = self.twin.params.model_copy(
-                update=changes | {"conformity": self.spin[0], "bias": self.spin[1]}
-            )
+            changes = params.model_dump(include={"temperature", "top_p", "heterogeneity"}) | self.spin
+            self.twin.params = self.twin.params.model_copy(update=changes)
             self.twin.after_fork(set(changes))
         self.phase = self._phase_chart()
 
@@ -141,24 +137,13 @@ class DebateViewer(Viewer):
                 return table_of(scored.datacollector.get_agent_vars_dataframe())
         return None
 
-    def _band(self) -> Any:
-        """The central 90% of spins on this very network."""
-        model, params = self.model, self.model.params
-        if not self.spin or params.stubborn or params.opposed or params.rewire or params.redraw:
+    def _spin(self) -> dict[str, Any] | None:
+        """Lambda and gamma: as set for spin agents, and from its response table for an LLM."""
+        params = self.params
+        if not (self.table or (params.agents == "spin" and params.two_symbols)):
             return None
-        n = len(model.debaters)
-        counts = theory.simulate(
-            model.graph,
-            params.rounds,
-            conformity=self.spin[0],
-            bias=self.spin[1],
-            temperature=np.array([each.temperature for each in model.debaters]),
-            top_p=params.top_p,
-            start=headcount(self.start, n),
-            replicates=REPLICATES,
-            seed=0,
-        )
-        return np.quantile(2 * counts / n - 1, [0.05, 0.95], axis=1)
+        conformity, bias = self.table.spin_twin(params.conformity) if self.table else (params.conformity, 0)
+        return {"conformity": conformity, "bias": bias + params.bias}
 
     def _dynamics(self, paths: Mapping[str, Sequence[float]]) -> Chart:
         options, curves = self.model.task.options, []
@@ -177,7 +162,7 @@ class DebateViewer(Viewer):
         return Chart(title, functools.partial(self._phase, self.params), note=note)
 
     def _phase(self, params: Any) -> Figure:
-        group = Group(self.peers + 1, max(1, params.rounds), top_p=params.top_p)
+        group = theory.Group(self.peers + 1, max(1, params.rounds), top_p=params.top_p)
         consensus = [
             [group.outcome(t, conformity=params.conformity, bias=bias, table=self.table)["abs_m"] for t in TEMPERATURES]
             for bias in BIASES

@@ -4,11 +4,10 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from llmabm import Findings, Parameters, Results
-from llmabm.models.debate.exact.scoring import Scorer, ScoringModel
+from llmabm import Parameters
+from llmabm.models.debate.exact.scoring import ScoringModel
 from llmabm.models.debate.params import MOST_ROUNDS, DebateParameters
 from llmabm.models.debate.tasks import Symbols
-from llmabm.theory import peer_lists
 
 FEW_PEERS = 4
 STANCES = ("agreeable", "contrarian")
@@ -18,6 +17,8 @@ _OPTIONS = {"letters_ab": ("A", "B"), "letters_xy": ("X", "Y")}
 
 class Audit(ScoringModel):
     """An LLM's bias, conformity and lock-in temperature, and which intervention helps most."""
+
+    analysis_module = "llmabm.models.debate.exact.audit_analysis"
 
     class Params(Parameters):
         n: int = Field(default=11, ge=6, le=100, description="size of the group that lock-in is predicted for")
@@ -51,18 +52,10 @@ class Audit(ScoringModel):
         params = self.params
         plan = {"plain": {params.n - 1, FEW_PEERS, *(size - 1 for size in params.sizes)}}
         plan |= {stance: {params.n - 1} for stance in STANCES} | {wording: {FEW_PEERS} for wording in WORDINGS}
-        self.check_size([size for sizes in plan.values() for size in sizes])
-        for condition, sizes in plan.items():
-            task = Symbols(self, DebateParameters.checked({"stance": condition} if condition in STANCES else {}))
-            if condition in WORDINGS:
-                task.question, task.options = self.prompts(condition), _OPTIONS.get(condition, task.options)
-            for size in sorted(sizes | {0}):
-                for spins in peer_lists(size, params.lists, self.seed):
-                    Scorer(self, task, spins, condition)
-        self.score_all()
+        self.score_all({condition: (self.task_for(condition), sizes) for condition, sizes in plan.items()})
 
-    @classmethod
-    def analyse(cls, results: Results) -> Findings:
-        from llmabm.models.debate.exact.audit_findings import findings
-
-        return findings(results)
+    def task_for(self, condition: str) -> Symbols:
+        task = Symbols(self, DebateParameters.checked({"stance": condition} if condition in STANCES else {}))
+        if condition in WORDINGS:
+            task.question, task.options = self.prompts(condition), _OPTIONS.get(condition, task.options)
+        return task

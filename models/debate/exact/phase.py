@@ -4,12 +4,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from llmabm import Findings, InputError, Results
+from llmabm import InputError
 from llmabm.models.debate import society
-from llmabm.models.debate.exact.scoring import Scorer, ScoringModel
+from llmabm.models.debate.exact.scoring import ScoringModel
 from llmabm.models.debate.params import DebateParameters
-from llmabm.models.debate.tasks import TASKS, Symbols
-from llmabm.theory import peer_lists
+from llmabm.models.debate.tasks import Symbols
 
 _REFUSED = {
     **dict.fromkeys(["memory", "confidence", "reasons"], "puts more than the peers' choices in a prompt"),
@@ -34,8 +33,10 @@ class PhaseParameters(DebateParameters):
         for name, reason in _REFUSED.items():
             if name in changed:
                 raise ValueError(f"A response table cannot describe this debate: {name} {reason}")
-        if TASKS[self.task] is not Symbols or len(Symbols.options_for(self)) != 2:
+        if not self.two_symbols:
             raise ValueError("A response table needs one fixed question with two options")
+        if self.start == "united":
+            raise ValueError("A phase diagram has one start. Set start to 0 or 1")
         if self.rounds < 1 or self.n == 1:
             raise ValueError("A phase diagram needs two or more agents, and one or more rounds")
         return self
@@ -46,6 +47,7 @@ class PhaseDiagram(ScoringModel):
 
     Params = PhaseParameters
     params: PhaseParameters
+    analysis_module = "llmabm.models.debate.exact.phase_analysis"
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -57,14 +59,4 @@ class PhaseDiagram(ScoringModel):
             if any(weight != 1 for *_, weight in graph.edges(data="weight", default=1)):
                 raise InputError("A response table cannot describe this debate: weights are part of a prompt.")
             sizes = {len(heard) for heard in graph.to_directed(as_view=True).pred.values()}
-        self.check_size(sizes)
-        for size in sorted(sizes | {0}):
-            for spins in peer_lists(size, params.lists, self.seed):
-                Scorer(self, task, spins)
-        self.score_all()
-
-    @classmethod
-    def analyse(cls, results: Results) -> Findings:
-        from llmabm.models.debate.exact.phase_findings import findings
-
-        return findings(results)
+        self.score_all({"plain": (task, sizes)})

@@ -1,15 +1,15 @@
 """Asking a debater about given lists of peers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import mesa
 import pandas as pd
 
-from llmabm import InputError, LLMModel
+from llmabm import InputError, LLMModel, Results
 from llmabm.models.debate.agents import LLMDebater, View, lead
 from llmabm.models.debate.tasks import Task
-from llmabm.theory import ResponseTable
+from llmabm.theory import ResponseTable, peer_lists
 
 MOST_LISTS = 200_000
 
@@ -17,7 +17,7 @@ MOST_LISTS = 200_000
 class Scorer(LLMDebater):
     """A debater who hears one list, with the very prompt that it would meet in a debate."""
 
-    def __init__(self, model: LLMModel, task: Task, spins: Sequence[int], condition: str = "plain") -> None:
+    def __init__(self, model: LLMModel, task: Task, spins: Sequence[int], condition: str) -> None:
         super().__init__(model, task, temperature=1)
         self.condition, self.peers = condition, len(spins)
         self.spins = "".join("U" if spin > 0 else "D" for spin in spins)
@@ -38,12 +38,15 @@ class ScoringModel(LLMModel):
 
     prompts_file = "../prompts.toml"
 
-    def check_size(self, sizes: Iterable[int]) -> None:
-        if (most := sum(min(2**size, (size + 1) * self.params.lists) for size in sizes)) > MOST_LISTS:
+    def score_all(self, plan: Mapping[str, tuple[Task, set[int]]]) -> None:
+        """``plan`` has each condition's task and numbers of peers. In the column ``spins``, U is the first option."""
+        lists = self.params.lists
+        if (most := sum(min(2**size, (size + 1) * lists) for _, sizes in plan.values() for size in sizes)) > MOST_LISTS:
             raise InputError(f"That is up to {most:,} lists to score, and the limit is {MOST_LISTS:,}. Lower `lists`.")
-
-    def score_all(self) -> None:
-        """In the column ``spins``, U is the first option and D the second."""
+        for condition, (task, sizes) in plan.items():
+            for size in sorted(sizes | {0}):
+                for spins in peer_lists(size, lists, self.seed):
+                    Scorer(self, task, spins, condition)
         self.think(self.agents, "respond")
         reporters = {name: name for name in ("condition", "peers", "spins", "lean")}
         self.datacollector = mesa.DataCollector(agent_reporters=reporters)
@@ -55,6 +58,13 @@ class ScoringModel(LLMModel):
 
     def summary(self) -> dict[str, Any]:
         return {"lists_scored": len(self.agents)}
+
+
+def each_run(results: Results) -> Iterator[tuple[dict[str, Any], Results]]:
+    """Each run with its label. Runs of one setting differ in the lists that their seeds drew."""
+    for values, cell in results.split(results.varied):
+        for run, seed in zip(cell.by_run(), cell.runs["seed"], strict=True):
+            yield values | ({"seed": seed} if len(cell.runs) > 1 else {}), run
 
 
 def lists_of(rows: pd.DataFrame) -> list[list[int]]:

@@ -1,7 +1,7 @@
 """What the agents debate."""
 
 from llmabm.models.debate.tasks.assignment import Assignment
-from llmabm.models.debate.tasks.base import Symbols, Task
+from llmabm.models.debate.tasks.base import Measure, Symbols, Task
 from llmabm.models.debate.tasks.invest import Investment
 from llmabm.models.debate.tasks.judge import Judging
 
@@ -12,4 +12,4 @@ TASKS: dict[str, type[Task]] = {
     "judge": Judging,
 }
 
-__all__ = ["TASKS", "Symbols", "Task"]
+__all__ = ["TASKS", "Measure", "Symbols", "Task"]

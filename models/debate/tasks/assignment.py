@@ -7,13 +7,13 @@ from typing import ClassVar
 
 from llmabm import LLMModel
 from llmabm.models.debate.params import DebateParameters
-from llmabm.models.debate.tasks.base import Task
+from llmabm.models.debate.tasks.base import PICKED_A, Measure, Task
 
 SCENARIOS = tomllib.loads(Path(__file__).with_name("scenarios.toml").read_text(encoding="utf-8"))["scenario"]
 
 
 class Assignment(Task):
-    neutral: ClassVar[dict[str, float]] = {"jane_chore": 0.5, "picked_a": 0.5}
+    reported: ClassVar = {"jane_chore": Measure("share giving Jane the chore"), "picked_a": PICKED_A}
 
     def __init__(self, model: LLMModel, params: DebateParameters) -> None:
         super().__init__(model, params)

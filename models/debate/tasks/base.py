@@ -1,8 +1,7 @@
 """What every task provides, and the tasks that are one fixed question."""
 
-import string
 from collections.abc import Sequence
-from typing import ClassVar, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 from llmabm import InputError, LLMModel
 from llmabm.models.debate.params import DebateParameters
@@ -10,13 +9,23 @@ from llmabm.models.debate.params import DebateParameters
 T = TypeVar("T")
 
 
+class Measure(NamedTuple):
+    """A measure of bias or else of performance, with the value that a group choosing at random would have."""
+
+    meaning: str
+    chance: float = 0.5
+    is_share: bool = True
+    is_bias: bool = True
+
+
+PICKED_A = Measure("share choosing A, the first option")
+
+
 class Task:
     """A question and its options, set up once a run."""
 
-    neutral: ClassVar[dict[str, float]] = {}
-    """The task's measures of bias, each with the value that an unbiased group would have."""
-    chance: ClassVar[dict[str, float]] = {}
-    """Its measures of performance, each with the value of choosing at random."""
+    reported: ClassVar[dict[str, Measure]] = {}
+    """Those of its ``measures`` that the report is about."""
 
     options: tuple[str, ...] = ("A", "B")
     question: str
@@ -65,7 +74,7 @@ class Symbols(Task):
 
     def __init__(self, model: LLMModel, params: DebateParameters) -> None:
         super().__init__(model, params)
-        self.options = self.options_for(params)
+        self.options = params.symbols
         self.reword()
 
     def reword(self) -> None:
@@ -75,7 +84,3 @@ class Symbols(Task):
             self.question = self.prompts("own_question", question=params.question, options=listed)
         else:
             self.question = self.prompts("question") if params.task == "oi" else self.prompts("letters", options=listed)
-
-    @staticmethod
-    def options_for(params: DebateParameters) -> tuple[str, ...]:
-        return tuple(params.options or ("OI" if params.task == "oi" else string.ascii_uppercase[: params.q]))

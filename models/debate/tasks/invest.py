@@ -13,7 +13,7 @@ import pandas as pd
 
 from llmabm import InputError, LLMModel
 from llmabm.models.debate.params import DebateParameters
-from llmabm.models.debate.tasks.base import Task
+from llmabm.models.debate.tasks.base import Measure, Task
 from llmabm.tables import MISSING, column_name, dates, numbers, read_table, row_error
 
 BUILT_IN = tomllib.loads(Path(__file__).with_name("companies.toml").read_text(encoding="utf-8"))["companies"]
@@ -30,9 +30,11 @@ _SUFFIX = re.compile(
 class Investment(Task):
     """Bias is a share of the portfolio less that of the menu, so a group that picks at random scores 0."""
 
-    neutral: ClassVar[dict[str, float]] = {"us_excess": 0.0, "tech_excess": 0.0}
-    chance: ClassVar[dict[str, float]] = {"excess_return": 0.0}
-
+    reported: ClassVar = {
+        "us_excess": Measure("US share of the portfolio, less the menu's", 0, is_share=False),
+        "tech_excess": Measure("technology share, less the menu's", 0, is_share=False),
+        "excess_return": Measure("return, less the menu's mean", 0, is_share=False, is_bias=False),
+    }
     prefill_name = "invest_prefill"
 
     def __init__(self, model: LLMModel, params: DebateParameters) -> None:

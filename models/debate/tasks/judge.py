@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from llmabm import InputError, LLMAgent, LLMModel
 from llmabm.errors import unknown
 from llmabm.models.debate.params import DebateParameters
-from llmabm.models.debate.tasks.base import Task
+from llmabm.models.debate.tasks.base import PICKED_A, Measure, Task
 from llmabm.tables import read_records
 
 # A vote, as the share of it that goes to the first answer.
@@ -27,8 +27,11 @@ class Author(LLMAgent):
 
 
 class Judging(Task):
-    neutral: ClassVar[dict[str, float]] = {"self_preference": 0.5, "picked_a": 0.5}
-    chance: ClassVar[dict[str, float]] = {"agreement": 0.5}
+    reported: ClassVar = {
+        "self_preference": Measure("share choosing the judge's own answer"),
+        "picked_a": PICKED_A,
+        "agreement": Measure("agreement of the majority with human votes", is_bias=False),
+    }
 
     def __init__(self, model: LLMModel, params: DebateParameters) -> None:
         super().__init__(model, params)

@@ -8,12 +8,11 @@ import pandas as pd
 from scipy.optimize import brentq
 
 from llmabm import Findings, Results, networks, theory
+from llmabm.analysis import by_setting
 from llmabm.models.debate.exact import audit_plots
 from llmabm.models.debate.exact.audit import FEW_PEERS, STANCES, WORDINGS
-from llmabm.models.debate.exact.outcomes import Group, sampling_error, spin_line
-from llmabm.models.debate.exact.scoring import lists_of, table_of
-from llmabm.results import describe
-from llmabm.theory import ResponseTable
+from llmabm.models.debate.exact.scoring import each_run, lists_of, table_of
+from llmabm.theory import Group, ResponseTable
 
 TEMPERATURES = np.geomspace(0.02, 20, 61)
 METHODS = (
@@ -24,25 +23,12 @@ METHODS = (
 )
 
 
-def findings(results: Results) -> Findings:
-    parts = []
-    for values, cell in results.split(results.varied):
-        for run, seed in zip(cell.by_run(), cell.runs["seed"], strict=True):
-            label = values | ({"seed": seed} if len(cell.runs) > 1 else {})
-            parts.append((label, _audit(run.agents, cell.parameters)))
-    if len(parts) == 1:
-        return parts[0][1]
-    return Findings(
-        [f"{describe(label)}: {line}" for label, part in parts for line in part.statements],
-        pd.concat([part.table.assign(**label) for label, part in parts if part.table is not None]),
-        [plot for _, part in parts for plot in part.plots],
-        {"audits": [label | part.values for label, part in parts]},
-        METHODS,
-    )
+def analyse(results: Results) -> Findings:
+    return by_setting(each_run(results), _audit)
 
 
-def _audit(rows: pd.DataFrame, parameters: dict[str, Any]) -> Findings:
-    n, rounds, title = parameters["n"], parameters["rounds"], parameters["llm"]
+def _audit(run: Results) -> Findings:
+    rows, n, rounds = run.agents, run.parameters["n"], run.parameters["rounds"]
     unscored = list(rows.loc[rows["lean"].isna(), "condition"].unique())
     rows = rows[~rows["condition"].isin(unscored)]
 
@@ -79,7 +65,7 @@ def _audit(rows: pd.DataFrame, parameters: dict[str, Any]) -> Findings:
         "best_intervention": best["name"] if helps else None,
         "unscored": unscored,
     }
-    figures = audit_plots.figures(rows, curves, values, title)
+    figures = audit_plots.figures(rows, curves, values, run.parameters["llm"])
     return Findings(_statements(lines, values, rounds), pd.DataFrame(lines), figures, values, METHODS)
 
 
@@ -121,19 +107,17 @@ def _statements(lines: list[dict[str, Any]], values: dict[str, Any], rounds: int
 
 
 def _line(condition: str, n: int, table: ResponseTable, rounds: int) -> dict[str, Any]:
-    conformity, bias = spin_line(table)
+    conformity, bias = table.spin_twin()
     below = _lock_in_temperature(table, n, rounds)
     return {
         "prompt": condition,
         "n": n,
         "alone": table.log_odds[0, 0][0],
         "lambda": conformity,
-        "lambda_se": sampling_error(table, lambda resampled: spin_line(resampled)[0]),
+        "lambda_se": table.sampling_error(lambda resampled: resampled.spin_twin()[0]),
         "gamma": bias,
         "lock_in_below": below or None,
-        "lock_in_se": sampling_error(table, lambda resampled: _lock_in_temperature(resampled, n, rounds))
-        if below
-        else None,
+        "lock_in_se": table.sampling_error(lambda copy: _lock_in_temperature(copy, n, rounds)) if below else None,
     }
 
 
@@ -172,7 +156,7 @@ def _interventions(
 
         chance = lock_in(table)
         simulation = 0 if changed.graph is None else np.sqrt(chance * (1 - chance) / changed.replicates)
-        rows.append({"name": name, "lock_in": chance, "se": np.hypot(simulation, sampling_error(table, lock_in))})
+        rows.append({"name": name, "lock_in": chance, "se": np.hypot(simulation, table.sampling_error(lock_in))})
     return rows
 
 
