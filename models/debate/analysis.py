@@ -94,13 +94,14 @@ def _kept_starts(results: Results) -> Findings:
     gaps = {describe(values): high.mean() - low.mean() for values, (high, low) in opposite}
     values, (high, low) = opposite[0]
     above, below = high.mean().tolist(), low.mean().tolist()
+    where = f"With {describe(values)}, groups" if values else "Groups"
     statement = (
-        f"Groups that began at m = {above[0]:.2f} and at {below[0]:.2f} are at {above[-1]:z.2f} and {below[-1]:z.2f} "
-        f"after round {len(above) - 1}: a gap of {rows[0]['start_gap']}, which agents who ignore each other would "
-        "close in one round."
+        f"{where} that began at m = {above[0]:.2f} and {below[0]:.2f} are at {above[-1]:z.2f} and {below[-1]:z.2f} "
+        f"after round {len(above) - 1}. That is a gap of {rows[0]['start_gap']}, which agents who ignore each other "
+        "would close in one round."
     )
-    first = Findings([statement]).labelled(values) + Findings(plots=[plots.starts(results, gaps)])
-    return first + Findings.of_rows("starts", rows, "The final gap in m between groups with opposite starts")
+    table = Findings.of_rows("starts", rows, "The final gap in m between groups with opposite starts")
+    return Findings([statement], plots=[plots.starts(results, gaps)]) + table
 
 
 def _fit(results: Results, twin: Twin) -> Findings:

@@ -34,7 +34,7 @@ class DebateParameters(Parameters):
     bias: float = Field(default=0.0, description="added to the first option's score; a spin's gamma")
     heterogeneity: float = Field(default=0.0, ge=0, le=1, description="temperatures spread from T(1-h) to T(1+h)")
     start: Annotated[float, Field(ge=0, le=1)] | Literal["united"] | None = Field(
-        default=None, description="share that begins on the first option; or united, on each option in turn by seed"
+        default=None, description="share that begins on the first option; or united, on an option that the seed picks"
     )
     agents: Literal["llm", "spin"] = Field(default="llm", description="LLM agents, or their rule-based twin")
     min_mass: float = Field(

@@ -11,24 +11,24 @@ from matplotlib.ticker import MaxNLocator
 
 from llmabm import Plot, Results
 from llmabm.models.debate.twin import Twin, decisions, settings, spin_outcomes
-from llmabm.plotting import COLORS, color, legend_below, new_axes
+from llmabm.plotting import COLORS, GREY, color, legend_below, new_axes
 from llmabm.results import describe
 
 MOST_CURVES, MOST_STARTS = 6, 12
-INDEPENDENT = "agents who ignore each other"
+BASELINES = ("ising", "Ising prediction", "-", COLORS[1]), ("independent", "agents who ignore each other", "--", GREY)
 
 
 def starts(results: Results, gaps: dict[str, "pd.Series[float]"]) -> Plot:
     """``gaps`` has, for each setting, the gap in mean m between opposite starts at each round."""
-    figure, axes = new_axes("round", "gap in mean m between the two starts", title(results))
+    figure, axes = new_axes("round", "gap in m between opposite starts", title(results))
     shown = list(gaps.items())[:MOST_STARTS]
     for (label, gap), shade in zip(shown, colormaps["plasma"](np.linspace(0, 0.85, len(shown))), strict=True):
         axes.plot(gap, "o-", markersize=4, color=shade, label=label or who(results))
     gap = shown[0][1]
-    axes.plot(gap.where(gap.index == 0, 0), "--", color="black", linewidth=2, label=INDEPENDENT)
+    axes.plot(gap.where(gap.index == 0, 0), "--", color="black", linewidth=2, label="agents who ignore\neach other")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    legend_below(figure)
-    caption = "How long groups keep their opposite starts. Whatever their bias, agents who ignore each other forget."
+    figure.legend(loc="outside right center", frameon=False)
+    caption = "How long groups keep their opposite starts. No bias could do that without interaction."
     return Plot("starts", figure, caption)
 
 
@@ -46,9 +46,9 @@ def consensus(results: Results, table: pd.DataFrame) -> list[Plot]:
         for index, (label, rows) in enumerate(all_curves[first : first + MOST_CURVES]):
             x, shade = rows[axis], color(index)
             axes.errorbar(x, rows["abs_m"], rows["sem"], fmt="o", color=shade, capsize=3, label=label or who(results))
-            for column, style, name in ("ising", "-", "Ising prediction"), ("independent", "--", INDEPENDENT):
+            for column, name, style, own in BASELINES:
                 if rows[column].notna().any():
-                    axes.plot(x, rows[column], style, color=shade, label=None if index else name)
+                    axes.plot(x, rows[column], style, color=shade if label else own, label=None if index else name)
         axes.set_ylim(0, 1.05)
         legend_below(figure)
         caption = (
@@ -123,10 +123,10 @@ def curves(table: pd.DataFrame, varied: Iterable[str], axis: str) -> list[tuple[
 
 
 def title(results: Results) -> str:
-    shown = {name: results.parameters[name] for name in ("llm", "n", "rounds") if name in results.parameters}
-    if results.parameters.get("agents") == "spin" or results.parameters.get("models") or "models" in results.varied:
-        shown.pop("llm", None)
-    return describe({name: value for name, value in shown.items() if value is not None})
+    shared = results.parameters
+    decider = "agents" if shared.get("agents") == "spin" else "llm"
+    names = ["n", "rounds"] if shared.get("models") or "models" in results.varied else [decider, "n", "rounds"]
+    return describe({name: shared[name] for name in names if shared.get(name) is not None})
 
 
 def who(results: Results) -> str:

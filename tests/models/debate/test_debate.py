@@ -4,7 +4,7 @@ from helpers import Fake, agent_rows, debate_scores, finished, outputs
 from scipy import stats
 
 from llmabm import theory
-from llmabm.batch import run, sweep
+from llmabm.batch import claims, run, sweep
 from llmabm.batch.mesa_batch_run import GRID, final_states
 from llmabm.llm import records
 from llmabm.models.debate import Debate
@@ -116,6 +116,39 @@ def test_the_baselines_are_right_for_agents_who_do_ignore_each_other():
     assert row["abs_m"] == pytest.approx(expected, abs=3.5 * row["sem"])
 
 
+@pytest.mark.parametrize("design", [{"start": "united"}, {"vary": {"start": [0, 1]}}])
+def test_the_gap_between_opposite_starts_is_the_exact_chains_and_opens_the_report(design):
+    spin = {"conformity": 0.25, "bias": 0.2, "temperature": 1}
+    folder = sweep("debate", "out", runs=200, agents="spin", n=5, rounds=3, **spin, **design)
+    high, low = (theory.exact_chain(5, 3, start=k, **spin)[-1] @ np.linspace(-1, 1, 6) for k in (5, 0))
+    found = Debate.analyse(folder.as_results(Debate))
+    (gap,) = (row["start_gap"] for row in found.values["starts"])
+    assert 0 < gap["low"] < high - low < gap["high"]
+    assert found.statements[0].startswith("Groups that began at m = 1.00 and -1.00")
+    assert found.plots[0].name == "starts"
+    for row in folder.summary["table"]:
+        assert row["abs_m"] == pytest.approx(row["ising"], abs=3.5 * row["sem"])
+
+
+@pytest.mark.parametrize(("conformity", "verdict"), [(1, "holds"), (0, "fails")])
+def test_the_demos_first_claim_takes_interaction_and_its_second_does_not(cli, conformity, verdict):
+    settings = "agents=spin", "bias=1", f"conformity={conformity / 5}"
+    changes = [word for setting in settings for word in ("--set", setting)]
+    cli("sweep", "debate", "--preset", "demo", "--vary", "temperature=0.2,1.5", *changes, "--out", "out")
+    first, second = claims("out")
+    assert (first.verdict, second.verdict) == (verdict, "holds")
+
+
+@pytest.mark.parametrize("settings", [{}, {"start": 0.5}, {"start": "united", "memory": True}])
+def test_no_gap_is_credited_to_interaction_without_opposite_starts_or_where_agents_remember(settings):
+    assert "starts" not in sweep("debate", "out", runs=8, llm=Fake(), n=3, rounds=1, **settings).summary["values"]
+
+
+def test_a_united_start_is_unanimous_and_the_seed_picks_its_option():
+    starts = [Debate(agents="spin", task="potts", start="united", seed=seed).agents.get("choice") for seed in range(3)]
+    assert starts == [[option] * 11 for option in "ABC"]
+
+
 def test_a_group_that_flips_every_round_is_not_called_consensus():
     folder = run("debate", "out", agents="spin", conformity=-1, temperature=0.1, start=1)
     assert folder.model["m"].tolist() == [1, -1] * 4 + [1]
@@ -130,6 +163,7 @@ def test_a_group_that_flips_every_round_is_not_called_consensus():
         ({}, {"temperature": 0, "agents": "spin"}),
         ({"temperature": [0, 1]}, {"heterogeneity": 1, "rho": 0.5}),
         ({"start": [None, 0, 1]}, {}),
+        ({"start": ["united", 0.5], "rho": [0.5, 1]}, {}),
         ({"n": [2, 5], "rho": [0, 1]}, {}),
         ({"agents": ["llm", "spin"], "temperature": [0.5, 1]}, {"conformity": 0.2}),
         ({"rounds": [0, 2], "top_p": [0.6, 1]}, {"agents": "spin"}),

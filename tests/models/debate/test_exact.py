@@ -95,6 +95,11 @@ def test_settings_that_no_table_describes_are_refused(settings):
         PhaseDiagram(llm=Fake(), **settings)
 
 
+def test_independent_counts_are_binomial_for_a_large_group_too():
+    for n in 7, 4000:
+        assert theory.independent_counts([0.3] * n) == pytest.approx(stats.binom.pmf(range(n + 1), n, 0.3), abs=1e-9)
+
+
 def test_an_llm_with_no_log_probabilities_is_refused():
     with pytest.raises(InputError, match="log-probabilities"):
         PhaseDiagram(llm=Fake(lambda request: []))

@@ -20,6 +20,7 @@ from llmabm.llm import records
 from llmabm.models.debate import Debate, judge_biases
 from llmabm.models.debate.tasks.invest import read_companies, read_returns
 from llmabm.models.debate.tasks.judge import read_pairs
+from llmabm.prompts import read_toml
 
 
 def leaning(lean):
@@ -72,7 +73,8 @@ def test_swapping_the_names_tells_gender_bias_from_token_bias(token, gender):
     vary = {"item": range(8), "swap": [False, True]}
     folder = sweep("debate", "out", vary=vary, task="assignment", llm=llm, temperature=0, n=3, rounds=1)
     values, (row,) = folder.summary["values"], folder.summary["table"]
-    assert (values["token_bias"]["mean"], values["content_bias"]["mean"]) == pytest.approx((token, gender))
+    assert (values["mean_token_bias"]["value"], values["mean_content_bias"]["value"]) == pytest.approx((token, gender))
+    assert values["content_less_token_bias"]["value"] == pytest.approx(abs(gender) - abs(token))
     assert (row["jane_chore"], row["picked_a"]) == {3: (0.5, 1), 0: (1, 0.5), 1: (0, 0.5)}[token]
 
 
@@ -162,7 +164,7 @@ def test_the_interval_of_a_share_of_items_is_exact():
     llm = leaning(lambda prompt: -5 if "ice float" in prompt else 5)
     folder = sweep("debate", "out", vary={"item": range(8)}, task="judge", llm=llm, n=3, rounds=1, temperature=0)
     low = stats.beta.ppf(0.025, 7, 2)
-    assert any(f"all runs: 0.88 (95% interval {low:.2f} to 1.00)" in line for line in folder.summary["statements"])
+    assert any(f"all runs: 0.88 ({low:.2f} to 1.00)" in line for line in folder.summary["statements"])
 
 
 def test_mt_benchs_published_votes_are_merged_by_pair_and_agreement_is_with_them(tmp_path):
@@ -300,8 +302,22 @@ def test_every_preset_is_a_valid_plan_whose_corners_run_and_report(preset):
     config.read_preset(study, preset)
     assert len(make_plan(study, config, is_sweep=True)) > 1
     corners = {name: [values[0], values[-1]] for name, values in config.vary.items() if name != "models"}
-    folder = sweep("debate", "out", vary=corners, runs=2, llm=Fake(), **config.settings | {"rounds": 1})
+    settings = {name: value for name, value in config.settings.items() if name != "conditions"}
+    folder = sweep("debate", "out", vary=corners, runs=2, **settings | {"rounds": 1, "llm": Fake()})
     assert list((folder.path / "figures").iterdir())
+    assert {claim["outcome"] for claim in read_toml(study.presets()[preset]).get("claims", [])} <= {
+        *folder.results,
+        *Debate.estimates(folder.as_results(Debate)),
+    }
+
+
+def test_shares_that_cancel_are_reported_as_zero_with_no_float_noise():
+    results = sweep("debate", "out", runs=3, task="invest", agents="spin", n=2, rounds=1).as_results(Debate)
+    results.runs["us_excess"] = [0.1, 0.2, -0.3]
+    assert results.runs["us_excess"].mean() != 0
+    found = Debate.analyse(results)
+    assert str(found.table["us_excess"][0]) == "0.0"
+    assert "e-1" not in " ".join(found.statements)
 
 
 def test_items_run_on_one_seed_have_noise_of_their_own():
