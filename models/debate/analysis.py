@@ -42,7 +42,8 @@ def estimates(results: Results) -> dict[str, Estimate]:
 
 
 def _consensus(results: Results) -> Findings:
-    kinds = [(values, (part, twin_of(part))) for values, part in results.split(set(results.varied) - CIRCUMSTANCES)]
+    parts = results.split(set(results.varied) - CIRCUMSTANCES)
+    kinds = [(plots.in_short(results, values), (part, twin_of(part))) for values, part in parts]
     twins = {run: twin for _, (part, twin) in kinds for run in part.runs["run"]}
     cells = [(values, cell, twins[cell.runs["run"].iloc[0]]) for values, cell in results.split(results.varied)]
     table = pd.DataFrame([values | _row(cell, twin) for values, cell, twin in cells])

@@ -1,6 +1,5 @@
 """The debate's figures."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,7 @@ def consensus(results: Results, table: pd.DataFrame) -> list[Plot]:
     if not numeric:
         return []
     axis = "temperature" if "temperature" in numeric else numeric[0]
-    all_curves, found = curves(table, results.varied, axis), []
+    all_curves, found = curves(results, table, axis), []
     for first in range(0, len(all_curves), MOST_CURVES):
         figure, axes = new_axes(axis, "consensus: mean final |m|", title(results))
         for index, (label, rows) in enumerate(all_curves[first : first + MOST_CURVES]):
@@ -65,7 +64,7 @@ def dynamics(results: Results, cells: list[tuple[dict[str, Any], Results, Twin]]
         paths = cell.model.pivot_table(index="step", columns="run", values="m")
         style: dict[str, Any] = {"marker": "o"} if paths.shape[1] == 1 else {"alpha": 0.45, "linewidth": 1}
         lines = axes.plot(paths.index, paths.to_numpy()[:, :30], color=color(index), **style)
-        lines[0].set_label(describe(values) or who(cell))
+        lines[0].set_label(describe(in_short(results, values)) or who(cell))
         if twin.spin:
             m, chances = spin_outcomes(cell, twin.spin, from_same_starts=True)
             below = np.cumsum(chances, axis=1)
@@ -114,12 +113,20 @@ def response(results: Results, twin: Twin) -> Plot:
     return Plot("response", figure, caption)
 
 
-def curves(table: pd.DataFrame, varied: Iterable[str], axis: str) -> list[tuple[str, pd.DataFrame]]:
+def curves(results: Results, table: pd.DataFrame, axis: str) -> list[tuple[str, pd.DataFrame]]:
     """The table's rows in labelled groups that differ in ``axis`` alone, and are sorted by it."""
-    others = [name for name in varied if name != axis]
+    others = [name for name in results.varied if name in table and name != axis]
     table = table.sort_values(axis, kind="stable") if axis in table else table
     groups = [rows for _, rows in table.groupby(others, sort=False, dropna=False)] if others else [table]
-    return [(describe({name: rows[name].iloc[0] for name in others}), rows) for rows in groups]
+    return [(describe(in_short(results, {name: rows[name].iloc[0] for name in others})), rows) for rows in groups]
+
+
+def in_short(results: Results, values: dict[str, Any]) -> dict[str, Any]:
+    """A setting's values, less those that its named condition implies."""
+    if "condition" not in values:
+        return values
+    counts = results.runs.groupby("condition")[list(values)].nunique(dropna=False).max()
+    return {name: value for name, value in values.items() if name == "condition" or counts[name] > 1}
 
 
 def title(results: Results) -> str:

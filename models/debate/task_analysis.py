@@ -58,7 +58,7 @@ def analyse(results: Results) -> Findings:
     statements += [
         f"Mean {words}: {pooled[f'mean_{name}']}." for name, words in LEANS.items() if f"mean_{name}" in pooled
     ]
-    series = [(label or "after the debate", rows) for label, rows in curves(table, varied, "temperature")]
+    series = [(label or "after the debate", rows) for label, rows in curves(results, table, "temperature")]
     plots = [_by_temperature(series, name, measure, title(results)) for name, measure in measures.items()]
     biases = [each for each in measures.items() if each[1].is_bias]
     scores = [each for each in measures.items() if not each[1].is_bias]
