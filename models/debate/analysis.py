@@ -69,12 +69,14 @@ def _opposite_starts(results: Results) -> list[pd.DataFrame]:
 
     Only interaction can keep them apart, unless an agent remembers its own choice.
     """
-    params, steps = settings(results), results.model.merge(results.runs[["run", "seed"]], on="run")
-    is_set = (
-        results.runs["start"].notna() if "start" in results.varied else [params.start is not None] * len(results.runs)
-    )
-    first = steps[steps["run"].isin(results.runs["run"][is_set])].groupby("run")["m"].first()
-    if first.nunique() < 2 or params.memory or not params.two_symbols or not params.rounds:
+    params, runs = settings(results), results.runs
+    starts = runs["start"].dropna() if "start" in results.varied else pd.Series(params.start, runs.index)
+    may_remember = params.memory or "memory" in results.varied
+    if not (starts.nunique() > 1 or starts.eq("united").any()) or may_remember or not params.two_symbols:
+        return []
+    steps = results.model.merge(runs.loc[starts.index, ["run", "seed"]], on="run")
+    first = steps.groupby("run")["m"].first()
+    if first.nunique() < 2 or not params.rounds:
         return []
     sides = (steps[steps["run"].map(first) == m] for m in (first.max(), first.min()))
     return [side.pivot_table(index="seed", columns="step", values="m") for side in sides]

@@ -139,7 +139,7 @@ def test_the_demos_first_claim_takes_interaction_and_its_second_does_not(cli, co
     assert (first.verdict, second.verdict) == (verdict, "holds")
 
 
-@pytest.mark.parametrize("settings", [{}, {"start": 0.5}, {"start": "united", "memory": True}])
+@pytest.mark.parametrize("settings", [{}, {"start": 0.5, "stubborn": 0.3}, {"start": "united", "memory": True}])
 def test_no_gap_is_credited_to_interaction_without_opposite_starts_or_where_agents_remember(settings):
     assert "starts" not in sweep("debate", "out", runs=8, llm=Fake(), n=3, rounds=1, **settings).summary["values"]
 

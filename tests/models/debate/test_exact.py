@@ -13,7 +13,7 @@ from helpers import SMOL, Fake, agent_rows, debate_scores, finished, outputs
 from scipy import stats
 
 from llmabm import InputError, theory
-from llmabm.batch import open_run, replay, run
+from llmabm.batch import open_run, replay, run, sweep
 from llmabm.llm import Session
 from llmabm.models.debate.exact import PhaseDiagram, table_of
 
@@ -120,6 +120,12 @@ def test_the_audit_sees_a_position_effect_and_an_llm_that_never_locks_in():
     assert first_counts_more["position_weights"] == pytest.approx([1, 0.4, 0.4, 0.4, 0.4])
     assert first_counts_more["variance"]["order"] > 0.05
     assert "never likelier than not" in run("audit", "b", llm=Fake(), sizes=[]).summary["statements"][2]
+
+
+def test_a_sweep_of_audits_labels_each_with_its_setting():
+    summary = sweep("audit", "out", vary={"n": [6, 7]}, llm=Fake(spin_like), sizes=[], rounds=2).summary
+    assert [(row["n"], len(row["value"])) for row in summary["values"]["position_weights"]] == [(6, 5), (7, 6)]
+    assert summary["statements"][0].startswith("n=6: Bias")
 
 
 def test_the_audit_command(server, cli):
