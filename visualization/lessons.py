@@ -80,7 +80,7 @@ def lesson_of(model: type[LLMModel], *, as_built: bool = True) -> Lesson:
     }
     found["experiments"] = ANY_MODEL if as_built else []
     written = _written(model)
-    if as_built and "viewer" in vars(model):
+    if as_built and vars(model).keys() & {"viewer", "viewer_class"}:
         found |= {name: getattr(written, name) for name in written.model_fields_set}
     fields = model.Params.model_fields
     controls = {name: _from_description(name, field.description or "") for name, field in fields.items()}
