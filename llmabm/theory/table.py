@@ -101,10 +101,13 @@ class ResponseTable:
         return np.asarray(np.add.reduceat(each, np.cumsum(sizes) - sizes) / sizes)
 
     def spin_twin(self, conformity: float = 1.0) -> tuple[float, float]:
-        """Lambda and gamma of the line through the mean log-odds, with each count of peers weighing the same.
+        """The spin agent that best imitates this LLM.
 
         Args:
             conformity: Multiplies how far the peers move the log-odds from the answer alone. 1 is the LLM as scored.
+
+        Returns:
+            Lambda and gamma of the line through the mean log-odds, with each count of peers weighing the same.
         """
         alone = float(self.log_odds[0, 0][0])
         points = np.array([(2 * ups - peers, each.mean()) for (peers, ups), each in self.log_odds.items() if peers])
@@ -112,10 +115,13 @@ class ResponseTable:
         return conformity * slope, alone + conformity * (intercept - alone)
 
     def sampling_error(self, measure: Callable[[Self], float]) -> float:
-        """The standard error that comes of scoring only some orders, which is 0 where all were scored.
+        """The standard error that comes of scoring only some orders.
 
         Args:
             measure: Computes a number from a table. It is given bootstrap copies of this one.
+
+        Returns:
+            The error of that number, which is 0 where every order was scored.
         """
         rng = np.random.default_rng(0)
         return 0.0 if self.exact else float(np.std([measure(self.resampled(rng)) for _ in range(_RESAMPLES)], ddof=1))

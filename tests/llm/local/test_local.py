@@ -238,3 +238,4 @@ def test_the_demo_shows_the_crossover_and_that_interaction_causes_it(cli):
     assert consensus[0.2] - consensus[1.5] >= 0.25
     assert open_run("demo").summary["values"]["fits"][0]["lambda_ci"][0] > 0
     assert ends[1] - ends[0] > 1
+    assert [claim["verdict"] for claim in open_run("demo").summary["claims"]] == ["holds", "holds"]
