@@ -20,13 +20,13 @@ from llmabm.batch.plans.imported_files import has_digest
 from llmabm.batch.plans.plan import Plan, recorded_plan
 from llmabm.batch.plans.studies import load_study
 from llmabm.batch.running.opening import plan_for
-from llmabm.batch.running.reproduce import faults_among, not_reproduced, restored, written_by_another
+from llmabm.batch.running.reproduce import faults_among, not_reproduced, restored
 from llmabm.batch.running.runner import execute
 from llmabm.llm import Backend, Budget, Session, records
 from llmabm.llm.replay import Recorded, go_live, replay_session
 from llmabm.llm.spec import from_spec
 from llmabm.models import STUDIES
-from llmabm.versions import writer_of
+from llmabm.versions import writer_of, written_by_another
 
 
 def run(
@@ -235,7 +235,11 @@ def plan_of(
     if not all(path.is_file() for path in study.model.prompt_files()):
         study = study.with_prompts(recorded_prompts(manifest))
     with source.store() as store:
-        return recorded_plan(study, manifest, lambda llm: Recorded(llm, store), changes)
+        try:
+            return recorded_plan(study, manifest, lambda llm: Recorded(llm, store), changes)
+        except InputError as error:
+            problem = f"The settings of {folder} no longer fit the model. {error}"
+            raise InputError(problem + written_by_another(manifest)) from None
 
 
 def recorded_prompts(manifest: dict[str, Any]) -> dict[str, str]:

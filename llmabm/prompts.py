@@ -76,17 +76,12 @@ class Prompts:
     """Templates with ``{name}`` slots. A value is inserted as text and is never read as a template.
 
     An override must have the slots of the template that it replaces, so that a typo cannot hide what
-    an agent was meant to hear. ``optional`` has, by prompt, any further slots that an override may use.
+    an agent was meant to hear.
 
     The library's own prompts can always be filled in and overridden. ``templates`` has one only if it was given.
     """
 
-    def __init__(
-        self,
-        templates: Mapping[str, str],
-        overrides: Mapping[str, str] | None = None,
-        optional: Mapping[str, set[str]] | None = None,
-    ) -> None:
+    def __init__(self, templates: Mapping[str, str], overrides: Mapping[str, str] | None = None) -> None:
         own = {name: text for name, text in templates.items() if not name.startswith(LIBRARY_PREFIX)}
         self.templates = dict(own)
         self.rendered: set[str] = set()
@@ -99,7 +94,7 @@ class Prompts:
             wanted, found = slots[name] if name in own else _slots(name, self._library[name]), _slots(name, template)
             if name in _OPTIONAL_SLOTS and not found:
                 raise InputError(f"The prompt {name!r} must have one of {_describe(_OPTIONAL_SLOTS[name])}.")
-            if (found ^ wanted) - (optional or {}).get(name, _OPTIONAL_SLOTS.get(name, set())):
+            if (found ^ wanted) - _OPTIONAL_SLOTS.get(name, set()):
                 raise InputError(
                     f"The prompt {name!r} must have {_describe(wanted)}, but has {_describe(found)}. "
                     "Write {{ and }} for literal braces."

@@ -44,6 +44,12 @@ def writer_of(manifest: dict[str, Any]) -> str:
     )
 
 
+def written_by_another(manifest: dict[str, Any]) -> str:
+    """A sentence that names the llmabm which wrote a folder, unless it is this one."""
+    is_this = writer_of(manifest) == writer_of({"versions": versions()})
+    return "" if is_this else f" It was written by {writer_of(manifest)}, which may still reproduce it."
+
+
 def _commit() -> str | None:
     """llmabm's own commit, where it runs from a checkout or was installed from a git URL."""
     checkout = Path(llmabm.__file__).parents[1]

@@ -13,3 +13,6 @@ STUDIES = {
 }
 MAIN_STUDIES = ("debate", "town", "partisan", "survey", "news", "games")
 """Those that have a page in the app. The others serve these."""
+
+REMOVED_SETTINGS: dict[str, dict[str, object]] = {"town": {"reported_speech": True, "prompts.heard": None}}
+"""Settings that stored configs and manifests may still list: the value that now always holds, or None for any."""

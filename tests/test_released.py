@@ -1,7 +1,6 @@
-"""What a release promised: its folders open, resume and replay, its keys stay, and its calls still fit."""
+"""What a release promised: its folders, stores, bundles and configs open, and its programs run."""
 
 import json
-import pkgutil
 import shutil
 import sqlite3
 import sys
@@ -10,25 +9,16 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, outputs
-from signatures import arguments, commands
+from helpers import ROOT, Fake, outputs
 
 from llmabm import InputError
-from llmabm.batch import bundle, open_run, replay, restore, sweep
-from llmabm.cli import app
+from llmabm.batch import bundle, open_run, replay, restore, run, sweep
 from llmabm.llm import EmbedRequest, Message, ScoreRequest, TextRequest
 from llmabm.llm.encoding import call_key
 
 RELEASE = ROOT / "tests" / "fixtures" / "f61b878"
-API = json.loads((RELEASE / "api.json").read_text())
 TABLES = ["model.csv", "agents.csv", "results.csv", "notes.jsonl"]
 POLL = "poll.py:Poll"
-NEW_DEFAULTS = {"llmabm.models.town:Town.Params": {"recency", "importance", "relevance"}}
-"""They came with a new behaviour version."""
-NEW_DEFAULTS |= {f"llmabm:LLMAgent.{name}": {"prefill"} for name in ("choose", "rate", "score")}
-"""None stands for a prompt that has the same words."""
-CHANGED = {"llmabm.intervals:estimate"}
-"""CHANGELOG.md has the upgrade step for each."""
 
 
 @pytest.fixture
@@ -111,6 +101,11 @@ def test_their_bundles_now_leave_out_what_nothing_imports(second_release):
     assert source == ["source/kit_4374/__init__.py", "source/kit_4374/prices.py", "source/shop.py"]
 
 
+def test_the_example_of_the_released_manual_runs(second_release):
+    folder = run("referendum.py:Referendum", "out", llm=Fake(lambda request: [-0.01, -9.0]), temperature=0, steps=1)
+    assert set(folder.agents.query("step == 1")["vote"]) == {"park"}
+
+
 @pytest.mark.parametrize("folder", ["f61b878/finished", "format-1-scores", "format-1-sampled"])
 def test_each_stored_request_still_has_its_key(folder):
     with closing(sqlite3.connect(shutil.copy(RELEASE.parent / folder / "calls.sqlite", "."))) as db:
@@ -123,27 +118,3 @@ def test_each_stored_request_still_has_its_key(folder):
             fields["messages"] = tuple(Message(*each) for each in fields["messages"])
         request = {"score": ScoreRequest, "text": TextRequest, "embed": EmbedRequest}[kind](**fields)
         assert call_key(json.loads(identity), request) == key
-
-
-@pytest.mark.parametrize("module", sorted({path.partition(":")[0] for path in API if ":" in path}))
-def test_each_call_of_the_release_still_fits(module):
-    for path, then in API.items():
-        if path.startswith(f"{module}:") and path not in CHANGED:
-            now = arguments(pkgutil.resolve_name(path))
-            by_place = [each for each in then if each[1].startswith("POSITIONAL")]
-            assert now[: len(by_place)] == by_place, path
-            for name, kind, default in then:
-                if kind.startswith("VAR"):
-                    assert kind in [each[1] for each in now], path
-                elif name in NEW_DEFAULTS.get(path, ()):
-                    assert name in [each[0] for each in now], path
-                else:
-                    assert [name, kind, default] in now, path
-            assert all(each in then for each in now if each[2] is None and not each[1].startswith("VAR")), path
-
-
-def test_each_command_and_flag_of_the_release_is_still_there():
-    now = commands(app)
-    released = {name.removeprefix("llmabm "): words for name, words in API.items() if ":" not in name}
-    assert len(released) == 14
-    assert {name: [word for word in now[name] if word in words] for name, words in released.items()} == released

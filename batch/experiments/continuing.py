@@ -55,7 +55,6 @@ class Continue(AskAsRecorded):
 
     def session(self, path: Path | None, budget: Budget | None) -> Session:
         session = Session(path, budget, fallbacks=[self.earlier, SharedCache()], on_miss=self)
-        session.store.set_reading(self.earlier.store.reading())
         try:
             for llm in self._llms.values():
                 session.check_code(llm, self.earlier.store)

@@ -11,7 +11,7 @@ import tomli_w
 from llmabm import InputError, LLMAgent, LLMModel, MissingAnswer, or_missing
 from llmabm.files import write_whole
 from llmabm.llm import Backend, Message, Session
-from llmabm.llm.phrasing import SPACED_LETTER
+from llmabm.llm.parse import SPACED_LETTER
 from llmabm.prompts import Prompts, read_toml
 
 FEWEST_WORDS = 4

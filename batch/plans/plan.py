@@ -152,7 +152,7 @@ class Plan:
 
 
 def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
-    settings, vary = dict(config.settings), dict(config.vary)
+    settings, vary = study.without_removed(config.settings), dict(config.vary)
     own = study.model.Params.model_fields
     table, named, claims = (
         None if name in own else settings.pop(name, None) for name in ("llms", "conditions", "claims")
@@ -196,7 +196,7 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
 
 
 def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: Sequence[Change] = ()) -> Plan:
-    """The plan in a manifest. ``backend`` makes a back end from a name. See ``unrecorded`` for newer parameters.
+    """The plan in a manifest. ``backend`` makes a back end from a name.
 
     ``changes`` are the functions of those forks that had one, in order.
     """
@@ -204,7 +204,7 @@ def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: S
     changed_now = study.model.load_prompts().templates
     as_run = {name: text for name, text in library_prompts().items() if name in changed_now} | record["prompts"]
     prompts = {PROMPT + name: text for name, text in as_run.items()}
-    settings = {"llm": record["llm"]} | unrecorded(study, record) | record["parameters"] | prompts
+    settings = study.without_removed({"llm": record["llm"]} | record["parameters"] | prompts)
     settings, vary, conditions = _checked(study, settings, record["vary"], record.get("conditions", {}))
     del settings["seed"]
     named = {text: backend(name) for text, name in record.get("llms", {}).items()}
@@ -227,12 +227,6 @@ def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: S
         forks,
         Rewording(record["rewording"]) if record.get("rewording") else None,
     )
-
-
-def unrecorded(study: Study, record: dict[str, Any]) -> dict[str, Any]:
-    """The parameters that are newer than a manifest, where their defaults would not give its run."""
-    named = set(record["parameters"]).union(record["vary"], *record.get("conditions", {}).values())
-    return {name: value for name, value in study.model._former_behaviour.items() if name not in named}
 
 
 def replicate_seeds(seed: int, runs: int) -> list[int]:

@@ -13,7 +13,7 @@ from llmabm.batch.plans.worker_files import UserCode, user_code
 from llmabm.competence import SKILLS
 from llmabm.errors import unknown
 from llmabm.model import porting
-from llmabm.models import STUDIES
+from llmabm.models import REMOVED_SETTINGS, STUDIES
 from llmabm.prompts import Prompts
 from llmabm.user_code.fingerprints import fingerprint
 from llmabm.user_code.importing import from_file
@@ -39,6 +39,14 @@ class Study:
     def presets(self) -> dict[str, Path]:
         """The config files in a ``presets`` folder beside the model's file."""
         return {path.stem: path for path in sorted(self.file.parent.glob("presets/*.toml"))} if self.file else {}
+
+    def without_removed(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """A stored config or manifest lists every setting, and so may have one that the study has lost."""
+        removed = REMOVED_SETTINGS.get(self.name, {})
+        for name, value in removed.items():
+            if value is not None and settings.get(name, value) != value:
+                raise InputError(f"{self.name} no longer has the setting {name}, and always runs as with {value}.")
+        return {name: value for name, value in settings.items() if name not in removed}
 
     def with_prompts(self, templates: dict[str, str]) -> "Study":
         """The same study, for where its file of prompts is not to be had."""

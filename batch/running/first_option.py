@@ -15,7 +15,7 @@ from typing import Any
 from llmabm import LLMABMError
 from llmabm.agent.questions import Line, listing
 from llmabm.draws import probabilities
-from llmabm.llm import Message, Scores, Session, Text, parse, phrasing, reasoning, records
+from llmabm.llm import Message, Scores, Session, Text, parse, reasoning, records
 from llmabm.llm.protocol import Reply, ScoreRequest, TextRequest
 from llmabm.llm.source import USABLE, Call
 from llmabm.llm.store import CallStore
@@ -102,7 +102,7 @@ def _chance_of_first_in(session: Session, llm: str, purpose: str, questions: lis
 def _chance_of_first(question: Question, reply: Reply) -> float | None:
     if isinstance(reply, Text):
         text = reasoning.separate(reply.text).answer
-        picked = phrasing.read(text, question.options, question.prefill, parse.read_option)
+        picked = parse.read_option(text, question.options, question.prefill)
         return None if picked is None else float(picked == 0)
     return probabilities(reply.logprobs, 1.0, 1.0)[0] if isinstance(reply, Scores) and reply.logprobs else None
 

@@ -12,55 +12,40 @@ from llmabm.batch.folders.folder import CALLS, MANIFEST, RunFolder, remove_table
 from llmabm.batch.plans import extension
 from llmabm.batch.plans.config import Config
 from llmabm.batch.plans.forks import PROMPT
-from llmabm.batch.plans.plan import Plan, make_plan, recorded_plan, unrecorded
-from llmabm.batch.plans.studies import NO_FILE, Study
+from llmabm.batch.plans.plan import Plan, make_plan, recorded_plan
+from llmabm.batch.plans.studies import Study
 from llmabm.files import held
 from llmabm.llm.inputs import file_hash
-from llmabm.versions import writer_of
+from llmabm.llm.local.backend import LocalOptions
+from llmabm.llm.replay import spec_and_options
+from llmabm.llm.spec import options_class
+from llmabm.versions import written_by_another
 
 
 def plan_for(study: Study, config: Config, out: Path | None, *, is_sweep: bool) -> Plan:
-    """Where no LLM is named, a folder that was begun on one of the study's former defaults goes on with it.
-
-    So does one whose other models, such as the debate's ``models``, were begun with none of the LLM options.
-    One that is older than a parameter, or a prompt's wording, keeps to what it was begun with.
-    """
-    if out and (study.model._former_behaviour or study.model._reworded_prompts) and (out / MANIFEST).exists():
-        config = _as_begun(study, config, RunFolder(out).manifest)
-    if not (config.settings.get("llm") or "llm" in config.vary):
-        for llm in study.model._former_default_llms:
-            former = make_plan(study, replace(config, settings=config.settings | {"llm": llm}), is_sweep=is_sweep)
-            if ((path := out or default_folder(former)) / MANIFEST).exists():
-                folder = RunFolder(path)
-                if folder.manifest["llm"] == former.settings["llm"] and (out or not folder.finished):
-                    warnings.warn(f"{path} was begun on {llm}, and keeps that model.", stacklevel=3)
-                    return former
+    """An upgrade may change a study's defaults. So its unfinished folder resumes with the settings in its manifest."""
     plan = make_plan(study, config, is_sweep=is_sweep)
-    as_written = replace(plan, roster=plan.roster.as_written())
-    if (specs := plan.roster.renamed().keys() - as_written.roster.renamed().keys()) and (
-        (path := out or default_folder(plan)) / MANIFEST
-    ).exists():
-        folder = RunFolder(path)
-        if "llms" not in folder.manifest and not holds_nothing(folder):
-            warnings.warn(
-                f"{path} was begun without these LLM options on {min(specs)}, and keeps to that.", stacklevel=3
-            )
-            return as_written
+    if not (study.built_in and out and (out / MANIFEST).exists()):
+        return plan
+    manifest = (folder := RunFolder(out)).manifest
+    if manifest["status"] == "finished" or manifest["study"].get("name") != study.name or holds_nothing(folder):
+        return plan
+    now = plan.settings | ({"llm": study.model.default_llm} if "llm" in plan.settings else {})
+    had = _safe_settings(manifest)
+    if kept := {
+        name: had[name] for name in had if name not in config.settings and now.get(name, had[name]) != had[name]
+    }:
+        warnings.warn(f"{out} keeps what it was begun with for {', '.join(kept)}.", stacklevel=3)
+        return make_plan(study, replace(config, settings=config.settings | kept), is_sweep=is_sweep)
     return plan
 
 
-def _as_begun(study: Study, config: Config, manifest: dict[str, Any]) -> Config:
-    if manifest["study"].get("name") != study.name:
-        return config
-    now, reworded = study.model.load_prompts().templates, study.model._reworded_prompts
-    older = {
-        PROMPT + name: text for name, text in manifest["prompts"].items() if name in reworded and text != now[name]
-    }
-    given = config.settings.keys() | config.vary.keys()
-    kept = {name: value for name, value in (older | unrecorded(study, manifest)).items() if name not in given}
-    if kept:
-        warnings.warn(f"The folder keeps what it was begun with for {', '.join(kept)}.", stacklevel=4)
-    return replace(config, settings=kept | config.settings)
+def _safe_settings(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Its prompts, its numbers and a local LLM. Other text could name code to run, or a server to send a key to."""
+    numbers = {name: value for name, value in manifest["parameters"].items() if isinstance(value, int | float)}
+    prompts = {PROMPT + name: text for name, text in manifest["prompts"].items()}
+    spec, _ = spec_and_options(str(manifest.get("llm")), {})
+    return numbers | prompts | ({"llm": spec} if options_class(spec) is LocalOptions else {})
 
 
 def default_folder(plan: Plan) -> Path:
@@ -77,7 +62,8 @@ def hold_folder(out: Path, plan: Plan, replay_of: str | None, rebuild: bool) -> 
         earlier = RunFolder(out) if (out / MANIFEST).exists() else None
         if earlier and (difference := _difference(earlier, plan, replay_of, rebuild)):
             if not holds_nothing(earlier):
-                raise InputError(f"{out} holds another run: {difference}. Choose another --out.")
+                problem = f"{out} holds another run: {difference}. Choose another --out."
+                raise InputError(problem + written_by_another(earlier.manifest))
             discard(out)
             earlier = None
         yield earlier
@@ -110,10 +96,10 @@ def discard(out: Path) -> None:
 def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None, rebuild: bool) -> str | None:
     manifest = earlier.manifest
     study = manifest["study"]
-    if plan.study.name not in (study.get("name"), f"{NO_FILE}{study.get('name')}"):  # Such a name once began with ":".
+    if study.get("name") != plan.study.name:
         return f"its study is {study.get('name')}"
     if study.get("behaviour_version") != plan.study.model.behaviour_version:
-        return f"{writer_of(manifest)} wrote it, and the study's behaviour has changed since"
+        return "the study's behaviour has changed since it was written"
     if replay_of and manifest.get("replay_of") != replay_of:
         return "its replies come from elsewhere"
     for path, digest in manifest.get("inputs", {}).items():

@@ -11,18 +11,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from llmabm import InputError, LLMModel, LLMWarning, NotRecorded
+from llmabm import LLMModel, LLMWarning, NotRecorded
 from llmabm.batch.folders.comparison import Difference, differences, runs_with_rows, table_files
 from llmabm.batch.folders.folder import CALLS, SUMMARY, RunFolder, write_json
 from llmabm.batch.folders.rows import RowReader, numbers_of
 from llmabm.batch.folders.writer import FolderWriter
 from llmabm.batch.plans.plan import Plan
 from llmabm.llm import Backend, Session
-from llmabm.llm.edits import NotReproduced, wrongly_scored
+from llmabm.llm.edits import NotReproduced, refuse_outdated_scores
 from llmabm.llm.replay import Refuse, replay_session
 from llmabm.llm.store import InputRecord
 from llmabm.models import STUDIES
-from llmabm.versions import versions, writer_of
+from llmabm.versions import written_by_another
 
 
 class Reproduced(NamedTuple):
@@ -76,19 +76,10 @@ def restored(folder: RunFolder, plan: Plan, run: int, last_step: int | None, ses
     return model
 
 
-def has_wrong_scores(folder: RunFolder) -> bool:
-    if not (folder.path / CALLS).is_file():
-        return False
-    with folder.store() as store:
-        return bool(wrongly_scored(store))
-
-
 def check_scores(folder: RunFolder) -> None:
-    if has_wrong_scores(folder):
-        raise InputError(
-            f"{folder.path} has a server's scores from an early llmabm, which could get an option of several tokens "
-            "wrong. It still opens and replays, but nothing can be built on it. Run it again in a new folder."
-        )
+    if (folder.path / CALLS).is_file():
+        with folder.store() as store:
+            refuse_outdated_scores(store, written_by_another(folder.manifest))
 
 
 def faults_among(found: Iterable[Difference], folder: RunFolder, *, is_whole: bool) -> list[Difference]:
@@ -112,12 +103,6 @@ def not_reproduced(folder: RunFolder, *causes: object, remedy: str | None = None
         "Either the model's code has changed, or a table was altered, or the model depends on something "
         f"that no seed fixes, such as the time. {remedy}{written_by_another(manifest)}"
     )
-
-
-def written_by_another(manifest: dict[str, Any]) -> str:
-    """A sentence that names the llmabm which wrote a folder, unless it is this one."""
-    is_this = writer_of(manifest) == writer_of({"versions": versions()})
-    return "" if is_this else f" It was written by {writer_of(manifest)}, which may still reproduce it."
 
 
 def _replay_run(

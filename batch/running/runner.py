@@ -13,7 +13,7 @@ from llmabm.batch.plans.claims import recorded, with_lacked_skills
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.attempt import Attempt, Progress
 from llmabm.batch.running.opening import discard, hold_folder, holds_nothing, plan_held
-from llmabm.batch.running.reproduce import Reproduced, check_scores, has_wrong_scores, reproduce
+from llmabm.batch.running.reproduce import Reproduced, check_scores, reproduce
 from llmabm.batch.running.serial import run_serially
 from llmabm.llm import Backend, Session
 from llmabm.llm.dry_run import dry_run_session
@@ -61,9 +61,13 @@ def execute(
             keeps_rows &= len(had) < len(plan) and list(had.values) == list(plan.values) and not on_workers
         manifest = {"format": FORMAT, "status": "running", **plan.record()} | ({"claims": claims} if claims else {})
         contents: dict[str, Any] = {"text_columns": {}, "tables": {}, "failed": []}
-        manifest |= {"replay_of": replay_of, "versions": versions(), **contents, **(known or {})}
-        if not earlier or "first_option_leans" in earlier.manifest:  # A folder spends on the checks that it began with.
-            manifest.setdefault("first_option_leans", [])
+        manifest |= {
+            "replay_of": replay_of,
+            "versions": versions(),
+            "first_option_leans": [],
+            **contents,
+            **(known or {}),
+        }
         if not earlier:
             write_json(out / MANIFEST, manifest)
         try:
@@ -128,11 +132,9 @@ def _with_claims(folder: RunFolder, plan: Plan, claims: list[dict[str, Any]]) ->
 
 
 def _reproduced(earlier: RunFolder, plan: Plan, count: int, rebuild: bool, *, is_replay: bool) -> Reproduced:
-    """An unfinished folder's rows are not kept to where they rest on wrong scores, which are asked for again."""
-    if earlier.manifest["status"] == "finished":
-        if not is_replay:
-            check_scores(earlier)
-    elif rebuild or has_wrong_scores(earlier):
+    if not is_replay:
+        check_scores(earlier)
+    if rebuild and earlier.manifest["status"] != "finished":
         return Reproduced(False, [], {})
     return reproduce(earlier, plan, count)
 

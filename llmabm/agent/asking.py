@@ -15,7 +15,7 @@ from llmabm.agent.history import History
 from llmabm.agent.questions import Line, Turns, messages, with_line
 from llmabm.draws import pick, probabilities
 from llmabm.errors import InputError, MissingAnswer, UsageError
-from llmabm.llm import forms, parse, phrasing, reasoning
+from llmabm.llm import forms, parse, reasoning
 from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import (
     FILTERED,
@@ -55,7 +55,7 @@ class Choice(NamedTuple):
     line: Line | Callable[[Sequence[str]], str] | None
     prefill: str
     balance: bool = False
-    reader: phrasing.Reader = parse.read_option
+    reader: Callable[[str, Sequence[str], str], int | None] = parse.read_option
 
     @property
     def as_put(self) -> Turns:
@@ -115,7 +115,7 @@ class Asker:
     ) -> tuple[Choice, str]:
         """The question as it was put, and the label of the answer."""
         agent, labels = self.agent, choice.labels
-        if len(labels) == 1 and not self._has_first_rules():  # Under those, such questions were asked too.
+        if len(labels) == 1:
             agent.random.random()  # As any draw does, so that later ones do not depend on the number of options.
             return choice, labels[0]
         if reason:
@@ -162,13 +162,11 @@ class Asker:
         means = tuple(statistics.fmean(own[text] for own in each) for text in choice.labels if all(each))
         return means, calls
 
-    async def fill(self, turns: Turns, schema: type[parse.Schema], max_tokens: int) -> tuple[Turns, parse.Schema]:
+    async def fill(self, turns: Turns, schema: type[forms.Schema], max_tokens: int) -> tuple[Turns, forms.Schema]:
         """The question as it was put, and the form."""
-        shape, only_its_keys = json.dumps(schema.model_json_schema(), ensure_ascii=False), not self._has_first_rules()
+        shape = json.dumps(schema.model_json_schema(), ensure_ascii=False)
         turns = with_line(turns, self.agent.model.prompts("llmabm_json", schema=shape))
-        return turns, await self.write(
-            turns, lambda text: parse.read_json(text, schema, only_its_keys), max_tokens, schema=shape
-        )
+        return turns, await self.write(turns, lambda text: forms.read_json(text, schema), max_tokens, schema=shape)
 
     async def write(
         self, turns: Turns, read: Callable[[str], T | None], max_tokens: int, allow_cut: bool = False, **fields: Any
@@ -178,7 +176,7 @@ class Asker:
         for attempt in range(ATTEMPTS):
             call = await self.ask(dataclasses.replace(request, seed=request.seed + attempt))
             reply = cast(Text, call.reply)
-            if request.schema and not self._has_first_rules() and forms.reaches_a_limit(reply.text, request.schema):
+            if request.schema and forms.reaches_a_limit(reply.text, request.schema):
                 # The back end may have ended that text by force. With no limit, a text that is too long is refused.
                 call.outcome = "invalid"
                 request = dataclasses.replace(request, schema=forms.without_limits(request.schema))
@@ -190,8 +188,7 @@ class Asker:
                     f"{call.source.name} cannot write text, so the {self.purpose!r} question cannot be sampled, as is "
                     "done where there are no scores, or the options hold too little of the probability."
                 )
-            is_as_written = self._has_first_rules() or reply.text in request.options
-            text = reply.text if is_as_written else reasoning.separate(reply.text).answer
+            text = reply.text if reply.text in request.options else reasoning.separate(reply.text).answer
             whole = reply.finish == "stop" or (allow_cut and reply.finish == "length")
             if whole and (answer := read(CutOff(text) if reply.finish == "length" else text)) is not None:
                 call.outcome = "sampled" if request.options else "ok"
@@ -234,9 +231,7 @@ class Asker:
         options = choice.labels
 
         def read(text: str) -> int | None:
-            if self._has_first_rules():
-                return choice.reader(text, options)
-            return phrasing.read(text, options, choice.prefill, choice.reader)
+            return choice.reader(text, options, choice.prefill)
 
         room = 64 + max(map(len, options))
         return choice, options[await self.write(choice.as_put, read, room, prefill=choice.prefill, options=options)]
@@ -259,10 +254,6 @@ class Asker:
         request = TextRequest(prompt, seed, float(agent.temperature), float(agent.top_p), max_tokens, **fields)
         refuse_missing(prompt_text(request), "A prompt")
         return request
-
-    def _has_first_rules(self) -> bool:
-        """Whether the store was begun under the first rules for reading replies, which it keeps so that it replays."""
-        return bool(self.agent.model.session.reading == 1)
 
 
 def _request(persona: str, past: Turns, choice: Choice) -> ScoreRequest:

@@ -8,7 +8,7 @@ from mesa.discrete_space import CellAgent
 from llmabm.agent.asking import Asker, CutOff
 from llmabm.agent.questions import Prompt, as_json, turns_of
 from llmabm.errors import InputError
-from llmabm.llm import parse
+from llmabm.llm.forms import Schema
 from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import Backend, Embedding, EmbedRequest
 from llmabm.model.thinking import must_be_awaited
@@ -54,7 +54,7 @@ class Writing(CellAgent):
             raise InputError("A stop text cannot be empty.")
 
         def read(reply: str) -> str | None:
-            text = parse.without_thinking(reply)
+            text = reply.strip()
             text = CutOff(text) if isinstance(reply, CutOff) else text
             return text if text and check(text) else None
 
@@ -68,13 +68,13 @@ class Writing(CellAgent):
     async def fill(
         self,
         prompt: Prompt,
-        schema: type[parse.Schema],
+        schema: type[Schema],
         *,
         max_tokens: int = 400,
         persona: str | None = None,
         private: bool = False,
         purpose: str = "fill",
-    ) -> parse.Schema:
+    ) -> Schema:
         """Have the LLM fill in a form.
 
         Args:

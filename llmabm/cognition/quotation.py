@@ -2,7 +2,7 @@
 
 import re
 
-from llmabm.llm.phrasing import SENTENCE_ENDS, SPACED_LETTER
+from llmabm.llm.parse import SENTENCE_ENDS, SPACED_LETTER
 
 QUESTION_MARKS = "?？؟፧"  # noqa: RUF001
 _CLOSED_BY = {'"': '"”', "“": '”"', "„": '“”"', "”": "”", "«": "»", "»": "«»", "「": "」", "『": "』"}

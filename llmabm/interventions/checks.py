@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from llmabm.llm.phrasing import SPACED_LETTER
+from llmabm.llm.parse import SPACED_LETTER
 
 ECHOED_RUN, ECHOED_WORDS, TELLING_LETTERS = 5, 2, 7
 SPELT_OUT = 20

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from llmabm.errors import InputError
-from llmabm.llm.phrasing import SPACED_LETTER
+from llmabm.llm.parse import SPACED_LETTER
 
 Pair = tuple[str | Sequence[str], str | Sequence[str]]
 """Two sides. A side may list several names, and the first is the one that the other side becomes."""

@@ -16,7 +16,7 @@ from llmabm.llm.encoding import KINDS, call_key
 from llmabm.llm.keys import without_keys
 from llmabm.llm.protocol import Backend, Reply, Request, ScoreRequest, Scores, Text, prompt_text
 from llmabm.llm.source import Source
-from llmabm.llm.store import READING, CallStore
+from llmabm.llm.store import SCORER_VERSION, CallStore
 from llmabm.user_code.fingerprints import fingerprint
 
 TOLERANCE = 0.01
@@ -65,16 +65,16 @@ def check_replies(backend: Backend, code: str, store: CallStore, ledger: Ledger)
                 raise unusable(name, NotReproduced(problem))
 
 
-def wrongly_scored(store: CallStore) -> list[int]:
-    """The rows of the scores that llmabm's first scorer for servers gave to options that may have several tokens."""
+def refuse_outdated_scores(store: CallStore, advice: str = "") -> None:
+    """Raise if a server scored options of several tokens for this store, in a way that could get them wrong."""
     servers = [each.identity for each in store.backends().values() if "url" in each.identity]
-    return [
-        row
-        for row, key, request, _ in (store.replies("score") if servers and store.reading() < READING else ())
-        if isinstance(request, ScoreRequest)
-        and max(map(len, request.options)) > 1
-        and any(key == call_key(identity, request) for identity in servers)
-    ]
+    for _, key, request, _ in store.replies("score") if servers and store.scorer_version() < SCORER_VERSION else ():
+        is_long = isinstance(request, ScoreRequest) and max(map(len, request.options)) > 1
+        if is_long and any(key == call_key(identity, request) for identity in servers):
+            raise InputError(
+                f"{store.path} has a server's scores that may be wrong for an option of several tokens. It still opens "
+                f"and replays, but nothing can be added to it or built on it. Run it again in a new place.{advice}"
+            )
 
 
 def _lots(store: CallStore, name: str) -> Iterator[dict[Request, Reply]]:

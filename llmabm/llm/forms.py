@@ -1,4 +1,4 @@
-"""The ways in which JSON can fit a form and yet not be the LLM's answer."""
+"""Reading a form out of a reply, and the ways in which JSON can fit a form and yet not be the LLM's answer."""
 
 import contextlib
 import dataclasses
@@ -6,11 +6,36 @@ import functools
 import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+
+from llmabm.errors import InputError
+from llmabm.parameters import check_size
+
+Schema = TypeVar("Schema", bound=BaseModel)
 
 _STRING = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?')
+
+
+def read_json(text: str, schema: type[Schema]) -> Schema | None:
+    """The one JSON object in ``text`` that fits ``schema``, fenced or not.
+
+    Other keys are dropped. But an object that has such a key, at any depth, and leaves a field to its default, is no
+    answer: that key may have been meant for that field. Nor is a copy of the schema.
+    """
+    decoder, found, position = json.JSONDecoder(), [], 0
+    while (start := text.find("{", position)) >= 0:
+        try:
+            data, position = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            return None  # An object nested in a broken one is not the answer.
+        with contextlib.suppress(InputError, ValidationError):
+            check_size("A reply", data)
+            schema.model_validate_json(own := text[start:position])  # A schema may forbid other keys.
+            if not _echoes(data, schema) and not _has_wrong_keys(own, schema):
+                found.append(schema.model_validate_json(own, extra="ignore"))
+    return found[0] if found and all(other == found[0] for other in found) else None
 
 
 def reaches_a_limit(text: str, schema: str) -> bool:
@@ -45,7 +70,7 @@ def _objects(data: Any) -> Iterator[dict[str, Any]]:
         yield from _objects(item)
 
 
-def echoes(data: Any, schema: type[BaseModel]) -> bool:
+def _echoes(data: Any, schema: type[BaseModel]) -> bool:
     """Whether an object in it copies the schema, or a schema inside that."""
     return any(_copies(each, part) for each in _objects(data) for part in _parts(schema))
 
@@ -66,7 +91,7 @@ def _parts(schema: type[BaseModel]) -> list[dict[str, Any]]:
     return [whole, *whole.get("$defs", {}).values()]
 
 
-def has_wrong_keys(text: str, schema: type[BaseModel]) -> bool:
+def _has_wrong_keys(text: str, schema: type[BaseModel]) -> bool:
     """Whether an object in some valid JSON has an unknown key, and leaves a field to its default."""
     try:
         return _with_wrong_keys(schema.model_validate_json(text, extra="allow"))

@@ -25,7 +25,7 @@ def replay_session(record: Path, path: Path | None = None, name: str | None = No
     """It copies the replies that it uses from ``record`` to ``path``, and never loads or contacts a model."""
     earlier = EarlierStore(record, name)
     session = Session(path, fallbacks=[earlier], on_miss=Refuse(earlier))
-    session.store.set_reading(earlier.store.reading())
+    session.store.set_scorer_version(earlier.store.scorer_version())
     session.store.set_code(earlier.store.code())
     return session
 

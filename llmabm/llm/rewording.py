@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from llmabm.llm import parse, phrasing, reasoning
-from llmabm.llm.phrasing import SPACED_LETTER
+from llmabm.llm import reasoning
+from llmabm.llm.parse import SENTENCE_ENDS, SPACED_LETTER, read_option
 from llmabm.llm.protocol import EmbedRequest, Message, ScoreRequest, Text, TextRequest
 from llmabm.llm.source import Call
 from llmabm.prompts import Prompts
@@ -69,7 +69,7 @@ def _persona_as_list(request: Asked, prompts: Prompts) -> Asked:
     (role, text), *rest = request.messages
     if role != "system":
         return request
-    sentences = re.split(rf"(?<=[.!?])\s+|(?<=[{phrasing.SENTENCE_ENDS}])\s*(?=\w)|\n+", text.strip())
+    sentences = re.split(rf"(?<=[.!?])\s+|(?<=[{SENTENCE_ENDS}])\s*(?=\w)|\n+", text.strip())
     lines = (f"- {sentence}" for sentence in sentences)
     return replace(request, messages=(Message(role, "\n".join([prompts("llmabm_profile"), *lines])), *rest))
 
@@ -112,5 +112,5 @@ class Rewording:
 
 
 def _in_own_labels(text: str, sent: TextRequest, original: TextRequest) -> str:
-    index = phrasing.read(reasoning.separate(text).answer, sent.options, sent.prefill, parse.read_option)
+    index = read_option(reasoning.separate(text).answer, sent.options, sent.prefill)
     return "" if index is None else original.options[index]

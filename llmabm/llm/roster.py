@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from llmabm.errors import InputError
@@ -86,10 +86,6 @@ class Roster:
     def renamed(self) -> dict[str, str]:
         """What a replay needs: each text that is not the name of the back end that it stands for."""
         return {text: str(backend) for text, backend in self.named.items() if text != str(backend)}
-
-    def as_written(self) -> Self:
-        """With none of the run's options for replies on the specs that parameters name."""
-        return replace(self, named={text: each for text, each in self.named.items() if not options_class(text)})
 
     def check_temperature(self, *temperatures: float) -> None:
         """So that a sweep is refused before it has paid for the temperatures that its server obeys."""

@@ -25,7 +25,7 @@ from llmabm.llm.roster import Roster
 from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.source import USABLE, Call, Source
 from llmabm.llm.spec import options_class
-from llmabm.llm.store import READING, CallStore, LogEntry, Stored
+from llmabm.llm.store import CallStore, LogEntry, Stored
 from llmabm.user_code.fingerprints import is_the_librarys
 
 _REMEMBERED_SCORES = 100_000
@@ -82,9 +82,6 @@ class Session:
         self._loaded: dict[tuple[str, str], tuple[int, Any]] = {}
         self._outlasts_the_code = path is not None
         self._checked: dict[str, tuple[Backend, str]] = {}
-        if path is not None and (rows := edits.wrongly_scored(self.store)):
-            self.store.retire(rows)
-            self.store.set_reading(READING)
 
     def __enter__(self) -> Self:
         return self
@@ -123,11 +120,6 @@ class Session:
         if llm is not source.backend and type(llm).identity is Backend.identity and _settings(llm) != source.settings:
             raise InputError(f"Two back ends with different settings are both named {name!r}. Set their `name`.")
         return source
-
-    @functools.cached_property
-    def reading(self) -> int:
-        """The version of the rules by which agents read this session's text."""
-        return self.store.reading()
 
     def answer(self, questions: Sequence[Call]) -> None:
         """Give each call its reply. Equal requests are asked once.
@@ -297,6 +289,8 @@ class Session:
             self.on_progress()
 
         if source not in self._dispatchers:
+            if self._outlasts_the_code:
+                edits.refuse_outdated_scores(self.store)
             self._dispatchers[source] = Dispatcher(source, self.ledger)
         self.on_progress()
         self._dispatchers[source].send(list(keys), keep)

@@ -17,11 +17,8 @@ from llmabm.llm.encoding import KINDS, call_key, decode, decode_request, encode
 from llmabm.llm.protocol import Reply, Request
 
 FORMAT = 1
-READING = 2
-"""Which rules read a store's text. Those of 1 know plain English answers, and reasoning in <think> tags alone.
-
-A store keeps the rules that it was begun with, or a replay would accept a reply that the run had asked for again.
-"""
+SCORER_VERSION = 2
+"""Of the way that servers score options. A store keeps it in the table ``reading``. With none, it is 1."""
 _TABLES = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS backends (name TEXT PRIMARY KEY, identity TEXT NOT NULL, scores INTEGER);
@@ -35,7 +32,7 @@ CREATE TABLE IF NOT EXISTS spending (
     completion_tokens INTEGER NOT NULL, cost REAL);
 CREATE TABLE IF NOT EXISTS inputs (
     path TEXT NOT NULL, reading TEXT NOT NULL, sha256 TEXT NOT NULL, data TEXT NOT NULL, PRIMARY KEY (path, reading));
-CREATE TABLE IF NOT EXISTS reading AS SELECT {READING} AS version;
+CREATE TABLE IF NOT EXISTS reading AS SELECT {SCORER_VERSION} AS version;
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
@@ -135,11 +132,11 @@ class CallStore:
         """Keep these replies under other keys, so that they no longer answer their requests."""
         self._write("UPDATE replies SET key = 'retired ' || id || ' ' || key WHERE id = ?", zip(rows))
 
-    def reading(self) -> int:
+    def scorer_version(self) -> int:
         return int(next(self._read("SELECT version FROM reading"))[0]) if self._has_table("reading") else 1
 
-    def set_reading(self, version: int) -> None:
-        if version != self.reading():
+    def set_scorer_version(self, version: int) -> None:
+        if version != self.scorer_version():
             self._write("CREATE TABLE IF NOT EXISTS reading AS SELECT 1 AS version")
             self._write("UPDATE reading SET version = ?", [(version,)])
 

@@ -54,13 +54,6 @@ class LLMModel(mesa.Model):
 
     Params: ClassVar[type[Parameters]] = Parameters
     default_llm: ClassVar[str] = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
-    _former_default_llms: ClassVar[Sequence[str]] = ()
-    _former_behaviour: ClassVar[Mapping[str, Any]] = {}
-    """For each parameter whose default changes a run, the value that holds for folders made before it."""
-    _reworded_prompts: ClassVar[Sequence[str]] = ()
-    """Prompts that an earlier release worded otherwise. A folder goes on in its own words."""
-    _optional_slots: ClassVar[Mapping[str, set[str]]] = {}
-    """Slots that a prompt has lost in such a rewording. Other wordings may still use them."""
     needed_skills: ClassVar[Sequence[str]] = ()
     """Names from ``llmabm.competence.SKILLS``. A report cautions where the LLM is known to lack one."""
     prompts_file: ClassVar[str | Path | Sequence[str | Path] | None] = None
@@ -127,7 +120,7 @@ class LLMModel(mesa.Model):
     @classmethod
     def load_prompts(cls, overrides: Mapping[str, str] | None = None) -> Prompts:
         templates = {name: text for file in cls.prompt_files() for name, text in read_toml(file).items()}
-        return Prompts(templates, overrides, cls._optional_slots)
+        return Prompts(templates, overrides)
 
     @classmethod
     def prompt_files(cls) -> list[Path]:

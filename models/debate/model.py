@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections import Counter
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import mesa
 
@@ -31,7 +31,6 @@ class Debate(LLMModel):
     Params = DebateParameters
     params: DebateParameters
     prompts_file = "prompts.toml"
-    _former_behaviour: ClassVar[dict[str, Any]] = {"min_mass": 0}
     needed_skills = ("list",)
     changeable = ("conformity", "bias", "heterogeneity")
 

@@ -108,7 +108,7 @@ class Reader(LLMAgent):
         prompts, subject = self.model.prompts, self._about(item)
         prompt, prefill = (
             prompts("impression", text=text, subject=subject),
-            prompts("impression_prefill", subject=subject),
+            prompts("impression_prefill"),
         )
         chances = await self._chances(prompt, list(IMPRESSIONS), prefill, "read", self.stream("read", item.line))
         return sum(IMPRESSIONS[word] * chance for word, chance in chances.items())

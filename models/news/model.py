@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import mesa
 
@@ -33,10 +33,6 @@ class News(LLMModel):
     Params = NewsParams
     prompts_file = respondents.PROMPTS, interventions.PROMPTS, "prompts.toml"
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
-    _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-360M-Instruct",)
-    _former_behaviour: ClassVar[dict[str, Any]] = {"check_edits": False}
-    _reworded_prompts = ("impression", "impression_prefill", "editor_facts", "editor_facts_prefill")
-    _optional_slots: ClassVar[dict[str, set[str]]] = {"impression_prefill": {"subject"}}
     needed_skills = ("persona", "good_and_bad")
 
     def __init__(self, **kwargs: Any) -> None:

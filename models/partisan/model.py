@@ -38,8 +38,6 @@ class Partisan(LLMModel):
     Params = PartisanParams
     prompts_file = cognition.PROMPTS, "prompts.toml"
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
-    _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-1.7B-Instruct",)
-    _reworded_prompts = ("question", "other_questions", "chat")
     needed_skills = ("persona", "scale")
 
     def __init__(self, **kwargs: Any) -> None:

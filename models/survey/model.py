@@ -54,7 +54,6 @@ class Survey(LLMModel):
 
     prompts_file = respondents.PROMPTS, "prompts.toml"
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
-    _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-1.7B-Instruct",)
     needed_skills = ("persona", "scale")
 
     def __init__(self, **kwargs: Any) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import mesa
 
@@ -39,16 +39,12 @@ class Town(LLMModel):
     prompts_file = cognition.PROMPTS, "prompts.toml"
     behaviour_version = 2
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
-    _former_default_llms = ("hf:HuggingFaceTB/SmolLM2-1.7B-Instruct",)
-    _former_behaviour: ClassVar[dict[str, Any]] = {"min_mass": 0}
     needed_skills = ("knowing", "self_and_other", "persona", "passing_news")
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         params = self.params
         self.now = START
-        if params.reported_speech and self.prompts.templates["heard"] != self.load_prompts().templates["heard"]:
-            self.session.warn_once("heard", "prompts.heard is used only with reported_speech=false.")
         # A run shorter than a waking day reflects sooner, or it would not reflect at all.
         self.reflect_at = params.reflect_at or REFLECT_AT * min(1, params.hours / WAKING_HOURS)
         layout, cast, facts = read_world(dict(params), self.load)

@@ -49,7 +49,6 @@ class TownParams(Parameters):
     reflection: bool = Field(default=True, description="whether they reflect")
     planning: bool = Field(default=True, description="whether they plan, or decide hour by hour")
     memory: bool = Field(default=True, description="whether they can recall anything")
-    reported_speech: bool = Field(default=True, description="whether talk is remembered as reported, or as quoted")
     plan_detail: Literal["parts", "hours", "steps"] = Field(default="steps", description="the finest level of a plan")
 
     sight: int = Field(default=8, ge=0, le=50, description="radius of sight, in cells")

@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from difflib import SequenceMatcher
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from llmabm import cognition, together
 from llmabm.cognition import Memory
@@ -145,13 +145,16 @@ async def _take_in(resident: Resident, other: Resident, lines: list[Utterance]) 
 
 
 async def _remember(resident: Resident, line: Utterance) -> Memory:
-    model, own = resident.model, line.speaker is resident
-    people: dict[str, Any] = {"speaker": line.speaker.first_name, "hearer": line.hearer.first_name}
-    details: dict[str, Any] = {"source": line.speaker.name, "importance": ROUTINE_IMPORTANCE if own else None}
-    if model.params.reported_speech:
-        return await resident.mind.remember_speech(line.words, model.now, own=own, **people, **details)
-    text = model.prompts("heard", words=line.words, **people)
-    return await resident.remember(text, kind="talk", words=line.words, **details)
+    own = line.speaker is resident
+    return await resident.mind.remember_speech(
+        line.words,
+        resident.model.now,
+        own=own,
+        speaker=line.speaker.first_name,
+        hearer=line.hearer.first_name,
+        source=line.speaker.name,
+        importance=ROUTINE_IMPORTANCE if own else None,
+    )
 
 
 def _who(resident: Resident, other: Resident) -> str:

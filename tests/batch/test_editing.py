@@ -1,7 +1,6 @@
 """Editing a model, a helper or a back end, and then building on a folder that the old code made."""
 
 import json
-import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -14,7 +13,7 @@ from mock_server import completion
 from own_project import MINE, POLL
 
 from llmabm import BudgetExceeded, InputError, LLMModel
-from llmabm.batch import effects, fork, open_run, run, sweep
+from llmabm.batch import effects, fork, open_run, replay, run, sweep
 from llmabm.batch.plans.studies import load_study
 from llmabm.llm import Backend, Budget, Session, Text
 
@@ -262,23 +261,24 @@ def as_the_first_scorer_left_it(folder):
         db.execute("UPDATE replies SET reply = ? WHERE kind = 'score'", [json.dumps({"logprobs": [-30, -0.01]})])
 
 
-def test_scores_from_the_first_scorer_are_asked_for_again_on_resuming(server):
+def test_nothing_is_added_to_scores_from_the_first_scorer(server):
     server.respond = lambda body: completion(body, "park", top={"park": -0.01, "library": -30})
     settings = {"llm": server.spec, "steps": 1, "temperature": 0.5}
-    clean = run(EXAMPLE, "clean", **settings)
+    run(EXAMPLE, "finished", **settings)
     with pytest.raises(BudgetExceeded):
-        run(EXAMPLE, "out", budget=Budget(max_calls=1), **settings)
-    as_the_first_scorer_left_it("out")
-    assert outputs(run(EXAMPLE, "out", **settings).path, ["model.csv", "agents.csv"]) == outputs(
-        clean.path, ["model.csv", "agents.csv"]
-    )
-
-    shutil.copytree("clean", "finished")
-    as_the_first_scorer_left_it("finished")
-    with pytest.raises(InputError, match="option of several tokens"):
-        fork("finished", "branch", step=0, model=EXAMPLE, temperature=2)
+        run(EXAMPLE, "stopped", budget=Budget(max_calls=1), **settings)
+    for folder in "finished", "stopped":
+        as_the_first_scorer_left_it(folder)
+    replay("finished", "again", model=EXAMPLE, rebuild=True)
     with Session("finished/calls.sqlite") as session:
-        assert not [key for key, _ in session.store.encoded_replies() if not key.startswith("retired")]
+        for build_on in (
+            lambda: run(EXAMPLE, "stopped", **settings),
+            lambda: fork("finished", "branch", step=0, model=EXAMPLE, temperature=2),
+            lambda: fork("again", "branch", step=0, model=EXAMPLE, temperature=2),
+            lambda: ask(server.spec, choose, session=session),
+        ):
+            with pytest.raises(InputError, match="option of several tokens"):
+                build_on()
 
 
 def test_a_failed_extension_leaves_the_finished_report(lab):

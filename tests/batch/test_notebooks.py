@@ -6,8 +6,7 @@ import pytest
 from helpers import Fake
 
 from llmabm import InputError
-from llmabm.batch import open_run, run
-from llmabm.batch.folders.folder import write_json
+from llmabm.batch import run
 
 CELL = '''
 from typing import Annotated, Literal
@@ -88,14 +87,6 @@ def test_a_comment_or_another_variable_is_no_edit_and_nor_is_having_run():
     for same in model, model_of(f"# Mine\n\nspeak = 5\n{CELL}"):
         with pytest.warns(match="had already finished"):
             assert run(same, "out", llm=Fake()).manifest["study"]["name"] == "notebook:Naming"
-
-
-def test_a_folder_from_before_such_models_had_a_name_and_a_hash_is_still_its_own():
-    manifest = run(model_of(CELL), "out", llm=Fake()).manifest
-    manifest["study"] |= {"name": ":Naming", "source_sha256": None}
-    write_json(open_run("out").path / "manifest.json", manifest)
-    with pytest.warns(match="had already finished"):
-        run(model_of(CELL), "out", llm=Fake())
 
 
 def in_a_kernel(*cells):

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from llmabm import BackendError, InputError
 from llmabm.batch import run
-from llmabm.llm.parse import read_json
+from llmabm.llm.forms import read_json
 from llmabm.prompts import read_toml
 
 DEEP, LARGE = "nested more than 64 deep", "out of range"

@@ -3,13 +3,15 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
-from llmabm.llm.parse import read_json, read_option, read_rating
+from llmabm.llm.forms import read_json
+from llmabm.llm.parse import read_option, read_rating
+from llmabm.llm.reasoning import separate
 
 ABC = ("a", "b", "c")
 
 
 def chosen(text, options):
-    index = read_option(text, options)
+    index = read_option(text if text in options else separate(text).answer, options)
     return None if index is None else options[index]
 
 
@@ -126,4 +128,4 @@ class Mood(BaseModel):
     ],
 )
 def test_json(text, level):
-    assert read_json(text, Mood) == (None if level is None else Mood(level=level))
+    assert read_json(separate(text).answer, Mood) == (None if level is None else Mood(level=level))

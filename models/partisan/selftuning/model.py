@@ -5,7 +5,7 @@ import math
 import random
 import warnings
 from statistics import fmean
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import mesa
 from pydantic import Field, model_validator
@@ -91,7 +91,6 @@ class SelfInterview(LLMModel):
 
     prompts_file = "prompts.toml"
     default_llm = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
-    _former_behaviour: ClassVar[dict[str, Any]] = {"check": 0}
     needed_skills = ("persona",)
 
     def __init__(self, **kwargs: Any) -> None:

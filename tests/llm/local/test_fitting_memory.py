@@ -225,14 +225,12 @@ def test_a_folder_resumes_in_the_dtype_that_it_had(cli, folder, monkeypatch):
     assert model.think(list(model.agents)[:1], "score", "Something new", ["O", "I"], min_mass=0)[0].keys() == {"O", "I"}
 
 
-@pytest.mark.parametrize("out", [["--out", "runs/mine"], []])
-def test_a_folder_resumes_on_the_model_that_was_the_default(cli, folder, monkeypatch, out):
-    command = "run", "debate", "--set", "n=4", "--set", "min_mass=0", *out
+def test_a_folder_resumes_on_the_model_that_was_the_default(cli, folder, monkeypatch):
+    command = "run", "debate", "--set", "n=4", "--set", "min_mass=0", "--out", "runs/mine"
     monkeypatch.setattr(Debate, "default_llm", f"hf:{folder}")
     assert cli(*command, "--max-calls", "2").status == 3
     monkeypatch.setattr(Debate, "default_llm", f"hf:{SMOL}")
-    monkeypatch.setattr(Debate, "_former_default_llms", [f"hf:{folder}"])
-    assert "keeps that model" in cli(*command).err
+    assert "keeps what it was begun with for llm" in cli(*command).err
     (manifest,) = (json.loads(path.read_text()) for path in Path("runs").glob("*/manifest.json"))
     assert (manifest["status"], manifest["llm"]) == ("finished", f"hf:{folder}")
 

@@ -8,9 +8,8 @@ import pytest
 from helpers import ask, outputs, say
 from mock_server import MockServer, Response, completion, conformist, error, llm_of
 
-from llmabm import BudgetExceeded, InputError
+from llmabm import InputError
 from llmabm.batch import open_run, replay, run, sweep
-from llmabm.llm import Budget, ServerLLM
 from llmabm.llm.roster import Roster
 from llmabm.llm.spec import from_spec
 from llmabm.models.debate import Debate
@@ -259,17 +258,6 @@ def test_an_embedder_gets_no_option_for_replies_and_a_key_only_on_its_own_host(
     assert host.keys[-1] == ("Bearer my-key" if same_host else "Bearer none")
     assert f"openai:e@{host.url}" in [used["name"] for used in open_run("out").manifest["models"]]
     assert cli("replay", "out", "--out", "again", "--model", "reading.py:Reading").status == 0
-
-
-def test_a_folder_that_was_begun_without_the_options_on_its_models_pays_for_nothing_twice(server, other, cli):
-    main = ServerLLM("mock", server.url, mode="sampled")
-    with pytest.raises(BudgetExceeded):
-        run("debate", "out", llm=main, models=[other.spec], n=5, rounds=2, budget=Budget(max_calls=3))
-    flags = ["--llm", server.spec, "--llm-option", "mode=sampled", "--set", models(other.spec)]
-    result = cli("run", "debate", *flags, "--set", "n=5", "--set", "rounds=2", "--out", "out")
-    assert (result.status, other.repeats) == (0, 0)
-    assert "begun without these LLM options" in result.err
-    assert [used["name"] for used in open_run("out").manifest["models"]] == [other.spec]
 
 
 @pytest.mark.parametrize("key", ["anything", "placeholder", "not-needed", "12345678"])

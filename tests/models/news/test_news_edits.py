@@ -1,12 +1,9 @@
-"""Edits are checked before anyone reads them, and a folder from before that check keeps its results."""
-
-import json
+"""Edits are checked before anyone reads them."""
 
 import pytest
-from helpers import outputs
 from newsroom import corpus, newsy
 
-from llmabm.batch import replay, run, sweep
+from llmabm.batch import run, sweep
 
 REWRITES = {
     "SUNNY harvest in China": " The Chinese harvest was SUNNY.",
@@ -39,17 +36,5 @@ def test_nobody_reads_a_rejected_edit_and_each_is_counted_once(settings):
     assert any(counted in statement for statement in folder.summary["statements"])
 
 
-def test_a_folder_from_before_the_check_replays_and_resumes_as_it_was(settings):
-    wording = {"prompts.impression": "News: {text}\nHow does that make {subject} look?"}
-    wording["prompts.impression_prefill"] = "It makes {subject} look"
-    folder = run("news", "old", check_edits=False, **wording, **settings)
-    assert folder.table("readings")["impression"].notna().all()
-    manifest = json.loads((folder.path / "manifest.json").read_text())
-    del manifest["parameters"]["check_edits"], manifest["tables"]["rejected_edits"]
-    (folder.path / "manifest.json").write_text(json.dumps(manifest | {"status": "stopped"}))
-    tables = ["model.csv", "agents.csv", "readings.jsonl"]
-    before = outputs(folder.path, tables)
-    with pytest.warns(UserWarning, match="begun with for prompts.impression, prompts.impression_prefill, check_edits"):
-        assert outputs(run("news", "old", **settings).path, tables) == before
-    (folder.path / "manifest.json").write_text(json.dumps(manifest))
-    assert outputs(replay("old", "again").path, tables) == before
+def test_without_the_check_every_edit_is_read(settings):
+    assert run("news", "out", check_edits=False, **settings).table("readings")["impression"].notna().all()

@@ -131,13 +131,10 @@ def test_a_stranger_is_chosen_before_a_friend_and_both_remember_the_introduction
     assert "Dev Raman" in jo.acquaintances
 
 
-@pytest.mark.parametrize(
-    ("reported", "text"), [(True, "Tom told you that Tom is well."), (False, 'Tom told Jo: "I am well."')]
-)
-def test_a_line_is_remembered_as_reported_or_as_quoted(reported, text):
-    model = town(townsfolk(write=lambda request: "I am well."), max_turns=1, reported_speech=reported)
+def test_a_line_is_remembered_as_reported():
+    model = town(townsfolk(write=lambda request: "I am well."), max_turns=1)
     (talk,) = model.think_together([converse(model.resident("Tom"), model.resident("Jo"))])
-    assert (talk.heard[0].text, talk.heard[0].words) == (text, "I am well.")
+    assert (talk.heard[0].text, talk.heard[0].words) == ("Tom told you that Tom is well.", "I am well.")
 
 
 def test_residents_sleep_at_home_and_never_stand_in_a_wall(days):

@@ -9,7 +9,7 @@ from helpers import EXAMPLE, ROOT, outputs
 from mock_server import completion
 from townsfolk import Words, townsfolk, write
 
-from llmabm import BudgetExceeded
+from llmabm import BudgetExceeded, InputError
 from llmabm.batch import open_run, replay, restore, run, sweep
 from llmabm.llm import Budget, on_miss
 
@@ -171,3 +171,24 @@ def test_the_example_gives_a_mind_to_agents_of_another_model():
     run(example, "commute", llm=townsfolk(), embedder="words", steps=17)
     kinds = [memory.kind for memory in restore("commute", model=example).commuters[0].mind.memories]
     assert kinds == ["observation"] * 16 + ["reflection", "observation"]
+
+
+@pytest.mark.parametrize("reported", [True, False])
+def test_a_manifest_with_a_removed_setting_replays_unless_that_changed_the_run(folder, reported):
+    manifest = folder.manifest
+    manifest["parameters"]["reported_speech"], manifest["prompts"]["heard"] = reported, "{speaker}: {words}"
+    manifest["versions"]["commit"] = "4374c03"
+    (folder.path / "manifest.json").write_text(json.dumps(manifest))
+    assert len(open_run("town").table("memories")) > 0
+    if reported:
+        assert outputs(replay("town", "again").path, FILES[:4]) == outputs(folder.path, FILES[:4])
+    else:
+        with pytest.raises(InputError, match=r"no longer has the setting reported_speech.*commit 4374c03"):
+            replay("town", "again")
+
+
+@pytest.mark.parametrize(("reported", "status"), [("true", 0), ("false", 2)])
+def test_so_does_a_config(cli, reported, status):
+    Path("town.toml").write_text(f'n = 2\nhours = 1\nreported_speech = {reported}\n[prompts]\nheard = "{{words}}"\n')
+    result = cli("run", "town", "--config", "town.toml", "--dry-run")
+    assert (result.status, "no longer has the setting reported_speech" in result.err) == (status, bool(status))

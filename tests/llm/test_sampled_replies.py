@@ -1,17 +1,14 @@
 """Ordinary replies in sampled mode, through an agent."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
-from helpers import ROOT, Fake, ask, outputs
+from helpers import ROOT, Fake, ask
 from hypothesis import given
 from hypothesis import strategies as st
 
 from llmabm import MissingAnswer, or_missing
-from llmabm.batch import replay, run
-from llmabm.llm import Budget, parse, phrasing
+from llmabm.llm import parse
 
 CASES = [tuple(case.values()) for case in json.loads((ROOT / "tests/fixtures/replies.json").read_text("utf-8"))]
 YES_NO, JA_NEIN, CHINESE = ["Yes", "No"], ["Ja", "Nein"], ["同意", "不同意", "反对"]
@@ -86,23 +83,11 @@ def test_the_prefill_is_a_label_in_whatever_language():
 )
 def test_a_number_is_itself_or_missing(number, form):
     scale = [str(value) for value in range(11)]
-    assert phrasing.read(form.format(number), scale, "", parse.read_rating) == (number if 0 <= number <= 10 else None)
-    assert phrasing.read(f"{number},5", scale, "", parse.read_rating) is None
+    assert parse.read_rating(form.format(number), scale) == (number if 0 <= number <= 10 else None)
+    assert parse.read_rating(f"{number},5", scale) is None
 
 
 @given(st.lists(st.text(min_size=1).filter(lambda s: s == s.strip()), min_size=1, max_size=5, unique=True), st.text())
 def test_an_option_reads_as_itself_and_no_text_breaks_the_reader(options, noise):
-    assert [phrasing.read(option, options, noise, parse.read_option) for option in options] == list(range(len(options)))
-    assert phrasing.read(noise, options, "", parse.read_option) in [*range(len(options)), None]
-
-
-def test_a_folder_keeps_the_rules_that_it_was_read_by(tmp_path):
-    llm = Fake(write=lambda request: "O, gladly." if request.seed % 2 else "I")
-    llm.scores = False
-    with pytest.raises(Exception, match="cap of 0"):
-        run("debate", "old", llm=llm, n=5, rounds=1, budget=Budget(max_calls=0))
-    with closing(sqlite3.connect("old/calls.sqlite")) as store:
-        store.execute("DROP TABLE reading")  # As in format 1's first stores.
-    old, new = (run("debate", out, llm=llm, n=5, rounds=1) for out in ("old", "new"))
-    assert (set(old.agents["choice"]), set(new.agents["choice"])) == ({"I"}, {"I", "O"})
-    assert outputs(replay("old", "again").path) == outputs(replay("again", "twice").path) == outputs(old.path)
+    assert [parse.read_option(option, options, noise) for option in options] == list(range(len(options)))
+    assert parse.read_option(noise, options, "") in [*range(len(options)), None]
