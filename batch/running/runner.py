@@ -61,13 +61,9 @@ def execute(
             keeps_rows &= len(had) < len(plan) and list(had.values) == list(plan.values) and not on_workers
         manifest = {"format": FORMAT, "status": "running", **plan.record()} | ({"claims": claims} if claims else {})
         contents: dict[str, Any] = {"text_columns": {}, "tables": {}, "failed": []}
-        manifest |= {
-            "replay_of": replay_of,
-            "versions": versions(),
-            "first_option_leans": [],
-            **contents,
-            **(known or {}),
-        }
+        manifest |= {"replay_of": replay_of, "versions": versions(), **contents, **(known or {})}
+        if not earlier or "first_option_leans" in earlier.manifest:  # A folder spends on the checks that it began with.
+            manifest.setdefault("first_option_leans", [])
         if not earlier:
             write_json(out / MANIFEST, manifest)
         try:

@@ -101,7 +101,7 @@ class Checks:
         shape = json.dumps(_Animal.model_json_schema())
         prompt = (Message("user", f"Name an animal and its number of legs, as JSON with this schema: {shape}"),)
         reply = self._ask(TextRequest(prompt, seed=0, max_tokens=80, schema=shape))
-        return f"{'yes' if read_json(separate(_said(reply)).answer, _Animal) else 'no'}: {reply.text[:60]!r}"
+        return f"{'yes' if read_json(_said(reply), _Animal) else 'no'}: {reply.text[:60]!r}"
 
     def embeddings(self) -> str:
         return f"yes, {len(self._ask(EmbedRequest('ice')).vector)} dimensions"
