@@ -23,7 +23,7 @@ from llmabm.batch.running.opening import plan_for
 from llmabm.batch.running.reproduce import faults_among, not_reproduced, restored
 from llmabm.batch.running.runner import execute
 from llmabm.llm import Backend, Budget, Session, records
-from llmabm.llm.replay import Recorded, go_live, replay_session
+from llmabm.llm.replay import Recorded, allow_new_questions, replay_session
 from llmabm.llm.spec import from_spec
 from llmabm.models import STUDIES
 from llmabm.versions import writer_of, written_by_another
@@ -205,7 +205,7 @@ def restore(
     if step not in (None, live.current_step):
         end = f"ends at step {live.current_step}" if live.finished else "starts at step 0"
         raise InputError(f"That run has no step {step}: it {end}.")
-    go_live(session, backends)
+    allow_new_questions(session, backends)
     return live
 
 

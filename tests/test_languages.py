@@ -194,7 +194,7 @@ def test_a_rewording_keeps_to_the_models_language(name, options, sent):
     own = {"options": "只答{options}之一。", "comma": "、", "answer_prefill": "答", "profile": "简介"}
     own |= {"letters": "只答字母{letters}", "letter": "{letter}即{option}"}
     model = LLMModel(llm=(llm := Fake()), prompts={f"llmabm_{key}": text for key, text in own.items()})
-    model.session.rewording = Rewording(name, model.prompts)
+    model.session.run.rewording = Rewording(name, model.prompts)
     model.think([LLMAgent(model, persona="你是居民。你有车。")], "choose", f"邻居选了{'、'.join(options)}", options)
     assert prompt_text(llm.requests[0]).strip() == sent
 

@@ -21,6 +21,7 @@ from llmabm.llm.budget import Ledger
 from llmabm.llm.keys import hidden
 from llmabm.llm.replay import replay_session
 from llmabm.llm.roster import Roster
+from llmabm.llm.session import RunContext
 from llmabm.results import describe
 from llmabm.views import Control
 from llmabm.visualization.connections import AskBeforeDownloading
@@ -132,8 +133,8 @@ def live(
     def connect() -> tuple[Backend, Session]:
         budget, ledger = (spending, None) if isinstance(spending, Budget) else (None, spending)
         session = Session(None, budget, ledger=ledger, on_miss=AskBeforeDownloading(may_download))
-        session.roster = Roster.of([spec], settings, options)
-        return session.roster.main[0], session
+        roster = Roster.of([spec], settings, options)
+        return roster.main[0], session.for_run(RunContext(roster=roster))
 
     flags = _flags(spec if isinstance(spec, str) else str(backend), options)
     start = {"seed": 0, **settings}
@@ -187,9 +188,7 @@ def in_folder(path: Path, trusted: Sequence[Study]) -> list[RunSetup]:
 
 
 def _replay(llm: str, path: Path, roster: Roster) -> tuple[str, Session]:
-    session = replay_session(path / CALLS)
-    session.roster = roster
-    return llm, session
+    return llm, replay_session(path / CALLS).for_run(RunContext(roster=roster))
 
 
 def _flags(llm: str, options: Mapping[str, Any]) -> list[str]:

@@ -197,8 +197,8 @@ class Simulation:
             self._connection = llm, session = self._connection or self._session()
             if self._ask_again:
                 self._earlier.replies.clear()
-            session.restart([], ask_again=self._ask_again)
-            session.clear_log()  # The new model logs them again.
+            session.shared.restart([], ask_again=self._ask_again)
+            session.shared.clear_log()  # The new model logs them again.
             settings = {**self.setup.settings, **self.changes}
             # Runs with their own generators take turns. The studies need none, so a class's visitors do not wait.
             is_own = not (self.setup.study and self.setup.study.built_in)
@@ -222,16 +222,16 @@ class Simulation:
 
     def _session(self) -> tuple[Any, Session]:
         llm, session = self._connect()
-        session.on_progress, session.on_warning = self._progress, self._warn
+        session.shared.on_progress, session.shared.on_warning = self._progress, self._warn
         if self.setup.kind == "Live":
-            session.fallbacks.append(self._earlier)
+            session.shared.fallbacks.append(self._earlier)
         return llm, session
 
     def _build(self, model: type[LLMModel], **params: Any) -> LLMModel | None:
         """A viewer's baselines have a session of their own, so that their calls are not shown as the agents'."""
         assert self._connection
         self._aside = llm, session = self._aside or self._session()
-        session.ledger, prompts = self._connection[1].ledger, self.setup.settings.get("prompts")
+        session.shared.ledger, prompts = self._connection[1].ledger, self.setup.settings.get("prompts")
         try:
             self._built.append(model(llm=llm, session=session, seed=self._seed, prompts=prompts, **params))
         except NotRecorded:

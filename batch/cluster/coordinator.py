@@ -68,7 +68,7 @@ class Coordinator:
                 attempt.advanced(self._done)
             if list(places) != sorted(places):
                 attempt.writer = FolderWriter(attempt.out, is_sweep=True)
-                attempt.session.clear_log()
+                attempt.session.shared.clear_log()
                 for run in sorted(places):
                     spool.seek(places[run])
                     attempt.write(pickle.load(spool))

@@ -42,7 +42,7 @@ def _pass_warnings_on() -> None:
 
     def pass_on(message: Warning | str, category: type[Warning], *args: Any, **kwargs: Any) -> None:
         if issubclass(category, UserWarning) and hasattr(_thread, "state"):
-            _thread.state.client.session.warn_once(str(message), str(message))
+            _thread.state.client.session.shared.warn_once(str(message), str(message))
         else:
             show(message, category, *args, **kwargs)
 

@@ -57,7 +57,7 @@ class Continue(AskAsRecorded):
         session = Session(path, budget, fallbacks=[self.earlier, SharedCache()], on_miss=self)
         try:
             for llm in self._llms.values():
-                session.check_code(llm, self.earlier.store)
+                session.shared.check_code(llm, self.earlier.store)
         except BaseException:
             session.close()
             raise

@@ -19,6 +19,7 @@ from llmabm.global_random import GlobalRandom
 from llmabm.llm import Backend, Session
 from llmabm.llm.rewording import Rewording
 from llmabm.llm.roster import Roster
+from llmabm.llm.session import RunContext
 from llmabm.prompts import Prompts, library_prompts
 
 MOST_RUNS = 1_000_000
@@ -102,16 +103,18 @@ class Plan:
         return _library_settings() | _in_full(self.study, settings, self.conditions)
 
     @contextlib.contextmanager
-    def running(self, cell: Cell, seed: int, session: Session) -> Iterator[LLMModel]:
+    def running(self, cell: Cell, seed: int, session: Session, run: RunContext | None = None) -> Iterator[LLMModel]:
         """One run's model. Within the block, the global random generators follow from its seed."""
         with GlobalRandom(seed).in_use():
-            yield self.build(cell, seed, session)
+            yield self.build(cell, seed, session, run)
 
-    def build(self, cell: Cell, seed: int, session: Session) -> LLMModel:
+    def build(self, cell: Cell, seed: int, session: Session, run: RunContext | None = None) -> LLMModel:
         llm, prompts, params = self.separated(cell)
-        backend, session.roster = self.backends[llm], self.roster
-        session.rewording = self.rewording and Rewording(self.rewording.name, self.study.model.load_prompts(prompts))
-        model = self.study.model(llm=backend, prompts=prompts, session=session, seed=seed, **params)
+        run = run or RunContext()
+        run.roster = self.roster
+        run.rewording = self.rewording and Rewording(self.rewording.name, self.study.model.load_prompts(prompts))
+        session = session.for_run(run)
+        model = self.study.model(llm=self.backends[llm], prompts=prompts, session=session, seed=seed, **params)
         if getattr(model, "session", None) is not session:
             raise InputError(f"{type(model).__name__}.__init__ must call super().__init__(**kwargs).")
         for name in "temperature", "top_p":
@@ -191,7 +194,8 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
         raise InputError("Give a list of whole numbers as seeds, or a number of runs, but not both.")
     plan = Plan(study, is_sweep, settings, vary, seeds, seed, roster, conditions)
     if not with_own_llm:
-        roster.check_temperature(*plan.values.get("temperature") or [settings.get("temperature", 1)])
+        for backend in roster.main:  # Before the sweep has paid for those temperatures that a server obeys.
+            backend._check_temperatures(plan.values.get("temperature") or [settings.get("temperature", 1)])
     return replace(plan, claims=claims_to_test(study.model, claims, config.preset_claims, plan.values, settings))
 
 

@@ -18,6 +18,7 @@ from llmabm.batch.running.first_option import first_option_leans
 from llmabm.batch.running.one_run import RunOutput
 from llmabm.llm import Session, records
 from llmabm.llm.budget import Spend
+from llmabm.llm.session import RunContext
 
 Progress = Callable[[float, Spend], None]
 """Called now and then with the number of runs done, in fractions, and what has been spent."""
@@ -52,7 +53,7 @@ class Attempt:
         """A model that could not be built leaves the last attempt's tables as they were."""
         if not output.error and not self.writer.results:
             check_outcomes(self.plan.claims, output.result)
-        self.session.add_to_log(output.log)
+        self.session.shared.add_to_log(output.log)
         self.plan.study.source.add_modules(output.modules)
         if output.rows is not None:
             self.writer.write(output.rows)
@@ -105,6 +106,7 @@ class Attempt:
         if "first_option_leans" in self.manifest and not (self.manifest["replay_of"] or self.plan.rewording):
             for backend in self.plan.backends.values():
                 self.session.source(backend)
-            self.save(first_option_leans=first_option_leans(self.session, self.plan.prompts))
+            session = self.session.for_run(RunContext(roster=self.plan.roster))
+            self.save(first_option_leans=first_option_leans(session, self.plan.prompts))
         write_report(self.plan, folder := RunFolder(self.out), self.writer.results)
         write_json(self.out / MANIFEST, self.manifest | {"status": "finished", "sizes": table_sizes(folder)})

@@ -13,6 +13,7 @@ from llmabm.batch.folders.tables import plain
 from llmabm.batch.plans.plan import Plan
 from llmabm.llm import Session
 from llmabm.llm.keys import without_keys
+from llmabm.llm.session import RunContext
 from llmabm.llm.store import LogEntry
 from llmabm.user_code.importing import user_fault
 
@@ -71,10 +72,10 @@ def run_one(
     on_step: Callable[[LLMModel], None] = lambda model: None,
 ) -> tuple[RunOutput, Exception | None]:
     """The output, and any exception that its error describes."""
-    output, session.run, session.llm_failed = RunOutput(run), run, False
-    session.held_log = output.log
+    output = RunOutput(run)
+    context = RunContext(run, held_log=output.log)
     try:
-        with plan.running(cell, seed, session) as model:
+        with plan.running(cell, seed, session, context) as model:
             reader = RowReader(model, run)
             output.rows, rows, latest = [], list[Rows](), dict[str, Rows]()
             for step in reader.steps():
@@ -87,6 +88,6 @@ def run_one(
                 on_step(model)
             output.result, output.rows = plain(reader.result(cell)), rows
     except Exception as error:
-        output.error = RunError.of(error, session.llm_failed)
+        output.error = RunError.of(error, context.llm_failed)
         return output, error
     return output, None

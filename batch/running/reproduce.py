@@ -20,6 +20,7 @@ from llmabm.batch.plans.plan import Plan
 from llmabm.llm import Backend, Session
 from llmabm.llm.edits import NotReproduced, refuse_outdated_scores
 from llmabm.llm.replay import Refuse, replay_session
+from llmabm.llm.session import RunContext
 from llmabm.llm.store import InputRecord
 from llmabm.models import STUDIES
 from llmabm.versions import written_by_another
@@ -52,8 +53,8 @@ def reproduce(folder: RunFolder, plan: Plan, count: int | None = None) -> Reprod
         except Exception as error:  # An unfinished run ends with one, after its stored rows.
             failure = error
         found = differences(folder.path, Path(scratch), table_files(folder, writer.own_tables), runs)
-        assert isinstance(session.on_miss, Refuse)
-        backends, inputs = session.on_miss.stood_in_for, session.store.inputs()
+        assert isinstance(session.shared.on_miss, Refuse)
+        backends, inputs = session.shared.on_miss.stood_in_for, session.store.inputs()
     faults = faults_among(found, folder, is_whole=folder.finished)
     if changed := [each for each in faults if each.kind == "changed" or not failure]:
         raise not_reproduced(folder, changed[0])
@@ -116,8 +117,7 @@ def _replay_run(
     stays_live: bool = False,
 ) -> LLMModel:
     """The summary of a model that ``stays_live`` is not taken, since that could change it."""
-    session.run, session.held_log = run, None if stays_live else []
-    with plan.running(cell, seed, session) as model:
+    with plan.running(cell, seed, session, RunContext(run, held_log=None if stays_live else [])) as model:
         reader = RowReader(model, run if plan.is_sweep else None)
         writer.write(reader.new_rows())
         while not model.finished and (last_step is None or model.current_step < last_step):

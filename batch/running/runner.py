@@ -74,14 +74,14 @@ def execute(
                     manifest |= {name: earlier.manifest.get(name, empty) for name, empty in contents.items()}
                     write_json(out / MANIFEST, manifest)
                 for backend in plan.backends.values() if on_workers else ():
-                    session.check_code(backend)
+                    session.shared.check_code(backend)
                 attempt = Attempt(plan, out, session, manifest, progress)
                 if earlier and keeps_rows:
                     attempt.writer.add_to(earlier)
                 with attempt.under_way(check):
                     (on_workers or run_serially)(attempt)
                     if not (keeps_rows or on_workers):
-                        session.forget_unused_inputs()
+                        session.shared.forget_unused_inputs()
         except InputError:
             if holds_nothing(RunFolder(out)):
                 discard(out)
@@ -146,11 +146,11 @@ def _check_backends(
                 is_unedited = is_in_the_file and plan.study.is_as_recorded(earlier.manifest["study"])
                 if is_unedited and str(backend) not in session.store.code():
                     session.store.set_code({str(backend): code_of(backend)})
-                session.check_code(backend)
+                session.shared.check_code(backend)
 
 
 def _restart(session: Session, earlier: RunFolder, llms: list[Backend], keep_log: bool) -> None:
     unanswered = MissingAnswer.__name__
     failed = [each["run"] for each in earlier.manifest.get("failed", []) if each["error"] == unanswered]
     ask_again = not failed and earlier.manifest.get("stopped_by") == unanswered
-    session.restart(llms, ask_again=ask_again, failed_runs=failed, keep_log=keep_log)
+    session.shared.restart(llms, ask_again=ask_again, failed_runs=failed, keep_log=keep_log)

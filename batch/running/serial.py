@@ -30,7 +30,7 @@ def _sweep(attempt: Attempt) -> None:
 
     def on_step(model: LLMModel) -> None:
         if not model.finished:
-            attempt.show_progress(attempt.session.run + _share_done(model))
+            attempt.show_progress(model.session.run.number + _share_done(model))
 
     for run, (cell, seed) in itertools.islice(enumerate(attempt.plan), len(attempt.writer.results), None):
         if failed.stop:

@@ -22,7 +22,6 @@ from llmabm.llm.protocol import (
     completion_limit,
     prompt_text,
 )
-from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.session import Session
 
 BYTES_PER_TOKEN = 4
@@ -60,9 +59,9 @@ class _Placeholder(Backend):
     def token_bound(self, request: Request) -> tuple[int, int]:
         framing = 0 if isinstance(request, EmbedRequest) else TOKENS_PER_MESSAGE * (len(request.messages) + 1)
         prompt = framing + math.ceil(len(prompt_text(request).encode(errors="replace")) / BYTES_PER_TOKEN)
-        if isinstance(self._real, ServerLLM) and isinstance(request, TextRequest):
-            return prompt, request.max_tokens + self._real._asked_room
-        return prompt, completion_limit(request)
+        return prompt, completion_limit(request) + (
+            self._real._room_to_reason if isinstance(request, TextRequest) else 0
+        )
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
         return [Scores((-math.log(len(each.options)),) * len(each.options), **self._tokens(each)) for each in requests]

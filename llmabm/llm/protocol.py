@@ -1,11 +1,13 @@
 """What a model asks of an LLM and what it gets back. Requests and replies are frozen values."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
-from llmabm.errors import Adapted, InputError
+from llmabm.errors import Adapted, InputError, LLMABMError, unusable
+from llmabm.llm.keys import find_key
 
 MIN_MASS = 0.1
 """The usual floor. Options that hold less of an LLM's probability are the tail of some other reply."""
@@ -186,6 +188,8 @@ class Backend:
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None
     retries: int = 5
+    _may_pass_its_bounds = False
+    """Whether a reply can use more tokens than ``token_bound`` says, as a server's can by reasoning."""
 
     def __str__(self) -> str:
         return self.name or type(self).__name__
@@ -254,6 +258,28 @@ class Backend:
     def _markup(self) -> float:
         """The most that a call is known to cost, as a multiple of ``price``."""
         return 1
+
+    @property
+    def _room_to_reason(self) -> int:
+        """The tokens that its options add to each reply's limit."""
+        return 0
+
+    def _llm_named_in(self, fingerprint: str) -> str:
+        """The LLM that a reply's fingerprint says has answered, where another could be put in its place."""
+        return ""
+
+    def _check_temperatures(self, temperatures: Sequence[float]) -> None:
+        """Raise if it is known ahead that it would not obey them."""
+
+    def _identity_to_record(self, name: str) -> dict[str, Any]:
+        """As a store holds it under ``name``, and so with no key in it."""
+        try:
+            text = json.dumps(self.identity())
+        except LLMABMError as error:
+            raise unusable(name, error) from error.__cause__
+        if kind := find_key(text):
+            raise unusable(name, InputError(f"The identity() of {name} holds {kind}. It is recorded: remove that."))
+        return dict(json.loads(text))
 
     def _call_once(self, requests: Sequence[Any]) -> Sequence[Reply]:
         """The replies to requests of one kind. Where one takes several calls, this may raise ``Unfinished``."""

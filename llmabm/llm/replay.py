@@ -1,6 +1,5 @@
 """Sessions that answer from an earlier store: with nothing else to go on, or with the real LLMs behind it."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -30,11 +29,11 @@ def replay_session(record: Path, path: Path | None = None, name: str | None = No
     return session
 
 
-def go_live(replay: Session, llms: Iterable[Backend]) -> None:
+def allow_new_questions(replay: Session, llms: Iterable[Backend]) -> None:
     """From now on, what the record lacks is put to the real LLMs."""
-    assert isinstance(replay.on_miss, Refuse)
-    replay.on_miss = AskAsRecorded(replay.on_miss.earlier, llms)
-    replay.fallbacks.append(SharedCache())
+    assert isinstance(replay.shared.on_miss, Refuse)
+    replay.shared.on_miss = AskAsRecorded(replay.shared.on_miss.earlier, llms)
+    replay.shared.fallbacks.append(SharedCache())
 
 
 class Recorded(Backend):
@@ -108,7 +107,7 @@ class AskAsRecorded(Refuse):
     def real(self, name: str) -> Backend:
         identity = Recorded(name, self.earlier.store).identity()
         real = self.found(name)._as_recorded(identity)
-        if identity and json.loads(json.dumps(real.identity())) != identity:
+        if identity and real._identity_to_record(name) != identity:
             raise InputError(f"{name} is not the model that the run was made with, which was {identity}.")
         return real
 

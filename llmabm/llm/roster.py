@@ -87,20 +87,6 @@ class Roster:
         """What a replay needs: each text that is not the name of the back end that it stands for."""
         return {text: str(backend) for text, backend in self.named.items() if text != str(backend)}
 
-    def check_temperature(self, *temperatures: float) -> None:
-        """So that a sweep is refused before it has paid for the temperatures that its server obeys."""
-        for backend in self.main:
-            if not isinstance(backend, ServerLLM):
-                continue
-            model, thinks = backend.model, backend.options.think or backend.options.reasoning_tokens
-            is_ignored = providers.ignores_temperature(model) or (
-                thinks and providers.ignores_temperature_while_thinking(backend._provider, model)
-            )
-            if is_ignored and set(temperatures) != {1}:
-                raise InputError(f"{backend} ignores the temperature. Set temperature=1, or use another LLM.")
-            if not backend.scores:
-                backend._check_temperature(max(temperatures))
-
 
 def one_server(llms: Iterable[Any], options: Mapping[str, Any]) -> str:
     """The URL, if any, of the server among ``llms`` that is to get the key in ``key_variable``."""

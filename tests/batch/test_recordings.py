@@ -17,7 +17,7 @@ def test_the_recordings_are_small_and_made_of_built_in_data():
     assert sum(each.path.stat().st_size for each in recordings().values()) <= 5_000_000
     for each in recordings().values():
         with each.session() as session:
-            (earlier,) = session.fallbacks
+            (earlier,) = session.shared.fallbacks
             assert not earlier.store.inputs()
             assert earlier.store.backends()[each.llm_name].identity["engine"].startswith("local/")
 

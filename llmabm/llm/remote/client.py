@@ -29,7 +29,7 @@ class SessionClient:
         self._waiting: list[Invocation] = []
         store, ledger = cast(CallStore, _Store(self)), cast(Ledger, _Ledger(self))
         self.session = Session(store=store, ledger=ledger, on_miss=AskInTurn(self))
-        self.session.on_warning = functools.partial(self.call, "warn_once")
+        self.session.shared.on_warning = functools.partial(self.call, "warn_once")
 
     def call(self, method: str, *args: Any) -> Any:
         while True:

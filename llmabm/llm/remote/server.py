@@ -31,7 +31,7 @@ class Closing(BudgetExceeded):
 
 class SessionServer:
     def __init__(self, session: Session, backends: Mapping[str, Backend]) -> None:
-        self.store, self.warn_once, self.closing = session.store, session.warn_once, False
+        self.store, self.warn_once, self.closing = session.store, session.shared.warn_once, False
         self._ledger, self._backends = session.ledger, dict(backends)
         self._gives_scores: dict[str, bool] = {}
         self._probing: dict[str, Caller] = {}

@@ -79,6 +79,7 @@ class ServerLLM(Backend):
     """
 
     batch_size = 1
+    _may_pass_its_bounds = True
     _may_have_a_key = True
     _rivals: tuple[str, ...] = ()
     """The other models that a run asks of this server."""
@@ -131,7 +132,7 @@ class ServerLLM(Backend):
         if not isinstance(request, TextRequest):
             return prompt, SAFE_LIMIT if isinstance(request, ScoreRequest) else 0
         if "_parts" not in vars(self):  # Nothing has been learnt of the server, and a bound must not contact it.
-            return prompt, max(request.max_tokens + self._asked_room, SAFE_LIMIT)
+            return prompt, max(request.max_tokens + self._room_to_reason, SAFE_LIMIT)
         exchange, _, writer = self._parts
         return prompt, max(map(exchange.dialect.text_limit, [request, writer.probe or request]))
 
@@ -147,8 +148,7 @@ class ServerLLM(Backend):
         return self._parts.exchange.dialect.provider.name
 
     @property
-    def _asked_room(self) -> int:
-        """The tokens that the options give each reply to reason in."""
+    def _room_to_reason(self) -> int:
         return self.options.reasoning_tokens or (ROOM_TO_REASON if self.options.think else 0)
 
     @property
@@ -195,12 +195,26 @@ class ServerLLM(Backend):
 
     def _one_call(self, request: Request) -> Reply:
         if isinstance(request, TextRequest):
-            self._check_temperature(request.temperature)
+            self._check_cap_on_temperature(request.temperature)
             return self._parts.writer.write(request)
         parts = self._parts
         return parts.scorer.score(request) if isinstance(request, ScoreRequest) else parts.exchange.embed(request)
 
-    def _check_temperature(self, temperature: float) -> None:
+    def _llm_named_in(self, fingerprint: str) -> str:
+        """What follows the name says which machine answered, and varies from call to call."""
+        return "" if fingerprint.startswith("fp_") else fingerprint.partition(" ")[0]
+
+    def _check_temperatures(self, temperatures: Sequence[float]) -> None:
+        thinks = self.options.think or self.options.reasoning_tokens
+        is_ignored = providers.ignores_temperature(self.model) or (
+            thinks and providers.ignores_temperature_while_thinking(self._provider, self.model)
+        )
+        if is_ignored and set(temperatures) != {1}:
+            raise InputError(f"{self} ignores the temperature. Set temperature=1, or use another LLM.")
+        if not self.scores:
+            self._check_cap_on_temperature(max(temperatures))
+
+    def _check_cap_on_temperature(self, temperature: float) -> None:
         most = providers.most_temperature(self._provider, self.model)
         if most is not None and temperature > most:
             raise InputError(

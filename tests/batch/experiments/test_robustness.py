@@ -162,14 +162,14 @@ def test_a_dry_run_prices_it_and_one_cap_holds_over_all_its_folders(cli, server)
 )
 def test_what_each_rewording_sends(name, question, sent, options):
     llm, session = Fake(), Session()
-    session.rewording = Rewording(name)
+    session.run.rewording = Rewording(name)
     ask(llm, question, persona="You cook. You sing.", session=session)
     assert (llm.requests[0].messages[-1].content, llm.requests[0].options) == (sent, options)
 
 
 def test_a_sampled_reply_to_other_labels_is_read_back():
     session = Session()
-    session.rewording = Rewording("other labels")
+    session.run.rewording = Rewording("other labels")
     llm = Fake(write=lambda request: "**Y**")
     assert ask(llm, lambda agent: agent.choose("Well?", ["park", "library"], sampled=True), session=session) == [
         "library"
