@@ -19,11 +19,11 @@ from llmabm.batch.plans.forks import PROMPT, Change
 from llmabm.batch.plans.imported_files import has_digest
 from llmabm.batch.plans.plan import Plan, recorded_plan
 from llmabm.batch.plans.studies import load_study
-from llmabm.batch.running.opening import plan_for
+from llmabm.batch.running.opening import requested_plan
 from llmabm.batch.running.reproduce import faults_among, not_reproduced, restored
 from llmabm.batch.running.runner import execute
 from llmabm.llm import Backend, Budget, Session, records
-from llmabm.llm.replay import Recorded, allow_new_questions, replay_session
+from llmabm.llm.replay import RecordedBackend, allow_new_questions, replay_session
 from llmabm.llm.spec import from_spec
 from llmabm.models import STUDIES
 from llmabm.versions import writer_of, written_by_another
@@ -60,7 +60,7 @@ def run(
     """
     config = Config()
     config.update(settings, {})
-    plan = plan_for(load_study(study), config, Path(out), is_sweep=False)
+    plan = requested_plan(load_study(study), config, Path(out), is_sweep=False)
     return execute(plan, Path(out), lambda path: Session(path, budget), rebuild=rebuild)
 
 
@@ -104,7 +104,7 @@ def sweep(
     """
     config = Config(runs=runs)
     config.update(settings, vary or {})
-    plan = plan_for(load_study(study), config, Path(out), is_sweep=True)
+    plan = requested_plan(load_study(study), config, Path(out), is_sweep=True)
     cluster = Cluster.checked(workers, scheduler)
     return execute(plan, Path(out), lambda path: Session(path, budget), on_workers=cluster, rebuild=rebuild)
 
@@ -236,7 +236,7 @@ def plan_of(
         study = study.with_prompts(recorded_prompts(manifest))
     with source.store() as store:
         try:
-            return recorded_plan(study, manifest, lambda llm: Recorded(llm, store), changes)
+            return recorded_plan(study, manifest, lambda llm: RecordedBackend(llm, store), changes)
         except InputError as error:
             problem = f"The settings of {folder} no longer fit the model. {error}"
             raise InputError(problem + written_by_another(manifest)) from None

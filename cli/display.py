@@ -23,7 +23,7 @@ from llmabm.batch.running.attempt import Progress
 from llmabm.errors import counted
 from llmabm.llm import Session
 from llmabm.llm.budget import Spend
-from llmabm.llm.dry_run import with_repeats
+from llmabm.llm.dry_run import spend_with_repeats
 from llmabm.llm.keys import without_keys
 
 STOPPED, BAD_INPUT, OVER_BUDGET, INTERRUPTED = 1, 2, 3, 130
@@ -152,7 +152,10 @@ def show_estimate(runs: int, session: Session) -> None:
                 "completion tokens": f"{spend.completion_tokens:,}",
                 "cost": _cost(spend),
             }
-            for label, spend in [("expected", session.ledger.spent), ("if no request repeats", with_repeats(session))]
+            for label, spend in [
+                ("expected", session.ledger.spent),
+                ("if no request repeats", spend_with_repeats(session)),
+            ]
         ]
     )
     print(

@@ -17,7 +17,7 @@ from llmabm.batch.folders.folder import RunFolder, open_run
 from llmabm.batch.interview import interview, named_llms
 from llmabm.batch.plans.config import Config
 from llmabm.batch.plans.studies import load_study
-from llmabm.batch.running.opening import default_folder, plan_for
+from llmabm.batch.running.opening import default_folder, requested_plan
 from llmabm.batch.running.runner import dry_run, execute
 from llmabm.cli import display
 from llmabm.cli.options import (
@@ -34,7 +34,7 @@ from llmabm.cli.options import (
     values_from_text,
 )
 from llmabm.llm import Budget, Session
-from llmabm.llm.edits import NotReproduced
+from llmabm.llm.stale_replies import NotReproduced
 from llmabm.models import STUDIES
 from llmabm.prompts import LIBRARY_FILE
 
@@ -77,7 +77,7 @@ def _run(
     )
     wanted.llm_options |= pairs("--llm-option", llm_option or [])
     wanted.runs = wanted.runs if runs is None else runs
-    plan = plan_for(loaded, wanted, out, is_sweep=context.info_name == "sweep")
+    plan = requested_plan(loaded, wanted, out, is_sweep=context.info_name == "sweep")
     if not plan.is_sweep and (workers, scheduler) != (None, None):
         raise InputError("Workers share the runs of a sweep, and one run has one process. Use `llmabm sweep`.")
     budget, cluster = Budget(max_calls, max_tokens, max_cost), Cluster.checked(workers, scheduler)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from llmabm import InputError
 from llmabm.llm import Backend, Budget, LocalLLM
 from llmabm.llm.budget import Ledger, Spend
+from llmabm.llm.fallbacks import Fallback
 from llmabm.llm.local.files import needs_download
 from llmabm.llm.on_miss import Ask
 from llmabm.llm.source import Call, Source
@@ -34,7 +35,7 @@ class SharedLedger(Ledger):
             super().settle(actual)
 
 
-class EarlierReplies:
+class EarlierReplies(Fallback):
     """What one visitor's runs have been told. So a fork begins as its parent did, and nothing is paid for twice."""
 
     def __init__(self) -> None:
@@ -49,9 +50,6 @@ class EarlierReplies:
     def share(self, source: Source, entries: list[Entry]) -> list[Entry]:
         self.replies |= {(source.name, key): (0, reply) for key, _, reply in entries}
         return entries
-
-    def close(self) -> None:
-        """They outlast any one session."""
 
 
 class DownloadNeeded(InputError):

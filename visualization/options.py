@@ -12,7 +12,7 @@ from llmabm import InputError
 from llmabm.batch.plans.studies import Study, load_study
 from llmabm.batch.recordings import recordings
 from llmabm.llm import Budget
-from llmabm.llm.roster import one_server
+from llmabm.llm.roster import url_for_the_key
 from llmabm.models import MAIN_STUDIES
 from llmabm.visualization import setups
 from llmabm.visualization.connections import SharedLedger
@@ -36,7 +36,7 @@ class AppOptions(BaseModel, frozen=True):
 
     def pages(self) -> dict[str, list[RunSetup]]:
         """Each page's setups, by its title. The user's own come first."""
-        one_server(self.llms, self.llm_options)
+        url_for_the_key(self.llms, self.llm_options)
         pages = {lesson_of(study.model).title: self._live(study, {}, [None]) for study in self.own_models()}
         if folders := [target for target in self.targets if _is_folder(target)]:
             pages["Folders"] = [

@@ -11,8 +11,7 @@ from typing import Any
 from llmabm import InputError, LLMModel
 from llmabm.batch.api import plan_of
 from llmabm.batch.folders.folder import RunFolder
-from llmabm.batch.plans.imported_files import has_digest, imports, module_name, reached
-from llmabm.batch.plans.worker_files import home_of
+from llmabm.batch.plans.imported_files import has_digest, home_of, imports, module_name, reached
 from llmabm.batch.running.reproduce import reproduce
 from llmabm.llm.keys import keys_among
 from llmabm.llm.store import InputRecord

@@ -18,13 +18,13 @@ from llmabm.batch.experiments.variants import Variant
 from llmabm.batch.folders.folder import CALLS, MANIFEST, REPORT, SUMMARY, RunFolder, read_json
 from llmabm.batch.folders.tables import plain
 from llmabm.batch.plans.forks import PROMPT
-from llmabm.batch.running.runner import execute, rehearse
+from llmabm.batch.running.runner import execute, run_without_folder
 from llmabm.errors import counted
 from llmabm.files import held
 from llmabm.llm import Backend, Budget, Session
 from llmabm.llm.budget import Spend
 from llmabm.llm.dry_run import AnswerWithPlaceholders
-from llmabm.llm.replay import Recorded, replay_session
+from llmabm.llm.replay import RecordedBackend, replay_session
 from llmabm.llm.store import CallStore
 
 ROBUSTNESS, RUNS, PARAPHRASES = "robustness", "runs", "paraphrases.toml"
@@ -152,7 +152,7 @@ class Check:
             }
         wanted, _ = self._variants(sets or {}, also)
         for variant in wanted:
-            rehearse(variant.plan, session)
+            run_without_folder(variant.plan, session)
         return len(wanted) * len(self.plan), session
 
     def run(
@@ -237,7 +237,7 @@ class Check:
     def _as_run(self) -> tuple[set[str], set[str]]:
         """The prompts that one seed of the contrast fills in, and the rewordings that would change what it sends."""
         with replay_session(self.source.path / CALLS) as session:
-            rendered = rehearse(replace(self.plan, seeds=self.plan.seeds[:1]), session)
+            rendered = run_without_folder(replace(self.plan, seeds=self.plan.seeds[:1]), session)
             return rendered, variants.changing_prompts(session.store, self.plan.prompts)
 
     def _templates(self) -> dict[str, str]:
@@ -269,7 +269,7 @@ class _Priced(AnswerWithPlaceholders):
         self.from_spec, self.read_file = asking.from_spec, asking.read_file  # type: ignore[method-assign]
 
     def stand_in(self, backend: Backend) -> Backend:
-        return super().stand_in(self._asking.found(str(backend)) if isinstance(backend, Recorded) else backend)
+        return super().stand_in(self._asking.found(str(backend)) if isinstance(backend, RecordedBackend) else backend)
 
 
 def _places(out: Path) -> Iterator[Path]:

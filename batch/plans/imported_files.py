@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from llmabm.batch.plans.worker_files import home_of
 from llmabm.files import relative_path
 from llmabm.user_code.fingerprints import is_users_module, source_digest
 from llmabm.user_code.importing import USER_MODULE, is_edited, source_as_imported
@@ -107,6 +106,11 @@ def reached(first: str, imported_by: Callable[[str], Iterable[str]]) -> list[str
     for name in found:  # The list grows as it is read.
         found += [each for each in dict.fromkeys(imported_by(name)) if each not in found]
     return sorted(found)
+
+
+def home_of(file: Path, module: str) -> Path:
+    """The folder from which a module was imported."""
+    return file.parents[min(module.count(".") + (file.name == "__init__.py"), len(file.parents) - 1)]
 
 
 def module_name(file: str) -> str:

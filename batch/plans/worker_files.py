@@ -1,11 +1,10 @@
 """The files that a worker may need for a user's model: its own, and all beside it that it could import."""
 
-import ast
 import importlib.util
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from llmabm.batch.plans.imported_files import home_of, imports
 from llmabm.user_code.fingerprints import is_users_file
 
 
@@ -38,11 +37,6 @@ def user_code(file: Path, module: str) -> UserCode | None:
     return UserCode(home, files, file.relative_to(home).as_posix(), frozenset(modules))
 
 
-def home_of(file: Path, module: str) -> Path:
-    """The folder from which a module was imported."""
-    return file.parents[min(module.count(".") + (file.name == "__init__.py"), len(file.parents) - 1)]
-
-
 def _places(name: str) -> list[Path]:
     try:
         spec = importlib.util.find_spec(name)
@@ -54,13 +48,6 @@ def _places(name: str) -> list[Path]:
     return [Path(place).resolve() for place in places]
 
 
-def _imports(file: Path) -> Iterator[str]:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # A draft in a package, which the model cannot have imported.
-        return
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.partition(".")[0]
+def _imports(file: Path) -> set[str]:
+    """The top-level modules that it names."""
+    return {name.partition(".")[0] for name in imports(file.name, file.read_bytes())}

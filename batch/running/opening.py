@@ -22,7 +22,7 @@ from llmabm.llm.spec import options_class
 from llmabm.versions import written_by_another
 
 
-def plan_for(study: Study, config: Config, out: Path | None, *, is_sweep: bool) -> Plan:
+def requested_plan(study: Study, config: Config, out: Path | None, *, is_sweep: bool) -> Plan:
     """An upgrade may change a study's defaults. So its unfinished folder resumes with the settings in its manifest."""
     plan = make_plan(study, config, is_sweep=is_sweep)
     if not (study.built_in and out and (out / MANIFEST).exists()):
@@ -69,7 +69,7 @@ def hold_folder(out: Path, plan: Plan, replay_of: str | None, rebuild: bool) -> 
         yield earlier
 
 
-def plan_held(folder: RunFolder, plan: Plan) -> Plan:
+def plan_in_folder(folder: RunFolder, plan: Plan) -> Plan:
     """The folder's own plan, as far as ``plan`` must keep to it."""
     had = recorded_plan(plan.study, folder.manifest, str)
     return extension.to_build_on(had, plan, folder.manifest["status"] == "finished")
@@ -106,7 +106,7 @@ def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None, rebuild: 
         if not replay_of and Path(path).expanduser().is_file() and file_hash(path) != digest:
             return f"{path} has changed since it was read"
     try:
-        had = plan_held(earlier, plan)
+        had = plan_in_folder(earlier, plan)
         if rebuild and manifest["status"] != "finished":  # A file of prompts is edited as code is.
             prompts = {name: text for name, text in plan.settings.items() if name.startswith(PROMPT)}
             had = replace(had, settings=had.settings | prompts)

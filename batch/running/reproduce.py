@@ -18,9 +18,9 @@ from llmabm.batch.folders.rows import RowReader, numbers_of
 from llmabm.batch.folders.writer import FolderWriter
 from llmabm.batch.plans.plan import Plan
 from llmabm.llm import Backend, Session
-from llmabm.llm.edits import NotReproduced, refuse_outdated_scores
 from llmabm.llm.replay import Refuse, replay_session
 from llmabm.llm.session import RunContext
+from llmabm.llm.stale_replies import NotReproduced, refuse_outdated_scores
 from llmabm.llm.store import InputRecord
 from llmabm.models import STUDIES
 from llmabm.versions import written_by_another

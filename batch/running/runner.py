@@ -12,12 +12,12 @@ from llmabm.batch.plans import extension
 from llmabm.batch.plans.claims import recorded, with_lacked_skills
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.attempt import Attempt, Progress
-from llmabm.batch.running.opening import discard, hold_folder, holds_nothing, plan_held
+from llmabm.batch.running.opening import discard, hold_folder, holds_nothing, plan_in_folder
 from llmabm.batch.running.reproduce import Reproduced, check_scores, reproduce
 from llmabm.batch.running.serial import run_serially
 from llmabm.llm import Backend, Session
 from llmabm.llm.dry_run import dry_run_session
-from llmabm.llm.edits import code_of
+from llmabm.llm.stale_replies import backend_fingerprint
 from llmabm.user_code.fingerprints import is_the_librarys
 from llmabm.versions import versions
 
@@ -42,7 +42,7 @@ def execute(
     tables, before the report is written.
     """
     with hold_folder(out, plan, replay_of, rebuild) as earlier:
-        had = earlier and plan_held(earlier, plan)
+        had = earlier and plan_in_folder(earlier, plan)
         plan = extension.continued(had, plan) if had else plan
         keeps_rows, backends = False, list(plan.backends.values())
         claims = recorded(plan.claims, *_claims_so_far(earlier))
@@ -91,11 +91,11 @@ def execute(
 
 def dry_run(plan: Plan) -> Session:
     """Run the plan against placeholders, to count what it would ask."""
-    rehearse(plan, session := dry_run_session())
+    run_without_folder(plan, session := dry_run_session())
     return session
 
 
-def rehearse(plan: Plan, session: Session) -> set[str]:
+def run_without_folder(plan: Plan, session: Session) -> set[str]:
     """Run a plan with no folder. Returns the names of the prompts that it filled in."""
     rendered: set[str] = set()
     with warnings.catch_warnings(action="ignore", category=LLMWarning):  # They would be of placeholders, or repeats.
@@ -145,7 +145,7 @@ def _check_backends(
                 is_in_the_file = type(backend).__module__ == plan.study.model.__module__
                 is_unedited = is_in_the_file and plan.study.is_as_recorded(earlier.manifest["study"])
                 if is_unedited and str(backend) not in session.store.code():
-                    session.store.set_code({str(backend): code_of(backend)})
+                    session.store.set_code({str(backend): backend_fingerprint(backend)})
                 session.shared.check_code(backend)
 
 

@@ -34,7 +34,7 @@ def dry_run_session() -> Session:
     return Session(fallbacks=[], on_miss=AnswerWithPlaceholders())
 
 
-def with_repeats(session: Session) -> Spend:
+def spend_with_repeats(session: Session) -> Spend:
     """What a dry run's calls would cost if equal requests were each paid for. Its ledger counts them once."""
     total = Spend()
     for name in session.store.backends():

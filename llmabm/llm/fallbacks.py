@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 from llmabm.errors import StoreError
 from llmabm.llm.source import Call, Source
@@ -12,16 +11,19 @@ from llmabm.llm.store import CallStore, Entry, Stored, cache_folder
 from llmabm.user_code.fingerprints import fingerprint, is_the_librarys
 
 
-class Fallback(Protocol):
-    def recall(self, source: Source, calls: Mapping[str, Call]) -> dict[str, Stored]: ...
+class Fallback:
+    def recall(self, source: Source, calls: Mapping[str, Call]) -> dict[str, Stored]:
+        raise NotImplementedError
 
     def share(self, source: Source, entries: list[Entry]) -> list[Entry]:
         """It is shown each new reply, and returns the ones for the session to keep."""
+        return entries
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Called when its session closes."""
 
 
-class SharedCache:
+class SharedCache(Fallback):
     """The replies of fixed models, which all runs on a machine share. It is opened when one is first asked."""
 
     def recall(self, source: Source, calls: Mapping[str, Call]) -> dict[str, Stored]:
@@ -52,7 +54,7 @@ class SharedCache:
         return CallStore(cache_folder() / "calls.sqlite", shared=True)
 
 
-class EarlierStore:
+class EarlierStore(Fallback):
     """That of a run folder or a recording, which is only read. Errors call it ``name``."""
 
     def __init__(self, path: Path, name: str | None = None) -> None:
@@ -60,9 +62,6 @@ class EarlierStore:
 
     def recall(self, source: Source, calls: Mapping[str, Call]) -> dict[str, Stored]:
         return self.store.get(calls)
-
-    def share(self, source: Source, entries: list[Entry]) -> list[Entry]:
-        return entries
 
     def close(self) -> None:
         self.store.close()

@@ -11,7 +11,7 @@ from llmabm.llm.fallbacks import EarlierStore, SharedCache
 from llmabm.llm.inputs import read_as_recorded
 from llmabm.llm.on_miss import Ask, Send
 from llmabm.llm.protocol import Backend, prompt_text
-from llmabm.llm.roster import Roster, one_server
+from llmabm.llm.roster import Roster, url_for_the_key
 from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.server.options import ServerOptions
 from llmabm.llm.session import Session
@@ -36,7 +36,7 @@ def allow_new_questions(replay: Session, llms: Iterable[Backend]) -> None:
     replay.shared.fallbacks.append(SharedCache())
 
 
-class Recorded(Backend):
+class RecordedBackend(Backend):
     """The name and identity of a back end, with no model behind them."""
 
     def __init__(self, name: str, record: CallStore) -> None:
@@ -57,12 +57,12 @@ class Refuse(Ask):
     def from_spec(self, spec: str, options: Mapping[str, Any]) -> Backend:
         """A folder never decides which code runs."""
         if spec in self.earlier.store.backends() or not options_class(spec):
-            return Recorded(spec, self.earlier.store)
+            return RecordedBackend(spec, self.earlier.store)
         return super().from_spec(spec, options)
 
     def stand_in(self, backend: Backend) -> Backend:
         self.stood_in_for.append(backend)
-        return Recorded(str(backend), self.earlier.store)
+        return RecordedBackend(str(backend), self.earlier.store)
 
     def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
         call = next(iter(missing.values()))
@@ -83,7 +83,7 @@ class Refuse(Ask):
 
 
 class AskAsRecorded(Refuse):
-    """What the record lacks is put to the model that made it: one of ``llms``, or else as ``revived`` finds it."""
+    """What the record lacks is put to the model that made it: one of ``llms``, or else ``backend_from_record``."""
 
     def __init__(
         self, earlier: EarlierStore, llms: Iterable[Backend], options: Mapping[str, Any] | None = None
@@ -95,17 +95,19 @@ class AskAsRecorded(Refuse):
         return super().stand_in(backend) if str(backend) in self.earlier.store.backends() else backend
 
     def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
-        if isinstance(source.backend, Recorded):
+        if isinstance(source.backend, RecordedBackend):
             source.backend = self.real(source.name)
         send(missing)
 
     def found(self, name: str) -> Backend:
         if name not in self._llms and self._options:
-            one_server((spec_and_options(each, {})[0] for each in self.earlier.store.backends()), self._options)
-        return self._llms.get(name) or revived(name, Recorded(name, self.earlier.store).identity(), self._options)
+            url_for_the_key((spec_and_options(each, {})[0] for each in self.earlier.store.backends()), self._options)
+        return self._llms.get(name) or backend_from_record(
+            name, RecordedBackend(name, self.earlier.store).identity(), self._options
+        )
 
     def real(self, name: str) -> Backend:
-        identity = Recorded(name, self.earlier.store).identity()
+        identity = RecordedBackend(name, self.earlier.store).identity()
         real = self.found(name)._as_recorded(identity)
         if identity and real._identity_to_record(name) != identity:
             raise InputError(f"{name} is not the model that the run was made with, which was {identity}.")
@@ -125,7 +127,7 @@ def spec_and_options(name: str, identity: Mapping[str, Any]) -> tuple[str, dict[
     return spec, options | ({"mode": "sampled"} if label.startswith("mode=sampled") else {})
 
 
-def revived(name: str, identity: Mapping[str, Any], options: Mapping[str, Any] | None) -> Backend:
+def backend_from_record(name: str, identity: Mapping[str, Any], options: Mapping[str, Any] | None) -> Backend:
     """A folder may come from anyone, so it chooses no code, and sends no key to a place of its own choosing.
 
     A local model is found by its name. With ``options``, even none, so is a server at its provider's usual address,

@@ -54,7 +54,7 @@ class Roster:
         embedders = list(_leaves(value for name, value in parameters.items() if "embed" in name))
         others = [*entries, *_mentioned(parameters.values())]
         candidates = llms, [each for each in others if each not in embedders], others
-        key_url = next(filter(None, (one_server(sharing_the_key(each), options) for each in candidates)), "")
+        key_url = next(filter(None, (url_for_the_key(sharing_the_key(each), options) for each in candidates)), "")
         roster = cls(list(map(as_main, llms)), {}, options, key_url)
         for name, (llm, own) in entries.items():
             if name in llms:
@@ -88,7 +88,7 @@ class Roster:
         return {text: str(backend) for text, backend in self.named.items() if text != str(backend)}
 
 
-def one_server(llms: Iterable[Any], options: Mapping[str, Any]) -> str:
+def url_for_the_key(llms: Iterable[Any], options: Mapping[str, Any]) -> str:
     """The URL, if any, of the server among ``llms`` that is to get the key in ``key_variable``."""
     urls = _urls(llms) if options.get("key_variable") else []
     if other := next((url for url in urls if not providers.same_host(url, urls[0])), None):

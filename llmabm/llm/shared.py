@@ -10,7 +10,7 @@ from typing import Any
 
 from llmabm.errors import InputError, LLMWarning, UsageError, unusable
 from llmabm.global_random import GlobalRandom, set_aside
-from llmabm.llm import edits
+from llmabm.llm import stale_replies
 from llmabm.llm.budget import Ledger
 from llmabm.llm.dispatch import Dispatcher
 from llmabm.llm.encoding import call_key
@@ -46,7 +46,7 @@ class Shared:
 
     def close(self) -> None:
         for backend, code in self._checked.values():
-            edits.note_use(backend, code)
+            stale_replies.note_use(backend, code)
         self.store.close(seal=True)
         for fallback in self.fallbacks:
             fallback.close()
@@ -127,9 +127,9 @@ class Shared:
             InputError: It has been edited, and gives others.
         """
         if not is_the_librarys(type(backend)) and (name := str(backend)) not in self._checked:
-            if self.store.code().get(name) != (code := edits.code_of(backend)):
+            if self.store.code().get(name) != (code := stale_replies.backend_fingerprint(backend)):
                 for store in *earlier, self.store:
-                    edits.check_replies(backend, code, store, self.ledger)
+                    stale_replies.check_replies(backend, code, store, self.ledger)
                 self.store.set_code({name: code})
             self._checked[name] = backend, code
 
@@ -198,7 +198,7 @@ class Shared:
 
         if source not in self._dispatchers:
             if self._is_on_disk:
-                edits.refuse_outdated_scores(self.store)
+                stale_replies.refuse_outdated_scores(self.store)
             self._dispatchers[source] = Dispatcher(source, self.ledger)
         self.on_progress()
         self._dispatchers[source].send(list(keys), keep)

@@ -19,11 +19,11 @@ from llmabm.llm.local.chat import Chat, Continuation, Tokens
 from llmabm.llm.local.files import ModelFiles
 from llmabm.llm.local.hardware import prepack
 from llmabm.llm.local.loading import adapt, load_causal, load_tokenizer
-from llmabm.llm.local.options import score_options
 from llmabm.llm.local.packed import PackedPath, longest_packed
 from llmabm.llm.local.plain import PlainPath
 from llmabm.llm.local.precision import QUANTISED
-from llmabm.llm.local.writer import Writer
+from llmabm.llm.local.scoring import score_options
+from llmabm.llm.local.writing import Writer
 from llmabm.llm.protocol import ScoreRequest, Scores, Text, TextRequest
 
 Answer = TypeVar("Answer", Scores, Text)

@@ -16,7 +16,7 @@ from llmabm.llm.local.attention import blocks_of, use_blocks
 from llmabm.llm.local.chat import Tokens
 from llmabm.llm.local.families import PACKABLE
 from llmabm.llm.local.tree import Node, PrefixTree
-from llmabm.llm.local.writer import Writer
+from llmabm.llm.local.writing import Writer
 
 TOKENS_PER_PASS = 512
 PAST_TOKENS_PER_PASS = 2048

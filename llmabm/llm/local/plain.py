@@ -8,7 +8,7 @@ import torch
 from transformers import GenerationConfig
 
 from llmabm.llm.local.chat import Tokens
-from llmabm.llm.local.writer import Writer
+from llmabm.llm.local.writing import Writer
 
 
 class PlainPath:

@@ -26,9 +26,9 @@ from llmabm.llm.server.completion import Usage
 from llmabm.llm.server.connection import OPENAI_KEY, Connection, Key
 from llmabm.llm.server.dialect import ROOM_TO_REASON, SAFE_LIMIT, Dialect
 from llmabm.llm.server.exchange import Exchange
-from llmabm.llm.server.names import NameCheck
 from llmabm.llm.server.options import ServerOptions
 from llmabm.llm.server.scoring import Scorer
+from llmabm.llm.server.served_names import NameCheck
 from llmabm.llm.server.writing import Writer
 from llmabm.parameters import label
 

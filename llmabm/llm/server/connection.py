@@ -108,7 +108,7 @@ class Connection:
             body = body[0].get("error")
         fields = body if isinstance(body, dict) else {}
         words = {name: self._redact(str(fields[name])) for name in ("message", "param") if fields.get(name)}
-        return failures.sort(self.name, self.url, status, text, words, headers)
+        return failures.error_for(self.name, self.url, status, text, words, headers)
 
     def _redact(self, text: str) -> str:
         return text.replace(self._key, HIDDEN) if len(self._key) >= _SHORTEST_KEY else text

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from llmabm.errors import Adapted, BackendError, InputError, TransientError, unusable
 from llmabm.llm.protocol import FILTERED, Embedding, EmbedRequest, Receipt, Unfinished
-from llmabm.llm.server import cuts, providers
+from llmabm.llm.server import cut_prompts, providers
 from llmabm.llm.server.completion import Completion, Usage
 from llmabm.llm.server.connection import Connection
 from llmabm.llm.server.dialect import Dialect, Prepared
 from llmabm.llm.server.failures import Filtered, Garbled, Refused, WrongReply
-from llmabm.llm.server.names import NameCheck
+from llmabm.llm.server.served_names import NameCheck
 
 NO_COUNTS = "The server left out token counts, or gave impossible ones, so those calls were booked at their most."
 
@@ -86,9 +86,9 @@ class Exchange:
             vector = tuple(map(float, body["data"][0]["embedding"]))
             receipt = self._receipt(sent, 0, body, sent.notes)
             if page := self._page_of_contexts(body):
-                context = cuts.loaded_context(self._connection, page, self.model)
+                context = cut_prompts.loaded_context(self._connection, page, self.model)
                 if context and receipt["prompt_tokens"] >= context:
-                    raise cuts.was_cut(self._connection.url, request.text, context)
+                    raise cut_prompts.was_cut(self._connection.url, request.text, context)
             return Embedding(vector, **receipt)
 
     def _post(self, path: str, sent: Prepared, prepare: Callable[[], Prepared]) -> dict[str, Any]:
@@ -113,7 +113,9 @@ class Exchange:
         """``limit`` is the most tokens that the reply can have had."""
         usage, served = Usage.of(body), str(body.get("model") or "")
         self._check_name(served)
-        notes = notes + (cuts.check_count(self._connection.url, sent.prompt, usage.prompt) if usage.prompt else [])
+        notes = notes + (
+            cut_prompts.check_count(self._connection.url, sent.prompt, usage.prompt) if usage.prompt else []
+        )
         if not usage.prompt or (limit and not usage.completion):
             notes.append(NO_COUNTS)
         # How much it thinks is part of its name, so that a folder never mixes two ways. DeepSeek thinks unless told.
@@ -145,17 +147,19 @@ class Exchange:
     def _could_be_cut(self, sent: Prepared, body: dict[str, Any]) -> bool:
         if not (page := self._page_of_contexts(body)) or not (tokens := Usage.of(body).prompt):
             return False
-        context = cuts.loaded_context(self._connection, page, self.model)
+        context = cut_prompts.loaded_context(self._connection, page, self.model)
         if context and tokens >= context:
-            raise cuts.was_cut(self._connection.url, sent.prompt, tokens)
-        return cuts.could_be_cut(sent.body["messages"], tokens, context)
+            raise cut_prompts.was_cut(self._connection.url, sent.prompt, tokens)
+        return cut_prompts.could_be_cut(sent.body["messages"], tokens, context)
 
     def _proven_whole(self, answered: Answered) -> Answered:
         """The same reply, with the tokens of the call that has shown its prompt to be whole."""
         sent, _, receipt = answered
-        usage = Usage.of(self._connection.post("/chat/completions", {"model": self.model, **cuts.padded(sent.body)}))
+        usage = Usage.of(
+            self._connection.post("/chat/completions", {"model": self.model, **cut_prompts.padded(sent.body)})
+        )
         if usage.prompt == receipt["prompt_tokens"]:
-            raise cuts.was_cut(self._connection.url, sent.prompt, usage.prompt)
+            raise cut_prompts.was_cut(self._connection.url, sent.prompt, usage.prompt)
         spent = {"prompt_tokens": usage.prompt, "completion_tokens": usage.completion, "cost": usage.cost}
         return answered._replace(receipt=receipt | spent)
 

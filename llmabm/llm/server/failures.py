@@ -50,7 +50,7 @@ def is_about_the_key(status: int, body: str) -> bool:
     return status == 401 or (status in (400, 403) and bool(_BAD_KEY.search(body)))
 
 
-def sort(
+def error_for(
     llm: str, url: str, status: int, body: str, fields: Mapping[str, Any], headers: Mapping[str, str]
 ) -> Exception:
     """``body`` is the whole error as text, and ``fields`` its message and the like. Neither may hold a key."""

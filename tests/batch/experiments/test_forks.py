@@ -132,12 +132,12 @@ def test_on_a_server_the_past_is_free_and_caps_and_resuming_work(cli, server, mo
 
 
 def test_a_folder_cannot_send_a_fork_to_another_machine():
-    from llmabm.llm.replay import revived
+    from llmabm.llm.replay import backend_from_record
 
     for name in "openai:m@https://elsewhere.test/v1", "anthropic:m@https://elsewhere.test", "mine.py:LLM":
         with pytest.raises(InputError, match="not contacted unless"):
-            revived(name, {}, {})
-    assert revived("anthropic:m (mode=sampled, think=True)", {"think": True}, {"retries": 0}).retries == 0
+            backend_from_record(name, {}, {})
+    assert backend_from_record("anthropic:m (mode=sampled, think=True)", {"think": True}, {"retries": 0}).retries == 0
 
 
 class Taxed(LLMModel):

@@ -32,7 +32,7 @@ class NotReproduced(InputError):
     """The code as it is now does not give what a folder holds."""
 
 
-def code_of(backend: Backend) -> str:
+def backend_fingerprint(backend: Backend) -> str:
     """A fingerprint of its class and its attributes. Its key and its speed may change."""
     own = ((name, value) for name, value in vars(backend).items() if name not in _OF_SPEED)
     now = fingerprint(type(backend), *((name, without_keys(each) if type(each) is str else each) for name, each in own))
@@ -41,7 +41,7 @@ def code_of(backend: Backend) -> str:
 
 def note_use(backend: Backend, code: str) -> None:
     """Say that whatever has changed in the back end since it had this ``code`` came of its being asked."""
-    _before_use.setdefault(code_of(backend), code)
+    _before_use.setdefault(backend_fingerprint(backend), code)
 
 
 def check_replies(backend: Backend, code: str, store: CallStore, ledger: Ledger) -> None:
