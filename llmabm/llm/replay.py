@@ -29,7 +29,7 @@ def replay_session(record: Path, path: Path | None = None, name: str | None = No
     return session
 
 
-def allow_new_questions(replay: Session, llms: Iterable[Backend]) -> None:
+def ask_llms_on_miss(replay: Session, llms: Iterable[Backend]) -> None:
     """From now on, what the record lacks is put to the real LLMs."""
     assert isinstance(replay.shared.on_miss, Refuse)
     replay.shared.on_miss = AskAsRecorded(replay.shared.on_miss.earlier, llms)
