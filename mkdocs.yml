@@ -20,6 +20,7 @@ nav:
           - experiments.md
           - claims.md
           - effects.md
+          - validation.md
           - cluster.md
       - Choose an LLM:
           - backends.md

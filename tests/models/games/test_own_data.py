@@ -75,7 +75,7 @@ def test_one_persons_rounds_are_not_independent():
 def test_each_naming_group_has_its_own_late_rounds_and_may_say_true():
     text = "group,person,round,matched\na,1,1,FALSE\na,1,2,TRUE\nb,1,1,TRUE\nb,1,9,FALSE\n"
     late = read(text, Naming).figures["mixed"]["late_success"]
-    assert (late.groups, late.mean[0]) == (2, 0.5)
+    assert (late.groups, late.mean.value) == (2, 0.5)
 
 
 class Stag(Game):
@@ -123,7 +123,7 @@ def test_random_play_picks_among_the_runs_own_names(given):
 def test_a_small_table_with_small_amounts_gets_cautions_and_no_verdict():
     Path("lab.csv").write_text("gift\n0\n5\n10\n")
     folder = run("games", "out", game="dictator", n=40, agents="random", people="lab.csv")
-    assert folder.summary["table"][0]["verdict"] == "too few groups to tell"
+    assert folder.summary["table"][0]["verdict"] == "cannot tell"
     assert "lab.csv has 3" in said(folder)
     assert "If people played for less, set stake" in said(folder)
 
@@ -191,4 +191,4 @@ def test_people_who_move_between_groups_are_refused():
 
 def test_a_treatment_may_have_capitals():
     game = type("Levels", (Dictator,), {"treatments": ("High",)})
-    assert read("treatment,gift\nHigh,10\nhigh,20\n", game).figures["High"]["gift"].mean[0] == 0.75
+    assert read("treatment,gift\nHigh,10\nhigh,20\n", game).figures["High"]["gift"].mean.value == 0.75

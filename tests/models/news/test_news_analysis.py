@@ -1,18 +1,20 @@
 import networkx as nx
 import numpy as np
 import pytest
-from helpers import Fake, shared
+from helpers import ROOT, Fake, shared
 from hypothesis import given
 from hypothesis import strategies as st
 from newsroom import corpus, newsy
 from scipy import stats
 
 from llmabm import InputError
-from llmabm.batch import run, sweep
+from llmabm.analysis import reversals
+from llmabm.batch import claims, run, sweep
 from llmabm.llm import Text
-from llmabm.models.news import metrics
 from llmabm.models.news.polls import read_polls
+from llmabm.models.news.scores import sampling_error
 
+CONDITIONS = ["none", "facts", "devils_advocate", "counterfactual"]
 YEARS = st.sets(st.integers(0, 12)).map(sorted)
 
 
@@ -23,13 +25,13 @@ def rows(folder, name, by="condition"):
 @given(YEARS, YEARS, st.integers(0, 2))
 def test_matching_finds_as_many_pairs_as_a_maximum_matching(real, simulated, within):
     graph = nx.Graph((("real", a), ("own", b)) for a in real for b in simulated if abs(a - b) <= within)
-    assert metrics.matches(real, simulated, within) == len(nx.max_weight_matching(graph))
+    assert reversals.matches(real, simulated, within) == len(nx.max_weight_matching(graph))
 
 
 def test_chance_baselines_match_their_formulas():
-    assert metrics.chance_matches([2, 3, 7], 4, range(12), 0) == pytest.approx(3 * 4 / 10, abs=0.05)
-    assert metrics.sampling_error(50, 2) == pytest.approx(25)
-    assert metrics.sampling_error(50, 50) == pytest.approx(50 / 50**0.5 * (2 / np.pi) ** 0.5, rel=0.01)
+    assert reversals.chance_matches([2, 3, 7], 4, range(12), 0) == pytest.approx(3 * 4 / 10, abs=0.05)
+    assert sampling_error(50, 2) == pytest.approx(25)
+    assert sampling_error(50, 50) == pytest.approx(50 / 50**0.5 * (2 / np.pi) ** 0.5, rel=0.01)
 
 
 def test_the_built_in_case_has_the_known_baselines():
@@ -138,3 +140,18 @@ def test_readers_who_hear_each_other_give_no_interval():
     folder = run("news", "out", llm=newsy(), n=12, reads=1, network="complete")
     found = [rows(folder, "levels")["none"]["last_favorable"], rows(folder, "errors")["none"]["error"]]
     assert [(each["value"] > 0, each["low"]) for each in found] == [(True, None)] * 2
+
+
+def test_the_presets_claims_are_the_reports_own_numbers():
+    folder = sweep("news", "out", llm=newsy(home=1), vary={"intervention": CONDITIONS}, n=6, reads=1, last_year=2008)
+    trend, level, advocate, *_, home = claims(folder, ROOT / "models" / "news" / "presets" / "seeds.toml")
+    errors, plain = rows(folder, "errors"), folder.model[folder.model["run"] == 0]
+    flat = errors["flat line at the median"]["error"]["value"]
+    assert (trend.effect, trend.ci[0]) == pytest.approx(
+        [errors["none"]["error"][end] - flat for end in ("value", "low")]
+    )
+    assert level.effect == pytest.approx((plain["unfavorable"] - [35, 29, 39, 42]).mean())
+    assert advocate.effect == pytest.approx(
+        errors["devils_advocate"]["error"]["value"] - errors["none"]["error"]["value"]
+    )
+    assert (home.effect, home.estimate.n) == (folder.summary["values"]["asymmetry"][0]["home_advantage"]["value"], 6)
