@@ -20,6 +20,7 @@ from llmabm.global_random import GlobalRandom
 from llmabm.llm import Backend, Session
 from llmabm.llm.rewording import Rewording
 from llmabm.llm.roster import Roster
+from llmabm.llm.session import RunContext
 from llmabm.prompts import Prompts, library_prompts
 
 MOST_RUNS = 1_000_000
@@ -103,19 +104,21 @@ class Plan:
         return _library_settings() | _in_full(self.study, settings, self.conditions)
 
     @contextlib.contextmanager
-    def running(self, cell: Cell, seed: int, session: Session) -> Iterator[LLMModel]:
+    def running(self, cell: Cell, seed: int, session: Session, run: RunContext | None = None) -> Iterator[LLMModel]:
         """One run's model. Within the block, the global random generators follow from its seed."""
         with GlobalRandom(seed).in_use():
-            yield self.build(cell, seed, session)
+            yield self.build(cell, seed, session, run)
 
-    def build(self, cell: Cell, seed: int, session: Session) -> LLMModel:
+    def build(self, cell: Cell, seed: int, session: Session, run: RunContext | None = None) -> LLMModel:
         llm, prompts, params = self.separated(cell)
-        backend, session.roster = self.backends[llm], self.roster
-        session.rewording = self.rewording and Rewording(self.rewording.name, self.study.model.load_prompts(prompts))
+        run = run or RunContext()
+        run.roster = self.roster
+        run.rewording = self.rewording and Rewording(self.rewording.name, self.study.model.load_prompts(prompts))
+        session = session.for_run(run)
         if self.study.reference and not self.forks:  # It is read first, so that a fault in it costs no calls.
             with contextlib.suppress(NotRecorded):  # The folder is older than the model's reference.
                 session.load(str(self.study.reference), READING, read_reference)
-        model = self.study.model(llm=backend, prompts=prompts, session=session, seed=seed, **params)
+        model = self.study.model(llm=self.backends[llm], prompts=prompts, session=session, seed=seed, **params)
         if getattr(model, "session", None) is not session:
             raise InputError(f"{type(model).__name__}.__init__ must call super().__init__(**kwargs).")
         for name in "temperature", "top_p":
@@ -156,7 +159,7 @@ class Plan:
 
 
 def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
-    settings, vary = dict(config.settings), dict(config.vary)
+    settings, vary = study.without_removed(config.settings), dict(config.vary)
     own = study.model.Params.model_fields
     table, named, claims = (
         None if name in own else settings.pop(name, None) for name in ("llms", "conditions", "claims")
@@ -195,12 +198,13 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
         raise InputError("Give a list of whole numbers as seeds, or a number of runs, but not both.")
     plan = Plan(study, is_sweep, settings, vary, seeds, seed, roster, conditions)
     if not with_own_llm:
-        roster.check_temperature(*plan.values.get("temperature") or [settings.get("temperature", 1)])
+        for backend in roster.main:  # Before the sweep has paid for those temperatures that a server obeys.
+            backend._check_temperatures(plan.values.get("temperature") or [settings.get("temperature", 1)])
     return replace(plan, claims=claims_to_test(study.model, claims, config.preset_claims, plan.values, settings))
 
 
 def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: Sequence[Change] = ()) -> Plan:
-    """The plan in a manifest. ``backend`` makes a back end from a name. See ``unrecorded`` for newer parameters.
+    """The plan in a manifest. ``backend`` makes a back end from a name.
 
     ``changes`` are the functions of those forks that had one, in order.
     """
@@ -208,7 +212,7 @@ def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: S
     changed_now = study.model.load_prompts().templates
     as_run = {name: text for name, text in library_prompts().items() if name in changed_now} | record["prompts"]
     prompts = {PROMPT + name: text for name, text in as_run.items()}
-    settings = {"llm": record["llm"]} | unrecorded(study, record) | record["parameters"] | prompts
+    settings = study.without_removed({"llm": record["llm"]} | record["parameters"] | prompts)
     settings, vary, conditions = _checked(study, settings, record["vary"], record.get("conditions", {}))
     del settings["seed"]
     named = {text: backend(name) for text, name in record.get("llms", {}).items()}
@@ -231,12 +235,6 @@ def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: S
         forks,
         Rewording(record["rewording"]) if record.get("rewording") else None,
     )
-
-
-def unrecorded(study: Study, record: dict[str, Any]) -> dict[str, Any]:
-    """The parameters that are newer than a manifest, where their defaults would not give its run."""
-    named = set(record["parameters"]).union(record["vary"], *record.get("conditions", {}).values())
-    return {name: value for name, value in study.model._former_behaviour.items() if name not in named}
 
 
 def replicate_seeds(seed: int, runs: int) -> list[int]:

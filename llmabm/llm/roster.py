@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from llmabm.errors import InputError
@@ -54,7 +54,7 @@ class Roster:
         embedders = list(_leaves(value for name, value in parameters.items() if "embed" in name))
         others = [*entries, *_mentioned(parameters.values())]
         candidates = llms, [each for each in others if each not in embedders], others
-        key_url = next(filter(None, (one_server(sharing_the_key(each), options) for each in candidates)), "")
+        key_url = next(filter(None, (url_for_the_key(sharing_the_key(each), options) for each in candidates)), "")
         roster = cls(list(map(as_main, llms)), {}, options, key_url)
         for name, (llm, own) in entries.items():
             if name in llms:
@@ -87,26 +87,8 @@ class Roster:
         """What a replay needs: each text that is not the name of the back end that it stands for."""
         return {text: str(backend) for text, backend in self.named.items() if text != str(backend)}
 
-    def as_written(self) -> Self:
-        """With none of the run's options for replies on the specs that parameters name."""
-        return replace(self, named={text: each for text, each in self.named.items() if not options_class(text)})
 
-    def check_temperature(self, *temperatures: float) -> None:
-        """So that a sweep is refused before it has paid for the temperatures that its server obeys."""
-        for backend in self.main:
-            if not isinstance(backend, ServerLLM):
-                continue
-            model, thinks = backend.model, backend.options.think or backend.options.reasoning_tokens
-            is_ignored = providers.ignores_temperature(model) or (
-                thinks and providers.ignores_temperature_while_thinking(backend._provider, model)
-            )
-            if is_ignored and set(temperatures) != {1}:
-                raise InputError(f"{backend} ignores the temperature. Set temperature=1, or use another LLM.")
-            if not backend.scores:
-                backend._check_temperature(max(temperatures))
-
-
-def one_server(llms: Iterable[Any], options: Mapping[str, Any]) -> str:
+def url_for_the_key(llms: Iterable[Any], options: Mapping[str, Any]) -> str:
     """The URL, if any, of the server among ``llms`` that is to get the key in ``key_variable``."""
     urls = _urls(llms) if options.get("key_variable") else []
     if other := next((url for url in urls if not providers.same_host(url, urls[0])), None):

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from typing import Any, ClassVar
+from typing import Any
 
 import mesa
 
@@ -26,7 +26,6 @@ class Debate(LLMModel):
     Params = DebateParameters
     params: DebateParameters
     prompts_file = "prompts.toml"
-    _former_behaviour: ClassVar[dict[str, Any]] = {"min_mass": 0}
     needed_skills = ("list",)
     changeable = ("conformity", "bias", "heterogeneity")
     analysis_module = "llmabm.models.debate.analysis"
