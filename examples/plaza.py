@@ -11,12 +11,10 @@ from llmabm.feed import Feed
 
 
 class Neighbour(LLMAgent):
-    model: "Plaza"
-    vote: str | None = None
-
     def __init__(self, model: "Plaza", name: str) -> None:
         super().__init__(model, persona=model.prompts(name.lower()))
-        self.name, self.history = name, History()
+        self.name, self.history, self.feed = name, History(), model.feed
+        self.vote: str | None = None
 
     def votar(self, voto: Literal["a favor", "en contra"]) -> None:
         """Votar sobre el cierre de la plaza."""
@@ -28,10 +26,10 @@ class Neighbour(LLMAgent):
     async def write(self) -> None:
         question = self.say(self.model.prompts("write"), max_tokens=60, stop="\n", allow_cut=True, check=tidy)
         if isinstance(reply := await or_missing(question), str):
-            self.model.feed.post(self, tidy(reply))
+            self.feed.post(self, tidy(reply))
 
     async def decide(self) -> None:
-        posts = "\n".join(map(str, await self.model.feed.read(self)))
+        posts = "\n".join(map(str, await self.feed.read(self)))
         await or_missing(self.act(self.model.prompts("decide", posts=posts), [self.votar, self.esperar], balance=True))
 
 
@@ -41,7 +39,8 @@ class Plaza(LLMModel):
 
     def __init__(self, steps: int = 2, rng: int | None = None) -> None:
         super().__init__(rng=rng)
-        self.feed, self.neighbours = Feed(self, size=2), [Neighbour(self, name) for name in ("Ana", "Luis", "Marta")]
+        self.feed = Feed(self, size=2)
+        self.neighbours = [Neighbour(self, name) for name in ("Ana", "Luis", "Marta")]
         self.datacollector = mesa.DataCollector(agent_reporters={"name": "name", "vote": "vote"})
         self.datacollector.collect(self)
 
