@@ -8,6 +8,7 @@ no verdicts: code gives those. An entry with `kept = true` is from a run that is
 """
 
 import argparse
+import itertools
 import math
 import re
 from pathlib import Path
@@ -52,9 +53,9 @@ def headlines() -> str:
     rows = []
     for study in read_toml(RESULTS / f"{HEADLINES}.toml")["studies"]:
         by_says = {entry["says"]: entry for entry in entries(study["results"])}
-        for place, entry in enumerate(by_says[says] for says in study["claims"]):
-            named = "" if place else study["link"]
-            rows.append({"Study": named, "Claim": entry["says"], "LLM": entry["llm"], "Here": verdict(entry)})
+        for place, (says, remark) in enumerate(itertools.zip_longest(study["claims"], study.get("remarks", []))):
+            here = ", ".join(filter(None, [verdict(by_says[says]), remark]))
+            rows.append({"Study": "" if place else study["link"], "Claim": says, "LLM": by_says[says]["llm"], "Here": here})
     return as_markdown(rows)
 
 
@@ -83,11 +84,21 @@ def row(entry: Entry) -> dict[str, str]:
         "Claim": entry["says"],
         "Verdict": f"**{verdict(entry)}**" + (f" ({remark})" if remark else ""),
         "Measure": entry["measure"],
-        "Result (95% interval)": (str(estimate(entry)) if "effect" in entry else "") + " †" * entry.get("kept", False),
+        "Result (95% interval)": result(entry),
         "Smallest effect that matters": f"{entry['matters']:g}",
         "Smallest that the runs could detect": f"{entry['detectable']:.3g}" if "detectable" in entry else "",
         "LLM": entry["llm"],
     }
+
+
+def result(entry: Entry) -> str:
+    """A kept figure has only the digits that were kept."""
+    if "effect" not in entry or not entry.get("kept"):
+        return str(estimate(entry)) if "effect" in entry else ""
+    numbers = [entry["effect"], *entry.get("ci", [])]
+    digits = max(len(f"{each:g}".partition(".")[2]) for each in numbers)
+    value, *ends = (f"{each:z.{digits}f}" for each in numbers)
+    return f"{value} ({' to '.join(ends)}) †" if ends else f"{value} †"
 
 
 def as_markdown(rows: list[dict[str, str]]) -> str:
