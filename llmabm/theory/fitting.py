@@ -163,8 +163,6 @@ def _errors(labels: NDArray[Any], independent: dict[str, Any]) -> list[dict[str,
 def _fit(results: list[Any]) -> Fit:
     """With the widest of the intervals."""
     ends = np.array([each.conf_int() for each in results])
-    conformity_ci, bias_ci = zip(
-        np.fmin.reduce(ends[..., 0]).tolist(), np.fmax.reduce(ends[..., 1]).tolist(), strict=True
-    )
+    lows, highs = np.fmin.reduce(ends[..., 0]).tolist(), np.fmax.reduce(ends[..., 1]).tolist()
     conformity, bias = results[0].params.tolist()
-    return Fit(conformity, bias, conformity_ci, bias_ci, int(results[0].nobs))
+    return Fit(conformity, bias, (lows[0], highs[0]), (lows[1], highs[1]), int(results[0].nobs))

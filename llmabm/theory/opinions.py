@@ -44,18 +44,12 @@ def fit_opinions(paths: pd.DataFrame, default: float) -> OpinionWeights | None:
     """
     opinions, talks, spoke = (_by_step(paths, name) for name in ("opinion", "talk", "spoke"))
     first, units = opinions[0], _by_step(paths, "unit")[0]
-    steps = [
-        pd.DataFrame(
-            {
-                "inertia": opinions[step - 1] - first,
-                "peers": _heard(opinions[step - 1].where(spoke[step]), talks[step]) - first,
-                "bias": default - first,
-                "moved": opinions[step] - first,
-                "unit": units,
-            }
-        )
-        for step in range(1, len(opinions.columns))
-    ]
+    steps = []
+    for step in range(1, len(opinions.columns)):
+        last, now = opinions[step - 1], opinions[step]
+        heard = _heard(last.where(spoke[step]), talks[step])
+        terms = pd.DataFrame({"inertia": last, "peers": heard, "bias": default, "moved": now})
+        steps.append(terms.sub(first, axis=0).assign(unit=units))
     updates = pd.concat(steps).dropna() if steps else pd.DataFrame()
     if len(updates) < len(OpinionWeights._fields):
         return None
@@ -86,7 +80,7 @@ def simulate_opinions(
     """
     persona, inertia, peers, bias = np.nan_to_num([weight.value for weight in weights])
     talks, spoke = _by_step(paths, "talk"), _by_step(paths, "spoke")
-    opinions = {0: paths[paths["step"] == 0].set_index("agent")["opinion"].reindex(talks.index).astype(float)}
+    opinions = {0: _by_step(paths, "opinion")[0].astype(float)}
     for step in range(1, len(talks.columns)):
         last = opinions[step - 1]
         heard = _heard(last.where(spoke[step]), talks[step])

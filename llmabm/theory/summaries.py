@@ -11,7 +11,7 @@ from llmabm.errors import InputError
 from llmabm.tables import from_frame
 from llmabm.theory.fitting import fit_choices, goodness_of_fit
 from llmabm.theory.forecast import LARGEST_GROUP, forecast_lock_in
-from llmabm.theory.traces import ALIASES, COUNTS, TRACES, Traces, counts_from, traces_from
+from llmabm.theory.traces import ALIASES, COUNTS, TRACES, counts_from, traces_from
 
 
 def fit_traces(
@@ -41,7 +41,30 @@ def fit_traces(
         InputError: A row or an argument is wrong, or no agent answered after hearing another.
     """
     _check_sizes(temperature=temperature, first=first, horizon=horizon)
-    return _fit_traces(traces_from(from_frame(traces, TRACES, ALIASES), positive, network), temperature, first, horizon)
+    rows, notes = traces_from(from_frame(traces, TRACES, ALIASES), positive, network)
+    if first is not None:
+        rows = rows[rows["step"] <= rows.groupby("run")["step"].transform("min") + first]
+    if recorded := [name for name in ("own_temperature", "temperature") if name in rows]:
+        if temperature is not None and not np.allclose(rows.get("temperature", temperature), temperature):
+            notes.append("The temperatures on record were used, and not --temperature.")
+        rows = rows.assign(temperature=rows[recorded[0]])
+    elif temperature is None:
+        raise InputError("Give the agents' temperature (--temperature): lambda and gamma are relative to it.")
+    else:
+        rows = rows.assign(temperature=temperature)
+    if "top_p" in rows and (rows["top_p"] < 1).any():
+        raise InputError("A top-p below 1 would make agents look more conformist than they are. Fit runs with top_p=1.")
+    heard = rows[rows["peers"] > 0]
+    if heard.empty:
+        raise InputError("No agent in these traces answered after hearing another. Steps must count up by 1.")
+    shared_seeds = "seed" in rows and rows["seed"].nunique() < rows["run"].nunique()
+    result = _estimate(heard["peer_sum"], heard["spin"], heard["temperature"], heard["seed"] if shared_seeds else None)
+    result["lock_in"] = _forecast(rows, heard, horizon)
+    if result["lock_in"] is None:
+        notes.append(
+            f"A forecast needs one temperature, and whole groups of up to {LARGEST_GROUP} who all hear each other."
+        )
+    return result | {"positive": positive, "notes": result["notes"] + notes}
 
 
 def fit_counts(
@@ -87,33 +110,6 @@ def _check_sizes(**values: float | None) -> None:
             raise InputError(f"{name} must lie above 0 and below 10,000, not {value}.")
 
 
-def _fit_traces(traces: Traces, temperature: float | None, first: int | None, horizon: int) -> dict[str, Any]:
-    rows, notes = traces.rows, list(traces.notes)
-    if first is not None:
-        rows = rows[rows["step"] <= rows.groupby("run")["step"].transform("min") + first]
-    if recorded := [name for name in ("own_temperature", "temperature") if name in rows]:
-        if temperature is not None and not np.allclose(rows.get("temperature", temperature), temperature):
-            notes.append("The temperatures on record were used, and not --temperature.")
-        rows = rows.assign(temperature=rows[recorded[0]])
-    elif temperature is None:
-        raise InputError("Give the agents' temperature (--temperature): lambda and gamma are relative to it.")
-    else:
-        rows = rows.assign(temperature=temperature)
-    if "top_p" in rows and (rows["top_p"] < 1).any():
-        raise InputError("A top-p below 1 would make agents look more conformist than they are. Fit runs with top_p=1.")
-    heard = rows[rows["peers"] > 0]
-    if heard.empty:
-        raise InputError("No agent in these traces answered after hearing another. Steps must count up by 1.")
-    shared_seeds = "seed" in rows and rows["seed"].nunique() < rows["run"].nunique()
-    result = _estimate(heard["peer_sum"], heard["spin"], heard["temperature"], heard["seed"] if shared_seeds else None)
-    result["lock_in"] = _forecast(rows, heard, horizon)
-    if result["lock_in"] is None:
-        notes.append(
-            f"A forecast needs one temperature, and whole groups of up to {LARGEST_GROUP} who all hear each other."
-        )
-    return result | {"positive": traces.positive, "notes": result["notes"] + notes}
-
-
 def _fit_counts(rows: pd.DataFrame, temperature: float, peers: float | None) -> dict[str, Any]:
     """Counts give J and h of P(A) = (1 + tanh(J m0 + h)) / 2, where J = lambda x peers / T and h = gamma / 2T."""
     result = _estimate(rows["m0"] * (peers or 1), rows["spin"], temperature, None)
@@ -147,13 +143,9 @@ def _forecast(rows: pd.DataFrame, heard: pd.DataFrame, horizon: int) -> dict[str
     # Every agent must follow the one rule, which a stubborn one, who hears nobody, does not.
     later = (rows["step"] > rows.groupby("run")["step"].transform("min")).sum()
     everyone = (whole.groupby("run")["agent"].nunique() == n).mean() > 0.9
-    complete = (
-        (last.size() == n).all()
-        and everyone
-        and len(whole) >= 0.9 * later
-        and whole["peer_sum"].isin(range(1 - n, n, 2)).all()
-    )
-    if not (complete and n <= LARGEST_GROUP and heard["temperature"].nunique() == 1):
+    is_complete = (last.size() == n).all() and everyone and len(whole) >= 0.9 * later
+    is_unweighted = whole["peer_sum"].isin(range(1 - n, n, 2)).all()
+    if not (is_complete and is_unweighted and n <= LARGEST_GROUP and heard["temperature"].nunique() == 1):
         return None
     forecast = forecast_lock_in(n, horizon, whole["peer_sum"], whole["spin"])
     ups = (last.sum() + n) // 2

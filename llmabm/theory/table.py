@@ -123,14 +123,11 @@ class ResponseTable:
         Returns:
             The error of that number, which is 0 where every order was scored.
         """
-        rng = np.random.default_rng(0)
-        return 0.0 if self.exact else float(np.std([measure(self.resampled(rng)) for _ in range(_RESAMPLES)], ddof=1))
-
-    def resampled(self, rng: np.random.Generator) -> Self:
-        """A bootstrap copy, for error bars. It errs wide, since orders were drawn without replacement."""
-        return type(self)(
-            {
-                key: values if len(values) == math.comb(*key) else rng.choice(values, len(values))
-                for key, values in self.log_odds.items()
-            }
-        )
+        if self.exact:
+            return 0.0
+        rng, found = np.random.default_rng(0), []
+        sampled = {key: values for key, values in self.log_odds.items() if len(values) != math.comb(*key)}
+        for _ in range(_RESAMPLES):  # The bootstrap errs wide, since orders were drawn without replacement.
+            again = {key: rng.choice(values, len(values)) for key, values in sampled.items()}
+            found.append(measure(type(self)(self.log_odds | again)))
+        return float(np.std(found, ddof=1))

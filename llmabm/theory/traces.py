@@ -1,7 +1,6 @@
 """From a table of traces or of counts to decisions, each with what the agent had heard."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import networkx as nx
@@ -19,21 +18,15 @@ _REPETITION = re.compile(r"(run|seed|rep|replicate|repetition|trial|step|round|r
 _STATISTIC = re.compile(r"(p|prob\w*|share|frac\w*|percent\w*|mean|se|sem|sd|std\w*|err\w*|ci)(_.*)?")
 
 
-@dataclass(frozen=True)
-class Traces:
-    """A row for each answer, with its run, step, agent, spin, and the peers and peer_sum that came before it.
+def traces_from(
+    table: pd.DataFrame, positive: str | None, network: "nx.Graph[Any] | None"
+) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each answer, with its run, step, agent, spin, and the peers and peer_sum that came before; and notes.
 
+    Each agent heard the others' choices of the step before: those of all, of ``network``, or as a folder records.
     Rows from a run folder also have their own_temperature, seed and top_p.
     """
-
-    rows: pd.DataFrame
-    positive: str
-    notes: list[str]
-
-
-def traces_from(table: pd.DataFrame, positive: str | None, network: "nx.Graph[Any] | None") -> Traces:
-    """Each agent heard the others' choices of the step before: those of all, of ``network``, or as a folder records."""
-    path = table.attrs["path"]
+    path, is_folder = table.attrs["path"], "varied" in table.attrs
     answered = ~table["choice"].str.lower().isin(MISSING)
     labels = sorted(table["choice"][answered].unique())
     if len(labels) > 2 or len({label.casefold() for label in labels}) < len(labels):
@@ -55,19 +48,18 @@ def traces_from(table: pd.DataFrame, positive: str | None, network: "nx.Graph[An
     for name in {"own_temperature", "temperature"} & set(table.columns):
         if table[name].nunique() > 1:  # One --temperature cannot stand for several.
             rows[name] = numbers(table, name)
-    if "varied" in table.attrs:
+    if is_folder:
         for name in {"own_temperature", "temperature", "seed", "top_p"} & set(table.columns):
             rows[name] = numbers(table, name)
         varied = [name for name in table.attrs["varied"] if name != "temperature"]
-        mixed = [name for name in varied if table[column_name(name)].nunique() > 1]
-        if mixed:
+        if mixed := [name for name in varied if table[column_name(name)].nunique() > 1]:
             raise InputError(
                 f"These runs differ in {', '.join(mixed)}, so one fit would describe none of them. "
                 f"Pick one value, as in --where {mixed[0]}={table[column_name(mixed[0])].iloc[0]}."
             )
     elif mixed := _settings_of_runs(table, rows["run"]):
         notes.append(f"Runs with different {', '.join(mixed)} were pooled. Pick some with --where.")
-    if "varied" in table.attrs and {"peers", "peer_sum", "first_option"} <= set(table.columns) and network is None:
+    if is_folder and {"peers", "peer_sum", "first_option"} <= set(table.columns) and network is None:
         sign = np.where(table["first_option"] == positive, 1, -1)
         rows = rows.assign(
             peers=numbers(table, "peers"), peer_sum=sign * numbers(table, "peer_sum", allow_missing=True)
@@ -75,7 +67,7 @@ def traces_from(table: pd.DataFrame, positive: str | None, network: "nx.Graph[An
     else:
         rows = rows.join(_heard_by_all(rows) if network is None else _heard_on(rows, network))
         notes += _gaps(rows)
-    return Traces(rows[answered], positive, notes)
+    return rows[answered], notes
 
 
 def counts_from(table: pd.DataFrame) -> list[tuple[dict[str, str], pd.DataFrame, list[str]]]:
@@ -128,12 +120,8 @@ def _identifiers(table: pd.DataFrame, column: str) -> "pd.Series[str]":
 def _settings_of_runs(table: pd.DataFrame, runs: "pd.Series[str]") -> list[str]:
     """The columns that are the same within each run, and differ between runs."""
     known = {*TRACES, "temperature", "own_temperature"}
-    others = table[[name for name in table.columns if name not in known and not _REPETITION.fullmatch(name)]]
-    return [
-        name
-        for name in others.columns
-        if others[name].nunique() > 1 and others[name].groupby(runs).nunique().max() == 1
-    ]
+    others = [name for name in table.columns if name not in known and not _REPETITION.fullmatch(name)]
+    return [name for name in others if table[name].nunique() > 1 and table[name].groupby(runs).nunique().max() == 1]
 
 
 def _gaps(rows: pd.DataFrame) -> list[str]:
@@ -149,12 +137,8 @@ def _gaps(rows: pd.DataFrame) -> list[str]:
 
 
 def _heard_by_all(rows: pd.DataFrame) -> pd.DataFrame:
-    last = rows.assign(step=rows["step"] + 1, peer_sum=rows["spin"], peers=rows["spin"].abs())
-    everyone, own = (
-        rows.join(last.groupby(keys)[["peers", "peer_sum"]].sum(), on=keys)[["peers", "peer_sum"]].fillna(0)
-        for keys in (["run", "step"], ["run", "step", "agent"])
-    )
-    return everyone - own
+    said = rows.assign(weight=1)
+    return _heard(rows, said, ["run", "step"]) - _heard(rows, said, ["run", "step", "agent"])
 
 
 def _heard_on(rows: pd.DataFrame, network: "nx.Graph[Any]") -> pd.DataFrame:
@@ -165,6 +149,10 @@ def _heard_on(rows: pd.DataFrame, network: "nx.Graph[Any]") -> pd.DataFrame:
         list(graph.to_directed().edges(data="weight", default=1)), columns=["speaker", "agent", "weight"]
     )
     said = rows[["run", "step", "agent", "spin"]].rename(columns={"agent": "speaker"}).merge(ties, on="speaker")
+    return _heard(rows, said, ["run", "step", "agent"])
+
+
+def _heard(rows: pd.DataFrame, said: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """For each row, the number and the weighted sum of the spins ``said`` a step before with the same ``keys``."""
     said = said.assign(step=said["step"] + 1, peers=said["spin"].abs(), peer_sum=said["spin"] * said["weight"])
-    keys = ["run", "step", "agent"]
     return rows.join(said.groupby(keys)[["peers", "peer_sum"]].sum(), on=keys)[["peers", "peer_sum"]].fillna(0)
