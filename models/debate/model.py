@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from statistics import fmean
 from typing import Any
 
 import mesa
@@ -110,7 +111,7 @@ class Debate(LLMModel):
         ]
         if not pairs:
             return {}
-        shown, other = (sum(leans) / len(pairs) for leans in zip(*pairs, strict=True))
+        shown, other = map(fmean, zip(*pairs, strict=True))
         return {
             "token_bias": (shown + other) / 2,
             "content_bias": (other - shown if self.task.swapped else shown - other) / 2,
@@ -118,10 +119,8 @@ class Debate(LLMModel):
 
     def adopt(self, views: list[Any]) -> None:
         """Everyone switches at once. Measures are taken over the agents who answered."""
-        if (
-            not any(view for view, debater in zip(views, self.debaters, strict=True) if not debater.stubborn)
-            and None in views
-        ):
+        free = [view for view, debater in zip(views, self.debaters, strict=True) if not debater.stubborn]
+        if free and not any(free):
             raise MissingAnswer(f"No agent gave a usable answer at step {self.current_step}.")
         for debater, view in zip(self.debaters, views, strict=True):
             debater.view = view
@@ -138,6 +137,7 @@ class Debate(LLMModel):
         return {debater.node: debater.choice for debater in self.debaters if debater.choice}
 
     def agent_reporters(self) -> dict[str, Any]:
+        """The columns of agents.csv. Some are there only under the settings that give them a meaning."""
         params = self.params
         reporters: dict[str, Any] = {name: name for name in ("choice", "peers", "peer_sum", "lean")}
         reporters |= {"alone": lambda agent: agent.alone and lead(agent.alone), "own_temperature": "temperature"}

@@ -10,27 +10,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from llmabm import InputError, theory
-from llmabm.models.debate.exact import PhaseDiagram
-from llmabm.models.debate.exact.scoring import table_of
+from llmabm.models.debate.exact import PhaseDiagram, table_of
 from llmabm.models.debate.model import Debate
 from llmabm.models.debate.params import PROMPTED
 from llmabm.models.debate.twin import spin_paths
 from llmabm.networks import NETWORKS
 from llmabm.plotting import GREY, color, small_axes
-from llmabm.views import (
-    Chart,
-    Control,
-    Curve,
-    Dot,
-    Panel,
-    Scene,
-    Slider,
-    TextBox,
-    View,
-    Viewer,
-    line_chart,
-    network_scene,
-)
+from llmabm.views import Chart, Control, Curve, Dot, Scene, Slider, TextBox, View, Viewer, line_chart, network_scene
 
 TEMPERATURES, BIASES = np.linspace(0.1, 2, 20), np.linspace(-1, 1, 11)
 ORDERS_LIVE, ORDERS_RECORDED, REPLICATES, LARGEST_PHASE, MOST_BLOCKS = 2, 252, 400, 50, 6
@@ -55,9 +41,8 @@ class DebateViewer(Viewer):
             same |= {} if params.opposed else {"start": (model.first_measures["m"] + 1) / 2}
             self.twin = build(Debate, agents="spin", **same)
         if self.spin and params.suits_arrays:
-            self.band = np.quantile(
-                spin_paths(model, self.spin, REPLICATES, from_same_start=True), [0.05, 0.95], axis=0
-            )
+            paths = spin_paths(model, self.spin, REPLICATES, from_same_start=True)
+            self.band = np.quantile(paths, [0.05, 0.95], axis=0)
         self.beside = {"spin twin": self.twin} if self.twin else {}
         self.phase = self._phase_chart()
 
@@ -99,21 +84,16 @@ class DebateViewer(Viewer):
         own = _scene(model, who, "Each dot shows its choice. Lines join those who hear each other.")
         paths, shows = {who: list(model.datacollector.model_vars["m"])}, f" Now: {_tally(model)}."
         shows = f"The start: {self.first_tally}.{shows if model.current_step else ''}"
-        twins: list[Panel] = []
+        twins = []
         if twin and self.spin:
             self.step_beside()
             title = f"Their spin twin (rule-based): λ = {self.spin['conformity']:.3f}, γ = {self.spin['bias']:.2f}"
             note = "Magnets with the LLM's pull toward its peers (λ) and its own lean (γ), on the same network."
             twins.append(_scene(twin, title, note, inspect=False))
             paths["spin twin"] = list(twin.datacollector.model_vars["m"])
-        panels = [
-            own,
-            self._dynamics(paths),
-            *twins,
-            *([self.phase] if self.spin and self.peers <= LARGEST_PHASE else []),
-        ]
+        phase = [self.phase] if self.spin and self.peers <= LARGEST_PHASE else []
         headline = f"Round {model.current_step} of {model.total_steps}: m = {model.m:z.2f}"
-        return View(headline, panels, is_spin, shows)
+        return View(headline, [own, self._dynamics(paths), *twins, *phase], is_spin, shows)
 
     def _follow_fork(self) -> None:
         """The theory's band was for the old settings, so it ends at the fork."""
@@ -183,8 +163,7 @@ def _scene(model: Debate, title: str, note: str, *, inspect: bool = True) -> Sce
         for each in model.debaters
         for choice in [each.choice or "?"]
     }
-    blocks = _blocks(model)
-    return network_scene(title, model.graph, dots, colors, groups=blocks, note=note)
+    return network_scene(title, model.graph, dots, colors, groups=_blocks(model), note=note)
 
 
 def _blocks(model: Debate) -> dict[Any, Any]:
@@ -201,8 +180,6 @@ def _tally(model: Debate) -> str:
         " and ".join(f"{own[option]} for {option}" for option in model.task.options if own[option])
         for own in counts.values()
     ]
-    return (
-        parts[0]
-        if len(parts) == 1
-        else "; ".join(f"{own} in chamber {k}" for k, own in enumerate(parts[:MOST_BLOCKS], 1))
-    )
+    if len(parts) == 1:
+        return parts[0]
+    return "; ".join(f"{own} in chamber {k}" for k, own in enumerate(parts[:MOST_BLOCKS], 1))

@@ -65,14 +65,19 @@ def _audit(run: Results) -> Findings:
         "best_intervention": best["name"] if helps else None,
         "unscored": unscored,
     }
-    figures = audit_plots.figures(rows, curves, values, run.parameters["llm"])
+    llm = run.parameters["llm"]
+    figures = [
+        audit_plots.lock_in(curves, n, llm),
+        audit_plots.interventions(pd.DataFrame(remedies), trial, llm),
+        audit_plots.response(rows, llm),
+        audit_plots.position(values["position_weights"], llm),
+    ]
     return Findings(_statements(lines, values, rounds), pd.DataFrame(lines), figures, values, METHODS)
 
 
 def _statements(lines: list[dict[str, Any]], values: dict[str, Any], rounds: int) -> list[str]:
-    main, positions, shares, worst = (
-        values[k] for k in ("group", "position_weights", "variance", "worst_ising_forecast")
-    )
+    main, positions = values["group"], values["position_weights"]
+    shares, worst = values["variance"], values["worst_ising_forecast"]
     worded = {line["prompt"]: line for line in lines if line["n"] == FEW_PEERS + 1}
     chances = {remedy["name"]: remedy["lock_in"] for remedy in values["interventions"]}
 
@@ -148,16 +153,14 @@ def _interventions(
         "top-p 0.8": (dataclasses.replace(group, top_p=0.8), temperature, plain),
         **{f"the {stance} prompt": (group, temperature, table) for stance, table in stances.items()},
     }
-    rows = []
-    for name, (changed, at, table) in trials.items():
+    return [{"name": name} | _lock_in(*trial) for name, trial in trials.items()]
 
-        def lock_in(table: ResponseTable, changed: Group = changed, at: float = at) -> float:
-            return changed.outcome(at, conformity=1, table=table)["lock_in"]
 
-        chance = lock_in(table)
-        simulation = 0 if changed.graph is None else np.sqrt(chance * (1 - chance) / changed.replicates)
-        rows.append({"name": name, "lock_in": chance, "se": np.hypot(simulation, table.sampling_error(lock_in))})
-    return rows
+def _lock_in(group: Group, temperature: float, table: ResponseTable) -> dict[str, float]:
+    chance = group.outcome(temperature, conformity=1, table=table)["lock_in"]
+    sampling = table.sampling_error(lambda copy: group.outcome(temperature, conformity=1, table=copy)["lock_in"])
+    simulation = 0 if group.graph is None else np.sqrt(chance * (1 - chance) / group.replicates)
+    return {"lock_in": chance, "se": np.hypot(simulation, sampling)}
 
 
 def _positions(heard: pd.DataFrame) -> Any:

@@ -1,7 +1,5 @@
 """The phase diagram's report."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -28,19 +26,17 @@ def analyse(results: Results) -> Findings:
 def _diagram(run: Results) -> Findings:
     params, table = settings(run), table_of(run.agents)
     group = _group(params, int(run.runs["seed"].iloc[0]))
-    conformity = params.conformity
-    spin_conformity, spin_bias = table.spin_twin(conformity)
-    points = []
-    for temperature in run.parameters["temperature_grid"]:
-        for bias in run.parameters["bias_grid"]:
+    spin_conformity, spin_bias = table.spin_twin(params.conformity)
 
-            def outcome(table: Any, temperature: float = temperature, bias: float = bias) -> dict[str, float]:
-                return group.outcome(temperature, conformity=conformity, bias=bias, table=table)
+    def point(temperature: float, bias: float) -> dict[str, float]:
+        agent = {"conformity": params.conformity, "bias": bias}
+        found = group.outcome(temperature, table=table, **agent)
+        sampling = table.sampling_error(lambda copy: group.outcome(temperature, table=copy, **agent)["abs_m"])
+        se = np.hypot(found.pop("simulation_se"), sampling)
+        ising = group.outcome(temperature, conformity=spin_conformity, bias=spin_bias + bias)["abs_m"]
+        return {"temperature": temperature, "bias": bias, **found, "se": se, "ising": ising}
 
-            point = {"temperature": temperature, "bias": bias} | outcome(table)
-            point["se"] = np.hypot(point.pop("simulation_se"), table.sampling_error(lambda t: outcome(t)["abs_m"]))
-            point["ising"] = group.outcome(temperature, conformity=spin_conformity, bias=spin_bias + bias)["abs_m"]
-            points.append(point)
+    points = [point(t, bias) for t in run.parameters["temperature_grid"] for bias in run.parameters["bias_grid"]]
     diagram = pd.DataFrame(points)
     worst = max(points, key=lambda point: abs(point["abs_m"] - point["ising"]))
     how = "exact" if table.exact and group.graph is None else f"estimated, with errors up to {diagram['se'].max():.3f}"

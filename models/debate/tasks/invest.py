@@ -19,6 +19,7 @@ from llmabm.tables import MISSING, column_name, dates, numbers, read_table, row_
 BUILT_IN = tomllib.loads(Path(__file__).with_name("companies.toml").read_text(encoding="utf-8"))["companies"]
 _US = {"united states", "united states of america", "usa", "us", "u.s.", "u.s.a."}
 _TECH = {"technology", "information technology", "tech"}
+_MARKED, _UNMARKED = ("1", "1.0", "true", "yes"), ("0", "0.0", "false", "no", "")
 # Listings end in the kind of share and of company, which would only lengthen every prompt.
 _SUFFIX = re.compile(
     r",? (?:\(|(?:Inc|Incorporated|Corp|Corporation|Ltd|Limited|plc"
@@ -82,11 +83,10 @@ def read_companies(path: Path, only: str | None) -> list[dict[str, Any]]:
     needs = ["ticker", "name", "country", "sector", *([column_name(only)] if only else [])]
     table = read_table(path, needs, {"symbol": "ticker", "company": "name"})
     if only:
-        marks = table[needs[-1]].str.lower().map(dict.fromkeys(["1", "1.0", "true", "yes"], 1))
-        odd = marks.isna() & ~table[needs[-1]].str.lower().isin(["0", "0.0", "false", "no", ""])
-        if odd.any():
+        marks = table[needs[-1]].str.lower()
+        if (odd := ~marks.isin(_MARKED + _UNMARKED)).any():
             raise row_error(table, odd.idxmax(), f"{only} must be 0 or 1.")
-        table = table[marks.notna()]
+        table = table[marks.isin(_MARKED)]
     # A company of unknown country or sector would count as foreign, or as not technology.
     cells = table[needs[:4]]
     unknown = cells[["country", "sector"]].apply(lambda column: column.str.lower().isin(MISSING)).any(axis=1)
