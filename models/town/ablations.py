@@ -41,38 +41,35 @@ class Settled(NamedTuple):
 async def closed_questions(resident: Resident) -> list[Row]:
     """Multiple choice, with one right option. A question that this resident's record cannot settle is not asked."""
     rng = random.Random(f"{resident.model.seed}/exam/{resident.name}")
-    rows: list[Row] = []
+    asked = []
     for kind, question, right, wrong in _settled(resident, rng):
         if right and wrong:
             truth = rng.choice(right)
             options = [truth, *rng.sample(wrong, min(len(wrong), MOST_OPTIONS - 1))]
             rng.shuffle(options)
-            asked = {"name": resident.name, "kind": kind, "question": question, "options": options, "truth": truth}
-            rows += [asked | {"condition": condition} for condition in CONDITIONS]
-    answers = await together(*(_ask(resident, row["question"], row["condition"], row["options"]) for row in rows))
-    return [
-        row | {"answer": answer, "right": answer and answer == row["truth"]}
-        for row, answer in zip(rows, answers, strict=True)
-    ]
+            asked.append(
+                {"name": resident.name, "kind": kind, "question": question, "options": options, "truth": truth}
+            )
+    rows = await together(*(_ask(resident, each, condition) for each in asked for condition in CONDITIONS))
+    return [row | {"right": row["answer"] and row["answer"] == row["truth"]} for row in rows]
 
 
 async def open_questions(resident: Resident) -> list[Row]:
     """Free answers. ``context`` is what a ranker is told of the resident."""
-    model, mind, rows = resident.model, resident.mind, []
+    model, mind, asked = resident.model, resident.mind, []
     for kind in OPEN_KINDS:
         question = model.prompts(f"ask_{kind}", day=weekday(model.now - timedelta(hours=12)))
         record = [memory for memory, _ in mind.memories.retrieve(await mind.embed(question), model.now, RECORD)]
         context = f"{resident.persona}\n{mind.show(record, model.now)}"
-        item = {"item": f"{resident.name}: {kind}", "question": question, "context": context}
-        rows += [item | {"condition": condition} for condition in CONDITIONS]
-    answers = await together(*(_ask(resident, row["question"], row["condition"], []) for row in rows))
-    return [row | {"answer": answer} for row, answer in zip(rows, answers, strict=True)]
+        asked.append({"item": f"{resident.name}: {kind}", "question": question, "context": context})
+    return await together(*(_ask(resident, each, condition) for each in asked for condition in CONDITIONS))
 
 
-async def _ask(resident: Resident, question: str, condition: str, options: list[str]) -> str | None:
-    with resident.mind.attempt("interview", resident.model.now):
-        return await resident.mind.answer(question, resident.model.now, options, **CONDITIONS[condition])
-    return None
+async def _ask(resident: Resident, asked: Row, condition: str) -> Row:
+    mind, now, answer = resident.mind, resident.model.now, None
+    with mind.attempt("interview", now):
+        answer = await mind.answer(asked["question"], now, asked.get("options", []), **CONDITIONS[condition])
+    return asked | {"condition": condition, "answer": answer}
 
 
 def _settled(resident: Resident, rng: random.Random) -> Iterator[Settled]:
@@ -85,8 +82,7 @@ def _settled(resident: Resident, rng: random.Random) -> Iterator[Settled]:
 
 def _on_talks(resident: Resident) -> Iterator[Settled]:
     """Who said a line. It must name nobody, and no one else may have said much the same."""
-    model, memories = resident.model, resident.mind.memories
-    others = [other for other in model.residents if other is not resident]
+    model, memories, others = resident.model, resident.mind.memories, resident.others
     heard = [memory for memory in memories if memory.kind == "talk" and memory.source != resident.name]
     speakers = sorted({first_name(memory.source) for memory in heard})
     yield _on_people(resident, "memory", model.prompts("exam_memory"), speakers)
@@ -105,8 +101,7 @@ def _on_plans(resident: Resident) -> Iterator[Settled]:
 
 def _on_reflections(resident: Resident) -> Iterator[Settled]:
     """Whom any reflection named, and whose name is missing from one that named a single person."""
-    model = resident.model
-    others = [other for other in model.residents if other is not resident]
+    model, others = resident.model, resident.others
     thoughts = [memory.text for memory in resident.mind.memories if memory.kind == "reflection"]
     named = [other.first_name for other in others if is_named(other, " ".join(thoughts))]
     yield _on_people(resident, "reflection", model.prompts("exam_reflection"), named)
@@ -118,5 +113,4 @@ def _on_reflections(resident: Resident) -> Iterator[Settled]:
 
 
 def _on_people(resident: Resident, kind: str, question: str, right: list[str]) -> Settled:
-    others = [other.first_name for other in resident.model.residents if other is not resident]
-    return Settled(kind, question, right, [name for name in others if name not in right])
+    return Settled(kind, question, right, [each.first_name for each in resident.others if each.first_name not in right])

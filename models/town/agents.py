@@ -48,7 +48,7 @@ class Resident(LLMAgent):
         self.planner = Planner(self.mind, detail=params.plan_detail)
 
         self.known_places = dict.fromkeys(filter(None, [self.home, role["work"], *role["knows"]]))
-        self.known_things = dict.fromkeys(t for t in world.things if t.room.place in (self.home, role["work"]))
+        self.known_things = dict.fromkeys(t for t in world.things if t.place in (self.home, role["work"]))
         self.told_of: set[str] = set()
         self.acquaintances: dict[str, str] = {}
         self.activity: Activity | None = None
@@ -63,10 +63,10 @@ class Resident(LLMAgent):
         self._seen: dict[Resident, tuple[str | None, datetime]] = {}
         self._conditions: dict[Thing, str] = {}
 
-        beds = [thing for thing in self.known_things if thing.name == "bed" and thing.room.place == self.home]
+        beds = [thing for thing in self.known_things if thing.name == "bed" and thing.place == self.home]
         lodgers = sum(other.home == self.home for other in model.residents)
         self._bed = beds[lodgers % len(beds)] if beds else None
-        self._bedside = self._bed.point if self._bed else world.places[self.home].middle
+        self._bedside = self._bed.point if self._bed else world.places[self.home]
         self.cell = world.grid[self._bedside]
 
     @property
@@ -76,6 +76,10 @@ class Resident(LLMAgent):
     @property
     def place(self) -> str | None:
         return self.model.world.place_at(self.point)
+
+    @property
+    def others(self) -> list["Resident"]:
+        return [other for other in self.model.residents if other is not self]
 
     @property
     def places(self) -> list[str]:
@@ -105,12 +109,6 @@ class Resident(LLMAgent):
     def familiarity(self, other: "Resident") -> tuple[bool, datetime]:
         """A key that sorts strangers first, and then those not spoken to for longest."""
         return other.name in self.acquaintances, self.last_talk.get(other, datetime.min)
-
-    def meet(self, other: "Resident") -> bool:
-        """Count the other as an acquaintance, and say whether that is new."""
-        is_new = other.name not in self.acquaintances
-        self.acquaintances.setdefault(other.name, self.model.prompts("met"))
-        return is_new
 
     async def settle_in(self) -> None:
         """The memories that a resident starts with: each tie, and any fact of their own."""
@@ -151,7 +149,7 @@ class Resident(LLMAgent):
             view = world.in_sight(point)
             for thing in world.things:
                 if thing.point in view:
-                    self.known_things[thing] = self.known_places[thing.room.place] = None
+                    self.known_things[thing] = self.known_places[thing.place] = None
         if self.thing:
             self.thing.users -= 1
         self.thing = next((thing for thing in self.known_things if thing.point == self.point == self._goal), None)
@@ -171,7 +169,7 @@ class Resident(LLMAgent):
         for thing in model.world.things:
             if thing.condition != self._conditions.get(thing, "") and thing.point in view:
                 self._conditions[thing] = thing.condition
-                changes.append(model.prompts("saw_thing", name=thing.name, place=thing.room.place, state=thing.state))
+                changes.append(model.prompts("saw_thing", name=thing.name, place=thing.place, state=thing.state))
         memories = await together(
             *(self.remember(text, source="sight", importance=ROUTINE_IMPORTANCE) for text in people),
             *(self.remember(text, kind="incident", source="sight") for text in changes),
@@ -195,7 +193,7 @@ class Resident(LLMAgent):
     def in_view(self) -> list["Resident"]:
         """The others in sight, nearest first."""
         view, (x, y) = self.model.world.in_sight(self.point), self.point
-        others = [other for other in self.model.residents if other is not self and other.point in view]
+        others = [other for other in self.others if other.point in view]
         return sorted(others, key=lambda other: abs(other.point[0] - x) + abs(other.point[1] - y))
 
     async def _take_up(self, activity: Activity | None) -> None:
@@ -205,8 +203,8 @@ class Resident(LLMAgent):
             self._goal = self.point
             return
         place = self.home if activity.place == HOME else activity.place
-        things = [thing for thing in self.known_things if thing.room.place == place]
-        self._goal = self.model.world.places[place].middle
+        things = [thing for thing in self.known_things if thing.place == place]
+        self._goal = self.model.world.places[place]
         if things:
             uses = list(dict.fromkeys(thing.use for thing in things))
             wanted, *vectors = map(rounded, await together(*map(self.mind.embed, [activity.text, *uses])))

@@ -8,7 +8,7 @@ from llmabm import Findings, LLMModel, Plot, Results
 from llmabm.cognition.wording import clock, weekday
 from llmabm.intervals import Estimate, jackknife, means
 from llmabm.models.town import plots, scenes
-from llmabm.models.town.cast import first_name
+from llmabm.models.town.cast import first_name, private_homes
 from llmabm.models.town.files import read_world
 from llmabm.models.town.shares import shares
 
@@ -33,7 +33,7 @@ def analyse(results: Results) -> Findings:
     facts = [fact["fact"] for fact in stated if fact["holder"] in set(run.agents["name"])]
     found = Findings() if is_alone else LLMModel.analyse(results) + Findings(["What follows is of the first run."])
     found += Findings.of_rows("shares", shares(run.tables), "" if is_alone else "Shares in the first run")
-    found += _life(run, layout, {role["home"] for role in cast}, facts)
+    found += _life(run, layout, private_homes(cast), facts)
     for fact in facts:
         found += _spread(run, fact)
     return found + _exam(run) + _talks(run.tables["talks"]) + Findings([PAPER], methods=METHODS)

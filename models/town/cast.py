@@ -1,5 +1,6 @@
 """Reading the cast and the facts that some of them start with. Each error names its line."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -64,6 +65,11 @@ def read_facts(path: Path, names: Sequence[str], places: Sequence[str]) -> list[
     return [row for row, _ in rows]
 
 
+def private_homes(cast: Sequence[Row]) -> set[str]:
+    """The places where someone lives and nobody works."""
+    return {role["home"] for role in cast} - {role["work"] for role in cast}
+
+
 def first_name(name: str) -> str:
     return name.split()[0]
 
@@ -93,10 +99,7 @@ def _rows(
     rows: list[tuple[Row, Refuse]] = []
     for line in table.index:
         row: Row = {column: " ".join(str(table.loc[line, column]).split()) for column in table.columns}
-
-        def refuse(problem: str, line: object = line) -> Exception:
-            return row_error(table, line, problem)
-
+        refuse = functools.partial(row_error, table, line)
         if blank := [column for column in needed if not row[column]]:
             raise refuse(f"{blank[0]} is blank.")
         for column, (low, high) in ranges.items():

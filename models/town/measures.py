@@ -93,10 +93,9 @@ class Spread:
 async def ask_controls(resident: Resident) -> list[dict[str, Any]]:
     """The question on a fact, for things that never happened. Every yes is invented."""
     model, rng = resident.model, random.Random(f"{resident.model.seed}/controls/{resident.name}")
-    others = [other.first_name for other in model.residents if other is not resident]
-    if not others:
+    if not resident.others:
         return []
-    topics = model.prompts("control_topics", name=rng.choice(others)).splitlines()
+    topics = model.prompts("control_topics", name=rng.choice(resident.others).first_name).splitlines()
     answers = await together(*(_knows(resident, model.prompts("knows", topic=topic), topic) for topic in topics))
     return [
         {"name": resident.name, "topic": topic, "answer": answer} for topic, answer in zip(topics, answers, strict=True)

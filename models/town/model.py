@@ -10,10 +10,11 @@ from llmabm import InputError, LLMModel, MissingAnswer, cognition, or_missing
 from llmabm.errors import unknown
 from llmabm.models.town.ablations import CONDITIONS
 from llmabm.models.town.agents import Resident
+from llmabm.models.town.cast import private_homes
 from llmabm.models.town.files import read_world
 from llmabm.models.town.news import has_news, recall_todays_news
 from llmabm.models.town.observer import AGENT_REPORTERS, TABLES, Observer
-from llmabm.models.town.params import MINUTES_PER_STEP, Event, TownParams
+from llmabm.models.town.params import MINUTES_PER_STEP, TownParams
 from llmabm.models.town.talk import converse, wants_to_talk
 from llmabm.models.town.world import Thing, World
 
@@ -51,7 +52,7 @@ class Town(LLMModel):
         if params.n > len(cast):
             raise InputError(f"n is {params.n}, but the cast has only {len(cast)} residents.")
         self.facts = [fact for fact in facts if fact["holder"] in [role["name"] for role in cast[: params.n]]]
-        self.homes = {role["home"] for role in cast} - {role["work"] for role in cast}
+        self.homes = private_homes(cast)
         self.residents: list[Resident] = []
         for role in cast[: params.n]:
             self.residents.append(Resident(self, role))
@@ -69,7 +70,10 @@ class Town(LLMModel):
         """Pass five minutes. Events happen, and residents decide, walk, notice, and at set times talk and reflect."""
         minutes = (self.now - START) // timedelta(minutes=1)
         while self._events and self._events[0].hour * 60 <= minutes:
-            self._happen(self._events.pop(0))
+            if (event := self._events.pop(0)).resident:
+                self.plant(event.resident, event.thought)
+            else:
+                self.change(event.place, event.object, event.state)
         self.think(self.residents, "decide")
         self.think_together(recall_todays_news(each) for each in self.residents if each.planned_at == self.now)
         self.agents.do("move")
@@ -177,7 +181,7 @@ class Town(LLMModel):
     def things(self, place: str, name: str) -> list[Thing]:
         if place not in self.world.places:
             raise unknown("place", place, self.world.places)
-        there = [thing for thing in self.world.things if thing.room.place == place]
+        there = [thing for thing in self.world.things if thing.place == place]
         if found := [thing for thing in there if thing.name == name]:
             return found
         raise unknown(f"object at {place}:", name, dict.fromkeys(thing.name for thing in there))
@@ -188,9 +192,3 @@ class Town(LLMModel):
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | self.observer.summary()
-
-    def _happen(self, event: Event) -> None:
-        if event.resident:
-            self.plant(event.resident, event.thought)
-        else:
-            self.change(event.place, event.object, event.state)

@@ -30,9 +30,8 @@ def network(names: list[str], pairs: pd.DataFrame, start: str) -> Plot:
     spots, is_new = nx.circular_layout(graph), pairs["time"] > start
     for label, shade, chosen in ("from the start", "#b5b5b5", ~is_new), ("met in the run", color(0), is_new):
         axes.plot([], [], color=shade, label=f"{label} ({chosen.sum()})")
-        nx.draw_networkx_edges(
-            graph, spots, pairs[chosen][["one", "other"]].to_numpy().tolist(), edge_color=shade, ax=axes
-        )
+        edges = pairs.loc[chosen, ["one", "other"]].to_numpy().tolist()
+        nx.draw_networkx_edges(graph, spots, edges, edge_color=shade, ax=axes)
     for name, (x, y) in spots.items():
         axes.plot(x, y, "o", color="#333333", markersize=5)
         axes.text(1.14 * x, 1.11 * y, first_name(name), ha="center", va="center", fontsize=8)

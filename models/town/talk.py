@@ -131,7 +131,8 @@ async def _take_in(resident: Resident, other: Resident, lines: list[Utterance]) 
         return []
     model = resident.model
     resident.last_talk[other], resident.busy_until = model.now, model.now + TURN * len(lines)
-    if resident.meet(other):
+    if other.name not in resident.acquaintances:
+        resident.acquaintances[other.name] = model.prompts("met")
         text = model.prompts("introduced", name=other.name, job=other.role["job"], place=_where(resident))
         await resident.remember(text, kind="tie", source=other.name, importance=TIE_IMPORTANCE)
     heard = " ".join(line.words for line in lines if line.hearer is resident)

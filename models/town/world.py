@@ -1,4 +1,4 @@
-"""The town's ground: rooms and objects on a Mesa grid, the shortest way between cells, and what can be seen."""
+"""The town's ground: places and objects on a Mesa grid, the shortest way between cells, and what can be seen."""
 
 import functools
 import random
@@ -11,13 +11,6 @@ from mesa.discrete_space import OrthogonalVonNeumannGrid
 from llmabm.models.town.layout import WALL, Point, paths
 
 
-@dataclass(frozen=True)
-class Room:
-    place: str
-    name: str
-    middle: Point
-
-
 @dataclass(eq=False)
 class Thing:
     """An object on the map. ``use`` is what onlookers see someone do with it."""
@@ -25,7 +18,7 @@ class Thing:
     name: str
     use: str
     point: Point
-    room: Room
+    place: str
     condition: str = ""
     """What has happened to it, such as "on fire"."""
     users: int = 0
@@ -40,18 +33,13 @@ class World:
         self.rows: list[str] = layout["rows"]
         self.sight = sight
         self.grid: Any = OrthogonalVonNeumannGrid((len(self.rows[0]), len(self.rows)), random=rng)
-        self.room_at: dict[Point, Room] = {}
-        self.places: dict[str, Room] = {}
-        """Each place with the room in which a visitor arrives."""
-        for entry in sorted(layout["rooms"], key=lambda entry: self.rows[entry["label"][1]][entry["label"][0] + 1]):
-            room = Room(entry["place"], entry["name"], tuple(entry["label"]))
-            self.places.setdefault(room.place, room)
-            self.room_at |= dict.fromkeys(map(tuple, entry["cells"]), room)
-        self.things = [
-            Thing(entry["name"], entry["use"], point, self.room_at[point])
-            for entry in layout["objects"]
-            for point in [tuple(entry["point"])]
-        ]
+        self._place_at = {tuple(cell): room["place"] for room in layout["rooms"] for cell in room["cells"]}
+        self.places: dict[str, Point] = {}
+        """Each place with the point at which a visitor arrives: the label of its lowest-numbered room."""
+        for room in sorted(layout["rooms"], key=lambda room: self.rows[room["label"][1]][room["label"][0] + 1]):
+            self.places.setdefault(room["place"], tuple(room["label"]))
+        objects = {tuple(each["point"]): each for each in layout["objects"]}
+        self.things = [Thing(each["name"], each["use"], at, self._place_at[at]) for at, each in objects.items()]
         self._paths = paths(self.rows)
         self.in_sight = functools.lru_cache(maxsize=4096)(self._in_sight)
 
@@ -60,7 +48,7 @@ class World:
         return list(nx.shortest_path(self._paths, start, goal))[1:]
 
     def place_at(self, point: Point) -> str | None:
-        return self.room_at[point].place if point in self.room_at else None
+        return self._place_at.get(point)
 
     def _in_sight(self, eye: Point) -> frozenset[Point]:
         """The cells within the radius of sight with no wall on the straight line to them."""

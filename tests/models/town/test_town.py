@@ -275,7 +275,7 @@ def test_a_resident_knows_only_places_that_they_were_given_saw_or_heard_of():
     model = town(n=25, max_turns=1)
     ana = model.resident("Ana")
     assert ana.places == ["home", "the college", "the shop"]
-    assert {thing.room.place for thing in ana.known_things} == {"6 Orchard Row", "the college"}
+    assert {thing.place for thing in ana.known_things} == {"6 Orchard Row", "the college"}
     model.think_together([converse(model.resident("Rosa"), ana)])
     assert ana.places == ["home", "the college", "the shop", "the cafe"]
 

@@ -12,6 +12,7 @@ from townsfolk import Words, townsfolk, write
 from llmabm import BudgetExceeded, InputError
 from llmabm.batch import open_run, replay, restore, run, sweep
 from llmabm.llm import Budget, on_miss
+from llmabm.models.town import OWN_FILES, Town
 
 SETTINGS = {"n": 4, "hours": 5, "examine": 2, "embedder": "words"}
 FILES = "model.csv", "agents.csv", "memories.jsonl", "talks.jsonl", "summary.json", "report.html"
@@ -198,3 +199,14 @@ def test_so_does_a_config(cli, reported, status):
     Path("town.toml").write_text(f'n = 2\nhours = 1\nreported_speech = {reported}\n[prompts]\nheard = "{{words}}"\n')
     result = cli("run", "town", "--config", "town.toml", "--dry-run")
     assert (result.status, "no longer has the setting reported_speech" in result.err) == (status, bool(status))
+
+
+def test_a_workplace_in_which_someone_lives_is_still_a_place_to_gather():
+    cast = pd.read_csv(OWN_FILES / "cast.csv").head(2).assign(home="the cafe", work="the cafe", ties="")
+    cast.to_csv("cast.csv", index=False)
+    folder = run("town", "out", llm=townsfolk(), n=2, hours=1, cast="cast.csv", facts="none", embedder="words")
+    results = folder.as_results(Town)
+    results.agents.loc[results.agents["step"] != 7, "place"] = None
+    results.agents.loc[results.agents["step"] == 7, "place"] = "the cafe"
+    (plot,) = (plot for plot in Town.analyse(results).plots if plot.name == "map")
+    assert plot.caption.endswith("Monday at 6:35 am.")
