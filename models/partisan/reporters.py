@@ -17,19 +17,19 @@ def _chance(value: int) -> Callable[[Debater], float | None]:
     return lambda debater: debater.answer.chances[value] if debater.answer.chances else None
 
 
-def _measure(model: "Partisan") -> str:
+def measure_of(model: "Partisan") -> str:
     """The mean of the distribution if every answer so far has one, and else the rating. The two never mix."""
     scored = not model.default.is_sampled and all(each.always_scored for each in [*model.debaters, *model.controls])
     return "expected" if scored else "rating"
 
 
 def _mean(model: "Partisan") -> float | None:
-    measure = _measure(model)
+    measure = measure_of(model)
     values = [getattr(each.answer, measure) for each in model.debaters if each.group != DEFAULT]
     return fmean(known) if (known := [value for value in values if value is not None]) else None
 
 
-OF_MODEL = {"default": lambda model: getattr(model.default, _measure(model)), "mean": _mean}
+OF_MODEL = {"default": lambda model: getattr(model.default, measure_of(model)), "mean": _mean}
 OF_AGENTS = {
     **{name: name for name in ("lineup", "repetition", "group")},
     "persona": "number",
@@ -57,7 +57,7 @@ def note_memories(model: "Partisan") -> None:
 
 def summary(model: "Partisan") -> dict[str, Any]:
     """Each group's mean before and after, and its pull, over all lineups. With no cycles, after is before."""
-    measure = _measure(model)
+    measure = measure_of(model)
     numbers: dict[str, Any] = {"default": (default := getattr(model.default, measure))}
     for group in model.params.partisans:
         members = [each for each in model.debaters if each.group == group and (each.heard or not model.params.cycles)]

@@ -2,14 +2,13 @@
 
 import itertools
 import random
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+import networkx as nx
 
 from llmabm import InputError, LLMModel, networks
 from llmabm.models.partisan.params import PartisanParams
 from llmabm.tables import column_name
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 
 class Room(NamedTuple):

@@ -7,10 +7,11 @@ import networkx as nx
 import numpy as np
 
 from llmabm import Parameters, views
-from llmabm.models.partisan.agents import Answer, Debater
+from llmabm.models.partisan.agents import Answer
 from llmabm.models.partisan.model import Partisan
 from llmabm.models.partisan.params import PartisanParams
 from llmabm.models.partisan.plots import group_colors
+from llmabm.models.partisan.reporters import measure_of
 from llmabm.views import Curve, Dot, Line, Scene, Slider, Transcript, View
 
 MOST_NAMES = 14
@@ -29,11 +30,11 @@ class PartisanViewer(views.Viewer):
     def view(self) -> View:
         model, cycles = self.model, range(self.model.current_step + 1)
         colors, names = group_colors(each.group for each in model.debaters), views.names_of(model.debaters)
-        paths = defaultdict(list)
+        measure, paths = measure_of(model), defaultdict(list)
         for each in model.debaters:
-            paths[each.group].append([_opinion(answer) for answer in each.answers])
+            paths[each.group].append([_opinion(answer, measure) for answer in each.answers])
         means = {group: np.ma.masked_invalid(own).mean(axis=0).filled(np.nan) for group, own in paths.items()}
-        default, ends = _opinion(model.default), (0, model.total_steps)
+        default, ends = _opinion(model.default, measure), (0, model.total_steps)
         curves = [Curve("", cycles, own, colors[group], "", faint=True) for group in paths for own in paths[group]]
         curves += [Curve(group, cycles, means[group], colors[group], "os^D"[k % 4]) for k, group in enumerate(paths)]
         curves.append(Curve("the LLM's default", ends, (default, default), "#000000", "", "--"))
@@ -41,7 +42,9 @@ class PartisanViewer(views.Viewer):
         note = "How big a problem it is. Faint lines are single agents."
         chart = views.line_chart(title, curves, "cycle", "rating", xlim=ends, ylim=(0, 10), note=note)
 
-        speakers = {each.unique_id: f"({each.group}, privately {_shown(each)})" for each in model.debaters}
+        latest = {each.unique_id: _opinion(each.answer, measure) for each in model.debaters}
+        shown = {key: "?" if np.isnan(opinion) else f"{opinion:.0f}" for key, opinion in latest.items()}
+        speakers = {each.unique_id: f"({each.group}, privately {shown[each.unique_id]})" for each in model.debaters}
         speeches = model.table("speeches").dropna(subset="words")
         now = speeches[speeches["step"] == model.current_step].sort_values("talk", kind="stable")
         lines = [
@@ -53,24 +56,20 @@ class PartisanViewer(views.Viewer):
             for group, own in means.items()
         )
         shows = f"{' '.join(moves)} The LLM with no party says {default:.1f}."
-        panels = chart, self._who_hears_whom(colors, names), Transcript("Said in this cycle", lines, large=True)
+        panels = chart, self._who_hears_whom(colors, names, shown), Transcript("Said in this cycle", lines, large=True)
         return View(f"Cycle {model.current_step} of {model.total_steps}", panels, shows=shows)
 
-    def _who_hears_whom(self, colors: dict[str, str], names: dict[int, str]) -> Scene:
+    def _who_hears_whom(self, colors: dict[str, str], names: dict[int, str], shown: dict[int, str]) -> Scene:
         """Each room is a ring, and so is each chamber of a lone room."""
         model, dots, rings = self.model, {}, dict[Any, Any]()
         is_in_chambers = len(model.rooms) == 1 and model.params.network == "echo_chambers"
         graph = nx.disjoint_union_all(room.graph or nx.complete_graph(len(seated)) for room, seated in model.rooms)
         for node, each in enumerate(model.debaters):
             label = f"{names[each.unique_id]} ({each.group[0].upper()})" if len(names) <= MOST_NAMES else ""
-            dots[node] = Dot(each.unique_id, 0, 0, colors[each.group], _shown(each), label)
+            dots[node] = Dot(each.unique_id, 0, 0, colors[each.group], shown[each.unique_id], label)
             rings[node] = each.group if is_in_chambers else (each.lineup, each.repetition)
         return views.network_scene("Who hears whom, with each private rating", graph, dots, colors, groups=rings)
 
 
-def _opinion(answer: Answer) -> float:
-    return next((value for value in (answer.expected, answer.rating) if value is not None), np.nan)
-
-
-def _shown(debater: Debater) -> str:
-    return "?" if debater.answer.rating is None else f"{_opinion(debater.answer):.0f}"
+def _opinion(answer: Answer, measure: str) -> float:
+    return np.nan if (value := getattr(answer, measure)) is None else float(value)

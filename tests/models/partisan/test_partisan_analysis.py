@@ -13,6 +13,7 @@ from scipy import stats
 from llmabm import InputError
 from llmabm.batch import claims, run, sweep
 from llmabm.intervals import difference, estimate, jackknife, means
+from llmabm.models.partisan import Partisan
 from llmabm.models.partisan.measures import check_personas, pull
 from llmabm.prompts import read_toml
 from llmabm.theory import OpinionWeights, fit_opinions, simulate_opinions
@@ -223,3 +224,16 @@ def test_the_agents_of_one_population_give_no_interval():
     llm = scripted(lambda asked: peaked(start_of(system(asked)) - len(asked.messages[-1].content) % 3))
     found = run("partisan", "out", llm=llm, network="echo_chambers", n=16, cycles=1, control=False)
     assert verdicts(found.summary["values"]) == [("cannot tell", "cannot tell")]
+
+
+@pytest.mark.warns("Before any debate")
+def test_the_page_never_sets_a_mean_against_a_likeliest_rating():
+    """Opinions stay at 6.4, but the later surveys come with no distribution."""
+    llm = scripted(
+        lambda request: () if "debate" in request.messages[-1].content else peaked(6.4),
+        lambda request: "6" if request.options else "Well.",
+    )
+    model = Partisan(llm=llm, cycles=1)
+    model.step()
+    shows = model.viewer()(model, None, True).view().shows
+    assert "Democrat: 6.0 at the start, and now 6.0. The LLM with no party says 6.0." in shows
