@@ -83,7 +83,7 @@ class Games(LLMModel):
 
     def rows(self) -> pd.DataFrame:
         """The rows of agents.csv so far, less those of any person or committed player."""
-        rows: pd.DataFrame = self.datacollector.get_agent_vars_dataframe().rename_axis(["step", "agent"]).reset_index()
+        rows = self.table("agents")
         own: pd.DataFrame = rows[rows["kind"] == self.params.agents]
         return own.fillna(math.nan).infer_objects()
 

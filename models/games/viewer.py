@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-
 from llmabm.models.games import measures
 from llmabm.models.games.agents import Player
 from llmabm.models.games.model import Games
@@ -35,7 +33,10 @@ class GamesViewer(Viewer):
         step, first = model.current_step, model.players[0]
         headline = f"Round {step} of {model.total_steps}"
         if model.params.seat:
-            headline += f". You have earned {self._yours('payoff').sum():.1f}"
+            yours = model.table("agents").query("kind == 'you'")
+            headline += f". You have earned {yours['payoff'].sum():.1f}"
+            if step:
+                curves.append(Curve("you", list(yours["step"]), list(yours[model.game.path]), color(1), "s"))
         rules = Transcript("The rules", [Line(None, "", model.groups[0].rules())])
         name = model.game.path.replace("_", " ")
         panels: list[Panel] = [self._table(), self._told(first), rules, *self._comprehension()]
@@ -85,20 +86,10 @@ class GamesViewer(Viewer):
         if model.current_step and name in (found := measures.measured(model.game, model.rows(), model.groups[0].stake)):
             own = self._scale * found[name].groupby("step")["value"].mean()
             curves.append(Curve("the others" if model.params.seat else "agents", list(own.index), list(own), color(0)))
-        if len(yours := self._yours(name)):
-            curves.append(Curve("you", list(yours.index), list(yours), color(1), "s"))
         return curves
 
-    def _yours(self, column: str) -> "pd.Series[float]":
-        """By round, for the person in the seat."""
-        if not (self.model.params.seat and self.model.current_step):
-            return pd.Series(dtype=float)
-        rows = self.model.datacollector.get_agent_vars_dataframe()
-        yours: pd.Series[float] = rows[rows["kind"] == "you"].droplevel(1)[column]
-        return yours
-
     def _comprehension(self) -> list[Panel]:
-        rows = self.model.datacollector.get_table_dataframe("comprehension").to_dict("records")
+        rows = self.model.table("comprehension").to_dict("records")
         lines = [Line(None, f"{row['passed']} of {row['asked']} right.", row["question"]) for row in rows]
         note = "Asked before round 1. Where many are wrong, their play may only show that they are confused."
         return [Transcript("Did they understand the rules?", lines, note=note)] if lines else []

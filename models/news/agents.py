@@ -62,8 +62,7 @@ class Reader(LLMAgent):
         """How much likelier the LLM finds each domain for this person than for ``anyone``."""
         prompts, sections = self.model.prompts, _sections(self.model.params.domains)
         prompt, prefill = prompts("interests", domains=", ".join(sections)), prompts("interests_prefill")
-        lifts = await _lifts(self, sections, prefill, "interests", (prompt, self.persona), (prompt, anyone))
-        if not isinstance(lifts, MissingAnswer):
+        if lifts := await _lifts(self, sections, prefill, "interests", (prompt, self.persona), (prompt, anyone)):
             even = IDLE_CURIOSITY / len(lifts)
             self.interests = {domain: even + (1 - IDLE_CURIOSITY) * lift for domain, lift in lifts.items()}
 
@@ -106,10 +105,7 @@ class Reader(LLMAgent):
         if isinstance(text, MissingAnswer):
             raise MissingAnswer(text.reason)
         prompts, subject = self.model.prompts, self._about(item)
-        prompt, prefill = (
-            prompts("impression", text=text, subject=subject),
-            prompts("impression_prefill"),
-        )
+        prompt, prefill = prompts("impression", text=text, subject=subject), prompts("impression_prefill")
         chances = await self._chances(prompt, list(IMPRESSIONS), prefill, "read", self.stream("read", item.line))
         return sum(IMPRESSIONS[word] * chance for word, chance in chances.items())
 
@@ -194,7 +190,7 @@ class NewsEditor(Editor):
             for headline in (item.headline, prompts("no_headline"))
         ]
         lifts = await _lifts(self, sections, prompts("domain_prefill"), "domain", *asked)
-        return item if isinstance(lifts, MissingAnswer) else item._replace(domain=max(lifts, key=lifts.__getitem__))
+        return item._replace(domain=max(lifts, key=lifts.__getitem__)) if lifts else item
 
 
 def _sections(domains: Sequence[str]) -> dict[str, str]:
@@ -203,10 +199,11 @@ def _sections(domains: Sequence[str]) -> dict[str, str]:
 
 async def _lifts(
     agent: LLMAgent | Assistant, sections: Mapping[str, str], prefill: str, purpose: str, *asked: tuple[str, str]
-) -> dict[str, float] | MissingAnswer:
+) -> dict[str, float] | None:
     """Each domain's chance for the first (prompt, persona), over its chance for the second, scaled to sum to 1.
 
     That takes out the LLM's taste for some names and places in the list. Without scores, one sampled reply takes all.
+    None is no usable reply.
     """
     how: dict[str, Any] = {"prefill": prefill, "instruct": False, "purpose": purpose}
     own, usual = await together(*(agent.score(prompt, list(sections), persona=who, **how) for prompt, who in asked))
@@ -214,6 +211,4 @@ async def _lifts(
         lifts = probabilities([own[name] - usual[name] for name in sections], 1, 1)
         return dict(zip(sections.values(), lifts, strict=True))
     chosen = await or_missing(agent.choose(asked[0][0], list(sections), sampled=True, **how))
-    return (
-        chosen if isinstance(chosen, MissingAnswer) else {own: float(name == chosen) for name, own in sections.items()}
-    )
+    return None if isinstance(chosen, MissingAnswer) else {own: float(name == chosen) for name, own in sections.items()}

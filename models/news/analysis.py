@@ -59,7 +59,8 @@ def _settings(results: Results) -> Iterator[Setting]:
 
 
 def _unanswered(family: Family) -> list[int]:
-    return sorted({year for outcome in family.values() for year in outcome.unanswered})
+    shares = (own.curve(name).iloc[0] for own in family.values() for name in ("favorable", "control_favorable"))
+    return sorted({year for by_year in shares for year in by_year.index[by_year.isna()]})
 
 
 def _findings(family: Family) -> Findings:

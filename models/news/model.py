@@ -67,9 +67,8 @@ class News(LLMModel):
         ]
 
         picked = sorted({item for own in picks for item in own})
-        edited = dict(
-            zip(picked, self.think_together(or_missing(self.editor.edit(i.text)) for i in picked), strict=True)
-        )
+        texts = self.think_together(or_missing(self.editor.edit(item.text)) for item in picked)
+        edited = dict(zip(picked, texts, strict=True))
         readings = self.think_together(
             each.read([(item, edited[item]) for item in own]) for each, own in zip(self.readers, picks, strict=True)
         )

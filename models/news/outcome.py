@@ -25,24 +25,18 @@ class Outcome:
         self.figures = figures.dropna(subset="human").astype({"human": float, "is_truth": bool})
         """Every human figure for these years, a row a share."""
 
-    @property
-    def unanswered(self) -> set[int]:
-        """The years in which nobody gave a usable answer, with news or without."""
-        shares = pd.concat([self.curve(prefix + SHARES[0]).iloc[:1] for prefix in ("", "control_")])
-        return {year for year in self.years if shares[year].isna().any()}
-
     def truth(self, share: str) -> "pd.Series[float]":
         own = self.figures[self.figures["is_truth"] & (self.figures["share"] == share)]
         return pd.Series(own["human"].to_numpy(dtype=float), own["year"]).sort_index()
 
-    def curve(self, column: str, members: "pd.Series[bool] | None" = None) -> pd.DataFrame:
-        """A column for each year. The first row is of all ``members``, and each other leaves one reader out."""
+    def curve(self, column: str, members: pd.DataFrame | None = None) -> pd.DataFrame:
+        """A column for each year. The first row is of all ``members``, and each other leaves one of them out."""
         return self.mean(self._answers[column].unstack().reindex(columns=self.years), members)
 
-    def mean(self, values: pd.DataFrame, members: "pd.Series[bool] | None" = None) -> pd.DataFrame:
-        """Replicates of the weighted mean of each column of ``values``, which has a row a respondent."""
-        weights = self.people["weight"] * (1 if members is None else members)
-        replicates = pd.DataFrame(column_means(values.reindex(self.people.index), weights), columns=values.columns)
+    def mean(self, values: pd.DataFrame, members: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Replicates of each column's weighted mean. ``members`` are rows of ``people``, and by default all."""
+        weights = (self.people if members is None else members)["weight"]
+        replicates = pd.DataFrame(column_means(values.reindex(weights.index), weights), columns=values.columns)
         return replicates.iloc[:1] if self.results.parameters.get("network") else replicates
 
     def gaps(self, shares: tuple[str, ...] = SHARES, prefix: str = "") -> pd.DataFrame:
@@ -55,10 +49,8 @@ class Outcome:
         """With each run's seed, and whether the intervention changed the item."""
         tables, keys = self.results.tables, ["run", "year", "item"]
         articles = tables["articles"].assign(changed=tables["articles"]["text"] != tables["articles"]["as_read"])
-        readings = tables["readings"].merge(articles[[*keys, "changed"]], on=keys)
-        return readings.merge(self.results.runs[["run", "seed"]], on="run").astype(
-            {"impression": float, "valence": float}
-        )
+        readings = tables["readings"].astype({"impression": float, "valence": float})
+        return readings.merge(articles[[*keys, "changed"]], on=keys).merge(self.results.runs[["run", "seed"]], on="run")
 
     @functools.cached_property
     def _answers(self) -> pd.DataFrame:

@@ -24,7 +24,7 @@ def polls(model: LLMModel) -> list[dict[str, Any]]:
             own = model.load(path, read_polls, name == "truth")
         else:
             own = china()[name] if params.is_built_in_case else []
-        usual = dict.fromkeys(COLUMNS) | {"is_truth": name == "truth", "pollster": "Pew", "group": EVERYONE}
+        usual = dict.fromkeys(COLUMNS) | {"pollster": "Pew", "group": EVERYONE}
         rows += [usual | row | {"is_truth": name == "truth" and row.get("group", EVERYONE) == EVERYONE} for row in own]
     return rows
 

@@ -67,18 +67,8 @@ def note_setting(model: "News", people: Population) -> None:
 
 def note_people(model: "News") -> None:
     for each in model.readers:
-        who = each.who
-        groups = map(who.groups.get, GROUPS)
-        model.add_row(
-            "people",
-            each.unique_id,
-            who.respondent,
-            who.weight,
-            *groups,
-            who.persona,
-            who.matched_on,
-            each.interests,
-        )
+        row = {"agent": each.unique_id, "interests": each.interests} | each.who._asdict() | each.who.groups
+        model.datacollector.add_table_row("people", row, ignore_missing=True)
 
 
 def note_year(
@@ -88,9 +78,8 @@ def note_year(
     readings: Sequence[Sequence[Reading]],
 ) -> None:
     for item, text in edited.items():
-        model.add_row(
-            "articles", model.year, item.line, item.domain, item.text, text if isinstance(text, str) else None
-        )
+        as_read = text if isinstance(text, str) else None
+        model.add_row("articles", model.year, item.line, item.domain, item.text, as_read)
         if item.text in model.editor.rejected:
             model.add_row("rejected_edits", model.year, item.line, *model.editor.rejected[item.text])
     for reader, items, own in zip(model.readers, picks, readings, strict=True):

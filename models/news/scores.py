@@ -113,39 +113,40 @@ def groups(family: Family) -> Rows:
     """Each group's shares, as a mean over the years."""
     for name, outcome, prefix in curves(family):
         for attribute in GROUPS:
-            for group, count in outcome.people[attribute].value_counts().sort_index().items():
-                members = outcome.people[attribute] == group
-                shares = {s: _points(outcome.curve(prefix + s, members).mean(axis=1), members) for s in SHARES}
-                yield {"condition": name, "attribute": attribute, "group": group, "n": count} | shares
+            for group, members in outcome.people.groupby(attribute):
+                shares = {share: _points(outcome.curve(prefix + share, members).mean(axis=1)) for share in SHARES}
+                yield {"condition": name, "attribute": attribute, "group": group, "n": len(members)} | shares
 
 
 def other_polls(family: Family) -> Rows:
     """Each human figure outside the truth, beside the same group in the same year. A group with nobody is undefined."""
-    for figure, members, guesses in _beside_other_polls(family):
-        yield figure | {"n": int(members.sum())} | {name: _points(own, members) for name, own in guesses.items()}
+    for figure, guesses in _beside_other_polls(family):
+        yield figure | {name: _points(own) for name, own in guesses.items()}
 
 
 def errors_on_other_polls(family: Family) -> Rows:
     """A row for each pollster and group. The flat line is at the median of its figures for each share."""
     parts = defaultdict(list)
-    for figure, members, guesses in _beside_other_polls(family):
-        if members.any():
-            parts[figure["pollster"], group_key(figure["group"])].append((figure, members, guesses))
+    for figure, guesses in _beside_other_polls(family):
+        if figure["n"]:
+            parts[figure["pollster"], group_key(figure["group"])].append((figure, guesses))
     for (pollster, group), own in parts.items():
-        (_, members, names), figures = own[0], pd.DataFrame(figure for figure, _, _ in own)
+        figures = pd.DataFrame(figure for figure, _ in own)
         row: dict[str, Any] = {"pollster": pollster, "group": group, "figures": len(own)}
-        for name in names:
-            row[name] = _error(np.transpose([guesses[name] - figure["human"] for figure, _, guesses in own]), members)
+        for name in [*family, CONTROL]:
+            row[name] = _error(np.transpose([guesses[name] - figure["human"] for figure, guesses in own]))
         flat = figures.groupby("share")["human"].transform(from_flat_line)
         yield row | {FLAT: _error([flat]), CHANCE: _error([figures["human"] - AT_RANDOM])}
 
 
-def _beside_other_polls(family: Family) -> Iterator[tuple[dict[Any, Any], "pd.Series[bool]", dict[str, Any]]]:
+def _beside_other_polls(family: Family) -> Iterator[tuple[dict[Any, Any], dict[str, Any]]]:
+    """Each figure with the ``n`` readers of its group, and the replicates of their share under each condition."""
     first = next(iter(family.values()))
     for figure in first.figures[~first.figures["is_truth"]].drop(columns="is_truth").to_dict("records"):
-        members = (first.people[list(GROUPS)] == group_key(figure["group"])).any(axis=1) | (figure["group"] == EVERYONE)
-        share, year = figure["share"], figure["year"]
-        yield figure, members, {name: own.curve(prefix + share, members)[year] for name, own, prefix in curves(family)}
+        is_member = (first.people[list(GROUPS)] == group_key(figure["group"])).any(axis=1)
+        members, share = first.people[is_member | (figure["group"] == EVERYONE)], figure["share"]
+        guesses = {name: own.curve(prefix + share, members)[figure["year"]] for name, own, prefix in curves(family)}
+        yield figure | {"n": len(members)}, guesses
 
 
 def home_advantage(family: Family) -> Replicates | None:
@@ -159,18 +160,12 @@ def home_advantage(family: Family) -> Replicates | None:
     return np.asarray(family["none"].mean(gaps)["gap"], dtype=float)
 
 
-def _of(replicates: ArrayLike, members: "pd.Series[bool] | None") -> Replicates:
-    """Only a group's own members count as units."""
-    values = np.asarray(replicates, dtype=float)
-    return values if members is None or len(values) == 1 else values[[True, *members]]
+def _points(replicates: ArrayLike) -> Estimate:
+    return jackknife(replicates).within(0, 100)
 
 
-def _points(replicates: ArrayLike, members: "pd.Series[bool] | None" = None) -> Estimate:
-    return jackknife(_of(replicates, members)).within(0, 100)
-
-
-def _error(gaps: ArrayLike, members: "pd.Series[bool] | None" = None) -> Estimate:
-    return mean_distance(_of(gaps, members)).within(0, 100)
+def _error(gaps: ArrayLike) -> Estimate:
+    return mean_distance(gaps).within(0, 100)
 
 
 def _correlations(rows: Any, real: Any) -> Replicates:

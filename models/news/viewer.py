@@ -1,7 +1,6 @@
 """The news page: each intervention's curve beside the poll's, the readers, and what they read this year."""
 
 import contextlib
-import typing
 from collections.abc import Callable
 from typing import Any
 
@@ -9,28 +8,14 @@ import networkx as nx
 import pandas as pd
 
 from llmabm import InputError, Parameters
-from llmabm.interventions import Intervention
 from llmabm.models.news.agents import ANSWERS
 from llmabm.models.news.model import News
 from llmabm.models.news.plots import LOOKS
 from llmabm.models.news.polls import SHARES
 from llmabm.plotting import GREY, color
-from llmabm.views import (
-    Chart,
-    Control,
-    Curve,
-    Dot,
-    Line,
-    Panel,
-    Slider,
-    Transcript,
-    View,
-    Viewer,
-    line_chart,
-    network_scene,
-)
+from llmabm.views import Control, Curve, Dot, Line, Slider, Transcript, View, Viewer, line_chart, network_scene
 
-CONDITIONS = list(typing.get_args(Intervention))
+CONDITIONS = list(LOOKS)
 _NAMES = dict(zip(CONDITIONS, ["no intervention", "facts only", "devil's advocate", "counterfactual"], strict=True))
 _DOTS: dict[int | None, tuple[str, str]] = {
     1: (color(1), "−−"),
@@ -55,7 +40,7 @@ class NewsViewer(Viewer):
             with contextlib.suppress(InputError):
                 if name != model.params.intervention and (other := build(News, intervention=name, **same)):
                     self.beside[name] = other
-        polls = model.datacollector.get_table_dataframe("polls")
+        polls = model.table("polls")
         self.truth = polls[polls["is_truth"].astype(bool) & polls["year"].isin(model.corpus.years)].sort_values("year")
 
     @classmethod
@@ -67,37 +52,35 @@ class NewsViewer(Viewer):
         if model.params != self.params:  # After a fork, they are no longer the same readers.
             self.beside = {}
         self.step_beside()
-        runs = {model.params.intervention: model} | self.beside
-        series = {name: each.datacollector.get_model_vars_dataframe() for name, each in runs.items()}
-        panels: list[Panel] = [self._curves(series, share) for share in SHARES]
+        curves, ends = {share: self._curves(share) for share in SHARES}, (model.corpus.years[0], model.corpus.years[-1])
+        charts = [line_chart(f"{share.capitalize()}, %", curves[share], xlim=ends, ylim=(0, 100)) for share in SHARES]
 
         dots = {
             each.node or each.unique_id - 1: Dot(each.unique_id, 0, 0, *_DOTS.get(each.answer.drawn, (GREY, "")))
             for each in model.readers
         }
         legend = {f"{_DOTS[number][1]} {words}": _DOTS[number][0] for words, number in ANSWERS.items()}
-        panels.append(network_scene("This year's answers", model.network or nx.empty_graph(list(dots)), dots, legend))
-        articles = model.datacollector.get_table_dataframe("articles").dropna(subset="as_read")
+        answers = network_scene("This year's answers", model.network or nx.empty_graph(list(dots)), dots, legend)
+        articles = model.table("articles").dropna(subset="as_read")
         read = articles[articles["year"] == model.year][["domain", "as_read"]].to_numpy()
         title = f"Read this year ({_NAMES[model.params.intervention]})"
-        panels.append(Transcript(title, [Line(None, str(domain), text) for domain, text in read]))
-        return View(f"{model.year}: views of {model.params.subject}", panels, shows=self._this_year(series))
+        items = Transcript(title, [Line(None, str(domain), text) for domain, text in read])
+        shows = _this_year(curves["unfavorable"], model.year)
+        return View(f"{model.year}: views of {model.params.subject}", [*charts, answers, items], shows=shows)
 
-    def _curves(self, series: dict[str, pd.DataFrame], share: str) -> Chart:
+    def _curves(self, share: str) -> list[Curve]:
         curves = []
         if len(self.truth):
             real, pollster = self.truth[share].astype(float), self.truth["pollster"].iloc[0]
             curves.append(Curve(pollster, list(self.truth["year"]), list(real), "#000000", ""))
-        for name, own in series.items():
+        for name, run in ({self.model.params.intervention: self.model} | self.beside).items():
+            own = run.table("model")
             curves.append(Curve(_NAMES[name], list(own["year"]), list(own[share].astype(float)), *LOOKS[name]))
         curves.append(Curve("no news", list(own["year"]), list(own[f"control_{share}"].astype(float)), GREY, "", ":"))
-        years = self.model.corpus.years
-        return line_chart(f"{share.capitalize()}, %", curves, xlim=(years[0], years[-1]), ylim=(0, 100))
+        return curves
 
-    def _this_year(self, series: dict[str, pd.DataFrame]) -> str:
-        shares = {_NAMES[name]: own["unfavorable"].iloc[-1] for name, own in series.items()}
-        shares["no news"] = next(iter(series.values()))["control_unfavorable"].iloc[-1]
-        polled = self.truth[self.truth["year"] == self.model.year]
-        shares |= {f"real people, by {name}": share for name, share in polled[["pollster", "unfavorable"]].to_numpy()}
-        listed = "; ".join(f"{name}, {share:.0f}%" for name, share in shares.items() if pd.notna(share))
-        return f"Unfavorable in {self.model.year}: {listed or 'no answers'}."
+
+def _this_year(curves: list[Curve], year: int) -> str:
+    shares = {each.label: each.y[each.x.index(year)] for each in curves if year in each.x}
+    listed = "; ".join(f"{name}, {share:.0f}%" for name, share in shares.items() if pd.notna(share))
+    return f"Unfavorable in {year}: {listed or 'no answers'}."

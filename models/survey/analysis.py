@@ -45,14 +45,6 @@ def report(run: Results) -> Findings:
     return fidelity.assess(list(items(tables)), _covariates(tables), groups, unasked=run.parameters["unasked"])
 
 
-def means(tables: Tables) -> dict[str, float]:
-    found = {}
-    for item in items(tables):
-        if len(item.pairs) and not item.is_share:
-            found[f"human_{item.name}"], found[f"synthetic_{item.name}"] = item.means
-    return found
-
-
 def drifts(first: Tables, second: Tables) -> list[dict[str, Any]]:
     """For each question that two runs share, over the respondents that they share."""
     people = [tables["respondents"].set_index("respondent")["covariates"] for tables in (first, second)]

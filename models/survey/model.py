@@ -101,9 +101,13 @@ class Survey(LLMModel):
 
     def summary(self) -> dict[str, Any]:
         """With the weighted means of each question that has a scale, over those who have both answers."""
-        from llmabm.models.survey.analysis import means
+        from llmabm.models.survey.analysis import items
 
-        return super().summary() | means(Results.of(self).tables) if self.surveyed else super().summary()
+        found = super().summary()
+        for item in items(Results.of(self).tables) if self.surveyed else ():
+            if len(item.pairs) and not item.is_share:
+                found[f"human_{item.name}"], found[f"synthetic_{item.name}"] = item.means
+        return found
 
     @property
     def total_steps(self) -> int:

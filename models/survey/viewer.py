@@ -36,10 +36,8 @@ class SurveyViewer(views.Viewer):
             asked = [Line(None, name, _wording(each)) for name, each in model.questions.items()]
             return View(headline, [Transcript("The questions", asked)], shows="Nobody has been asked yet.")
 
-        run, groups = (
-            Results.of(model),
-            {who.id: who.words.get(model.sample.codebook.groups or "party") for who in people},
-        )
+        run = Results.of(model)
+        groups = {who.id: who.words.get(model.sample.codebook.groups or "party") for who in people}
         largest = sorted(pd.Series(groups).value_counts().index[:MOST_GROUPS])
         answers = run.tables["answers"].dropna(subset=["human", "chances"]).merge(run.tables["respondents"])
         shows, verdict = _verdict(run) if model.finished else ("The verdict comes once all have answered.", [])
