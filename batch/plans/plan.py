@@ -67,9 +67,9 @@ class Plan:
 
     @property
     def prompts(self) -> Prompts:
-        """Those of its first run."""
+        """Those of its first run. The settings hold them all, so the file may have changed or gone."""
         cell, _ = next(iter(self))
-        return self.study.model.load_prompts(self.separated(cell)[1])
+        return Prompts(self.separated(cell)[1])
 
     @property
     def values(self) -> dict[str, list[Any]]:

@@ -136,7 +136,8 @@ def test_a_stopped_training_resumes_to_the_same_adapter(base, tmp_path, monkeypa
 
 def test_the_adapter_is_part_of_the_cache_key(base, cli):
     def ratings(llm, out):
-        result = cli("run", "debate", "--llm", f"hf:{llm}", "--set", "n=2", "--set", "rounds=0", "--out", out)
+        settings = ["--set", "n=2", "--set", "rounds=0", "--set", "min_mass=0"]  # The base has random weights.
+        result = cli("run", "debate", "--llm", f"hf:{llm}", *settings, "--out", out)
         assert result.status == 0, result.err
         return next(open_run(out).iter_calls())["reply"]
 
