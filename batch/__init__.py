@@ -1,6 +1,5 @@
 """Running models into folders: single runs, sweeps, replays, and reading them back."""
 
-from llmabm.batch.analysis import answers_of, drift, traces_of
 from llmabm.batch.api import replay, restore, run, sweep
 from llmabm.batch.experiments.bundles import bundle
 from llmabm.batch.experiments.forking import fork
@@ -8,6 +7,7 @@ from llmabm.batch.experiments.probes import probe
 from llmabm.batch.experiments.robustness import robustness
 from llmabm.batch.experiments.tables import effects, long_table
 from llmabm.batch.experiments.validating import validate
+from llmabm.batch.extracts import answers_of, drift, traces_of
 from llmabm.batch.folders.folder import RunFolder, open_run
 from llmabm.batch.recordings import Recording, recording
 from llmabm.batch.verdicts import claims

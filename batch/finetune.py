@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import InputError
-from llmabm.batch.folders.folder import RunFolder
 from llmabm.batch.plans.config import Config
 from llmabm.batch.plans.plan import make_plan
 from llmabm.batch.plans.studies import load_study
@@ -25,11 +24,11 @@ def finetune(
     examples: Path | None,
     held_out: Path | None,
     progress: Callable[[float, str], None],
-    on_examples: Callable[[RunFolder], None],
+    on_examples: Callable[[dict[str, Any]], None],
 ) -> dict[str, Any]:
     """Returns what ``Training.run`` does. The settings are a ``Recipe``'s, and those of the study that writes examples.
 
-    ``progress`` is given a share done and some words, and ``on_examples`` that study's folder.
+    ``progress`` is given a share done and some words, and ``on_examples`` that study's summary.
     """
     study = load_study(STUDY)
     if config.vary or config.runs is not None:
@@ -56,5 +55,5 @@ def finetune(
     training = Training(base, out, recipe, held_out)
     with training.claim():
         data = execute(plan, out / DATA, Session, lambda done, _: progress(done, "writing examples"), quiet=True)
-        on_examples(data)
+        on_examples(data.summary)
         return training.run([Example(*row) for row in data.table("examples").itertuples(index=False)], on_step)

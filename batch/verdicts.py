@@ -7,9 +7,11 @@ from typing import Any
 
 from llmabm import Claim, InputError, LLMModel
 from llmabm.analysis import TestedClaim
+from llmabm.analysis.judging import judged, measured
 from llmabm.batch.folders.folder import open_run
 from llmabm.batch.plans.claims import read_claims, recorded, with_lacked_skills
 from llmabm.batch.plans.studies import load_study
+from llmabm.batch.reports.claims import lacked_skill
 from llmabm.models import STUDIES
 from llmabm.prompts import read_toml
 
@@ -40,9 +42,6 @@ def claims(
         raise InputError(f"{source.path} has not finished, so its claims have no verdicts. Repeat its command.")
     if others is None:
         return [TestedClaim.from_dict(each) for each in source.summary.get("claims", [])]
-    from llmabm.analysis.judging import judged, measured  # They bring matplotlib, which is slow to import.
-    from llmabm.batch.reports.claims import lacked_skill
-
     is_file = isinstance(others, str | os.PathLike)
     if not (wanted := read_claims(read_toml(Path(str(others))).get("claims", []) if is_file else others)):
         raise InputError(f"{others} has no claims. Begin each with the line [[claims]].")

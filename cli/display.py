@@ -38,6 +38,11 @@ def one_line(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", str(text)).strip()
 
 
+def show_lines(*lines: object) -> None:
+    for line in lines:
+        print(one_line(line), flush=True)
+
+
 def tell(message: object) -> None:
     print(one_line(without_keys(str(message))), file=sys.stderr, flush=True)
 
@@ -123,7 +128,7 @@ def show_results(folder: RunFolder) -> None:
         print(f"... and {len(summary['table']) - MOST_ROWS} more rows in the report.")
     print()
     show_claims(summary)
-    show_statements(folder)
+    show_statements(summary)
     print(f"Report: {folder.path / REPORT}")
 
 
@@ -131,14 +136,12 @@ def show_claims(summary: dict[str, Any]) -> bool:
     """Whether there were any."""
     lines = [str(TestedClaim.from_dict(each)) for each in summary.get("claims", [])]
     lines += [f"(Withdrawn) {TestedClaim.from_dict(each)}" for each in summary.get("withdrawn_claims", [])]
-    for line in lines:
-        print(one_line(line))
+    show_lines(*lines)
     return bool(lines)
 
 
-def show_statements(folder: RunFolder) -> None:
-    for line in folder.summary["statements"] + [f"Caution: {line}" for line in folder.summary["cautions"]]:
-        print(one_line(line), flush=True)
+def show_statements(summary: dict[str, Any]) -> None:
+    show_lines(*summary["statements"], *(f"Caution: {line}" for line in summary["cautions"]))
 
 
 def show_estimate(runs: int, session: Session) -> None:

@@ -98,13 +98,9 @@ def _robustness(
         return
     with display.meter("starting") as show, display.stops_in(out):
         report = check.run(out, also or [], paraphrases, writer, Budget(max_calls, max_tokens, max_cost), show)
-    summary = report.summary
-    display.show_table(summary["table"])
-    print(
-        "",
-        *map(display.one_line, summary["statements"] + [f"Caution: {each}" for each in summary["cautions"]]),
-        sep="\n",
-    )
+    display.show_table(report.summary["table"])
+    print()
+    display.show_statements(report.summary)
     if (out / PARAPHRASES).exists():
         print(f"Read {out / PARAPHRASES}. If you mend a paraphrase, the same command runs it again.")
     if report.folder != out:
@@ -117,12 +113,7 @@ def _robustness(
 def _probe(folder: Folder, llm: Servers = None, llm_option: LLMOptions = None, model: Model = None) -> None:
     """Ask a run's LLM what experiment its prompts come from. The report then quotes the answers."""
     for each in probe(folder, model=model, llms=llm or [], llm_options=pairs("--llm-option", llm_option or [])):
-        print(
-            display.one_line(f"{each['question']} ({each['llm']})"),
-            display.one_line(each["answer"] or "(none)"),
-            "",
-            sep="\n",
-        )
+        display.show_lines(f"{each['question']} ({each['llm']})", each["answer"] or "(none)", "")
     print(f"Report: {folder / REPORT}")
 
 

@@ -45,7 +45,7 @@ def _finetune(
             record = finetune.finetune(wanted, out, examples, held_out, show, display.show_statements)
     except KeyboardInterrupt:
         display.stop(display.INTERRUPTED, f"Interrupted in {out}. The same command resumes.")
-    print(*map(display.one_line, [*_in_words(record), f"Use it as: --llm hf:{out}"]), sep="\n")
+    display.show_lines(*_in_words(record), f"Use it as: --llm hf:{out}")
 
 
 def _in_words(record: dict[str, Any]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from typer import Option
 from llmabm import InputError, doctor
 from llmabm.batch.plans.studies import load_study
 from llmabm.cli import display
-from llmabm.cli.options import JSON, LLM, LLMOptions, pairs
+from llmabm.cli.options import JSON, LLM, LLMOptions, MaxCost, pairs
 from llmabm.competence import SKILLS, SkillScore, measure_competence
 from llmabm.llm import Budget, Session
 from llmabm.llm.spec import from_spec
@@ -32,7 +32,7 @@ def _competence(
     llm: LLM = None,
     llm_option: LLMOptions = None,
     skill: Annotated[list[str] | None, Option(metavar="NAME", help=f"Only this: {', '.join(SKILLS)}.")] = None,
-    max_cost: Annotated[float | None, Option(metavar="DOLLARS", help="Stop before its cost passes this.")] = None,
+    max_cost: MaxCost = None,
     as_json: JSON = False,
 ) -> None:
     """Test an LLM on the skills that the studies lean on, with 48 short questions for each."""

@@ -23,6 +23,7 @@ from llmabm.cli import display
 from llmabm.cli.options import (
     LLM,
     Changes,
+    Folder,
     LLMOptions,
     MaxCalls,
     MaxCost,
@@ -127,7 +128,7 @@ def _replay(
 
 
 @app.command("calls")
-def _calls(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
+def _calls(folder: Folder) -> None:
     """Print every prompt and reply of a run, as JSON Lines."""
     for call in open_run(folder).iter_calls():
         print(json.dumps(call))
@@ -135,7 +136,7 @@ def _calls(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
 
 @app.command("interview")
 def _interview(
-    folder: Annotated[Path, Argument(metavar="DIR")],
+    folder: Folder,
     agent: Annotated[str, Argument(help="An agent's name or number.")],
     questions: Annotated[list[str], Argument(metavar="QUESTION...")],
     step: Annotated[int | None, Option(help="Ask after this step; by default, the last.")] = None,

@@ -44,9 +44,9 @@ class Estimate:
     """
 
     value: float
-    se: float
-    low: float
-    high: float
+    se: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
     n: int | None = None
     detectable: float = math.nan
 
@@ -181,7 +181,7 @@ def jackknife(replicates: ArrayLike, *, units: int | None = None) -> Estimate:
     value, rest = float(numbers[0]), numbers[1:]
     units = len(rest) if units is None else min(units, len(rest))
     if units < 2 or not np.isfinite(numbers).all():
-        return Estimate(value, np.nan, np.nan, np.nan, units)
+        return Estimate(value, n=units)
     return t_estimate(value, float(np.sqrt((len(rest) - 1) * rest.var())), units - 1)
 
 
@@ -198,7 +198,7 @@ def t_estimate(value: float, se: float, freedom: float, n: int | None = None) ->
 
     n = int(freedom) + 1 if n is None else n
     if se <= 10 * ROUNDING * max(1e-3, abs(value)):
-        return Estimate(value, 0.0 if freedom + 1 >= FEWEST_AGREEING else np.nan, np.nan, np.nan, n)
+        return Estimate(value, 0.0 if freedom + 1 >= FEWEST_AGREEING else np.nan, n=n)
     margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * se
     return Estimate(value, se, value - margin, value + margin, n, margin + float(stdtrit(freedom, POWER)) * se)
 
@@ -217,9 +217,9 @@ def difference(first: NDArray[np.float64], second: NDArray[np.float64]) -> Estim
     """
     gap, n = float(first.mean() - second.mean()), min(len(first), len(second))
     if n < 2:
-        return Estimate(gap, np.nan, np.nan, np.nan, n)
+        return Estimate(gap, n=n)
     if max(np.ptp(first), np.ptp(second)) <= ROUNDING * max(abs(first).max(), abs(second).max()):
-        return Estimate(gap, 0.0 if separation_p(len(first), len(second)) < ALPHA else np.nan, np.nan, np.nan, n)
+        return Estimate(gap, 0.0 if separation_p(len(first), len(second)) < ALPHA else np.nan, n=n)
     return t_estimate(gap, *welch([first, second])[:2], n)
 
 

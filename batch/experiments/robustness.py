@@ -19,6 +19,7 @@ from llmabm.batch.folders.folder import CALLS, MANIFEST, REPORT, SUMMARY, RunFol
 from llmabm.batch.folders.tables import plain
 from llmabm.batch.plans.forks import PROMPT
 from llmabm.batch.running.runner import execute, run_without_folder
+from llmabm.effects.units import level_among, level_text
 from llmabm.errors import counted
 from llmabm.files import held
 from llmabm.llm import Backend, Budget, Session
@@ -114,7 +115,7 @@ class Check:
         llms: Iterable[str | Backend],
         options: Mapping[str, Any],
     ) -> None:
-        from llmabm.analysis.robustness import Contrast  # matplotlib is slow to import.
+        from llmabm.analysis.robustness_report import Contrast  # matplotlib is slow to import.
 
         self.source, runs = finished(folder), runs_in(folder, outcome)
         if self.source.manifest.get("forks") or len(self.source.manifest["seeds"]) < 2:
@@ -177,7 +178,7 @@ class Check:
     ) -> Path:
         import matplotlib  # It is slow to import.
 
-        from llmabm.analysis.robustness import robustness_findings
+        from llmabm.analysis.robustness_report import robustness_findings
         from llmabm.batch.reports.figures import STYLE
         from llmabm.batch.reports.report import write_findings
 
@@ -301,8 +302,6 @@ def _has_more(report: Path, new: Mapping[str, Any]) -> bool:
 
 
 def _value(values: list[Any], given: Any, place: int, factor: str) -> Any:
-    from llmabm.effects.units import level_among, level_text  # matplotlib is slow to import.
-
     by_text = {level_text(value): value for value in values}
     return values[place] if given is None else by_text[level_among(by_text, given, factor)]
 

@@ -14,6 +14,7 @@ from llmabm.batch.experiments.continuing import finished
 from llmabm.batch.folders.folder import RunFolder
 from llmabm.batch.plans.forks import PARENT
 from llmabm.batch.plans.plan import CONDITION
+from llmabm.effects import Effect, contrasts, corrected, interactions
 from llmabm.errors import unknown
 from llmabm.results import numeric
 from llmabm.tables import column_name, read_table
@@ -64,7 +65,7 @@ def runs_in(source: str | os.PathLike[str] | pd.DataFrame, outcome: str) -> Runs
     if column_name(outcome) not in map(column_name, table.columns) and not folder.manifest.get("forks"):
         table = _with_agents_mean(table, folder, outcome)
     if folder.manifest.get("forks"):
-        from llmabm.analysis.forks import BRANCH, with_parent  # matplotlib is slow to import.
+        from llmabm.analysis.fork_report import BRANCH, with_parent  # matplotlib is slow to import.
 
         table, factors = with_parent(table, _parent(folder)), {BRANCH: ["parent", "fork"]} | factors
     if not factors:
@@ -94,7 +95,7 @@ def effects(
     by: str | None = None,
     by_control: Any = None,
     correction: str | None = None,
-) -> list[Any]:
+) -> list[Effect]:
     """Each level of a factor against the control, in a sweep, a fork or any table.
 
     Args:
@@ -120,8 +121,6 @@ def effects(
 
         print(*effects("runs/demo", "abs_m", "temperature", 0.2))
     """
-    from llmabm.effects import contrasts, corrected, interactions  # matplotlib is slow to import.
-
     runs = runs_in(source, outcome)
     if runs.factors and unit and column_name(unit) != "seed":
         raise InputError("A folder's unit is the seed. For another, give its results.csv or agents.csv.")
@@ -153,7 +152,7 @@ def long_table(folder: str | os.PathLike[str], *, agents: bool = False) -> pd.Da
     Raises:
         InputError: It has not finished, a varied setting has the name of a later column, or it has no agents' rows.
     """
-    from llmabm.analysis.forks import BRANCH, with_parent  # matplotlib is slow to import.
+    from llmabm.analysis.fork_report import BRANCH, with_parent  # matplotlib is slow to import.
 
     source = finished(folder)
     runs, steps, manifest = source.results, source.agents if agents else source.model, source.manifest

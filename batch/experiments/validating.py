@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from llmabm import InputError, Results
-from llmabm.analysis.reference import read_reference
+from llmabm.analysis.reference_table import read_reference
 from llmabm.analysis.validation import Validation, reference_for, validations
 from llmabm.batch.experiments.continuing import finished
 from llmabm.errors import unknown

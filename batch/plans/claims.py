@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from llmabm import Claim, InputError, LLMModel
+from llmabm.analysis.judging import check_settings
 from llmabm.competence import SKILLS, known
 from llmabm.errors import unknown
 
@@ -47,8 +48,6 @@ def claims_to_test(
     claims = claims_of(model)
     if not claims and given is None and of_preset is None:
         return []
-    from llmabm.analysis.judging import check_settings  # It brings matplotlib, which is slow to import.
-
     for claim in claims:
         for name in filter(None, [claim.factor, *claim.where]):
             if name not in (settings := [*varied, *shared, "condition"]):

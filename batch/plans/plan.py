@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from llmabm import Claim, InputError, LLMModel, NotRecorded
-from llmabm.analysis.reference import READING, read_reference
+from llmabm.analysis.reference_table import READING, read_reference
 from llmabm.batch.plans.claims import claims_to_test
 from llmabm.batch.plans.config import Config, flat, refuse_keys_in_settings
 from llmabm.batch.plans.forks import PARENT, PROMPT, Change, Fork

@@ -14,11 +14,11 @@ import matplotlib
 import pandas as pd
 
 from llmabm import Findings, InputError, Plot, Results
-from llmabm.analysis import TestedClaim, overview
-from llmabm.analysis.effect_tables import sweep_effects
-from llmabm.analysis.forks import fork_findings
-from llmabm.analysis.reference_findings import reference_findings
-from llmabm.batch.folders.folder import CALLS, PROBES, REPORT, SUMMARY, RunFolder, read_json, write_json
+from llmabm.analysis import TestedClaim, default_report
+from llmabm.analysis.effects_report import sweep_effects
+from llmabm.analysis.fork_report import fork_findings
+from llmabm.analysis.reference_report import reference_findings
+from llmabm.batch.folders.folder import PROBES, REPORT, SUMMARY, RunFolder, read_json, write_json
 from llmabm.batch.folders.rows import numbers_of
 from llmabm.batch.folders.tables import cell_text, plain
 from llmabm.batch.plans.forks import PARENT, ignored_changes, what_changed
@@ -41,21 +41,15 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]], had:
     If ``plan`` has not just been run, give the cautions that the report ``had``, since some are found by running.
     """
     with folder.store() as store:
-        inputs = {name: json.loads(record.data) for name, record in store.inputs().items()}
         examples = list(records.calls(store, examples=True))[:MOST_EXAMPLES]
-    if plan.is_sweep:
-        tables = folder.results, folder.model, folder.agents
-    else:
-        tables = pd.DataFrame(rows), folder.model.assign(run=0), folder.agents.assign(run=0)
-    own = {name: folder.table(name) for name in folder.own_tables}
-    own = {name: table if plan.is_sweep else table.assign(run=0) for name, table in own.items()}
-    results = Results(
-        plan.settings, tuple(plan.values), *tables, inputs, plan.values, own, plan.study.model, folder.path / CALLS
-    )
+    if not plan.is_sweep:  # It would be read from the summary, which is written here.
+        folder.results = pd.DataFrame(rows)
+    # An older folder's manifest lacks the parameters that the model has gained.
+    results = dataclasses.replace(folder.as_results(plan.study.model), parameters=plan.settings)
     with matplotlib.rc_context(STYLE), GlobalRandom("report").in_use():
         results = _as_if_fresh(results, plan) if plan.earlier else results
         sections, claims = _sections(plan, results), tested_claims(folder.manifest.get("claims", []), results)
-    sections[0] += Findings(_networks_read(inputs))
+    sections[0] += Findings(_networks_read(results.inputs))
 
     findings, manifest = sum(sections, Findings()), folder.manifest
     defaults = {name: plain(field.default) for name, field in plan.study.model.Params.model_fields.items()}
@@ -84,7 +78,7 @@ def _sections(plan: Plan, results: Results) -> list[Findings]:
         raise InputError(f"{plan.study.model.__name__}.analyse() must return Findings, not a {type(own).__name__}.")
     sections = [own] if own else []
     if not (own and own.is_whole):
-        sections.append(overview.analyse(results).without(own or Findings()))
+        sections.append(default_report.analyse(results).without(own or Findings()))
     effects = sweep_effects(results.runs, plan.vary, results.varied, title="Effects, paired by seed")
     sections[-1] += reference_findings(results) + effects.without(sections[0])
     return sections

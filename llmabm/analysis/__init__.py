@@ -3,7 +3,7 @@
 from llmabm.analysis.claims import Claim, TestedClaim
 from llmabm.analysis.distances import at_size, between_halves, column_means, from_flat_line, mean_distance
 from llmabm.analysis.findings import Findings, Plot, by_setting
-from llmabm.analysis.groups import grouped_difference, grouped_mean
+from llmabm.analysis.group_means import grouped_difference, grouped_mean
 from llmabm.analysis.validation import Validation
 from llmabm.analysis.verdicts import Verdict, verdict_of, verdict_of_all
 

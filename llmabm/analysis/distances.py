@@ -53,7 +53,7 @@ def mean_distance(gaps: ArrayLike, *, units: int | None = None) -> Estimate:
 
     table = np.asarray(gaps, dtype=float)
     if not table.size:
-        return Estimate(math.nan, math.nan, math.nan, math.nan, n=0)
+        return Estimate(math.nan, n=0)
     found = jackknife(np.abs(table).mean(axis=1), units=units)
     if (n := found.n or 0) < 2 or not np.isfinite(table).all():
         return found

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from llmabm.effects import grouping_column
 from llmabm.errors import InputError
 from llmabm.tables import MISSING, column_name, identifier, numbers, read_table, row_error
 
@@ -135,8 +136,6 @@ def _check_fixed_groups(table: pd.DataFrame, rows: pd.DataFrame) -> None:
 
 
 def _check_no_other_groups(others: pd.DataFrame, rows: pd.DataFrame) -> None:
-    from llmabm.effects import grouping_column  # matplotlib is slow to import.
-
     by_group = others.groupby([rows["treatment"], rows["group"]])
     whole = others.loc[~rows.duplicated(["treatment", "group"]), by_group.nunique().max() == 1]
     if name := grouping_column(whole, rows["treatment"][whole.index]):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from llmabm.analysis.distances import Floats, at_size, between_halves, column_means, from_flat_line, mean_distance
-from llmabm.analysis.reference import Reference
+from llmabm.analysis.reference_table import Reference
 from llmabm.errors import InputError, counted
 from llmabm.intervals import Estimate
 from llmabm.results import Results
@@ -35,7 +35,7 @@ class Validation:
 
     outcome: str
     setting: dict[str, Any]
-    estimate: Estimate = field(default=Estimate(math.nan, math.nan, math.nan, math.nan, n=0))
+    estimate: Estimate = field(default=Estimate(math.nan, n=0))
     flat: float = math.nan
     halves: float = math.nan
     this_size: float = math.nan

@@ -3,55 +3,16 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from llmabm.effects.inference import infer
+from llmabm.effects.inference import Effect, infer
 from llmabm.effects.units import Units
 from llmabm.errors import InputError, unknown
-from llmabm.intervals import ALPHA, Estimate
 
 CORRECTIONS = {"holm": "holm", "bonferroni": "bonferroni", "fdr": "fdr_bh"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Effect(Estimate):
-    """The estimate of one contrast, with its test. What cannot be estimated, as from a single run, is NaN or None.
-
-    Its ``n`` counts the level's runs or other units, or the pairs. Runs that all agree give no ``ci``, unless the
-    outcome is yes or no.
-
-    Attributes:
-        level: The condition that is set against the control. For an interaction, the levels of both factors.
-        p: The two-sided p-value. It is NaN where no run differs from the rest.
-        runs_needed: Runs of each condition that would detect an effect of this size four times in five.
-        p_corrected: What ``corrected`` adds.
-        method: The test that gave ``ci`` and ``p``, such as "paired t". It is empty where there was none.
-    """
-
-    level: Any
-    n: int = 0
-    p: float
-    runs_needed: int | None = None
-    p_corrected: float | None = None
-    method: str = ""
-
-    @property
-    def effect(self) -> float:
-        """The level's mean less the control's, which is the estimate's ``value``."""
-        return self.value
-
-    @property
-    def sign(self) -> int:
-        """1 or -1 where p is under 0.05, so that any interval is wholly on that side of zero. Else 0."""
-        return (1 if self.value > 0 else -1) if self.p < ALPHA else 0
-
-    def as_dict(self) -> dict[str, Any]:
-        """What ``llmabm effects --json`` prints of it."""
-        names = "level", "n", "effect", "ci", "p", "runs_needed", "detectable", "p_corrected", "method"
-        return {name: getattr(self, name) for name in names}
 
 
 def contrasts(
@@ -150,4 +111,4 @@ def corrected(effects: Sequence[Effect], method: str = "holm") -> list[Effect]:
 
 def _effect(units: Units, level: Any, weights: Mapping[tuple[str, ...], int]) -> Effect:
     samples = units.samples(weights)
-    return Effect(level=level, n=samples.n, **infer(samples)._asdict())
+    return replace(infer(samples), level=level, n=samples.n)

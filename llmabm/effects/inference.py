@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from llmabm.intervals import (
     ROUNDING,
     Z_95,
     Z_POWER,
+    Estimate,
     independent_shares,
     paired_shares,
     separation_p,
@@ -35,26 +37,51 @@ class Samples(NamedTuple):
     """No and yes, where two conditions are compared and each unit has one or the other."""
 
 
-class Inference(NamedTuple):
-    """The fields of an ``Effect`` that follow from its samples."""
+@dataclass(frozen=True, kw_only=True)
+class Effect(Estimate):
+    """The estimate of one contrast, with its test. What cannot be estimated, as from a single run, is NaN or None.
 
-    value: float
-    se: float = math.nan
-    low: float = math.nan
-    high: float = math.nan
+    Its ``n`` counts the level's runs or other units, or the pairs. Runs that all agree give no ``ci``, unless the
+    outcome is yes or no.
+
+    Attributes:
+        level: The condition that is set against the control. For an interaction, the levels of both factors.
+        p: The two-sided p-value. It is NaN where no run differs from the rest.
+        runs_needed: Runs of each condition that would detect an effect of this size four times in five.
+        p_corrected: What ``corrected`` adds.
+        method: The test that gave ``ci`` and ``p``, such as "paired t". It is empty where there was none.
+    """
+
+    level: Any = None
+    n: int = 0
     p: float = math.nan
     runs_needed: int | None = None
-    detectable: float = math.nan
+    p_corrected: float | None = None
     method: str = ""
 
+    @property
+    def effect(self) -> float:
+        """The level's mean less the control's, which is the estimate's ``value``."""
+        return self.value
 
-def infer(samples: Samples) -> Inference:
+    @property
+    def sign(self) -> int:
+        """1 or -1 where p is under 0.05, so that any interval is wholly on that side of zero. Else 0."""
+        return (1 if self.value > 0 else -1) if self.p < ALPHA else 0
+
+    def as_dict(self) -> dict[str, Any]:
+        """What ``llmabm effects --json`` prints of it."""
+        names = "level", "n", "effect", "ci", "p", "runs_needed", "detectable", "p_corrected", "method"
+        return {name: getattr(self, name) for name in names}
+
+
+def infer(samples: Samples) -> Effect:
     if not samples.values:
-        return Inference(math.nan)
+        return Effect(math.nan)
     effect, noise = float(sum(each.mean() for each in samples.values)), ROUNDING * samples.size
     effect = effect if abs(effect) > noise else 0.0
     if samples.fewest < 2:
-        return Inference(effect)
+        return Effect(effect)
     if samples.two_values:
         return _yes_or_no(effect, samples.values, *samples.two_values)
     if all(np.ptp(each) <= noise for each in samples.values):
@@ -62,7 +89,7 @@ def infer(samples: Samples) -> Inference:
     return _by_t(effect, samples)
 
 
-def _by_t(effect: float, samples: Samples) -> Inference:
+def _by_t(effect: float, samples: Samples) -> Effect:
     from scipy.special import stdtr, stdtrit
 
     se, freedom, is_widened = welch(samples.values)
@@ -77,7 +104,8 @@ def _by_t(effect: float, samples: Samples) -> Inference:
         needed = max(2, math.ceil(variance * ((Z_95 + Z_POWER) / effect) ** 2 + Z_95**2 / (2 * count)))
     method = ("paired t" if count == 1 else "Welch's t") + (", widened" if is_widened else "")
     detectable = margin + float(stdtrit(freedom, POWER)) * se
-    return Inference(effect, se, effect - margin, effect + margin, p, needed, detectable, method)
+    low, high = effect - margin, effect + margin
+    return Effect(effect, se, low, high, detectable=detectable, p=p, runs_needed=needed, method=method)
 
 
 def _sign_flip_p(samples: Samples) -> float:
@@ -94,18 +122,18 @@ def _sign_flip_p(samples: Samples) -> float:
     return float(np.mean(np.where(abs(beyond) <= len(gaps) * noise, 0.5, beyond > 0)))
 
 
-def _all_agree(effect: float, samples: Samples) -> Inference:
+def _all_agree(effect: float, samples: Samples) -> Effect:
     """The sign can be tested. But nothing says how far off the next run might be, so the mean has no interval."""
     if not effect:
-        return Inference(effect)
+        return Effect(effect)
     if len(samples.values) == 2 and samples.fewest == min(map(len, samples.values)):
         p, method = separation_p(*map(len, samples.values)), "permutation test"
     else:
         p, method = 2.0 ** (1 - samples.fewest), "sign test"
-    return Inference(effect, 0.0 if p < ALPHA else math.nan, p=p, method=method)
+    return Effect(effect, 0.0 if p < ALPHA else math.nan, p=p, method=method)
 
 
-def _yes_or_no(effect: float, values: list[NDArray[np.float64]], no: float, yes: float) -> Inference:
+def _yes_or_no(effect: float, values: list[NDArray[np.float64]], no: float, yes: float) -> Effect:
     """The runs needed are by the normal approximation, with Fleiss's correction for continuity."""
     span = yes - no
     if len(values) == 1:
@@ -121,6 +149,5 @@ def _yes_or_no(effect: float, values: list[NDArray[np.float64]], no: float, yes:
     if found.value:
         spread = Z_95 * math.sqrt(null_variance) + Z_POWER * math.sqrt(sum(each.var() for each in values)) / span
         needed = math.ceil((spread / found.value) ** 2 + 2 / abs(found.value))
-    return Inference(
-        effect, found.se * span, found.low * span, found.high * span, p, needed, found.detectable * span, method
-    )
+    found = found.times(span)
+    return Effect(effect, found.se, *found.ci, detectable=found.detectable, p=p, runs_needed=needed, method=method)

@@ -1,6 +1,5 @@
 """Human and synthetic answers, drawn side by side."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from llmabm.errors import InputError
 from llmabm.fidelity.measures import Item, Row
-from llmabm.plotting import GREY, color, new_axes
+from llmabm.plotting import GREY, color, legend_below, new_axes, new_grid
 
 MOST_BARS = 11
 _SOURCES = {"human": GREY, "synthetic": color(1)}
@@ -29,12 +28,9 @@ def distributions(items: Sequence[Item]) -> Figure:
     """
     if not items:
         raise InputError("Give at least one question to draw.")
-    columns = min(3, len(items))
-    rows = math.ceil(len(items) / columns)
-    figure = Figure(figsize=(7.2, 0.6 + rows * (3 if columns == 1 else 1.8)), layout="constrained")
-    for place, item in enumerate(items, 1):
-        axes, pairs = figure.add_subplot(rows, columns, place), item.pairs
-        span = item.high - item.low
+    figure = new_grid([("", "percent of respondents", item.name) for item in items])
+    for axes, item in zip(figure.axes, items, strict=True):
+        pairs, span = item.pairs, item.high - item.low
         whole = (pairs[list(_SOURCES)] % 1 == 0).all(axis=None)
         centres = np.linspace(item.low, item.high, int(span) + 1 if whole and 1 <= span < MOST_BARS else MOST_BARS)
         width = centres[1] - centres[0]
@@ -42,13 +38,10 @@ def distributions(items: Sequence[Item]) -> Figure:
             nearest = np.floor((pairs[source] - item.low) / width + 0.5).astype(int)
             shares = np.bincount(nearest, 100 * pairs["weight"] / pairs["weight"].sum(), len(centres))
             axes.bar(centres + side * 0.2 * width, shares, 0.4 * width, color=shade, label=source)
-        axes.set_title(item.name, fontsize="small", loc="left")
         axes.xaxis.set_major_locator(MaxNLocator(7, integer=bool(whole), steps=[1, 2, 2.5, 5, 10]))
         if item.is_share:
             axes.set_xticks([0, 1], ["no", "yes"])
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.supylabel("percent of respondents", fontsize="medium")
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+    legend_below(figure)
     return figure
 
 

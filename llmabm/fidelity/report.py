@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from llmabm.analysis import Findings, Plot, Verdict, verdict_of, verdict_of_all
-from llmabm.fidelity import measures
+from llmabm.fidelity import measures, plots
 from llmabm.fidelity.measures import Item, Row
 from llmabm.fidelity.regression import MOST_LEVELS, coefficients
 from llmabm.fidelity.remedy import FEWEST_PEOPLE, prediction_powered
@@ -45,8 +45,6 @@ def assess(
         ``coefficients``, ``remedy`` and ``verdicts``. ``values["verdict"]`` is "holds", "fails" or "cannot tell" for
         each of ``means``, ``spread`` and ``relationships``.
     """
-    from llmabm.fidelity import plots  # matplotlib is slow to import.
-
     empty = [item.name for item in items if len(item.pairs) < 2]
     items = [item for item in items if item.name not in empty]
     worded = {str(name): column for name, column in covariates.items() if not pd.api.types.is_numeric_dtype(column)}

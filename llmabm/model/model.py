@@ -325,7 +325,7 @@ class LLMModel(mesa.Model):
         Returns:
             The default report: the reporters by condition, agents' outcomes, actions and sample transcripts.
         """
-        module = pkgutil.resolve_name(cls.analysis_module or "llmabm.analysis.overview")
+        module = pkgutil.resolve_name(cls.analysis_module or "llmabm.analysis.default_report")
         found: Findings = module.analyse(dataclasses.replace(results, model_class=cls))
         return dataclasses.replace(found, is_whole=True)
 

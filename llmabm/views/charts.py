@@ -1,19 +1,17 @@
 """Charts of lines and points. The browser draws them from their numbers, many times faster than matplotlib would."""
 
 import functools
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from llmabm.errors import UsageError
-from llmabm.plotting import legend_above, small_axes, style
+from llmabm.plotting import legend_above, legend_below, new_grid, small_axes
 from llmabm.views.panels import Chart
 
 
@@ -126,20 +124,15 @@ def chart_grid(charts: Sequence[Chart]) -> Figure:
     Returns:
         The figure.
     """
-    columns = 2 if len(charts) == 4 else min(3, len(charts))
-    rows = math.ceil(len(charts) / columns)
-    figure = Figure(figsize=(7.2, 0.9 + rows * {1: 3.3, 2: 2.5, 3: 2.0}[columns]), layout="constrained")
-    keys: dict[str, Artist] = {}
-    for place, chart in enumerate(charts):
+    panels = []
+    for chart in charts:
         if not (isinstance(chart, LineChart) and chart.lines):
             raise UsageError(f"A grid takes charts from `line_chart`, and {chart.title!r} is not one.")
-        axes = figure.add_subplot(rows, columns, place + 1, xlabel=chart.lines.x.label)
-        axes.set_ylabel("" if place % columns else chart.lines.y.label)
-        axes.set_title(chart.title, fontsize="small", loc="left")
-        style(axes)
-        _draw(axes, chart.lines)
-        keys |= {label: key for key, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    figure.legend(keys.values(), keys, loc="outside lower center", ncols=3, frameon=False, fontsize="small")
+        panels.append((chart.title, chart.lines))
+    figure = new_grid([(lines.x.label, lines.y.label, title) for title, lines in panels])
+    for axes, (_, lines) in zip(figure.axes, panels, strict=True):
+        _draw(axes, lines)
+    legend_below(figure)
     return figure
 
 

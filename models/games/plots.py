@@ -8,11 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from llmabm import Plot
-from llmabm.analysis.interval_plots import draw_path, rows_figure, with_legend
 from llmabm.intervals import Estimate
 from llmabm.models.games import measures
 from llmabm.models.games.scorecard import BASELINES, Cell, Row, row_name
-from llmabm.plotting import GREY, color, style
+from llmabm.plotting import GREY, color, dot_plot, draw_path, legend_below, style
 
 MOST_ROWS, MOST_SETTINGS = 60, 24
 LOOKS = {"agents, plain": (color(0), "o"), "agents, disguised": (color(1), "s"), "people": ("#000000", "D")}
@@ -26,11 +25,12 @@ def report(cells: Sequence[Cell], distances: Sequence[Row], effects: Sequence[Ro
         figure = _rows_figure(distances, "distance", "distance from people, in points of 100")
         limits = list({_label(row): row["limit"] for row in distances}.values())
         figure.axes[0].barh(range(len(limits)), limits, 0.8, color="#dcdcdc", label="people's own sampling")
+        legend_below(figure)
         caption = "The grey bar reaches as far as 95% of human samples of this size would, or over the published range."
-        plots.append(Plot("distances", with_legend(figure), caption))
+        plots.append(Plot("distances", figure, caption))
     if effects:
         figure = _rows_figure(effects[:MOST_ROWS], "effect", "effect, in points of 100")
-        plots.append(Plot("treatments", with_legend(figure), "Each treatment's effect, with 95% intervals."))
+        plots.append(Plot("treatments", figure, "Each treatment's effect, with 95% intervals."))
     for game, setting in list(dict.fromkeys((cell.game, cell.setting) for cell in cells))[:MOST_SETTINGS]:
         own = [cell for cell in cells if (cell.game, cell.setting) == (game, setting) and cell.values]
         if own and game.compared:
@@ -48,13 +48,14 @@ def _rows_figure(rows: Sequence[Row], column: str, xlabel: str) -> Figure:
         line |= {f"{name} (rule-based)": row[name] for name in BASELINES.values() if name in row}
         if column == "effect" and isinstance(row["people"], Estimate):
             line["people"] = row["people"]
-    figure = rows_figure(lines, xlabel, LOOKS)
+    figure = dot_plot({xlabel: lines}, LOOKS)
+    figure.axes[0].axvline(0, color=GREY, linewidth=0.8)
     figure.axes[0].xaxis.set_major_formatter(IN_POINTS)
     return figure
 
 
 def _label(row: Row) -> str:
-    return row_name(row, without="form").replace(": ", "\n", 1).replace("_", " ")
+    return row_name(row, without="form").replace("_", " ")
 
 
 def _game_figure(cells: Sequence[Cell]) -> Figure:
@@ -77,7 +78,8 @@ def _game_figure(cells: Sequence[Cell]) -> Figure:
                 _paths(axes, own)
     for axes in grid[:, 1:].flat:
         axes.set_ylabel("")
-    return with_legend(figure)
+    legend_below(figure)
+    return figure
 
 
 def _paths(axes: Axes, cells: Sequence[Cell]) -> None:

@@ -5,12 +5,11 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from llmabm.analysis.interval_plots import draw_path, rows_figure, with_legend
 from llmabm.intervals import jackknife
 from llmabm.interventions import Intervention
 from llmabm.models.news import scores
 from llmabm.models.news.polls import SHARES
-from llmabm.plotting import GREY, color, style
+from llmabm.plotting import GREY, color, dot_plot, draw_path, legend_below, style
 
 LOOKS = {name: (color(index), "osD^"[index]) for index, name in enumerate(typing.get_args(Intervention))}
 
@@ -29,7 +28,8 @@ def curves(family: scores.Family) -> Figure:
             axes.axhline(real.median(), color="black", linewidth=0.8, linestyle="--", label=scores.FLAT)
         axes.set(ylabel=f"{share}, %", ylim=(0, 100))
         style(axes)
-    return with_legend(figure)
+    legend_below(figure)
+    return figure
 
 
 def domains(rows: list[dict[str, Any]]) -> Figure:
@@ -37,6 +37,6 @@ def domains(rows: list[dict[str, Any]]) -> Figure:
     lines: dict[str, dict[str, Any]] = {}
     for row in sorted(rows, key=lambda row: (row["condition"] != rows[0]["condition"], -row["impression"].value)):
         lines.setdefault(row["domain"], {})[row["condition"]] = row["impression"]
-    figure = rows_figure(lines, "impression, from −2 (terrible) to 2 (great)", LOOKS)
+    figure = dot_plot({"impression, from −2 (terrible) to 2 (great)": lines}, LOOKS)
     figure.axes[0].set_xlim(-2, 2)
-    return with_legend(figure)
+    return figure

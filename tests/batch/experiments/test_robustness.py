@@ -73,6 +73,16 @@ def test_an_effect_of_order_is_fragile_and_so_is_one_that_another_model_lacks():
     assert "fragile: it reverses with options reversed" in summary["statements"][0]
 
 
+def test_a_clear_effect_on_under_five_runs_gets_no_verdict():
+    llm = planted()
+    sweep("debate", "out", llm=llm, conditions=CONDITIONS, runs=4, n=41, rounds=1)
+    summary = checked(llm, paraphrases=0)
+    assert all(each["p"] < 0.05 for each in summary["values"]["variants"])
+    assert set(signs(summary).values()) == {"unclear"}
+    assert summary["values"]["verdict"] == "cannot tell"
+    assert "These 4 runs are too few" in summary["statements"][0]
+
+
 @pytest.mark.drawn
 def test_no_effect_is_not_said_to_hold():
     summary = checked(Fake(write=paraphrase), paraphrases=0)

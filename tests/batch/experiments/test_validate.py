@@ -8,8 +8,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from helpers import shared
+from scipy import stats
 
 from llmabm import InputError
+from llmabm.analysis.reference_report import validation_findings
 from llmabm.batch import bundle, fork, replay, run, sweep, validate
 
 pytestmark = pytest.mark.usefixtures("quick_reports")
@@ -63,6 +65,16 @@ def swept(reference=None, out="sweep", settings=None, **vary):
 def against(folder, text, outcome="level", **options):
     Path("table.csv").write_text(text)
     return validate(folder, "table.csv", outcome, **options)
+
+
+def test_each_settings_figure_has_students_interval_on_one_scale():
+    (plot,) = validation_findings(against(swept(rate=[1, 20]), LINE), "table.csv").plots
+    slow, fast = plot.figure.axes
+    steps, band = slow.collections[0].get_paths()[0].vertices.T
+    last = band[steps == 3]
+    assert (last.min(), last.max()) == pytest.approx(stats.ttest_1samp([3, 4, 5], 0).confidence_interval())
+    assert slow.get_ylim() == fast.get_ylim()
+    assert slow.get_ylim()[0] < 0 < 62 < slow.get_ylim()[1]
 
 
 def test_the_command_gives_error_ci_and_flat_for_each_setting(cli):

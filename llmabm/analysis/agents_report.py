@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from llmabm.analysis.findings import Findings, Plot
-from llmabm.analysis.means import means_over_runs
+from llmabm.analysis.run_means import means_over_runs
 from llmabm.plotting import COLORS, dot_plot
 from llmabm.results import Results, calls_of, numeric
 
@@ -99,7 +99,7 @@ def _by_groups(
             about = {"group": group, **({"condition": condition} if condition else {})}
             rows.append({**about, **own, "agents": size, "missing": size - count})
             for measure in own if condition in conditions.cat.categories[: len(COLORS)] else ():
-                panels[measure].setdefault(condition, {})[group] = own[measure]
+                panels[measure].setdefault(group, {})[condition] = own[measure]
     table = Findings.of_rows(f"agents_{name}", rows, f"Agents' {name} at the last step")
     if len(rows) < 2 or outcome.isna().all():
         return table

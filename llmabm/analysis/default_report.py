@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from llmabm.analysis.activity import activity
+from llmabm.analysis.activity_report import activity
+from llmabm.analysis.agents_report import agents_outcomes
 from llmabm.analysis.findings import Findings, Plot
-from llmabm.analysis.means import draw_curve, means_over_runs
-from llmabm.analysis.outcomes import agents_outcomes
+from llmabm.analysis.run_means import draw_curve, means_over_runs
 from llmabm.plotting import COLORS, dot_plot, legend_below, new_axes
 from llmabm.results import Results, describe, numeric
 
@@ -69,7 +69,8 @@ def _reporters(results: Results, conditions: "pd.Series[Any]", shown: "pd.Series
         if name in curves:
             plots += _by_step(steps, name, conditions, MOST_FIGURES // len(curves[:MOST_REPORTERS]), what)
         else:
-            plots.append(Plot(name, dot_plot({name: {"": ends[name]}}), f"{name} by condition{what}"))
+            figure = dot_plot({name: {label: {"": each} for label, each in ends[name].items()}})
+            plots.append(Plot(name, figure, f"{name} by condition{what}"))
     left_out = ", ".join(names[MOST_REPORTERS:])
     found = Findings([f"These reporters have no figure: {left_out}."] if left_out else [], plots=plots)
     rows = [
@@ -90,8 +91,7 @@ def _by_step(steps: pd.DataFrame, name: str, conditions: "pd.Series[Any]", most_
         figure, axes = new_axes("step", name)
         for index, label in enumerate(page := labels[first : first + size]):
             draw_curve(axes, steps[of_rows == label], name, label, index)
-        if len(labels) > 1:
-            legend_below(figure)
+        legend_below(figure)
         caption = f"{name} by step{what}" + ("" if have_one_end else " A run counts only until it ends.")
         if size < conditions.nunique():
             caption += f" Conditions {first + 1} to {first + len(page)} of {conditions.nunique():,}."

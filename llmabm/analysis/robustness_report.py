@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from llmabm.analysis.effect_tables import contrast_label
+from llmabm.analysis.effects_report import contrast_label
 from llmabm.analysis.findings import Findings, Plot
 from llmabm.analysis.verdicts import FEWEST_UNITS, Verdict
 from llmabm.effects import Effect, contrasts, forest_plot, interactions
@@ -19,7 +19,7 @@ METHODS = (
     "The two conditions were run again under each change, on the same seeds. Intervals are of 95%, paired by seed. "
     "A variant holds if its effect has p under 0.05 and the original's sign, and reverses if it has the other. If "
     "neither, the effect vanishes where its change from the original is itself clear, and is otherwise unclear. "
-    "Paraphrases are model-written, unless they were edited."
+    "So is any effect on under five runs. Paraphrases are model-written, unless they were edited."
 )
 
 
@@ -97,6 +97,8 @@ def _row(name: str, effect: Effect, change: Effect | None, sign: str) -> dict[st
 def _what_the_sign_does(original: Effect, effect: Effect, change: Effect) -> str:
     if not original.sign:
         return "appears" if effect.sign else "none"
+    if min(original.n, effect.n) < FEWEST_UNITS:
+        return "unclear"
     if effect.sign:
         return "holds" if effect.sign == original.sign else "reverses"
     return "vanishes" if change.sign == -original.sign else "unclear"
@@ -108,11 +110,9 @@ def _overall(contrast: Contrast, original: Effect, rows: list[dict[str, Any]], a
     lost = {
         word: [row["variant"] for row in rows if row["sign"] == word] for word in ("reverses", "vanishes", "unclear")
     }
-    if not original.sign and (original.n < FEWEST_UNITS or (original.effect and math.isnan(original.ci[0]))):
-        return (
-            Verdict.CANNOT_TELL,
-            f"These {original.n} runs are too few to say whether the effect {about} is real. Add more.",
-        )
+    if original.n < FEWEST_UNITS or (original.effect and math.isnan(original.se)):
+        too_few = f"These {original.n} runs are too few to say whether the effect {about} is real. Add more."
+        return Verdict.CANNOT_TELL, too_few
     if not original.sign:
         return Verdict.CANNOT_TELL, f"The effect {about} cannot be told from zero as run, so it has no sign to keep."
     if ways := [f"{word} with {', '.join(lost[word])}" for word in ("reverses", "vanishes") if lost[word]]:

@@ -1,17 +1,12 @@
 """Means over runs with their 95% intervals, and their curves by step."""
 
-import math
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from llmabm.analysis.interval_plots import draw_path
 from llmabm.intervals import Estimate, t_estimate
-from llmabm.plotting import color
-
-MOST_MARKERS = 40
+from llmabm.plotting import color, draw_path
 
 
 def means_over_runs(values: "pd.Series[Any]", runs: "pd.Series[Any]", *by: "pd.Series[Any]") -> dict[Any, Estimate]:
@@ -22,11 +17,6 @@ def means_over_runs(values: "pd.Series[Any]", runs: "pd.Series[Any]", *by: "pd.S
 
 
 def draw_curve(axes: Axes, steps: pd.DataFrame, name: str, label: str, index: int, line: str = "-") -> None:
-    """A reporter's mean by step, in a band that is its interval. The band closes where there is none."""
+    """A reporter's mean by step, in a band that is its interval."""
     found = means_over_runs(steps[name], steps["run"], steps["step"])
-    path = {
-        step: replace(each, low=each.value, high=each.value) if math.isnan(each.low) else each
-        for step, each in found.items()
-        if each.n
-    }
-    draw_path(axes, path, label, color(index), "o" + line if len(path) <= MOST_MARKERS else line)
+    draw_path(axes, {step: each for step, each in found.items() if each.n}, label, color(index), f"o{line}")

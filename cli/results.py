@@ -1,4 +1,4 @@
-"""The commands that give a folder's or a table's numbers: its effects, and one long table."""
+"""The commands that say what finished runs show: claims, effects, distance from data, and one long table."""
 
 import json
 import math
@@ -9,12 +9,31 @@ import typer
 from typer import Argument, Option
 
 from llmabm import InputError
-from llmabm.batch.experiments.tables import effects, long_table
+from llmabm.batch import claims, effects, long_table, open_run, validate
 from llmabm.batch.folders.tables import TableWriter, plain
 from llmabm.cli import display
-from llmabm.cli.options import JSON, Control, Factor, Folder, Outcome
+from llmabm.cli.options import JSON, Control, Factor, Folder, Model, Outcome
 
 app = typer.Typer()
+
+
+@app.command("claims")
+def _claims(
+    folder: Folder,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="Test this file's claims in place of the folder's own.")
+    ] = None,
+    model: Model = None,
+    as_json: JSON = False,
+) -> None:
+    """Show each claim of a run or sweep with its verdict: holds, fails or cannot tell."""
+    tested = claims(folder, config, model=model)
+    if as_json:
+        print(json.dumps([each.as_dict() for each in tested]))
+    elif config:
+        display.show_claims({"claims": [each.as_dict() for each in tested]})
+    elif not display.show_claims(open_run(folder).summary):
+        print(f"{folder} has no claims. State some under [[claims]] in a config, and pass that as --config.")
 
 
 @app.command("effects")
@@ -33,8 +52,8 @@ def _effects(
     as_json: JSON = False,
 ) -> None:
     """Set each level of a factor against the control, with its interval."""
-    from llmabm.analysis.effect_tables import effect_row, level_label, table_findings  # matplotlib is slow to import.
-    from llmabm.batch.reports.report import write_findings
+    from llmabm.analysis.effects_report import effect_row, level_label, table_findings
+    from llmabm.batch.reports.report import write_findings  # matplotlib is slow to import.
 
     second, _, its_control = (by or "").partition("=")
     found = effects(
@@ -58,6 +77,33 @@ def _effects(
     print("Runs needed and the detectable effect are for a power of 80%.")
     if any(math.isnan(each.ci[0]) for each in found):
         print("An effect has no interval if a condition has under two independent units, or if all of them agree.")
+
+
+@app.command("validate")
+def _validate(
+    folder: Folder,
+    against: Annotated[Path, Option(metavar="TABLE", help="With step, the outcome, and perhaps run and settings.")],
+    outcome: Annotated[str, Option(metavar="COLUMN", help="A reporter, which is also a column of the table.")],
+    hold_last: Annotated[bool, Option("--hold-last", help="A run that has ended keeps its last value.")] = False,
+    out: Annotated[Path | None, Option(metavar="DIR2", help="Write a report with the figure here.")] = None,
+    as_json: JSON = False,
+) -> None:
+    """Set each setting's mean path beside observed paths, and beside a flat line."""
+    from llmabm.analysis.reference_report import notes_of, rows_of, validation_findings
+    from llmabm.batch.reports.report import write_findings  # matplotlib is slow to import.
+
+    found = validate(folder, against, outcome, hold_last=hold_last)
+    if out:
+        write_findings(out, "Validation", f"Of {outcome}.", lambda: validation_findings(found, against.name))
+    if as_json:
+        print(json.dumps(plain([each.as_dict() for each in found])))
+    else:
+        display.show_table(rows_of(found))
+        print(
+            "\nThe error is the mean absolute difference between the two mean paths, and flat is that of a flat line."
+        )
+    for note in notes_of(found):
+        display.tell(note)
 
 
 @app.command("export")

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from llmabm import InputError
-from llmabm.batch import analysis
+from llmabm.batch.extracts import answers_of, drift, select, traces_of
 from llmabm.batch.folders.folder import REPORT
 from llmabm.batch.folders.tables import TableWriter, plain
 from llmabm.cli import display
@@ -39,15 +39,15 @@ def _rank(
     if sheet:
         if sheet.exists() or not sheet.parent.is_dir():
             raise InputError(f"Cannot write the sheet: {sheet} exists already, or its folder does not.")
-        blank = ranking.blind_sheet(analysis.answers_of(source))
+        blank = ranking.blind_sheet(answers_of(source))
         TableWriter(sheet).write(list(blank.columns), blank.to_numpy())
         print(f"Wrote {sheet}. Fill in its rank column (1 is best in each item), and pass it as --rankings.")
         return
     if judge is not None:
         llm = from_spec(judge, pairs("--llm-option", llm_option or []))
-        ranks = ranking.judge_answers(analysis.answers_of(source), llm)
+        ranks = ranking.judge_answers(answers_of(source), llm)
     elif rankings:
-        ranks = ranking.unblind(read_table(rankings, ["item", "letter", "rank"]), analysis.answers_of(source))
+        ranks = ranking.unblind(read_table(rankings, ["item", "letter", "rank"]), answers_of(source))
     else:
         ranks = read_table(source, ["item", "condition", "rank"])
     rated = ranking.rate_conditions(ranks)
@@ -83,8 +83,8 @@ def _fit(
     from llmabm.theory import fit_counts, fit_traces
     from llmabm.theory.traces import ALIASES, COUNTS, TRACES
 
-    table = analysis.traces_of(source) if source.is_dir() else read_table(source, TRACES, ALIASES, or_else=COUNTS)
-    table = analysis.select(table, pairs("--where", where or []))
+    table = traces_of(source) if source.is_dir() else read_table(source, TRACES, ALIASES, or_else=COUNTS)
+    table = select(table, pairs("--where", where or []))
     kind = "traces" if set(TRACES) <= set(table.columns) else "counts"
     idle: dict[str, Any] = {"peers": peers} if kind == "traces" else {"edges": edges, "first": first}
     for name, value in (idle | {"directed": (directed and not edges) or None}).items():
@@ -136,7 +136,7 @@ def _compare(
         print(json.dumps(plain(findings.values["questions"][0] | findings.values)))
     elif findings.table is not None:
         display.show_table(plain(findings.table.to_dict("records")))
-        print("", *map(display.one_line, findings.statements), *([f"Report: {out / REPORT}"] if out else []), sep="\n")
+        display.show_lines("", *findings.statements, *([f"Report: {out / REPORT}"] if out else []))
 
 
 @app.command("drift")
@@ -146,7 +146,7 @@ def _drift(
     as_json: JSON = False,
 ) -> None:
     """How the same respondents' synthetic answers differ between two runs of a survey."""
-    rows = analysis.drift(first, second)
+    rows = drift(first, second)
     if as_json:
         print(json.dumps(plain(as_numbers(rows))))
     else:

@@ -5,20 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from llmabm.analysis.findings import MOST_SETTINGS_DRAWN, Findings, Plot
-from llmabm.analysis.interval_plots import with_legend
-from llmabm.analysis.reference import READING
+from llmabm.analysis.reference_table import READING
 from llmabm.analysis.validation import Validation, reference_for, validations
 from llmabm.errors import InputError
-from llmabm.plotting import GREY, color, style
+from llmabm.intervals import Estimate, estimate
+from llmabm.plotting import GREY, color, draw_path, legend_below, new_grid
 from llmabm.results import Results, describe, numeric
 from llmabm.tables import column_name
 
-TITLE, PANELS, MOST_RUNS_DRAWN = "Distance from the reference data", 3, 30
+TITLE, MOST_RUNS_DRAWN = "Distance from the reference data", 30
 METHOD = (
     "The error is the mean absolute difference between the simulated and the observed mean path, over the steps that "
     "both have. Its 95% interval is by the jackknife over simulated runs, with the lower end lowered by what noise may "
@@ -98,39 +95,18 @@ def notes_of(found: Sequence[Validation]) -> list[str]:
 
 
 def _plot(found: Sequence[Validation], source: str) -> Plot:
-    outcome = found[0].outcome
-    caption = f"{outcome} beside {source}. A band is one standard error over runs, and a faint line is an observed run."
-    caption += " The table has more settings." if len(found) > MOST_SETTINGS_DRAWN else ""
-    return Plot(f"{outcome} against the reference", _figure(found[:MOST_SETTINGS_DRAWN]), caption)
-
-
-def _figure(found: Sequence[Validation]) -> Figure:
-    rows, columns = math.ceil(len(found) / PANELS), min(len(found), PANELS)
-    figure = Figure(figsize=(7.2, 1.2 + 2.2 * rows), layout="constrained")
-    panels = figure.subplots(rows, columns, sharey=True, squeeze=False)
-    for axes, each in zip(panels.flat, found, strict=False):
-        _draw(axes, each)
-    for axes in panels.flat[len(found) :]:
-        axes.set_axis_off()
-    for axes in panels[:, 0]:
-        axes.set_ylabel(found[0].outcome)
-    return with_legend(figure)
-
-
-def _draw(axes: Axes, found: Validation) -> None:
-    steps, mean, error, observed = (
-        found.simulated.columns,
-        found.simulated.mean(),
-        found.simulated.sem(),
-        found.observed,
-    )
-    axes.plot(steps, mean, color=color(0), marker="o", markersize=2.5, label="simulated", zorder=3)
-    axes.fill_between(steps, mean - error, mean + error, color=color(0), alpha=0.2, linewidth=0)
-    if len(observed) > 1:
-        axes.plot(steps, observed.head(MOST_RUNS_DRAWN).T, color=GREY, alpha=0.25, linewidth=0.6)
-    axes.plot(steps, observed.mean(), color="black", marker="o", markersize=2, label="observed")
-    axes.axhline(observed.mean().median(), color=GREY, linestyle="--", linewidth=1, label="flat line")
-    axes.set_title(describe(found.setting, 24).replace(", ", "\n"), fontsize="small", loc="left")
-    axes.set_xlabel("step")
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-    style(axes)
+    outcome, drawn = found[0].outcome, found[:MOST_SETTINGS_DRAWN]
+    figure = new_grid([("step", outcome, describe(each.setting, 24).replace(", ", "\n")) for each in drawn])
+    for axes in figure.axes[1:]:
+        axes.sharey(figure.axes[0])
+    for axes, each in zip(figure.axes, drawn, strict=True):
+        path: dict[Any, Estimate] = {step: estimate(list(runs.dropna())) for step, runs in each.simulated.items()}
+        if len(each.observed) > 1:
+            axes.plot(each.observed.head(MOST_RUNS_DRAWN).T, color=GREY, alpha=0.25, linewidth=0.6)
+        axes.plot(each.observed.mean(), color="black", marker="o", markersize=2, label="observed")
+        axes.axhline(each.observed.mean().median(), color=GREY, linestyle="--", linewidth=1, label="flat line")
+        draw_path(axes, path, "simulated", color(0))
+    legend_below(figure)
+    caption = f"{outcome} beside {source}. A band is the 95% interval over runs, and a faint line is an observed run."
+    caption += " The table has more settings." if len(found) > len(drawn) else ""
+    return Plot(f"{outcome} against the reference", figure, caption)

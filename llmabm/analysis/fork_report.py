@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from llmabm.analysis.effect_tables import outcomes_of, sweep_effects
+from llmabm.analysis.effects_report import outcomes_of, sweep_effects
 from llmabm.analysis.findings import Findings, Plot
-from llmabm.analysis.means import draw_curve
+from llmabm.analysis.run_means import draw_curve
 from llmabm.plotting import GREY, legend_below, new_axes
 from llmabm.results import Results, describe, numeric
 
