@@ -39,4 +39,5 @@ def domains(rows: list[dict[str, Any]]) -> Figure:
         lines.setdefault(row["domain"], {})[row["condition"]] = row["impression"]
     figure = dot_plot({"impression, from −2 (terrible) to 2 (great)": lines}, LOOKS)
     figure.axes[0].set_xlim(-2, 2)
+    figure.axes[0].axvline(0, color=GREY, linewidth=0.8)
     return figure
