@@ -7,7 +7,7 @@ from typing import Any
 
 from llmabm import Claim, InputError, LLMModel
 from llmabm.analysis import TestedClaim
-from llmabm.analysis.judging import judged, measured
+from llmabm.analysis.judging import judged
 from llmabm.batch.folders.folder import open_run
 from llmabm.batch.plans.claims import read_claims, recorded, with_lacked_skills
 from llmabm.batch.plans.studies import load_study
@@ -49,11 +49,11 @@ def claims(
     study = load_study(model or name) if model or name in STUDIES else None
     results = source.as_results(study.model if study else None)
     records = recorded(wanted, source.manifest.get("claims", []), has_results=True)
-    tested = []
-    for claim, record in zip(wanted, with_lacked_skills(records, source.manifest["models"]), strict=False):
-        try:
-            found = measured(claim, results)
-        except InputError as error:
-            raise InputError(f"The claim {claim.says!r}: {error}") from None
-        tested.append(judged(claim, found, lacked_skill(claim, record), record["added_after_runs"]))
+    tested = [
+        judged(claim, results, lacked_skill(claim, record), record["added_after_runs"])
+        for claim, record in zip(wanted, with_lacked_skills(records, source.manifest["models"]), strict=False)
+    ]
+    if unmeasured := [each for each in tested if each.estimate.n == 0]:
+        advice = "" if study or unmeasured[0].claim.factor else " If it is one of the model's estimates, add --model."
+        raise InputError(f"The claim {unmeasured[0].says!r}: {unmeasured[0].reason}{advice}")
     return tested

@@ -18,10 +18,11 @@ class Claim(Settings):
 
     Attributes:
         says: The claim, as a sentence.
-        outcome: A column of ``results.csv``, or the name of one of the model's ``estimates``.
+        outcome: A column of ``results.csv``, an agent reporter, or the name of one of the model's ``estimates``.
         expect: "lower", "higher" or "same".
         matters: The smallest effect that would matter, in the outcome's units.
-        factor: A varied setting, or "condition". With none, the outcome itself is compared with ``than``.
+        factor: A varied setting, "condition", or an agent reporter such as an arm. With none, the outcome itself is
+            compared with ``than``.
         level: The factor's value that the claim is about.
         control: The value that it is compared with.
         than: The number that the effect is compared with.
@@ -82,7 +83,8 @@ class TestedClaim:
         verdict: "holds", "fails" or "cannot tell".
         estimate: The effect, with its ``ci``, its ``n`` units and the smallest effect that was ``detectable``.
         reason: Why no verdict could be given, if that is so.
-        added_after_runs: The claim was first stated when results were already there.
+        added_after_runs: The claim was first stated when results were already there, or its measure was edited then.
+        averaged_over: The varied settings whose values it takes together.
     """
 
     claim: Claim
@@ -90,6 +92,7 @@ class TestedClaim:
     estimate: Estimate
     reason: str = ""
     added_after_runs: bool = False
+    averaged_over: tuple[str, ...] = ()
 
     @property
     def says(self) -> str:
@@ -107,7 +110,7 @@ class TestedClaim:
         return self.estimate.ci
 
     def __str__(self) -> str:
-        return f"{self.verdict.capitalize()}: {self.says.rstrip('.')}. {self.evidence}"
+        return f"{self.verdict.capitalize()}: {self.says.rstrip('.')}. {self.evidence} {self.claim.test}"
 
     @property
     def evidence(self) -> str:
@@ -115,9 +118,10 @@ class TestedClaim:
         found, detectable = self.estimate, self.estimate.detectable
         lines = [
             f"{'Effect' if self.claim.factor else 'Estimate'}: {found}." * math.isfinite(found.value),
+            f"It is averaged over {' and '.join(self.averaged_over)}." * (bool(self.averaged_over) and bool(found.n)),
             f"Smallest effect that these runs could detect: {detectable:.3g}." * math.isfinite(detectable),
             self.reason,
-            "This claim was added after the runs." * self.added_after_runs,
+            "This claim was added after the runs, or changed then." * self.added_after_runs,
         ]
         return " ".join(filter(None, lines))
 
@@ -127,6 +131,7 @@ class TestedClaim:
         value, se, low, high, detectable = (float(x) if math.isfinite(x) else None for x in (*found, found.detectable))
         numbers = {"effect": value, "ci": [low, high], "se": se, "n": found.n, "detectable": detectable}
         remarks = {"reason": self.reason, "added_after_runs": self.added_after_runs}
+        remarks |= {"averaged_over": list(self.averaged_over)}
         return {"says": self.says, "verdict": str(self.verdict)} | numbers | remarks | self.claim.as_dict()
 
     @classmethod
@@ -143,4 +148,5 @@ class TestedClaim:
         numbers = stored["effect"], stored["se"], *stored["ci"], stored["detectable"]
         value, se, low, high, detectable = (math.nan if each is None else each for each in numbers)
         found = Estimate(value, se, low, high, stored["n"], detectable)
-        return cls(claim, Verdict(stored["verdict"]), found, stored["reason"], stored["added_after_runs"])
+        remarks = stored["reason"], stored["added_after_runs"], tuple(stored["averaged_over"])
+        return cls(claim, Verdict(stored["verdict"]), found, *remarks)

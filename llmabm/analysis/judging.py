@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -13,15 +13,15 @@ from llmabm.effects import contrasts
 from llmabm.effects.units import level_among, level_text
 from llmabm.errors import InputError, counted, unknown
 from llmabm.intervals import FEWEST_AGREEING, Estimate, estimate, paired_shares, share
-from llmabm.results import Results
-
-UNMEASURED = Estimate(math.nan, math.nan, math.nan, math.nan, n=0)
+from llmabm.results import Results, numeric
 
 
-def check_settings(claim: Claim, varied: Mapping[str, Sequence[Any]], shared: Mapping[str, Any]) -> None:
+def check_settings(
+    claim: Claim, varied: Mapping[str, Sequence[Any]], shared: Mapping[str, Any], agent_reporters: Collection[str]
+) -> None:
     """Raises ``InputError`` unless these settings have the values that the claim is about."""
     wanted = list(claim.where.items())
-    if claim.factor:
+    if claim.factor and (claim.factor in varied or claim.factor not in agent_reporters):
         wanted += [(claim.factor, claim.level), (claim.factor, claim.control)]
     for name, value in wanted:
         if name not in varied and name not in shared:
@@ -33,28 +33,40 @@ def check_settings(claim: Claim, varied: Mapping[str, Sequence[Any]], shared: Ma
 
 def measured(claim: Claim, results: Results) -> Estimate:
     """The number that a claim is about. Raises ``InputError`` if these runs cannot give it."""
-    check_settings(claim, results.values, results.parameters)
+    check_settings(claim, results.values, results.parameters, results.agents.columns)
     for name, value in claim.where.items():
         if name in results.varied:
             parts = {level_text(part.parameters[name]): part for _, part in results.split([name])}
             results = parts[level_among(list(parts), value, name)]
-    if claim.outcome in results.runs:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # `n` says how many runs were used.
-            return _effect(claim, results) if claim.factor else _mean(claim, results.runs)
-    estimates: Mapping[str, Estimate] = (
-        results.model_class.estimates(results) if results.model_class and not claim.factor else {}
-    )
-    if claim.outcome not in estimates:
-        outcomes = [name for name in results.runs.columns if name not in ("run", "seed", *results.varied)]
-        raise unknown("outcome", claim.outcome, [*estimates, *outcomes])
-    return estimates[claim.outcome]
+    if not claim.factor and claim.outcome not in results.runs:
+        estimates: Mapping[str, Estimate] = results.model_class.estimates(results) if results.model_class else {}
+        if claim.outcome in estimates:
+            return estimates[claim.outcome]
+    compares_agents = bool(claim.factor) and claim.factor not in results.varied
+    runs = results.runs if claim.outcome in results.runs and not compares_agents else _agents_means(claim, results)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # `n` says how many runs were used.
+        return _effect(claim, runs, results.varied) if claim.factor else _mean(claim, runs)
 
 
-def judged(claim: Claim, found: Estimate, obstacle: str = "", added_after_runs: bool = False) -> TestedClaim:
+def averaged_over(claim: Claim, results: Results) -> tuple[str, ...]:
+    """The varied settings whose values a claim takes together. Those of named conditions go by "condition"."""
+    runs = results.runs
+    varied = [name for name in results.varied if runs[name].nunique(dropna=False) > 1]
+    if "condition" in varied:
+        by_condition = runs.groupby("condition")
+        varied = [name for name in varied if name == "condition" or by_condition[name].nunique(False).max() > 1]
+    return tuple(name for name in varied if name != claim.factor and name not in claim.where)
+
+
+def judged(claim: Claim, results: Results, obstacle: str = "", added_after_runs: bool = False) -> TestedClaim:
     """``obstacle`` is any reason, apart from the estimate, why no verdict can be given."""
+    try:
+        found = measured(claim, results)
+    except InputError as error:
+        found, obstacle = Estimate(math.nan, math.nan, math.nan, math.nan, n=0), str(error)
     verdict = Verdict.CANNOT_TELL if obstacle else verdict_of(found, claim.expect, claim.matters, claim.than)
     reason = (obstacle or _why_not(claim, found)) if verdict is Verdict.CANNOT_TELL else ""
-    return TestedClaim(claim, verdict, found, reason, added_after_runs)
+    return TestedClaim(claim, verdict, found, reason, added_after_runs, averaged_over(claim, results))
 
 
 def _why_not(claim: Claim, found: Estimate) -> str:
@@ -67,11 +79,23 @@ def _why_not(claim: Claim, found: Estimate) -> str:
     return f"The interval allows no effect, and also one of {claim.matters:g}, which would matter."
 
 
-def _effect(claim: Claim, results: Results) -> Estimate:
+def _agents_means(claim: Claim, results: Results) -> pd.DataFrame:
+    """An agent reporter's mean at each run's last step; for each kind of agent, if the claim compares kinds."""
+    agents, kinds = results.agents, [claim.factor] if claim.factor and claim.factor not in results.varied else []
+    if claim.outcome not in agents:
+        known = {*agents.columns, *([] if kinds else results.runs.columns)} - {"run", "seed", "step", "agent"}
+        raise unknown("agent reporter" if kinds else "outcome", claim.outcome, sorted(known - set(results.varied)))
+    if claim.outcome not in numeric(agents, set()):
+        raise InputError(f"The agents' {claim.outcome} is not a number, or true or false. Report one that is.")
+    last = agents[agents["step"] == agents.groupby("run")["step"].transform("max")]
+    means = last.astype({claim.outcome: float}).groupby(["run", *kinds])[claim.outcome].mean().reset_index()
+    return means.merge(results.runs[["run", "seed", *results.varied]], on="run")
+
+
+def _effect(claim: Claim, runs: pd.DataFrame, varied: Sequence[str]) -> Estimate:
     """Runs are paired by seed. The settings that named conditions bring with them are part of those conditions."""
     assert claim.factor
-    runs = results.runs
-    others = [name for name in results.varied if name != claim.factor and runs[name].nunique(dropna=False) > 1]
+    others = [name for name in varied if name != claim.factor and runs[name].nunique(dropna=False) > 1]
     crossed = [name for name in others if runs.groupby(claim.factor, dropna=False)[name].nunique(False).max() > 1]
     if claim.factor != "condition" and (mixed := [name for name in others if name not in [*crossed, "condition"]]):
         raise InputError(f'{claim.factor} changes together with {mixed[0]}. Make the claim\'s factor "condition".')
