@@ -27,7 +27,7 @@ def activity(results: Results, conditions: "pd.Series[Any]") -> Findings:
     answered = _counted(calls, conditions, "question", ["answered", "missing"])
     return (
         Findings.of_rows("actions", done, "Actions")
-        + Findings.of_rows("answers", answered, "Questions answered and missing")
+        + Findings.of_rows("answers", answered, "LLM calls answered and missing")
         + Findings(transcripts=transcripts)
     )
 

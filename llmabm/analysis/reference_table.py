@@ -92,9 +92,8 @@ class Reference:
             "model does. Average any rows of single people first."
         )
         same = f"{self._run} and {self.clock}" if self._run else self.clock
-        return row_error(
-            self.table, line, f"it has the same {same} as line {earlier}. {advice if differing else 'Keep one.'}"
-        )
+        advice = advice if differing else "If they are of different runs, tell them apart in a column 'run'."
+        return row_error(self.table, line, f"it has the same {same} as line {earlier}. {advice}")
 
 
 def _means(cell: str, value: Any, all_values: Sequence[Any]) -> bool:

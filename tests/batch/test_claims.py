@@ -17,7 +17,7 @@ from scipy import stats
 
 from llmabm import Claim, InputError, LLMAgent, LLMModel, Parameters, Results
 from llmabm.analysis import verdict_of, verdict_of_all
-from llmabm.analysis.judging import judged, measured
+from llmabm.analysis.judging import judged
 from llmabm.batch import bundle, claims, replay, run, sweep
 from llmabm.intervals import Estimate, estimate
 from llmabm.prompts import read_toml
@@ -120,7 +120,7 @@ def test_null_experiments_seldom_hold():
     for runs in [5, 8, 20] * 100:
         table = pd.DataFrame({"dose": [0, 1] * runs, "seed": np.arange(runs).repeat(2), "y": rng.normal(size=2 * runs)})
         results = Results({}, ("dose",), table, table, table, values=DOSES)
-        held += judged(claim, measured(claim, results)).verdict == "holds"
+        held += judged(claim, results).verdict == "holds"
     assert 1 <= held <= stats.binom.ppf(0.995, 300, 0.025)
 
 
@@ -134,6 +134,7 @@ def test_other_settings_count_equally_unless_one_is_picked():
     vary = DOSES | {"gain": [-1, 3]}
     both, picked = claims(sweep(Trial, "out", vary=vary, runs=8, claims=[RISES, RISES | {"where": {"gain": -1}}]))
     assert (both.verdict, both.estimate.n, picked.verdict) == ("holds", 8, "fails")
+    assert (both.averaged_over, picked.averaged_over, "averaged over gain" in str(both)) == (("gain",), (), True)
     assert both.effect - picked.effect == pytest.approx(2)
 
 
@@ -187,13 +188,51 @@ def test_a_model_may_use_the_name_for_something_else():
 def test_a_claim_that_is_added_or_changed_is_marked_and_the_first_is_not_forgotten():
     assert not one(RISES).added_after_runs
     tables = outputs(Path("out"), ["results.csv", "model.csv"])
-    assert not one(RISES | {"says": "In better words"}).added_after_runs
+    assert one(RISES | {"says": "It falls"}).added_after_runs
     assert one(RISES | {"matters": 0.2}).added_after_runs
     assert outputs(Path("out"), ["results.csv", "model.csv"]) == tables
     assert [each["matters"] for each in json.loads(Path("out/summary.json").read_text())["withdrawn_claims"]] == [0.1]
     assert re.search("added after the runs.*withdrawn", Path("out/report.html").read_text(), re.DOTALL)
     assert one(RISES | {"matters": 0.2}, runs=10).added_after_runs
     assert not one(RISES, runs=10).added_after_runs
+
+
+def test_editing_the_measure_of_a_claim_marks_it():
+    def after_writing(measure):
+        Path("mine.py").write_text(Path(__file__).read_text().replace('results.runs["y"] ' + "** 2", measure, 1))
+        claim = {"says": "Up", "outcome": "squared", "expect": "higher", "matters": 0.1}
+        found = one(claim, {}, model="mine.py:Trial", dose=1)
+        return found.verdict, found.added_after_runs
+
+    edits = ['results.runs["y"]', '1 * results.runs["y"]', '-results.runs["y"]', '-1 * results.runs["y"]']
+    assert list(map(after_writing, edits)) == [("holds", False), ("holds", False), ("fails", True), ("fails", True)]
+
+
+class Arms(Trial):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        for arm in ["letter", "none"] * 3:
+            agent = Asker(self)
+            agent.arm, agent.saves = arm, 0.0
+        self.datacollector = mesa.DataCollector({"y": "y"}, {"arm": "arm", "saves": "saves"})
+        self.datacollector.collect(self)
+
+    def step(self):
+        for agent in self.agents:
+            agent.saves = self.params.dose + (agent.arm == "letter") + self.rng.normal() * (1 + self.params.dose)
+        self.datacollector.collect(self)
+
+
+def test_a_claim_compares_arms_within_runs_with_the_seed_as_its_unit():
+    by_arm = RISES | {"outcome": "saves", "factor": "arm", "level": "letter", "control": "none"}
+    stated = [by_arm, RISES | {"outcome": "saves"}, by_arm | {"outcome": "arm"}]
+    folder = sweep(Arms, "out", vary=DOSES, runs=9, claims=stated)
+    arms, doses, text = claims(folder)
+    last = folder.agents.query("step == 1").merge(folder.results[["run", "seed", "dose"]])
+    for found, (factor, level, control) in (arms, ("arm", "letter", "none")), (doses, ("dose", 1, 0)):
+        means = last.pivot_table("saves", "seed", factor)
+        assert found.ci == pytest.approx(tuple(stats.ttest_rel(means[level], means[control]).confidence_interval()))
+    assert (arms.estimate.n, text.verdict, "not a number" in text.reason) == (9, "cannot tell", True)
 
 
 def test_other_claims_leave_the_folder_as_it_is():
@@ -217,8 +256,9 @@ def test_an_llm_that_lacks_a_needed_skill_cannot_tell_here_or_in_a_replay():
     assert outputs(replay("out", "again", model=Asking).path) == outputs(folder.path)
 
 
-def test_a_bundles_config_states_the_claims():
-    sweep(f"{__file__}:Trial", "out", vary=DOSES, runs=2, claims=[RISES])
+def test_a_bundles_config_states_the_claims_that_are_not_withdrawn():
+    for claim in RISES | {"matters": 5}, RISES:
+        sweep(f"{__file__}:Trial", "out", vary=DOSES, runs=2, claims=[claim])
     bundle("out", "out.zip")
     with zipfile.ZipFile("out.zip") as packed:
         (config,) = [name for name in packed.namelist() if name.endswith("config.toml")]
