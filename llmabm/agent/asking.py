@@ -28,6 +28,7 @@ from llmabm.llm.protocol import (
     Scores,
     Text,
     TextRequest,
+    mass_of,
     prompt_text,
 )
 from llmabm.llm.source import Call
@@ -130,9 +131,8 @@ class Asker:
             for call in calls:
                 if FILTERED in call.reply.notes:
                     call.outcome = "missing"
-                    raise MissingAnswer(
-                        f"A content filter stopped the {self.purpose!r} question of agent {call.agent}."
-                    )
+                    question = f"the {self.purpose!r} question of agent {call.agent}"
+                    raise MissingAnswer(f"A content filter stopped {question}.")
             if under_floor := [call for call in calls if call.outcome == "under floor"]:
                 return await self._without_scores(choice, bias, under_floor[0])
         if bias and any(bias.values()):
@@ -144,7 +144,7 @@ class Asker:
         reply: Scores = call.reply  # type: ignore[assignment]
         if not reply.logprobs:
             call.outcome = "unscored"
-        elif (mass := reply.mass) < self.min_mass:
+        elif (mass := mass_of(reply.logprobs)) < self.min_mass:
             call.outcome = "under floor"
             return ()
         else:

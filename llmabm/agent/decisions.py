@@ -195,9 +195,9 @@ def _choice(
     """The options by their labels, and the question."""
     if (shuffle or balance) and not instruct:
         raise InputError("shuffle and balance reorder the line that lists the options, so they need instruct=True.")
-    prompts = agent.model.prompts
-    prefill = prompts.template("llmabm_answer_prefill").format() if prefill is None else prefill
-    line = listing(prompts) if instruct else None
+    if prefill is None:
+        prefill = agent.model.prompts.template("llmabm_answer_prefill").format()
+    line = listing(agent.model.prompts) if instruct else None
     if isinstance(options, (list, tuple)) and not show and {type(prompt), type(prefill), *map(type, options)} == {str}:
         things, choice = _kept(prompt, tuple(options), None, prefill, line, balance)
     else:

@@ -1,5 +1,6 @@
 """What a model asks of an LLM and what it gets back. Requests and replies are frozen values."""
 
+import functools
 import json
 import math
 from collections.abc import Mapping, Sequence
@@ -123,11 +124,7 @@ class Scores(Receipt):
     @property
     def mass(self) -> float:
         """The chance that the LLM, left free, would answer with one of the options."""
-        try:
-            mass = sum(map(math.exp, self.logprobs))
-        except OverflowError:  # A back end's scores may not be normalised.
-            return 1.0
-        return mass if mass < 1 else 1.0
+        return mass_of(tuple(self.logprobs))
 
 
 @dataclass(frozen=True, slots=True)
@@ -293,6 +290,12 @@ class Backend:
     def _as_recorded(self, identity: Mapping[str, Any]) -> Self:
         """This back end, with whatever it would choose for itself set as it was when a store was started."""
         return self
+
+
+@functools.lru_cache(maxsize=4096)  # One stored reply serves many decisions: see benchmarks/warm.py.
+def mass_of(logprobs: tuple[float, ...]) -> float:
+    """It is at most 1, though a back end's scores may not be normalised."""
+    return min(1.0, sum(math.exp(min(each, 0)) for each in logprobs))
 
 
 def with_earlier_calls(reply: SomeReply, earlier: Sequence[Receipt]) -> SomeReply:

@@ -163,7 +163,8 @@ class LLMModel(mesa.Model):
 
         def thoughts() -> Iterator[Thought]:
             self._await_check.check()
-            yield from (begin(agent, method, args, kwargs) for agent in list(agents))
+            for agent in list(agents):
+                yield begin(agent, method, args, kwargs)
 
         return self.think_together(thoughts())
 

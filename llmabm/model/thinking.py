@@ -208,9 +208,8 @@ def must_be_awaited(model: str) -> Callable[[Asking], Asking]:
 
 
 def begin(agent: object, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if not hasattr(agent, method):
+    if (bound := getattr(agent, method, None)) is None:
         raise unknown(f"{type(agent).__name__} method", method, [name for name in dir(agent) if name[0] != "_"])
-    thought = getattr(agent, method)(*args, **kwargs)
-    if not isinstance(thought, CoroutineType):
+    if not isinstance(thought := bound(*args, **kwargs), CoroutineType):
         raise UsageError(f"think() runs async methods. Write `async def {method}`, or use `agents.do({method!r})`.")
     return thought
