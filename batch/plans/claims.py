@@ -58,11 +58,13 @@ def claims_to_test(
             check_settings(claim, varied, shared)
             claims.append(claim)
     for claim in read_claims([] if given is None else given):
+        if claim in claims:  # A bundle's config repeats the model's own.
+            continue
         try:
             check_settings(claim, varied, shared)
         except InputError as error:
             raise InputError(f"The claim {claim.says!r} does not fit these settings. {error}") from None
-        claims += [] if claim in claims else [claim]
+        claims.append(claim)
     return claims
 
 

@@ -225,6 +225,15 @@ def test_a_bundles_config_states_the_claims():
         assert read_toml(Path(packed.extract(config)))["claims"] == [RISES]
 
 
+def test_a_bundles_config_runs_though_the_models_own_claim_does_not_fit_it():
+    run(f"{__file__}:Declaring", "out")
+    bundle("out", "out.zip")
+    with zipfile.ZipFile("out.zip") as packed:
+        config = read_toml(Path(packed.extract("config.toml")))
+    assert config["claims"] == [RISES]
+    assert [each.verdict for each in claims(run(f"{__file__}:Declaring", "again", **config))] == ["cannot tell"]
+
+
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
