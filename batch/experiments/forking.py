@@ -21,6 +21,7 @@ from llmabm.batch.running.attempt import Progress
 from llmabm.batch.running.reproduce import not_reproduced
 from llmabm.batch.running.runner import execute
 from llmabm.llm import Backend, Budget, Session, records
+from llmabm.llm.roster import Roster
 from llmabm.results import numeric
 
 
@@ -83,13 +84,16 @@ def make_fork(
         raise InputError("A fork needs another folder than its parent's.")
     check_changeable(parent.study.model, settings)
     backends, named = backends_of(llms, options), dict(parent.roster.named)
-    if (llm := settings.pop("llm", None)) is not None:
-        backends += backends_of([llm], options)
+    llm = settings.pop("llm", None)
+    given = Roster.of([] if llm is None else [llm], settings, options)  # A key is for a server that the user names.
+    if given.main:
+        backends += given.main
         if [str(each) for each in parent.roster.main] != [name := str(backends[-1])] or parent.forks:
             settings["llm"], named[name] = name, backends[-1]
     _check_step(source, parent, step, has_changes=bool(settings or change))
     new = Fork(step, _checked(parent, settings), _digest(source), change, function_record(change))
-    plan = replace(parent, forks=[*parent.forks, new], roster=replace(parent.roster, named=named, options=options))
+    roster = replace(parent.roster, named=named, options=options, key_url=given.key_url)
+    plan = replace(parent, forks=[*parent.forks, new], roster=roster)
     check_belongs(source, parent)
 
     def open_session(path: Path) -> Session:
@@ -105,15 +109,10 @@ def _check_rows(source: RunFolder, out: Path, plan: Plan) -> None:
         if each.step <= new.step and each.table.endswith(".csv"):
             remedy = "Keep all of a run's state in its model, and none on a class or module."
             raise not_reproduced(source, f"The fork's own {each}", remedy=remedy)
-    if (
-        not found
-        and not new.change
-        and new.settings
-        and len(ignored := list(ignored_changes([new]))) == len(new.settings)
-    ):
-        raise InputError(
-            f"{' '.join(ignored)} So it has no effect to report. --change can alter the agents themselves."
-        )
+    ignored = list(ignored_changes([new]))
+    if not found and not new.change and 0 < len(ignored) == len(new.settings):
+        remedy = "--change can alter the agents themselves."
+        raise InputError(f"{' '.join(ignored)} So it has no effect to report. {remedy}")
 
 
 def _tables_for_the_report(parent: RunFolder) -> dict[str, Any]:

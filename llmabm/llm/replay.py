@@ -13,7 +13,7 @@ from llmabm.llm.on_miss import Ask, Send
 from llmabm.llm.protocol import Backend, prompt_text
 from llmabm.llm.roster import Roster, url_for_the_key
 from llmabm.llm.server.backend import ServerLLM
-from llmabm.llm.server.options import ServerOptions
+from llmabm.llm.server.options import IN_IDENTITY, ServerOptions
 from llmabm.llm.session import Session
 from llmabm.llm.source import Call, Source
 from llmabm.llm.spec import from_spec, options_class
@@ -100,11 +100,12 @@ class AskAsRecorded(Refuse):
         send(missing)
 
     def found(self, name: str) -> Backend:
-        if name not in self._llms and self._options:
-            url_for_the_key((spec_and_options(each, {})[0] for each in self.earlier.store.backends()), self._options)
-        return self._llms.get(name) or backend_from_record(
-            name, RecordedBackend(name, self.earlier.store).identity(), self._options
-        )
+        if name in self._llms:
+            return self._llms[name]
+        url_for_the_key((spec_and_options(each, {})[0] for each in self.earlier.store.backends()), self._options or {})
+        keyed = (llm.url for llm in self._llms.values() if isinstance(llm, ServerLLM) and llm.options.key_variable)
+        identity = RecordedBackend(name, self.earlier.store).identity()
+        return backend_from_record(name, identity, self._options, key_url=next(keyed, None))
 
     def real(self, name: str) -> Backend:
         identity = RecordedBackend(name, self.earlier.store).identity()
@@ -123,19 +124,21 @@ def spec_and_options(name: str, identity: Mapping[str, Any]) -> tuple[str, dict[
     spec, label = match.groups() if (match := re.fullmatch(r"(.+?) \((\w+=.*)\)", name)) else (name, "")
     if options_class(spec) is not ServerOptions:
         return spec, dict(re.findall(r"(\w+)=([^,]+)", label))
-    options = {name: identity[name] for name in ("server", "extra", "think", "reasoning_tokens") if name in identity}
+    options = {name: identity[name] for name in IN_IDENTITY if name in identity}
     return spec, options | ({"mode": "sampled"} if label.startswith("mode=sampled") else {})
 
 
-def backend_from_record(name: str, identity: Mapping[str, Any], options: Mapping[str, Any] | None) -> Backend:
+def backend_from_record(
+    name: str, identity: Mapping[str, Any], options: Mapping[str, Any] | None, key_url: str | None = None
+) -> Backend:
     """A folder may come from anyone, so it chooses no code, and sends no key to a place of its own choosing.
 
     A local model is found by its name. With ``options``, even none, so is a server at its provider's usual address,
-    and one on this machine, which gets no key.
+    and one on this machine, which gets no key. Any ``key_url`` is the one server that their ``key_variable`` is for.
     """
     spec, own = spec_and_options(name, identity)
     if (kind := options_class(spec)) and (kind is not ServerOptions or options is not None):
-        backend = from_spec(spec, Roster(options=options or {}).options_for(spec) | own)
+        backend = from_spec(spec, Roster(options=options or {}, key_url=key_url).options_for(spec) | own)
         if not isinstance(backend, ServerLLM) or backend._is_at_its_usual_address():
             return backend
         if urlsplit(backend.url).hostname in ("localhost", "127.0.0.1", "::1"):

@@ -11,6 +11,8 @@ from llmabm.llm.keys import refuse_keys
 from llmabm.llm.server.providers import providers
 from llmabm.parameters import Settings, check_size, from_json_or_text
 
+IN_IDENTITY = "server", "extra", "think", "reasoning_tokens"
+"""The options that can change what a server replies."""
 _OWN_FIELDS = {"model", "messages", "temperature", "top_p", "seed", "n", "stream", "logprobs", "top_logprobs"}
 _OWN_FIELDS |= {"max_tokens", "max_completion_tokens"}
 

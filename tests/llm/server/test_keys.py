@@ -291,3 +291,36 @@ def test_an_interview_takes_each_models_key_and_options_from_the_config(server, 
     assert "not contacted unless" in cli("interview", "out", 1, "Why?", "--run", 1).err
     assert cli("interview", "out", 1, "Why?", "--run", 1, "--config", "two.toml").status == 0
     assert other.keys[asked:] == ["Bearer key-b"]
+
+
+LATE_JUDGE = """
+from llmabm import Assistant, LLMModel, Parameters
+
+class Judged(LLMModel):
+    class Params(Parameters):
+        judge: str = ""
+        steps: int = 2
+
+    def step(self):
+        askers = [Assistant(self)] + ([Assistant(self, llm=self.params.judge)] if self.params.top_p < 1 else [])
+        self.think_together(each.choose(f"Which, at {self.params.top_p}?", ["O", "I"]) for each in askers)
+"""
+
+
+def test_a_forks_key_does_not_reach_a_server_that_only_its_parent_names(cli, server, other, monkeypatch):
+    monkeypatch.setenv("LAB_KEY", KEY)
+    Path("judged.py").write_text(LATE_JUDGE)
+    run("judged.py:Judged", "parent", llm=server.spec, judge=other.spec)
+    command = "fork", "parent", "--model", "judged.py:Judged", "--step", 1, "--set", "top_p=0.5", "--out", "out"
+    assert cli(*command, "--llm", server.spec, "--llm-option", "key_variable=LAB_KEY").status == 0
+    assert set(other.keys) == {"Bearer none"}
+
+
+def test_the_key_for_a_forks_new_server_does_not_reach_its_parents(cli, default, other, monkeypatch):
+    monkeypatch.setenv("LAB_KEY", "lab-key")
+    Path("judged.py").write_text(LATE_JUDGE)
+    run("judged.py:Judged", "parent", llm=default.spec, judge=default.spec, top_p=0.5)
+    command = "fork", "parent", "--model", "judged.py:Judged", "--step", 1, "--set", "top_p=0.4", "--out", "out"
+    asked = len(default.keys)
+    assert cli(*command, "--llm", other.spec, "--llm-option", "key_variable=LAB_KEY").status == 0
+    assert (set(default.keys[asked:]), set(other.keys)) == ({f"Bearer {KEY}"}, {"Bearer lab-key"})
