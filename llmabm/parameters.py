@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import random
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -72,6 +72,15 @@ def check_size(what: str, value: object, depth: int = 0) -> None:
             check_size(what, item, depth + 1)
     elif isinstance(value, int | float) and not abs(value) <= LARGEST:
         raise too_large(what)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """What is left once all lists and dictionaries are opened, at any depth."""
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
 
 
 def too_deep(what: str) -> InputError:

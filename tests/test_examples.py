@@ -38,7 +38,10 @@ def runs_and_replays(example, llm):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_it_is_short_and_replays(example, fake):
     runs_and_replays(example, fake)
-    assert EXAMPLES[example][1] == "feed" or len((ROOT / "examples" / example.partition(":")[0]).read_text().splitlines()) <= 50
+    assert (
+        EXAMPLES[example][1] == "feed"
+        or len((ROOT / "examples" / example.partition(":")[0]).read_text().splitlines()) <= 50
+    )
 
 
 @pytest.mark.local

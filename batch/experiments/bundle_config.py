@@ -11,6 +11,7 @@ from llmabm.batch.plans.plan import CONDITION, replicate_seeds
 from llmabm.batch.plans.studies import load_study
 from llmabm.llm.replay import spec_and_options
 from llmabm.models import STUDIES
+from llmabm.parameters import leaves
 
 
 def config_text(manifest: dict[str, Any]) -> str:
@@ -24,10 +25,9 @@ def config_text(manifest: dict[str, Any]) -> str:
     def named(llm: str, alias: str | None = None) -> str:
         spec, options = spec_and_options(llm, identities.get(llm, {}))
         if options or alias:
-            alias = alias or next(
-                (key for key, each in llms.items() if each == {"spec": spec, **options}), f"llm{len(llms) + 1}"
-            )
-            llms[alias] = {"spec": spec, **options}
+            entry = {"spec": spec, **options}
+            alias = alias or next((key for key in llms if llms[key] == entry), f"llm{len(llms) + 1}")
+            llms[alias] = entry
         return alias or spec
 
     def settings(values: dict[str, Any], flag: str) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def config_text(manifest: dict[str, Any]) -> str:
         for name, value in values.items():
             if value is None and name in fields and fields[name].default is None:
                 continue
-            if _holds_none(value):
+            if None in leaves(value):
                 flags.append(f"# {flag} {shlex.quote(f'{name}={json.dumps(value)}')}")
             elif name != "llm":
                 kept[name] = value
@@ -55,12 +55,6 @@ def config_text(manifest: dict[str, Any]) -> str:
         del vary[CONDITION]
         config["conditions"] = {name: settings(own, f"In {name!r} alone:") for name, own in conditions.items()}
     tables = {"vary": settings(vary, "--vary"), PROMPT.rstrip("."): manifest["prompts"], "llms": llms}
-    tables["claims"] = [each["claim"] for each in manifest.get("claims", []) if not _holds_none(each["claim"])]
+    tables["claims"] = [each["claim"] for each in manifest.get("claims", []) if None not in leaves(each["claim"])]
     heading = ["# TOML has no None. Where it is not the model's default, add these:", *flags, "\n"] if flags else []
     return "\n".join(heading) + tomli_w.dumps(config | {name: table for name, table in tables.items() if table})
-
-
-def _holds_none(value: Any) -> bool:
-    if isinstance(value, list | dict):
-        return any(map(_holds_none, value.values() if isinstance(value, dict) else value))
-    return value is None

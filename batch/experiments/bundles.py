@@ -61,33 +61,23 @@ def bundle(
     if target.is_dir() or (target.exists() and not _is_bundle(target)):
         raise InputError(f"{target} exists, and is no bundle. Choose another --out.")
     reports = reports_in(run.path / ROBUSTNESS)
-    folders = [
-        run,
-        *{each.path: each for report in reports for each in runs_behind(report, run.path / ROBUSTNESS)}.values(),
-    ]
+    variants = {each.path: each for report in reports for each in runs_behind(report, run.path / ROBUSTNESS)}
+    folders = [run, *variants.values()]
     inputs = list(dict.fromkeys(path for each in folders for path in each.manifest.get("inputs", {}) if path != PARENT))
     if inputs and not share_inputs:
         raise InputError(
             f"{folder} read {', '.join(inputs)}. A replay needs what was read, and the prompts may quote it, so a "
             "bundle would carry it. If you may share it, add --share-inputs (in Python, share_inputs=True)."
         )
-    files = [path for each in folders for path in _files_of(each)] + [
-        path for each in reports for path in _report(each)
-    ]
-    files = [path for path in [*files, run.path / ROBUSTNESS / PARAPHRASES] if path.is_file() and not path.is_symlink()]
-    if sum(path.stat().st_size for path in files) > 0.99 * MOST_BYTES or len(files) > 0.9 * MOST_FILES:
-        raise InputError(
-            f"{folder} holds over {MOST_BYTES / 1e9:g} GB or too many files for a bundle. Share it as it is."
-        )
+    files = _files_to_pack(folders, reports)
 
     code = source_of(run, source)
     private = PrivatePaths([each.manifest for each in folders], code.homes)
     contents = {f"{SOURCE}/{name}": private.hide_in_file(path.read_bytes()) for name, path in code.files.items()}
     for path in files:
         if path.name == CALLS:
-            contents[_name_of(path, run)] = _store_to_share(
-                path, private, code.inputs if path.parent == run.path else {}
-            )
+            read_again = code.inputs if path.parent == run.path else {}
+            contents[_name_of(path, run)] = _store_to_share(path, private, read_again)
         elif path.name != MANIFEST:
             contents[_name_of(path, run)] = private.hide_in_file(path.read_bytes())
     for each in folders:
@@ -113,10 +103,8 @@ def _write(target: Path, contents: dict[str, bytes]) -> None:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in contents.items():
-            secrets = (
-                f"a password or key, as {each}" for each in (named_secrets(content) if name.endswith(".py") else ())
-            )
-            if key := find_key(content.decode(errors="replace")) or next(secrets, None):
+            secret = name.endswith(".py") and next(named_secrets(content), None)
+            if key := find_key(content.decode(errors="replace")) or (secret and f"a password or key, as {secret}"):
                 raise InputError(
                     f"{name} seems to hold {key}, so no bundle was written. Keep keys in environment variables. After "
                     "mending your source, pass it as --model file.py:Class. A key in the folder itself needs a new run."
@@ -133,11 +121,16 @@ def _is_bundle(path: Path) -> bool:
         return f"{RUN}/{MANIFEST}" in archive.namelist()
 
 
-def _files_of(run: RunFolder) -> list[Path]:
+def _files_to_pack(folders: list[RunFolder], reports: list[Path]) -> list[Path]:
     """What llmabm wrote, and not what else a user keeps there."""
-    tables = "model.csv", "agents.csv", *(["results.csv"] if run.manifest["kind"] == "sweep" else [])
-    names = [MANIFEST, CALLS, PROBES, *tables, *(f"{name}.jsonl" for name in run.own_tables)]
-    return [*(run.path / name for name in names), *_report(run.path)]
+    files, top = list[Path](), folders[0].path
+    for each in folders:
+        files += [*(each.path / name for name in (MANIFEST, CALLS, PROBES, *each.table_files())), *_report(each.path)]
+    files += [*(path for each in reports for path in _report(each)), top / ROBUSTNESS / PARAPHRASES]
+    files = [path for path in files if path.is_file() and not path.is_symlink()]
+    if sum(path.stat().st_size for path in files) > 0.99 * MOST_BYTES or len(files) > 0.9 * MOST_FILES:
+        raise InputError(f"{top} holds over {MOST_BYTES / 1e9:g} GB or too many files for a bundle. Share it as it is.")
+    return files
 
 
 def _report(folder: Path) -> Iterator[Path]:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
+from llmabm.parameters import leaves
+
 _FILE_IN_A_SPEC = re.compile(r"hf:(.+?)(?: \(\w+=.*)?$|(.+\.py):\w+")
 _PICTURE = re.compile(r"(?<=data:image/svg\+xml;base64,)[A-Za-z0-9+/=]+")
 
@@ -53,19 +55,11 @@ def _paths_in(manifest: Mapping[str, Any]) -> Iterator[Path]:
     inputs = [Path(path) for path in manifest.get("inputs", {})]
     yield from (path for path in inputs if path.is_absolute())
     fields = "parameters", "vary", "conditions", "forks", "llm", "llms", "models"
-    for text in _texts([manifest.get(name) for name in fields]):
+    for text in map(str, leaves([manifest.get(name) for name in fields])):
         spec = _FILE_IN_A_SPEC.match(text)
         path = Path(spec[1] or spec[2] if spec else text)
         if path.is_absolute() and path != path.parent and (spec or any(each.is_relative_to(path) for each in inputs)):
             yield path
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
 
 
 def _in_json(text: str) -> str:

@@ -22,7 +22,7 @@ from llmabm.batch.running.runner import execute, run_without_folder
 from llmabm.errors import counted
 from llmabm.files import held
 from llmabm.llm import Backend, Budget, Session
-from llmabm.llm.budget import Spend
+from llmabm.llm.budget import Ledger, Spend
 from llmabm.llm.dry_run import AnswerWithPlaceholders
 from llmabm.llm.replay import RecordedBackend, replay_session
 from llmabm.llm.store import CallStore
@@ -124,9 +124,8 @@ class Check:
         levels = [_value(runs.factors[factor], each, place, factor) for each, place in [(control, 0), (level, -1)]]
         if levels[0] == levels[1]:
             raise InputError(f"The level and the control are both {levels[0]}. Name another --level.")
-        self.contrast = Contrast(
-            outcome, factor, levels[0], levels[1], [name for name in runs.factors if name != factor]
-        )
+        others = [name for name in runs.factors if name != factor]
+        self.contrast = Contrast(outcome, factor, levels[0], levels[1], others)
         self.contrast.effect(self.source.results)  # A wrong outcome is named before anything is spent.
         check_belongs(self.source, whole := plan_of(self.source, model))
         self.plan = variants.two_levels(whole, factor, levels)
@@ -211,9 +210,8 @@ class Check:
             progress(0, "writing paraphrases")
             asking, store = self._asking(), out / RUNS / "paraphrases" / CALLS
             with asking.session(store, _left(budget, out, store)) as session:
-                sets = paraphrases.written(
-                    templates, count, author := self._writer(writer, asking), session, self.plan.prompts
-                )
+                author = self._writer(writer, asking)
+                sets = paraphrases.written(templates, count, author, session, self.plan.prompts)
             paraphrases.save(out / PARAPHRASES, sets, author)
         return sets or {}
 
@@ -311,9 +309,8 @@ def _left(budget: Budget, out: Path, own: Path) -> Budget:
     """The caps, less what the check's other stores have spent."""
     spent = Spend()
     for path in set(out.glob(f"{RUNS}/*/{CALLS}")) - {own}:
-        store = CallStore(path, read_only=True)
-        spent = sum((Spend(*row) for row in store.spending()), spent)
-        store.close()
+        with contextlib.closing(CallStore(path, read_only=True)) as store:
+            spent += Ledger(store, budget).spent
     caps = zip(vars(budget).values(), (spent.calls, spent.tokens, spent.cost or 0), strict=True)
     left: list[Any] = [None if cap is None else max(0, cap - used) for cap, used in caps]
     return Budget(*left)

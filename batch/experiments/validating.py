@@ -49,21 +49,13 @@ def validate(
 
 def _with_outcome(results: Results, outcome: str) -> tuple[Results, str]:
     """The runs with the outcome as a column of their steps, and that column's name."""
-
     model, agents = results.model, results.agents
     of_model, of_agents = numeric(model, {"run", "step"}), numeric(agents, {"run", "step", "agent"})
-    if name := _among(outcome, of_model):
-        return results, name
-    if not (name := _among(outcome, of_agents)):
+    alike = [name for name in (*of_model, *of_agents) if column_name(name) == column_name(outcome)]
+    if not alike:
         raise unknown("reporter of numbers", outcome, [*of_model, *of_agents])
+    if (name := outcome if outcome in alike else alike[0]) in of_model:
+        return results, name
     means = agents[name].astype(float).groupby([agents["run"], agents["step"]]).mean().reset_index()
     model = means.merge(model.drop(columns=name, errors="ignore"), how="left", on=["run", "step"])
     return replace(results, model=model), name
-
-
-def _among(outcome: str, names: list[str]) -> str | None:
-    return (
-        outcome
-        if outcome in names
-        else next((each for each in names if column_name(each) == column_name(outcome)), None)
-    )

@@ -10,7 +10,7 @@ from typing import Any
 from llmabm import InputError
 from llmabm.batch.plans.forks import PROMPT
 from llmabm.batch.plans.plan import CONDITION, Plan
-from llmabm.llm import Backend, Message, ScoreRequest, records
+from llmabm.llm import Backend
 from llmabm.llm.rewording import REWORDINGS, Rewording
 from llmabm.llm.store import CallStore
 from llmabm.prompts import Prompts
@@ -39,11 +39,7 @@ def reworded(plan: Plan) -> list[Variant]:
 
 def changing_prompts(store: CallStore, prompts: Prompts) -> set[str]:
     """The rewordings that would change a question in this store."""
-    requests = [
-        ScoreRequest(tuple(Message(**turn) for turn in call["messages"]), tuple(call["request"].get("options", ())))
-        for call in records.calls(store)
-        if call["kind"] != "embed"
-    ]
+    requests: list[Any] = [request for kind in ("score", "text") for _, _, request, _ in store.replies(kind)]
     return {name for name, reword in REWORDINGS.items() if any(reword(each, prompts) != each for each in requests)}
 
 
@@ -59,9 +55,8 @@ def paraphrased(plan: Plan, sets: Mapping[str, Mapping[str, str]]) -> list[Varia
 def on_other_models(plan: Plan, llms: Sequence[Backend]) -> list[Variant]:
     if llms and "llm" in plan.values:
         raise InputError("This sweep varies its LLM already, so it cannot be checked on another.")
-    return [
-        Variant(
-            str(llm), replace(plan, settings=plan.settings | {"llm": str(llm)}, roster=replace(plan.roster, main=[llm]))
-        )
-        for llm in llms
-    ]
+    return [Variant(str(llm), _on(llm, plan)) for llm in llms]
+
+
+def _on(llm: Backend, plan: Plan) -> Plan:
+    return replace(plan, settings=plan.settings | {"llm": str(llm)}, roster=replace(plan.roster, main=[llm]))

@@ -66,7 +66,7 @@ class RunFolder:
     @property
     def finished(self) -> bool:
         """Whether every run has ended, and every table and the report are there and whole."""
-        present = all((self.path / name).exists() for name in [CALLS, SUMMARY, REPORT, *self._table_files()])
+        present = all((self.path / name).exists() for name in [CALLS, SUMMARY, REPORT, *self.table_files()])
         return present and self.manifest["status"] == "finished" and not self._damage()
 
     @cached_property
@@ -144,6 +144,11 @@ class RunFolder:
         tables = self.results, with_run(self.model), with_run(self.agents)
         return Results(shared, tuple(values), *tables, inputs, values, own, model_class, self.path / CALLS)
 
+    def table_files(self) -> list[str]:
+        """The names of its tables' files. A single run's results are in its summary, which is not among them."""
+        results = ["results.csv"] if self.manifest["kind"] == "sweep" else []
+        return ["model.csv", "agents.csv", *results, *(f"{name}.jsonl" for name in self.own_tables)]
+
     def iter_calls(self) -> Iterator[dict[str, Any]]:
         with self.store() as store:
             yield from records.calls(store)
@@ -164,10 +169,6 @@ class RunFolder:
                 raise InputError(f"{path} has {len(table):,} of its {runs:,} runs. {self._remedy()}")
         return table
 
-    def _table_files(self) -> list[str]:
-        results = ["results.csv"] if self.manifest["kind"] == "sweep" else []
-        return ["model.csv", "agents.csv", *results, *(f"{name}.jsonl" for name in self.own_tables)]
-
     def _whole(self, file: str) -> Path:
         if damage := self._damage(file):
             raise InputError(damage)
@@ -175,7 +176,7 @@ class RunFolder:
 
     def _damage(self, *files: str) -> str | None:
         """Which of a finished folder's tables is cut short. With no size on record, only a cut within a line shows."""
-        for file in (files or self._table_files()) if self.manifest["status"] == "finished" else ():
+        for file in (files or self.table_files()) if self.manifest["status"] == "finished" else ():
             if (path := self.path / file).is_file():
                 size, written = path.stat().st_size, self.manifest.get("sizes", {}).get(file)
                 if written is not None and size < written:
@@ -213,7 +214,7 @@ def open_run(path: str | os.PathLike[str]) -> RunFolder:
 
 def table_sizes(folder: RunFolder) -> dict[str, int]:
     """The manifest's ``sizes``."""
-    paths = (folder.path / file for file in folder._table_files())
+    paths = (folder.path / file for file in folder.table_files())
     return {path.name: path.stat().st_size for path in paths if path.exists()}
 
 

@@ -95,9 +95,6 @@ def check_changeable(model: type[LLMModel], settings: dict[str, Any]) -> None:
     allowed = [*ALWAYS_CHANGEABLE, *model.changeable]
     for name in parameters_in(settings):
         if name in model.Params.model_fields and name not in allowed:
-            advice = (
-                ""
-                if model.changeable
-                else f" If each step reads it from self.params, list it in {model.__name__}.changeable."
-            )
-            raise InputError(f"{name} cannot change during a run. These can: {', '.join(allowed)} and prompts.{advice}")
+            advice = f" If each step reads it from self.params, list it in {model.__name__}.changeable."
+            problem = f"{name} cannot change during a run. These can: {', '.join(allowed)} and prompts."
+            raise InputError(problem if model.changeable else problem + advice)

@@ -11,14 +11,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from llmabm.files import relative_path
-from llmabm.user_code.fingerprints import is_users_module, source_digest
-from llmabm.user_code.importing import USER_MODULE, is_edited, source_as_imported
+from llmabm.user_code.fingerprints import source_digest
+from llmabm.user_code.importing import file_of, is_edited, source_as_imported
 
 
 class SourceFile(NamedTuple):
     path: Path
     content: bytes
     digest: str
+    imports: list[str]
 
 
 class SourceThatRan:
@@ -30,7 +31,6 @@ class SourceThatRan:
     def __init__(self, file: Path | None, module: str) -> None:
         self._module, self._on_workers = module, set[str]()
         self._files: dict[str, SourceFile] = {}
-        self._imports: dict[str, list[str]] = {}
         self.main = ""
         if file:
             self._home = home_of(file := file.resolve(), module)
@@ -43,13 +43,11 @@ class SourceThatRan:
 
     def files(self) -> dict[str, SourceFile]:
         """The model's own file, and each module of the user's that it leads to and that has been imported."""
-        if not self.main:
-            return {}
-        return {name: self._files[name] for name in reached(self.main, self._imported_by)}
+        return {name: self._files[name] for name in reached(self.main, self._imported_by)} if self.main else {}
 
     def edited(self) -> list[str]:
         """The files that no longer hold the code which this process imported from them."""
-        return [name for name in self.files() if is_edited(self._module if name == self.main else module_name(name))]
+        return [name for name in self.files() if is_edited(self._module_of(name))]
 
     def hashes(self) -> dict[str, Any]:
         """For the manifest's ``study``. It is empty where the model has no file of the user's."""
@@ -66,10 +64,10 @@ class SourceThatRan:
         return all(has_digest(file.content, digests.get(name)) for name, file in self.files().items())
 
     def _imported_by(self, name: str) -> Iterator[str]:
-        module = sys.modules.get(self._module if name == self.main else module_name(name))
-        held = (each if inspect.ismodule(each) else None for each in list(getattr(module, "__dict__", {}).values()))
-        by_a_computed_name = [each.__name__ for each in held if each and not hasattr(module, "__path__")]
-        for imported in *self._imports[name], *by_a_computed_name:
+        module = sys.modules.get(self._module_of(name))
+        held = [] if hasattr(module, "__path__") else list(getattr(module, "__dict__", {}).values())
+        by_a_computed_name = [each.__name__ for each in held if inspect.ismodule(each)]
+        for imported in *self._files[name].imports, *by_a_computed_name:
             if path := self._path_of(imported):
                 ending = "/__init__.py" if path.name == "__init__.py" else ".py"
                 if (file := imported.replace(".", "/") + ending) not in self._files:
@@ -77,23 +75,19 @@ class SourceThatRan:
                 yield file
 
     def _path_of(self, module: str) -> Path | None:
-        if module == "__main__" or module.startswith(USER_MODULE):
-            return None
         if module in sys.modules:
-            file = getattr(sys.modules[module], "__file__", None) if is_users_module(module) else None
-            candidates = [Path(file)] if file else []
-        else:
-            place = self._home.joinpath(*module.split("."))
-            candidates = [place / "__init__.py", place.with_suffix(".py")] if module in self._on_workers else []
-        return next((path.resolve() for path in candidates if path.suffix == ".py" and path.is_file()), None)
+            return (file := file_of(module)) and file.resolve()
+        place = self._home.joinpath(*module.split("."))
+        candidates = [place / "__init__.py", place.with_suffix(".py")] if module in self._on_workers else []
+        return next((path.resolve() for path in candidates if path.is_file()), None)
+
+    def _module_of(self, name: str) -> str:
+        return self._module if name == self.main else module_name(name)
 
     def _add(self, name: str, path: Path) -> None:
-        as_imported = source_as_imported(self._module if name == self.main else module_name(name))
+        as_imported = source_as_imported(self._module_of(name))
         content = path.read_bytes() if as_imported is None else as_imported
-        self._files[name], self._imports[name] = (
-            SourceFile(path, content, source_digest(content)),
-            imports(name, content),
-        )
+        self._files[name] = SourceFile(path, content, source_digest(content), imports(name, content))
 
 
 def has_digest(content: bytes, digest: str | None) -> bool:

@@ -10,12 +10,13 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from llmabm import LLMABMError
 from llmabm.agent.questions import Line, listing
 from llmabm.draws import probabilities
-from llmabm.llm import Message, Scores, Session, Text, parse, reasoning, records
+from llmabm.llm import Message, Scores, Session, Text, parse, reasoning
+from llmabm.llm.encoding import decode, decode_request
 from llmabm.llm.protocol import Reply, ScoreRequest, TextRequest
 from llmabm.llm.source import USABLE, Call
 from llmabm.llm.store import CallStore
@@ -28,6 +29,16 @@ _STRETCHES, _CALLS_A_STRETCH = 20, 100
 Question = ScoreRequest | TextRequest
 Answers = list[tuple[Question, float]]
 """Each question, with the chance of its first option."""
+
+
+class _Listed(NamedTuple):
+    """A question that lists its options. A balanced one is put in several orders, which share an ``asking``."""
+
+    llm: str
+    purpose: str
+    asking: tuple[Any, ...]
+    question: Question
+    chance: float
 
 
 def first_option_leans(session: Session, prompts: Prompts) -> list[dict[str, Any]]:
@@ -48,38 +59,27 @@ def first_option_leans(session: Session, prompts: Prompts) -> list[dict[str, Any
 def _answers_by_kind(store: CallStore, line: Line) -> dict[tuple[str, str, tuple[str, ...]], Answers]:
     """By LLM, purpose and options. Questions whose options are seldom the same count as one kind."""
     answered = list(_listed_questions(store, line))
-    orders: defaultdict[Any, set[tuple[str, ...]]] = defaultdict(set)
-    for call, question, _ in answered:
-        orders[_asking(call, question)].add(question.options)
-    answered = [each for each in answered if len(orders[_asking(*each[:2])]) == 1]  # The others were balanced.
-    uses = Counter(frozenset(question.options) for _, question, _ in answered)
+    orders = Counter(asking for asking, _ in {(each.asking, each.question.options) for each in answered})
+    answered = [each for each in answered if orders[each.asking] == 1]
+    uses = Counter(frozenset(each.question.options) for each in answered)
     kinds: defaultdict[tuple[str, str, tuple[str, ...]], Answers] = defaultdict(list)
-    for call, question, chance in answered:
+    for llm, purpose, _, question, chance in answered:
         options = tuple(sorted(question.options)) if uses[frozenset(question.options)] >= FEWEST_ANSWERS else ()
-        kinds[call["llm"], call["purpose"], options].append((question, chance))
+        kinds[llm, purpose, options].append((question, chance))
     return {kind: answers for kind, answers in kinds.items() if len(answers) >= FEWEST_ANSWERS}
 
 
-def _asking(call: dict[str, Any], question: Question) -> tuple[Any, ...]:
-    return call["run"], call["step"], call["agent"], call["purpose"], frozenset(question.options)
-
-
-def _listed_questions(store: CallStore, line: Line) -> Iterator[tuple[dict[str, Any], Question, float]]:
+def _listed_questions(store: CallStore, line: Line) -> Iterator[_Listed]:
     """From stretches that are spread over the log, which may have millions of calls."""
     length = store.log_length()
     for skip in range(0, length, max(_CALLS_A_STRETCH, length // _STRETCHES)):
-        for call in itertools.islice(records.calls(store, skip=skip), _CALLS_A_STRETCH):
-            if call["outcome"] in USABLE and len(options := tuple(call["request"].get("options", ()))) > 1:
-                fields = call["request"] | {
-                    "options": options,
-                    "messages": tuple(Message(**m) for m in call["messages"]),
-                }
-                is_scored = call["kind"] == "score"
-                question = ScoreRequest(**fields) if is_scored else TextRequest(**fields)
-                reply = Scores(tuple(call["reply"].values())) if is_scored else Text(call["reply"])
+        stretch = itertools.islice(store.encoded_calls(examples=False, skip=skip), _CALLS_A_STRETCH)
+        for run, step, agent, purpose, llm, outcome, kind, request, reply in stretch:
+            question = decode_request(kind, request)
+            if outcome in USABLE and isinstance(question, Question) and len(options := question.options) > 1:
                 is_listed = question.messages[-1].content.endswith(line(options))
-                if is_listed and (chance := _chance_of_first(question, reply)) is not None:
-                    yield call, question, chance
+                if is_listed and (chance := _chance_of_first(question, decode(kind, reply))) is not None:
+                    yield _Listed(llm, purpose, (run, step, agent, purpose, frozenset(options)), question, chance)
 
 
 def _reversed(question: Question, line: Line) -> Question:

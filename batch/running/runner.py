@@ -13,7 +13,7 @@ from llmabm.batch.plans.claims import recorded, with_lacked_skills
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.attempt import Attempt, Progress
 from llmabm.batch.running.opening import discard, hold_folder, holds_nothing, plan_in_folder
-from llmabm.batch.running.reproduce import Reproduced, check_scores, reproduce
+from llmabm.batch.running.reproduce import check_scores, reproduce
 from llmabm.batch.running.serial import run_serially
 from llmabm.llm import Backend, Session
 from llmabm.llm.dry_run import dry_run_session
@@ -47,7 +47,10 @@ def execute(
         keeps_rows, backends = False, list(plan.backends.values())
         claims = recorded(plan.claims, *_claims_so_far(earlier))
         if earlier and had:
-            found = _reproduced(earlier, plan, len(had), rebuild, is_replay=bool(replay_of))
+            if not replay_of:
+                check_scores(earlier)
+            is_rebuilt = rebuild and earlier.manifest["status"] != "finished"
+            found = reproduce(earlier, plan, 0 if is_rebuilt else len(had))
             keeps_rows, backends = earlier.finished and not found.has_more, backends + found.backends
             if not replay_of:
                 _check_backends(earlier, plan, backends, open_session)
@@ -125,14 +128,6 @@ def _with_claims(folder: RunFolder, plan: Plan, claims: list[dict[str, Any]]) ->
     write_report(plan, folder, rows, folder.summary["cautions"])
     write_json(folder.path / MANIFEST, folder.manifest)
     return RunFolder(folder.path)
-
-
-def _reproduced(earlier: RunFolder, plan: Plan, count: int, rebuild: bool, *, is_replay: bool) -> Reproduced:
-    if not is_replay:
-        check_scores(earlier)
-    if rebuild and earlier.manifest["status"] != "finished":
-        return Reproduced(False, [], {})
-    return reproduce(earlier, plan, count)
 
 
 def _check_backends(

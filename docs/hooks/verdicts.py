@@ -55,7 +55,9 @@ def headlines() -> str:
         by_says = {entry["says"]: entry for entry in entries(study["results"])}
         for place, (says, remark) in enumerate(itertools.zip_longest(study["claims"], study.get("remarks", []))):
             here = ", ".join(filter(None, [verdict(by_says[says]), remark]))
-            rows.append({"Study": "" if place else study["link"], "Claim": says, "LLM": by_says[says]["llm"], "Here": here})
+            rows.append(
+                {"Study": "" if place else study["link"], "Claim": says, "LLM": by_says[says]["llm"], "Here": here}
+            )
     return as_markdown(rows)
 
 

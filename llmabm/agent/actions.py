@@ -124,11 +124,8 @@ class _Attempts:
             try:
                 choice = Choice(self.turns, self.ordered(names), self.menu, self.prefill, balance)
                 name = await self.pick(choice, leanings)
-                question, offer, self.asker.purpose = (
-                    question or self.turns[:-1],
-                    self.offers[name],
-                    f"{self.purpose} {name}",
-                )
+                question, offer = question or self.turns[:-1], self.offers[name]
+                self.asker.purpose = f"{self.purpose} {name}"
                 picked, arguments = await self.arguments(offer, max_tokens)
             except MissingAnswer as missing:
                 self.record(attempt, name, {}, "missing", missing.reason)
@@ -158,10 +155,9 @@ class _Attempts:
         picked: tuple[str, ...] = ()
         values = {}
         for argument, things in zip(offer.method.closed, offer.values, strict=True):
-            labels, prefill = offer.left(picked), f"{_words(argument).capitalize()}:"
-            question = self.prompts(
-                "llmabm_choose_argument", argument=_words(argument), description=argument.description
-            )
+            labels, words = offer.left(picked), _words(argument)
+            prefill = f"{words.capitalize()}:"
+            question = self.prompts("llmabm_choose_argument", argument=words, description=argument.description)
             turns = (*self.turns, Message("user", question.rstrip()))
             if _is_scale([things[text] for text in labels], labels):
                 choice = Choice(turns, tuple(labels), scale_line(self.prompts), prefill, reader=parse.read_rating)

@@ -14,16 +14,15 @@ from typing import Any
 
 from llmabm.errors import Adapted, BackendError, BudgetExceeded, RateLimited, TransientError, counted, unusable
 from llmabm.llm.budget import Ledger, Spend
+from llmabm.llm.encoding import KINDS, REPLY_TYPES
 from llmabm.llm.protocol import (
     Backend,
     Embedding,
     Receipt,
     Reply,
     Request,
-    ScoreRequest,
     Scores,
     Text,
-    TextRequest,
     Unfinished,
     with_earlier_calls,
 )
@@ -208,9 +207,8 @@ class Dispatcher:
         attempts = max(tally[request] for request in batch.requests)
         if attempts > self.backend.retries:
             advice = " The LLM option requests_per_minute spaces the calls." if is_limited else ""
-            return unusable(
-                error._unusable, BackendError(f"{error} Gave up after {counted(attempts, 'attempt')}.{advice}")
-            )
+            failure = BackendError(f"{error} Gave up after {counted(attempts, 'attempt')}.{advice}")
+            return unusable(error._unusable, failure)
         if error.wait is not None and error.wait > LONGEST_PAUSE:
             failure = BackendError(f"{error} The server asks for a pause of {error.wait:.0f} seconds.")
             return unusable(self._source.name, failure)
@@ -226,9 +224,7 @@ class Dispatcher:
 def _call(backend: Backend, requests: list[Any]) -> Sequence[Reply]:
     """One call to the back end, with its replies checked so that a faulty one is never stored."""
     replies = list(backend._call_once(requests))
-    expected = (
-        Scores if isinstance(requests[0], ScoreRequest) else Text if isinstance(requests[0], TextRequest) else Embedding
-    )
+    expected = REPLY_TYPES[KINDS[type(requests[0])]]
     if len(replies) != len(requests) or not all(isinstance(reply, expected) for reply in replies):
         raise BackendError(f"{backend} must return one {expected.__name__} for each of {len(requests)} requests.")
     return [_checked(backend, request, reply) for request, reply in zip(requests, replies, strict=True)]

@@ -59,9 +59,8 @@ class _Placeholder(Backend):
     def token_bound(self, request: Request) -> tuple[int, int]:
         framing = 0 if isinstance(request, EmbedRequest) else TOKENS_PER_MESSAGE * (len(request.messages) + 1)
         prompt = framing + math.ceil(len(prompt_text(request).encode(errors="replace")) / BYTES_PER_TOKEN)
-        return prompt, completion_limit(request) + (
-            self._real._room_to_reason if isinstance(request, TextRequest) else 0
-        )
+        reasoning = self._real._room_to_reason if isinstance(request, TextRequest) else 0
+        return prompt, completion_limit(request) + reasoning
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
         return [Scores((-math.log(len(each.options)),) * len(each.options), **self._tokens(each)) for each in requests]

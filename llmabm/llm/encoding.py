@@ -23,7 +23,7 @@ from llmabm.llm.protocol import (
 
 KINDS: dict[type, str] = {ScoreRequest: "score", TextRequest: "text", EmbedRequest: "embed"}
 _REQUEST_TYPES: dict[str, type[Request]] = {name: kind for kind, name in KINDS.items()}
-_REPLY_TYPES: dict[str, type[Reply]] = {"score": Scores, "text": Text, "embed": Embedding}
+REPLY_TYPES: dict[str, type[Reply]] = {"score": Scores, "text": Text, "embed": Embedding}
 
 
 def encode(value: Request | Reply) -> str:
@@ -40,7 +40,7 @@ def encode(value: Request | Reply) -> str:
 
 
 def decode(kind: str, reply: str) -> Reply:
-    return _REPLY_TYPES[kind](**_fields(reply))
+    return REPLY_TYPES[kind](**_fields(reply))
 
 
 def decode_request(kind: str, request: str) -> Request:

@@ -31,9 +31,8 @@ def _reversed_order(request: Asked, prompts: Prompts) -> Asked:
                 if set(parts[::2]) == set(options):
                     parts[::2] = reversed(parts[::2])
                     changed = Message(role, text[: found.start()] + "".join(parts) + text[found.end() :])
-                    return replace(
-                        request, messages=(*request.messages[:place], changed, *request.messages[place + 1 :])
-                    )
+                    turns = *request.messages[:place], changed, *request.messages[place + 1 :]
+                    return replace(request, messages=turns)
     return request
 
 
@@ -48,10 +47,8 @@ def _other_labels(request: Asked, prompts: Prompts) -> Asked:
         # "I think" and "A good idea" are words, and "I or O" and "A is better" are not.
         word = r"[AI](?:['\u2019]| (?!(?:or|and|is)\b)[a-z])"
         symbol = re.compile(rf"(?<!{SPACED_LETTER}|')(?!{word})[{''.join(options)}](?!{SPACED_LETTER})")
-        messages = tuple(
-            Message(role, symbol.sub(lambda found: new[found[0]], text)) for role, text in request.messages
-        )
-        return replace(request, messages=messages, options=tuple(letters))
+        turns = (Message(role, symbol.sub(lambda found: new[found[0]], text)) for role, text in request.messages)
+        return replace(request, messages=tuple(turns), options=tuple(letters))
     *before, (role, text) = request.messages
     key = prompts("llmabm_comma").join(prompts("llmabm_letter", letter=new[each], option=each) for each in options)
     text = re.sub(rf"\n?{'.*'.join(_around_the_options(prompts))}.*\Z", "", text)

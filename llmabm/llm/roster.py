@@ -1,7 +1,7 @@
 """The LLMs that a run names, and which options and which key each one gets."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -10,9 +10,11 @@ from llmabm.llm.keys import find_key
 from llmabm.llm.protocol import Backend
 from llmabm.llm.server import providers
 from llmabm.llm.server.backend import ServerLLM
+from llmabm.llm.server.options import IN_IDENTITY
 from llmabm.llm.spec import from_spec, options_class
+from llmabm.parameters import leaves
 
-_CHANGE_REPLIES = {"mode", "server", "extra", "think", "reasoning_tokens", "dtype", "prune", "revision"}
+_CHANGE_REPLIES = {"mode", *IN_IDENTITY, "dtype", "prune", "revision"}
 _PRICES = {"price_in", "price_out"}
 
 
@@ -37,8 +39,10 @@ class Roster:
         """``parameters`` may name more LLMs, and ``table`` is a config's ``llms``."""
         if not isinstance(table := table or {}, Mapping):
             raise InputError("llms must be a table of names, each under a line such as [llms.small].")
-        llms, entries = list(map(_spec_or_backend, llms)), {name: _entry(name, each) for name, each in table.items()}
-        specs = [*llms, *(spec for spec, _ in entries.values()), *_mentioned(parameters.values())]
+        llms = [llm if isinstance(llm, Backend) else str(llm) for llm in llms]
+        entries = {name: _entry(name, each) for name, each in table.items()}
+        mentioned = [each for each in leaves(dict(parameters)) if _option_names(each)]
+        specs = [*llms, *(spec for spec, _ in entries.values()), *mentioned]
         taken = {name for spec in specs for name in _option_names(spec)}
 
         def as_main(llm: str | Backend) -> Backend:
@@ -51,8 +55,8 @@ class Roster:
             found = (entries.get(text, (text, {})) if isinstance(text, str) else (text, {}) for text in texts)
             return [spec for spec, own in found if "key_variable" not in own]
 
-        embedders = list(_leaves(value for name, value in parameters.items() if "embed" in name))
-        others = [*entries, *_mentioned(parameters.values())]
+        embedders = list(leaves([value for name, value in parameters.items() if "embed" in name]))
+        others = [*entries, *mentioned]
         candidates = llms, [each for each in others if each not in embedders], others
         key_url = next(filter(None, (url_for_the_key(sharing_the_key(each), options) for each in candidates)), "")
         roster = cls(list(map(as_main, llms)), {}, options, key_url)
@@ -62,7 +66,7 @@ class Roster:
             elif isinstance(llm, str):
                 llm = from_spec(llm, roster.options_for(llm, for_replies=name not in embedders) | own)
             roster.named[name] = llm
-        for spec in _mentioned(parameters.values()):
+        for spec in mentioned:
             with contextlib.suppress(InputError):  # It may be no LLM at all. If it is one, using it names the fault.
                 roster.named[spec] = from_spec(spec, roster.options_for(spec, for_replies=spec not in embedders))
         for backend in *roster.main, *roster.named.values():
@@ -90,7 +94,11 @@ class Roster:
 
 def url_for_the_key(llms: Iterable[Any], options: Mapping[str, Any]) -> str:
     """The URL, if any, of the server among ``llms`` that is to get the key in ``key_variable``."""
-    urls = _urls(llms) if options.get("key_variable") else []
+    urls: list[str] = []
+    for llm in llms if options.get("key_variable") else ():
+        if "key_variable" in _option_names(llm):
+            with contextlib.suppress(InputError):  # A wrong spec is refused where it is used.
+                urls.append(from_spec(llm).identity()["url"])
     if other := next((url for url in urls if not providers.same_host(url, urls[0])), None):
         raise InputError(
             f"The LLM option key_variable would send one key to both {urls[0]} and {other}. Name each server under "
@@ -112,33 +120,8 @@ def _tell_apart(backends: list[Backend]) -> None:
             )
 
 
-def _mentioned(values: Iterable[Any]) -> Iterator[str]:
-    """The specs among some parameters' values, at any depth."""
-    return (value for value in _leaves(values) if isinstance(value, str) and ":" in value and options_class(value))
-
-
-def _urls(llms: Iterable[Any]) -> list[str]:
-    """Of those that are servers' specs. A wrong one is refused where it is used."""
-    urls = []
-    for llm in llms:
-        with contextlib.suppress(InputError):
-            urls += [from_spec(llm).identity()["url"]] if "key_variable" in _option_names(llm) else []
-    return urls
-
-
-def _leaves(values: Iterable[Any]) -> Iterator[Any]:
-    for value in values:
-        if isinstance(value, list | tuple | dict):
-            yield from _leaves(value.values() if isinstance(value, dict) else value)
-        else:
-            yield value
-
-
-def _spec_or_backend(llm: Any) -> Any:
-    return llm if isinstance(llm, Backend) else str(llm)
-
-
 def _option_names(llm: Any) -> set[str]:
+    """Empty unless it is the spec of one of the library's back ends."""
     kind = options_class(llm) if isinstance(llm, str) else None
     return set(kind.model_fields) if kind else set()
 

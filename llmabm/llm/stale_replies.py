@@ -4,10 +4,11 @@ A back end of the user's own can be edited and keep its name. So a store keeps a
 changed, the stored questions are put to it again, and it must give the stored replies.
 """
 
+import functools
 import itertools
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from llmabm.errors import InputError, unusable
 from llmabm.llm.budget import Ledger
@@ -82,19 +83,14 @@ def _lots(store: CallStore, name: str) -> Iterator[dict[Request, Reply]]:
     identity = store.backends()[name].identity
     for kind in KINDS.values():
         own = ((request, reply) for _, key, request, reply in store.replies(kind) if key == call_key(identity, request))
-        for size in itertools.chain([1], itertools.repeat(_AT_A_TIME)):
-            if not (lot := dict(itertools.islice(own, size))):
-                break
+        size = 1
+        while lot := dict(itertools.islice(own, size)):
             yield lot
+            size = _AT_A_TIME
 
 
 def _agree(stored: Reply, given: Reply) -> bool:
     if isinstance(stored, Text) or isinstance(given, Text):
         return isinstance(stored, Text) and isinstance(given, Text) and stored.text == given.text
     first, second = (each.logprobs if isinstance(each, Scores) else each.vector for each in (stored, given))
-    return _close(first, second)
-
-
-def _close(first: Sequence[float], second: Sequence[float]) -> bool:
-    pairs = zip(first, second, strict=False)
-    return len(first) == len(second) and all(math.isclose(one, other, abs_tol=TOLERANCE) for one, other in pairs)
+    return len(first) == len(second) and all(map(functools.partial(math.isclose, abs_tol=TOLERANCE), first, second))

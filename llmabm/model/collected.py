@@ -40,13 +40,11 @@ def _collected_anew(model: Any) -> mesa.DataCollector:
 
 def _latest(collector: Any) -> dict[str, Any]:
     """Each reporter's last value. An agent reporter's is a list."""
-    rows = next(reversed(collector._agent_records.values()), None)
-    of_agents = {
-        f"the agents' {name}": [row[place] for row in rows]
-        for place, name in enumerate(collector.agent_reporters if rows is not None else (), 2)
-        if rows is not None
-    }
-    return {str(name): values[-1] for name, values in collector.model_vars.items() if values} | of_agents
+    latest = {str(name): values[-1] for name, values in collector.model_vars.items() if values}
+    if (rows := next(reversed(collector._agent_records.values()), None)) is not None:
+        for place, name in enumerate(collector.agent_reporters, 2):
+            latest[f"the agents' {name}"] = [row[place] for row in rows]
+    return latest
 
 
 def _equal(first: Any, second: Any) -> bool:

@@ -69,10 +69,8 @@ def _hint(keyword: Keyword) -> Any:
         return int | float if type(default) is int else type(default)
     try:
         if isinstance(hint, str):  # This one alone, since another may name what is imported only for type checkers.
-            alone, names = (
-                SimpleNamespace(__annotations__={"it": hint}),
-                inspect.unwrap(keyword.constructor).__globals__,
-            )
+            alone = SimpleNamespace(__annotations__={"it": hint})
+            names = inspect.unwrap(keyword.constructor).__globals__
             hint = typing.get_type_hints(alone, names, include_extras=True)["it"]
         return hint | None if default is None else hint
     except (NameError, TypeError):

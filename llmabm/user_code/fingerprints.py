@@ -4,6 +4,7 @@ Equal hashes are evidence that nothing was edited. Unequal ones prove nothing, s
 """
 
 import ast
+import contextlib
 import dataclasses
 import dis
 import enum
@@ -24,12 +25,13 @@ import numpy as np
 
 PLAIN = str | bytes | int | float | range | enum.Enum | PurePath | None
 _WRAPPERS = "classmethod", "staticmethod", "method", "cached_property", "_lru_cache_wrapper"
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 def is_users_file(file: str | Path) -> bool:
     """Whether it is neither an installed package's nor Python's own."""
     path = Path(file)
-    return not ({"site-packages", "dist-packages"} & set(path.parts) or path.is_relative_to(_standard_library()))
+    return not ({"site-packages", "dist-packages"} & set(path.parts) or path.is_relative_to(_STANDARD_LIBRARY))
 
 
 def is_users_module(name: str) -> bool:
@@ -51,10 +53,8 @@ def source_digest(source: bytes) -> str:
     >>> source_digest(b"RATE = 1") == source_digest(b"# Mine\\r\\nRATE=1  # per day") != source_digest(b"RATE = 2")
     True
     """
-    try:
+    with contextlib.suppress(SyntaxError, ValueError):
         source = ast.unparse(ast.parse(source)).encode(errors="replace")
-    except (SyntaxError, ValueError):
-        return hashlib.sha256(source).hexdigest()
     return hashlib.sha256(source).hexdigest()
 
 
@@ -158,7 +158,10 @@ class _Walk:
 
 def captured(function: Any) -> list[Any]:
     """The values that a function took from where it was defined: its defaults, and its closure."""
-    cells = [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
+    cells = []
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # Its variable has no value yet.
+            cells.append(cell.cell_contents)
     return [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values(), *cells]
 
 
@@ -188,16 +191,3 @@ def _digest_of_module(name: str) -> str | None:
         return None
     files = sorted(Path(spec.origin).parent.rglob("*.py")) if spec.submodule_search_locations else [Path(spec.origin)]
     return " ".join(source_digest(file.read_bytes()) for file in files)
-
-
-@functools.cache
-def _standard_library() -> str:
-    return sysconfig.get_path("stdlib")
-
-
-def _is_filled(cell: Any) -> bool:
-    try:
-        cell.cell_contents  # noqa: B018
-    except ValueError:
-        return False
-    return True

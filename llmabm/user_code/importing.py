@@ -41,7 +41,7 @@ def import_file(file: str | Path, prefix: str = USER_MODULE) -> ModuleType:
 
 def source_as_imported(name: str) -> bytes | None:
     """A user's module as it was when llmabm first saw it imported. None if it is no Python file of the user's."""
-    if not (file := _file_of(name)):
+    if not (file := file_of(name)):
         return None
     spec = sys.modules[name].__spec__
     if name not in _as_imported or _as_imported[name][0] is not spec:
@@ -51,13 +51,13 @@ def source_as_imported(name: str) -> bytes | None:
 
 def is_edited(name: str) -> bool:
     """Whether a module's file has other code than it had when it was imported."""
-    then, file = source_as_imported(name), _file_of(name)
-    return bool(
-        file and then is not None and then != (now := file.read_bytes()) and source_digest(then) != source_digest(now)
-    )
+    if not (file := file_of(name)) or (then := source_as_imported(name)) is None:
+        return False
+    return then != (now := file.read_bytes()) and source_digest(then) != source_digest(now)
 
 
-def _file_of(name: str) -> Path | None:
+def file_of(name: str) -> Path | None:
+    """Of a module of the user's that was imported by its name."""
     file = getattr(sys.modules.get(name), "__file__", None) if is_users_module(name) else None
     is_own = isinstance(file, str) and name != "__main__" and not name.startswith(USER_MODULE)
     return path if is_own and (path := Path(str(file))).suffix == ".py" and path.is_file() else None
@@ -67,10 +67,8 @@ def _forget_stale_modules(home: Path) -> None:
     """One that is edited, or is another project's of the same name. Others may hold its values, and go with it."""
     stale = {name for name in list(_as_imported) if is_edited(name)}
     for name in _brought_in:
-        namesakes = home / f"{name}.py", home / name / "__init__.py"
-        if name in sys.modules and any(
-            each.is_file() and each != (_file_of(name) or Path()).resolve() for each in namesakes
-        ):
+        namesakes = {each for each in (home / f"{name}.py", home / name / "__init__.py") if each.is_file()}
+        if name in sys.modules and namesakes - {(file_of(name) or Path()).resolve()}:
             stale.add(name)
     if stale:
         for name in stale | _brought_in:
@@ -95,10 +93,8 @@ def from_file(target: str, base: type, example: str, prefix: str = USER_MODULE) 
         raise InputError(f"Name the class too, as in {target.partition('.py')[0]}.py:{example}.")
     module = import_file(path_text, prefix)
     if not hasattr(module, name):
-        classes = {key: value for key, value in vars(module).items() if inspect.isclass(value) and value is not base}
-        raise unknown(
-            f"class in {path_text}:", name, [key for key, value in classes.items() if issubclass(value, base)]
-        )
+        own = [key for key, value in vars(module).items() if inspect.isclass(value) and base in value.__mro__[1:]]
+        raise unknown(f"class in {path_text}:", name, own)
     return getattr(module, name)
 
 

@@ -26,7 +26,7 @@ from llmabm.llm.server.completion import Usage
 from llmabm.llm.server.connection import OPENAI_KEY, Connection, Key
 from llmabm.llm.server.dialect import ROOM_TO_REASON, SAFE_LIMIT, Dialect
 from llmabm.llm.server.exchange import Exchange
-from llmabm.llm.server.options import ServerOptions
+from llmabm.llm.server.options import IN_IDENTITY, ServerOptions
 from llmabm.llm.server.scoring import Scorer
 from llmabm.llm.server.served_names import NameCheck
 from llmabm.llm.server.writing import Writer
@@ -101,7 +101,7 @@ class ServerLLM(Backend):
         self._is_openais = not self._named and providers.is_home(providers.named("openai"), self.url)
         self._is_at_home = self._hosted is not None and providers.is_home(self._hosted, self.url)
 
-        changed = label(self.options, "mode", "server", "extra", "think", "reasoning_tokens")
+        changed = label(self.options, "mode", *IN_IDENTITY)
         self.name = f"{provider}:{model}{f'@{base_url}' if base_url else ''}{changed}"
         has_logprobs = self._provider is None or self._provider.logprobs
         self.scores = self.options.mode == "auto" and has_logprobs and not self.options.think
@@ -113,9 +113,7 @@ class ServerLLM(Backend):
         return {name: value for name, value in vars(self).items() if name not in ("_connection", "_parts")}
 
     def identity(self) -> dict[str, Any]:
-        changed = self.options.model_dump(
-            include={"server", "extra", "think", "reasoning_tokens"}, exclude_defaults=True
-        )
+        changed = self.options.model_dump(include=set(IN_IDENTITY), exclude_defaults=True)
         return {"model": self.model, "url": self.url, **changed}
 
     def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:

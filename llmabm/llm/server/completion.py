@@ -73,9 +73,9 @@ class Completion:
             any(reasoning.OPENING.search(token) for each in positions[:1] for token, p in each.likeliest if p > 0.5),
         )
         finish = "refusal" if filtered or message.get("refusal") else "length" if reason == "length" else "stop"
-        return cls(
-            text, finish, rest | ({"finish_reason": reason} if filtered else {}), any(signs), filtered, positions
-        )
+        if filtered:
+            rest["finish_reason"] = reason
+        return cls(text, finish, rest, any(signs), filtered, positions)
 
     @property
     def raw(self) -> str:

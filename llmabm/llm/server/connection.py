@@ -66,10 +66,7 @@ class Connection:
             raise failure
         text = json.dumps(reply, ensure_ascii=False)
         # Half of a character, as a cut-off reply can end in, could be neither sent on nor saved.
-        cleaned: dict[str, Any] = json.loads(
-            (self._redact(text) if _is_secret(self._key) else text).encode(errors="replace")
-        )
-        return cleaned
+        return dict(json.loads((self._redact(text) if _is_secret(self._key) else text).encode(errors="replace")))
 
     def describe(self, path: str, key: str) -> list[dict[str, Any]]:
         """The list under ``key`` on a page that describes the server, or nothing if it has no such page."""

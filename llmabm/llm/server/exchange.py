@@ -61,9 +61,8 @@ class Exchange:
             reply = Completion(finish="refusal", rest={"error": str(error)}, filtered=True)
             return Answered(sent, reply, {"notes": (FILTERED,)})
         except Garbled as error:
-            return Answered(
-                sent, Completion(finish="garbled", rest={"error": str(error)}), {"notes": tuple(sent.notes)}
-            )
+            reply = Completion(finish="garbled", rest={"error": str(error)})
+            return Answered(sent, reply, {"notes": tuple(sent.notes)})
         except _CutOff:
             return Answered(sent, Completion(finish="length", reasoned=True), {"notes": tuple(sent.notes)})
         with self._reading():
@@ -113,11 +112,10 @@ class Exchange:
         """``limit`` is the most tokens that the reply can have had."""
         usage, served = Usage.of(body), str(body.get("model") or "")
         self._check_name(served)
-        notes = notes + (
-            cut_prompts.check_count(self._connection.url, sent.prompt, usage.prompt) if usage.prompt else []
-        )
+        if usage.prompt:
+            notes = notes + cut_prompts.check_count(self._connection.url, sent.prompt, usage.prompt)
         if not usage.prompt or (limit and not usage.completion):
-            notes.append(NO_COUNTS)
+            notes = [*notes, NO_COUNTS]
         # How much it thinks is part of its name, so that a folder never mixes two ways. DeepSeek thinks unless told.
         is_told = providers.ignores_temperature_while_thinking(self.dialect.provider, self.model)
         effort = sent.effort or ("off" if is_told and sent.body.get("thinking") == {"type": "disabled"} else "")
@@ -155,9 +153,8 @@ class Exchange:
     def _proven_whole(self, answered: Answered) -> Answered:
         """The same reply, with the tokens of the call that has shown its prompt to be whole."""
         sent, _, receipt = answered
-        usage = Usage.of(
-            self._connection.post("/chat/completions", {"model": self.model, **cut_prompts.padded(sent.body)})
-        )
+        padded = {"model": self.model, **cut_prompts.padded(sent.body)}
+        usage = Usage.of(self._connection.post("/chat/completions", padded))
         if usage.prompt == receipt["prompt_tokens"]:
             raise cut_prompts.was_cut(self._connection.url, sent.prompt, usage.prompt)
         spent = {"prompt_tokens": usage.prompt, "completion_tokens": usage.completion, "cost": usage.cost}

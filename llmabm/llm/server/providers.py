@@ -165,12 +165,10 @@ def same_host(url: str, other: str) -> bool:
     (True, False)
     """
     try:
-        hosts = {
-            (each.scheme, each.hostname, each.port or _PORTS.get(each.scheme)) for each in map(urlsplit, (url, other))
-        }
+        both = urlsplit(url), urlsplit(other)
+        return len({(each.scheme, each.hostname, each.port or _PORTS.get(each.scheme)) for each in both}) == 1
     except ValueError:
         return False
-    return len(hosts) == 1
 
 
 def is_home(provider: Provider, url: str) -> bool:

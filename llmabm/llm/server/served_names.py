@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from llmabm.llm.server.providers import Provider
@@ -30,44 +31,39 @@ class _Name(NamedTuple):
         return any(word[0].isdigit() for word in self.words)
 
 
+@dataclass(frozen=True)
 class NameCheck:
     """``expected`` is the LLM option answers_as. ``rivals`` are the other models that a run asks of this server."""
 
-    def __init__(
-        self,
-        asked: str,
-        expected: str | None,
-        rivals: tuple[str, ...],
-        provider: Provider,
-        listed: Callable[[], list[dict[str, Any]]],
-    ) -> None:
-        self._asked, self._expected, self._rivals, self._provider = asked, expected, rivals, provider
-        self._listed = listed
+    asked: str
+    expected: str | None
+    rivals: tuple[str, ...]
+    provider: Provider
+    listed: Callable[[], list[dict[str, Any]]]
 
     def other_model(self, served: str) -> str | None:
         """The name of the model that answered, if that is not the one that was asked for."""
-        if self._provider.answers_any_name and served == self._asked and len(listed := self._listed()) == 1:
+        if self.provider.answers_any_name and served == self.asked and len(listed := self.listed()) == 1:
             served = str(listed[0].get("id"))
-        if self._expected:
-            return None if not served or is_named(self._expected, served) else served
-        return None if served in ("", self._asked) or self._is_another_name(served) else served
+        if self.expected:
+            return None if not served or is_named(self.expected, served) else served
+        return None if served in ("", self.asked) or self._is_another_name(served) else served
 
     def _is_another_name(self, served: str) -> bool:
-        asked = _parsed(self._asked)
-        if self._provider.has_deployments:
+        asked = _parsed(self.asked)
+        if self.provider.has_deployments:
             return True
-        if is_named(self._asked, served):
-            return not any(
-                is_named(each, served) for each in self._rivals if len(_parsed(each).words) >= len(asked.words)
-            )
-        if self._provider.address:
+        if is_named(self.asked, served):
+            as_exact = (each for each in self.rivals if len(_parsed(each).words) >= len(asked.words))
+            return not any(is_named(each, served) for each in as_exact)
+        if self.provider.address:
             return not asked.has_version
-        roots = {str(model.get("id")): model.get("root") for model in self._listed()}
-        if roots.get(served) and roots[served] == roots.get(self._asked):  # vLLM lists each of its aliases.
+        roots = {str(model.get("id")): model.get("root") for model in self.listed()}
+        if roots.get(served) and roots[served] == roots.get(self.asked):  # vLLM lists each of its aliases.
             return True
-        if self._asked in roots:  # A gateway's alias. A server that has not loaded a model lists the other too.
+        if self.asked in roots:  # A gateway's alias. A server that has not loaded a model lists the other too.
             return not asked.has_version and not any(is_named(each, served) for each in roots)
-        return len(roots) == 1 and not self._rivals and not (asked.has_version and _parsed(served).has_version)
+        return len(roots) == 1 and not self.rivals and not (asked.has_version and _parsed(served).has_version)
 
 
 def is_named(asked: str, served: str) -> bool:
@@ -83,9 +79,8 @@ def is_named(asked: str, served: str) -> bool:
 def _abbreviates(short: _Name, full: _Name) -> bool:
     if not short.words or not set(short.words) <= set(full.words):
         return False
-    if any(
-        one and other and one != other for one, other in [(short.date, full.date), (short.precision, full.precision)]
-    ):
+    details = (short.date, full.date), (short.precision, full.precision)
+    if any(one and other and one != other for one, other in details):
         return False
     start = min(map(full.words.index, short.words))
     maker, rest = full.words[:start], set(full.words[start:]) - set(short.words)

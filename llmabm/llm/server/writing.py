@@ -54,9 +54,8 @@ class Writer:
         answered, (text, finish) = Answered(sent, reply, receipt), _answer(request, reply)
         if request.temperature not in (0, 1) and self._ignored_temperature(answered):  # Studies put a few at 0.
             when = " while it reasons" if reply.reasoned else ""
-            raise WrongReply(
-                f"{self._exchange.model} ignores the temperature{when}. Set temperature=1, or use another LLM."
-            )
+            problem = f"{self._exchange.model} ignores the temperature{when}."
+            raise WrongReply(f"{problem} Set temperature=1, or use another LLM.")
         return Text(text, finish, raw=reply.raw, **answered.noting(*self._notes(request, answered)))
 
     def _ignored_temperature(self, answered: Answered) -> bool:
