@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from llmabm import Claim, InputError, LLMModel, NotRecorded
-from llmabm.analysis.reference import READING, read_reference
+from llmabm.analysis.reference_table import READING, read_reference
 from llmabm.batch.plans.claims import claims_to_test
 from llmabm.batch.plans.config import Config, flat, refuse_keys_in_settings
 from llmabm.batch.plans.forks import PARENT, PROMPT, Change, Fork
@@ -71,9 +71,9 @@ class Plan:
 
     @property
     def prompts(self) -> Prompts:
-        """Those of its first run."""
+        """Those of its first run. The settings hold them all, so the file may have changed or gone."""
         cell, _ = next(iter(self))
-        return self.study.model.load_prompts(self.separated(cell)[1])
+        return Prompts(self.separated(cell)[1])
 
     @property
     def values(self) -> dict[str, list[Any]]:
