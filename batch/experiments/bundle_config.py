@@ -55,6 +55,7 @@ def config_text(manifest: dict[str, Any]) -> str:
         del vary[CONDITION]
         config["conditions"] = {name: settings(own, f"In {name!r} alone:") for name, own in conditions.items()}
     tables = {"vary": settings(vary, "--vary"), PROMPT.rstrip("."): manifest["prompts"], "llms": llms}
-    tables["claims"] = [each["claim"] for each in manifest.get("claims", []) if None not in leaves(each["claim"])]
+    claims = [each["claim"] for each in manifest.get("claims", []) if not each["withdrawn"]]
+    tables["claims"] = [claim for claim in claims if None not in leaves(claim)]
     heading = ["# TOML has no None. Where it is not the model's default, add these:", *flags, "\n"] if flags else []
     return "\n".join(heading) + tomli_w.dumps(config | {name: table for name, table in tables.items() if table})

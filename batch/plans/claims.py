@@ -1,17 +1,19 @@
 """The claims that a plan is to test, and the folder's record of when each was first stated."""
 
-import contextlib
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from llmabm import Claim, InputError, LLMModel
+from llmabm.analysis import TestedClaim
 from llmabm.analysis.judging import check_settings
 from llmabm.competence import SKILLS, known
 from llmabm.errors import unknown
 
 MOST_CLAIMS = 200
 Record = dict[str, Any]
-"""In a manifest: the ``claim``, whether it was ``added_after_runs`` or is ``withdrawn``, and the skills ``lacked``."""
+"""In a manifest: the ``claim``, whether it was ``added_after_runs`` or is ``withdrawn``, the skills ``lacked``,
+and perhaps the effect that an earlier report had ``seen``."""
 
 
 def read_claims(given: object) -> list[Claim]:
@@ -38,51 +40,66 @@ def claims_of(model: type[LLMModel]) -> list[Claim]:
 
 
 def claims_to_test(
-    model: type[LLMModel], given: object, of_preset: object, varied: Mapping[str, list[Any]], shared: Mapping[str, Any]
+    claims: list[Claim],
+    given: object,
+    of_preset: object,
+    varied: Mapping[str, list[Any]],
+    shared: Mapping[str, Any],
+    find_agent_reporters: Callable[[], list[str]],
 ) -> list[Claim]:
-    """The model's claims, and then those ``given`` or else the preset's.
+    """The model's own ``claims``, and then those ``given`` or else the preset's.
 
     Those given must fit the settings. A preset's are dropped where the user has changed what they are about. A
     model's are kept for any run of it, and cannot tell where they do not fit.
     """
-    claims = claims_of(model)
-    if not claims and given is None and of_preset is None:
-        return []
+    others = [each for each in read_claims((of_preset or []) if given is None else given) if each not in claims]
+    settings = [*varied, *shared, "condition"]
+    is_about_agents = any(claim.factor not in (None, *settings) for claim in claims + others)
+    agent_reporters = find_agent_reporters() if is_about_agents else []
     for claim in claims:
         for name in filter(None, [claim.factor, *claim.where]):
-            if name not in (settings := [*varied, *shared, "condition"]):
-                raise InputError(f"The claim {claim.says!r}: {unknown('setting', name, settings)}")
-    for claim in read_claims(of_preset or []) if given is None else []:
-        with contextlib.suppress(InputError):
-            check_settings(claim, varied, shared)
-            claims.append(claim)
-    for claim in read_claims([] if given is None else given):
-        if claim in claims:  # A bundle's config repeats the model's own.
-            continue
+            if name not in settings and not (name == claim.factor and name in agent_reporters):
+                raise InputError(f"The claim {claim.says!r}: {unknown('setting', name, settings + agent_reporters)}")
+    fitting = []
+    for claim in others:
         try:
-            check_settings(claim, varied, shared)
+            check_settings(claim, varied, shared, agent_reporters)
+            fitting.append(claim)
         except InputError as error:
-            raise InputError(f"The claim {claim.says!r} does not fit these settings. {error}") from None
-        claims.append(claim)
-    return claims
+            if given is not None:
+                raise InputError(f"The claim {claim.says!r} does not fit these settings. {error}") from None
+    return claims + fitting
 
 
-def check_outcomes(claims: Sequence[Claim], first_result: Mapping[str, Any]) -> None:
+def check_outcomes(claims: Sequence[Claim], outcomes: Collection[str]) -> None:
     """A mistyped outcome stops a sweep after its first run, while mending it still counts as before the runs."""
     for claim in claims:
-        if claim.factor and not claim.where and claim.outcome not in first_result:
-            raise InputError(f"The claim {claim.says!r}: {unknown('outcome', claim.outcome, first_result)}")
+        if claim.factor and not claim.where and claim.outcome not in outcomes:
+            raise InputError(f"The claim {claim.says!r}: {unknown('outcome', claim.outcome, outcomes)}")
 
 
 def recorded(claims: Sequence[Claim], earlier: Sequence[Record], has_results: bool) -> list[Record]:
-    """Once there are results, a claim is new if more than its wording differs, and none is forgotten."""
-    if not has_results:
-        return [_record(claim, added_after_runs=False) for claim in claims]
-    in_advance = [each for each in earlier if not each["added_after_runs"]]
-    tests_in_advance = [_test_of(each["claim"]) for each in in_advance]
-    records = [_record(claim, _test_of(claim.as_dict()) not in tests_in_advance) for claim in claims]
-    tests = [_test_of(each["claim"]) for each in records]
-    return records + [each | {"withdrawn": True} for each in in_advance if _test_of(each["claim"]) not in tests]
+    """Once there are results, a claim that differs in any way is a new one, and none from before is forgotten."""
+    in_advance = [each for each in earlier if has_results and not each["added_after_runs"]]
+    stated, records = [claim.as_dict() for claim in claims], []
+    for claim in stated:
+        new = {"claim": claim, "added_after_runs": has_results, "lacked": []}
+        records.append(next((each for each in in_advance if each["claim"] == claim), new) | {"withdrawn": False})
+    return records + [each | {"withdrawn": True} for each in in_advance if each["claim"] not in stated]
+
+
+def with_effects_seen(records: Sequence[Record], summary: Mapping[str, Any]) -> list[Record]:
+    """Before a finished folder is run again: note each claim's effect, so that an edit to its measure shows."""
+    tested = [TestedClaim.from_dict(each) for each in summary.get("claims", [])]
+
+    def noted(record: Record) -> Record:
+        before = next((each for each in tested if each.claim.as_dict() == record["claim"]), None)
+        if before is None or math.isnan(before.effect):
+            return record
+        seen = {"runs": summary["runs"], "effect": before.effect}
+        return record | {"seen": seen, "added_after_runs": before.added_after_runs}
+
+    return list(map(noted, records))
 
 
 def with_lacked_skills(records: Sequence[Record], llms: Sequence[Mapping[str, Any]]) -> list[Record]:
@@ -92,11 +109,3 @@ def with_lacked_skills(records: Sequence[Record], llms: Sequence[Mapping[str, An
         return [[llm["name"], skill] for llm in llms for skill in known.lacking(llm["name"], llm["identity"], needs)]
 
     return [each | {"lacked": lacked(each["claim"].get("needs", []))} for each in records]
-
-
-def _record(claim: Claim, added_after_runs: bool) -> Record:
-    return {"claim": claim.as_dict(), "added_after_runs": added_after_runs, "withdrawn": False, "lacked": []}
-
-
-def _test_of(claim: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in claim.items() if name != "says"}

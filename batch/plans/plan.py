@@ -6,18 +6,20 @@ import hashlib
 import itertools
 import json
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from llmabm import Claim, InputError, LLMModel, NotRecorded
 from llmabm.analysis.reference_table import READING, read_reference
-from llmabm.batch.plans.claims import claims_to_test
+from llmabm.batch.plans.claims import claims_of, claims_to_test
 from llmabm.batch.plans.config import Config, flat, refuse_keys_in_settings
 from llmabm.batch.plans.forks import PARENT, PROMPT, Change, Fork
 from llmabm.batch.plans.studies import Study
 from llmabm.global_random import GlobalRandom
 from llmabm.llm import Backend, Session
+from llmabm.llm.dry_run import dry_run_session
 from llmabm.llm.rewording import Rewording
 from llmabm.llm.roster import Roster
 from llmabm.llm.session import RunContext
@@ -131,6 +133,13 @@ class Plan:
             session.load(PARENT, self.forks[-1].parent, str)
         return model
 
+    def agent_reporters(self) -> list[str]:
+        """Their names, from its first run's model, which is built on placeholders so that no LLM is asked."""
+        cell, seed = next(iter(self))
+        with warnings.catch_warnings(action="ignore"), self.running(cell, seed, dry_run_session()) as model:
+            model.release()
+            return list(getattr(getattr(model, "datacollector", None), "agent_reporters", ()))
+
     def record(self) -> dict[str, Any]:
         """The part of the manifest that says what was run."""
         llm, prompts, params = _separate(self.settings, {})
@@ -200,7 +209,9 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
     if not with_own_llm:
         for backend in roster.main:  # Before the sweep has paid for those temperatures that a server obeys.
             backend._check_temperatures(plan.values.get("temperature") or [settings.get("temperature", 1)])
-    return replace(plan, claims=claims_to_test(study.model, claims, config.preset_claims, plan.values, settings))
+    own_claims = claims_of(study.model)
+    tested = claims_to_test(own_claims, claims, config.preset_claims, plan.values, settings, plan.agent_reporters)
+    return replace(plan, claims=tested)
 
 
 def recorded_plan(study: Study, record: dict[str, Any], backend: Any, changes: Sequence[Change] = ()) -> Plan:

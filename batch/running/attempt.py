@@ -52,7 +52,8 @@ class Attempt:
     def write(self, output: RunOutput) -> None:
         """A model that could not be built leaves the last attempt's tables as they were."""
         if not output.error and not self.writer.results:
-            check_outcomes(self.plan.claims, output.result)
+            of_agents = (name for rows in output.rows or () if rows.file == "agents.csv" for name in rows.columns)
+            check_outcomes(self.plan.claims, [*output.result, *of_agents])
         self.session.shared.add_to_log(output.log)
         self.plan.study.source.add_modules(output.modules)
         if output.rows is not None:

@@ -103,7 +103,8 @@ def _difference(earlier: RunFolder, plan: Plan, replay_of: str | None, rebuild: 
     if replay_of and manifest.get("replay_of") != replay_of:
         return "its replies come from elsewhere"
     for path, digest in manifest.get("inputs", {}).items():
-        if not replay_of and Path(path).expanduser().is_file() and file_hash(path) != digest:
+        is_read_by_runs = not replay_of and path != str(plan.study.reference)
+        if is_read_by_runs and Path(path).expanduser().is_file() and file_hash(path) != digest:
             return f"{path} has changed since it was read"
     try:
         had = plan_in_folder(earlier, plan)

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from llmabm import InputError, LLMWarning, MissingAnswer
+from llmabm.analysis.reference_table import READING, read_reference
 from llmabm.batch.folders.folder import CALLS, FORMAT, MANIFEST, SUMMARY, RunFolder, write_json
 from llmabm.batch.folders.rows import RowReader
 from llmabm.batch.plans import extension
-from llmabm.batch.plans.claims import recorded, with_lacked_skills
+from llmabm.batch.plans.claims import recorded, with_effects_seen, with_lacked_skills
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.attempt import Attempt, Progress
 from llmabm.batch.running.opening import discard, hold_folder, holds_nothing, plan_in_folder
@@ -17,6 +18,7 @@ from llmabm.batch.running.reproduce import check_scores, reproduce
 from llmabm.batch.running.serial import run_serially
 from llmabm.llm import Backend, Session
 from llmabm.llm.dry_run import dry_run_session
+from llmabm.llm.inputs import file_hash
 from llmabm.llm.stale_replies import backend_fingerprint
 from llmabm.user_code.fingerprints import is_the_librarys
 from llmabm.versions import versions
@@ -46,6 +48,7 @@ def execute(
         plan = extension.continued(had, plan) if had else plan
         keeps_rows, backends = False, list(plan.backends.values())
         claims = recorded(plan.claims, *_claims_so_far(earlier))
+        new_reference = earlier and not replay_of and _changed_reference(earlier, plan)
         if earlier and had:
             if not replay_of:
                 check_scores(earlier)
@@ -54,12 +57,14 @@ def execute(
             keeps_rows, backends = earlier.finished and not found.has_more, backends + found.backends
             if not replay_of:
                 _check_backends(earlier, plan, backends, open_session)
-            if keeps_rows and len(had) == len(plan) and plan.study.is_as_recorded(earlier.manifest["study"]):
+            is_unedited = plan.study.is_as_recorded(earlier.manifest["study"]) and not new_reference
+            if keeps_rows and len(had) == len(plan) and is_unedited:
                 if not quiet:
                     warnings.warn(
                         f"{out} had already finished, so no run was added. These are its results.", stacklevel=2
                     )
                 return earlier if replay_of else _with_claims(earlier, plan, claims)
+            claims = with_effects_seen(claims, earlier.summary) if earlier.finished else claims
             # A finished sweep's rows stay in their files, so that no crash while it is extended can touch them.
             keeps_rows &= len(had) < len(plan) and list(had.values) == list(plan.values) and not on_workers
         manifest = {"format": FORMAT, "status": "running", **plan.record()} | ({"claims": claims} if claims else {})
@@ -71,6 +76,8 @@ def execute(
             write_json(out / MANIFEST, manifest)
         try:
             with open_session(out / CALLS) as session:
+                if new_reference:
+                    session.store.keep_inputs(session.store.inputs().keys() - {(new_reference, READING)})
                 if earlier:
                     # Workers check their own models, which this machine may not have.
                     _restart(session, earlier, [] if on_workers else list(plan.backends.values()), keeps_rows)
@@ -108,6 +115,17 @@ def run_without_folder(plan: Plan, session: Session) -> set[str]:
                     pass
             rendered |= model.prompts.rendered
     return rendered
+
+
+def _changed_reference(earlier: RunFolder, plan: Plan) -> str | None:
+    """The path of the model's reference data, if the folder has not read them as they are now. No run rests on them."""
+    path = plan.study.reference
+    if not path or plan.forks or not path.is_file():
+        return None
+    if file_hash(str(path)) == earlier.manifest.get("inputs", {}).get(str(path)):
+        return None
+    read_reference(path)  # A fault in them must not cost the folder the data that it has.
+    return str(path)
 
 
 def _claims_so_far(earlier: RunFolder | None) -> tuple[list[dict[str, Any]], bool]:
