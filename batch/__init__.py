@@ -8,9 +8,9 @@ from llmabm.batch.experiments.robustness import robustness
 from llmabm.batch.experiments.tables import effects, long_table
 from llmabm.batch.experiments.validating import validate
 from llmabm.batch.extracts import answers_of, drift, traces_of
+from llmabm.batch.folder_claims import claims
 from llmabm.batch.folders.folder import RunFolder, open_run
 from llmabm.batch.recordings import Recording, recording
-from llmabm.batch.verdicts import claims
 
 __all__ = [
     "Recording",

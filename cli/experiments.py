@@ -91,13 +91,14 @@ def _robustness(
     max_cost: MaxCost = None,
 ) -> None:
     """Run a contrast again under changes that should not matter, and say whether its sign holds."""
-    check = Check(folder, outcome, factor, control, level, model, llm or [], pairs("--llm-option", llm_option or []))
+    options = pairs("--llm-option", llm_option or [])
+    check = Check(folder, outcome, factor, control, level, model, llm or [], also or [], writer, options)
     out = out or folder / ROBUSTNESS
     if estimate:
-        display.show_estimate(*check.estimate(out, also or [], paraphrases, writer))
+        display.show_estimate(*check.estimate(out, paraphrases))
         return
     with display.meter("starting") as show, display.stops_in(out):
-        report = check.run(out, also or [], paraphrases, writer, Budget(max_calls, max_tokens, max_cost), show)
+        report = check.run(out, paraphrases, Budget(max_calls, max_tokens, max_cost), show)
     display.show_table(report.summary["table"])
     print()
     display.show_statements(report.summary)

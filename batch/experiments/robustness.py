@@ -71,8 +71,8 @@ def robustness(
         LLMABMError: A variant could not run. The report of the others has been written.
         BudgetExceeded: The next call could pass a cap. The same call resumes.
     """
-    check = Check(folder, outcome, factor, control, level, model, llms, {})
-    report = check.run(Path(out or Path(folder, ROBUSTNESS)), also, paraphrases, writer, budget or Budget())
+    check = Check(folder, outcome, factor, control, level, model, llms, also, writer, {})
+    report = check.run(Path(out or Path(folder, ROBUSTNESS)), paraphrases, budget or Budget())
     report.raise_failures()
     return report.summary
 
@@ -113,6 +113,8 @@ class Check:
         level: Any,
         model: str | type[LLMModel] | None,
         llms: Iterable[str | Backend],
+        also: Iterable[str | Backend],
+        writer: str | Backend | None,
         options: Mapping[str, Any],
     ) -> None:
         from llmabm.analysis.robustness_report import Contrast  # matplotlib is slow to import.
@@ -130,26 +132,27 @@ class Check:
         self.contrast.effect(self.source.results)  # A wrong outcome is named before anything is spent.
         check_belongs(self.source, whole := plan_of(self.source, model))
         self.plan = variants.two_levels(whole, factor, levels)
-        self._llms, self._options = backends_of(llms, options), options
+        llms, also, writers = list(llms), list(also), [writer] if writer else []
+        self._llms = backends_of([*llms, *also, *writers], options)  # Together, so that a key goes to one host alone.
+        self._also, self._options = self._llms[len(llms) : len(llms) + len(also)], options
+        self._named_writer = self._llms[-1] if writer else None
         with contextlib.closing((asking := self._asking()).earlier):  # One that must be named is missed at once.
             for used in self.source.manifest["models"]:
                 if used["questions"] and used["name"] in self.plan.backends:
                     asking.found(used["name"])
 
-    def estimate(
-        self, out: Path, also: Iterable[str | Backend], count: int, writer: str | Backend | None
-    ) -> tuple[int, Session]:
+    def estimate(self, out: Path, count: int) -> tuple[int, Session]:
         """How many runs, and their calls on placeholders. A paraphrase not yet written costs what the original does."""
         asking = self._asking()
         session = Session(fallbacks=[], on_miss=_Priced(asking))
         sets = self._saved(out)
         if sets is None and (templates := self._templates()) and count:
-            paraphrases.written(templates, count, self._writer(writer, asking), session, self.plan.prompts)
+            paraphrases.written(templates, count, self._writer(asking), session, self.plan.prompts)
             sets = {
                 f"{number}": {name: text + " " * number for name, text in templates.items()}
                 for number in range(1, count + 1)
             }
-        wanted, _ = self._variants(sets or {}, also)
+        wanted, _ = self._variants(sets or {})
         for variant in wanted:
             run_without_folder(variant.plan, session)
         return len(wanted) * len(self.plan), session
@@ -157,9 +160,7 @@ class Check:
     def run(
         self,
         out: Path,
-        also: Iterable[str | Backend],
         count: int,
-        writer: str | Backend | None,
         budget: Budget,
         progress: Callable[[float, str], None] = lambda share, words: None,
     ) -> Report:
@@ -167,7 +168,7 @@ class Check:
         if {path.name for path in out.glob("[!.]*")} - own or out.is_file():
             raise InputError(f"{out} holds other files. Choose another --out.")
         with self._holding_the_source(), held(out, "checking robustness"):
-            wanted, skipped = self._variants(self._paraphrases(out, count, writer, budget, progress), also)
+            wanted, skipped = self._variants(self._paraphrases(out, count, budget, progress))
             done, failed = self._run_variants(wanted, out, budget, progress)
             place = self._write_report(out, own, done, skipped, failed)
         return Report(place, read_json(place / SUMMARY))
@@ -203,7 +204,6 @@ class Check:
         self,
         out: Path,
         count: int,
-        writer: str | Backend | None,
         budget: Budget,
         progress: Callable[[float, str], None],
     ) -> dict[str, dict[str, str]]:
@@ -211,7 +211,7 @@ class Check:
             progress(0, "writing paraphrases")
             asking, store = self._asking(), out / RUNS / "paraphrases" / CALLS
             with asking.session(store, _left(budget, out, store)) as session:
-                author = self._writer(writer, asking)
+                author = self._writer(asking)
                 sets = paraphrases.written(templates, count, author, session, self.plan.prompts)
             paraphrases.save(out / PARAPHRASES, sets, author)
         return sets or {}
@@ -257,15 +257,13 @@ class Check:
         used = {name: self.plan.settings.get(PROMPT + name, "") for name in sorted(self._as_run[0])}
         return paraphrases.worth_rewording(used)
 
-    def _writer(self, writer: str | Backend | None, asking: Continue) -> Backend:
-        return backends_of([writer], self._options)[0] if writer else asking.real(str(self.plan.roster.main[0]))
+    def _writer(self, asking: Continue) -> Backend:
+        return self._named_writer or asking.real(str(self.plan.roster.main[0]))
 
-    def _variants(
-        self, sets: Mapping[str, Mapping[str, str]], also: Iterable[str | Backend]
-    ) -> tuple[list[Variant], dict[str, str]]:
+    def _variants(self, sets: Mapping[str, Mapping[str, str]]) -> tuple[list[Variant], dict[str, str]]:
         """Those to run, and why any other is not. One that changes no prompt would hold, and prove nothing."""
         everything = variants.reworded(self.plan) + variants.paraphrased(self.plan, sets)
-        everything += variants.on_other_models(self.plan, backends_of(also, self._options))
+        everything += variants.on_other_models(self.plan, self._also)
         skipped = {} if sets else {"paraphrases": "None was asked for, or the model keeps no prompts in a file."}
         for each in everything:
             if each.name not in self._as_run[1] if each.plan.rewording else each.plan.settings == self.plan.settings:

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from llmabm import Claim, InputError, LLMModel, NotRecorded
 from llmabm.analysis.reference_table import READING, read_reference
-from llmabm.batch.plans.claims import claims_of, claims_to_test
 from llmabm.batch.plans.config import Config, flat, refuse_keys_in_settings
 from llmabm.batch.plans.forks import PARENT, PROMPT, Change, Fork
+from llmabm.batch.plans.stated_claims import claims_of, claims_to_test
 from llmabm.batch.plans.studies import Study
 from llmabm.global_random import GlobalRandom
 from llmabm.llm import Backend, Session

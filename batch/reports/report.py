@@ -23,9 +23,9 @@ from llmabm.batch.folders.rows import numbers_of
 from llmabm.batch.folders.tables import cell_text, plain
 from llmabm.batch.plans.forks import PARENT, ignored_changes, what_changed
 from llmabm.batch.plans.plan import Plan
-from llmabm.batch.reports.claims import tested_claims
 from llmabm.batch.reports.figures import STYLE, as_svg
 from llmabm.batch.reports.methods import cautions, methods_paragraph
+from llmabm.batch.reports.tested_claims import tested_claims
 from llmabm.files import write_whole
 from llmabm.global_random import GlobalRandom
 from llmabm.llm import records

@@ -10,8 +10,8 @@ from typing import Any
 from llmabm import LLMABMError, MissingAnswer
 from llmabm.batch.folders.folder import MANIFEST, RunFolder, table_sizes, write_json
 from llmabm.batch.folders.writer import FolderWriter
-from llmabm.batch.plans.claims import check_outcomes, with_lacked_skills
 from llmabm.batch.plans.plan import Plan
+from llmabm.batch.plans.stated_claims import check_outcomes, with_lacked_skills
 from llmabm.batch.reports.methods import lacked_skills
 from llmabm.batch.running.failures import FailedRuns
 from llmabm.batch.running.first_option import first_option_leans

@@ -10,8 +10,8 @@ from llmabm.analysis.reference_table import READING, read_reference
 from llmabm.batch.folders.folder import CALLS, FORMAT, MANIFEST, SUMMARY, RunFolder, write_json
 from llmabm.batch.folders.rows import RowReader
 from llmabm.batch.plans import extension
-from llmabm.batch.plans.claims import recorded, with_effects_seen, with_lacked_skills
 from llmabm.batch.plans.plan import Plan
+from llmabm.batch.plans.stated_claims import recorded, with_effects_seen, with_lacked_skills
 from llmabm.batch.running.attempt import Attempt, Progress
 from llmabm.batch.running.opening import discard, hold_folder, holds_nothing, plan_in_folder
 from llmabm.batch.running.reproduce import check_scores, reproduce

@@ -230,6 +230,17 @@ def test_a_reference_can_be_added_to_a_finished_folder():
     assert swept(LINE).summary["values"]["reference"][0]["error"] == 8.5
 
 
+def test_a_corrected_reference_renews_the_report_and_a_broken_one_costs_nothing():
+    def error(table):
+        return run(model(table), "one").summary["values"]["reference"][0]["error"]
+
+    first = error("step,level\n1,100\n")
+    assert error("step,level\n1,110\n") == first + 10
+    with pytest.raises(InputError):
+        error("")
+    assert replay("one", "again", model="own/growth.py:Growth").summary["values"]["reference"][0]["error"] == first + 10
+
+
 @pytest.mark.cluster
 def test_workers_keep_the_reference_too():
     assert swept(LINE, settings={"workers": 1}).summary["values"]["reference"][0]["error"] == 8.5

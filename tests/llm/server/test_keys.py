@@ -324,3 +324,15 @@ def test_the_key_for_a_forks_new_server_does_not_reach_its_parents(cli, default,
     asked = len(default.keys)
     assert cli(*command, "--llm", other.spec, "--llm-option", "key_variable=LAB_KEY").status == 0
     assert (set(default.keys[asked:]), set(other.keys)) == ({f"Bearer {KEY}"}, {"Bearer lab-key"})
+
+
+@pytest.mark.parametrize("option", ["--also", "--writer"])
+def test_a_check_of_robustness_sends_a_key_to_one_server_alone(cli, default, other, monkeypatch, option):
+    monkeypatch.setenv("LAB_KEY", "lab-key")
+    Path("judged.py").write_text(LATE_JUDGE + "\n    def summary(self):\n        return {'y': self.rng.normal()}\n")
+    sweep("judged.py:Judged", "sweep", llm=default.spec, vary={"temperature": [0.5, 1]}, runs=2)
+    command = "robustness", "sweep", "--model", "judged.py:Judged", "--outcome", "y", option, other.spec
+    named = cli(*command, "--llm", default.spec, "--llm-option", "key_variable=LAB_KEY")
+    assert (named.status, "one key to both" in named.err) == (2, True)
+    cli(*command, "--llm-option", "key_variable=LAB_KEY")
+    assert "Bearer lab-key" not in default.keys

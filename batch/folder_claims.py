@@ -9,9 +9,9 @@ from llmabm import Claim, InputError, LLMModel
 from llmabm.analysis import TestedClaim
 from llmabm.analysis.judging import judged
 from llmabm.batch.folders.folder import open_run
-from llmabm.batch.plans.claims import read_claims, recorded, with_lacked_skills
+from llmabm.batch.plans.stated_claims import read_claims, recorded, with_lacked_skills
 from llmabm.batch.plans.studies import load_study
-from llmabm.batch.reports.claims import lacked_skill
+from llmabm.batch.reports.tested_claims import lacked_skill
 from llmabm.models import STUDIES
 from llmabm.prompts import read_toml
 

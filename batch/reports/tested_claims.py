@@ -6,7 +6,7 @@ from typing import Any
 
 from llmabm import Claim, Results
 from llmabm.analysis.judging import judged
-from llmabm.batch.plans.claims import Record
+from llmabm.batch.plans.stated_claims import Record
 from llmabm.competence import SKILLS
 
 
