@@ -6,15 +6,16 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import Fake, debate_scores
 from scipy import stats
 
-from llmabm import InputError, networks, theory
+from llmabm import InputError, Results, networks, theory
 from llmabm.batch import sweep
 from llmabm.batch.plans.studies import load_study
 from llmabm.llm.dry_run import dry_run_session
-from llmabm.models.debate import Debate, analysis
+from llmabm.models.debate import Debate, twin
 from llmabm.models.debate.params import DebateParameters
 
 
@@ -69,7 +70,8 @@ def test_the_twin_in_arrays_agrees_with_its_own_mesa_agents():
     params = DebateParameters(
         agents="spin", network="scale_free", conformity=0.3, bias=0.2, heterogeneity=0.6, start=0.3
     )
-    m, chances = analysis.twin_outcomes(params, analysis.Twin(None, "", (0.3, 0.2), 0.2, Debate))
+    cell = Results(params.model_dump(), (), None, None, None, model_class=Debate)
+    m, chances = twin.spin_outcomes(cell, {"conformity": 0.3, "bias": 0.2}, from_same_starts=True)
     models = [Debate(**params.model_dump() | {"seed": seed}) for seed in range(400)]
     for model in models:
         model.run_model()
@@ -78,7 +80,8 @@ def test_the_twin_in_arrays_agrees_with_its_own_mesa_agents():
 
 
 def test_the_independent_baseline_of_a_large_group_is_binomial():
-    found = analysis.independent_consensus(DebateParameters(), 5001, analysis.Twin(None, "", None, 0.01, Debate))
+    cell = Results({}, (), None, None, pd.DataFrame({"agent": range(5001)}))
+    found = twin.baselines(cell, twin.Twin(None, "", None, 0.01))["independent"]
     chances = stats.binom.pmf(np.arange(5002), 5001, 1 / (1 + np.exp(-0.01)))
     assert found == pytest.approx(chances @ np.abs(np.linspace(-1, 1, 5002)))
 

@@ -237,7 +237,7 @@ def test_a_corrected_reference_renews_the_report_and_a_broken_one_costs_nothing(
     first = error("step,level\n1,100\n")
     assert error("step,level\n1,110\n") == first + 10
     with pytest.raises(InputError):
-        error("")
+        error("level\n1\n")
     assert replay("one", "again", model="own/growth.py:Growth").summary["values"]["reference"][0]["error"] == first + 10
 
 
