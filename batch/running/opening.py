@@ -30,6 +30,8 @@ def requested_plan(study: Study, config: Config, out: Path | None, *, is_sweep: 
     manifest = (folder := RunFolder(out)).manifest
     if manifest["status"] == "finished" or manifest["study"].get("name") != study.name or holds_nothing(folder):
         return plan
+    if not written_by_another(manifest):  # No default has changed, so the user has left out a setting or changed one.
+        return plan
     now = plan.settings | ({"llm": study.model.default_llm} if "llm" in plan.settings else {})
     had = _safe_settings(manifest)
     if kept := {

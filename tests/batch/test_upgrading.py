@@ -28,6 +28,9 @@ def edit_manifest(change):
 def test_an_unfinished_folder_resumes_with_the_settings_in_its_manifest():
     whole = run("debate", "whole", llm=Fake(debate_scores), **FORMER_DEFAULTS)
     stopped(llm=Fake(debate_scores), **FORMER_DEFAULTS)
+    with pytest.raises(InputError, match="its n is 5, not 11"):
+        run("debate", "out", llm=Fake(debate_scores))
+    edit_manifest(lambda manifest: manifest["versions"].update(llmabm="0.0.1"))
     with pytest.raises(InputError, match="its n is 5, not 6"), pytest.warns(UserWarning, match="rounds"):
         run("debate", "out", llm=Fake(debate_scores), n=6)
     with pytest.warns(UserWarning, match="keeps what it was begun with for n, rounds, prompts.persona"):
@@ -40,7 +43,7 @@ def test_an_unfinished_folder_resumes_with_the_settings_in_its_manifest():
 def test_a_manifest_never_names_the_server_to_resume_on(server, monkeypatch):
     monkeypatch.setattr(Debate, "default_llm", Fake(debate_scores))
     stopped()
-    edit_manifest(lambda manifest: manifest.update(llm=server.spec))
+    edit_manifest(lambda manifest: manifest.update(llm=server.spec, versions={"llmabm": "0.0.1"}))
     with pytest.raises(InputError, match="its llm is"):
         run("debate", "out")
 

@@ -230,6 +230,7 @@ def test_a_folder_resumes_on_the_model_that_was_the_default(cli, folder, monkeyp
     monkeypatch.setattr(Debate, "default_llm", f"hf:{folder}")
     assert cli(*command, "--max-calls", "2").status == 3
     monkeypatch.setattr(Debate, "default_llm", f"hf:{SMOL}")
+    monkeypatch.setattr("llmabm.versions.versions", lambda: {"llmabm": "9.0"})
     assert "keeps what it was begun with for llm" in cli(*command).err
     (manifest,) = (json.loads(path.read_text()) for path in Path("runs").glob("*/manifest.json"))
     assert (manifest["status"], manifest["llm"]) == ("finished", f"hf:{folder}")
