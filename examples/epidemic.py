@@ -9,8 +9,8 @@ from llmabm import Claim, LLMAgent, LLMModel, Parameters
 PERSONAS = ("student", "trader", "clerk", "artist", "manager", "mechanic")
 SYMPTOMS = {3: "cough", 4: "fever", 5: "fever", 6: "cough"}  # By the day of illness, which lasts six.
 LOWERS: dict[str, Any] = {"factor": "feedback", "expect": "lower", "needs": ["persona"]}
-BY_SYMPTOMS = LOWERS | {"level": "own_health", "control": "none"}
-BY_NEWS = LOWERS | {"level": "own_health_and_news", "control": "own_health"}
+BY_SYMPTOMS: dict[str, Any] = LOWERS | {"level": "own_health", "control": "none"}
+BY_NEWS: dict[str, Any] = LOWERS | {"level": "own_health_and_news", "control": "own_health"}
 
 
 class Citizen(LLMAgent):
@@ -61,7 +61,8 @@ class Epidemic(LLMModel):
     def step(self) -> None:
         new_cases = sum(each.day_of_illness == 4 for each in self.citizens)  # A case is reported when fever sets in.
         self.think(self.citizens, "decide", round(100 * new_cases / self.params.n))
-        out, caught = [each for each in self.citizens if not each.at_home], set()
+        out = [each for each in self.citizens if not each.at_home]
+        caught: set[Citizen] = set()
         for _ in range(5):  # Those who go out meet in pairs, five times a day.
             self.random.shuffle(out)
             for pair in zip(out[::2], out[1::2], strict=False):
