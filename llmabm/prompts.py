@@ -94,7 +94,8 @@ class Prompts:
             wanted, found = slots[name] if name in own else _slots(name, self._library[name]), _slots(name, template)
             if name in _OPTIONAL_SLOTS and not found:
                 raise InputError(f"The prompt {name!r} must have one of {_describe(_OPTIONAL_SLOTS[name])}.")
-            if (found ^ wanted) - _OPTIONAL_SLOTS.get(name, set()):
+            of_its_question = slots.get(name.removesuffix("_prefill"), set()) - wanted  # A prefill may repeat these.
+            if (found ^ wanted) - _OPTIONAL_SLOTS.get(name, of_its_question):
                 raise InputError(
                     f"The prompt {name!r} must have {_describe(wanted)}, but has {_describe(found)}. "
                     "Write {{ and }} for literal braces."

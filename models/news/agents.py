@@ -105,7 +105,7 @@ class Reader(LLMAgent):
         if isinstance(text, MissingAnswer):
             raise MissingAnswer(text.reason)
         prompts, subject = self.model.prompts, self._about(item)
-        prompt, prefill = prompts("impression", text=text, subject=subject), prompts("impression_prefill")
+        prompt, prefill = (prompts(name, text=text, subject=subject) for name in ("impression", "impression_prefill"))
         chances = await self._chances(prompt, list(IMPRESSIONS), prefill, "read", self.stream("read", item.line))
         return sum(IMPRESSIONS[word] * chance for word, chance in chances.items())
 

@@ -258,6 +258,11 @@ def test_another_subject_has_nothing_of_china_and_replays_without_its_files(tmp_
     assert outputs(tmp_path / "a") == outputs(tmp_path / "b")
 
 
+def test_the_prefill_may_name_the_subject():
+    ran(llm := newsy(), n=1, prompts={"impression_prefill": "It makes {subject} look"})
+    assert "It makes China look" in {getattr(request, "prefill", "") for request in llm.requests}
+
+
 @pytest.mark.local
 def test_on_a_real_model_bad_news_ends_lower_than_good(tmp_path):
     diets = {
