@@ -24,6 +24,7 @@ from llmabm.batch.running.one_run import RunError, RunOutput
 from llmabm.llm.remote.server import NotYet, SessionServer
 
 _RUNS_A_THREAD = 3
+_SECONDS_TO_FETCH = 20
 _SECONDS_BETWEEN_COUNTS = 1
 _SECONDS_TO_RESTART = 30
 _NOT_INSTALLED = "The scheduler and every worker need llmabm[cluster] installed"
@@ -109,7 +110,7 @@ class Coordinator:
     def _fetch(self, job: Job, future: "Future[RunOutput]") -> None:
         """On a thread of Dask's. If the result is lost with its worker, the run is made again, and needs serving."""
         try:
-            self._events.put(Done(job, future.result()))
+            self._events.put(Done(job, _result_of(future)))
         except BaseException as error:
             self._events.put(Done(job, error))
 
@@ -152,6 +153,18 @@ class Coordinator:
         self._failures.add(result, job.cell | {"seed": job.seed})
         self._server.closing = self._failures.stop is not None
         return result
+
+
+def _result_of(future: "Future[RunOutput]") -> RunOutput:
+    """Dask can stall for good while it fetches a result. So it is asked again, with more time for one that is large."""
+    seconds = _SECONDS_TO_FETCH
+    while True:
+        try:
+            return future.result(timeout=seconds)
+        except TimeoutError:
+            if future.status == "error":  # It is the task's own.
+                raise
+            seconds *= 2
 
 
 def _threads_by_worker(dask_scheduler: Any) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """A sweep on Dask workers leaves the folder that one process leaves, whatever happens to the workers."""
 
+import asyncio
 import itertools
 import os
 import random
@@ -213,6 +214,22 @@ def test_a_model_travels_with_its_imports_and_prompts_but_no_other_file(dask, po
     Path("mine/wording.py").write_text("def topic(n):\n    return 'the mended plan'\n")
     mended = sweep(poll, "mended", runs=4, scheduler=dask.address)
     assert all("the mended plan" in call["messages"][0]["content"] for call in mended.iter_calls())
+
+
+def test_a_result_whose_fetching_stalls_is_asked_for_again(dask, poll, monkeypatch):
+    from distributed import Client
+
+    stalls = []
+
+    async def stall_once(client, *args, gather=Client._gather, **kwargs):
+        if not stalls:
+            stalls.append(True)
+            await asyncio.Event().wait()
+        return await gather(client, *args, **kwargs)
+
+    monkeypatch.setattr(Client, "_gather", stall_once)
+    monkeypatch.setattr("llmabm.batch.cluster.coordinator._SECONDS_TO_FETCH", 0.5)
+    assert (len(sweep(poll, "out", runs=2, scheduler=dask.address).results), stalls) == (2, [True])
 
 
 def test_a_bad_input_file_is_named_as_the_user_named_it(dask, cli):
