@@ -5,7 +5,7 @@ import dataclasses
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -132,6 +132,18 @@ def _rows_by_run(table: pd.DataFrame) -> Callable[[pd.DataFrame], pd.DataFrame]:
     """Finds some runs' rows without reading the whole table again, which would make a sweep's report quadratic."""
     places, none = table.groupby("run").indices, np.empty(0, dtype=int)
     return lambda runs: table.take(np.sort(np.concatenate([places.get(run, none) for run in runs["run"]])))
+
+
+def at_last_step(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each run's rows of its own last step."""
+    return rows[rows["step"] == rows.groupby("run")["step"].transform("max")]
+
+
+def setting_values(vary: Mapping[str, list[Any]], conditions: Mapping[str, Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """The values of each varied setting, and of each that the named conditions set."""
+    names = next(iter(conditions.values()), {})
+    each = {name: {json.dumps(own[name]): own[name] for own in conditions.values()} for name in names}
+    return {**vary, **{name: list(values.values()) for name, values in each.items()}}
 
 
 def numeric(table: pd.DataFrame, but: set[str]) -> list[str]:

@@ -16,7 +16,7 @@ from llmabm.batch.plans.forks import PARENT
 from llmabm.batch.plans.plan import CONDITION
 from llmabm.effects import Effect, contrasts, corrected, interactions
 from llmabm.errors import unknown
-from llmabm.results import numeric
+from llmabm.results import at_last_step, numeric
 from llmabm.tables import column_name, read_table
 
 
@@ -80,7 +80,7 @@ def _with_agents_mean(results: pd.DataFrame, folder: RunFolder, outcome: str) ->
     if "run" not in agents or outcome not in numeric(agents, {"run", "step", "agent"}):
         return results
     logging.getLogger(__name__).info("%s is taken as its mean over the agents, at each run's last step.", outcome)
-    last = agents[agents["step"] == agents.groupby("run")["step"].transform("max")]
+    last = at_last_step(agents)
     return results.assign(**{outcome: results["run"].map(last[outcome].astype(float).groupby(last["run"]).mean())})
 
 

@@ -20,7 +20,7 @@ from llmabm.errors import unknown
 from llmabm.files import write_whole
 from llmabm.llm import records
 from llmabm.llm.store import CallStore
-from llmabm.results import Results
+from llmabm.results import Results, setting_values
 
 FORMAT = 1
 MANIFEST, CALLS, SUMMARY, REPORT = "manifest.json", "calls.sqlite", "summary.json", "report.html"
@@ -128,10 +128,8 @@ class RunFolder:
         Returns:
             All of its runs.
         """
-        manifest, conditions = self.manifest, self.manifest.get("conditions", {}).values()
-        values = dict(manifest["vary"])
-        for name in next(iter(conditions), {}):
-            values[name] = list({json.dumps(own[name]): own[name] for own in conditions}.values())
+        manifest = self.manifest
+        values = setting_values(manifest["vary"], manifest.get("conditions", {}))
         shared = manifest["parameters"] | ({"llm": manifest["llm"]} if manifest.get("llm") else {})
         shared |= {f"prompts.{name}": text for name, text in manifest["prompts"].items()}
         with self.store() as store:

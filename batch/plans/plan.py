@@ -24,6 +24,7 @@ from llmabm.llm.rewording import Rewording
 from llmabm.llm.roster import Roster
 from llmabm.llm.session import RunContext
 from llmabm.prompts import Prompts, library_prompts
+from llmabm.results import setting_values
 
 MOST_RUNS = 1_000_000
 CONDITION, CONTROL = "condition", "control"
@@ -80,9 +81,7 @@ class Plan:
     @property
     def values(self) -> dict[str, list[Any]]:
         """Those of each column of results that is a setting."""
-        names = next(iter(self.conditions.values()), {})
-        each = {name: {json.dumps(own[name]): own[name] for own in self.conditions.values()} for name in names}
-        return self.vary | {name: list(values.values()) for name, values in each.items()}
+        return setting_values(self.vary, self.conditions)
 
     def __len__(self) -> int:
         return math.prod(map(len, self.vary.values())) * len(self.seeds)

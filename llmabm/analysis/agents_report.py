@@ -7,7 +7,7 @@ import pandas as pd
 from llmabm.analysis.findings import Findings, Plot
 from llmabm.analysis.run_means import means_over_runs
 from llmabm.plotting import COLORS, dot_plot
-from llmabm.results import Results, calls_of, numeric
+from llmabm.results import Results, at_last_step, calls_of, numeric
 
 MOST_COLUMNS, MOST_VALUES, MOST_PANELS, LONGEST_ANSWER = 6, 8, 4, 80
 RECORDED_ONCE = (
@@ -23,7 +23,7 @@ def agents_outcomes(results: Results, conditions: "pd.Series[Any]") -> Findings:
         return Findings()
     numbers = numeric(agents, set())
     agents = agents.astype({name: "string" for name in names if name not in numbers})
-    last = agents[agents["step"] == agents.groupby("run")["step"].transform("max")]
+    last = at_last_step(agents)
     counts = agents.groupby(["run", "agent"])[["step", *names]].nunique(dropna=False).max()
     runs, of_rows = last["run"], last["run"].map(conditions)
     usable = [name for name in names if last[name].notna().any() and not _is_an_id(last[name], runs)]

@@ -13,7 +13,7 @@ from llmabm.effects import contrasts
 from llmabm.effects.units import level_among, level_text
 from llmabm.errors import InputError, counted, unknown
 from llmabm.intervals import FEWEST_AGREEING, Estimate, estimate, paired_shares, share
-from llmabm.results import Results, numeric
+from llmabm.results import Results, at_last_step, numeric
 
 
 def check_settings(
@@ -87,7 +87,7 @@ def _agents_means(claim: Claim, results: Results) -> pd.DataFrame:
         raise unknown("agent reporter" if kinds else "outcome", claim.outcome, sorted(known - set(results.varied)))
     if claim.outcome not in numeric(agents, set()):
         raise InputError(f"The agents' {claim.outcome} is not a number, or true or false. Report one that is.")
-    last = agents[agents["step"] == agents.groupby("run")["step"].transform("max")]
+    last = at_last_step(agents)
     means = last.astype({claim.outcome: float}).groupby(["run", *kinds])[claim.outcome].mean().reset_index()
     return means.merge(results.runs[["run", "seed", *results.varied]], on="run")
 
