@@ -71,6 +71,7 @@ def sweep(
     *,
     vary: Mapping[str, Iterable[Any]] | None = None,
     runs: int = 1,
+    runs_at_once: int | None = None,
     budget: Budget | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -84,6 +85,7 @@ def sweep(
         out: The folder. More runs, values or conditions than it holds are added to it.
         vary: The values of each varied parameter, of ``llm``, or of ``prompts.NAME``.
         runs: Runs of each combination. All combinations get the same seeds.
+        runs_at_once: How many runs advance side by side, in each process. By default, enough to fill the LLM's batch.
         budget: Caps on what the folder may spend, over all attempts.
         workers: How many processes to start for the runs. By default they stay in this one.
         scheduler: A Dask scheduler's address or file, in place of ``workers``.
@@ -102,7 +104,7 @@ def sweep(
 
         sweep("debate", "runs/curve", vary={"temperature": [0.2, 1.5]}, runs=20).results
     """
-    config = Config(runs=runs)
+    config = Config(runs=runs, runs_at_once=runs_at_once)
     config.update(settings, vary or {})
     plan = requested_plan(load_study(study), config, Path(out), is_sweep=True)
     cluster = Cluster.checked(workers, scheduler)

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -29,6 +30,7 @@ from llmabm.cli.options import (
     MaxTokens,
     Model,
     Outcome,
+    RunsAtOnce,
     functions_from,
     pairs,
     settings_from,
@@ -54,6 +56,7 @@ def _fork(
     llm_option: LLMOptions = None,
     change: Changes = None,
     model: Model = None,
+    runs_at_once: RunsAtOnce = None,
     max_calls: MaxCalls = None,
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
@@ -63,7 +66,8 @@ def _fork(
     had = sum(bool(each["change"]) for each in source.manifest.get("forks", []))
     if len(functions) > had + 1:
         raise InputError("A fork takes one --change of its own, after those that made its parent.")
-    parent, options = plan_of(source, model, changes=functions[:had]), pairs("--llm-option", llm_option or [])
+    parent = replace(plan_of(source, model, changes=functions[:had]), runs_at_once=runs_at_once)
+    options = pairs("--llm-option", llm_option or [])
     settings, own = settings_from(parent.study.model.Params, set_, llm, None), next(iter(functions[had:]), None)
     budget = Budget(max_calls, max_tokens, max_cost)
     with display.progress(len(parent)) as progress, display.stops_in(out):
@@ -85,6 +89,7 @@ def _robustness(
     llm: Servers = None,
     llm_option: LLMOptions = None,
     model: Model = None,
+    runs_at_once: RunsAtOnce = None,
     estimate: Annotated[bool, Option("--dry-run", help="Estimate calls, tokens and cost, and spend nothing.")] = False,
     max_calls: MaxCalls = None,
     max_tokens: MaxTokens = None,
@@ -92,7 +97,7 @@ def _robustness(
 ) -> None:
     """Run a contrast again under changes that should not matter, and say whether its sign holds."""
     options = pairs("--llm-option", llm_option or [])
-    check = Check(folder, outcome, factor, control, level, model, llm or [], also or [], writer, options)
+    check = Check(folder, outcome, factor, control, level, model, llm or [], also or [], writer, options, runs_at_once)
     out = out or folder / ROBUSTNESS
     if estimate:
         display.show_estimate(*check.estimate(out, paraphrases))

@@ -23,6 +23,9 @@ Model = Annotated[str | None, Option(metavar="file.py:Class", help="Needed for a
 Changes = Annotated[
     list[str] | None, Option("--change", metavar="file.py:NAME", help="A fork's function of the model.")
 ]
+RunsAtOnce = Annotated[
+    int | None, Option(metavar="N", help="Runs that advance side by side. By default, enough to fill the LLM's batch.")
+]
 MaxCalls = Annotated[int | None, Option(help="Stop before the folder's LLM calls pass this.")]
 MaxTokens = Annotated[int | None, Option(help="Stop before its tokens pass this.")]
 MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop before its cost passes this.")]

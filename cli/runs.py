@@ -29,6 +29,7 @@ from llmabm.cli.options import (
     MaxCost,
     MaxTokens,
     Model,
+    RunsAtOnce,
     functions_from,
     pairs,
     settings_from,
@@ -54,6 +55,7 @@ def _run(
     set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter or prompts.NAME.")] = None,
     vary: Annotated[list[str] | None, Option(metavar="KEY=V1,V2,...", help="Values to sweep (sweep only).")] = None,
     runs: Annotated[int | None, Option(help="Runs of each combination (sweep only; default 1).")] = None,
+    runs_at_once: RunsAtOnce = None,
     workers: Annotated[int | None, Option(help="Processes to share the runs among (sweep only).")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to use (sweep only).")] = None,
     seed: Annotated[int | None, Option(help="Seed of all random draws (default 0).")] = None,
@@ -78,6 +80,7 @@ def _run(
     )
     wanted.llm_options |= pairs("--llm-option", llm_option or [])
     wanted.runs = wanted.runs if runs is None else runs
+    wanted.runs_at_once = wanted.runs_at_once if runs_at_once is None else runs_at_once
     plan = requested_plan(loaded, wanted, out, is_sweep=context.info_name == "sweep")
     if not plan.is_sweep and (workers, scheduler) != (None, None):
         raise InputError("Workers share the runs of a sweep, and one run has one process. Use `llmabm sweep`.")

@@ -1,4 +1,4 @@
-"""What runs on a worker: one run of a sweep at a time. A loaded LLM and its scores stay there between runs."""
+"""What runs on a worker: some runs of a sweep, side by side. A loaded LLM and its scores stay there between tasks."""
 
 import functools
 import importlib.util
@@ -7,32 +7,67 @@ import sys
 import tempfile
 import threading
 import warnings
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from distributed import get_worker
+
 from llmabm.batch.cluster.queues import WorkerEnd
-from llmabm.batch.running.one_run import RunError, RunOutput, run_one
+from llmabm.batch.running.one_run import Job, RunError, RunOutput
+from llmabm.batch.running.side_by_side import SideBySide
 from llmabm.llm.remote.client import SessionClient
 
 _installing, _thread = threading.Lock(), threading.local()
-_installed: dict[str, tempfile.TemporaryDirectory[str]] = {}
 
 
-class _ThreadState:
-    """One thread's plan and session, for as long as it works on one sweep."""
+class _Sweep:
+    """This process's part in one sweep. It takes one task at a time, since a task's runs already go side by side."""
 
-    def __init__(self, sweep: str) -> None:
-        self.sweep, self.client = sweep, SessionClient(WorkerEnd(sweep))
+    def __init__(self, name: str) -> None:
+        self.client, self.turn = SessionClient(WorkerEnd(name)), threading.Lock()
+        self._scratch = tempfile.TemporaryDirectory(prefix="llmabm-")
+
+    def outputs(self, task: int) -> list[RunOutput]:
+        """Of a first run, and of others if that one has to wait for the LLM."""
+        if not (first := self.client.call("first run", task)):
+            return []
+        outputs: list[RunOutput] = []
+
+        def jobs() -> Iterator[Job]:
+            yield first
+            if not outputs:
+                yield from self.client.call("more runs", task)
+
+        def hands_back(run: int) -> bool:
+            """Once the LLM has failed a run, it is for the coordinator to say whether the others are worth making."""
+            return any(each.error and (each.error.likely_again or each.error.unusable) for each in outputs)
+
+        try:
+            runs, modules = self._prepared
+            for output in runs.outputs(jobs(), hands_back):
+                imported = [name for name in list(sys.modules) if name.partition(".")[0] in modules]
+                outputs.append(replace(output, modules=imported, exception=None))
+            self.client.flush()
+        except (Exception, SystemExit) as error:
+            return [RunOutput(first, error=RunError.of(error, likely_again=True))]
+        return outputs
+
+    @functools.cached_property
+    def _prepared(self) -> tuple[SideBySide, frozenset[str]]:
+        """With the names of the model's own modules."""
         packed = self.client.call("plan")
-        self.modules = packed.modules
         with _installing:
-            if sweep not in _installed:
-                scratch = tempfile.TemporaryDirectory(prefix="llmabm-")
-                packed.install(Path(scratch.name))
-                _installed[sweep] = scratch
-                _pass_warnings_on()
-                _give_dask_its_own_random()
-            self.plan = packed.unpack(Path(_installed[sweep].name))
+            packed.install(Path(self._scratch.name))
+            _pass_warnings_on()
+            _give_dask_its_own_random()
+            return SideBySide(packed.unpack(Path(self._scratch.name)), self.client.session), packed.modules
+
+
+@functools.lru_cache(maxsize=4)
+def _sweep_named(name: str, worker: str) -> _Sweep:
+    return _Sweep(name)
 
 
 @functools.cache
@@ -41,8 +76,8 @@ def _pass_warnings_on() -> None:
     show = warnings.showwarning
 
     def pass_on(message: Warning | str, category: type[Warning], *args: Any, **kwargs: Any) -> None:
-        if issubclass(category, UserWarning) and hasattr(_thread, "state"):
-            _thread.state.client.session.shared.warn_once(str(message), str(message))
+        if issubclass(category, UserWarning) and hasattr(_thread, "sweep"):
+            _thread.sweep.client.session.shared.warn_once(str(message), str(message))
         else:
             show(message, category, *args, **kwargs)
 
@@ -61,14 +96,9 @@ def _give_dask_its_own_random() -> None:
             vars(module)["random"] = copy
 
 
-def run_on_worker(sweep: str, run: int, cell: dict[str, Any], seed: int) -> RunOutput:
-    try:
-        if not hasattr(_thread, "state") or _thread.state.sweep != sweep:
-            _thread.state = _ThreadState(sweep)
-        client = _thread.state.client
-        output, _ = run_one(_thread.state.plan, client.session, run, cell, seed)
-        client.flush()
-        output.modules = [name for name in list(sys.modules) if name.partition(".")[0] in _thread.state.modules]
-    except (Exception, SystemExit) as error:
-        return RunOutput(run, error=RunError.of(error, likely_again=True))
-    return output
+def run_on_worker(name: str, task: int) -> list[RunOutput]:
+    """The coordinator says which runs a task has once it begins, so that a queued task holds none back."""
+    with _installing:
+        sweep = _thread.sweep = _sweep_named(name, get_worker().id)
+    with sweep.turn:
+        return sweep.outputs(task)

@@ -13,10 +13,9 @@ from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.reproduce import check_scores, reproduce
 from llmabm.llm import Backend, Budget, Session, inputs
 from llmabm.llm.fallbacks import EarlierStore, SharedCache
-from llmabm.llm.on_miss import Send
 from llmabm.llm.replay import AskAsRecorded, Refuse
 from llmabm.llm.roster import Roster
-from llmabm.llm.source import Call, Source
+from llmabm.llm.source import Call
 from llmabm.llm.store import CallStore, InputRecord
 
 
@@ -63,10 +62,10 @@ class Continue(AskAsRecorded):
             raise
         return session
 
-    def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
-        if next(iter(missing.values())).step <= self._past:
-            Refuse.supply(self, source, missing, send, run)
-        super().supply(source, missing, send, run)
+    def prepare_to_ask(self, call: Call, run: int) -> None:
+        if call.step <= self._past:
+            Refuse.prepare_to_ask(self, call, run)
+        super().prepare_to_ask(call, run)
 
     def read_file(self, store: CallStore, path: str, reading: str, read: Callable[[Path], Any]) -> InputRecord:
         if path == PARENT:

@@ -35,6 +35,7 @@ def fork(
     model: str | type[LLMModel] | None = None,
     llms: Iterable[str | Backend] = (),
     earlier_changes: Sequence[Change] = (),
+    runs_at_once: int | None = None,
     budget: Budget | None = None,
     **settings: Any,
 ) -> RunFolder:
@@ -48,6 +49,7 @@ def fork(
         model: Your own class or "file.py:Class", as for ``replay``.
         llms: Back ends of the parent that cannot be found by their names, or that need a key.
         earlier_changes: If the parent is itself a fork, the functions that made it.
+        runs_at_once: As for ``sweep``.
         budget: Caps on what the fork may spend.
         **settings: ``llm``, ``prompts``, ``temperature``, ``top_p``, and those that the model lists as ``changeable``.
 
@@ -64,7 +66,7 @@ def fork(
         fork("runs/mine", "runs/alone", step=6, change=lambda model: model.agents[0].leave())
     """
     source = finished(folder)
-    parent = plan_of(source, model, changes=earlier_changes)
+    parent = replace(plan_of(source, model, changes=earlier_changes), runs_at_once=runs_at_once)
     return make_fork(source, parent, Path(out), step, flat(settings), change, llms, {}, budget)
 
 

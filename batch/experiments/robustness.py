@@ -44,6 +44,7 @@ def robustness(
     writer: str | Backend | None = None,
     model: str | type[LLMModel] | None = None,
     llms: Iterable[str | Backend] = (),
+    runs_at_once: int | None = None,
     budget: Budget | None = None,
 ) -> dict[str, Any]:
     """Run one contrast of a sweep again with other orders, labels, persona formats, wordings and models.
@@ -60,6 +61,7 @@ def robustness(
         writer: By default, the sweep's own LLM.
         model: Your own class or "file.py:Class", as for ``replay``.
         llms: As for ``fork``.
+        runs_at_once: As for ``sweep``.
         budget: Caps on what all of it may spend.
 
     Returns:
@@ -71,7 +73,7 @@ def robustness(
         LLMABMError: A variant could not run. The report of the others has been written.
         BudgetExceeded: The next call could pass a cap. The same call resumes.
     """
-    check = Check(folder, outcome, factor, control, level, model, llms, also, writer, {})
+    check = Check(folder, outcome, factor, control, level, model, llms, also, writer, {}, runs_at_once)
     report = check.run(Path(out or Path(folder, ROBUSTNESS)), paraphrases, budget or Budget())
     report.raise_failures()
     return report.summary
@@ -116,6 +118,7 @@ class Check:
         also: Iterable[str | Backend],
         writer: str | Backend | None,
         options: Mapping[str, Any],
+        runs_at_once: int | None = None,
     ) -> None:
         from llmabm.analysis.robustness_report import Contrast  # matplotlib is slow to import.
 
@@ -131,7 +134,7 @@ class Check:
         self.contrast = Contrast(outcome, factor, levels[0], levels[1], others)
         self.contrast.effect(self.source.results)  # A wrong outcome is named before anything is spent.
         check_belongs(self.source, whole := plan_of(self.source, model))
-        self.plan = variants.two_levels(whole, factor, levels)
+        self.plan = replace(variants.two_levels(whole, factor, levels), runs_at_once=runs_at_once)
         llms, also, writers = list(llms), list(also), [writer] if writer else []
         self._llms = backends_of([*llms, *also, *writers], options)  # Together, so that a key goes to one host alone.
         self._also, self._options = self._llms[len(llms) : len(llms) + len(also)], options

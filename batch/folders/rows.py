@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple
 
 import mesa
@@ -29,7 +29,7 @@ class RowReader:
         self._taken: dict[str, int] = {}
         self._last_collected: int | None = None
 
-    def steps(self) -> Iterator[list[Rows]]:
+    def steps(self) -> Generator[list[Rows], None, None]:
         """Run the model to its end. Yields the rows that it starts with, and those of each step."""
         try:
             yield self.new_rows()

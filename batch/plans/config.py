@@ -23,6 +23,7 @@ class Config:
     vary: dict[str, list[Any]] = field(default_factory=dict)
     llm_options: dict[str, Any] = field(default_factory=dict)
     runs: int | None = None
+    runs_at_once: int | None = None
     preset_claims: object = None
 
     def update(self, settings: Mapping[str, Any], vary: Mapping[str, Any]) -> None:
@@ -43,7 +44,7 @@ class Config:
         for name, table in tables.items():
             if not isinstance(table, dict):
                 raise InputError(f"In {path}, {name} must be a table, under a line [{name}].")
-        self.runs = data.pop("runs", self.runs)
+        self.runs, self.runs_at_once = data.pop("runs", self.runs), data.pop("runs_at_once", self.runs_at_once)
         self.llm_options |= tables["llm_options"]
         self.update(data, tables["vary"])
 

@@ -26,7 +26,7 @@ from llmabm.llm.session import RunContext
 from llmabm.prompts import Prompts, library_prompts
 from llmabm.results import setting_values
 
-MOST_RUNS = 1_000_000
+MOST_RUNS, MOST_RUNS_AT_ONCE = 1_000_000, 1000
 CONDITION, CONTROL = "condition", "control"
 
 Cell = dict[str, Any]
@@ -63,6 +63,12 @@ class Plan:
     forks: list[Fork] = field(default_factory=list)
     rewording: Rewording | None = None
     claims: list[Claim] = field(default_factory=list)
+    runs_at_once: int | None = None
+    """How many go side by side, or None to choose. It changes no result, and so is in no manifest."""
+
+    def __post_init__(self) -> None:
+        if (count := self.runs_at_once) is not None and not (type(count) is int and 1 <= count <= MOST_RUNS_AT_ONCE):
+            raise InputError(f"runs_at_once must be a whole number from 1 to {MOST_RUNS_AT_ONCE:,}, not {count!r}.")
 
     @property
     def backends(self) -> dict[str, Backend]:
@@ -204,7 +210,7 @@ def make_plan(study: Study, config: Config, *, is_sweep: bool) -> Plan:
         seed = seeds[0]
     else:
         raise InputError("Give a list of whole numbers as seeds, or a number of runs, but not both.")
-    plan = Plan(study, is_sweep, settings, vary, seeds, seed, roster, conditions)
+    plan = Plan(study, is_sweep, settings, vary, seeds, seed, roster, conditions, runs_at_once=config.runs_at_once)
     if not with_own_llm:
         for backend in roster.main:  # Before the sweep has paid for those temperatures that a server obeys.
             backend._check_temperatures(plan.values.get("temperature") or [settings.get("temperature", 1)])

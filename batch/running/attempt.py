@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import itertools
+import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,7 +17,7 @@ from llmabm.batch.plans.stated_claims import check_outcomes, with_lacked_skills
 from llmabm.batch.reports.methods import lacked_skills
 from llmabm.batch.running.failures import FailedRuns
 from llmabm.batch.running.first_option import first_option_leans
-from llmabm.batch.running.one_run import RunOutput
+from llmabm.batch.running.one_run import Job, RunOutput
 from llmabm.llm import Session, records
 from llmabm.llm.budget import Spend
 from llmabm.llm.session import RunContext
@@ -35,6 +37,24 @@ class Attempt:
         self._failed_before: list[dict[str, Any]] = manifest["failed"]
         self._next_listing = 0.0
         self._progress = progress
+        self._share_spent_before, self._runs_paid_for = session.ledger.share_spent, 0
+
+    def jobs(self) -> Iterator[Job]:
+        """The runs that the tables lack, as long as they are worth beginning."""
+        for run, (cell, seed) in itertools.islice(enumerate(self.plan), len(self.writer.results), None):
+            if self.failed.stop:
+                return
+            if not self.failed.gives_up(run):
+                yield Job(run, cell, seed)
+
+    def affordable(self) -> float:
+        """How many more runs the caps can pay for, so that a cap does not leave many begun and none finished."""
+        if self._share_spent_before is None or (share := self.session.ledger.share_spent) is None:
+            return math.inf
+        if not self._runs_paid_for:
+            return 1
+        a_run = (share - self._share_spent_before) / self._runs_paid_for
+        return (1 - share) / a_run if a_run > 0 else math.inf
 
     @contextlib.contextmanager
     def under_way(self, check: Callable[[Path], None] | None = None) -> Iterator[None]:
@@ -51,15 +71,16 @@ class Attempt:
 
     def write(self, output: RunOutput) -> None:
         """A model that could not be built leaves the last attempt's tables as they were."""
-        if not output.error and not self.writer.results:
+        if output.has_succeeded and not self.writer.results:
             of_agents = (name for rows in output.rows or () if rows.file == "agents.csv" for name in rows.columns)
             check_outcomes(self.plan.claims, [*output.result, *of_agents])
         self.session.shared.add_to_log(output.log)
         self.plan.study.source.add_modules(output.modules)
         if output.rows is not None:
             self.writer.write(output.rows)
-        if not output.error:
+        if output.has_succeeded:
             self.writer.add_result(output.result)
+            self._runs_paid_for += output.has_waited
 
     def advanced(self, runs_done: float) -> None:
         """Call it after writing rows. The manifest must describe them, for the folder to open after a crash."""

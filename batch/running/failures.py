@@ -32,8 +32,10 @@ class FailedRuns:
         self._failing_cells: set[int] = set()
         self._skipped, self._has_answered = 0, False
 
-    def add(self, output: RunOutput, settings: dict[str, Any]) -> None:
+    def add(self, output: RunOutput) -> None:
         """Every run is reported here, failed or not."""
+        if output.is_dropped:
+            return
         run, error, cell = output.run, output.error, self._cell_of[output.run]
         self._has_answered = self._has_answered or any(outcome in USABLE for *_, outcome, _ in output.log)
         if error is None:
@@ -42,7 +44,7 @@ class FailedRuns:
         elif error.kind in (BudgetExceeded, NotRecorded, StoreError) or self._fails_every_run(error):
             self.stop = self.stop or _exception(error, error.message)
         else:
-            self._failed[run] = settings, error
+            self._failed[run] = output.job.cell | {"seed": output.job.seed}, error
             if error.unusable:
                 self._in_a_row[cell] = RUNS_BEFORE_SKIPPING
             elif error.likely_again:
@@ -51,7 +53,10 @@ class FailedRuns:
             if len(self._failing_cells) >= CELLS_BEFORE_STOPPING and not self.stop:
                 self.stop = self._error(f"{CELLS_BEFORE_STOPPING} settings in a row failed, so no more were begun", run)
 
-    def skips(self, run: int) -> bool:
+    def gives_up(self, run: int) -> bool:
+        """Whether a run is not to begin, or not to go on. Ask no more about it once the answer is yes."""
+        if self.stop:
+            return True
         hopeless = self._in_a_row[self._cell_of[run]] >= RUNS_BEFORE_SKIPPING
         self._skipped += hopeless
         return hopeless

@@ -1,5 +1,6 @@
 """One run of a sweep, in this process or on a worker. It gives all of its rows, or none and an error."""
 
+import contextlib
 import itertools
 import traceback
 from collections.abc import Callable
@@ -14,10 +15,17 @@ from llmabm.batch.plans.plan import Plan
 from llmabm.llm import Session
 from llmabm.llm.keys import without_keys
 from llmabm.llm.session import RunContext
+from llmabm.llm.source import Wanted
 from llmabm.llm.store import LogEntry
 from llmabm.user_code.importing import user_fault
 
 _UNCHANGING = {str, int, float, bool, NoneType}
+
+
+class Job(NamedTuple):
+    run: int
+    cell: dict[str, Any]
+    seed: int
 
 
 class RunError(NamedTuple):
@@ -54,40 +62,61 @@ class RunOutput:
     The ``log`` of its calls travels with the rows, so that a run that a second worker begins again is not logged twice.
     """
 
-    run: int
+    job: Job
     rows: list[Rows] | None = None
     result: dict[str, Any] = field(default_factory=dict)
     error: RunError | None = None
     log: list[LogEntry] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)
     """Those of the model's own that a worker has imported."""
+    exception: Exception | None = None
+    """What ``error`` describes. It does not leave a worker."""
+    llm_failed: bool = False
+    has_waited: bool = False
+    """Whether it lacked any reply."""
+    is_dropped: bool = False
+    """Whether it was ended from outside. It then has its ``log`` alone."""
+
+    @property
+    def run(self) -> int:
+        return self.job.run
+
+    @property
+    def has_succeeded(self) -> bool:
+        return bool(self.result) and not self.error
+
+    def dropped(self) -> "RunOutput":
+        return RunOutput(self.job, log=self.log, is_dropped=True)
 
 
 def run_one(
     plan: Plan,
     session: Session,
-    run: int,
-    cell: dict[str, Any],
-    seed: int,
-    on_step: Callable[[LLMModel], None] = lambda model: None,
-) -> tuple[RunOutput, Exception | None]:
-    """The output, and any exception that its error describes."""
-    output = RunOutput(run)
-    context = RunContext(run, held_log=output.log)
+    output: RunOutput,
+    on_step: Callable[[LLMModel], None],
+    pause: Callable[[Wanted], None],
+) -> None:
+    """Make the run of ``output.job``, and fill in the rest. The log grows as the run goes."""
+    job = output.job
+    context = RunContext(job.run, held_log=output.log, pause=pause)
     try:
-        with plan.running(cell, seed, session, context) as model:
-            reader = RowReader(model, run)
+        with plan.running(job.cell, job.seed, session, context) as model:
+            reader = RowReader(model, job.run)
             output.rows, rows, latest = [], list[Rows](), dict[str, Rows]()
-            for step in reader.steps():
-                for file, columns, values in step:
-                    if file not in latest or latest[file].columns != columns:
-                        latest[file] = Rows(file, columns, [])
-                        rows.append(latest[file])
-                    is_plain = _UNCHANGING.issuperset(map(type, itertools.chain.from_iterable(values)))
-                    latest[file].values.extend(values if is_plain else map(plain, values))
-                on_step(model)
-            output.result, output.rows = plain(reader.result(cell)), rows
+            with contextlib.closing(reader.steps()) as steps:
+                for step in steps:
+                    for file, columns, values in step:
+                        if file not in latest or latest[file].columns != columns:
+                            latest[file] = Rows(file, columns, [])
+                            rows.append(latest[file])
+                        is_plain = _UNCHANGING.issuperset(map(type, itertools.chain.from_iterable(values)))
+                        latest[file].values.extend(values if is_plain else map(plain, values))
+                    on_step(model)
+            output.result, output.rows = plain(reader.result(job.cell)), rows
     except Exception as error:
-        output.error = RunError.of(error, context.llm_failed)
-        return output, error
-    return output, None
+        output.error, output.exception = RunError.of(error, context.llm_failed), error
+        output.llm_failed = context.llm_failed
+
+
+def share_done(model: LLMModel) -> float:
+    return 1 if model.finished else (model.current_step + 1) / ((model.total_steps or 1e9) + 1)

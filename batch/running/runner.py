@@ -7,15 +7,16 @@ from typing import Any
 
 from llmabm import InputError, LLMWarning, MissingAnswer
 from llmabm.analysis.reference_table import READING, read_reference
+from llmabm.batch.folders.comparison import runs_with_rows
 from llmabm.batch.folders.folder import CALLS, FORMAT, MANIFEST, SUMMARY, RunFolder, write_json
 from llmabm.batch.folders.rows import RowReader
 from llmabm.batch.plans import extension
 from llmabm.batch.plans.plan import Plan
 from llmabm.batch.plans.stated_claims import recorded, with_effects_seen, with_lacked_skills
 from llmabm.batch.running.attempt import Attempt, Progress
+from llmabm.batch.running.in_process import run_in_process
 from llmabm.batch.running.opening import discard, hold_folder, holds_nothing, plan_in_folder
 from llmabm.batch.running.reproduce import check_scores, reproduce
-from llmabm.batch.running.serial import run_serially
 from llmabm.llm import Backend, Session
 from llmabm.llm.dry_run import dry_run_session
 from llmabm.llm.inputs import file_hash
@@ -89,7 +90,7 @@ def execute(
                 if earlier and keeps_rows:
                     attempt.writer.add_to(earlier)
                 with attempt.under_way(check):
-                    (on_workers or run_serially)(attempt)
+                    (on_workers or run_in_process)(attempt)
                     if not (keeps_rows or on_workers):
                         session.shared.forget_unused_inputs()
         except InputError:
@@ -165,5 +166,7 @@ def _check_backends(
 def _restart(session: Session, earlier: RunFolder, llms: list[Backend], keep_log: bool) -> None:
     unanswered = MissingAnswer.__name__
     failed = [each["run"] for each in earlier.manifest.get("failed", []) if each["error"] == unanswered]
+    if failed:  # Runs that were dropped because these failed may have had such replies too.
+        failed += {run for run, *_ in session.store.outcomes_by_run()} - runs_with_rows(earlier)
     ask_again = not failed and earlier.manifest.get("stopped_by") == unanswered
     session.shared.restart(llms, ask_again=ask_again, failed_runs=failed, keep_log=keep_log)

@@ -84,6 +84,13 @@ class Ledger:
     def spent(self) -> Spend:
         return sum(self._open.values(), self._settled)
 
+    @property
+    def share_spent(self) -> float | None:
+        """Of the cap that is nearest to being reached, if there is any."""
+        spent = self.spent
+        caps = zip((spent.calls, spent.tokens, spent.cost or 0), vars(self._budget).values(), strict=True)
+        return max((used / cap if cap else 1 for used, cap in caps if cap is not None), default=None)
+
     def book(self, llm: str, batches: Sequence[Sequence[Spend]]) -> dict[int, int]:
         """Book as many of these calls as the caps allow, in order, and at least one.
 

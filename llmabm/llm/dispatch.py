@@ -1,5 +1,6 @@
 """Sending requests to one back end: in batches, concurrently, at a bounded rate, with bounded retries."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
@@ -8,16 +9,18 @@ import random
 import threading
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from llmabm.errors import Adapted, BackendError, BudgetExceeded, RateLimited, TransientError, counted, unusable
 from llmabm.llm.budget import Ledger, Spend
+from llmabm.llm.concurrency import Concurrency
 from llmabm.llm.encoding import KINDS, REPLY_TYPES
 from llmabm.llm.protocol import (
     Backend,
     Embedding,
+    Keep,
     Receipt,
     Reply,
     Request,
@@ -30,8 +33,7 @@ from llmabm.llm.source import Source
 
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 300.0
-
-Keep = Callable[[dict[Request, Reply]], None]
+_AT_FAULT = "_requests_at_fault"
 
 
 @dataclass
@@ -40,6 +42,9 @@ class _Batch:
     own_bounds: list[tuple[int, int]]
     bounds: list[Spend]
     entry: int
+    stage: int
+    """Of the concurrency, when it was sent."""
+    sent_at: float = field(default_factory=time.monotonic)
 
 
 @dataclass
@@ -68,6 +73,7 @@ class Dispatcher:
     def __init__(self, source: Source, ledger: Ledger) -> None:
         self._source, self._ledger = source, ledger
         self._proven: set[type] = set()
+        self._concurrency: defaultdict[type, Concurrency] = defaultdict(lambda: self.backend._new_concurrency())
         self._not_before = 0.0
         self._jitter = random.Random()
         self._markup = source.backend._markup
@@ -77,48 +83,51 @@ class Dispatcher:
     def backend(self) -> Backend:
         return self._source.backend
 
+    def at_a_time(self, kind: type) -> int:
+        """How many requests of a kind it would now have in flight."""
+        return self._concurrency[kind].limit * self.backend.batch_size
+
     def send(self, requests: Sequence[Request], keep: Keep) -> None:
         """Ask for ``requests``, all of one kind, and hand the replies to ``keep`` as they arrive.
 
         The first call of a kind travels alone, so a wrong key or a refused parameter costs one call. After
         an error nothing new is sent, but the calls in flight are still awaited and kept.
         """
-        kind, waiting = type(requests[0]), deque(requests)
-        arrivals: queue.SimpleQueue[_Arrival] = queue.SimpleQueue()
-        history = _History()
-        in_flight, error = 0, None
+        with contextlib.closing(_Calls(self.backend, keep)) as calls:
+            if error := self._send(requests, calls, keep):
+                raise error
+
+    def _send(self, requests: Sequence[Request], calls: "_Calls", keep: Keep) -> Exception | None:
+        kind, waiting, history, error = type(requests[0]), deque(requests), _History(), None
+        concurrency = self._concurrency[kind]
         while True:
             if error or not self._source.can_answer(requests[0]):
                 waiting.clear()
-            if not waiting and not in_flight:
-                break
+            if not waiting and not calls.in_flight:
+                return error
             pause = None
-            if waiting and (room := (self.backend.concurrency if kind in self._proven else 1) - in_flight) > 0:
+            if waiting and (room := (concurrency.limit if kind in self._proven else 1) - calls.in_flight) > 0:
                 pause = self._not_before - time.monotonic()
                 if pause <= 0:
                     pause = None
-                    if batches := self._book(waiting, room, must=not in_flight):
+                    if batches := self._book(waiting, room, must=not calls.in_flight):
                         for batch in batches:
-                            self._start(batch, arrivals.put)
-                        in_flight += len(batches)
+                            calls.start(batch)
                         continue
-            if arrivals.empty():
+            if not calls.has_arrivals:
                 self._ledger.flush()
-            try:
-                arrived = [arrivals.get(timeout=pause)]
-            except queue.Empty:
-                continue
-            arrived += [arrivals.get() for _ in range(arrivals.qsize())]
-            in_flight -= len(arrived)
-            fatal = self._receive(arrived, waiting, history, keep)
-            error = error or fatal
-        if error:
-            raise error
+            if arrived := calls.arrivals(pause):
+                if kind in self._proven and len(requests) > self.at_a_time(kind):
+                    for batch in (batch for batch, result in arrived if not isinstance(result, Exception)):
+                        concurrency.answered(batch.stage, time.monotonic() - batch.sent_at)
+                fatal = self._receive(arrived, waiting, history, keep)
+                error = error or fatal
 
     def _book(self, waiting: deque[Request], room: int, must: bool) -> list[_Batch]:
         """Take as many requests as ``room`` batches and the budget allow. Under a limit on rate, one batch."""
-        backend, size = self.backend, self.backend.batch_size
-        if backend.requests_per_minute or backend.tokens_per_minute:
+        backend, kind = self.backend, type(waiting[0])
+        size, stage = backend._requests_a_call(kind), self._concurrency[kind].stage
+        if is_spaced := backend.requests_per_minute or backend.tokens_per_minute:
             room = 1
         own = list(map(backend.token_bound, itertools.islice(waiting, size * room)))
         bounds = list(map(self._at_most, own))
@@ -130,10 +139,11 @@ class Dispatcher:
                 raise
             return []
         batches = [
-            _Batch([waiting.popleft() for _ in range(count)], own[start : start + count], each[:count], entry)
+            _Batch([waiting.popleft() for _ in range(count)], own[start : start + count], each[:count], entry, stage)
             for (entry, count), each, start in zip(booked.items(), wanted, itertools.count(0, size), strict=False)
         ]
-        self._pause(sum(batches[0].bounds, Spend()).seconds_at(backend))
+        if is_spaced:
+            self._pause(sum(batches[0].bounds, Spend()).seconds_at(backend))
         return batches
 
     def _at_most(self, own_bound: tuple[int, int]) -> Spend:
@@ -155,7 +165,8 @@ class Dispatcher:
             elif isinstance(result, Exception):
                 billed = getattr(result, "maybe_billed", False)
                 actual[batch.entry] = sum(batch.bounds, Spend()) if billed else Spend(len(batch.requests))
-                error = error or self._plan_retry(batch, result, history)
+                if not error and (error := self._plan_retry(batch, result, history)):
+                    vars(error)[_AT_FAULT] = batch.requests
                 waiting.extendleft(reversed(batch.requests))
             else:
                 self._proven.add(type(batch.requests[0]))
@@ -168,18 +179,6 @@ class Dispatcher:
             keep(replies)
         self._ledger.settle(actual)
         return error
-
-    def _start(self, batch: _Batch, deliver: Callable[[_Arrival], None]) -> None:
-        def work() -> None:
-            try:
-                deliver((batch, _call(self.backend, batch.requests)))
-            except Exception as error:
-                deliver((batch, error))
-
-        if self.backend.concurrency == 1:
-            work()
-        else:
-            threading.Thread(target=work, daemon=True).start()  # A daemon, so Ctrl-C never waits for a hang.
 
     def _spent_on(self, batch: _Batch, receipts: Sequence[Receipt]) -> Spend:
         """A count that is missing is booked at its most."""
@@ -201,6 +200,7 @@ class Dispatcher:
         if isinstance(error, Adapted):
             return None
         is_limited = isinstance(error, RateLimited)
+        self._concurrency[type(batch.requests[0])].failed(batch.stage, is_rate_limit=is_limited)
         tally = history.rate_limited if is_limited else history.attempts
         tally.update(batch.requests)
         history.failures.update(batch.requests)
@@ -221,9 +221,62 @@ class Dispatcher:
         self._not_before = max(self._not_before, time.monotonic() + seconds)
 
 
-def _call(backend: Backend, requests: list[Any]) -> Sequence[Reply]:
+def requests_at_fault(error: Exception) -> Sequence[Request]:
+    """Those of the call that failed, if ``send`` raised the error for that reason."""
+    return list(vars(error).get(_AT_FAULT, ()))
+
+
+class _Calls:
+    """Those in flight. Where there can be several, they are made in threads, which serve one call after another."""
+
+    def __init__(self, backend: Backend, keep: Keep) -> None:
+        self.in_flight = 0
+        self._backend, self._keep, self._threads = backend, keep, 0
+        self._to_make: queue.SimpleQueue[_Batch | None] = queue.SimpleQueue()
+        self._arrivals: queue.SimpleQueue[_Arrival] = queue.SimpleQueue()
+
+    @property
+    def has_arrivals(self) -> bool:
+        return not self._arrivals.empty()
+
+    def start(self, batch: _Batch) -> None:
+        self.in_flight += 1
+        if self._backend.concurrency == 1:
+            self._make(batch, self._keep)
+            return
+        self._to_make.put(batch)
+        if self._threads < self.in_flight:
+            self._threads += 1
+            threading.Thread(target=self._work, daemon=True).start()  # A daemon, so Ctrl-C never waits for a hang.
+
+    def arrivals(self, timeout: float | None) -> list[_Arrival]:
+        """All that have come, after waiting for one."""
+        try:
+            arrived = [self._arrivals.get(timeout=timeout)]
+        except queue.Empty:
+            return []
+        arrived += [self._arrivals.get() for _ in range(self._arrivals.qsize())]
+        self.in_flight -= len(arrived)
+        return arrived
+
+    def close(self) -> None:
+        for _ in range(self._threads):
+            self._to_make.put(None)
+
+    def _work(self) -> None:
+        while batch := self._to_make.get():
+            self._make(batch, lambda replies: None)
+
+    def _make(self, batch: _Batch, keep_early: Keep) -> None:
+        try:
+            self._arrivals.put((batch, _call(self._backend, batch.requests, keep_early)))
+        except Exception as error:
+            self._arrivals.put((batch, error))
+
+
+def _call(backend: Backend, requests: list[Any], keep_early: Keep) -> Sequence[Reply]:
     """One call to the back end, with its replies checked so that a faulty one is never stored."""
-    replies = list(backend._call_once(requests))
+    replies = list(backend._call_once(requests, keep_early))
     expected = REPLY_TYPES[KINDS[type(requests[0])]]
     if len(replies) != len(requests) or not all(isinstance(reply, expected) for reply in replies):
         raise BackendError(f"{backend} must return one {expected.__name__} for each of {len(requests)} requests.")

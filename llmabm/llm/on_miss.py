@@ -24,8 +24,11 @@ class Ask:
         """What is asked in the back end's place."""
         return backend
 
-    def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
-        """See to it that the store gets a reply for each key of ``missing``, or raise."""
+    def prepare_to_ask(self, call: Call, run: int) -> None:
+        """It is shown the first call that a run lacks a reply for, and raises if that should have been on record."""
+
+    def supply(self, source: Source, missing: Mapping[str, Call], send: Send) -> None:
+        """See to it that the store gets a reply for each key of ``missing``, or raise. They may be of many runs."""
         send(missing)
 
     def read_file(self, store: CallStore, path: str, reading: str, read: Callable[[Path], Any]) -> InputRecord:

@@ -3,11 +3,12 @@
 import functools
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 from llmabm.errors import Adapted, InputError, LLMABMError, unusable
+from llmabm.llm.concurrency import Concurrency
 from llmabm.llm.keys import find_key
 
 MIN_MASS = 0.1
@@ -161,6 +162,7 @@ class Unfinished(Adapted):
 
 Request: TypeAlias = ScoreRequest | TextRequest | EmbedRequest
 Reply: TypeAlias = Scores | Text | Embedding
+Keep: TypeAlias = Callable[[dict[Request, Reply]], None]
 SomeReply = TypeVar("SomeReply", bound=Receipt)
 
 
@@ -181,7 +183,7 @@ class Backend:
     """False puts every decision in sampled mode: the reply is generated and parsed."""
     batch_size: int = 64
     concurrency: int = 1
-    """Batches in flight at once. Above 1, the methods are called from threads."""
+    """The most batches in flight at once. Above 1, the methods are called from threads."""
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None
     retries: int = 5
@@ -278,14 +280,27 @@ class Backend:
             raise unusable(name, InputError(f"The identity() of {name} holds {kind}. It is recorded: remove that."))
         return dict(json.loads(text))
 
-    def _call_once(self, requests: Sequence[Any]) -> Sequence[Reply]:
-        """The replies to requests of one kind. Where one takes several calls, this may raise ``Unfinished``."""
+    def _new_concurrency(self) -> Concurrency:
+        return Concurrency(self.concurrency, self.concurrency)
+
+    def _requests_a_call(self, kind: type) -> int:
+        return self.batch_size
+
+    def _call_once(self, requests: Sequence[Any], keep_early: Keep) -> Sequence[Reply]:
+        """The replies to requests of one kind. Where one takes several calls, this may raise ``Unfinished``.
+
+        Replies that are ready long before the rest can also be given to ``keep_early``, to be stored at once.
+        """
         if isinstance(requests[0], ScoreRequest):
             return self.score(requests)
         cannot_write = getattr(self.generate, "__func__", None) is Backend.generate
         if cannot_write and all(getattr(each, "options", ()) for each in requests):
             return [Text("", UNWRITTEN) for _ in requests]  # As a reply it is stored, so a replay learns it too.
         return self.generate(requests) if isinstance(requests[0], TextRequest) else self.embed(requests)
+
+    def _runs_that_fit(self, requests_of_runs: Sequence[Sequence[Request]]) -> int:
+        """How many of these runs, from the first, it can serve by turns and still keep their prompts' beginnings."""
+        return len(requests_of_runs)
 
     def _as_recorded(self, identity: Mapping[str, Any]) -> Self:
         """This back end, with whatever it would choose for itself set as it was when a store was started."""

@@ -9,13 +9,13 @@ from urllib.parse import urlsplit
 from llmabm.errors import InputError, NotRecorded
 from llmabm.llm.fallbacks import EarlierStore, SharedCache
 from llmabm.llm.inputs import read_as_recorded
-from llmabm.llm.on_miss import Ask, Send
+from llmabm.llm.on_miss import Ask
 from llmabm.llm.protocol import Backend, prompt_text
 from llmabm.llm.roster import Roster, url_for_the_key
 from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.server.options import IN_IDENTITY, ServerOptions
 from llmabm.llm.session import Session
-from llmabm.llm.source import Call, Source
+from llmabm.llm.source import Call
 from llmabm.llm.spec import from_spec, options_class
 from llmabm.llm.store import CallStore, InputRecord
 
@@ -64,8 +64,7 @@ class Refuse(Ask):
         self.stood_in_for.append(backend)
         return RecordedBackend(str(backend), self.earlier.store)
 
-    def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
-        call = next(iter(missing.values()))
+    def prepare_to_ask(self, call: Call, run: int) -> None:
         ending = prompt_text(call.request).strip()[-80:]
         raise NotRecorded(
             f"{self.earlier.name} has no reply for run {run}, step {call.step}, agent {call.agent} "
@@ -94,10 +93,9 @@ class AskAsRecorded(Refuse):
     def stand_in(self, backend: Backend) -> Backend:
         return super().stand_in(backend) if str(backend) in self.earlier.store.backends() else backend
 
-    def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
-        if isinstance(source.backend, RecordedBackend):
-            source.backend = self.real(source.name)
-        send(missing)
+    def prepare_to_ask(self, call: Call, run: int) -> None:
+        if isinstance(call.source.backend, RecordedBackend):
+            call.source.backend = self.real(call.source.name)
 
     def found(self, name: str) -> Backend:
         if name in self._llms:

@@ -14,7 +14,7 @@ from llmabm.llm.protocol import Backend
 from llmabm.llm.rewording import Rewording
 from llmabm.llm.roster import Roster
 from llmabm.llm.shared import Shared
-from llmabm.llm.source import Call, Source
+from llmabm.llm.source import Call, Source, Wanted
 from llmabm.llm.spec import options_class
 from llmabm.llm.store import CallStore, LogEntry
 
@@ -30,6 +30,8 @@ class RunContext:
     rewording: Rewording | None = None
     llm_failed: bool = False
     """Whether its last attempt to get replies raised an error."""
+    pause: Callable[[Wanted], None] | None = None
+    """In a sweep, it returns once the replies that the run lacks are stored. Other runs go on meanwhile."""
 
 
 class Session:
@@ -155,5 +157,5 @@ class Session:
 
     def _answer(self, questions: Sequence[Call]) -> None:
         self.run.llm_failed = True
-        self.shared.answer(questions, self.run.number)
+        self.shared.answer(questions, self.run.number, self.run.pause)
         self.run.llm_failed = False

@@ -18,7 +18,7 @@ from llmabm.llm.fallbacks import Fallback
 from llmabm.llm.on_miss import Ask
 from llmabm.llm.protocol import Backend, Reply, Request, ScoreRequest, Scores
 from llmabm.llm.records import mixed_upstreams
-from llmabm.llm.source import USABLE, Call, Source
+from llmabm.llm.source import USABLE, Call, Source, Wanted
 from llmabm.llm.spec import options_class
 from llmabm.llm.store import CallStore, LogEntry, Stored
 from llmabm.user_code.fingerprints import is_the_librarys
@@ -72,8 +72,8 @@ class Shared:
             raise InputError(f"Two back ends with different settings are both named {name!r}. Set their `name`.")
         return source
 
-    def answer(self, questions: Sequence[Call], run: int) -> None:
-        """Equal requests are asked once. ``run`` is for the message where a replay lacks a reply."""
+    def answer(self, questions: Sequence[Call], run: int, pause: Callable[[Wanted], None] | None) -> None:
+        """Equal requests are asked once. ``run`` and ``pause`` are those of the ``RunContext``."""
         groups: dict[tuple[Source, type], dict[Request, list[Call]]] = defaultdict(dict)
         for call in questions:
             if found := call.source.remembered.get(call.request):
@@ -81,7 +81,7 @@ class Shared:
             else:
                 groups[call.source, type(call.request)].setdefault(call.request, []).append(call)
         for (source, _), asked in groups.items():
-            for request, found in self._find(source, [calls[0] for calls in asked.values()], run).items():
+            for request, found in self._find(source, list(asked.values()), run, pause).items():
                 self._inspect(source, found[1])
                 if isinstance(request, ScoreRequest):
                     if len(source.remembered) >= _REMEMBERED_SCORES:
@@ -89,6 +89,18 @@ class Shared:
                     source.remembered[request] = found
                 for call in asked[request]:
                     call.row, call.reply = found
+
+    def supply(self, source: Source, missing: Mapping[str, Call]) -> None:
+        """Get a reply into the store for each of these calls, which are of one kind and are given by their keys."""
+        with set_aside():
+            self.on_miss.supply(source, missing, functools.partial(self._send, source))
+
+    def dispatcher(self, source: Source) -> Dispatcher:
+        if source not in self._dispatchers:
+            if self._is_on_disk:
+                stale_replies.refuse_outdated_scores(self.store)
+            self._dispatchers[source] = Dispatcher(source, self.ledger)
+        return self._dispatchers[source]
 
     def add_to_log(self, entries: Sequence[LogEntry]) -> None:
         if self._log_is_stale and entries:
@@ -160,12 +172,14 @@ class Shared:
             self._warned.add(topic)
             self.on_warning(topic, message)
 
-    def _find(self, source: Source, calls: Sequence[Call], run: int) -> dict[Request, Stored]:
-        """Replies for the calls. Scores are absent where the back end is known to give none."""
+    def _find(
+        self, source: Source, equal_calls: Sequence[list[Call]], run: int, pause: Callable[[Wanted], None] | None
+    ) -> dict[Request, Stored]:
+        """A reply for each lot of equal calls. Scores are absent where the back end is known to give none."""
         if (identity := source.identity) is None:
             with set_aside():
                 identity = self._identify(source)
-        wanted = {call_key(identity, call.request): call for call in calls}
+        wanted = {call_key(identity, calls[0].request): calls[0] for calls in equal_calls}
         found = self.store.get(wanted)
         for key, (_, reply) in found.items():
             if isinstance(reply, Scores) and reply.logprobs:
@@ -177,9 +191,14 @@ class Shared:
         for fallback in self.fallbacks:
             if missing and (recalled := fallback.recall(source, missing)):
                 self.store.put([(key, missing.pop(key).request, reply) for key, (_, reply) in recalled.items()])
-        if missing and source.can_answer(calls[0].request):
+        if missing and source.can_answer((first := next(iter(missing.values()))).request):
             with set_aside():
-                self.on_miss.supply(source, missing, functools.partial(self._send, source), run)
+                self.on_miss.prepare_to_ask(first, run)
+                self.dispatcher(source)  # A store that nothing may be added to is refused before the run waits.
+                if pause:
+                    pause(Wanted(source, missing, sum(map(len, equal_calls))))
+                else:
+                    self.supply(source, missing)
         found |= self.store.get(lacking) if lacking else {}
         return {wanted[key].request: stored for key, stored in found.items()}
 
@@ -196,12 +215,8 @@ class Shared:
             self.store.put(entries)
             self.on_progress()
 
-        if source not in self._dispatchers:
-            if self._is_on_disk:
-                stale_replies.refuse_outdated_scores(self.store)
-            self._dispatchers[source] = Dispatcher(source, self.ledger)
         self.on_progress()
-        self._dispatchers[source].send(list(keys), keep)
+        self.dispatcher(source).send(list(keys), keep)
 
     def _check_same_llm(self, source: Source, replies: Iterable[Reply]) -> None:
         """Conditions run one after another, so an LLM that a server swaps part-way would pass for their effect."""

@@ -75,3 +75,27 @@ class Call:
     def __await__(self) -> Generator[Self, None, Self]:
         yield self
         return self
+
+
+@dataclass(eq=False)
+class Wanted:
+    """The ``calls`` for which one run lacks replies, by key. They are of one kind, and stand for more ``questions``."""
+
+    source: Source
+    calls: dict[str, Call]
+    questions: int
+    error: Exception | None = None
+    must_ask_alone: bool = False
+    """Whether they were in a batch that failed, and it is not known whose request was the cause."""
+
+    @property
+    def requests(self) -> list[Request]:
+        return [call.request for call in self.calls.values()]
+
+    @property
+    def kind(self) -> type:
+        return type(next(iter(self.calls.values())).request)
+
+    @property
+    def is_settled(self) -> bool:
+        return not self.calls or self.error is not None

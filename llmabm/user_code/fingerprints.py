@@ -69,15 +69,20 @@ def fingerprint(code: Any, *values: Any, with_data: bool = True) -> str:
     Returns:
         A hash that is the same in every process of one version of Python.
     """
-    own_package = (getattr(code, "__module__", None) or "").partition(".")[0]
-    words = _Walk(own_package if inspect.isclass(code) or inspect.isfunction(code) else "", with_data).words
+    words = Walk(Walk.package_of(code), with_data).words
     return hashlib.sha256("\n".join(words((code, *values), {})).encode(errors="replace")).hexdigest()
 
 
 @dataclasses.dataclass
-class _Walk:
+class Walk:
+    """Goes through everything that some code uses from the user's modules, and from ``own_package``."""
+
     own_package: str
     with_data: bool
+
+    @staticmethod
+    def package_of(code: Any) -> str:
+        return (code.__module__ or "").partition(".")[0] if inspect.isclass(code) or inspect.isfunction(code) else ""
 
     def words(self, start: Any, seen: dict[int, object]) -> Iterator[str]:
         """``seen`` holds each object, so that no other takes its id."""

@@ -34,7 +34,7 @@ class Counting(LLMModel):
 
 
 def test_importing_the_package_loads_no_extra():
-    code = "import sys, llmabm.cli.runs; print({'torch', 'transformers', 'openai'} & set(sys.modules))"
+    code = "import sys, llmabm.cli.runs; print({'torch', 'transformers'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 

@@ -59,7 +59,7 @@ class AskInTurn(Ask):
         """A spec is read where the sweep was started, since its server may be named in that environment."""
         return cast(Backend, self._client.call("backend", spec, options))
 
-    def supply(self, source: Source, missing: Mapping[str, Call], send: Send, run: int) -> None:
+    def supply(self, source: Source, missing: Mapping[str, Call], send: Send) -> None:
         request, later = next(iter(missing.values())).request, list(missing)
         try:
             while later and source.can_answer(request):

@@ -7,10 +7,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self, cast
 
 from llmabm.errors import Adapted, InputError
+from llmabm.llm.concurrency import Concurrency
 from llmabm.llm.protocol import (
     Backend,
     Embedding,
     EmbedRequest,
+    Keep,
     Receipt,
     Reply,
     Request,
@@ -32,6 +34,7 @@ from llmabm.llm.server.served_names import NameCheck
 from llmabm.llm.server.writing import Writer
 from llmabm.parameters import label
 
+_FIRST_IN_FLIGHT, _MOST_IN_FLIGHT = 8, 128  # Each takes a socket, and macOS allows a process 256 files.
 _CACHE_WRITE = 1.25
 """What a prompt token that is written to a provider's cache costs, as a multiple of the usual price."""
 
@@ -58,7 +61,7 @@ class ServerLLM(Backend):
         think: Have the model reason before each reply. Decisions are then sampled, and the log keeps the reasoning.
         reasoning_tokens: Added to each reply's limit. Above 0, reasoning is not switched off. By default, a model
             that reasons all the same gets 2,048.
-        concurrency: Calls in flight. By default, 8.
+        concurrency: The most calls in flight. By default it starts at 8, and grows to 128 while the server keeps up.
         requests_per_minute: A limit, to which calls are spaced evenly.
         tokens_per_minute: Likewise, with each call's tokens at their upper bound.
         retries: Further attempts at a call. By default, 5.
@@ -105,7 +108,7 @@ class ServerLLM(Backend):
         self.name = f"{provider}:{model}{f'@{base_url}' if base_url else ''}{changed}"
         has_logprobs = self._provider is None or self._provider.logprobs
         self.scores = self.options.mode == "auto" and has_logprobs and not self.options.think
-        self.concurrency, self.retries = self.options.concurrency, self.options.retries
+        self.concurrency, self.retries = self.options.concurrency or _MOST_IN_FLIGHT, self.options.retries
         self.requests_per_minute = self.options.requests_per_minute
         self.tokens_per_minute = self.options.tokens_per_minute
 
@@ -176,11 +179,16 @@ class ServerLLM(Backend):
             return None
         return usual + (_CACHE_WRITE - 1) * (price(usage.prompt, 0) or 0) * usage.cache_writes / usage.prompt
 
-    def _call_once(self, requests: Sequence[Any]) -> Sequence[Reply]:
+    def _new_concurrency(self) -> Concurrency:
+        if self.options.concurrency or self.concurrency != _MOST_IN_FLIGHT:
+            return super()._new_concurrency()
+        return Concurrency(_FIRST_IN_FLIGHT, _MOST_IN_FLIGHT, self.options.timeout)
+
+    def _call_once(self, requests: Sequence[Any], keep_early: Keep) -> Sequence[Reply]:
         """A session books each call by itself, so that its caps hold. A subclass's own methods come first."""
         methods = "score", "generate", "embed"
         if len(requests) > 1 or any(getattr(type(self), name) is not getattr(ServerLLM, name) for name in methods):
-            return super()._call_once(requests)
+            return super()._call_once(requests, keep_early)
         return [self._one_call(requests[0])]
 
     def _to_the_end(self, request: Request) -> Reply:

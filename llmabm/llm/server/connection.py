@@ -1,6 +1,6 @@
-"""One HTTP exchange through the official SDK. The key goes to the server, and into no reply or message."""
+"""One exchange of JSON with a server. The key goes to the server, and into no reply or message."""
 
-import functools
+import http.client
 import json
 import os
 import re
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from llmabm.errors import BackendError, InputError, TransientError, unusable
 from llmabm.llm.keys import HIDDEN
 from llmabm.llm.server import failures
+from llmabm.llm.server.transport import NotConnected, Response, Transport
 
 OPENAI_KEY = "OPENAI_API_KEY"
 _SHORTEST_KEY = 8
@@ -22,26 +23,20 @@ class Key(NamedTuple):
     is_needed: bool
     advice: str
     with_openai_headers: bool
-    """Whether to send the organisation, project and other headers that the SDK reads from OPENAI_ variables."""
+    """Whether to send the organisation, project and other headers that OPENAI_ variables name."""
 
 
 class Connection:
     def __init__(self, name: str, url: str, key: Key, timeout: float) -> None:
-        import openai  # It takes a second to import, and local runs never need it.
-
         self.name, self.url, self._source_of_key = name, url, key
         self._key = os.environ.get(key.variable, "").strip()
         if not self._key and key.is_needed:
             raise unusable(name, InputError(f"{url} needs a key. {key.advice}"))
         if not re.fullmatch(r"[!-~]*", self._key):
             raise unusable(name, InputError(f"{key.variable} holds a space or a character that no key has."))
-        self._sdk = openai
-        self._client = openai.OpenAI(base_url=url, api_key=self._key or "none", timeout=timeout, max_retries=0)
-        if not key.with_openai_headers:
-            self._client.organization = self._client.project = None
-            self._client._custom_headers = {}
-        private = ["OpenAI-Organization", "OpenAI-Project", *self._client._custom_headers]
-        self._client._client.event_hooks["request"].append(functools.partial(_keep_with_the_key, private))
+        headers = {"Authorization": f"Bearer {self._key or 'none'}"}
+        self._transport = Transport(headers | (_openai_headers(name) if key.with_openai_headers else {}), timeout)
+        self._is_key_secret = _is_secret(self._key)
 
     def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -50,12 +45,10 @@ class Connection:
             raise TransientError(f"{self.url} sent JSON that is nested too deeply.", maybe_billed=True) from None
 
     def _post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
-        try:
-            reply = self._client.post(path, body=body, cast_to=object)
-        except self._sdk.APIStatusError as error:
-            raise self._failure(error.status_code, error.body, error.response.headers) from None
-        except (self._sdk.APIError, ValueError) as error:
-            raise self._lost(error) from None
+        response = self._request(self.url + path, json.dumps(body).encode())
+        if response.status >= 300:
+            raise self._refusal(response)
+        reply = _content(response)
         if not isinstance(reply, dict):
             raise TransientError(f"{self.url} sent something other than a JSON object.", maybe_billed=True)
         if problem := reply.get("error") or _error_in_choice(reply):  # Gateways send errors with status 200.
@@ -66,33 +59,37 @@ class Connection:
             raise failure
         text = json.dumps(reply, ensure_ascii=False)
         # Half of a character, as a cut-off reply can end in, could be neither sent on nor saved.
-        return dict(json.loads((self._redact(text) if _is_secret(self._key) else text).encode(errors="replace")))
+        return dict(json.loads((self._redact(text) if self._is_key_secret else text).encode(errors="replace")))
 
     def describe(self, path: str, key: str) -> list[dict[str, Any]]:
         """The list under ``key`` on a page that describes the server, or nothing if it has no such page."""
         try:
-            page = self._client.get(path, cast_to=object)
-        except self._sdk.APIStatusError as error:
-            failure = self._failure(error.status_code, error.body, error.response.headers)
-            if isinstance(failure, TransientError) and error.status_code in (429, 502, 503, 504):
-                raise failure from None
-            return []
-        except self._sdk.APIError as error:
-            lost = self._lost(error)
+            response = self._request(path if "://" in path else self.url + path)
+            page = _content(response)
+        except TransientError as lost:
             raise unusable(lost._unusable, TransientError(str(lost))) from None
-        except (ValueError, RecursionError):
+        except RecursionError:
             return []
-        entries = page.get(key) if isinstance(page, dict) else None
+        if response.status in (429, 502, 503, 504) and isinstance(failure := self._refusal(response), TransientError):
+            raise failure
+        entries = page.get(key) if isinstance(page, dict) and response.status < 300 else None
         return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
 
-    def _lost(self, error: Exception) -> TransientError:
-        if isinstance(error, self._sdk.APITimeoutError):
-            return TransientError(f"{self.url} did not answer within the LLM option timeout.", maybe_billed=True)
-        cause = error.__cause__ or error
-        message = f"No reply from {self.url}: {self._redact(str(cause)).rstrip('.')}."
-        if type(cause).__name__ == "ConnectError":
-            return unusable(self.name, TransientError(message))
-        return TransientError(message, maybe_billed=True)
+    def _request(self, url: str, body: bytes | None = None) -> Response:
+        try:
+            return self._transport.request(url, body)
+        except TimeoutError:
+            problem = f"{self.url} did not answer within the LLM option timeout."
+            raise TransientError(problem, maybe_billed=True) from None
+        except (NotConnected, OSError, ValueError, http.client.HTTPException) as error:
+            message = f"No reply from {self.url}: {self._redact(str(error)).rstrip('.')}."
+            if isinstance(error, NotConnected):
+                raise unusable(self.name, TransientError(message)) from None
+            raise TransientError(message, maybe_billed=True) from None
+
+    def _refusal(self, response: Response) -> Exception:
+        body, headers = _content(response), {name.lower(): value for name, value in response.headers.items()}
+        return self._failure(response.status, body.get("error", body) if isinstance(body, dict) else body, headers)
 
     def _failure(self, status: int, body: object, headers: Mapping[str, str]) -> Exception:
         text = self._redact(body if isinstance(body, str) else json.dumps(body))
@@ -111,11 +108,24 @@ class Connection:
         return text.replace(self._key, HIDDEN) if len(self._key) >= _SHORTEST_KEY else text
 
 
-def _keep_with_the_key(headers: list[str], request: Any) -> None:
-    """On a redirect to another host, the HTTP client drops the key's header alone."""
-    if "Authorization" not in request.headers:
-        for name in headers:
-            request.headers.pop(name, None)
+def _content(response: Response) -> Any:
+    """Its JSON, or else its text."""
+    text = response.body.decode("utf-8-sig", errors="replace")
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text.strip()
+
+
+def _openai_headers(llm: str) -> dict[str, str]:
+    named = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+    lines = [f"{header}:{os.environ[variable]}" for header, variable in named.items() if os.environ.get(variable)]
+    lines += [line for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines() if ":" in line]
+    headers = {name.strip(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    if not all(re.fullmatch(r"[\w-]+:[ -~]*", f"{name}:{value}", re.ASCII) for name, value in headers.items()):
+        variables = ", ".join([*named.values(), "OPENAI_CUSTOM_HEADERS"])
+        raise unusable(llm, InputError(f"One of {variables} holds a character that no HTTP header may have."))
+    return headers
 
 
 def _is_secret(key: str) -> bool:

@@ -25,7 +25,7 @@ class ServerOptions(Settings):
     extra: dict[str, Any] = Field(default={})
     think: bool = False
     reasoning_tokens: int = Field(default=0, ge=0)
-    concurrency: int = Field(default=8, ge=1, le=1000)
+    concurrency: int | None = Field(default=None, ge=1, le=1000)
     requests_per_minute: float | None = Field(default=None, ge=0.001)
     tokens_per_minute: float | None = Field(default=None, ge=1)
     retries: int = Field(default=5, ge=0)

@@ -1,0 +1,66 @@
+"""A run with a stack of its own, so that it can pause inside ``step()`` while it waits for the LLM."""
+
+import contextvars
+from collections.abc import Callable
+
+import greenlet
+
+from llmabm import LLMModel
+from llmabm.batch.plans.plan import Plan
+from llmabm.batch.running.one_run import Job, RunOutput, run_one, share_done
+from llmabm.global_random import set_aside
+from llmabm.llm import Session
+from llmabm.llm.source import Wanted
+
+
+class PausingRun:
+    """Nothing happens until ``go_on``. ``on_step`` is called after each of its steps."""
+
+    def __init__(self, plan: Plan, session: Session, job: Job, on_step: Callable[[], None] = lambda: None) -> None:
+        self.job, self.output = job, RunOutput(job)
+        self.wanted: Wanted | None = None
+        """What it is paused for."""
+        self.share_done = 0.0
+        self.had_company = False
+        """Whether another run went on while it was paused."""
+        self._plan, self._session, self._on_step = plan, session, on_step
+        self._stack = greenlet.greenlet(self._run)
+        self._stack.gr_context = contextvars.copy_context()
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self._stack.dead)
+
+    def go_on(self) -> None:
+        """Until it ends, or lacks a reply."""
+        with set_aside():
+            self._stack.switch()
+
+    def drop(self) -> None:
+        """End it where it is. Its output then has the calls that it has made, and no rows."""
+        with set_aside():
+            while not self.has_ended:  # Its own code may catch what is thrown.
+                self._stack.throw()
+                self.output = self.output.dropped()
+
+    def _run(self) -> None:
+        run_one(self._plan, self._session, self.output, self._stepped, self._pause)
+
+    def _stepped(self, model: LLMModel) -> None:
+        self.share_done = share_done(model)
+        if not model.finished:
+            self._on_step()
+
+    def _pause(self, wanted: Wanted) -> None:
+        self.output.has_waited = True
+        if greenlet.getcurrent() is not self._stack:  # The model asks from a thread of its own.
+            self._session.shared.supply(wanted.source, wanted.calls)
+            return
+        assert self._stack.parent
+        self.wanted = wanted
+        try:
+            self._stack.parent.switch()
+        finally:
+            self.wanted = None
+        if wanted.error:
+            raise wanted.error

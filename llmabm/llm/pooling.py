@@ -1,0 +1,69 @@
+"""Putting the calls that several runs wait for to the LLM together, and telling whose fault a failure is."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from llmabm.llm.dispatch import requests_at_fault
+from llmabm.llm.protocol import EmbedRequest
+from llmabm.llm.shared import Shared
+from llmabm.llm.source import Source, Wanted
+
+BATCHES_TO_GATHER = 2
+"""A second batch takes the places that the first one's quick replies leave."""
+MOST_AGENTS_WAITING = 10_000
+"""Where many agents share a few prompts, more runs would cost memory, and add little to the batch."""
+
+
+def is_enough(shared: Shared, waiting: Sequence[Wanted]) -> bool:
+    """Whether these keep busy the LLM that the first of them waits for."""
+    at_a_time = shared.dispatcher(waiting[0].source).at_a_time(waiting[0].kind)
+    distinct = set().union(*(each.calls for each in waiting))
+    is_crowded = sum(each.questions for each in waiting) >= MOST_AGENTS_WAITING
+    return at_a_time == 1 or len(distinct) >= BATCHES_TO_GATHER * at_a_time or is_crowded
+
+
+def serve(shared: Shared, waiting: Sequence[Wanted], *, spare_the_cache: bool) -> None:
+    """Settle the first of them, and as many others as can share its batch. The rest wait for a later one.
+
+    Those that wait for another LLM than the first's are left, so that two are not loaded by turns. With
+    ``spare_the_cache``, so are those whose prompts would push the earlier ones out of the LLM's prefix cache.
+    """
+    source = waiting[0].source
+    sharing = [each for each in waiting if not each.must_ask_alone]
+    served = [each for each in sharing if each.source is source]
+    if spare_the_cache and len(served) > 1:
+        del served[source.backend._runs_that_fit([each.requests for each in served]) :]
+    served += [each for each in sharing if each.source is not source and each.kind is EmbedRequest]
+    by_kind: dict[tuple[Source, type], list[Wanted]] = defaultdict(list)
+    for each in served:
+        by_kind[each.source, each.kind].append(each)
+    suspects = [[each] for each in waiting if each.must_ask_alone]
+    for group in *suspects[:1], *by_kind.values():
+        if unsettled := [each for each in group if not each.is_settled]:
+            _ask(shared, unsettled, waiting)
+
+
+def _ask(shared: Shared, group: Sequence[Wanted], waiting: Sequence[Wanted]) -> None:
+    calls = {key: call for each in group for key, call in each.calls.items()}
+    failure = None
+    try:
+        shared.supply(group[0].source, calls)
+    except Exception as error:
+        failure = error
+    answered = shared.store.get(calls) if failure else calls
+    for each in waiting:
+        each.calls = {key: call for key, call in each.calls.items() if key not in answered}
+    if failure:
+        _blame([each for each in group if each.calls], failure)
+
+
+def _blame(unanswered: Sequence[Wanted], error: Exception) -> None:
+    """A run gets an error only if it would have met it alone. Where that is not known, it is to ask by itself."""
+    at_fault = set(requests_at_fault(error))
+    is_everyones = getattr(error, "_unusable", None) or len(unanswered) == 1
+    suspects = [each for each in unanswered if not at_fault.isdisjoint(each.requests)] or unanswered
+    for each in unanswered if is_everyones else suspects:
+        if is_everyones or (at_fault and at_fault.issubset(each.requests)):
+            each.error = error
+        else:
+            each.must_ask_alone = True

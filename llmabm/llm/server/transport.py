@@ -1,0 +1,143 @@
+"""HTTP on connections that are kept open.
+
+It stands on ``http.client``, since the usual clients take two to four times its CPU, and so cannot make a thousand
+calls a second: see benchmarks/client.py. Nothing is ever sent twice, because each call may be paid for.
+"""
+
+import base64
+import functools
+import http.client
+import selectors
+import ssl
+import urllib.request
+import weakref
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
+
+import truststore
+
+from llmabm.llm.server.providers import same_host
+
+_MOST_REDIRECTS = 10
+_HEADERS = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "llmabm"}
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
+
+class NotConnected(Exception):
+    """Nothing was sent."""
+
+
+class Response(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+
+class Transport:
+    """Any number of threads may use it. The ``private`` headers go to the host that is asked, and to no other."""
+
+    def __init__(self, private: Mapping[str, str], timeout: float) -> None:
+        self._private, self._timeout = private, timeout
+        self._routes: dict[str, _Route] = {}
+
+    def request(self, url: str, body: bytes | None = None) -> Response:
+        """POST the body, or else GET. Raises ``NotConnected``, ``OSError`` or ``http.client.HTTPException``."""
+        private = self._private
+        for _ in range(_MOST_REDIRECTS):
+            route = self._routes.get(url) or self._routes.setdefault(url, _Route(url, self._timeout))
+            response = route.request(body, {**_HEADERS, **private})
+            keeps_the_method = (307, 308) if body else (301, 302, 303, 307, 308)
+            if response.status not in keeps_the_method or not response.headers["Location"]:
+                break
+            before, url = url, urljoin(url, response.headers["Location"])
+            if not (same_host(url, before) or same_host(url, before.replace("http:", "https:", 1))):
+                private = {}
+        return response
+
+
+class _Route:
+    """The connections to one URL, through any proxy that the environment or the system names for it."""
+
+    def __init__(self, url: str, timeout: float) -> None:
+        self._url, self._timeout = urlsplit(url), timeout
+        if self._url.scheme not in ("http", "https") or not self._url.hostname:
+            raise http.client.InvalidURL("it redirects to something that is no http address")
+        self._proxy = _proxy_for(self._url)
+        is_relayed = self._proxy and self._url.scheme == "http"
+        self._headers = _proxy_headers(self._proxy) if self._proxy and is_relayed else {}
+        target = url if is_relayed else self._url._replace(scheme="", netloc="", fragment="").geturl() or "/"
+        self._target = quote(target, safe="%/:?=&@!$'()*+,;[]")
+        self._idle: list[http.client.HTTPConnection] = []
+        weakref.finalize(self, _close, self._idle)
+
+    def request(self, body: bytes | None, headers: dict[str, str]) -> Response:
+        connection = self._open_connection()
+        try:
+            connection.request("POST" if body else "GET", self._target, body, headers | self._headers)
+            reply = connection.getresponse()
+            response = Response(reply.status, reply.headers, reply.read())
+        except BaseException:
+            connection.close()
+            raise
+        self._idle.append(connection)
+        return response
+
+    def _open_connection(self) -> http.client.HTTPConnection:
+        try:
+            while not _is_open(connection := self._idle.pop()):
+                connection.close()
+        except IndexError:
+            connection = self._connect()
+        return connection
+
+    def _connect(self) -> http.client.HTTPConnection:
+        first, is_secure = self._proxy or self._url, self._url.scheme == "https"
+        address = first.hostname or "", first.port or (443 if first.scheme == "https" else 80)
+        connection = http.client.HTTPConnection(*address, self._timeout)
+        if is_secure:
+            connection = http.client.HTTPSConnection(*address, timeout=self._timeout, context=_trust())
+        if is_secure and self._proxy:
+            connection.set_tunnel(self._url.hostname or "", self._url.port or 443, _proxy_headers(self._proxy))
+        try:
+            connection.connect()
+        except OSError as error:
+            connection.close()
+            raise NotConnected(error) from None
+        return connection
+
+
+def _is_open(connection: http.client.HTTPConnection) -> bool:
+    """An idle connection has something to read only if the server has closed it."""
+    if not connection.sock:
+        return False
+    with _Selector() as selector:
+        selector.register(connection.sock, selectors.EVENT_READ)
+        return not selector.select(0)
+
+
+def _proxy_for(url: SplitResult) -> SplitResult | None:
+    proxies = urllib.request.getproxies()
+    if not (named := proxies.get(url.scheme) or proxies.get("all")) or urllib.request.proxy_bypass(url.netloc):
+        return None
+    if (proxy := urlsplit(named if "://" in named else f"http://{named}")).scheme != "http":
+        raise NotConnected(f"the proxy's address begins with {proxy.scheme}://, and llmabm can use only http://")
+    return proxy
+
+
+def _proxy_headers(proxy: SplitResult) -> dict[str, str]:
+    login = unquote(f"{proxy.username}:{proxy.password or ''}").encode()
+    return {"Proxy-Authorization": f"Basic {base64.b64encode(login).decode()}"} if proxy.username else {}
+
+
+@functools.cache
+def _trust() -> ssl.SSLContext:
+    """The certificates that the system trusts, and any that SSL_CERT_FILE or SSL_CERT_DIR names."""
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_default_verify_paths()
+    return context
+
+
+def _close(connections: list[http.client.HTTPConnection]) -> None:
+    for connection in connections:
+        connection.close()
