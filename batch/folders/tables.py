@@ -2,6 +2,7 @@
 
 import csv
 import enum
+import itertools
 import json
 import math
 import re
@@ -19,6 +20,7 @@ from llmabm.llm.missing import is_missing
 
 # A spreadsheet runs a cell that starts like this as a formula. One more apostrophe stops that, reversibly.
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_ROWS_A_WRITE = 1000
 
 
 def plain(value: Any) -> Any:
@@ -84,10 +86,14 @@ class TableWriter:
             self._put("a", zip(*(self._cells(name, given.get(name, blank)) for name in self.columns), strict=True))
 
     def _put(self, mode: str, rows: Iterable[Iterable[Any]]) -> None:
+        # csv quotes only the characters of its own line ending, so it is given both and the "\r" is cut.
+        rows, lines = iter(rows), list[str]()
+        writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
         with self.path.open(mode, encoding="utf-8", errors="replace", newline="") as file:
-            # csv quotes only the characters of its own line ending, so it is given both and the "\r" is cut.
-            lines = SimpleNamespace(write=lambda line: file.write(line.removesuffix("\r\n") + "\n"))
-            csv.writer(lines, lineterminator="\r\n").writerows(rows)
+            while lot := list(itertools.islice(rows, _ROWS_A_WRITE)):
+                writer.writerows(lot)
+                file.write("".join([line[:-2] + "\n" for line in lines]))
+                lines.clear()
 
     def _cells(self, column: str, values: Sequence[Any]) -> Sequence[Any]:
         kinds = set(map(type, values))
@@ -125,7 +131,8 @@ def read_table(path: Path, text_columns: Collection[str]) -> pd.DataFrame:
     if set(text_columns) - set(table.columns) or {"step", "run"}.isdisjoint(table.columns):
         raise InputError(f"{path} does not have the columns that llmabm wrote. `llmabm replay` rebuilds it.")
     for column in text_columns:
-        table[column] = table[column].map(_restore, na_action="ignore")
+        if table[column].str.startswith("'").any():
+            table[column] = table[column].map(_restore, na_action="ignore")
     return table
 
 

@@ -75,6 +75,12 @@ class Plan:
         return {str(backend): backend for backend in [*self.roster.named.values(), *self.roster.main]}
 
     @property
+    def users_code(self) -> list[Any]:
+        """Its model and its forks' functions. llmabm's own studies keep no state outside a model."""
+        own = [] if self.study.built_in else [self.study.model]
+        return [*own, *(fork.change for fork in self.forks if fork.change)]
+
+    @property
     def extent(self) -> Extent:
         return Extent(self.vary, self.seeds)
 
@@ -113,7 +119,7 @@ class Plan:
     @contextlib.contextmanager
     def running(self, cell: Cell, seed: int, session: Session, run: RunContext | None = None) -> Iterator[LLMModel]:
         """One run's model. Within the block, the global random generators follow from its seed."""
-        with GlobalRandom(seed).in_use():
+        with GlobalRandom(seed).in_use() if self.users_code else contextlib.nullcontext():
             yield self.build(cell, seed, session, run)
 
     def build(self, cell: Cell, seed: int, session: Session, run: RunContext | None = None) -> LLMModel:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import itertools
 import math
 import time
@@ -97,9 +98,12 @@ class Attempt:
             self._progress(runs_done, self.session.ledger.spent)
 
     def save(self, **changes: Any) -> None:
+        self._save_without_reading_the_log(models=records.provenance(self.session.store), **changes)
+
+    def _save_without_reading_the_log(self, **changes: Any) -> None:
         manifest, store = self.manifest, self.session.store
-        manifest.update(changes | self._contents(), failed=self._failed())
-        manifest.update(models=records.provenance(store), usage=dataclasses.asdict(self.session.ledger.spent))
+        manifest.update(self._contents(), failed=self._failed(), **changes)
+        manifest.update(usage=dataclasses.asdict(self.session.ledger.spent))
         manifest.update(inputs=store.input_hashes(), study=self.plan.study.record())
         manifest.update(self.plan.study.source.places(self.out))
         write_json(self.out / MANIFEST, manifest)
@@ -122,13 +126,15 @@ class Attempt:
                     (self.out / "results.csv").unlink(missing_ok=True)
                 raise MissingAnswer(f"No reply from {used['name']} held a usable answer.")
         if "lacked_skills" not in self.manifest:
-            self.save(lacked_skills=lacked_skills(self.manifest["models"], self.plan.study.model.needed_skills))
+            self.manifest["lacked_skills"] = lacked_skills(self.manifest["models"], self.plan.study.model.needed_skills)
         if "claims" in self.manifest and not self.manifest["replay_of"]:
-            self.save(claims=with_lacked_skills(self.manifest["claims"], self.manifest["models"]))
+            self.manifest["claims"] = with_lacked_skills(self.manifest["claims"], self.manifest["models"])
         if "first_option_leans" in self.manifest and not (self.manifest["replay_of"] or self.plan.rewording):
             for backend in self.plan.backends.values():
                 self.session.source(backend)
             session = self.session.for_run(RunContext(roster=self.plan.roster))
-            self.save(first_option_leans=first_option_leans(session, self.plan.prompts))
+            self.manifest["first_option_leans"] = first_option_leans(session, self.plan.prompts)
+        self._save_without_reading_the_log()
+        gc.collect()  # The last model's memory is then free for the report.
         write_report(self.plan, folder := RunFolder(self.out), self.writer.results)
         write_json(self.out / MANIFEST, self.manifest | {"status": "finished", "sizes": table_sizes(folder)})

@@ -36,7 +36,7 @@ def _sweep(attempt: Attempt) -> None:
             first = first or output.exception
             failed.add(output)
             attempt.write(output)
-            done = done if failed.stop else output.run + 1
+            done = done if failed.stop or output.is_dropped else output.run + 1
             attempt.advanced(done)
     if (error := failed.error()) and first and not isinstance(first, LLMABMError) and not failed.stop:
         first.add_note(str(error))

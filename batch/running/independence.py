@@ -21,8 +21,7 @@ class Independence:
 
     def __init__(self, plan: Plan, session: Session) -> None:
         self._plan, self._session = plan, session
-        own = [] if plan.study.built_in else [plan.study.model]
-        self._code = [*own, *(fork.change for fork in plan.forks if fork.change)]
+        self._code = plan.users_code
         self._before_any_run = Snapshot(self._code, skipped=Backend)
 
     def holds_for(self, run: PausingRun) -> bool:

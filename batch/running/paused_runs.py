@@ -10,13 +10,16 @@ from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.one_run import Job, RunOutput, run_one, share_done
 from llmabm.global_random import set_aside
 from llmabm.llm import Session
-from llmabm.llm.source import Wanted
+from llmabm.llm.protocol import Request
+from llmabm.llm.source import USABLE, Call, Source, Wanted
 
 
 class PausingRun:
-    """Nothing happens until ``go_on``. ``on_step`` is called after each of its steps."""
+    """Nothing happens until ``go_on``. After each step, ``on_step`` gets the share of the run that it was."""
 
-    def __init__(self, plan: Plan, session: Session, job: Job, on_step: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, plan: Plan, session: Session, job: Job, on_step: Callable[[float], None] = lambda _: None
+    ) -> None:
         self.job, self.output = job, RunOutput(job)
         self.wanted: Wanted | None = None
         """What it is paused for."""
@@ -24,6 +27,8 @@ class PausingRun:
         self.had_company = False
         """Whether another run went on while it was paused."""
         self._plan, self._session, self._on_step = plan, session, on_step
+        self._asked: list[Call] = []
+        self._latest: dict[tuple[Source, int], Request] = {}
         self._stack = greenlet.greenlet(self._run)
         self._stack.gr_context = contextvars.copy_context()
 
@@ -33,8 +38,11 @@ class PausingRun:
 
     def go_on(self) -> None:
         """Until it ends, or lacks a reply."""
+        asked = self._asked
         with set_aside():
             self._stack.switch()
+        for call in asked:
+            call.source.has_answered |= call.outcome in USABLE
 
     def drop(self) -> None:
         """End it where it is. Its output then has the calls that it has made, and no rows."""
@@ -47,9 +55,8 @@ class PausingRun:
         run_one(self._plan, self._session, self.output, self._stepped, self._pause)
 
     def _stepped(self, model: LLMModel) -> None:
-        self.share_done = share_done(model)
-        if not model.finished:
-            self._on_step()
+        before, self.share_done = self.share_done, share_done(model)
+        self._on_step(self.share_done - before)
 
     def _pause(self, wanted: Wanted) -> None:
         self.output.has_waited = True
@@ -57,6 +64,9 @@ class PausingRun:
             self._session.shared.supply(wanted.source, wanted.calls)
             return
         assert self._stack.parent
+        self._asked = list(wanted.calls.values())
+        self._latest |= {(call.source, call.agent): call.request for call in self._asked}
+        wanted.latest = [request for (source, _), request in self._latest.items() if source is wanted.source]
         self.wanted = wanted
         try:
             self._stack.parent.switch()

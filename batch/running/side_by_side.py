@@ -20,6 +20,7 @@ from llmabm.llm import Session, pooling
 from llmabm.llm.local.memory import available_bytes
 
 USUAL_MOST_AT_ONCE = 256
+_NEGLIGIBLE_BYTES = 100e6
 NOT_INDEPENDENT = (
     "A run came out differently when it was made again alone, so the runs now go one at a time, which is slower. "
     "Either they share something, such as a counter on a class or a global variable, or the model depends on "
@@ -48,7 +49,7 @@ class SideBySide:
         self._paused: list[PausingRun] = []
         self._to_begin_again: deque[Job] = deque()
         self._came_out: list[Job] = []
-        self._batches = 0
+        self._batches, self._shares_done = 0, 0.0
 
     def outputs(
         self, jobs: Iterable[Job], gives_up: Callable[[int], bool] = lambda run: False
@@ -82,11 +83,16 @@ class SideBySide:
         if not run.output.has_succeeded and gives_up(run.job.run):
             run.drop()
             self._paused = [each for each in self._paused if each is not run]
-            return self._line.popleft().output.dropped()
+            return self._oldest_leaves().dropped()
         if not (run.has_ended and self._is_independent(run)):
             return None
         self._came_out.append(run.job)
-        return self._line.popleft().output
+        return self._oldest_leaves()
+
+    def _oldest_leaves(self) -> RunOutput:
+        run = self._line.popleft()
+        self._shares_done = self._shares_done - run.share_done if self._line else 0
+        return run.output
 
     def _has_room(self) -> bool:
         if not self._paused:
@@ -136,12 +142,13 @@ class SideBySide:
         self._most, self._memory = most, _MemoryOfRuns()
 
     def _drop_all(self) -> None:
-        self._paused = []
+        self._paused, self._shares_done = [], 0
         while self._line:
             self._line.pop().drop()
 
-    def _show_progress(self) -> None:
-        self._on_progress(sum(run.share_done for run in self._line))
+    def _show_progress(self, step: float) -> None:
+        self._shares_done += step
+        self._on_progress(self._shares_done)
 
 
 class _MemoryOfRuns:
@@ -153,8 +160,8 @@ class _MemoryOfRuns:
 
     def share_taken(self) -> float:
         """Of the memory that the runs could have."""
-        taken = max(0, self._in_use() - self._not_theirs)
-        return taken / max(1, taken + available_bytes())
+        taken = self._in_use() - self._not_theirs
+        return taken / (taken + max(0, available_bytes())) if taken > _NEGLIGIBLE_BYTES else 0
 
     @contextlib.contextmanager
     def not_counting(self) -> Iterator[None]:

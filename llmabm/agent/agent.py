@@ -16,6 +16,8 @@ from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import Backend
 from llmabm.model import LLMModel
 
+_OURS = frozenset(["persona", "temperature", "top_p", "node"])
+
 
 class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
     """An agent whose ``async`` methods ask an LLM. The model runs them with ``LLMModel.think``.
@@ -39,6 +41,10 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
     """
 
     model: LLMModel
+    # Most agents never change these, and a large population is spared a copy each.
+    _is_removed, _times_left, _recently_told = False, 0, None
+    _latest_mind: Any = None  # A Mind puts itself here when it is made.
+    _inbox: list[tuple["LLMAgent", str]] | None = None
 
     def __init__(
         self,
@@ -51,23 +57,21 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
         **kwargs: Any,
     ) -> None:
         given = model, *args  # A ContinuousSpaceAgent takes its space first.
-        model = next((each for each in (*given, kwargs.get("model")) if isinstance(each, LLMModel)), model)
+        if not isinstance(model, LLMModel):
+            model = next((each for each in (*args, kwargs.get("model")) if isinstance(each, LLMModel)), model)
         check_model(model, "LLMAgent")
-        self._is_removed, self._times_left = False, 0
-        self._recently_told = None
-        self._latest_mind: Any = None  # A Mind puts itself here when it is made.
-        before = set(vars(self))
+        unset = _OURS.difference(vars(self))
         super().__init__(*given, **kwargs)
-        for name in {"persona", "temperature", "top_p", "node"} - before:
-            if vars(self).get(name) not in (None, ""):
+        for name in unset.intersection(vars(self)):
+            if vars(self)[name] not in (None, ""):
                 raise UsageError(f"Another base of {type(self).__name__} sets {name!r}, which is llmabm's. Rename it.")
         self.persona = persona
         self.temperature = model.params.temperature if temperature is None else temperature
         self.top_p = model.params.top_p if top_p is None else top_p
-        self._from_the_model = [name for name, own in [("temperature", temperature), ("top_p", top_p)] if own is None]
+        self._from_the_model = _noise_from_the_model(temperature is None, top_p is None)
         self.node: Hashable | None = None
+        self._ahead = None  # Agents share one table of their attributes' names only if those are set this early.
         self._source = None if llm is None else model.session.source(llm)
-        self._inbox: list[tuple[LLMAgent, str]] = []
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -167,12 +171,11 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
         """
         refuse_missing(text, "A message")
         membership.check_is_llm_agent(hearer, "A message")
-        self.model._deliver(functools.partial(hearer._inbox.append, (self, text)))
+        self.model._deliver(functools.partial(_put_in_inbox, hearer, self, text))
 
     def receive(self) -> list[tuple["LLMAgent", str]]:
         """Every (sender, text) that has arrived since the last call."""
-        messages = self._inbox.copy()
-        self._inbox.clear()
+        messages, self._inbox = self._inbox or [], None
         return messages
 
     def remove(self) -> None:
@@ -180,6 +183,16 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
         self._is_removed = True
         # CellAgent would end by moving it off its cell, which a fixed agent refuses.
         super(CellAgent if isinstance(self, FixedAgent) else LLMAgent, self).remove()  # type: ignore[no-untyped-call]
+
+
+@functools.cache
+def _noise_from_the_model(temperature: bool, top_p: bool) -> tuple[str, ...]:
+    return ("temperature",) * temperature + ("top_p",) * top_p
+
+
+def _put_in_inbox(hearer: LLMAgent, sender: LLMAgent, text: str) -> None:
+    hearer._inbox = hearer._inbox or []
+    hearer._inbox.append((sender, text))
 
 
 def _hidden(cls: type) -> dict[str, Any]:

@@ -5,7 +5,9 @@ None of it is a method of the agent, where a user's subclass could replace it by
 
 import dataclasses
 import functools
+import itertools
 import json
+import operator
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from types import MethodType
@@ -13,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from llmabm.agent.history import history_of
 from llmabm.agent.questions import Line, Turns, messages, with_line
+from llmabm.agent.streams import uniform
 from llmabm.draws import pick, probabilities
 from llmabm.errors import InputError, MissingAnswer, UsageError
 from llmabm.llm import forms, parse, reasoning
@@ -112,29 +115,34 @@ class Asker:
         self, choice: Choice, bias: Mapping[str, float] | None = None, sampled: bool = False, reason: bool = False
     ) -> tuple[Choice, str]:
         """The question as it was put, and the label of the answer."""
-        agent, labels = self.agent, choice.labels
-        if len(labels) == 1:
-            agent.random.random()  # As any draw does, so that later ones do not depend on the number of options.
-            return choice, labels[0]
+        if len(choice.labels) == 1:
+            uniform(self.agent)  # As any draw does, so that later ones do not depend on the number of options.
+            return choice, choice.labels[0]
         if reason:
             choice = await self._after_reasons(choice)
-        if not sampled:
-            if choice.balance:
-                scores, calls = await self.balanced(choice)
-            else:
-                calls = [await self.ask(self.request(choice))]
-                scores = self.logprobs(calls[0])
-            if scores:
-                if bias:
-                    scores = tuple(score + bias.get(text, 0) for text, score in zip(labels, scores, strict=True))
-                return choice, labels[pick(scores, agent.temperature, agent.top_p, agent.random.random())]
-            for call in calls:
-                if FILTERED in call.reply.notes:
-                    call.outcome = "missing"
-                    question = f"the {self.purpose!r} question of agent {call.agent}"
-                    raise MissingAnswer(f"A content filter stopped {question}.")
-            if under_floor := [call for call in calls if call.outcome == "under floor"]:
-                return await self._without_scores(choice, bias, under_floor[0])
+        if sampled:
+            return await self.unscored(choice, bias, [])
+        if choice.balance:
+            scores, calls = await self.balanced(choice)
+        else:
+            calls = [await self.ask(self.request(choice))]
+            scores = self.logprobs(calls[0])
+        return (choice, self.drawn(choice, scores, bias)) if scores else await self.unscored(choice, bias, calls)
+
+    def drawn(self, choice: Choice, scores: tuple[float, ...], bias: Mapping[str, float] | None) -> str:
+        agent, labels = self.agent, choice.labels
+        if bias:
+            scores = tuple(map(operator.add, scores, map(bias.get, labels, itertools.repeat(0))))
+        return labels[pick(scores, agent.temperature, agent.top_p, uniform(agent))]
+
+    async def unscored(self, choice: Choice, bias: Mapping[str, float] | None, calls: list[Call]) -> tuple[Choice, str]:
+        """As ``decide``, where any ``calls`` for scores gave none that can be used."""
+        for call in calls:
+            if FILTERED in call.reply.notes:
+                call.outcome = "missing"
+                raise MissingAnswer(f"A content filter stopped the {self.purpose!r} question of agent {call.agent}.")
+        if under_floor := [call for call in calls if call.outcome == "under floor"]:
+            return await self._under_floor(choice, bias, under_floor[0])
         if bias and any(bias.values()):
             raise InputError("A bias cannot be applied in sampled mode: it needs the options' log-probabilities.")
         return await self._sample(choice)
@@ -205,7 +213,7 @@ class Asker:
     async def _scored(self, choice: Choice) -> Call:
         return await self.ask(self.request(choice))
 
-    async def _without_scores(self, choice: Choice, bias: Mapping[str, float] | None, call: Call) -> tuple[Choice, str]:
+    async def _under_floor(self, choice: Choice, bias: Mapping[str, float] | None, call: Call) -> tuple[Choice, str]:
         """Sample a decision whose scores, in ``call``, were under the floor."""
         if bias and any(bias.values()):
             call.outcome, then = "missing", "A bias cannot be applied to a written reply."

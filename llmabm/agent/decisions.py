@@ -9,6 +9,7 @@ import numpy as np
 
 from llmabm.agent.asking import Asker, Choice
 from llmabm.agent.questions import Line, Prompt, labelled, listing, scale_line, turns_of
+from llmabm.agent.streams import uniform
 from llmabm.draws import pick
 from llmabm.errors import InputError, unknown
 from llmabm.llm.parse import read_rating
@@ -19,6 +20,7 @@ from llmabm.model.thinking import must_be_awaited
 T = TypeVar("T")
 
 LONGEST_SCALE = 1001
+_TEXT = frozenset([str])
 
 
 class Deciding:
@@ -76,7 +78,12 @@ class Deciding:
         """
         things, choice = _choice(self, prompt, options, show, prefill, instruct, shuffle, balance)
         asker = Asker(self, persona, purpose, min_mass)
-        choice, answer = await asker.decide(choice, bias and by_label(bias, things), sampled, reason)
+        if bias or sampled or reason or balance or len(things) == 1:
+            choice, answer = await asker.decide(choice, bias and by_label(bias, things), sampled, reason)
+        elif scores := asker.logprobs(call := await asker.ask(asker.request(choice))):
+            answer = asker.drawn(choice, scores, None)  # As ``decide`` would, whose frame each waiting agent is spared.
+        else:
+            choice, answer = await asker.unscored(choice, None, [call])
         if asker.history and not private:
             asker.note(choice.as_put, f"{choice.prefill.rstrip()} {answer}")
         chosen: T = things[answer]
@@ -179,7 +186,7 @@ class Deciding:
         Returns:
             One of its keys.
         """
-        return list(scores)[pick(tuple(scores.values()), self.temperature, self.top_p, self.random.random())]
+        return list(scores)[pick(tuple(scores.values()), self.temperature, self.top_p, uniform(self))]
 
 
 def _choice(
@@ -195,28 +202,31 @@ def _choice(
     """The options by their labels, and the question."""
     if (shuffle or balance) and not instruct:
         raise InputError("shuffle and balance reorder the line that lists the options, so they need instruct=True.")
+    prompts = agent.model.prompts
     if prefill is None:
-        prefill = agent.model.prompts.template("llmabm_answer_prefill").format()
-    line = listing(agent.model.prompts) if instruct else None
-    if isinstance(options, (list, tuple)) and not show and {type(prompt), type(prefill), *map(type, options)} == {str}:
-        things, choice = _kept(prompt, tuple(options), None, prefill, line, balance)
+        prefill = prompts.template("llmabm_answer_prefill").format()
+    line = listing(prompts) if instruct else None
+    is_text = type(prompt) is str is type(prefill) and not show
+    if is_text and isinstance(options, (list, tuple)) and _TEXT.issuperset(map(type, options)):
+        things, choice = _of_plain_text(prompt, tuple(options), prefill, line, balance)
     else:
-        things, choice = _build(prompt, options, show, prefill, line, balance)
+        things = labelled(options, show)
+        choice = Choice(turns_of(prompt, instruct), tuple(things), line, prefill, balance)
     if shuffle:
         choice = choice._replace(labels=tuple(agent.random.sample(choice.labels, len(things))))
     return things, choice
 
 
-def _build(
-    prompt: Prompt, options: Iterable[Any], show: Any, prefill: str, line: Line | None, balance: bool
-) -> tuple[Mapping[str, Any], Choice]:
-    things = labelled(options, show)
-    return things, Choice(turns_of(prompt, line is not None), tuple(things), line, prefill, balance)
-
-
 # Checking a question costs more than finding its stored reply: see benchmarks/warm.py. Only plain text is kept, since
 # other options can be equal and yet differ, as 1 and True do.
-_kept = functools.lru_cache(maxsize=4096)(_build)
+@functools.lru_cache(maxsize=4096)
+def _of_plain_text(
+    prompt: str, options: tuple[str, ...], prefill: str, line: Line | None, balance: bool
+) -> tuple[Mapping[str, Any], Choice]:
+    return _labelled_texts(options), Choice(turns_of(prompt, line is not None), options, line, prefill, balance)
+
+
+_labelled_texts = functools.lru_cache(maxsize=256)(labelled)
 
 
 def by_label(bias: Mapping[Any, float] | None, things: Mapping[str, Any]) -> dict[str, float]:

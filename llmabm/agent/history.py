@@ -85,7 +85,7 @@ class History:
 
 def history_of(agent: object) -> History | None:
     """An agent may have an attribute of that name for ends of its own."""
-    history = vars(agent).get("history")
+    history = agent.__dict__.get("history")
     return history if isinstance(history, History) else None
 
 

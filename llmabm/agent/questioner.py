@@ -1,22 +1,20 @@
 """What an agent and an assistant share: the questions, and a stream of random numbers for their draws."""
 
-import functools
 import inspect
-import random
 from typing import Any
 
 from llmabm.agent.decisions import Deciding
 from llmabm.agent.history import History
+from llmabm.agent.streams import OwnStream
 from llmabm.agent.texts import Writing
 from llmabm.errors import UsageError
 from llmabm.llm.source import Source
 from llmabm.model.thinking import must_be_awaited
 
 
-class Questioner(Deciding, Writing):
+class Questioner(OwnStream, Deciding, Writing):
     """It has no constructor, since an agent's other bases come after it and need theirs."""
 
-    unique_id: int
     persona: str
     _source: Source | None
     _recently_told: History | None
@@ -29,11 +27,6 @@ class Questioner(Deciding, Writing):
         for name, member in list(vars(cls).items()):
             if inspect.isfunction(member) and inspect.iscoroutinefunction(member):
                 setattr(cls, name, must_be_awaited("model")(member))
-
-    @functools.cached_property
-    def random(self) -> random.Random:
-        """Its own stream of random numbers, so its draws do not depend on what others do."""
-        return random.Random(f"{self.model.seed}/{self.unique_id}")
 
 
 def check_model(model: object, kind: str) -> None:

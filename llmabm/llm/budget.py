@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from llmabm.errors import BackendError, BudgetExceeded, InputError, unusable
@@ -30,7 +30,10 @@ class Budget:
                 raise InputError(f"The cap {name} must be 0 or more, not {cap}.")
 
 
-@dataclass(frozen=True)
+_NO_CAPS = Budget()
+
+
+@dataclass(slots=True)
 class Spend:
     """``cost`` is in dollars, and None where some call has no known price."""
 
@@ -44,6 +47,11 @@ class Spend:
         if (cost := backend.price(prompt_tokens, completion_tokens)) is not None and not 0 <= cost < math.inf:
             raise BackendError(f"{backend} gave {cost} as the price of a call.")
         return cls(1, prompt_tokens, completion_tokens, cost)
+
+    @classmethod
+    def total(cls, parts: Iterable["Spend"]) -> "Spend":
+        calls, prompt, completion, costs = zip(cls().amounts, *(each.amounts for each in parts), strict=True)
+        return cls(sum(calls), sum(prompt), sum(completion), None if None in costs else sum(costs))
 
     @property
     def tokens(self) -> int:
@@ -96,18 +104,11 @@ class Ledger:
 
         Returns an entry for each batch that got in, with how many of its calls did.
         """
-        total, allowed = Spend(), 0
-        for bound in itertools.chain(*batches):
-            total += bound
-            if cap := self._objection(llm, total):
-                if not allowed:
-                    raise BudgetExceeded(f"The next call could pass {cap}.")
-                break
-            allowed += 1
+        allowed = self._calls_allowed(llm, list(itertools.chain(*batches)))
         booked = []
         for bounds in batches:
             if allowed > 0:
-                booked.append(sum(bounds[:allowed], Spend()))
+                booked.append(Spend.total(bounds[:allowed]))
             allowed -= len(bounds)
         entries = dict(zip(self._store.add_spending(each.amounts for each in booked), booked, strict=True))
         self._open |= entries
@@ -123,13 +124,19 @@ class Ledger:
     def flush(self) -> None:
         """Called before a wait for the LLM. Only a worker's ledger holds anything back."""
 
-    def _objection(self, llm: str, more: Spend) -> str | None:
+    def _calls_allowed(self, llm: str, bounds: Sequence[Spend]) -> int:
+        if self._budget != _NO_CAPS:
+            spent = self.spent
+            for allowed, more in enumerate(itertools.accumulate(bounds)):
+                if cap := self._objection(llm, spent, more):
+                    if not allowed:
+                        raise BudgetExceeded(f"The next call could pass {cap}.")
+                    return allowed
+        return len(bounds)
+
+    def _objection(self, llm: str, spent: Spend, more: Spend) -> str | None:
         """Which cap ``more`` would pass, in words."""
-        budget = self._budget
-        if budget == Budget():
-            return None
-        spent = self.spent
-        total = spent + more
+        budget, total = self._budget, spent + more
         if budget.max_cost is not None:
             if more.cost is None:
                 advice = "Set the LLM options price_in and price_out, in dollars per million tokens."

@@ -33,6 +33,7 @@ from llmabm.llm.source import Source
 
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 300.0
+_FLOATS = frozenset([float])
 _AT_FAULT = "_requests_at_fault"
 
 
@@ -168,6 +169,8 @@ class Dispatcher:
                 if not error and (error := self._plan_retry(batch, result, history)):
                     vars(error)[_AT_FAULT] = batch.requests
                 waiting.extendleft(reversed(batch.requests))
+                if isinstance(result, RateLimited) and len(waiting) > 1 == self.at_a_time(type(waiting[0])):
+                    waiting.insert(1, waiting.popleft())  # The next goes first, to show whether any gets through.
             else:
                 self._proven.add(type(batch.requests[0]))
                 actual[batch.entry] = self._spent_on(batch, result)
@@ -298,5 +301,6 @@ def _checked(backend: Backend, request: Any, reply: Reply) -> Reply:
         logprobs = tuple(map(float, reply.logprobs))
         if logprobs and (len(logprobs) != len(request.options) or not all(map(math.isfinite, logprobs))):
             raise BackendError(f"{backend} scored {len(request.options)} options as {list(logprobs)}.")
-        return dataclasses.replace(reply, logprobs=logprobs)
+        is_plain = type(reply.logprobs) is tuple and _FLOATS.issuperset(map(type, reply.logprobs))
+        return reply if is_plain else dataclasses.replace(reply, logprobs=logprobs)
     return reply

@@ -4,9 +4,11 @@ A field at its default is left out, so a new field with a default changes no key
 """
 
 import dataclasses
+import functools
 import hashlib
 import json
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from llmabm.llm.protocol import (
@@ -24,6 +26,7 @@ from llmabm.llm.protocol import (
 KINDS: dict[type, str] = {ScoreRequest: "score", TextRequest: "text", EmbedRequest: "embed"}
 _REQUEST_TYPES: dict[str, type[Request]] = {name: kind for kind, name in KINDS.items()}
 REPLY_TYPES: dict[str, type[Reply]] = {"score": Scores, "text": Text, "embed": Embedding}
+_as_json, _from_json = json.JSONEncoder(check_circular=False).encode, json.JSONDecoder().decode
 
 
 def encode(value: Request | Reply) -> str:
@@ -32,11 +35,13 @@ def encode(value: Request | Reply) -> str:
     >>> encode(TextRequest((Message("user", "Hi"),), seed=7, top_p=1.0))
     '{"messages": [["user", "Hi"]], "seed": 7}'
     """
-    pairs = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
-    fields = {field.name: item for field, item in pairs if item != field.default}
+    names, defaults, values = _layout(type(value))
+    fields = {
+        name: item for name, default, item in zip(names, defaults, values(value), strict=False) if item != default
+    }
     if "messages" in fields:
-        fields["messages"] = [[message.role, message.content] for message in fields["messages"]]
-    return json.dumps(fields, sort_keys=True)
+        fields["messages"] = [message[:2] for message in fields["messages"]]
+    return _as_json(fields)
 
 
 def decode(kind: str, reply: str) -> Reply:
@@ -51,9 +56,24 @@ def decode_request(kind: str, request: str) -> Request:
 
 def call_key(identity: Mapping[str, Any], request: Request) -> str:
     """The SHA-256 of three lines: the model's identity, the kind of request, and the request."""
-    text = "\n".join([json.dumps(identity, sort_keys=True), KINDS[type(request)], encode(request)])
-    return hashlib.sha256(text.encode()).hexdigest()
+    return call_keys(identity)(request)
+
+
+def call_keys(identity: Mapping[str, Any]) -> Callable[[Request], str]:
+    """``call_key`` for many requests to one model."""
+    first_line = json.dumps(identity, sort_keys=True)
+    return lambda request: hashlib.sha256(
+        f"{first_line}\n{KINDS[type(request)]}\n{encode(request)}".encode()
+    ).hexdigest()
+
+
+@functools.cache
+def _layout(kind: type) -> tuple[list[str], list[Any], Callable[[Any], tuple[Any, ...]]]:
+    """The names of its fields in order, their defaults, and what gives a value's."""
+    fields = sorted(dataclasses.fields(kind), key=operator.attrgetter("name"))
+    names = [field.name for field in fields]
+    return names, [field.default for field in fields], operator.attrgetter(*names, "__class__")  # Always a tuple.
 
 
 def _fields(text: str) -> dict[str, Any]:
-    return {name: tuple(item) if isinstance(item, list) else item for name, item in json.loads(text).items()}
+    return {name: tuple(item) if isinstance(item, list) else item for name, item in _from_json(text).items()}

@@ -1,8 +1,10 @@
 """Putting the calls that several runs wait for to the LLM together, and telling whose fault a failure is."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 
+from llmabm.errors import LLMABMError
 from llmabm.llm.dispatch import requests_at_fault
 from llmabm.llm.protocol import EmbedRequest
 from llmabm.llm.shared import Shared
@@ -15,8 +17,11 @@ MOST_AGENTS_WAITING = 10_000
 
 
 def is_enough(shared: Shared, waiting: Sequence[Wanted]) -> bool:
-    """Whether these keep busy the LLM that the first of them waits for."""
-    at_a_time = shared.dispatcher(waiting[0].source).at_a_time(waiting[0].kind)
+    """Whether these keep busy the LLM that the first of them waits for, or are all that it should get for now."""
+    source = waiting[0].source
+    if source.backend._may_charge and not source.has_answered:
+        return True
+    at_a_time = shared.dispatcher(source).at_a_time(waiting[0].kind)
     distinct = set().union(*(each.calls for each in waiting))
     is_crowded = sum(each.questions for each in waiting) >= MOST_AGENTS_WAITING
     return at_a_time == 1 or len(distinct) >= BATCHES_TO_GATHER * at_a_time or is_crowded
@@ -32,7 +37,8 @@ def serve(shared: Shared, waiting: Sequence[Wanted], *, spare_the_cache: bool) -
     sharing = [each for each in waiting if not each.must_ask_alone]
     served = [each for each in sharing if each.source is source]
     if spare_the_cache and len(served) > 1:
-        del served[source.backend._runs_that_fit([each.requests for each in served]) :]
+        with contextlib.suppress(LLMABMError):  # An LLM that cannot be loaded says so again when it is asked.
+            del served[source.backend._runs_that_fit([[*each.requests, *each.latest] for each in served]) :]
     served += [each for each in sharing if each.source is not source and each.kind is EmbedRequest]
     by_kind: dict[tuple[Source, type], list[Wanted]] = defaultdict(list)
     for each in served:

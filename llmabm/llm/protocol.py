@@ -162,7 +162,7 @@ class Unfinished(Adapted):
 
 Request: TypeAlias = ScoreRequest | TextRequest | EmbedRequest
 Reply: TypeAlias = Scores | Text | Embedding
-Keep: TypeAlias = Callable[[dict[Request, Reply]], None]
+Keep: TypeAlias = Callable[[Mapping[Any, Reply]], None]
 SomeReply = TypeVar("SomeReply", bound=Receipt)
 
 
@@ -187,6 +187,8 @@ class Backend:
     requests_per_minute: float | None = None
     tokens_per_minute: float | None = None
     retries: int = 5
+    _may_charge = False
+    """Whether it is a server, which is not asked for many runs until it has given one a usable answer."""
     _may_pass_its_bounds = False
     """Whether a reply can use more tokens than ``token_bound`` says, as a server's can by reasoning."""
 

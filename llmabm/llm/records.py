@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -53,21 +53,24 @@ def mixed_upstreams(llm: str, upstreams: Iterable[str]) -> str:
 
 def _provenance(store: CallStore, name: str, identity: dict[str, Any]) -> dict[str, Any]:
     outcomes = Counter(store.outcomes(name))
-    totals: Counter[str] = Counter()
+    totals: defaultdict[str, int] = defaultdict(int)
     fingerprints: Counter[str] = Counter()
     upstreams: Counter[str] = Counter()
     notes: set[str] = set()
     mass = 0.0
     for reply, uses in store.used_replies(name):
-        totals.update(replies=1, retried=reply.retries, prompt=reply.prompt_tokens, completion=reply.completion_tokens)
-        totals.update(computed=reply.computed_tokens)
+        totals["replies"] += 1
+        totals["retried"] += reply.retries
+        totals["prompt"] += reply.prompt_tokens
+        totals["completion"] += reply.completion_tokens
+        totals["computed"] += reply.computed_tokens
         notes.update(reply.notes)
         if reply.upstream:
             upstreams[reply.upstream] += 1
         if reply.fingerprint:
             fingerprints[reply.fingerprint] += 1
         if isinstance(reply, Scores) and reply.logprobs:
-            totals.update(scored=uses)
+            totals["scored"] += uses
             mass += uses * reply.mass
     drawn = totals["scored"] - outcomes["under floor"]
     modes = [mode for mode, count in [("scores", drawn), ("sampled", outcomes["sampled"])] if count]

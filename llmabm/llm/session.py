@@ -134,11 +134,11 @@ class Session:
             questions: Calls whose replies have been read.
         """
         number, held = self.run.number, self.run.held_log
-        entries = [
+        entries = (
             (number, call.step, call.agent, call.purpose, call.source.name, call.outcome, call.row)
             for call in questions
             if call.row is not None
-        ]
+        )
         (self.shared.add_to_log if held is None else held.extend)(entries)
 
     def load(self, path: str, reading: str, read: Callable[[Path], Any], *, again: bool = False) -> Any:

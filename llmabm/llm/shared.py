@@ -13,7 +13,7 @@ from llmabm.global_random import GlobalRandom, set_aside
 from llmabm.llm import stale_replies
 from llmabm.llm.budget import Ledger
 from llmabm.llm.dispatch import Dispatcher
-from llmabm.llm.encoding import call_key
+from llmabm.llm.encoding import call_keys
 from llmabm.llm.fallbacks import Fallback
 from llmabm.llm.on_miss import Ask
 from llmabm.llm.protocol import Backend, Reply, Request, ScoreRequest, Scores
@@ -102,8 +102,8 @@ class Shared:
             self._dispatchers[source] = Dispatcher(source, self.ledger)
         return self._dispatchers[source]
 
-    def add_to_log(self, entries: Sequence[LogEntry]) -> None:
-        if self._log_is_stale and entries:
+    def add_to_log(self, entries: Iterable[LogEntry]) -> None:
+        if self._log_is_stale and (entries := list(entries)):
             self.clear_log()
         self.store.add_to_log(entries)
 
@@ -179,7 +179,8 @@ class Shared:
         if (identity := source.identity) is None:
             with set_aside():
                 identity = self._identify(source)
-        wanted = {call_key(identity, calls[0].request): calls[0] for calls in equal_calls}
+        key_of = call_keys(identity)
+        wanted = {key_of(calls[0].request): calls[0] for calls in equal_calls}
         found = self.store.get(wanted)
         for key, (_, reply) in found.items():
             if isinstance(reply, Scores) and reply.logprobs:
@@ -205,7 +206,7 @@ class Shared:
     def _send(self, source: Source, calls: Mapping[str, Call]) -> None:
         keys = {call.request: key for key, call in calls.items()}
 
-        def keep(replies: dict[Request, Reply]) -> None:
+        def keep(replies: Mapping[Request, Reply]) -> None:
             self._check_same_llm(source, replies.values())
             entries = [(keys[request], request, reply) for request, reply in replies.items()]
             if source.is_sampled and isinstance(entries[0][1], ScoreRequest):

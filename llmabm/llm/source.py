@@ -1,6 +1,6 @@
 """A back end as one session knows it, and a call to it. What a session learns is kept here, and not on the back end."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -36,6 +36,8 @@ class Source:
     upstreams: set[str] = field(default_factory=set)
     excess: tuple[int, int] = (0, 0)
     """The most by which a call's prompt and completion tokens have passed their bounds."""
+    has_answered: bool = False
+    """Whether a run of a sweep has had a new reply from it that it could use."""
     remembered: dict[Request, Stored] = field(default_factory=dict)
 
     @property
@@ -84,6 +86,8 @@ class Wanted:
     source: Source
     calls: dict[str, Call]
     questions: int
+    latest: Sequence[Request] = ()
+    """The last request of each of the run's agents, with which its next is likely to begin."""
     error: Exception | None = None
     must_ask_alone: bool = False
     """Whether they were in a batch that failed, and it is not known whose request was the cause."""

@@ -1,6 +1,7 @@
 """The call store: one SQLite file of replies, who asked for each, and what was spent. All SQL stands here."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -44,6 +45,7 @@ _TEXT_COLUMNS = {
     "code": ["backend"],
 }
 
+_LOG_ROWS_A_STATEMENT = 50
 _NETWORK_DISK = re.compile(r"nfs|cifs|smb|afp|afs|webdav|lustre|gpfs|beegfs|ceph|gluster|panfs|weka|9p|fuse\.")
 
 Entry = tuple[str, Request, Reply]
@@ -116,12 +118,10 @@ class CallStore:
 
     def get(self, keys: Iterable[str]) -> dict[str, Stored]:
         """What is stored under those of the keys that have a reply."""
+        sql = "SELECT replies.key, replies.id, kind, reply FROM json_each(?) CROSS JOIN replies ON replies.key = value"
         with self._errors():
-            return {
-                key: (row, decode(kind, reply))
-                for key in keys
-                for row, kind, reply in self._db.execute("SELECT id, kind, reply FROM replies WHERE key = ?", [key])
-            }
+            rows = self._db.execute(sql, [json.dumps(list(keys))])
+            return {key: (row, decode(kind, reply)) for key, row, kind, reply in rows}
 
     def put(self, entries: Iterable[Entry]) -> None:
         """A key that has a reply keeps it: the first writer wins."""
@@ -198,7 +198,13 @@ class CallStore:
         self._write("DELETE FROM inputs WHERE path = ? AND reading = ?", self.inputs().keys() - set(kept))
 
     def add_to_log(self, entries: Iterable[LogEntry]) -> None:
-        self._write("INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?)", entries)
+        """Many rows to a statement, which halves the cost of each."""
+        values = itertools.chain.from_iterable(entries)
+        with self._errors(), self._db:
+            while lot := list(itertools.islice(values, 7 * _LOG_ROWS_A_STATEMENT)):
+                self._db.execute(
+                    f"INSERT INTO calls VALUES {', '.join(['(?, ?, ?, ?, ?, ?, ?)'] * (len(lot) // 7))}", lot
+                )
 
     def clear_log(self) -> None:
         self._write("DELETE FROM calls")

@@ -35,6 +35,8 @@ from llmabm.results import Results
 if TYPE_CHECKING:
     from llmabm.views import Viewer
 
+_OBJECTS_A_THOUGHT = 20
+
 
 class LLMModel(mesa.Model):
     """Subclass it as you would ``mesa.Model``, and pass ``**kwargs`` on to this constructor.
@@ -194,7 +196,7 @@ class LLMModel(mesa.Model):
                 self._to_remember = []
                 drive([remember() for remember in told], answer)
 
-        with seldom_collected(), self._guard.watching():
+        with seldom_collected(_OBJECTS_A_THOUGHT * max(len(self.agents), 5000)), self._guard.watching():
             self._thinking = True
             try:
                 remember_what_was_told()

@@ -8,7 +8,9 @@ import contextlib
 import functools
 import gc
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable, Iterator, Sequence
+import itertools
+from array import array
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator, Sequence
 from operator import attrgetter
 from types import CoroutineType, coroutine
 from typing import Any, TypeVar, cast
@@ -21,7 +23,6 @@ T = TypeVar("T")
 Thought = Coroutine[Any, Any, Any]
 Asking = TypeVar("Asking", bound=Callable[..., Thought])
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _NO_ASYNCIO = "Agents run without asyncio. To ask several questions at once, use `await llmabm.together(...)`."
 
 
@@ -30,8 +31,8 @@ class _Batch(list[Call]):
 
 
 @coroutine
-def _wait_for(questions: Iterable[Call]) -> Generator[_Batch, None, None]:
-    yield _Batch(questions)
+def _wait_for(questions: _Batch) -> Generator[_Batch, None, None]:
+    yield questions
 
 
 async def together(*questions: Awaitable[T]) -> list[T]:
@@ -53,36 +54,36 @@ async def together(*questions: Awaitable[T]) -> list[T]:
     for question in questions:
         if not isinstance(question, CoroutineType):
             raise UsageError(f"together() takes questions that are not yet awaited, not {question!r}.")
-    waiting: dict[int, Any] = dict(enumerate(questions))
-    answers: dict[int, T] = {}
+    thoughts: Sequence[Any] = questions
+    answers: list[Any] = [None] * len(thoughts)
+    waiting: Sequence[int] = range(len(thoughts))
     missing: MissingAnswer | None = None
     try:
         while waiting:
-            asked: list[Call] = []
-            for index, thought in list(waiting.items()):
+            asked, still_waiting = _Batch(), array("L")
+            for index in waiting:
                 try:
-                    batch = thought.send(None)
+                    batch = thoughts[index].send(None)
                 except StopIteration as stop:
                     answers[index] = stop.value
-                    del waiting[index]
                 except MissingAnswer as error:  # The others finish first, so that each is read and counted.
                     missing = missing or (MissingAnswer(error.reason) if isinstance(error, NoAnswer) else error)
-                    del waiting[index]
                 else:
+                    still_waiting.append(index)
                     if isinstance(batch, Call):
                         asked.append(batch)
                     elif isinstance(batch, _Batch):
                         asked += batch
                     else:
                         raise UsageError(_NO_ASYNCIO)
-            if asked:
+            if waiting := still_waiting:
                 await _wait_for(asked)
     finally:
-        for thought in waiting.values():
-            thought.close()
+        for index in waiting:
+            thoughts[index].close()
     if missing:
         raise missing
-    return [answers[index] for index in range(len(questions))]
+    return answers
 
 
 async def or_missing(question: Awaitable[T]) -> T | MissingAnswer:
@@ -121,13 +122,13 @@ def drive(thoughts: Sequence[Thought], answer: Callable[[list[Call]], None]) -> 
 
 
 @contextlib.contextmanager
-def seldom_collected() -> Iterator[None]:
-    """A batch's waiting coroutines would set off full garbage collections, which doubles the cost of a stored reply."""
+def seldom_collected(objects: int) -> Iterator[None]:
+    """Collect garbage only after so many new objects. Looking through those still in use doubles their cost."""
     before = gc.get_threshold()
-    if not 0 < before[0] < _OBJECTS_BETWEEN_COLLECTIONS:
+    if not 0 < before[0] < objects:
         yield
         return
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *before[1:])
+    gc.set_threshold(objects, *before[1:])
     try:
         yield
     finally:
@@ -142,8 +143,7 @@ class AwaitCheck:
 
     def released(self, thoughts: list[Thought]) -> list[Thought]:
         """Stop watching coroutines that the driver is about to run."""
-        driven = set(thoughts)
-        self.made = [thought for thought in self.made if thought not in driven]
+        self.made = [] if self.made == thoughts else list(itertools.filterfalse(set(thoughts).__contains__, self.made))
         return thoughts
 
     def check(self, cause: BaseException | None = None) -> None:

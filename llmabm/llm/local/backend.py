@@ -16,7 +16,19 @@ from pydantic import Field
 from llmabm.errors import InputError, LLMABMError, unusable
 from llmabm.llm.local import memory, precision
 from llmabm.llm.local.files import ModelFiles, locate, remembered
-from llmabm.llm.protocol import Backend, Embedding, EmbedRequest, Request, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.local.prefixes import runs_that_fit
+from llmabm.llm.protocol import (
+    Backend,
+    Embedding,
+    EmbedRequest,
+    Keep,
+    Reply,
+    Request,
+    ScoreRequest,
+    Scores,
+    Text,
+    TextRequest,
+)
 from llmabm.llm.store import cache_folder
 from llmabm.parameters import Settings, label
 
@@ -30,6 +42,7 @@ ENGINE_VERSION = 1  # Raise it when a change gives another reply to the same req
 ROUNDING_VERSION = 1  # Raise it when a conversion to int8 or int4 gives other weights.
 DEFAULT_EMBEDDER = "hf:sentence-transformers/all-MiniLM-L6-v2"
 PACKAGES = ("torch", "transformers", "llguidance")
+_WRITERS_A_SEAT = 4  # So that others are at hand to take the places of those who finish.
 _LOADING = threading.Lock()  # Threads that need one model must not each load it.
 
 
@@ -59,7 +72,7 @@ class LocalLLM(Backend):
         mode: "auto", or "sampled" to generate and parse each decision.
         prune: Estimate the end of the answer for options less likely than this, up to 0.1. By default, 0.
         prefix_cache_mb: Memory for prompts' attention state, kept between batches.
-        batch_size: Requests computed, and stored, at a time. By default, 64.
+        batch_size: Decisions scored, or texts written, at a time. By default, 64.
 
     Raises:
         InputError: An option is wrong.
@@ -94,7 +107,7 @@ class LocalLLM(Backend):
 
     def generate(self, requests: Sequence[TextRequest]) -> list[Text]:
         with self._memory_guard():
-            return self._engine().generate(requests)
+            return self._engine().generate(requests, self.batch_size)
 
     def embed(self, requests: Sequence[EmbedRequest]) -> list[Embedding]:
         if self._files.is_causal or self._files.adapter:
@@ -112,6 +125,22 @@ class LocalLLM(Backend):
 
     def price(self, prompt_tokens: int, completion_tokens: int) -> float:
         return 0.0
+
+    def _requests_a_call(self, kind: type) -> int:
+        return self.batch_size * (_WRITERS_A_SEAT if kind is TextRequest else 1)
+
+    def _call_once(self, requests: Sequence[Any], keep_early: Keep) -> Sequence[Reply]:
+        """A subclass's own ``generate`` comes first."""
+        if isinstance(requests[0], TextRequest) and getattr(self.generate, "__func__", None) is LocalLLM.generate:
+            with self._memory_guard():
+                return self._engine().generate(requests, self.batch_size, keep_early)
+        return super()._call_once(requests, keep_early)
+
+    def _runs_that_fit(self, requests_of_runs: Sequence[Sequence[Request]]) -> int:
+        packed = self._engine().packed if self._files.is_causal else None
+        if not (packed and packed.tree.max_bytes):
+            return len(requests_of_runs)
+        return runs_that_fit(requests_of_runs, packed.tree.max_bytes / packed.tree.token_bytes)
 
     def _as_recorded(self, identity: Mapping[str, Any]) -> Self:
         if self.options.dtype != "auto" or identity.get("dtype") not in get_args(Dtype):

@@ -24,7 +24,7 @@ from llmabm.llm.local.plain import PlainPath
 from llmabm.llm.local.precision import QUANTISED
 from llmabm.llm.local.scoring import score_options
 from llmabm.llm.local.writing import Writer
-from llmabm.llm.protocol import ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.protocol import Keep, Request, ScoreRequest, Scores, Text, TextRequest
 
 Answer = TypeVar("Answer", Scores, Text)
 _UNREASONED = "The model is built to reason before it answers, and was made to answer at once. It may do worse so."
@@ -68,15 +68,21 @@ class Engine:
             return self._with_work(replies)
 
     @torch.inference_mode()
-    def generate(self, requests: Sequence[TextRequest]) -> list[Text]:
+    def generate(
+        self, requests: Sequence[TextRequest], most_at_once: int = 64, keep_early: Keep = lambda replies: None
+    ) -> list[Text]:
+        """``keep_early`` is shown each reply as soon as it is written."""
         with self._lock:
-            writers = {request: self._writer(request) for request in dict.fromkeys(requests)}
-            by_path = defaultdict(list)
-            for writer in writers.values():
-                by_path[self._path(len(writer.prompt) + writer.limit)].append(writer)
+            request_of = {self._writer(request): request for request in dict.fromkeys(requests)}
+            by_path, replies = defaultdict(list), dict[Request, Text]()
+            for writer in request_of:
+                by_path[self._path(writer.longest)].append(writer)
             for path, group in by_path.items():
-                path.write(group)
-            return self._with_work([writers[request].reply() for request in requests])
+                for finished in path.write(group, most_at_once):
+                    texts = self._with_work([writer.reply() for writer in finished])
+                    replies |= (new := dict(zip(map(request_of.__getitem__, finished), texts, strict=True)))
+                    keep_early(new)
+            return [replies[request] for request in requests]
 
     def _with_work(self, replies: list[Answer]) -> list[Answer]:
         """Share the tokens computed since the last batch among this one's replies, which shared the passes."""

@@ -5,6 +5,7 @@ ancestors alone, so the result is that of a separate pass for each text.
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -36,11 +37,14 @@ def longest_packed(config: Any) -> float:
 
 
 class _Layer(DynamicLayer):
-    """One layer's keys and values in room set aside beforehand, so a new token copies no old one."""
+    """One layer's keys and values in room set aside beforehand, so a new token copies no old one.
 
-    def __init__(self, room: torch.Tensor, used: int) -> None:
+    New tokens follow the first ``used`` columns. Or with ``columns``, each row has one, at a place of its own.
+    """
+
+    def __init__(self, room: torch.Tensor, used: int, columns: torch.Tensor | None) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._room, self.is_initialized = room, True
+        self._room, self._columns, self.is_initialized = room, columns, True
         self.keys, self.values = room[:, :, :, :used]
 
     def update(
@@ -48,10 +52,49 @@ class _Layer(DynamicLayer):
     ) -> tuple[torch.Tensor, torch.Tensor]:
         start = self.get_seq_length()
         end = start + key_states.shape[2]
-        self._room[0, :, :, start:end] = key_states
-        self._room[1, :, :, start:end] = value_states
+        for part, states in zip(self._room, (key_states, value_states), strict=True):
+            if self._columns is None:
+                part[:, :, start:end] = states
+            else:
+                part.scatter_(2, self._columns.view(-1, 1, 1, 1).expand_as(states), states.to(part.dtype))
         keys, values = self.keys, self.values = self._room[:, :, :, :end]
         return keys, values
+
+
+class _Seats:
+    """The texts that are being written, a row of ``room`` each. Those in use are always the first rows."""
+
+    def __init__(self, room: torch.Tensor) -> None:
+        self._room, self._cleared = room, 0
+        self.writers: list[Writer] = []
+        self.lengths: list[int] = []
+        """Of what each row holds. Its writer's last token is yet to be added."""
+
+    @property
+    def free(self) -> int:
+        return self._room.shape[2] - len(self.writers)
+
+    def take(self, writer: Writer) -> torch.Tensor:
+        """Returns the place for its prompt."""
+        self.writers.append(writer)
+        self.lengths.append(len(writer.prompt))
+        return self.in_use()[:, :, -1, :, : len(writer.prompt)]
+
+    def in_use(self) -> torch.Tensor:
+        if (needed := max(self.lengths) + 1) > self._cleared:
+            self._room[:, :, :, :, self._cleared : needed] = (
+                0  # Unused places are masked, but must not be NaN.
+            )
+            self._cleared = needed
+        return self._room[:, :, : len(self.writers)]
+
+    def vacate(self) -> None:
+        """The last row moves into that of each writer who has finished."""
+        for row in reversed([row for row, writer in enumerate(self.writers) if writer.finish]):
+            writer, length = self.writers.pop(), self.lengths.pop()
+            if row < len(self.writers):
+                self._room[:, :, row, :, :length] = self._room[:, :, len(self.writers), :, :length]
+                self.writers[row], self.lengths[row] = writer, length
 
 
 class PackedPath:
@@ -91,16 +134,19 @@ class PackedPath:
                     yield member, torch.stack([rows[node] for node in path[-count:]])
                 group, new, seen = {}, set(), set()
 
-    def write(self, writers: Sequence[Writer]) -> None:
-        batch: list[Writer] = []
-        for writer in sorted(writers, key=lambda writer: writer.prompt):
-            width = max(len(w.prompt) for w in [*batch, writer]) + max(w.limit for w in [*batch, writer])
-            if batch and (len(batch) + 1) * width > self._tokens_per_text_batch:
-                self._write(batch)
-                batch = []
-            batch.append(writer)
-        if batch:
-            self._write(batch)
+    def write(self, writers: Sequence[Writer], most_at_once: int) -> Iterator[list[Writer]]:
+        """Yields the writers as they finish. Where memory is short, those of like length go together."""
+        left = sorted(writers, key=lambda writer: writer.prompt)
+        while left:
+            width = max(writer.longest for writer in left)
+            wanted = min(most_at_once, len(left))
+            rows = max(1, int(min(wanted, self._tokens_per_text_batch / width)))
+            shortest = 0 if rows == wanted else width / 2
+            group = deque(writer for writer in left if writer.longest > shortest)
+            left = [writer for writer in left if writer.longest <= shortest]
+            room = self._spare.new_empty(self._shape(min(rows, len(group)), width))
+            yield from filter(None, self._write(group, _Seats(room)))
+            del room  # Or two would be held for a moment.
 
     def _compute(self, texts: Sequence[tuple[list[Node], int]]) -> dict[Node, torch.Tensor]:
         """Give every node of the paths its state. Returns the logits after each path's last nodes."""
@@ -114,7 +160,7 @@ class PackedPath:
 
     def _forward(self, new: list[Node], asked: set[Node]) -> dict[Node, torch.Tensor]:
         past, visible = _lay_out(new)
-        room = self._room(1, len(past) + len(new))
+        room = self._room(len(past) + len(new))
         self._restore(room[:, :, 0, :, : len(past)], past)
         keep = [index for index, node in enumerate(new) if node in asked]
         logits = self._model(
@@ -129,49 +175,50 @@ class PackedPath:
         self.computed_tokens += len(new)
         return {new[index]: row for index, row in zip(keep, logits.float(), strict=True)}
 
-    def _write(self, writers: list[Writer]) -> None:
-        """Read the prompts through the tree, then write a token a pass, one row a writer, padded on the left."""
+    def _write(self, waiting: deque[Writer], seats: _Seats) -> Iterator[list[Writer]]:
+        """A token a pass for each seated writer. A seat that falls free goes at once to one who is waiting."""
+        while waiting or seats.writers:
+            if waiting and seats.free:
+                active = [waiting.popleft() for _ in range(min(len(waiting), seats.free))]
+                self._read_prompts(active, seats)
+            else:
+                active = list(seats.writers)
+                self._write_a_token_each(seats)
+                seats.vacate()
+            yield [writer for writer in active if writer.finish]
+
+    def _read_prompts(self, writers: list[Writer], seats: _Seats) -> None:
         paths = [self.tree.path(writer.prompt) for writer in writers]
-        rows = self._compute([(path, 1) for path in paths])
-        used = max(map(len, paths))
-        room = self._room(len(writers), used + max(writer.limit for writer in writers))
-        room[:, :, :, :, :used] = 0  # Padding is masked, but must not hold NaN.
-        for row, path in enumerate(paths):
-            self._restore(room[:, :, row, :, used - len(path) : used], path)
+        logits = self._compute([(path, 1) for path in paths])
+        for writer, path in zip(writers, paths, strict=True):
+            writer.pick(logits[path[-1]].cpu())
+            if not writer.finish:
+                self._restore(seats.take(writer), path)
         self.tree.trim()
-        padding = np.array([used - len(path) for path in paths])
-        logits = torch.stack([rows[path[-1]] for path in paths])
-        while True:
-            tokens = [0 if w.finish else w.pick(row) for w, row in zip(writers, logits.cpu(), strict=True)]
-            active = [row for row, writer in enumerate(writers) if not writer.finish]
-            if not active:
-                return
-            if len(active) <= 0.75 * len(writers):  # Dropping finished rows copies the rest, so do it rarely.
-                writers, tokens = [writers[row] for row in active], [tokens[row] for row in active]
-                for row, former in enumerate(active):  # In place, since a second room would be the peak of memory.
-                    room[:, :, row, :, :used] = room[:, :, former, :, :used]
-                room, padding = room[:, :, : len(active)], padding[active]
-            positions = (used - padding) * [writer.finish is None for writer in writers]
-            logits = (
-                self._model(
-                    input_ids=self._row(tokens).T,
-                    position_ids=self._row(positions.tolist()).T,
-                    cache=self._cache(room, used),
-                    **self._seeing(np.arange(used + 1) >= padding[:, None, None]),
-                )
-                .logits[:, 0]
-                .float()
-            )
-            used += 1
-            self.computed_tokens += len(active)
 
-    def _cache(self, room: torch.Tensor, used: int) -> Cache:
+    def _write_a_token_each(self, seats: _Seats) -> None:
+        lengths, used = self._row(seats.lengths), max(seats.lengths)
+        logits = self._model(
+            input_ids=self._row([writer.last_token for writer in seats.writers]).T,
+            position_ids=lengths.T,
+            cache=self._cache(seats.in_use(), used, lengths),
+            **self._seeing(np.arange(used + 1) <= np.array(seats.lengths)[:, None, None]),
+        ).logits[:, 0]
+        seats.lengths = [length + 1 for length in seats.lengths]
+        self.computed_tokens += len(logits)
+        for writer, row in zip(seats.writers, logits.float().cpu(), strict=True):
+            writer.pick(row)
+
+    def _cache(self, room: torch.Tensor, used: int, columns: torch.Tensor | None = None) -> Cache:
         parts = (layer[:, :, :heads, :, :size] for layer, (heads, size) in zip(room, self._shapes, strict=True))
-        return Cache(layers=[_Layer(part, used) for part in parts])
+        return Cache(layers=[_Layer(part, used, columns) for part in parts])
 
-    def _room(self, rows: int, width: int) -> torch.Tensor:
+    def _shape(self, rows: int, width: int) -> tuple[int, ...]:
+        return len(self._shapes), 2, rows, self._heads, width, self._dimension
+
+    def _room(self, width: int) -> torch.Tensor:
         """It replaces the last room given. Fresh memory for every pass would cost a twentieth of the time."""
-        shape = len(self._shapes), 2, rows, self._heads, width, self._dimension
+        shape = self._shape(1, width)
         if (size := math.prod(shape)) * self._spare.itemsize > _BYTES_KEPT_AS_ROOM:
             self._spare = self._spare.new_empty(0)
             return self._spare.new_empty(shape)

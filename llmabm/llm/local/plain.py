@@ -25,9 +25,11 @@ class PlainPath:
             self.computed_tokens += len(tokens)
             yield index, self._model(input_ids=ids, use_cache=False, **trim).logits[0, -count:].float()
 
-    def write(self, writers: Sequence[Writer]) -> None:
+    def write(self, writers: Sequence[Writer], most_at_once: int) -> Iterator[list[Writer]]:
+        """Yields each writer as it finishes."""
         for writer in writers:
             self._write(writer)
+            yield [writer]
 
     def _write(self, writer: Writer) -> None:
         """transformers keeps the architecture's own state between tokens, and the writer picks them."""

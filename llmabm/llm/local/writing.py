@@ -24,6 +24,15 @@ class Writer:
         self._random = random.Random(request.seed)
         self._tokens: list[int] = []
 
+    @property
+    def longest(self) -> int:
+        """The most tokens that its prompt and reply can come to."""
+        return len(self.prompt) + self.limit
+
+    @property
+    def last_token(self) -> int:
+        return self._tokens[-1]
+
     def pick(self, logits: torch.Tensor) -> int:
         """Draw the next token from one row of logits, on the CPU."""
         if not logits.max().isfinite():

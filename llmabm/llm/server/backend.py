@@ -82,8 +82,10 @@ class ServerLLM(Backend):
     """
 
     batch_size = 1
-    _may_pass_its_bounds = True
+    _may_charge = _may_pass_its_bounds = True
     _may_have_a_key = True
+    _unlisted: frozenset[str] = frozenset()
+    """The models for which no price was found."""
     _rivals: tuple[str, ...] = ()
     """The other models that a run asks of this server."""
 
@@ -160,12 +162,15 @@ class ServerLLM(Backend):
     def _listed_price(self, model: str, prompt_tokens: int, completion_tokens: int, **counts: int) -> float | None:
         import genai_prices
 
+        if model in self._unlisted:
+            return None
         usage = genai_prices.Usage(input_tokens=prompt_tokens, output_tokens=completion_tokens, **counts)
         try:
             if self._named and self._named.prices:
                 return float(genai_prices.calc_price(usage, model, provider_id=self._named.prices).total_price)
             return float(genai_prices.calc_price(usage, model, provider_api_url=self.url).total_price)
         except LookupError:
+            self._unlisted = self._unlisted | {model}
             return None
 
     def _cost(self, served: str, usage: Usage) -> float | None:

@@ -57,6 +57,8 @@ class Connection:
             if isinstance(failure, TransientError):
                 failure.maybe_billed = bool(reply.get("choices"))
             raise failure
+        if b"\\" not in response.body and not (self._is_key_secret and self._key.encode() in response.body):
+            return reply
         text = json.dumps(reply, ensure_ascii=False)
         # Half of a character, as a cut-off reply can end in, could be neither sent on nor saved.
         return dict(json.loads((self._redact(text) if self._is_key_secret else text).encode(errors="replace")))
