@@ -22,6 +22,7 @@ nav:
           - claims.md
           - effects.md
           - validation.md
+          - side-by-side.md
           - cluster.md
       - Choose an LLM:
           - backends.md

@@ -1,15 +1,10 @@
 """What workers cost and gain: a sweep that only computes, and calls to a server that answers at once."""
 
-import subprocess
-import sys
-from pathlib import Path
 from typing import Any
 
-from common import empty_cache, table, timed
+from common import empty_cache, mock_server, table, timed
 
 from llmabm.batch import sweep
-
-MOCK = Path(__file__).parents[1] / "tests" / "support" / "mock_server.py"
 
 
 def measured(workers: int | None, **settings: Any) -> tuple[float, int]:
@@ -21,9 +16,7 @@ def measured(workers: int | None, **settings: Any) -> tuple[float, int]:
 
 if __name__ == "__main__":
     rows = []
-    with subprocess.Popen([sys.executable, MOCK, "0"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-        assert server.stdout
-        llm = f"openai:mock@{server.stdout.readline().decode().strip()}"
+    with mock_server(latency=0) as llm:
         measured(None, llm=llm)  # Everything is imported before the clock starts.
         for workers in None, 2:
             computing, _ = measured(workers, agents="spin", n=200, rounds=20, runs=24)

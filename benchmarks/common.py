@@ -3,6 +3,7 @@
 import contextlib
 import os
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -50,6 +51,15 @@ def empty_cache() -> Iterator[Path]:
             yield Path(folder, "run")
         finally:
             del os.environ["LLMABM_CACHE"]
+
+
+@contextlib.contextmanager
+def mock_server(latency: float) -> Iterator[str]:
+    """Yields the spec of the tests' mock, in a process of its own."""
+    command = [sys.executable, str(Path(__file__).parents[1] / "tests" / "support" / "mock_server.py"), str(latency)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout
+        yield f"openai:mock@{server.stdout.readline().strip()}"
 
 
 def timed(work: Callable[..., T], *args: Any, **kwargs: Any) -> tuple[float, T]:

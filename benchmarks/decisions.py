@@ -11,13 +11,14 @@ import sys
 from collections import defaultdict
 
 from common import MEDIUM, debate_parts, empty_cache, loaded, table, timed
-from peers.processes import Peer, concordia, llama_cpp, ollama
+from peers.processes import Peer, concordia, ollama
 from peers.transformers_only import Transformers
 
 from llmabm import LLMAgent, LLMModel
 from llmabm.llm import LocalLLM
+from llmabm.llm.local.hardware import has_bfloat16
 
-BATCH, BATCHES, SAMPLE = 64, 3, 12
+BATCH, BATCHES, SAMPLE = 64, 3, 8
 OURS, GENERATE = "llmabm", "`generate`, once a decision"
 
 
@@ -51,12 +52,10 @@ def compare(dtype: str) -> dict[str, float]:
             OURS: (ours(loaded(MEDIUM, dtype=dtype, prefix_cache_mb=0)), BATCH),
             "llmabm, keeping prefixes between batches": (ours(LocalLLM(MEDIUM, dtype=dtype)), BATCH),
             "Ollama, with its prompt cache": (stack.enter_context(ollama(MEDIUM, dtype)), BATCH),
-            "A padded transformers batch": (plain.padded, BATCH),
+            "A padded transformers batch": (plain.padded, 2 * SAMPLE),
             GENERATE: (lambda batch: list(map(plain.generate, batch)), SAMPLE),
             "Concordia's `sample_choice`": (stack.enter_context(concordia(MEDIUM, dtype)), SAMPLE),
         }
-        if dtype == "float32":  # In 16 bits, this build takes seconds a decision.
-            contestants["llama.cpp, with its prompt cache"] = stack.enter_context(llama_cpp(MEDIUM, dtype)), BATCH
         for peer, _ in contestants.values():
             peer([warm_up])
         for start, (name, (peer, size)) in itertools.product(range(0, len(texts), BATCH), contestants.items()):
@@ -76,7 +75,7 @@ def compare(dtype: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    results = {dtype: compare(dtype) for dtype in sys.argv[1:] or ["float32", "bfloat16"]}
+    results = {dtype: compare(dtype) for dtype in sys.argv[1:] or ["float32", *["bfloat16"] * has_bfloat16()]}
     if len(results) == 2:
         errors = [abs(lean - results["bfloat16"][text]) for text, lean in results["float32"].items()]
         print(f"\nbfloat16 moves llmabm's log-odds by {statistics.fmean(errors):.3f}, and at most {max(errors):.3f}.")

@@ -12,8 +12,9 @@ from common import LARGE, loaded, table, timed
 from workloads import recorded_batches, town_batches
 
 from llmabm.llm import LocalLLM, ScoreRequest
+from llmabm.llm.local.hardware import has_bfloat16
 
-TOKENS, SIZE = 3000, 2048
+TOKENS, PROMPTS, SIZE = 1200, 16, 2048
 
 
 def read(llm: LocalLLM, batch: list[Any]) -> int:
@@ -42,10 +43,9 @@ def layer_weights(name: str) -> int:
 if __name__ == "__main__":
     rows = []
     for study, asked in {"town": town_batches(), "survey": recorded_batches("survey")}.items():
-        llm = loaded(LARGE, dtype="bfloat16")
-        dtype = llm.identity()["dtype"]
+        llm = loaded(LARGE, dtype=(dtype := "bfloat16" if has_bfloat16() else "float32"))
         peak, seconds, tokens, used = matrix_rate(getattr(torch, dtype)), 0.0, 0, 0
-        for batch in asked[len(asked) // 2 :]:
+        for batch in (whole[:PROMPTS] for whole in asked[len(asked) // 2 :]):
             if tokens >= TOKENS:
                 break
             took, computed = timed(read, llm, batch)

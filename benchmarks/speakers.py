@@ -3,6 +3,7 @@
 from common import MEDIUM, empty_cache, loaded, table, timed
 
 from llmabm import LLMAgent, LLMModel
+from llmabm.llm.local.hardware import has_bfloat16
 
 SPEAKERS, SAMPLE, TOKENS = 16, 4, 64
 
@@ -27,7 +28,7 @@ def tokens_a_second(dtype: str, speakers: int, how: str) -> float:
 
 if __name__ == "__main__":
     rows = []
-    for dtype in "float32", "bfloat16":
+    for dtype in "float32", *["bfloat16"] * has_bfloat16():
         alone, together = tokens_a_second(dtype, SAMPLE, "take_turns"), tokens_a_second(dtype, SPEAKERS, "think")
         rows.append([dtype, f"{alone:.0f}", f"{together:.0f}", f"{together / alone:.1f}"])
     header = ["", f"One at a time ({SAMPLE} sampled)", "Together", "Ratio"]

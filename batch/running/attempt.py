@@ -49,13 +49,13 @@ class Attempt:
                 yield Job(run, cell, seed)
 
     def affordable(self) -> float:
-        """How many more runs the caps can pay for, so that a cap does not leave many begun and none finished."""
+        """Half of the runs that the caps should still pay for, so that they do not leave many begun and few finished."""
         if self._share_spent_before is None or (share := self.session.ledger.share_spent) is None:
             return math.inf
         if not self._runs_paid_for:
             return 1
         a_run = (share - self._share_spent_before) / self._runs_paid_for
-        return (1 - share) / a_run if a_run > 0 else math.inf
+        return (1 - share) / a_run / 2 if a_run > 0 else math.inf
 
     @contextlib.contextmanager
     def under_way(self, check: Callable[[Path], None] | None = None) -> Iterator[None]:

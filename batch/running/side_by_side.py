@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 
 import psutil
 
-from llmabm.batch.plans.plan import MOST_RUNS_AT_ONCE, Plan
+from llmabm.batch.plans.plan import Plan
 from llmabm.batch.running.independence import Independence
 from llmabm.batch.running.one_run import Job, RunOutput
 from llmabm.batch.running.paused_runs import PausingRun
@@ -97,7 +97,7 @@ class SideBySide:
     def _has_room(self) -> bool:
         if not self._paused:
             return not self._line
-        if len(self._paused) >= self._most or len(self._line) >= 2 * MOST_RUNS_AT_ONCE:
+        if len(self._paused) >= self._most or len(self._line) >= 2 * max(self._most, USUAL_MOST_AT_ONCE):
             return False
         if self._plan.runs_at_once:
             return True
@@ -156,18 +156,18 @@ class _MemoryOfRuns:
 
     def __init__(self) -> None:
         self._process = psutil.Process()
-        self._not_theirs = self._in_use()
+        self._not_theirs, self._could_have = self._in_use(), available_bytes()
 
     def share_taken(self) -> float:
         """Of the memory that the runs could have."""
         taken = self._in_use() - self._not_theirs
-        return taken / (taken + max(0, available_bytes())) if taken > _NEGLIGIBLE_BYTES else 0
+        return taken / max(1, self._could_have) if taken > _NEGLIGIBLE_BYTES else 0
 
     @contextlib.contextmanager
     def not_counting(self) -> Iterator[None]:
-        before = self._in_use()
+        taken = self._in_use() - self._not_theirs
         yield
-        self._not_theirs += self._in_use() - before
+        self._not_theirs, self._could_have = self._in_use() - taken, available_bytes() + taken
 
     def _in_use(self) -> int:
         return self._process.memory_info().rss

@@ -41,19 +41,6 @@ def concordia(name: str, dtype: str) -> Iterator[Peer]:
 
 
 @contextlib.contextmanager
-def llama_cpp(name: str, dtype: str) -> Iterator[Peer]:
-    port = _free_port()
-    flags = f"--offline --host 127.0.0.1 --port {port} --threads {torch.get_num_threads()} --parallel 1 --ctx-size 512"
-
-    def first_token(text: str) -> Any:
-        body = {"prompt": text, "n_predict": 1, "n_probs": 20, "cache_prompt": True}
-        return _fetch(port, "completion", body)["completion_probabilities"][0]
-
-    with _serving([TOOLS / "llama.cpp/bin/llama-server", "--model", _gguf(name, _TYPES[dtype]), *flags.split()], port):
-        yield _in_sorted_order(first_token)
-
-
-@contextlib.contextmanager
 def ollama(name: str, dtype: str) -> Iterator[Peer]:
     """It runs llama.cpp's code with kernels for this processor, where conda-forge's own build has SSE3 alone."""
     options = {"num_predict": 1, "num_ctx": 512, "num_thread": torch.get_num_threads(), "temperature": 0}

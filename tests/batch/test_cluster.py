@@ -1,6 +1,7 @@
 """A sweep on Dask workers leaves the folder that one process leaves, whatever happens to the workers."""
 
 import asyncio
+import contextlib
 import itertools
 import os
 import random
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from clusters import DaskCluster
+from crowd import crowd, everything
 from helpers import COMMAND, SMOL, outputs, until
 from mock_server import completion, conformist, error
 
@@ -120,6 +122,18 @@ def test_two_workers_give_the_folder_of_one_process_and_pay_for_nothing_twice(da
     assert outputs(Path("out")) == outputs(folder.path)
     assert list(open_run("out").iter_calls()) == list(folder.iter_calls())
     assert len(server.requests) == open_run("out").manifest["usage"]["calls"] == calls
+
+
+@pytest.mark.parametrize("shares", [False, True])
+def test_a_workers_runs_go_side_by_side_unless_they_share_state(dask, server, shares):
+    server.respond, server.latency = lambda body: completion(body, "a", top={"a": -1, "b": -1}), 0.03
+    model = crowd(init="global X; X = self.params.x", step="self.extra = X") if shares else crowd()
+    grid = {"vary": {"x": range(12)}, "llm": server.spec}
+    sweep(model, "singly", runs_at_once=1, **grid)
+    with pytest.warns(UserWarning, match="one at a time") if shares else contextlib.nullcontext():
+        sweep(model, "out", scheduler=dask.address, **grid)
+    assert everything("out") == everything("singly")
+    assert server.most_in_flight > 2 * 2
 
 
 def test_a_worker_is_killed_part_way(dask, server, alone):

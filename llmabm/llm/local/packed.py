@@ -82,9 +82,7 @@ class _Seats:
 
     def in_use(self) -> torch.Tensor:
         if (needed := max(self.lengths) + 1) > self._cleared:
-            self._room[:, :, :, :, self._cleared : needed] = (
-                0  # Unused places are masked, but must not be NaN.
-            )
+            self._room[:, :, :, :, self._cleared : needed] = 0  # Unused places are masked, but must not be NaN.
             self._cleared = needed
         return self._room[:, :, : len(self.writers)]
 

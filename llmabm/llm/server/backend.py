@@ -189,6 +189,10 @@ class ServerLLM(Backend):
             return super()._new_concurrency()
         return Concurrency(_FIRST_IN_FLIGHT, _MOST_IN_FLIGHT, self.options.timeout)
 
+    def _runs_that_fit(self, requests_of_runs: Sequence[Sequence[Request]]) -> int:
+        """Unless it is set up otherwise, Ollama works on one prompt at a time, and keeps only the last."""
+        return 1 if self.kind == "ollama" and not self.options.concurrency else len(requests_of_runs)
+
     def _call_once(self, requests: Sequence[Any], keep_early: Keep) -> Sequence[Reply]:
         """A session books each call by itself, so that its caps hold. A subclass's own methods come first."""
         methods = "score", "generate", "embed"

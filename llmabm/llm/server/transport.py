@@ -5,8 +5,8 @@ calls a second: see benchmarks/client.py. Nothing is ever sent twice, because ea
 """
 
 import base64
-import functools
 import http.client
+import os
 import selectors
 import ssl
 import urllib.request
@@ -130,12 +130,10 @@ def _proxy_headers(proxy: SplitResult) -> dict[str, str]:
     return {"Proxy-Authorization": f"Basic {base64.b64encode(login).decode()}"} if proxy.username else {}
 
 
-@functools.cache
 def _trust() -> ssl.SSLContext:
-    """The certificates that the system trusts, and any that SSL_CERT_FILE or SSL_CERT_DIR names."""
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.set_default_verify_paths()
-    return context
+    """The certificates that the environment names, or else the system's. Handshakes that shared one would queue."""
+    is_named = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
+    return ssl.create_default_context() if is_named else truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _close(connections: list[http.client.HTTPConnection]) -> None:

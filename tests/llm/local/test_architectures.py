@@ -1,13 +1,16 @@
 """Small models with random weights, saved as folders: both paths must equal a plain forward pass."""
 
 import json
+import random
 
 import pytest
 from helpers import ask
 from tiny_models import PROMPTS, UNPACKED, WRAPPED, save, small_tokenizer
 
-from llmabm import InputError
+from llmabm import History, InputError, LLMAgent, LLMModel
+from llmabm.batch import sweep
 from llmabm.llm import LocalLLM, Message, ScoreRequest, TextRequest
+from llmabm.llm.local.backend import unload
 from llmabm.llm.local.families import PACKABLE
 
 torch = pytest.importorskip("torch")
@@ -64,6 +67,52 @@ def test_long_texts_are_exact_across_passes_and_evictions(tmp_path, tokenizer, m
     monkeypatch.setattr(packed, "BYTES_PER_TEXT_BATCH", 20_000)
     model = save(tmp_path / "m", tokenizer, "llama")
     check_against_plain(LocalLLM(str(tmp_path / "m"), prefix_cache_mb=cache_mb), model, [*PROMPTS, PROMPTS[0] * 5])
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "gemma4_text"])
+def test_a_finished_writers_seat_is_taken_at_once_and_no_text_changes(tmp_path, tokenizer, kind):
+    save(tmp_path / "m", tokenizer, kind)
+    chance = random.Random(0)
+    requests = [
+        TextRequest((Message("user", chance.choice(PROMPTS) * chance.randint(1, 3)),), seed, max_tokens=limit)
+        for seed, limit in enumerate(chance.choices(range(1, 15), k=14))
+    ]
+    llm, rows, kept = LocalLLM(str(tmp_path / "m"), batch_size=3), [], []
+    alone = [llm.generate([request])[0] for request in requests]
+    path = llm._engine().packed
+    write = path._write_a_token_each
+    path._write_a_token_each = lambda seats: rows.append((len(seats.writers), len(kept))) or write(seats)
+    assert llm._call_once(requests, lambda replies: kept.extend(replies)) == alone
+    assert all(writing == min(3, len(requests) - finished) for writing, finished in rows)
+    assert sorted(kept, key=requests.index) == requests
+
+
+def test_runs_take_turns_only_as_far_as_the_prefix_cache_holds_their_histories(tmp_path, tokenizer, quick_reports):
+    save(tmp_path / "m", tokenizer, "llama")
+
+    class Diarist(LLMAgent):
+        async def note(self):
+            self.tell(" ".join(self.random.choices(["park", "library", "Others chose", "the", "10"], k=25)))
+            await self.choose("Answer", ["park", "the library"], instruct=False, min_mass=0)
+
+    class Diaries(LLMModel):
+        def __init__(self, steps=6):
+            super().__init__()
+            for agent in Diarist.create_agents(self, 2):
+                agent.history = History()
+
+        def step(self):
+            self.take_turns(self.agents, "note")
+
+    def computed(at_once):
+        unload()
+        llm = LocalLLM(str(tmp_path / "m"), prefix_cache_mb=0.4)
+        llm.fixed = False
+        folder = sweep(Diaries, tmp_path / str(at_once), llm=llm, runs=8, runs_at_once=at_once)
+        return folder.manifest["models"][0]["computed_tokens"]
+
+    singly = computed(1)
+    assert computed(None) < 1.3 * singly < 2 * singly < computed(8)
 
 
 def test_text_ends_at_the_context(tmp_path, tokenizer):
