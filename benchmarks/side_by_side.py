@@ -1,6 +1,6 @@
-"""Many small runs, side by side and one at a time: ``python benchmarks/side_by_side.py [server] [speakers] [histories]``.
+"""Many small runs, side by side and one at a time.
 
-Times are of the whole sweep, with its folder and report.
+``python benchmarks/side_by_side.py [server] [speakers] [histories]`` runs a part. Times include the report.
 """
 
 import sys

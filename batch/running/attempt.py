@@ -49,7 +49,7 @@ class Attempt:
                 yield Job(run, cell, seed)
 
     def affordable(self) -> float:
-        """Half of the runs that the caps should still pay for, so that they do not leave many begun and few finished."""
+        """Half of the runs that the caps should still pay for, so that few are begun and left unfinished."""
         if self._share_spent_before is None or (share := self.session.ledger.share_spent) is None:
             return math.inf
         if not self._runs_paid_for:

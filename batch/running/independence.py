@@ -21,7 +21,7 @@ class Independence:
 
     def __init__(self, plan: Plan, session: Session) -> None:
         self._plan, self._session = plan, session
-        self._code = plan.users_code
+        self._code = [] if 1 in (plan.runs_at_once, len(plan)) else plan.users_code
         self._before_any_run = Snapshot(self._code, skipped=Backend)
 
     def holds_for(self, run: PausingRun) -> bool:

@@ -28,7 +28,7 @@ class PausingRun:
         """Whether another run went on while it was paused."""
         self._plan, self._session, self._on_step = plan, session, on_step
         self._asked: list[Call] = []
-        self._latest: dict[tuple[Source, int], Request] = {}
+        self._latest: dict[Source, dict[int, Request]] = {}
         self._stack = greenlet.greenlet(self._run)
         self._stack.gr_context = contextvars.copy_context()
 
@@ -65,8 +65,9 @@ class PausingRun:
             return
         assert self._stack.parent
         self._asked = list(wanted.calls.values())
-        self._latest |= {(call.source, call.agent): call.request for call in self._asked}
-        wanted.latest = [request for (source, _), request in self._latest.items() if source is wanted.source]
+        latest = self._latest.setdefault(wanted.source, {})
+        latest |= {call.agent: call.request for call in self._asked}
+        wanted.latest = latest.values()
         self.wanted = wanted
         try:
             self._stack.parent.switch()

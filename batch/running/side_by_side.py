@@ -74,6 +74,7 @@ class SideBySide:
             raise
         finally:
             self._drop_all()
+            self._to_begin_again.clear()
 
     def _next_job(self, jobs: Iterator[Job]) -> Job | None:
         return self._to_begin_again.popleft() if self._to_begin_again else next(jobs, None)

@@ -9,7 +9,7 @@ import hashlib
 import json
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from llmabm.llm.protocol import (
     Embedding,
@@ -35,7 +35,7 @@ def encode(value: Request | Reply) -> str:
     >>> encode(TextRequest((Message("user", "Hi"),), seed=7, top_p=1.0))
     '{"messages": [["user", "Hi"]], "seed": 7}'
     """
-    names, defaults, values = _layout(type(value))
+    names, defaults, values = _layout(cast(type, type(value)))
     fields = {
         name: item for name, default, item in zip(names, defaults, values(value), strict=False) if item != default
     }

@@ -1,6 +1,7 @@
 """Putting the calls that several runs wait for to the LLM together, and telling whose fault a failure is."""
 
 import contextlib
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -38,7 +39,8 @@ def serve(shared: Shared, waiting: Sequence[Wanted], *, spare_the_cache: bool) -
     served = [each for each in sharing if each.source is source]
     if spare_the_cache and len(served) > 1:
         with contextlib.suppress(LLMABMError):  # An LLM that cannot be loaded says so again when it is asked.
-            del served[source.backend._runs_that_fit([[*each.requests, *each.latest] for each in served]) :]
+            prompts = [itertools.chain(each.requests, each.latest) for each in served]
+            del served[source.backend._runs_that_fit(prompts) :]
     served += [each for each in sharing if each.source is not source and each.kind is EmbedRequest]
     by_kind: dict[tuple[Source, type], list[Wanted]] = defaultdict(list)
     for each in served:

@@ -3,7 +3,7 @@
 import functools
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
@@ -300,7 +300,7 @@ class Backend:
             return [Text("", UNWRITTEN) for _ in requests]  # As a reply it is stored, so a replay learns it too.
         return self.generate(requests) if isinstance(requests[0], TextRequest) else self.embed(requests)
 
-    def _runs_that_fit(self, requests_of_runs: Sequence[Sequence[Request]]) -> int:
+    def _runs_that_fit(self, requests_of_runs: Sequence[Iterable[Request]]) -> int:
         """How many of these runs, from the first, it can serve by turns and still keep their prompts' beginnings."""
         return len(requests_of_runs)
 

@@ -1,6 +1,6 @@
 """A back end as one session knows it, and a call to it. What a session learns is kept here, and not on the back end."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -86,7 +86,7 @@ class Wanted:
     source: Source
     calls: dict[str, Call]
     questions: int
-    latest: Sequence[Request] = ()
+    latest: Iterable[Request] = ()
     """The last request of each of the run's agents, with which its next is likely to begin."""
     error: Exception | None = None
     must_ask_alone: bool = False

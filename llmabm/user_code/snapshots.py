@@ -5,6 +5,7 @@ import contextlib
 import functools
 import inspect
 import itertools
+import operator
 import random
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +18,10 @@ from llmabm.user_code.fingerprints import Walk
 
 Undo = Callable[[], object]
 _LARGEST_ARRAY = 1_000_000
+_LONGEST_SEARCHED = 1000
+"""A longer list or dictionary is taken for data. It is saved, but what it holds is not."""
+_CONTAINERS = list, dict, set, deque
+_GENERATORS = random.Random, np.random.RandomState, np.random.Generator
 
 
 class Snapshot:
@@ -93,8 +98,10 @@ class _Holders(Walk):
         if isinstance(value, np.ndarray):
             self.found |= {id(value): value} if value.size <= _LARGEST_ARRAY and value.flags.writeable else {}
             return []
-        if isinstance(value, list | dict | set | deque | random.Random | np.random.RandomState | np.random.Generator):
+        if isinstance(value, (*_CONTAINERS, *_GENERATORS)) and not isinstance(value, random.SystemRandom):
             self.found[id(value)] = value
+        if isinstance(value, (*_CONTAINERS, tuple)) and len(value) > _LONGEST_SEARCHED:
+            return []
         return list(vars(value).values()) if isinstance(value, SimpleNamespace) else super()._parts(value, seen)
 
     def _owner_of_attributes(self, value: Any) -> type | dict[str, Any] | None:
@@ -123,11 +130,19 @@ def _saved(holder: Any) -> Undo:
         case np.ndarray():
             return functools.partial(np.copyto, holder, holder.copy())
         case _:
-            return functools.partial(_refill, holder, dict(holder) if isinstance(holder, dict) else list(holder))
+            return functools.partial(_refill, holder, _contents(holder))
 
 
-def _refill(container: Any, contents: Any) -> None:
-    """A set that is the same is left alone, since filling it again could change its order."""
-    if not (isinstance(container, set) and container == set(contents)):
-        container.clear()
-        (container.extend if isinstance(container, list | deque) else container.update)(contents)
+def _contents(container: Any) -> list[Any]:
+    """A dictionary's are its keys and values by turns."""
+    return list(itertools.chain.from_iterable(container.items()) if isinstance(container, dict) else container)
+
+
+def _refill(container: Any, contents: list[Any]) -> None:
+    if len(now := _contents(container)) == len(contents) and all(map(operator.is_, now, contents)):
+        return
+    container.clear()
+    if isinstance(container, dict):
+        container.update(dict(zip(contents[::2], contents[1::2], strict=True)))
+    else:
+        (container.update if isinstance(container, set) else container.extend)(contents)

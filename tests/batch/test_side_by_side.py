@@ -240,8 +240,8 @@ def test_memory_is_measured_without_the_llms_own(monkeypatch):
 
 
 def test_a_model_may_think_in_a_thread_of_its_own():
-    step = "import threading; own = threading.Thread(target=self.think, args=(self.agents, 'ask')); own.start(); own.join()"
-    model = crowd(step=step)
+    step = "own = threading.Thread(target=self.think, args=(self.agents, 'ask')); own.start(); own.join()"
+    model = crowd(top="import threading", step=step)
     ask = "    async def ask(self):\n        self.vote = await self.choose(f'{self.said}?', ['a', 'b'])\n\n"
     Path("crowd.py").write_text(
         Path("crowd.py").read_text().replace("    async def greet", ask + "    async def greet")

@@ -8,7 +8,7 @@ import importlib.util
 import os
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field
@@ -136,7 +136,7 @@ class LocalLLM(Backend):
                 return self._engine().generate(requests, self.batch_size, keep_early)
         return super()._call_once(requests, keep_early)
 
-    def _runs_that_fit(self, requests_of_runs: Sequence[Sequence[Request]]) -> int:
+    def _runs_that_fit(self, requests_of_runs: Sequence[Iterable[Request]]) -> int:
         packed = self._engine().packed if self._files.is_causal else None
         if not (packed and packed.tree.max_bytes):
             return len(requests_of_runs)

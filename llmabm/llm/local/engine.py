@@ -24,7 +24,7 @@ from llmabm.llm.local.plain import PlainPath
 from llmabm.llm.local.precision import QUANTISED
 from llmabm.llm.local.scoring import score_options
 from llmabm.llm.local.writing import Writer
-from llmabm.llm.protocol import Keep, Request, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.protocol import Keep, ScoreRequest, Scores, Text, TextRequest
 
 Answer = TypeVar("Answer", Scores, Text)
 _UNREASONED = "The model is built to reason before it answers, and was made to answer at once. It may do worse so."
@@ -74,7 +74,7 @@ class Engine:
         """``keep_early`` is shown each reply as soon as it is written."""
         with self._lock:
             request_of = {self._writer(request): request for request in dict.fromkeys(requests)}
-            by_path, replies = defaultdict(list), dict[Request, Text]()
+            by_path, replies = defaultdict(list), dict[TextRequest, Text]()
             for writer in request_of:
                 by_path[self._path(writer.longest)].append(writer)
             for path, group in by_path.items():

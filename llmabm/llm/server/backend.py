@@ -3,7 +3,7 @@
 import copy
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self, cast
 
 from llmabm.errors import Adapted, InputError
@@ -189,7 +189,7 @@ class ServerLLM(Backend):
             return super()._new_concurrency()
         return Concurrency(_FIRST_IN_FLIGHT, _MOST_IN_FLIGHT, self.options.timeout)
 
-    def _runs_that_fit(self, requests_of_runs: Sequence[Sequence[Request]]) -> int:
+    def _runs_that_fit(self, requests_of_runs: Sequence[Iterable[Request]]) -> int:
         """Unless it is set up otherwise, Ollama works on one prompt at a time, and keeps only the last."""
         return 1 if self.kind == "ollama" and not self.options.concurrency else len(requests_of_runs)
 
