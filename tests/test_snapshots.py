@@ -1,11 +1,12 @@
-"""What a user's code keeps outside a model can be saved and put back."""
+"""What a user's code keeps outside a model is watched, and can be put back."""
 
 import collections
-import itertools
 import random
 import types
 
 import numpy as np
+import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,7 +14,7 @@ from llmabm.llm import Backend
 from llmabm.user_code.snapshots import Snapshot
 
 SOURCE = """
-ids, total, items, pairs = itertools.count(3), 0, [], {"kept": [1]}
+frame, total, items, pairs = pd.DataFrame({"a": [1]}), 0, [], {"kept": [1]}
 tally, recent, names = collections.Counter(a=2), collections.deque([1], maxlen=2), {"ann"}
 own, numpy_own, legacy = random.Random(0), np.random.default_rng(0), np.random.RandomState(0)
 grid, config, secure = np.zeros(2), types.SimpleNamespace(rate=1), random.SystemRandom()
@@ -39,14 +40,15 @@ def use(n):
     total, late = total + n, globals().get("late", 0) + 1
     items.append(n); pairs["kept"].append(n); pairs[n] = n; tally["a"] += n; recent.append(n); names.add(str(n))
     grid[0] += n; config.rate += n; Book.made += 1; book.pages = getattr(book, "pages", 0) + n; secure.random()
-    drawn = next(ids), own.random(), numpy_own.random(), legacy.normal(), count()
+    frame.loc[len(frame)] = n
+    drawn = frame.to_dict(), own.random(), numpy_own.random(), legacy.normal(), count()
     return repr((total, late, items, pairs, tally, recent, sorted(names), grid, config, Book.made, book.pages, drawn))
 """
 
 
 def fresh(source=SOURCE):
-    scope = {each.__name__: each for each in (collections, itertools, random, types)}
-    exec(source, scope := scope | {"__name__": "mine", "np": np, "Backend": Backend})
+    scope = {each.__name__: each for each in (collections, random, types)}
+    exec(source, scope := scope | {"__name__": "mine", "np": np, "pd": pd, "Backend": Backend})
     return scope
 
 
@@ -54,15 +56,38 @@ uses = st.lists(st.integers(0, 5), max_size=4)
 
 
 @given(uses, uses, uses)
-def test_code_goes_on_as_a_fresh_import_would_and_then_as_if_nothing_had_happened(before, during, after):
+def test_code_that_is_put_back_goes_on_as_if_nothing_had_happened(before, undone, after):
     use, unbroken = fresh()["use"], fresh()["use"]
-    snapshot = Snapshot([use], skipped=Backend)
     assert list(map(use, before)) == list(map(unbroken, before))
-    with snapshot.for_a_while():
-        assert list(map(use, during)) == list(map(fresh()["use"], during))
-    assert list(map(use, after)) == list(map(unbroken, after))
+    snapshot = Snapshot([use], skipped=Backend)
+    for n in undone:
+        use(n)
+    assert bool(snapshot.changed()) == bool(undone)
     snapshot.put_back()
-    assert use(1) == fresh()["use"](1)
+    assert snapshot.changed() is None
+    assert list(map(use, after)) == list(map(unbroken, after))
+
+
+@pytest.mark.parametrize(
+    ("statement", "name"),
+    [
+        ("total = 1", "total"),
+        ("total = 0.0", "total"),
+        ("total = 10**30 - 10**30", None),
+        ("pairs['kept'].append(1)", "a list outside the model"),
+        ("tally['a'] += 1", "tally"),
+        ("legacy.normal()", "legacy"),
+        ("grid[1] = 1", "grid"),
+        ("frame.loc[0, 'a'] = 2", "frame"),
+        ("config.rate = 2", "a SimpleNamespace's rate"),
+        ("Book.made = 1", "Book.made"),
+        ("secure.random(); import json", None),
+    ],
+)
+def test_a_change_is_named(statement, name):
+    snapshot = Snapshot([(scope := fresh())["use"]], skipped=Backend)
+    exec(statement, scope)
+    assert snapshot.changed() == name
 
 
 def test_a_back_ends_own_state_is_left_alone():

@@ -1,5 +1,6 @@
 """A run with a stack of its own, so that it can pause inside ``step()`` while it waits for the LLM."""
 
+import contextlib
 import contextvars
 from collections.abc import Callable
 
@@ -12,6 +13,9 @@ from llmabm.global_random import set_aside
 from llmabm.llm import Session
 from llmabm.llm.protocol import Request
 from llmabm.llm.source import USABLE, Call, Source, Wanted
+from llmabm.model.thinking import Dropped
+
+_left_for_good: list[greenlet.greenlet] = []
 
 
 class PausingRun:
@@ -27,6 +31,7 @@ class PausingRun:
         self.had_company = False
         """Whether another run went on while it was paused."""
         self._plan, self._session, self._on_step = plan, session, on_step
+        self._is_dropped = False
         self._asked: list[Call] = []
         self._latest: dict[Source, dict[int, Request]] = {}
         self._stack = greenlet.greenlet(self._run)
@@ -34,7 +39,7 @@ class PausingRun:
 
     @property
     def has_ended(self) -> bool:
-        return bool(self._stack.dead)
+        return self._stack.dead or self._is_dropped
 
     def go_on(self) -> None:
         """Until it ends, or lacks a reply."""
@@ -46,17 +51,26 @@ class PausingRun:
 
     def drop(self) -> None:
         """End it where it is. Its output then has the calls that it has made, and no rows."""
+        if not self.has_ended:
+            with set_aside():
+                self._stack.throw(Dropped(self._never_go_on))
+            self.output, self._is_dropped = self.output.dropped(), True
+
+    def _never_go_on(self) -> None:
+        """Its code has caught ``Dropped`` and asks again, as it might for ever."""
+        _left_for_good.append(self._stack)  # To free it would be to throw into it again.
+        assert self._stack.parent
         with set_aside():
-            while not self.has_ended:  # Its own code may catch what is thrown.
-                self._stack.throw()
-                self.output = self.output.dropped()
+            self._stack.parent.switch()
 
     def _run(self) -> None:
-        run_one(self._plan, self._session, self.output, self._stepped, self._pause)
+        with contextlib.suppress(Dropped):
+            run_one(self._plan, self._session, self.output, self._stepped, self._pause)
 
     def _stepped(self, model: LLMModel) -> None:
-        before, self.share_done = self.share_done, share_done(model)
-        self._on_step(self.share_done - before)
+        if not model.finished:
+            before, self.share_done = self.share_done, share_done(model)
+            self._on_step(self.share_done - before)
 
     def _pause(self, wanted: Wanted) -> None:
         self.output.has_waited = True

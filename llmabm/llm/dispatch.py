@@ -215,7 +215,8 @@ class Dispatcher:
         if error.wait is not None and error.wait > LONGEST_PAUSE:
             failure = BackendError(f"{error} The server asks for a pause of {error.wait:.0f} seconds.")
             return unusable(self._source.name, failure)
-        doublings = attempts + 2 if is_limited else attempts - 1  # Five pauses then outlast a limit's minute.
+        # Fewer calls at once may be all that a limit asks for. If not, five pauses outlast its minute.
+        doublings = attempts + 2 if is_limited and attempts > 1 else attempts - 1
         backoff = min(FIRST_PAUSE * 2 ** min(doublings, 30), 30) * self._jitter.uniform(0.75, 1.25)
         self._pause(backoff if error.wait is None else error.wait)
         return None

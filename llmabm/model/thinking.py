@@ -160,6 +160,13 @@ class AwaitCheck:
             ) from cause
 
 
+class Dropped(BaseException):
+    """A sweep has no more use for this run. If its model is used again, ``halt`` is called, and never returns."""
+
+    def __init__(self, halt: Callable[[], None]) -> None:
+        self.halt = halt
+
+
 class Guard:
     """After a failure some agents have changed and others have not, so the model goes no further."""
 
@@ -182,6 +189,8 @@ class Guard:
             raise
 
     def refuse_if_failed(self) -> None:
+        if isinstance(self.failure, Dropped):
+            self.failure.halt()
         if self.failure is not None:
             raise LLMABMError(
                 f"This model cannot go on, because a step failed part-way ({self.failure!r}). Build it again "

@@ -127,13 +127,13 @@ def test_two_workers_give_the_folder_of_one_process_and_pay_for_nothing_twice(da
 @pytest.mark.parametrize("shares", [False, True])
 def test_a_workers_runs_go_side_by_side_unless_they_share_state(dask, server, shares):
     server.respond, server.latency = lambda body: completion(body, "a", top={"a": -1, "b": -1}), 0.03
-    model = crowd(init="global X; X = self.params.x", step="self.extra = X") if shares else crowd()
+    model = crowd(init="Crowd.made = 0", step="Crowd.made += 1; self.extra = Crowd.made") if shares else crowd()
     grid = {"vary": {"x": range(12)}, "llm": server.spec}
     sweep(model, "singly", runs_at_once=1, **grid)
     with pytest.warns(UserWarning, match="one at a time") if shares else contextlib.nullcontext():
         sweep(model, "out", scheduler=dask.address, **grid)
     assert everything("out") == everything("singly")
-    assert server.most_in_flight > 2 * 2
+    assert shares or server.most_in_flight > 2 * 2
 
 
 def test_a_worker_is_killed_part_way(dask, server, alone):

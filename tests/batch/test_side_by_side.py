@@ -14,11 +14,11 @@ from mock_server import completion, error
 
 from llmabm import BudgetExceeded, InputError, LLMABMError
 from llmabm.batch import fork, open_run, replay, robustness, run, sweep
-from llmabm.batch.running import side_by_side
+from llmabm.batch.running import memory
 from llmabm.llm import Backend, Budget
 from llmabm.llm.dry_run import AnswerWithPlaceholders
 
-pytestmark = [pytest.mark.usefixtures("quick_reports"), pytest.mark.filterwarnings("error:A run came out")]
+pytestmark = [pytest.mark.usefixtures("quick_reports"), pytest.mark.filterwarnings("error:.*one at a time")]
 
 GRID = {"vary": {"x": [0, 1, 2]}, "runs": 4}
 TABLES = ["model.csv", "agents.csv", "results.csv"]
@@ -90,64 +90,118 @@ def test_the_shipped_studies_share_nothing_between_runs(study, monkeypatch):
     assert everything("at-3") == everything("at-1")
 
 
+ASKING = "self.think(self.agents, 'decide')"
 SHARING = {
-    "a counter on the class that each run resets": {
-        "init": "Crowd.made = 0",
-        "step": "Crowd.made += 1; self.extra = Crowd.made",
+    "Crowd.made": {"init": "Crowd.made = 0", "step": "Crowd.made += 1; self.extra = Crowd.made"},
+    "Crowd.ever": {"class_": "ever = 0", "step": "Crowd.ever += 1; self.extra = Crowd.ever"},
+    "ids": {"top": "ids = itertools.count(5, 2)", "init": "self.extra = next(ids)"},
+    "arms": {"top": "arms = itertools.cycle('abcde')", "step": "self.extra = next(arms)"},
+    "own": {"top": "own = random.Random(1)", "step": "self.extra = own.random()"},
+    "generator": {"top": "generator = np.random.default_rng(1)", "step": "self.extra = generator.random()"},
+    "seen": {"top": "seen = []", "init": "self.extra = len(seen)", "step": "seen.append(self.seed)"},
+    "frame": {
+        "top": "import pandas as pd; frame = pd.DataFrame({'a': []})",
+        "step": "frame.loc[len(frame)] = 1; self.extra = len(frame)",
     },
-    "a counter that is never reset": {"class_": "made = 0", "step": "Crowd.made += 1; self.extra = Crowd.made"},
-    "a count": {"top": "ids = itertools.count(5, 2)", "init": "self.extra = next(ids)"},
+    "db": {
+        "top": "import sqlite3; db = sqlite3.connect(':memory:'); db.execute('CREATE TABLE t (x)')",
+        "step": "self.extra = db.execute('INSERT INTO t VALUES (1)').lastrowid",
+    },
+    "lock": {"top": "import threading; lock = threading.Lock()", "step": f"with lock: {ASKING}"},
+    "sys.stdout": {"top": "import contextlib", "step": f"with contextlib.redirect_stdout(None): {ASKING}"},
+    "the file that Crowd.step appends to": {
+        "top": "import pathlib; pathlib.Path('own.txt').write_text('')",
+        "step": "with open('own.txt', 'a') as file: file.write('.'); self.extra = file.tell()",
+    },
+}
+SHARING_NOW_AND_THEN = {
     "a parameter in a global": {"init": "global X; X = self.params.x", "step": "self.extra = X"},
-    "a global that only the last setting changes": {
+    "one that only the last setting changes": {
         "top": "config = types.SimpleNamespace(rate=1)",
         "init": "config.rate = 9 if self.params.x == 2 else config.rate",
         "step": "self.extra = config.rate",
     },
-    "a generator of the module": {"top": "own = random.Random(1)", "step": "self.extra = own.random()"},
-    "NumPy's": {"top": "own = np.random.default_rng(1)", "step": "self.extra = own.random()"},
-    "a list that runs clear": {
-        "top": "seen = []",
-        "init": "seen.clear()",
-        "step": "self.extra = seen.append(1) or len(seen)",
-    },
-    "a dictionary that makes another run fail": {
+    "a dictionary that would make another run fail": {
         "top": "table = {}",
         "init": "table.clear(); table[self.params.x] = 1",
         "step": "self.extra = table[self.params.x]",
     },
-    "a file": {
-        "init": "import pathlib; self.file = pathlib.Path('x.txt'); self.file.write_text(str(self.params.x))",
-        "step": "self.extra = int(self.file.read_text())",
+    "an answer that is kept for all runs": {
+        "top": "kept = {}",
+        "step": "self.extra = kept.setdefault('first', self.agents[0].said)",
+    },
+    "a cached function that draws": {
+        "top": "import functools; luck = functools.cache(lambda: random.random())",
+        "step": "self.extra = luck() + random.random()",
     },
 }
 
 
-@pytest.mark.parametrize("kind", SHARING)
-def test_runs_that_share_state_give_what_they_give_one_at_a_time(kind):
-    sweep(crowd(**SHARING[kind]), "singly", runs_at_once=1, **GRID)
-    with pytest.warns(UserWarning, match="one at a time") as said:
-        sweep(crowd(**SHARING[kind]), "together", **GRID)
+@pytest.mark.parametrize("name", SHARING)
+def test_runs_that_change_what_they_share_go_one_at_a_time(name):
+    sweep(crowd(**SHARING[name]), "singly", runs_at_once=1, **GRID)
+    stdout = sys.stdout
+    with pytest.warns(UserWarning, match=f"Runs change {name}, which") as said:
+        sweep(crowd(**SHARING[name]), "together", **GRID)
+    assert (len(said), sys.stdout, everything("together")) == (1, stdout, everything("singly"))
+
+
+@pytest.mark.parametrize("kind", SHARING_NOW_AND_THEN)
+@pytest.mark.filterwarnings("ignore:Runs change")
+def test_runs_share_batches_again_once_what_they_share_stays_as_it_is(kind):
+    sweep(crowd(**SHARING_NOW_AND_THEN[kind]), "singly", llm=Fake(), runs_at_once=1, **GRID)
+    sweep(crowd(**SHARING_NOW_AND_THEN[kind]), "together", llm=(llm := Fake()), **GRID)
+    assert everything("together") == everything("singly")
+    assert max(sizes(llm)[2:]) > 2
+    replay("together", "again", model=crowd(**SHARING_NOW_AND_THEN[kind]))
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"init": "os.environ['CROWD'] = str(self.params.x)", "step": "self.extra = os.environ['CROWD']"},
+        {"init": "np.save('x', self.params.x)", "step": "self.extra = int(np.load('x.npy'))"},
+    ],
+    ids=["the environment", "a file"],
+)
+def test_state_that_cannot_be_watched_shows_when_a_run_is_made_again(parts, monkeypatch):
+    monkeypatch.setenv("CROWD", "")
+    sweep(crowd(**parts), "singly", runs_at_once=1, **GRID)
+    with pytest.warns(UserWarning, match="Run 0 came out differently") as said:
+        sweep(crowd(**parts), "together", **GRID)
     assert (len(said), everything("together")) == (1, everything("singly"))
 
 
-def test_sharing_is_noticed_before_much_is_paid_for():
-    model = crowd(**SHARING["a parameter in a global"])
-    Path("crowd.py").write_text(Path("crowd.py").read_text().replace("self.running = ", "_ = "))
-    with pytest.warns(UserWarning, match="one at a time"):
-        folder = sweep(model, "out", steps=40, **GRID)
-    needed = 12 * 2 * 41
-    assert needed < folder.manifest["usage"]["calls"] < 1.1 * needed
+def test_what_a_run_prints_is_printed_once(capsys):
+    folder = sweep(crowd(step="print('step')"), "out", **GRID)
+    assert capsys.readouterr().out.count("step") == len(folder.model)
 
 
-def test_the_check_leaves_no_trace(capsys):
-    model = crowd(top="steps = []", step="steps.append(self.seed); print('step')")
-    folder = sweep(model, "out", **GRID)
-    (module,) = (
-        each
-        for name, each in sys.modules.items()
-        if name.startswith("llmabm_user_crowd") and each.__file__ == str(Path("crowd.py").resolve())
-    )
-    assert len(module.steps) == capsys.readouterr().out.count("step") == len(folder.model)
+def test_a_back_end_may_count_its_calls_in_the_models_file():
+    counting = """
+calls = 0
+class Counting(Steady):
+    def generate(self, requests):
+        global calls
+        calls += 1
+        return [Text(f"call {calls}") for _ in requests]
+"""
+    folder = sweep(crowd(top=counting, class_="default_llm = Counting()"), "out", **GRID)
+    assert set(folder.calls.query("kind == 'text'")["reply"]) == {"call 1"}
+
+
+def test_a_run_that_catches_everything_and_tries_again_can_still_be_dropped():
+    stubborn = f"""while True:
+            try:
+                {ASKING}
+                break
+            except BaseException:
+                pass
+        Crowd.made = self.extra = getattr(Crowd, 'made', 0) + 1"""
+    sweep(crowd(step=stubborn), "singly", runs_at_once=1, **GRID)
+    with pytest.warns(UserWarning, match="Crowd.made"):
+        sweep(crowd(step=stubborn), "together", **GRID)
+    assert everything("together") == everything("singly")
 
 
 def test_one_refused_prompt_in_a_batch_fails_its_own_run_alone():
@@ -222,7 +276,7 @@ def test_two_llms_are_not_asked_by_turns():
 def test_runs_that_outgrow_the_memory_begin_again_with_less_company(monkeypatch):
     sweep(crowd(), "singly", llm=(singly := Fake()), runs_at_once=1, **GRID)
     llm = Fake()
-    monkeypatch.setattr(side_by_side._MemoryOfRuns, "share_taken", lambda _: next(shares) if llm.batches else 0)
+    monkeypatch.setattr(memory.MemoryOfRuns, "share_taken", lambda _: next(shares) if llm.batches else 0)
     shares = itertools.chain([0.9, 0.9], itertools.repeat(0))
     sweep(crowd(), "out", llm=llm, **GRID)
     assert (sizes(llm)[0], max(sizes(llm)[1:])) == (24, 12)
@@ -230,13 +284,13 @@ def test_runs_that_outgrow_the_memory_begin_again_with_less_company(monkeypatch)
 
 
 def test_memory_is_measured_without_the_llms_own(monkeypatch):
-    monkeypatch.setattr(side_by_side, "available_bytes", lambda: 400e6)
-    memory = side_by_side._MemoryOfRuns()
-    with memory.not_counting():
+    monkeypatch.setattr(memory, "available_bytes", lambda: 400e6)
+    used = memory.MemoryOfRuns()
+    with used.not_counting():
         weights = b"w" * 200_000_000
-    assert memory.share_taken() == 0
+    assert used.share_taken() == 0
     runs = weights + b"r"
-    assert memory.share_taken() == pytest.approx(len(runs) / 400e6, abs=0.1)
+    assert used.share_taken() == pytest.approx(len(runs) / 400e6, abs=0.1)
 
 
 def test_a_model_may_think_in_a_thread_of_its_own():
@@ -277,10 +331,10 @@ def test_the_command_sets_the_number_at_once_and_a_resume_may_change_it(server, 
 
 
 KILLING = """
-_score, _generate, _left = Steady.score, Steady.generate, [int(os.environ.get("KILL_AT", -1))]
+_score, _generate = Steady.score, Steady.generate
 def tick():
-    _left[0] -= 1
-    if not _left[0]:
+    os.environ["KILL_AT"] = str(int(os.environ.get("KILL_AT", 0)) - 1)
+    if os.environ["KILL_AT"] == "0":
         os.kill(os.getpid(), 9)
 Steady.batch_size = 3
 Steady.score = lambda self, requests: tick() or _score(self, requests)

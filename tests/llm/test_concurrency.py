@@ -49,7 +49,7 @@ def test_it_does_not_grow_where_calls_come_near_the_timeout():
 @pytest.mark.parametrize("allowed", [1, 3, 20])
 def test_it_keeps_under_a_providers_limit(allowed):
     seen, refused = limits(1000, refuses_past=allowed)
-    assert refused < len(seen) / 8
+    assert refused < len(seen) / 200
     assert allowed / 2 <= sum(seen) / len(seen) <= allowed + 1
 
 
