@@ -70,7 +70,7 @@ class Scorer:
             progress.without_logprobs += 1
         if self._goes_on(progress):
             raise Unfinished(Receipt(**receipt))
-        if tree.wanted() == "":
+        if not tree.known:
             return _unscored(answered, _SOME_WITHOUT)
         if logprobs := tree.logprobs():
             return Scores(logprobs, **receipt)

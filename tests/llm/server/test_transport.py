@@ -59,8 +59,27 @@ def test_a_connection_serves_many_calls_and_one_that_was_closed_costs_none(serve
     assert [client.request(url, b"{}").status for _ in range(3)] == [200] * 3
     (only,) = connections
     only.shutdown(socket.SHUT_RDWR)
-    select.select([client._routes[url]._idle[0].sock], [], [], 5)
+    select.select([client._routes[url, True]._idle[0].sock], [], [], 5)
     assert (client.request(url, b"{}").status, len(connections), len(server.requests)) == (200, 2, 4)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n{\r\n1\r\n}\r\n0\r\n\r\n",
+        b"HTTP/1.0 200 OK\r\n\r\n{}",
+        b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\n{}",
+    ],
+)
+def test_each_way_of_ending_a_reply_is_read(server, monkeypatch, reply):
+    def send(handler, result):
+        handler.wfile.write(reply)
+        handler.close_connection = b"chunked" not in reply
+
+    monkeypatch.setattr(_Handler, "_send", send)
+    server.respond, client = lambda body: {}, Transport({}, 5)
+    assert [client.request(server.url, b"{}")[::2] for _ in range(3)] == [(200, b"{}")] * 3
+    assert server.headers[0]["Host"] == server.url.split("/")[2]
 
 
 def test_a_call_that_gets_no_reply_is_not_sent_again_unbooked(server):
