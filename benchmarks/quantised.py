@@ -22,7 +22,7 @@ from llmabm.agent.questions import messages, turns_of
 from llmabm.llm import LocalLLM, Message, ScoreRequest, TextRequest
 from llmabm.llm.local.backend import unload
 
-ROUNDS, TOKENS, DECISIONS = 3, 20, 16
+ROUNDS, TOKENS, DECISIONS = 3, 12, 8
 OLLAMA_TYPES = {"int8": "Q8_0", "int4": "Q4_0"}
 TOWN = town_batches()
 
@@ -37,7 +37,7 @@ def writing_rate(llm: LocalLLM, speakers: int, turn: int) -> float:
 
 
 def reading_rate(llm: LocalLLM, turn: int) -> float:
-    seconds, tokens = timed(lambda: sum(read(llm, batch) for batch in TOWN[12 + 3 * turn :][:3]))
+    seconds, tokens = timed(lambda: sum(read(llm, batch) for batch in TOWN[12 + turn :][:1]))
     return tokens / seconds
 
 
@@ -78,7 +78,7 @@ def against_ollama(dtype: str) -> list[list[object]]:
         for who, what, start in map(debate_parts, lists)
     ]
     work = {
-        f"The town's last {sum(map(len, TOWN[-10:]))} requests": TOWN[-10:],
+        f"The town's last {sum(map(len, TOWN[-5:]))} requests": TOWN[-5:],
         f"{len(decisions)} distinct decisions": [decisions[at::3] for at in range(3)],
     }
     rows: list[list[object]] = []

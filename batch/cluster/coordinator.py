@@ -151,13 +151,17 @@ class Coordinator:
             raise ConnectionError(result)
         if isinstance(result, BaseException):
             raise InputError(f"{_NOT_INSTALLED}: {result!r}.") from result
+        dropped = []
         for output in result:
-            if not output.is_dropped or self._failures.gives_up(output.run):
-                del jobs[output.run]
-                self._failures.add(output)
-                self._server.closing = self._failures.stop is not None
-                yield output
-        self._tasks.put_back(jobs.values())
+            del jobs[output.run]
+            if output.is_dropped and not self._failures.gives_up(output.run):
+                dropped.append(output.job)
+                continue
+            self._failures.add(output)
+            self._server.closing = self._failures.stop is not None
+            yield output
+        self._tasks.put_back(jobs.values(), alone=True)
+        self._tasks.put_back(dropped)
 
 
 def _result_of(future: "Future[list[RunOutput]]") -> list[RunOutput]:

@@ -24,7 +24,7 @@ class WorkerMessage(NamedTuple):
 
 
 class WorkerEnd:
-    """One worker thread's end. ``sweep`` is the id of the coordinator's client."""
+    """One worker's end. ``sweep`` is the id of the coordinator's client."""
 
     def __init__(self, sweep: str) -> None:
         self._sweep, self._client = sweep, get_client()

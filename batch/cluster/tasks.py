@@ -15,6 +15,8 @@ class Tasks:
         self._attempt, self._untaken = attempt, attempt.jobs()
         self._next: deque[Job] = deque()
         self._jobs: dict[int, list[Job]] = {}
+        self._ended: set[int] = set()
+        """Dask may begin a task again after its result has come, and that one must take no run."""
         self._go_alone: set[int] = set()
         self._unfinished = len(attempt.plan)
 
@@ -25,6 +27,8 @@ class Tasks:
         return bool(self._next) and not self._attempt.failed.stop
 
     def first_run(self, task: int) -> Job | None:
+        if task in self._ended:
+            return None
         if task not in self._jobs:
             self._jobs[task] = []
             self._fill(task, 1)
@@ -32,7 +36,7 @@ class Tasks:
 
     def more_runs(self, task: int, workers: int) -> list[Job]:
         """For a task whose first run waits for the LLM. It gets no more than one worker's share of what is left."""
-        if len(jobs := self._jobs[task]) == 1 and jobs[0].run not in self._go_alone:
+        if len(jobs := self._jobs.get(task, [])) == 1 and jobs[0].run not in self._go_alone:
             wanted = self._attempt.plan.runs_at_once or min(_USUAL_RUNS_A_TASK, self._attempt.affordable() / workers)
             self._fill(task, min(wanted, math.ceil(self._unfinished / workers)))
         return jobs[1:]
@@ -40,6 +44,7 @@ class Tasks:
     def end(self, task: int) -> list[Job]:
         """The runs that it had."""
         jobs = self._jobs.pop(task, [])
+        self._ended.add(task)
         self._unfinished -= len(jobs)
         return jobs
 

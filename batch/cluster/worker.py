@@ -34,11 +34,13 @@ class _Sweep:
         if not (first := self.client.call("first run", task)):
             return []
         outputs: list[RunOutput] = []
+        company: list[Job] = []
 
         def jobs() -> Iterator[Job]:
             yield first
             if not outputs:
-                yield from self.client.call("more runs", task)
+                company.extend(self.client.call("more runs", task))
+                yield from company
 
         def hands_back(run: int) -> bool:
             """Once the LLM has failed a run, it is for the coordinator to say whether the others are worth making."""
@@ -50,8 +52,8 @@ class _Sweep:
                 imported = [name for name in list(sys.modules) if name.partition(".")[0] in modules]
                 outputs.append(replace(output, modules=imported, exception=None))
             self.client.flush()
-        except (Exception, SystemExit) as error:
-            return [RunOutput(first, error=RunError.of(error, likely_again=True))]
+        except (Exception, SystemExit) as error:  # With company it may be any run's, so those left are handed back.
+            return outputs if company else [RunOutput(first, error=RunError.of(error, likely_again=True))]
         return outputs
 
     @functools.cached_property

@@ -25,7 +25,8 @@ _SHARES_STATE = (
 _DIFFERS_ALONE = (
     "Run {} came out differently when it was made again alone, so the runs now go one at a time, which is slower. "
     "Either they share something, such as a file or another package's random generator, or the model depends on "
-    "something that no seed fixes, such as the time."
+    "something that no seed fixes, such as the time. If state carries over from one run to the next, this folder will "
+    "not replay: start another with --runs-at-once 1."
 )
 
 
@@ -110,7 +111,7 @@ class SideBySide:
             return
         with self._memory.not_counting():
             wanted = [run.wanted for run in self._paused if run.wanted]
-            pooling.serve(self._session.shared, wanted, spare_the_cache=is_ours_to_choose)
+            pooling.serve(self._session.shared, wanted, sparingly=is_ours_to_choose)
         self._independence.overlook_changes()
         self._go_on([run for run in self._paused if run.wanted and run.wanted.is_settled])
 

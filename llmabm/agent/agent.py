@@ -70,7 +70,7 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
         self.top_p = model.params.top_p if top_p is None else top_p
         self._from_the_model = _noise_from_the_model(temperature is None, top_p is None)
         self.node: Hashable | None = None
-        self._ahead = None  # Agents share one table of their attributes' names only if those are set this early.
+        self._draws_ahead = None  # Agents share one table of their attributes' names only if those are set early.
         self._source = None if llm is None else model.session.source(llm)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:

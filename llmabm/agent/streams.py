@@ -17,29 +17,29 @@ _BITS_A_NUMBER = 64
 class OwnStream:
     model: Any
     unique_id: int
-    _ahead: "array[float] | None" = None
+    _draws_ahead: "array[float] | None" = None
     """How many numbers it has taken from the stream, and then those that are unused, from the last."""
 
     @functools.cached_property
     def random(self) -> random.Random:
         """Its own stream of random numbers, so its draws do not depend on what others do."""
-        taken, *unused = self._ahead or [0]
+        taken, *unused = self._draws_ahead or [0]
         return _stream_after(self, int(taken) - len(unused))
 
 
 def uniform(agent: Any) -> float:
     """What ``agent.random.random()`` would give."""
-    is_ahead = "random" not in agent.__dict__ and (len(agent._ahead or ()) > 1 or _take_more(agent))
-    number: float = agent._ahead.pop() if is_ahead else agent.random.random()
+    is_ahead = "random" not in agent.__dict__ and (len(agent._draws_ahead or ()) > 1 or _take_more(agent))
+    number: float = agent._draws_ahead.pop() if is_ahead else agent.random.random()
     return number
 
 
 def _take_more(agent: OwnStream) -> bool:
-    taken = int(agent._ahead[0]) if agent._ahead else 0
+    taken = int(agent._draws_ahead[0]) if agent._draws_ahead else 0
     if taken >= _MOST_WITHOUT_A_GENERATOR or type(agent).random is not OwnStream.random:
         return False
     numbers = map(random.Random.random, [_stream_after(agent, taken)] * _KEPT_AHEAD)
-    agent._ahead = array("d", [taken + _KEPT_AHEAD, *reversed(list(numbers))])
+    agent._draws_ahead = array("d", [taken + _KEPT_AHEAD, *reversed(list(numbers))])
     return True
 
 

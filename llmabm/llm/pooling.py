@@ -5,7 +5,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 
-from llmabm.errors import LLMABMError
 from llmabm.llm.dispatch import requests_at_fault
 from llmabm.llm.protocol import EmbedRequest
 from llmabm.llm.shared import Shared
@@ -20,25 +19,27 @@ MOST_AGENTS_WAITING = 10_000
 def is_enough(shared: Shared, waiting: Sequence[Wanted]) -> bool:
     """Whether these keep busy the LLM that the first of them waits for, or are all that it should get for now."""
     source = waiting[0].source
-    if source.backend._may_charge and not source.has_answered:
+    if _is_on_trial(source) or source.backend.concurrency * source.backend.batch_size == 1:
         return True
     at_a_time = shared.dispatcher(source).at_a_time(waiting[0].kind)
     distinct = set().union(*(each.calls for each in waiting))
     is_crowded = sum(each.questions for each in waiting) >= MOST_AGENTS_WAITING
-    return at_a_time == 1 or len(distinct) >= BATCHES_TO_GATHER * at_a_time or is_crowded
+    return len(distinct) >= BATCHES_TO_GATHER * at_a_time or is_crowded
 
 
-def serve(shared: Shared, waiting: Sequence[Wanted], *, spare_the_cache: bool) -> None:
+def serve(shared: Shared, waiting: Sequence[Wanted], *, sparingly: bool) -> None:
     """Settle the first of them, and as many others as can share its batch. The rest wait for a later one.
 
-    Those that wait for another LLM than the first's are left, so that two are not loaded by turns. With
-    ``spare_the_cache``, so are those whose prompts would push the earlier ones out of the LLM's prefix cache.
+    Those that wait for another LLM than the first's are left, so that two are not loaded by turns. If it is to
+    serve ``sparingly``, so are those whose prompts would push the earlier ones out of the LLM's prefix cache.
     """
     source = waiting[0].source
     sharing = [each for each in waiting if not each.must_ask_alone]
     served = [each for each in sharing if each.source is source]
-    if spare_the_cache and len(served) > 1:
-        with contextlib.suppress(LLMABMError):  # An LLM that cannot be loaded says so again when it is asked.
+    if sparingly and _is_on_trial(source):
+        del served[1:]
+    if sparingly and len(served) > 1:
+        with contextlib.suppress(Exception):  # An LLM that cannot be loaded says so again when it is asked.
             prompts = [itertools.chain(each.requests, each.latest) for each in served]
             del served[source.backend._runs_that_fit(prompts) :]
     served += [each for each in sharing if each.source is not source and each.kind is EmbedRequest]
@@ -49,6 +50,10 @@ def serve(shared: Shared, waiting: Sequence[Wanted], *, spare_the_cache: bool) -
     for group in *suspects[:1], *by_kind.values():
         if unsettled := [each for each in group if not each.is_settled]:
             _ask(shared, unsettled, waiting)
+
+
+def _is_on_trial(source: Source) -> bool:
+    return source.backend._may_charge and not source.has_answered
 
 
 def _ask(shared: Shared, group: Sequence[Wanted], waiting: Sequence[Wanted]) -> None:

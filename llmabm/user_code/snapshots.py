@@ -12,7 +12,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from types import CellType, SimpleNamespace
+from types import CellType, CodeType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,12 +109,14 @@ class _Search(Walk):
             self.holders[id(attributes.owner)] = attributes
             if inspect.isfunction(value):
                 self.holders |= {id(cell): cell for cell in value.__closure__ or ()}
-                self.unwatchable += [value] if _appends_to_a_file(value) else []
+                self.unwatchable += [value] if _appends_to_a_file(value.__code__) else []
         if isinstance(value, Iterator) or (not attributes and any(hasattr(type(value), name) for name in _WRITING)):
             self.unwatchable.append(value)
         elif isinstance(value, np.ndarray | pd.DataFrame):
             self.holders |= {id(value): value} if value.size <= _LARGEST_TABLE else {}
             return []
+        elif inspect.ismodule(value) and value.__name__ == "torch":
+            self.holders[id(value)] = value.default_generator
         elif self._holds_state(value):
             self.holders[id(value)] = value
         if isinstance(value, (*_CONTAINERS, tuple)) and len(value) > _LONGEST_SEARCHED:
@@ -169,6 +171,9 @@ def _saved(holder: Any) -> _Saved:
         read, write = _state_of(holder)
         saved = read()
         return _Saved(lambda: _as_lists(read()) == _as_lists(saved), lambda: write(saved))
+    if hasattr(holder, "manual_seed"):  # torch's.
+        saved = holder.get_state()
+        return _Saved(lambda: holder.get_state().equal(saved), lambda: holder.set_state(saved))
     if isinstance(holder, _LOCK):  # A run that is dropped gives it back.
         saved = holder.locked()
         return _Saved(lambda: holder.locked() == saved)
@@ -230,6 +235,7 @@ def _as_lists(state: Any) -> Any:
     return state.tolist() if isinstance(state, np.ndarray) else state
 
 
-def _appends_to_a_file(function: Any) -> bool:
-    code = function.__code__
-    return not {"open", "to_csv"}.isdisjoint(code.co_names) and not _APPENDING.isdisjoint(code.co_consts)
+def _appends_to_a_file(code: CodeType) -> bool:
+    if not {"open", "to_csv"}.isdisjoint(code.co_names) and not _APPENDING.isdisjoint(code.co_consts):
+        return True
+    return any(_appends_to_a_file(each) for each in code.co_consts if isinstance(each, CodeType))

@@ -11,6 +11,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from clusters import DaskCluster
@@ -134,6 +135,23 @@ def test_a_workers_runs_go_side_by_side_unless_they_share_state(dask, server, sh
         sweep(model, "out", scheduler=dask.address, **grid)
     assert everything("out") == everything("singly")
     assert shares or server.most_in_flight > 2 * 2
+
+
+def test_a_run_that_exits_in_company_is_the_one_blamed(dask):
+    with pytest.raises(LLMABMError, match=r"1 of 8 runs failed\. Run 3"):
+        sweep(crowd(init="self.params.x == 3 and os.sys.exit(1)"), "out", vary={"x": range(8)}, scheduler=dask.address)
+    assert list(open_run("out").results["x"]) == [0, 1, 2, 4, 5, 6, 7]
+
+
+def test_a_task_that_dask_begins_again_after_its_end_takes_no_run():
+    from llmabm.batch.cluster.tasks import Tasks
+    from llmabm.batch.running.one_run import Job
+
+    jobs = [Job(run, {}, 0) for run in range(3)]
+    failed = SimpleNamespace(stop=None, gives_up=lambda run: False)
+    tasks = Tasks(SimpleNamespace(plan=jobs, jobs=lambda: iter(jobs), failed=failed))
+    assert [tasks.first_run(0), tasks.first_run(0), *tasks.end(0)] == [jobs[0]] * 3
+    assert (tasks.first_run(0), tasks.more_runs(0, 1), tasks.first_run(1)) == (None, [], jobs[1])
 
 
 def test_a_worker_is_killed_part_way(dask, server, alone):

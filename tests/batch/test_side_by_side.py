@@ -172,6 +172,15 @@ def test_state_that_cannot_be_watched_shows_when_a_run_is_made_again(parts, monk
     assert (len(said), everything("together")) == (1, everything("singly"))
 
 
+@pytest.mark.local
+def test_torchs_own_generator_is_watched():
+    parts = {"top": "import torch; torch.manual_seed(0)", "step": "self.extra = float(torch.rand(1))"}
+    sweep(crowd(**parts), "singly", runs_at_once=1, **GRID)
+    with pytest.warns(UserWarning, match="Runs change a Generator"):
+        sweep(crowd(**parts), "together", **GRID)
+    assert everything("together") == everything("singly")
+
+
 def test_what_a_run_prints_is_printed_once(capsys):
     folder = sweep(crowd(step="print('step')"), "out", **GRID)
     assert capsys.readouterr().out.count("step") == len(folder.model)
@@ -262,6 +271,14 @@ def test_ctrl_c_keeps_the_runs_that_finished_behind_a_slower_one():
     assert open_run("out").results.equals(whole.results[1:].reset_index(drop=True))
     sweep(crowd(), "out", llm=Fake(), vary={"x": [2, 0, 1]})
     assert everything("out") == everything("whole")
+
+
+def test_a_second_server_that_gives_no_usable_answer_is_asked_run_by_run(server):
+    usable = lambda body: completion(body, "a", top={"a": -1, "b": -1})  # noqa: E731
+    server.respond = lambda body: usable(body) if body["model"] == "mock" else completion(body, "", finish="length")
+    with pytest.raises(LLMABMError, match="runs failed"):
+        sweep(crowd(), "out", vary={"llm": [server.spec, server.spec.replace("mock", "mute")]}, runs=6)
+    assert sum(body["model"] == "mute" for body in server.requests) <= 3 * 2 * 3 + 1  # Three runs, then it gives up.
 
 
 def test_two_llms_are_not_asked_by_turns():

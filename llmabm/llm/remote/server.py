@@ -14,7 +14,7 @@ from llmabm.llm.session import Session
 from llmabm.llm.spec import from_spec
 
 Caller = tuple[str, int]
-"""A worker's id, with a number for one of its threads."""
+"""A worker's id, with a number for its end of the connection."""
 Invocation = tuple[str, tuple[Any, ...]]
 """A method of the server, such as "claim" or "store.put", with its arguments."""
 

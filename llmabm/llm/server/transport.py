@@ -10,8 +10,11 @@ import os
 import selectors
 import ssl
 import string
+import threading
+import time
 import urllib.request
 import weakref
+from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import SplitResult, quote, unquote, urljoin, urlsplit
@@ -20,6 +23,7 @@ import truststore
 
 from llmabm.llm.server.providers import same_host
 
+SECONDS_IDLE = 5
 _MOST_REDIRECTS = 10
 _HEADERS = {
     "Accept-Encoding": "identity",
@@ -77,14 +81,12 @@ class _Route:
         lines = [f"{quote(target, safe=string.punctuation)} HTTP/1.1", *map(": ".join, headers.items())]
         self._head = "\r\n".join(lines).encode("ascii")
         """All of a request but its method and body. Making it once, and sending all in one piece, saves a sixth."""
-        self._idle: list[http.client.HTTPConnection] = []
-        weakref.finalize(self, _close, self._idle)
 
     def request(self, body: bytes | None) -> Response:
         message = b"GET %b\r\n\r\n" % self._head
         if body:
             message = b"POST %b\r\nContent-Length: %d\r\n\r\n%b" % (self._head, len(body), body)
-        connection = self._open_connection()
+        connection = _idle.take(self) or self._connect()
         try:
             connection.sock.sendall(message)
             with http.client.HTTPResponse(connection.sock) as reply:
@@ -93,19 +95,11 @@ class _Route:
         except BaseException:
             connection.close()
             raise
-        if reply.will_close:
+        if reply.will_close or reply.status < 200:  # After one of those, another reply is still to come.
             connection.close()
         else:
-            self._idle.append(connection)
+            _idle.add(self, connection)
         return response
-
-    def _open_connection(self) -> http.client.HTTPConnection:
-        try:
-            while not _is_open(connection := self._idle.pop()):
-                connection.close()
-        except IndexError:
-            connection = self._connect()
-        return connection
 
     def _connect(self) -> http.client.HTTPConnection:
         first, is_secure = self._proxy or self._url, self._url.scheme == "https"
@@ -121,6 +115,37 @@ class _Route:
             connection.close()
             raise NotConnected(error) from None
         return connection
+
+
+class _IdleConnections:
+    """Those of all routes, from the oldest. They are soon closed, since a router may forget one without a word."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._kept: deque[tuple[_Route, http.client.HTTPConnection, float]] = deque()
+        weakref.finalize(self, lambda kept: [connection.close() for _, connection, _ in kept], self._kept)
+
+    def add(self, route: _Route, connection: http.client.HTTPConnection) -> None:
+        with self._lock:
+            self._kept.append((route, connection, time.monotonic()))
+
+    def take(self, route: _Route) -> http.client.HTTPConnection | None:
+        while connection := self._latest(route):
+            if _is_open(connection):
+                return connection
+            connection.close()
+        return None
+
+    def _latest(self, route: _Route) -> http.client.HTTPConnection | None:
+        with self._lock:
+            while self._kept and self._kept[0][2] < time.monotonic() - SECONDS_IDLE:
+                self._kept.popleft()[1].close()
+            for place in reversed(range(len(self._kept))):
+                if self._kept[place][0] is route:
+                    connection = self._kept[place][1]
+                    del self._kept[place]
+                    return connection
+        return None
 
 
 def _is_open(connection: http.client.HTTPConnection) -> bool:
@@ -152,6 +177,4 @@ def _trust() -> ssl.SSLContext:
     return ssl.create_default_context() if is_named else truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
-def _close(connections: list[http.client.HTTPConnection]) -> None:
-    for connection in connections:
-        connection.close()
+_idle = _IdleConnections()

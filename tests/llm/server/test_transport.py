@@ -13,6 +13,7 @@ from helpers import ask, say
 from mock_server import DROP, MockServer, Response, _Handler, completion, llm_of
 
 from llmabm import BackendError, InputError
+from llmabm.llm.server import transport
 from llmabm.llm.server.transport import Transport
 
 
@@ -59,8 +60,15 @@ def test_a_connection_serves_many_calls_and_one_that_was_closed_costs_none(serve
     assert [client.request(url, b"{}").status for _ in range(3)] == [200] * 3
     (only,) = connections
     only.shutdown(socket.SHUT_RDWR)
-    select.select([client._routes[url, True]._idle[0].sock], [], [], 5)
+    select.select([transport._idle._kept[-1][1].sock], [], [], 5)
     assert (client.request(url, b"{}").status, len(connections), len(server.requests)) == (200, 2, 4)
+
+
+def test_a_connection_that_has_lain_idle_is_not_used(server, connections, monkeypatch):
+    monkeypatch.setattr(transport, "SECONDS_IDLE", -1)
+    server.respond, client = lambda body: {}, Transport({}, 5)
+    assert [client.request(server.url, b"{}").status for _ in range(2)] == [200] * 2
+    assert (len(connections), len(transport._idle._kept)) == (2, 1)
 
 
 @pytest.mark.parametrize(
