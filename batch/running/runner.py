@@ -21,11 +21,8 @@ from llmabm.llm import Backend, Session
 from llmabm.llm.dry_run import dry_run_session
 from llmabm.llm.inputs import file_hash
 from llmabm.llm.stale_replies import backend_fingerprint
-from llmabm.model.thinking import seldom_collected
 from llmabm.user_code.fingerprints import is_the_librarys
 from llmabm.versions import versions
-
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # So that a small run is over before its objects count as old.
 
 
 def execute(
@@ -92,7 +89,7 @@ def execute(
                 attempt = Attempt(plan, out, session, manifest, progress)
                 if earlier and keeps_rows:
                     attempt.writer.add_to(earlier)
-                with seldom_collected(_OBJECTS_BETWEEN_COLLECTIONS), attempt.under_way(check):
+                with attempt.under_way(check):
                     (on_workers or run_in_process)(attempt)
                     if not (keeps_rows or on_workers):
                         session.shared.forget_unused_inputs()

@@ -15,9 +15,11 @@ from llmabm.batch.running.memory import MemoryOfRuns
 from llmabm.batch.running.one_run import Job, RunOutput
 from llmabm.batch.running.paused_runs import PausingRun
 from llmabm.llm import Session, pooling
+from llmabm.model.thinking import seldom_collected
 
 USUAL_MOST_AT_ONCE = 256
 MEMORY_TO_ADD_RUNS, MEMORY_TO_DROP_RUNS = 0.2, 0.5
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # So that a small run is over before its objects count as old.
 _SHARES_STATE = (
     "Runs change {}, which they all share, so they go one at a time. The results are not affected, but a sweep is "
     "faster if each run keeps its state in its own model."
@@ -60,7 +62,10 @@ class SideBySide:
         self, jobs: Iterable[Job], gives_up: Callable[[int], bool] = lambda run: False
     ) -> Generator[RunOutput, None, None]:
         """One for each job. ``gives_up`` is asked about the oldest run, unless that has succeeded."""
-        jobs = iter(jobs)
+        with seldom_collected(_OBJECTS_BETWEEN_COLLECTIONS):
+            yield from self._outputs(iter(jobs), gives_up)
+
+    def _outputs(self, jobs: Iterator[Job], gives_up: Callable[[int], bool]) -> Iterator[RunOutput]:
         try:
             while True:
                 while self._line and (output := self._take_oldest(gives_up)):

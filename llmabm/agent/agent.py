@@ -41,10 +41,6 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
     """
 
     model: LLMModel
-    # Most agents never change these, and a large population is spared a copy each.
-    _is_removed, _times_left, _recently_told = False, 0, None
-    _latest_mind: Any = None  # A Mind puts itself here when it is made.
-    _inbox: list[tuple["LLMAgent", str]] | None = None
 
     def __init__(
         self,
@@ -60,6 +56,10 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
         if not isinstance(model, LLMModel):
             model = next((each for each in (*args, kwargs.get("model")) if isinstance(each, LLMModel)), model)
         check_model(model, "LLMAgent")
+        self._is_removed, self._times_left = False, 0
+        self._recently_told = self._draws_ahead = None
+        self._latest_mind: Any = None  # A Mind puts itself here when it is made.
+        self._inbox: list[tuple[LLMAgent, str]] | None = None
         unset = _OURS.difference(vars(self))
         super().__init__(*given, **kwargs)
         for name in unset.intersection(vars(self)):
@@ -70,7 +70,6 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
         self.top_p = model.params.top_p if top_p is None else top_p
         self._from_the_model = _noise_from_the_model(temperature is None, top_p is None)
         self.node: Hashable | None = None
-        self._draws_ahead = None  # Agents share one table of their attributes' names only if those are set early.
         self._source = None if llm is None else model.session.source(llm)
 
     def __init_subclass__(cls, **kwargs: Any) -> None:

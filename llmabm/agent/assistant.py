@@ -41,4 +41,4 @@ class Assistant(Questioner):
         self.model, self.unique_id = model, next_agent_id(model)
         self.persona, self.temperature, self.top_p = persona, temperature, top_p
         self._source = None if llm is None else model.session.source(llm)
-        self._recently_told = None
+        self._recently_told = self._draws_ahead = None

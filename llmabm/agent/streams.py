@@ -17,7 +17,7 @@ _BITS_A_NUMBER = 64
 class OwnStream:
     model: Any
     unique_id: int
-    _draws_ahead: "array[float] | None" = None
+    _draws_ahead: "array[float] | None"
     """How many numbers it has taken from the stream, and then those that are unused, from the last."""
 
     @functools.cached_property

@@ -128,7 +128,7 @@ def seldom_collected(objects: int) -> Iterator[None]:
     if not 0 < before[0] < objects:
         yield
         return
-    gc.set_threshold(objects, *before[1:])
+    gc.set_threshold(objects, 2, 2)  # Old garbage, such as a finished model, must not wait much longer than it did.
     try:
         yield
     finally:

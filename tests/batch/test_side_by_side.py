@@ -275,7 +275,7 @@ def test_ctrl_c_keeps_the_runs_that_finished_behind_a_slower_one():
 
 def test_a_second_server_that_gives_no_usable_answer_is_asked_run_by_run(server):
     usable = lambda body: completion(body, "a", top={"a": -1, "b": -1})  # noqa: E731
-    server.respond = lambda body: usable(body) if body["model"] == "mock" else completion(body, "", finish="length")
+    server.respond = lambda body: usable(body) if body["model"] == "mock" else completion(body, "")
     with pytest.raises(LLMABMError, match="runs failed"):
         sweep(crowd(), "out", vary={"llm": [server.spec, server.spec.replace("mock", "mute")]}, runs=6)
     assert sum(body["model"] == "mute" for body in server.requests) <= 3 * 2 * 3 + 1  # Three runs, then it gives up.
