@@ -4,6 +4,7 @@ It stands on ``http.client``, since the usual clients take two to four times its
 calls a second: see benchmarks/client.py. Nothing is ever sent twice, because each call may be paid for.
 """
 
+import atexit
 import base64
 import http.client
 import os
@@ -13,7 +14,6 @@ import string
 import threading
 import time
 import urllib.request
-import weakref
 from collections import deque
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -123,7 +123,10 @@ class _IdleConnections:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._kept: deque[tuple[_Route, http.client.HTTPConnection, float]] = deque()
-        weakref.finalize(self, lambda kept: [connection.close() for _, connection, _ in kept], self._kept)
+
+    def close(self) -> None:
+        for _, connection, _ in list(self._kept):
+            connection.close()
 
     def add(self, route: _Route, connection: http.client.HTTPConnection) -> None:
         with self._lock:
@@ -178,3 +181,4 @@ def _trust() -> ssl.SSLContext:
 
 
 _idle = _IdleConnections()
+atexit.register(_idle.close)
