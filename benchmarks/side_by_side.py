@@ -17,6 +17,7 @@ SAMPLE = 4
 
 class Resident(LLMAgent):
     answer = ""
+    history: History | None
 
     async def speak(self) -> None:
         age = self.random.randint(20, 83)
@@ -37,7 +38,7 @@ class Meeting(LLMModel):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        for resident in Resident.create_agents(self, self.params.n, persona="You live in a small town."):
+        for resident in [Resident(self, persona="You live in a small town.") for _ in range(self.params.n)]:
             resident.history = History() if self.params.remembers else None
         self.datacollector = mesa.DataCollector({}, {"answer": "answer"})
 
