@@ -148,7 +148,8 @@ def test_damaged_weights_are_named_and_never_run(folder, damage):
     assert (scores(LocalLLM(folder, dtype="int8")) == before).all()
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("int8", 0.05), ("int4", 0.3)])
+# The kernels round differently by processor: int8's largest error here is 0.054 with AVX2 alone.
+@pytest.mark.parametrize(("dtype", "tolerance"), [("int8", 0.08), ("int4", 0.3)])
 def test_a_real_model_keeps_scores_prefixes_seeds_and_schemas(cli, dtype, tolerance):
     class Pet(BaseModel):
         kind: Literal["cat", "dog"]
