@@ -31,7 +31,6 @@ class PausingRun:
         self.had_company = False
         """Whether another run went on while it was paused."""
         self._plan, self._session, self._on_step = plan, session, on_step
-        self._is_dropped = False
         self._asked: list[Call] = []
         self._latest: dict[Source, dict[int, Request]] = {}
         self._stack = greenlet.greenlet(self._run)
@@ -39,7 +38,7 @@ class PausingRun:
 
     @property
     def has_ended(self) -> bool:
-        return self._stack.dead or self._is_dropped
+        return self._stack.dead or self.output.is_dropped
 
     def go_on(self) -> None:
         """Until it ends, or lacks a reply."""
@@ -54,7 +53,7 @@ class PausingRun:
         if not self.has_ended:
             with set_aside():
                 self._stack.throw(Dropped(self._never_go_on))
-            self.output, self._is_dropped = self.output.dropped(), True
+            self.output = self.output.dropped()
 
     def _never_go_on(self) -> None:
         """Its code has caught ``Dropped`` and asks again, as it might for ever."""

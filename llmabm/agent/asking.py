@@ -5,9 +5,7 @@ None of it is a method of the agent, where a user's subclass could replace it by
 
 import dataclasses
 import functools
-import itertools
 import json
-import operator
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from types import MethodType
@@ -132,7 +130,7 @@ class Asker:
     def drawn(self, choice: Choice, scores: tuple[float, ...], bias: Mapping[str, float] | None) -> str:
         agent, labels = self.agent, choice.labels
         if bias:
-            scores = tuple(map(operator.add, scores, map(bias.get, labels, itertools.repeat(0))))
+            scores = tuple(score + bias.get(text, 0) for text, score in zip(labels, scores, strict=True))
         return labels[pick(scores, agent.temperature, agent.top_p, uniform(agent))]
 
     async def unscored(self, choice: Choice, bias: Mapping[str, float] | None, calls: list[Call]) -> tuple[Choice, str]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from llmabm.errors import BackendError, BudgetExceeded, InputError, unusable
@@ -47,11 +47,6 @@ class Spend:
         if (cost := backend.price(prompt_tokens, completion_tokens)) is not None and not 0 <= cost < math.inf:
             raise BackendError(f"{backend} gave {cost} as the price of a call.")
         return cls(1, prompt_tokens, completion_tokens, cost)
-
-    @classmethod
-    def total(cls, parts: Iterable["Spend"]) -> "Spend":
-        calls, prompt, completion, costs = zip(cls().amounts, *(each.amounts for each in parts), strict=True)
-        return cls(sum(calls), sum(prompt), sum(completion), None if None in costs else sum(costs))
 
     @property
     def tokens(self) -> int:
@@ -108,7 +103,7 @@ class Ledger:
         booked = []
         for bounds in batches:
             if allowed > 0:
-                booked.append(Spend.total(bounds[:allowed]))
+                booked.append(sum(bounds[:allowed], Spend()))
             allowed -= len(bounds)
         entries = dict(zip(self._store.add_spending(each.amounts for each in booked), booked, strict=True))
         self._open |= entries
