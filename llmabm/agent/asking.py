@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import json
 import statistics
+import string
 from collections.abc import Callable, Mapping, Sequence
 from types import MethodType
 from typing import Any, NamedTuple, TypeVar, cast
@@ -21,6 +22,7 @@ from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import (
     FILTERED,
     MIN_MASS,
+    UNSETTLED,
     UNWRITTEN,
     Backend,
     Message,
@@ -110,22 +112,27 @@ class Asker:
         return _kept(self.persona, (), choice)
 
     async def decide(
-        self, choice: Choice, bias: Mapping[str, float] | None = None, sampled: bool = False, reason: bool = False
+        self,
+        choice: Choice,
+        bias: Mapping[str, float] | None = None,
+        sampled: bool = False,
+        reason: bool = False,
+        asked: Call | None = None,
     ) -> tuple[Choice, str]:
-        """The question as it was put, and the label of the answer."""
+        """The question as it was put, and the label of the answer. ``asked`` is any call made for its scores."""
         if len(choice.labels) == 1:
             uniform(self.agent)  # As any draw does, so that later ones do not depend on the number of options.
             return choice, choice.labels[0]
         if reason:
             choice = await self._after_reasons(choice)
         if sampled:
-            return await self.unscored(choice, bias, [])
+            return await self._unscored(choice, bias, [])
         if choice.balance:
             scores, calls = await self.balanced(choice)
         else:
-            calls = [await self.ask(self.request(choice))]
+            calls = [await self.scored(choice, asked)]
             scores = self.logprobs(calls[0])
-        return (choice, self.drawn(choice, scores, bias)) if scores else await self.unscored(choice, bias, calls)
+        return (choice, self.drawn(choice, scores, bias)) if scores else await self._unscored(choice, bias, calls)
 
     def drawn(self, choice: Choice, scores: tuple[float, ...], bias: Mapping[str, float] | None) -> str:
         agent, labels = self.agent, choice.labels
@@ -133,7 +140,9 @@ class Asker:
             scores = tuple(score + bias.get(text, 0) for text, score in zip(labels, scores, strict=True))
         return labels[pick(scores, agent.temperature, agent.top_p, uniform(agent))]
 
-    async def unscored(self, choice: Choice, bias: Mapping[str, float] | None, calls: list[Call]) -> tuple[Choice, str]:
+    async def _unscored(
+        self, choice: Choice, bias: Mapping[str, float] | None, calls: list[Call]
+    ) -> tuple[Choice, str]:
         """As ``decide``, where any ``calls`` for scores gave none that can be used."""
         for call in calls:
             if FILTERED in call.reply.notes:
@@ -143,7 +152,15 @@ class Asker:
             return await self._under_floor(choice, bias, under_floor[0])
         if bias and any(bias.values()):
             raise InputError("A bias cannot be applied in sampled mode: it needs the options' log-probabilities.")
-        return await self._sample(choice)
+        return await self._sample(choice, by_letter=any(UNSETTLED in call.reply.notes for call in calls))
+
+    async def scored(self, choice: Choice, call: Call | None = None) -> Call:
+        """A server lists only a few tokens, and so cannot always tell "the cafe" from "the park". Letters differ."""
+        call = call or await self.ask(self.request(choice))
+        if UNSETTLED in call.reply.notes and (lettered := self._lettered(choice)):
+            call.outcome = "unscored"
+            return await self.ask(self.request(lettered))
+        return call
 
     def logprobs(self, call: Call) -> tuple[float, ...]:
         """Nothing, if the back end gave none or the options hold too little. Every score that is used passes here."""
@@ -160,7 +177,7 @@ class Asker:
     async def balanced(self, choice: Choice) -> tuple[tuple[float, ...], list[Call]]:
         """In the order of the labels, or nothing; and the calls that they came from."""
         orders = [choice.rotated(places) for places in range(len(choice.labels))]
-        calls = await together(*map(self._scored, orders))
+        calls = await together(*map(self.scored, orders))
         each = [dict(zip(o.labels, self.logprobs(call), strict=False)) for o, call in zip(orders, calls, strict=True)]
         means = tuple(statistics.fmean(own[text] for own in each) for text in choice.labels if all(each))
         return means, calls
@@ -208,8 +225,21 @@ class Asker:
             f"The last reply {how.get(reply.finish, 'could not be read')}: {reply.text[:80]!r}."
         )
 
-    async def _scored(self, choice: Choice) -> Call:
-        return await self.ask(self.request(choice))
+    def _lettered(self, choice: Choice) -> Choice | None:
+        """The same question, to be answered by a letter. None for a scale, for letters, and for too many options."""
+        labels, prompts = choice.labels, self.agent.model.prompts
+        letters = tuple(string.ascii_uppercase[: len(labels)])
+        if len(letters) < len(labels) or all(len(each) == 1 or each.lstrip("-").isdigit() for each in labels):
+            return None
+        pairs = [prompts("llmabm_letter", letter=one, option=text) for one, text in zip(letters, labels, strict=True)]
+        line = prompts("llmabm_letters", letters=prompts("llmabm_comma").join(pairs))
+
+        def read(text: str, _: Sequence[str], prefill: str) -> int | None:
+            """An LLM that is asked for a letter may give its option too, or the option alone."""
+            found = (choice.reader(text, spellings, prefill) for spellings in (pairs, labels, letters))
+            return next((place for place in found if place is not None), None)
+
+        return Choice(with_line(choice.turns, line), letters, None, prompts("llmabm_answer_prefill"), reader=read)
 
     async def _under_floor(self, choice: Choice, bias: Mapping[str, float] | None, call: Call) -> tuple[Choice, str]:
         """Sample a decision whose scores, in ``call``, were under the floor."""
@@ -228,16 +258,16 @@ class Asker:
             f"{100 * self.min_mass:g}%. {then} {_MEND}"
         )
 
-    async def _sample(self, choice: Choice) -> tuple[Choice, str]:
+    async def _sample(self, choice: Choice, *, by_letter: bool = False) -> tuple[Choice, str]:
         if choice.balance:
             choice = choice.rotated(self.agent.random.randrange(len(choice.labels)))
-        options = choice.labels
+        put = (by_letter and self._lettered(choice)) or choice
 
         def read(text: str) -> int | None:
-            return choice.reader(text, options, choice.prefill)
+            return put.reader(text, put.labels, put.prefill)
 
-        room = 64 + max(map(len, options))
-        return choice, options[await self.write(choice.as_put, read, room, prefill=choice.prefill, options=options)]
+        room = 64 + max(map(len, choice.labels))
+        return choice, choice.labels[await self.write(put.as_put, read, room, prefill=put.prefill, options=put.labels)]
 
     async def _after_reasons(self, choice: Choice) -> Choice:
         """The same question, put again once the LLM has reasoned about it in a call of its own."""

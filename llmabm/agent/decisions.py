@@ -83,7 +83,7 @@ class Deciding:
         elif scores := asker.logprobs(call := await asker.ask(asker.request(choice))):
             answer = asker.drawn(choice, scores, None)  # As ``decide`` would, whose frame each waiting agent is spared.
         else:
-            choice, answer = await asker.unscored(choice, None, [call])
+            choice, answer = await asker.decide(choice, asked=call)
         if asker.history and not private:
             asker.note(choice.as_put, f"{choice.prefill.rstrip()} {answer}")
         chosen: T = things[answer]
@@ -171,7 +171,7 @@ class Deciding:
         if balance:
             scores, _ = await asker.balanced(choice)
         else:
-            scores = asker.logprobs(await asker.ask(asker.request(choice)))
+            scores = asker.logprobs(await asker.scored(choice))
         if not scores:
             return None
         listed = dict(zip(choice.labels, scores, strict=True))

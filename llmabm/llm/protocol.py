@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 from llmabm.errors import Adapted, InputError, LLMABMError, unusable
 from llmabm.llm.concurrency import Concurrency
@@ -19,6 +19,10 @@ NO_LOGPROBS = "The server gave no log-probabilities, so decisions were sampled a
 """The note on ``Scores`` from a back end that gave none at all, and not just none for some option."""
 REASONS_FIRST = "The model reasons before it answers, so its options could not be scored, and were sampled and parsed."
 """Likewise, where the only log-probabilities would be those of reasoning, or would follow from one sample of it."""
+UNSETTLED = (
+    "For some questions the server's likeliest tokens did not settle every option. Those were asked again with a "
+    "letter for each option. Scales, and questions that letters did not settle, were sampled and parsed."
+)
 FILTERED = "The provider's content filter stopped some prompts or replies. Their answers are missing."
 
 
@@ -87,6 +91,20 @@ class EmbedRequest:
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class EntailRequest:
+    """Does one text follow from another? The reply is ``Scores`` for the three ``options``.
+
+    Attributes:
+        premise: What is taken as true.
+        hypothesis: What may follow from it, go against it, or do neither.
+    """
+
+    premise: str
+    hypothesis: str
+    options: ClassVar[tuple[str, ...]] = "entailment", "neutral", "contradiction"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Receipt:
     """What every reply says about the call that made it. ``Scores`` describes each field."""
@@ -104,7 +122,7 @@ class Receipt:
 
 @dataclass(frozen=True, slots=True)
 class Scores(Receipt):
-    """The reply to a ``ScoreRequest``.
+    """The reply to a ``ScoreRequest`` or an ``EntailRequest``.
 
     Attributes:
         logprobs: Each option's log-probability at temperature 1, in order. Empty if they could not all be scored.
@@ -160,7 +178,8 @@ class Unfinished(Adapted):
         self.receipt = receipt
 
 
-Request: TypeAlias = ScoreRequest | TextRequest | EmbedRequest
+Prompted: TypeAlias = ScoreRequest | TextRequest
+Request: TypeAlias = Prompted | EmbedRequest | EntailRequest
 Reply: TypeAlias = Scores | Text | Embedding
 Keep: TypeAlias = Callable[[Mapping[Any, Reply]], None]
 SomeReply = TypeVar("SomeReply", bound=Receipt)
@@ -238,9 +257,20 @@ class Backend:
         """
         raise InputError(f"{self} has no embeddings.")
 
+    def entail(self, requests: Sequence[EntailRequest]) -> Sequence[Scores]:
+        """Judge whether texts follow from others, as an entailment model does.
+
+        Args:
+            requests: Up to ``batch_size`` of them.
+
+        Returns:
+            One reply a request, in order.
+        """
+        raise InputError(f"{self} is no entailment model. Name one as the checker, or set the checker to none.")
+
     def token_bound(self, request: Request) -> tuple[int, int]:
         """The most prompt and completion tokens that a request can use. No token is shorter than a byte."""
-        template = 64 if isinstance(request, EmbedRequest) else 64 + 8 * len(request.messages)
+        template = 64 + 8 * len(request.messages) if isinstance(request, Prompted) else 64
         return template + len(prompt_text(request).encode(errors="replace")), completion_limit(request)
 
     def price(self, prompt_tokens: int, completion_tokens: int) -> float | None:
@@ -295,6 +325,8 @@ class Backend:
         """
         if isinstance(requests[0], ScoreRequest):
             return self.score(requests)
+        if isinstance(requests[0], EntailRequest):
+            return self.entail(requests)
         cannot_write = getattr(self.generate, "__func__", None) is Backend.generate
         if cannot_write and all(getattr(each, "options", ()) for each in requests):
             return [Text("", UNWRITTEN) for _ in requests]  # As a reply it is stored, so a replay learns it too.
@@ -330,6 +362,8 @@ def prompt_text(request: Request) -> str:
     """All the text that a request sends."""
     if isinstance(request, EmbedRequest):
         return request.text
+    if isinstance(request, EntailRequest):
+        return f"{request.premise}\n{request.hypothesis}"
     schema = request.schema if isinstance(request, TextRequest) else None
     return "\n".join([*(message.content for message in request.messages), request.prefill, schema or ""])
 

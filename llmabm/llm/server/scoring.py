@@ -4,7 +4,16 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
-from llmabm.llm.protocol import NO_LOGPROBS, REASONS_FIRST, Message, Receipt, ScoreRequest, Scores, Unfinished
+from llmabm.llm.protocol import (
+    NO_LOGPROBS,
+    REASONS_FIRST,
+    UNSETTLED,
+    Message,
+    Receipt,
+    ScoreRequest,
+    Scores,
+    Unfinished,
+)
 from llmabm.llm.server.exchange import Answered, Exchange, NoLogprobs
 from llmabm.llm.server.logprobs import AnswerTree
 
@@ -13,10 +22,6 @@ TRIES = 3
 """For a reply with log-probabilities; and, with no prefill, for one that begins in the way that is to be followed."""
 _LONGER_REPLY = 4
 _LIKELY_AGAIN = 0.3
-UNSETTLED = (
-    "For some questions the server's likeliest tokens did not settle every option. "
-    "Those decisions were sampled and parsed."
-)
 _SOME_WITHOUT = "Some of the server's replies had no log-probabilities. Those decisions were sampled and parsed."
 
 

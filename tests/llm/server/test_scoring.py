@@ -177,3 +177,37 @@ def test_a_prompt_that_never_gets_them_is_sampled_alone_and_the_report_says_so(s
     assert folder.manifest["models"][0]["mode"] == "mixed"
     assert any("sampled and parsed" in line for line in folder.summary["cautions"])
     assert outputs(replay("out", "again").path) == outputs(folder.path)
+
+
+PLACES = ["the cafe", "the park", "home"]
+
+
+def by_letters(top, written="B"):
+    """A server that cannot prefill, and so shows no more of a place than "the"."""
+
+    def respond(body):
+        is_lettered = "A for " in str(body["messages"])
+        tokens = top if is_lettered else {"the": 0.9, "home": 0.1}
+        return completion(body, written if is_lettered else "the", top={t: math.log(p) for t, p in tokens.items()})
+
+    return respond
+
+
+@pytest.mark.filterwarnings("ignore::llmabm.LLMWarning")
+def test_options_that_share_a_first_token_are_scored_by_letters(server):
+    server.respond = by_letters({"A": 0.2, "B": 0.7, "C": 0.1})
+    assert chances(server.spec, PLACES) == pytest.approx([0.2, 0.7, 0.1])
+    assert "A for the cafe, B for the park, C for home." in str(server.requests[-1]["messages"])
+    for how in {}, {"instruct": False, "prefill": "I am at"}, {"bias": {"home": -1}}:
+        assert ask(server.spec, lambda agent, how=how: agent.choose("Where?", PLACES, **how), temperature=0) == [
+            "the park"
+        ]
+    (balanced,) = ask(server.spec, lambda agent: agent.score("Where?", PLACES, balance=True))
+    assert list(balanced.values()) == pytest.approx([math.log(0.2 * 0.7 * 0.1) / 3] * 3)
+
+
+@pytest.mark.filterwarnings("ignore::llmabm.LLMWarning")
+@pytest.mark.parametrize(("written", "chosen"), [("B", "the park"), ("C for home", "home"), ("The park.", "the park")])
+def test_where_letters_cannot_be_scored_either_a_letter_or_an_option_is_read(server, written, chosen):
+    server.respond = by_letters({"B": 0.9}, written)
+    assert ask(server.spec, lambda agent: agent.choose("Where?", PLACES)) == [chosen]
