@@ -13,7 +13,7 @@ from pydantic import Field
 from llmabm import History, InputError, LLMAgent, LLMModel, Refusal, cognition
 from llmabm.batch import fork, replay, run, sweep
 from llmabm.batch.experiments import paraphrases
-from llmabm.cognition import Mind, Planner, converse, reflect
+from llmabm.cognition import Mind, Planner, converse, pass_on, reflect
 from llmabm.llm import Embedding, Session
 from llmabm.llm.protocol import prompt_text
 from llmabm.llm.rewording import Rewording
@@ -50,9 +50,12 @@ class Resident(LLMAgent):
         await self.act("今天开会。", [self.投票, self.等待])
         await converse([self, other], "要建公园吗", turns="volunteer", max_turns=2)
         del self.history
-        planner, places = Planner(mind := Mind(self, embedder=embedder)), ["家", "公园"]
+        planner, places = Planner(mind := Mind(self, embedder=embedder, checker=None)), ["家", "公园"]
         await mind.remember("桥断了。", NOON - timedelta(days=3))
         news = await mind.remember_speech("明天来我家。", NOON - timedelta(days=1), speaker="甲", hearer="乙")
+        await pass_on(mind, news, NOON, speaker="乙", hearer="丙")
+        await mind.remember_claim("我病了。", NOON, name="乙")
+        mind.show([news], NOON)
         await reflect(mind, NOON)
         await planner.plan_day(NOON - timedelta(hours=4), NOON + timedelta(hours=10), places)
         await planner.activity(NOON)
@@ -100,15 +103,6 @@ def test_the_spanish_example_sends_none_of_the_librarys_english():
 
     sent = words(f"{prompt_text(request)} {' '.join(request.options)}" for request in llm.requests)
     assert sent & words(library_prompts().values()) <= {"a", "no", "y", "o", "n"}  # These are Spanish too.
-
-
-def test_speech_in_another_language_is_remembered_as_it_was_spoken():
-    embedder = Fake(name="embedder")
-    embedder.embed = lambda requests: [Embedding((1, 0)) for _ in requests]
-    model = LLMModel(llm=Fake(), prompts={"llmabm_you": "ti"})
-    mind = Mind(LLMAgent(model), embedder=embedder)
-    (memory,) = model.think_together([mind.remember_speech("No me gusta.", NOON, speaker="Ana", hearer="Luis")])
-    assert memory.text.endswith(" No me gusta.")
 
 
 def test_the_clock_can_have_24_hours():

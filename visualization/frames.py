@@ -46,7 +46,7 @@ def capture(model: LLMModel, view: View, calls: Iterable[dict[str, Any]], before
     asked, names, usual = defaultdict(list), names_of(model.agents), (model.params.temperature, model.params.top_p)
     noise = {each.unique_id: (each.temperature, each.top_p) for each in model.agents if isinstance(each, LLMAgent)}
     for call in calls:
-        if call["kind"] != "embed":
+        if call["kind"] in ("score", "text"):
             asked[call["agent"]].append(call | {"noise": noise.get(call["agent"], usual)})
     table, seen, acted = (
         model._library_tables.get("actions", {}),

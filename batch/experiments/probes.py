@@ -72,7 +72,7 @@ def _prompts_by_llm(source: RunFolder) -> dict[str, str]:
     names = {used["name"] for used in source.manifest["models"] if used["questions"]}
     with source.store() as store:
         for call in records.calls(store, examples=len(names) == 1):
-            if call["kind"] != "embed" and len(own := found.setdefault(call["llm"], {})) < MOST_PROMPTS:
+            if call["kind"] in ("score", "text") and len(own := found.setdefault(call["llm"], {})) < MOST_PROMPTS:
                 text = "\n".join(turn["content"] for turn in call["messages"])
                 if len(text) > MOST_CHARACTERS:
                     text = f"{text[: MOST_CHARACTERS // 2]} [...] {text[-MOST_CHARACTERS // 2 :]}"

@@ -44,7 +44,7 @@ class Study:
 
     def without_removed(self, settings: dict[str, Any]) -> dict[str, Any]:
         """A stored config or manifest lists every setting, and so may have one that the study has lost."""
-        removed = REMOVED_SETTINGS.get(self.name, {})
+        removed = REMOVED_SETTINGS.get(self.name, {}) | {"prompts.mind_asked": None}  # Any model with a mind had it.
         for name, value in removed.items():
             if value is not None and settings.get(name, value) != value:
                 raise InputError(f"{self.name} no longer has the setting {name}, and always runs as with {value}.")

@@ -17,7 +17,7 @@ from llmabm.agent.questions import Line, listing
 from llmabm.draws import probabilities
 from llmabm.llm import Message, Scores, Session, Text, parse, reasoning
 from llmabm.llm.encoding import decode, decode_request
-from llmabm.llm.protocol import Reply, ScoreRequest, TextRequest
+from llmabm.llm.protocol import Prompted, Reply
 from llmabm.llm.source import USABLE, Call
 from llmabm.llm.store import CallStore
 from llmabm.prompts import Prompts
@@ -26,8 +26,7 @@ MOSTLY = 0.7
 FEWEST_ANSWERS, MOST_ASKED_AGAIN, MOST_KINDS = 5, 8, 5
 _STRETCHES, _CALLS_A_STRETCH = 20, 100
 
-Question = ScoreRequest | TextRequest
-Answers = list[tuple[Question, float]]
+Answers = list[tuple[Prompted, float]]
 """Each question, with the chance of its first option."""
 
 
@@ -37,7 +36,7 @@ class _Listed(NamedTuple):
     llm: str
     purpose: str
     asking: tuple[Any, ...]
-    question: Question
+    question: Prompted
     chance: float
 
 
@@ -76,20 +75,20 @@ def _listed_questions(store: CallStore, line: Line) -> Iterator[_Listed]:
         stretch = itertools.islice(store.encoded_calls(examples=False, skip=skip), _CALLS_A_STRETCH)
         for run, step, agent, purpose, llm, outcome, kind, request, reply in stretch:
             question = decode_request(kind, request)
-            if outcome in USABLE and isinstance(question, Question) and len(options := question.options) > 1:
+            if outcome in USABLE and isinstance(question, Prompted) and len(options := question.options) > 1:
                 is_listed = question.messages[-1].content.endswith(line(options))
                 if is_listed and (chance := _chance_of_first(question, decode(kind, reply))) is not None:
                     yield _Listed(llm, purpose, (run, step, agent, purpose, frozenset(options)), question, chance)
 
 
-def _reversed(question: Question, line: Line) -> Question:
+def _reversed(question: Prompted, line: Line) -> Prompted:
     *before, (role, text) = question.messages
     options = question.options[::-1]
     last = Message(role, text.removesuffix(line(question.options)) + line(options))
     return dataclasses.replace(question, messages=(*before, last), options=options)
 
 
-def _chance_of_first_in(session: Session, llm: str, purpose: str, questions: list[Question]) -> float | None:
+def _chance_of_first_in(session: Session, llm: str, purpose: str, questions: list[Prompted]) -> float | None:
     try:
         calls = [Call(session.source(llm), question, sys.maxsize, 0, purpose) for question in questions]
         session.answer(calls)
@@ -99,7 +98,7 @@ def _chance_of_first_in(session: Session, llm: str, purpose: str, questions: lis
     return fmean(known) if (known := [each for each in chances if each is not None]) else None
 
 
-def _chance_of_first(question: Question, reply: Reply) -> float | None:
+def _chance_of_first(question: Prompted, reply: Reply) -> float | None:
     if isinstance(reply, Text):
         text = reasoning.separate(reply.text).answer
         picked = parse.read_option(text, question.options, question.prefill)

@@ -25,7 +25,7 @@ class Memory:
     Attributes:
         id: Unique in its model.
         agent: The ``unique_id`` of the agent who holds it.
-        kind: Such as "observation", "talk", "plan" or "reflection". Retrieval can leave kinds out.
+        kind: Such as "observation", "hearsay", "plan" or "reflection". Retrieval can leave kinds out.
         time: When it was made, on the model's clock.
         text: What is embedded, and what prompts show.
         importance: From 1 to 10, or None if the LLM gave no usable rating. Retrieval counts None as 1.
@@ -34,7 +34,8 @@ class Memory:
         place: Where a plan is carried out. Only a plan has this and the next two.
         start: When the plan begins.
         minutes: How long the plan lasts.
-        words: For a memory of speech, the line as it was spoken.
+        words: For a claim or a line of talk, the words as they were spoken.
+        speaker: Who spoke them.
     """
 
     id: int
@@ -49,6 +50,7 @@ class Memory:
     start: datetime | None = None
     minutes: int | None = None
     words: str | None = None
+    speaker: str | None = None
 
     def record(self) -> dict[str, Any]:
         """Give the memory as a row for a DataCollector's table.
@@ -105,7 +107,7 @@ class MemoryStream(Sequence[Memory]):
         self._rows: dict[int, int] = {}
         self._kinds: dict[str, int] = {}
         self._vectors = np.empty((0, 0), np.float32)
-        self._facts = np.empty(0, [("accessed", float), ("importance", float), ("kind", int)])
+        self._facts = np.empty(0, [("accessed", float), ("importance", float), ("kind", int), ("is_held", bool)])
 
     def __len__(self) -> int:
         return len(self._memories)
@@ -126,7 +128,7 @@ class MemoryStream(Sequence[Memory]):
         self._rows[memory.id] = row
         self._vectors[row] = vector
         kind = self._kinds.setdefault(memory.kind, len(self._kinds))
-        self._facts[row] = self._hours(memory.time), memory.importance or 1, kind
+        self._facts[row] = self._hours(memory.time), memory.importance or 1, kind, True
 
     def retrieve(
         self, query: Sequence[float], now: datetime, count: int, without: Collection[str] = ()
@@ -141,9 +143,7 @@ class MemoryStream(Sequence[Memory]):
         self, query: Sequence[float], now: datetime, without: Collection[str] = ()
     ) -> Iterator[tuple[Memory, float]]:
         """As ``retrieve``, one at a time. Plans are never duplicates: those for two times read almost alike."""
-        hidden = [code for kind, code in self._kinds.items() if kind in without]
-        rows = np.flatnonzero(~np.isin(self._facts["kind"][: len(self)], hidden))
-        if not rows.size:
+        if not (rows := self._held_rows(without)).size:
             return
         weights, facts = self.retrieval, self._facts[rows]
         recency = weights.decay ** np.maximum(0, self._hours(now) - facts["accessed"])
@@ -163,14 +163,40 @@ class MemoryStream(Sequence[Memory]):
             yield memory, float(scores[index])
 
     def similar(self, memory: Memory, cosine: float) -> list[Memory]:
-        """The other memories whose embeddings have more than ``cosine`` with this one's, oldest first."""
-        found = (self._memories[row] for row in np.flatnonzero(self._cosines(memory) > cosine))
+        """The other held memories whose embeddings have more than ``cosine`` with this one's, oldest first."""
+        is_similar = (self._cosines(memory) > cosine) & self._facts["is_held"][: len(self)]
+        found = (self._memories[row] for row in np.flatnonzero(is_similar))
         return [each for each in found if each is not memory]
+
+    def nearest(self, embedding: Sequence[float], cosine: float, without: Collection[str] = ()) -> list[Memory]:
+        """The held memories that have more than ``cosine`` with an embedding, the nearest last."""
+        if not (rows := self._held_rows(without)).size:
+            return []
+        cosines = self._vectors[rows] @ self._scaled(embedding) / np.float64(_SCALE**2)
+        return [self._memories[rows[index]] for index in np.argsort(cosines, kind="stable") if cosines[index] > cosine]
+
+    def held(self) -> list[Memory]:
+        """All that have not been withdrawn, oldest first."""
+        return [self._memories[row] for row in self._held_rows()]
+
+    def holds(self, memory: Memory) -> bool:
+        """Whether one of its memories has not been withdrawn."""
+        return bool(self._facts["is_held"][self._rows[memory.id]])
+
+    def withdraw(self, memories: Sequence[Memory]) -> None:
+        """Keep memories on record, but never retrieve them again, nor any earlier ones with the same text."""
+        texts = {memory.text for memory in memories}
+        for row, memory in enumerate(self._memories if texts else ()):
+            self._facts["is_held"][row] &= memory.text not in texts
 
     def touch(self, memories: Sequence[Memory], now: datetime) -> None:
         """Mark memories as accessed, which makes them recent again."""
         for memory in memories:
             self._facts["accessed"][self._rows[memory.id]] = self._hours(now)
+
+    def _held_rows(self, without: Collection[str] = ()) -> np.ndarray:
+        facts, hidden = self._facts[: len(self)], [code for kind, code in self._kinds.items() if kind in without]
+        return np.flatnonzero(facts["is_held"] & ~np.isin(facts["kind"], hidden))
 
     def _cosines(self, memory: Memory) -> np.ndarray:
         return np.asarray(self._vectors[: len(self)] @ self._vectors[self._rows[memory.id]] / np.float64(_SCALE**2))
@@ -198,6 +224,19 @@ def rounded(embedding: ArrayLike) -> np.ndarray:
     """
     vector = np.asarray(embedding, float)
     return np.asarray(np.rint(vector / np.linalg.norm(vector) * _SCALE), np.float32)
+
+
+def cosine(one: ArrayLike, other: ArrayLike) -> float:
+    """How near two embeddings are in meaning. It is the same on every machine, and in a recording.
+
+    Args:
+        one: Any vector but zero.
+        other: Another of the same length.
+
+    Returns:
+        From -1 to 1, good to about 0.001.
+    """
+    return float(rounded(one) @ rounded(other)) / _SCALE**2
 
 
 def _min_max(values: np.ndarray) -> np.ndarray:

@@ -6,16 +6,18 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from llmabm.agent import LLMAgent
 from llmabm.agent.asking import CutOff
+from llmabm.cognition.checking import Checker, Comparison
+from llmabm.cognition.claims import Heard
+from llmabm.cognition.hearsay import DOUBT, HEARSAY, TALK, weigh
+from llmabm.cognition.importance import rate_importance
 from llmabm.cognition.memory import Memory, MemoryStream, Retrieval
-from llmabm.cognition.speech import YOU, is_question, report
 from llmabm.cognition.wording import YES_NO, clock, listing, weekday, whole_sentences, within
 from llmabm.errors import InputError, MissingAnswer
-from llmabm.llm.local.backend import DEFAULT_EMBEDDER
+from llmabm.llm.local.backend import DEFAULT_CHECKER, DEFAULT_EMBEDDER
 from llmabm.llm.missing import refuse_missing
 from llmabm.llm.protocol import MIN_MASS, Backend
 from llmabm.model.thinking import must_be_awaited, together
@@ -25,7 +27,7 @@ PROMPTS = Path(__file__).with_name("prompts.toml")
 """List it in a model's ``prompts_file`` to have these prompts recorded with a run, and open to overrides."""
 
 _MOST_CANDIDATES = 200
-_LEAST_SPAN = 1.5
+_OF_A_PLEASANTRY = 1
 UNSURE = "I don't know"
 _LEAST_EVIDENCE = 1.0
 """How far memories must raise the log-odds of a yes, over having none."""
@@ -55,6 +57,9 @@ class Mind:
     Args:
         agent: Whose mind it is.
         embedder: The spec or back end that embeds memories and queries. The default needs the extra ``local``.
+        checker: The spec or back end of the entailment model that compares claims. The default is for English, and
+            needs the extra ``local``. With None, the agent's LLM is asked.
+        check: Whether lines and claims are checked. Turn it off to study how news is distorted.
         retrieval: How memories are ranked. By default, with equal weights.
         tokens: About how many tokens of recalled memories a prompt shows at most, at 4 bytes a token.
         amnesia: Whether memories are stored but never recalled.
@@ -76,6 +81,8 @@ class Mind:
         agent: LLMAgent,
         *,
         embedder: str | Backend = DEFAULT_EMBEDDER,
+        checker: str | Backend | None = DEFAULT_CHECKER,
+        check: bool = True,
         retrieval: Retrieval | None = None,
         tokens: int = 150,
         amnesia: bool = False,
@@ -89,9 +96,15 @@ class Mind:
         self.failures: list[Failure] = []
         self.unreflected = 0.0
         self.prompts = Prompts(read_toml(PROMPTS) | agent.model.prompts.templates)
+        self.checker, self.check = Checker(agent, self.prompts, checker, min_mass), check
         self._words = agent.model.prompts
         self._interviews = 0
         agent._latest_mind = self
+
+    @property
+    def claims(self) -> list[Memory]:
+        """What it now believes, of all that ``remember_claim`` and ``remember_speech`` gave it. The oldest is first."""
+        return [memory for memory in self.memories.held() if memory.speaker and memory.kind != TALK]
 
     @_must_be_awaited
     async def remember(
@@ -114,7 +127,7 @@ class Mind:
             source: Where it came from. It is in no prompt.
             importance: From 1 to 10. The LLM rates it if none is given.
             evidence: The memories that it rests on.
-            **fields: Any of ``Memory``'s ``place``, ``start``, ``minutes`` and ``words``.
+            **fields: Any of ``Memory``'s ``place``, ``start``, ``minutes``, ``words`` and ``speaker``.
 
         Returns:
             The new memory. If no rating was usable, its importance is None, and ``failures`` says so.
@@ -143,6 +156,37 @@ class Mind:
         return memory
 
     @_must_be_awaited
+    async def remember_claim(
+        self,
+        words: str,
+        now: datetime,
+        *,
+        name: str,
+        kind: str = "claim",
+        source: str = "self",
+        importance: float | None = None,
+    ) -> Memory:
+        """Store what the agent knows at first hand, as a claim: "I lost my cat" becomes "Ann lost Ann's cat".
+
+        Args:
+            words: What it knows, in the first person or the third. The memory keeps them as ``words``.
+            now: When it comes to know it. "Tomorrow" and the like become the name of a day.
+            name: The agent's own name, as people use it.
+            kind: Any label.
+            source: Where it came from. It is in no prompt.
+            importance: From 1 to 10. The LLM rates it if none is given.
+
+        Returns:
+            The new memory. Claims that it proves wrong are its ``evidence``, and are no longer recalled.
+
+        Raises:
+            InputError: The words or the name are blank, or as for ``remember``.
+        """
+        _check_speech(now, words=words, name=name)
+        claim = await Heard(self.checker, words, now, name, self.prompts("mind_everyone")).claim(check=self.check)
+        return await self._weigh_and_store(claim, now, kind, name, source=source, importance=importance, words=words)
+
+    @_must_be_awaited
     async def remember_speech(
         self,
         words: str,
@@ -154,35 +198,52 @@ class Mind:
         source: str | None = None,
         importance: float | None = None,
     ) -> Memory:
-        """Store a spoken line from this agent's point of view: "Tom told you that Tom is running for mayor."
+        """Store a spoken line. If it states a fact, that is kept as a claim, and weighed against what the agent knows.
 
         Args:
             words: The line as it was spoken. The memory keeps it as ``words``.
             now: When it was spoken. "Tomorrow" and the like become the name of a day.
             speaker: Who spoke, by the name that people use.
-            hearer: Who was spoken to.
-            own: Whether this agent is the speaker. Otherwise it is the hearer.
+            hearer: Who was spoken to: a name, or words such as "the group".
+            own: Whether this agent is the speaker. To say a thing is not to learn it, so the line is only quoted.
             source: The memory's source, if not ``speaker``.
-            importance: From 1 to 10. The LLM rates it if none is given.
+            importance: From 1 to 10. Without it, the LLM rates a claim, and any other line has 1.
 
         Returns:
-            A memory of the kind "talk".
+            A memory of the kind "hearsay", if the line gave a claim that the agent believes; "doubt", if that conflicts
+            with better knowledge, which is then its ``evidence``; or else "talk", which quotes the line.
 
         Raises:
             InputError: The words or a name are blank, or as for ``remember``.
         """
-        for what, value in {"words": words, "speaker": speaker, "hearer": hearer}.items():
-            refuse_missing(value, f"`{what}`")
-            if not isinstance(value, str) or not value.strip():
-                raise InputError(f"`{what}` must be text that is not blank, not {value!r}.")
-        _check_time(now)
-        you = self._words("llmabm_you")
-        # The rules for reported speech are English ones, and would garble another language.
-        said = report(words, now, speaker=speaker, hearer=hearer, own=own) if you == YOU else " ".join(words.split())
-        people = {"speaker": you.capitalize(), "hearer": hearer} if own else {"speaker": speaker, "hearer": you}
-        text = self.prompts("mind_asked" if is_question(said) else "mind_told", words=said, **people)
-        source = speaker if source is None else source
-        return await self.remember(text, now, kind="talk", source=source, importance=importance, words=words)
+        _check_speech(now, words=words, speaker=speaker, hearer=hearer)
+        fields: dict[str, Any] = {"source": speaker if source is None else source, "words": words}
+        heard = Heard(self.checker, words, now, speaker, hearer)
+        with self.attempt("note", now):
+            if not own and await heard.states_a_fact():
+                claim = await heard.claim(check=self.check)
+                return await self._weigh_and_store(claim, now, HEARSAY, speaker, importance=importance, **fields)
+        importance = _OF_A_PLEASANTRY if importance is None else importance
+        quoted = self.prompts("mind_told", speaker=speaker, hearer=hearer, words=" ".join(words.split()))
+        return await self.remember(quoted, now, kind=TALK, speaker=speaker, importance=importance, **fields)
+
+    @_must_be_awaited
+    async def compare(self, original: str, retelling: str) -> Comparison:
+        """Find what a retelling kept, dropped and added. It changes nothing.
+
+        Args:
+            original: Any text, such as a claim.
+            retelling: Another.
+
+        Returns:
+            The comparison, whose ``is_whole`` says whether the two mean the same.
+
+        Raises:
+            InputError: A text is blank, or the two are too long for the checker.
+            MissingAnswer: The checker gave no usable answer.
+        """
+        _check_texts(original=original, retelling=retelling)
+        return await self.checker.compare(original, retelling)
 
     @_must_be_awaited
     async def recall(
@@ -213,7 +274,7 @@ class Mind:
 
         Args:
             memories: In the order to show. One that is longer than the whole budget is cut there.
-            now: An "observation", "incident" or "talk" from a day before this says how long ago it was.
+            now: An "observation", "incident", "hearsay" or "talk" from a day before this says how long ago it was.
             numbered: Whether lines begin with numbers from 1, in place of dashes.
 
         Returns:
@@ -249,18 +310,7 @@ class Mind:
         Raises:
             MissingAnswer: No reply held a rating.
         """
-        text = text[: 4 * self.tokens]
-        routine, major = (self.prompts(f"mind_{name}_examples").splitlines() for name in ("routine", "major"))
-        odds = await together(*map(self._odds_of_news, [text, *routine, *major]))
-        known = [value for value in odds if value is not None]
-        if len(known) < len(odds):
-            prompt = self.prompts("mind_rating", text=text)
-            return await self.agent.rate(
-                prompt, 1, 10, persona=self.prompts("mind_rater"), min_mass=self.min_mass, purpose="importance"
-            )
-        low, high = fmean(known[1 : 1 + len(routine)]), fmean(known[1 + len(routine) :])
-        # A model that cannot tell the examples apart gives flat ratings, and not noise blown up to full scale.
-        return round(1 + 9 * min(1, max(0, (known[0] - low) / max(high - low, _LEAST_SPAN))))
+        return await rate_importance(self.agent, self.prompts, text[: 4 * self.tokens], self.min_mass)
 
     @_must_be_awaited
     async def agrees(self, prompt: str, baseline: str, *, purpose: str = "choose") -> bool:
@@ -292,6 +342,7 @@ class Mind:
         options: Sequence[str] = (),
         *,
         about: str = "",
+        tokens: int | None = None,
         without: Collection[str] = (),
         amnesia: bool = False,
     ) -> str:
@@ -302,6 +353,7 @@ class Mind:
             now: The time of the interview.
             options: The answers to choose among. With none, the agent uses its own words.
             about: What memories are recalled for, if not the question.
+            tokens: The budget for those memories, if not the mind's own.
             without: The kinds of memory to hide this once.
             amnesia: Whether to hide them all this once.
 
@@ -313,7 +365,7 @@ class Mind:
             MissingAnswer: No reply was usable.
         """
         with self._interview():
-            memories = [] if amnesia else await self.recall(about or question, now, without=without)
+            memories = [] if amnesia else await self.recall(about or question, now, tokens=tokens, without=without)
             slots = {
                 "memories": self.show(memories, now),
                 "day": weekday(now, self._words),
@@ -397,17 +449,12 @@ class Mind:
     async def _score(self, prompt: str, options: Sequence[str], **how: Any) -> dict[str, float] | None:
         return await self.agent.score(prompt, options, min_mass=self.min_mass, **how)
 
-    async def _odds_of_news(self, text: str) -> float | None:
-        prefill, high, low = (self.prompts(f"mind_importance_{name}") for name in ("prefill", "high", "low"))
-        scores = await self._score(
-            self.prompts("mind_importance", text=text),
-            [high, low],
-            prefill=prefill,
-            instruct=False,
-            persona=self.prompts("mind_rater"),
-            purpose="importance",
-        )
-        return scores[high] - scores[low] if scores else None
+    async def _weigh_and_store(self, claim: str, now: datetime, kind: str, speaker: str, **fields: Any) -> Memory:
+        against, replaces = await weigh(claim, speaker, kind != HEARSAY, self.memories, self.checker, self.embed)
+        kind = DOUBT if against else kind
+        memory = await self.remember(claim, now, kind=kind, speaker=speaker, evidence=against or replaces, **fields)
+        self.memories.withdraw([memory] if against else replaces)
+        return memory
 
     @contextlib.contextmanager
     def _interview(self) -> Iterator[None]:
@@ -432,6 +479,18 @@ def _as_said(reply: str) -> str:
 
 def _odds_of_yes(scores: dict[str, float]) -> float:
     return scores["Yes"] - max(scores["No"], scores[UNSURE])
+
+
+def _check_speech(now: object, **texts: object) -> None:
+    _check_texts(**texts)
+    _check_time(now)
+
+
+def _check_texts(**texts: object) -> None:
+    for what, value in texts.items():
+        refuse_missing(value, f"`{what}`")
+        if not isinstance(value, str) or not value.strip():
+            raise InputError(f"`{what}` must be text that is not blank, not {value!r}.")
 
 
 def _check_time(now: object) -> None:

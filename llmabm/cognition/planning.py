@@ -75,13 +75,16 @@ class Planner:
         self._end: datetime | None = None
 
     @_must_be_awaited
-    async def plan_day(self, now: datetime, end: datetime, places: Sequence[str]) -> None:
+    async def plan_day(
+        self, now: datetime, end: datetime, places: Sequence[str], *, prompt: str = "mind_highlight"
+    ) -> None:
         """Fill ``parts`` anew: first the one thing that the agent most wants to do today, then the rest around it.
 
         Args:
             now: When the plan starts.
             end: When it ends, such as at bedtime.
             places: Where the agent may go, as prompts name them.
+            prompt: The name of the template that asks for that one thing. Its one slot is ``context``.
 
         Raises:
             InputError: ``end`` is not within the 24 hours after ``now``.
@@ -91,7 +94,7 @@ class Planner:
         self.parts, self._hours, self._steps, self._end = [], [], [], end
         memories = await self._recall(now)
         context = self._context(memories, now, places)
-        highlight = await self._highlight(context, now, end, places)
+        highlight = await self._highlight(context, now, end, places, prompt)
         gaps = [(now, highlight.start), (highlight.end, end)] if highlight else [(now, end)]
         longest = math.ceil((end - now) / HOUR / PARTS_OF_A_DAY) * HOUR
         spans = [span for gap in gaps for span in split(gap, longest, HOUR)]
@@ -180,7 +183,7 @@ class Planner:
         return self.mind.prompts("mind_day", memories=shown, day=weekday(now, self._words), places=known)
 
     async def _highlight(
-        self, context: str, now: datetime, end: datetime, places: Sequence[str], question: str = "mind_highlight"
+        self, context: str, now: datetime, end: datetime, places: Sequence[str], question: str
     ) -> Activity | None:
         """What the agent wants to make time for, unless it turns out to be on another day."""
         prompts, week = self.mind.prompts, [weekday(now + DAY * n, self._words) for n in range(7)]

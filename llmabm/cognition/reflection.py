@@ -16,7 +16,7 @@ _CITATION = re.compile(r"\s*[(\[](?:[a-z]+:? )*(\d+(?:(?:,| and) ?(?:[a-z]+ )*\d
 
 
 @must_be_awaited("agent.model")
-async def reflect(mind: Mind, now: datetime, *, questions: int = 3, insights: int = 5) -> list[Memory]:
+async def reflect(mind: Mind, now: datetime, *, questions: int = 3, insights: int = 5, about: str = "") -> list[Memory]:
     """Draw insights from recent memories, and store them. Call it when ``mind.unreflected`` is high.
 
     The questions come from the most important of the last 100 memories, plans aside, that fit twice the mind's
@@ -25,40 +25,44 @@ async def reflect(mind: Mind, now: datetime, *, questions: int = 3, insights: in
     Args:
         mind: Its ``unreflected`` goes back to 0, and what has no usable answer joins its ``failures``.
         now: The time of the reflection, on the model's clock.
-        questions: The most questions to raise. The paper has 3.
+        questions: The most questions for the LLM to raise. The paper has 3.
         insights: The most insights from each question. The paper has 5.
+        about: A question of your own, such as "What kind of person is Tom?" With one, ``questions`` may be 0.
 
     Returns:
-        Up to ``questions`` x ``insights`` new memories of the kind "reflection". With amnesia, none.
+        Up to ``insights`` new memories of the kind "reflection" for each question. With amnesia, none.
 
     Raises:
-        InputError: ``questions`` or ``insights`` is below 1.
+        InputError: There would be no question, or ``insights`` is below 1.
     """
-    if min(questions, insights) < 1:
+    if questions < (not about) or insights < 1:
         raise InputError(f"Reflection needs at least one question and one insight, not {questions} and {insights}.")
     mind.unreflected = 0
-    recent = [memory for memory in mind.memories if memory.kind != "plan"][-RECENT:]
+    recent = [memory for memory in mind.memories.held() if memory.kind != "plan"][-RECENT:]
     if mind.amnesia or not recent:
         return []
-    shown = within(sorted(recent, key=lambda memory: (-(memory.importance or 1), -memory.id)), 2 * mind.tokens)
-    asked: list[str] = []
-    with mind.attempt("reflection", now):
-        prompt = mind.prompts("mind_questions", memories=mind.show(shown, now), count=questions)
-        reply = await mind.agent.say(
-            prompt,
-            max_tokens=20 * questions,
-            stop=f"\n{questions + 1}.",
-            allow_cut=True,
-            prefill="1.",
-            check=_questions,
-            purpose="reflect",
-        )
-        asked = list(dict.fromkeys(_questions(reply)))[:questions]
+    asked = [about] * bool(about) + (await _raise_questions(mind, recent, now, questions) if questions else [])
     found = await together(*(_insights(mind, question, now, insights) for question in asked))
     distinct = {text: evidence for group in found for text, evidence in group}
     return await together(
         *(mind.remember(text, now, kind="reflection", source="self", evidence=why) for text, why in distinct.items())
     )
+
+
+async def _raise_questions(mind: Mind, recent: list[Memory], now: datetime, count: int) -> list[str]:
+    shown = within(sorted(recent, key=lambda memory: (-(memory.importance or 1), -memory.id)), 2 * mind.tokens)
+    with mind.attempt("reflection", now):
+        reply = await mind.agent.say(
+            mind.prompts("mind_questions", memories=mind.show(shown, now), count=count),
+            max_tokens=20 * count,
+            stop=f"\n{count + 1}.",
+            allow_cut=True,
+            prefill="1.",
+            check=_questions,
+            purpose="reflect",
+        )
+        return list(dict.fromkeys(_questions(reply)))[:count]
+    return []
 
 
 async def _insights(mind: Mind, question: str, now: datetime, count: int) -> list[tuple[str, list[Memory]]]:

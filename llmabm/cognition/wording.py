@@ -15,6 +15,7 @@ BYTES_PER_TOKEN = 4  # An estimate that needs no tokenizer, so a replay needs no
 YES_NO = "Yes", "No"
 """The options of a yes/no question."""
 _TOKENS_PER_LINE = 4
+_DATED = "observation", "incident", "hearsay", "talk"
 _JOINING = "'\u2019,"
 WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 """In the order of ``datetime.weekday``."""
@@ -84,10 +85,12 @@ def listing(
     """A line a memory. One that is longer than the whole budget is cut short here, and stays whole in the stream."""
     lines = []
     for number, memory in enumerate(memories, 1):
-        days = (now.date() - memory.time.date()).days if memory.kind in ("observation", "incident", "talk") else 0
+        days = (now.date() - memory.time.date()).days if memory.kind in _DATED else 0
         text = " ".join(memory.text.split()).encode(errors="replace")
         room = BYTES_PER_TOKEN * tokens
         shown = text[:room].decode(errors="ignore") + ("..." if len(text) > room else "")
+        if memory.kind == "hearsay" and memory.speaker:
+            shown = prompts("llmabm_heard_from", memory=shown, speaker=memory.speaker)
         if days >= 1:
             shown = prompts("llmabm_yesterday" if days == 1 else "llmabm_days_ago", days=days, memory=shown)
         lines.append(f"{f'{number}.' if numbered else '-'} {shown}")

@@ -2,7 +2,17 @@
 
 from llmabm.llm.budget import Budget
 from llmabm.llm.local.backend import LocalLLM
-from llmabm.llm.protocol import Backend, Embedding, EmbedRequest, Message, ScoreRequest, Scores, Text, TextRequest
+from llmabm.llm.protocol import (
+    Backend,
+    Embedding,
+    EmbedRequest,
+    EntailRequest,
+    Message,
+    ScoreRequest,
+    Scores,
+    Text,
+    TextRequest,
+)
 from llmabm.llm.server.backend import ServerLLM
 from llmabm.llm.server.providers import Provider
 from llmabm.llm.session import Session
@@ -13,6 +23,7 @@ __all__ = [
     "Budget",
     "EmbedRequest",
     "Embedding",
+    "EntailRequest",
     "LocalLLM",
     "Message",
     "Provider",

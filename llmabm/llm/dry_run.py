@@ -14,6 +14,8 @@ from llmabm.llm.protocol import (
     Backend,
     Embedding,
     EmbedRequest,
+    EntailRequest,
+    Prompted,
     Request,
     ScoreRequest,
     Scores,
@@ -57,13 +59,15 @@ class _Placeholder(Backend):
         return self._real.price(prompt_tokens, completion_tokens)
 
     def token_bound(self, request: Request) -> tuple[int, int]:
-        framing = 0 if isinstance(request, EmbedRequest) else TOKENS_PER_MESSAGE * (len(request.messages) + 1)
+        framing = TOKENS_PER_MESSAGE * (len(request.messages) + 1) if isinstance(request, Prompted) else 0
         prompt = framing + math.ceil(len(prompt_text(request).encode(errors="replace")) / BYTES_PER_TOKEN)
         reasoning = self._real._room_to_reason if isinstance(request, TextRequest) else 0
         return prompt, completion_limit(request) + reasoning
 
-    def score(self, requests: Sequence[ScoreRequest]) -> list[Scores]:
+    def score(self, requests: Sequence[ScoreRequest | EntailRequest]) -> list[Scores]:
         return [Scores((-math.log(len(each.options)),) * len(each.options), **self._tokens(each)) for each in requests]
+
+    entail = score
 
     def generate(self, requests: Sequence[TextRequest]) -> list[Text]:
         return [Text(_text(each), **self._tokens(each)) for each in requests]

@@ -14,6 +14,7 @@ from typing import Any, cast
 from llmabm.llm.protocol import (
     Embedding,
     EmbedRequest,
+    EntailRequest,
     Message,
     Reply,
     Request,
@@ -23,9 +24,9 @@ from llmabm.llm.protocol import (
     TextRequest,
 )
 
-KINDS: dict[type, str] = {ScoreRequest: "score", TextRequest: "text", EmbedRequest: "embed"}
+KINDS: dict[type, str] = {ScoreRequest: "score", TextRequest: "text", EmbedRequest: "embed", EntailRequest: "entail"}
 _REQUEST_TYPES: dict[str, type[Request]] = {name: kind for kind, name in KINDS.items()}
-REPLY_TYPES: dict[str, type[Reply]] = {"score": Scores, "text": Text, "embed": Embedding}
+REPLY_TYPES: dict[str, type[Reply]] = {"score": Scores, "text": Text, "embed": Embedding, "entail": Scores}
 _as_json, _from_json = json.JSONEncoder(check_circular=False).encode, json.JSONDecoder().decode
 
 

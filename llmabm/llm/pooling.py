@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from llmabm.llm.dispatch import requests_at_fault
-from llmabm.llm.protocol import EmbedRequest
+from llmabm.llm.protocol import Prompted
 from llmabm.llm.shared import Shared
 from llmabm.llm.source import Source, Wanted
 
@@ -42,7 +42,7 @@ def serve(shared: Shared, waiting: Sequence[Wanted], *, sparingly: bool) -> None
         with contextlib.suppress(Exception):  # An LLM that cannot be loaded says so again when it is asked.
             prompts = [itertools.chain(each.requests, each.latest) for each in served]
             del served[source.backend._runs_that_fit(prompts) :]
-    served += [each for each in sharing if each.source is not source and each.kind is EmbedRequest]
+    served += [each for each in sharing if each.source is not source and not issubclass(each.kind, Prompted)]
     by_kind: dict[tuple[Source, type], list[Wanted]] = defaultdict(list)
     for each in served:
         by_kind[each.source, each.kind].append(each)

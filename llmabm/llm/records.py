@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from llmabm.llm.protocol import Scores
+from llmabm.llm.protocol import EntailRequest, Scores
 from llmabm.llm.source import USABLE
 from llmabm.llm.store import CallStore
 
@@ -18,9 +18,10 @@ def calls(store: CallStore, *, examples: bool = False, skip: int = 0) -> Iterato
     rows = store.encoded_calls(examples=examples, skip=skip)
     for run, step, agent, purpose, backend, outcome, kind, request_text, reply_text in rows:
         request, receipt = json.loads(request_text), json.loads(reply_text)
-        messages = [["user", request.pop("text")]] if kind == "embed" else request.pop("messages")
-        if kind == "score":
-            reply = dict(zip(request["options"], receipt.pop("logprobs"), strict=False))
+        texts = [["user", request.pop(name)] for name in ("text", "premise", "hypothesis") if name in request]
+        messages = texts or request.pop("messages")
+        if kind in ("score", "entail"):
+            reply = dict(zip(request.get("options", EntailRequest.options), receipt.pop("logprobs"), strict=False))
         else:
             reply = receipt.pop("text" if kind == "text" else "vector")
         turns = [{"role": role, "content": content} for role, content in messages]

@@ -6,16 +6,15 @@ from dataclasses import replace
 
 from llmabm.llm import reasoning
 from llmabm.llm.parse import SENTENCE_ENDS, SPACED_LETTER, read_option
-from llmabm.llm.protocol import EmbedRequest, Message, ScoreRequest, Text, TextRequest
+from llmabm.llm.protocol import Message, Prompted, Text, TextRequest
 from llmabm.llm.source import Call
 from llmabm.prompts import Prompts
 
-Asked = ScoreRequest | TextRequest
 _JOINS = r",? (?:or|and) |, |/"
 _LETTERS = "XYZWVUTSRQPNMLKJHGFEDCB"
 
 
-def _reversed_order(request: Asked, prompts: Prompts) -> Asked:
+def _reversed_order(request: Prompted, prompts: Prompts) -> Prompted:
     """The line that lists the options, or else their first listing. A later one may be what other agents chose."""
     if len(options := request.options) < 2 or _is_scale(options):
         return request
@@ -36,7 +35,7 @@ def _reversed_order(request: Asked, prompts: Prompts) -> Asked:
     return request
 
 
-def _other_labels(request: Asked, prompts: Prompts) -> Asked:
+def _other_labels(request: Prompted, prompts: Prompts) -> Prompted:
     """Letters become other letters wherever they stand. Words are answered by a letter."""
     options = request.options
     letters = [letter for letter in _LETTERS if letter not in options][: len(options)]
@@ -62,7 +61,7 @@ def _around_the_options(prompts: Prompts) -> tuple[str, str]:
     return re.escape(before), re.escape(after)
 
 
-def _persona_as_list(request: Asked, prompts: Prompts) -> Asked:
+def _persona_as_list(request: Prompted, prompts: Prompts) -> Prompted:
     (role, text), *rest = request.messages
     if role != "system":
         return request
@@ -71,7 +70,7 @@ def _persona_as_list(request: Asked, prompts: Prompts) -> Asked:
     return replace(request, messages=(Message(role, "\n".join([prompts("llmabm_profile"), *lines])), *rest))
 
 
-def _persona_in_question(request: Asked, prompts: Prompts) -> Asked:
+def _persona_in_question(request: Prompted, prompts: Prompts) -> Prompted:
     if request.messages[0].role != "system":
         return request
     persona, first, *rest = request.messages
@@ -82,7 +81,7 @@ def _is_scale(options: Sequence[str]) -> bool:
     return all(re.fullmatch(r"-?\d+", option) for option in options)
 
 
-REWORDINGS: dict[str, Callable[[Asked, Prompts], Asked]] = {
+REWORDINGS: dict[str, Callable[[Prompted, Prompts], Prompted]] = {
     "options reversed": _reversed_order,
     "other labels": _other_labels,
     "persona as a list": _persona_as_list,
@@ -99,7 +98,7 @@ class Rewording:
     def answer(self, calls: Sequence[Call], answer: Callable[[Sequence[Call]], None]) -> None:
         originals = [call.request for call in calls]
         for call, original in zip(calls, originals, strict=True):
-            if not isinstance(original, EmbedRequest):
+            if isinstance(original, Prompted):
                 call.request = REWORDINGS[self.name](original, self.prompts)
         answer(calls)
         for call, original in zip(calls, originals, strict=True):

@@ -55,7 +55,7 @@ class Roster:
             found = (entries.get(text, (text, {})) if isinstance(text, str) else (text, {}) for text in texts)
             return [spec for spec, own in found if "key_variable" not in own]
 
-        embedders = list(leaves([value for name, value in parameters.items() if "embed" in name]))
+        embedders = list(leaves([value for name, value in parameters.items() if "embed" in name or name == "checker"]))
         others = [*entries, *mentioned]
         candidates = llms, [each for each in others if each not in embedders], others
         key_url = next(filter(None, (url_for_the_key(sharing_the_key(each), options) for each in candidates)), "")

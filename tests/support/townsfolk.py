@@ -1,4 +1,4 @@
-"""A scripted stand-in for an LLM, which knows only what its prompt says, and an embedder that counts words."""
+"""A scripted stand-in for an LLM, which knows only what its prompt says, and an embedder and checker of words."""
 
 import re
 import zlib
@@ -6,14 +6,12 @@ import zlib
 import numpy as np
 from helpers import Fake
 
-from llmabm.llm import Backend, Embedding, Session
+from llmabm.llm import Backend, Embedding, Scores, Session
 from llmabm.models.town import Town
 
-NEWS = {
-    "lantern party": "There is a lantern party at the cafe on Tuesday at 5 pm.",
-    "for mayor": "Tom is running for mayor.",
-}
 BIG = re.compile("party|mayor|flooded|abroad|married|fire")
+LINE = re.compile(r'"(.*)" (\S+) said this to [^.]+\.\Z')
+FILLERS = {"that", "said", "hear", "want", "wants"}
 
 
 class Words(Backend):
@@ -26,6 +24,23 @@ class Words(Backend):
                 vector[zlib.crc32(word.encode()) % 64] += 1
         return [Embedding(tuple(vector.tolist())) for vector in vectors]
 
+    def entail(self, requests):
+        """A hypothesis follows if the premise has all its words, and contradicts it if each has a word of its own."""
+        pairs = [(words_of(request.premise), words_of(request.hypothesis)) for request in requests]
+        labels = [0 if said <= known else 1 if known <= said else 2 for known, said in pairs]
+        return [Scores(tuple(-0.01 if place == label else -9.0 for place in range(3))) for label in labels]
+
+
+def words_of(text):
+    return {word.lower() for word in re.findall(r"[A-Z]\w+|\w{4,}|\d+", text)} - FILLERS
+
+
+def noted(request):
+    words, speaker = LINE.search(request.messages[-1].content).groups()
+    for first, third in [("I hear that ", ""), ("I am", f"{speaker} is"), ("I want", "wants"), ("my", f"{speaker}'s")]:
+        words = re.sub(rf"\b{first}\b", third, words)
+    return words
+
 
 def favouring(request, *wanted):
     best = next((option for option in wanted if option in request.options), None)
@@ -37,6 +52,8 @@ def score(request):
     memories, _, question = prompt.rpartition("Question:")
     if request.options in (("big", "casual"), ("Event", "Chat")):
         return favouring(request, request.options[0 if BIG.search(prompt.rpartition("Memory:")[2]) else 1])
+    if request.options == ("Fact", "Chat"):
+        return favouring(request, "Fact" if BIG.search(noted(request)) else "Chat")
     if "an invitation" in question:
         return favouring(request, "Yes" if BIG.search(memories) else "No")
     if request.prefill == "It happens":
@@ -44,6 +61,8 @@ def score(request):
         return favouring(request, *["right now"] * ("fire" in prompt), *days, "next month")
     if asked := re.search(r"Do you know (?:who (\w+)|about .*?(party|mayor|festival|abroad))", question):
         return favouring(request, "Yes" if (asked[1] or asked[2]) in memories else "No")
+    if "Whose name is missing" in question:
+        return favouring(request, *re.findall(r"(\w+) is (?:throwing|running)", question))
     if "You will go to the party" in prompt:
         return favouring(request, "Tuesday", "the cafe", "7 pm" if "end?" in prompt else "5 pm")
     if "You will fight the fire" in prompt:
@@ -69,8 +88,11 @@ def write(request):
         return " Who is Nina?\n2. What is new?\n3. Where is Jo?"
     if request.prefill == "I realise that":
         return " Nina is good company (1, 2)."
-    known = [line for words, line in NEWS.items() if words in prompt.partition("You remember this")[2]]
-    return " ".join([f"Good day, {request.seed:x}.", *known])
+    if request.prefill == "Note: Fact:":
+        return noted(request)
+    if news := re.search(r"News: (.*) \S+ tells it\.\Z", prompt):
+        return news[1]
+    return f"Good day, {re.sub('[0-9]', 'o', f'{request.seed:x}')}."
 
 
 def townsfolk(**changes):
@@ -80,7 +102,7 @@ def townsfolk(**changes):
 def town(llm=None, **params):
     session = Session()
     session.source(Words())
-    return Town(llm=llm or townsfolk(), session=session, embedder="words", **{"seed": 0} | params)
+    return Town(llm=llm or townsfolk(), session=session, embedder="words", checker="words", **{"seed": 0} | params)
 
 
 def lived(llm=None, **params):

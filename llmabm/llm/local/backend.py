@@ -1,4 +1,4 @@
-"""``hf:NAME_OR_FOLDER``: a causal language model or a sentence encoder, run in this process."""
+"""``hf:NAME_OR_FOLDER``: a causal language model, a sentence encoder or an entailment model, run in this process."""
 
 import contextlib
 import copy
@@ -15,13 +15,15 @@ from pydantic import Field
 
 from llmabm.errors import InputError, LLMABMError, unusable
 from llmabm.llm.local import memory, precision
-from llmabm.llm.local.files import ModelFiles, locate, remembered
+from llmabm.llm.local.files import CLASSIFIER, ModelFiles, locate, remembered
 from llmabm.llm.local.prefixes import runs_that_fit
 from llmabm.llm.protocol import (
     Backend,
     Embedding,
     EmbedRequest,
+    EntailRequest,
     Keep,
+    Prompted,
     Reply,
     Request,
     ScoreRequest,
@@ -35,12 +37,14 @@ from llmabm.parameters import Settings, label
 if TYPE_CHECKING:
     from llmabm.llm.local.encoder import Encoder
     from llmabm.llm.local.engine import Engine
+    from llmabm.llm.local.entailment import Entailment
 
 Dtype = Literal["float32", "bfloat16", "float16", "int8", "int4"]
 
 ENGINE_VERSION = 1  # Raise it when a change gives another reply to the same request.
 ROUNDING_VERSION = 1  # Raise it when a conversion to int8 or int4 gives other weights.
 DEFAULT_EMBEDDER = "hf:sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_CHECKER = "hf:MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 PACKAGES = ("torch", "transformers", "llguidance")
 _WRITERS_A_SEAT = 4  # So that others are at hand to take the places of those who finish.
 _LOADING = threading.Lock()  # Threads that need one model must not each load it.
@@ -117,8 +121,16 @@ class LocalLLM(Backend):
                 encoder = _load_encoder(self._files, self._dtype, self.options.device)
             return encoder.embed(requests)
 
+    def entail(self, requests: Sequence[EntailRequest]) -> Sequence[Scores]:
+        if not self._files.architecture.endswith(CLASSIFIER) or self._files.adapter:
+            return super().entail(requests)
+        with self._memory_guard():
+            with _LOADING:
+                judge = _load_entailment(self._files, self._dtype, self.options.device)
+            return judge.entail(requests)
+
     def token_bound(self, request: Request) -> tuple[int, int]:
-        if isinstance(request, EmbedRequest):
+        if not isinstance(request, Prompted):
             return super().token_bound(request)
         prompt = self._engine().chat.encode(request.messages, request.prefill)
         return len(prompt), request.max_tokens if isinstance(request, TextRequest) else 0
@@ -151,8 +163,11 @@ class LocalLLM(Backend):
 
     @functools.cached_property
     def _files(self) -> ModelFiles:
-        embedder = f"Memories need embeddings. Name a server's model as the embedder, or else {self.name} needs"
-        require(embedder if self.name == DEFAULT_EMBEDDER else "Local models need", PACKAGES, "local")
+        unasked = {
+            DEFAULT_EMBEDDER: f"Memories need embeddings. Name a server's model as the embedder, or else {self} needs",
+            DEFAULT_CHECKER: f"Claims need a checker. Set it to none, to have the LLM check them, or else {self} needs",
+        }
+        require(unasked.get(self.name, "Local models need"), PACKAGES, "local")
         share_cores()
         files = locate(self.model, self.options.revision)
         if files.adapter:
@@ -199,6 +214,7 @@ def unload() -> None:
     """Give back the memory of every loaded model. Each is loaded again when it is next asked."""
     _load.cache_clear()
     _load_encoder.cache_clear()
+    _load_entailment.cache_clear()
     gc.collect()
     if torch := sys.modules.get("torch"):
         torch.cuda.empty_cache()  # Or torch keeps it from other programs.
@@ -240,3 +256,10 @@ def _load_encoder(files: ModelFiles, dtype: str, device: str) -> "Encoder":
     from llmabm.llm.local.encoder import Encoder
 
     return Encoder(files.folder, dtype, device)
+
+
+@functools.lru_cache(maxsize=2)
+def _load_entailment(files: ModelFiles, dtype: str, device: str) -> "Entailment":
+    from llmabm.llm.local.entailment import Entailment
+
+    return Entailment(files.folder, dtype, device)

@@ -13,6 +13,8 @@ from llmabm.files import write_whole
 from llmabm.llm.store import cache_folder
 
 ADAPTER_CONFIG, ADAPTER_WEIGHTS, TRAINING_RECORD = "adapter_config.json", "adapter_model.safetensors", "training.json"
+CLASSIFIER = "ForSequenceClassification"
+"""How the name of an entailment model's architecture ends."""
 _SETTINGS = ["*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken", "1_Pooling/config.json"]
 _NEEDED_SETTINGS = [
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"),
@@ -69,7 +71,7 @@ def locate(name: str, revision: str | None, *, is_base: bool = False) -> ModelFi
         raise InputError(f"{name} is not a transformers model: it has no readable config.json.") from None
     architectures = config.get("architectures") or ["ForCausalLM"]
     causal = architectures[0].endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration"))
-    if config.get("is_encoder_decoder"):
+    if config.get("is_encoder_decoder") and not architectures[0].endswith(CLASSIFIER):
         raise InputError(f"{name} is a {architectures[0]}, but agents need a causal language model.")
     weights = next((found for pattern in _WEIGHTS if (found := sorted(folder.glob(pattern)))), None)
     if not weights:

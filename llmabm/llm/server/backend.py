@@ -12,6 +12,7 @@ from llmabm.llm.protocol import (
     Backend,
     Embedding,
     EmbedRequest,
+    EntailRequest,
     Keep,
     Receipt,
     Reply,
@@ -195,6 +196,8 @@ class ServerLLM(Backend):
 
     def _call_once(self, requests: Sequence[Any], keep_early: Keep) -> Sequence[Reply]:
         """A session books each call by itself, so that its caps hold. A subclass's own methods come first."""
+        if isinstance(requests[0], EntailRequest):
+            return self.entail(requests)
         methods = "score", "generate", "embed"
         if len(requests) > 1 or any(getattr(type(self), name) is not getattr(ServerLLM, name) for name in methods):
             return super()._call_once(requests, keep_early)

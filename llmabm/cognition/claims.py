@@ -1,0 +1,83 @@
+"""From a spoken line to a claim: a sentence that means the same to anyone on any day, with names and no pronouns."""
+
+import contextlib
+import re
+from datetime import datetime, timedelta
+from typing import Any
+
+from llmabm.cognition.checking import FOLLOWS, Checker, details_not_in, words_in
+from llmabm.cognition.quotation import unquoted
+from llmabm.cognition.wording import weekday
+from llmabm.errors import MissingAnswer
+
+_DAYS_FROM_NOW = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}
+_SPARE_TOKENS = 30
+_LEAST_ODDS_OF_A_FACT = 3.5
+"""In log-odds. Small LLMs lean to calling any statement a fact, but are far surer of a real one."""
+
+
+class Heard:
+    """One line, as anyone who hears it would read it. They are shown the words and the two names, and nothing else."""
+
+    def __init__(self, checker: Checker, words: str, now: datetime, speaker: str, hearer: str) -> None:
+        self._checker, self._prompts = checker, checker.prompts
+        words = " ".join(words.split())
+        self._as_spoken = self._prompts("mind_note", words=words, speaker=speaker, hearer=hearer)
+        self._words = _with_days_named(checker, words, now)
+        self._people = f"{speaker} {hearer}"
+        slots = {"words": self._words, "speaker": speaker, "hearer": hearer}
+        self._prompt, self._quoted = self._prompts("mind_note", **slots), self._prompts("mind_told", **slots)
+
+    async def states_a_fact(self) -> bool:
+        """A greeting, a question or an opinion does not."""
+        fact, chat = options = self._prompts.labels("mind_fact", "mind_chat")
+        how: dict[str, Any] = {"prefill": self._prompts("mind_note_prefill"), "instruct": False, "purpose": "note"}
+        if scores := await self._checker.score(self._as_spoken, options, min_mass=self._checker.min_mass, **how):
+            return scores[fact] - scores[chat] > _LEAST_ODDS_OF_A_FACT
+        return await self._checker.choose(self._as_spoken, options, sampled=True, **how) == fact
+
+    async def claim(self, *, check: bool) -> str:
+        """What it states. If the LLM writes no faithful sentence, that is the line itself, quoted if need be."""
+        has_pronouns = self._has_pronouns(self._words)
+        with contextlib.suppress(MissingAnswer):
+            claim = await self._write()
+            if not check or await (self._follows(claim) if has_pronouns else self._is_the_same(claim)):
+                return claim
+        return self._quoted if has_pronouns else self._words
+
+    async def _write(self) -> str:
+        opening, fact = self._prompts("mind_note_prefill"), self._prompts("mind_fact")
+
+        def read(reply: str) -> str:
+            """A server that cannot prefill writes the opening itself."""
+            text = unquoted(re.sub(rf"\A({re.escape(opening)})?\s*({re.escape(fact)}:)?", "", reply).strip())
+            return text if any(map(str.isalpha, text)) else ""
+
+        room = _SPARE_TOKENS + len(self._words.encode(errors="replace")) // 2
+        prefill = f"{opening} {fact}:"
+        reply = await self._checker.say(
+            self._prompt, max_tokens=room, stop="\n", prefill=prefill, check=read, purpose="note"
+        )
+        return read(reply)
+
+    async def _follows(self, claim: str) -> bool:
+        changed = details_not_in(claim, self._quoted) or details_not_in(self._words, f"{claim} {self._people}")
+        if changed or self._has_pronouns(claim):
+            return False
+        return await self._checker.relation(self._quoted, claim) == FOLLOWS
+
+    async def _is_the_same(self, claim: str) -> bool:
+        return not self._has_pronouns(claim) and (await self._checker.compare(self._words, claim)).is_whole
+
+    def _has_pronouns(self, text: str) -> bool:
+        return bool(words_in(text) & words_in(self._prompts("mind_pronouns")))
+
+
+def _with_days_named(checker: Checker, words: str, now: datetime) -> str:
+    """A word such as "tomorrow" would be wrong by the time that it is recalled, and small LLMs cannot count days."""
+    for name, days in _DAYS_FROM_NOW.items():
+        day = weekday(now + timedelta(days=days), checker.model.prompts)
+        named = checker.prompts("mind_night", day=day) if name == "tonight" else day
+        if word := checker.prompts(f"mind_{name}"):
+            words = named.join(re.split(rf"(?i)\b{re.escape(word)}\b", words))
+    return words
