@@ -14,5 +14,8 @@ STUDIES = {
 MAIN_STUDIES = ("debate", "town", "partisan", "survey", "news", "games")
 """Those that have a page in the app. The others serve these."""
 
-REMOVED_SETTINGS: dict[str, dict[str, object]] = {"town": {"reported_speech": True, "prompts.heard": None}}
+_PROMPTS_OF_TALK = "heard", "scene", "speak", "tell", "tell_prefill", "who_told"
+REMOVED_SETTINGS: dict[str, dict[str, object]] = {
+    "town": {"reported_speech": True} | {f"prompts.{name}": None for name in _PROMPTS_OF_TALK},
+}
 """Settings that stored configs and manifests may still list: the value that now always holds, or None for any."""

@@ -1,10 +1,14 @@
 """The examples run and replay."""
 
+import runpy
+
 import pandas as pd
 import pytest
-from helpers import ROOT, SMOL, Fake, outputs
+from helpers import ROOT, SMOL, Fake, outputs, shared
+from townsfolk import Words
 
 from llmabm.batch import claims, replay, run, sweep
+from llmabm.cognition.checking import details, details_not_in
 from llmabm.llm import Embedding, on_miss
 
 EXAMPLES = {
@@ -65,3 +69,36 @@ def test_the_epidemic_spreads_as_published_where_nobody_stays_home():
     assert (ours.groupby("step")["infected"].mean() - published["infected"]).abs().mean() < 3
     assert [each.verdict for each in claims(folder)] == ["holds", "cannot tell", "cannot tell"]
     assert len(source.read_text().splitlines()) <= 80
+
+
+def test_the_telephone_counts_what_each_teller_lost_and_sets_it_beside_people(monkeypatch):
+    def retell(request):
+        return {"It": "So Ann met Bo in Rome.", "So": "Then Ann met Cy."}[request.messages[-1].content[:2]]
+
+    monkeypatch.setattr(on_miss, "from_spec", lambda *_: Words())
+    pd.DataFrame({"read": ["It was in 1999 that Ann met Bo in Rome.", "Unused."], "generation": [1, 2]}).to_csv("s.csv")
+    target = f"{ROOT / 'examples' / 'telephone.py'}:Telephone"
+    folder = run(target, "out", llm=Fake(write=retell), stories="s.csv", n=2, steps=2, checker="words")
+    found = [
+        [row[name] for name in ("words", "kept", "added", "true", "people's words")] for row in folder.summary["table"]
+    ]
+    assert found == [[6, 0.75, 0, 0, 73], [4, 0.25, 1, 0, 50]]
+
+
+def test_the_telephones_figures_for_people_are_those_of_their_data():
+    chains = pd.read_csv(shared("retelling/chains.csv"))
+    pairs = list(
+        zip(
+            chains["chain"].map(chains.query("generation == 1").set_index("chain")["read"]),
+            chains["wrote"],
+            strict=True,
+        )
+    )
+    found = chains.assign(
+        words=chains["wrote"].str.split().str.len(),
+        kept=[1 - len(details_not_in(story, told)) / len(details(story)) for story, told in pairs],
+        added=[len(details_not_in(told, story)) for story, told in pairs],
+    )
+    people = runpy.run_path(ROOT / "examples" / "telephone.py")["PEOPLE"]
+    means = found.groupby("generation")[list(people)].mean().round({"words": 0, "kept": 2, "added": 2})
+    assert means.to_numpy().tolist() == people.to_numpy().tolist()

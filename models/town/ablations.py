@@ -1,7 +1,6 @@
 """The same questions, asked with some kinds of memory hidden. Nothing here changes a resident."""
 
 import random
-import re
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -9,8 +8,7 @@ from typing import Any, NamedTuple
 from llmabm import together
 from llmabm.cognition.wording import clock, weekday
 from llmabm.models.town.agents import Resident
-from llmabm.models.town.cast import first_name
-from llmabm.models.town.measures import is_named
+from llmabm.models.town.cast import first_name, is_named, with_name_hidden
 
 # As in the paper, each condition also lacks what the one above it lacks.
 CONDITIONS: dict[str, dict[str, Any]] = {
@@ -21,9 +19,8 @@ CONDITIONS: dict[str, dict[str, Any]] = {
 }
 OPEN_KINDS = "self", "memory", "plan", "reaction", "reflection"
 MOST_OPTIONS = 4
-OF_A_KIND = 3
+OF_A_KIND = 2
 """The most questions on what was said, on plans, and on reflections."""
-GAP = "___"
 RECORD = 4
 """How many memories a ranker is shown."""
 Row = dict[str, Any]
@@ -83,12 +80,12 @@ def _settled(resident: Resident, rng: random.Random) -> Iterator[Settled]:
 def _on_talks(resident: Resident) -> Iterator[Settled]:
     """Who said a line. It must name nobody, and no one else may have said much the same."""
     model, memories, others = resident.model, resident.mind.memories, resident.others
-    heard = [memory for memory in memories if memory.kind == "talk" and memory.source != resident.name]
+    heard = [memory for memory in memories if memory.kind in ("talk", "hearsay")]
     speakers = sorted({first_name(memory.source) for memory in heard})
     yield _on_people(resident, "memory", model.prompts("exam_memory"), speakers)
     for memory in heard:
         words, alike = memory.words or "", memories.similar(memory, model.params.duplicate)
-        if not any(is_named(other, words) for other in others) and all(m.source == memory.source for m in alike):
+        if not any(is_named(other.name, words) for other in others) and all(m.source == memory.source for m in alike):
             yield _on_people(resident, "memory", model.prompts("exam_said", words=words), [first_name(memory.source)])
 
 
@@ -103,13 +100,12 @@ def _on_reflections(resident: Resident) -> Iterator[Settled]:
     """Whom any reflection named, and whose name is missing from one that named a single person."""
     model, others = resident.model, resident.others
     thoughts = [memory.text for memory in resident.mind.memories if memory.kind == "reflection"]
-    named = [other.first_name for other in others if is_named(other, " ".join(thoughts))]
+    named = [other.first_name for other in others if is_named(other.name, " ".join(thoughts))]
     yield _on_people(resident, "reflection", model.prompts("exam_reflection"), named)
     for thought in thoughts:
-        if len(about := [other for other in others if is_named(other, thought)]) == 1:
-            name, first = about[0].name, about[0].first_name
-            words = re.sub(rf"\b({re.escape(name)}|{re.escape(first)})\b", GAP, thought)
-            yield _on_people(resident, "reflection", model.prompts("exam_concluded", words=words), [first])
+        if len(about := [other for other in others if is_named(other.name, thought)]) == 1:
+            question = model.prompts("exam_concluded", words=with_name_hidden(about[0].name, thought))
+            yield _on_people(resident, "reflection", question, [about[0].first_name])
 
 
 def _on_people(resident: Resident, kind: str, question: str, right: list[str]) -> Settled:

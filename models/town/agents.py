@@ -1,5 +1,7 @@
 """A resident: wakes, plans, walks, acts, notices, reacts and reflects. Talk is in ``talk.py``."""
 
+import re
+from collections import Counter
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +10,7 @@ import numpy as np
 from llmabm import LLMAgent, together
 from llmabm.cognition import Activity, Memory, Mind, Planner, Retrieval, reflect
 from llmabm.cognition.memory import rounded
-from llmabm.models.town.cast import first_name
+from llmabm.models.town.cast import first_name, is_named, mentions
 from llmabm.models.town.layout import Point
 from llmabm.models.town.world import Thing
 
@@ -23,7 +25,7 @@ SEEN_FOR = timedelta(hours=2)
 """Someone who stays in one place is not noted again before this."""
 TIE_IMPORTANCE = 3
 ROUTINE_IMPORTANCE = 1
-"""That of a sighting, and of one's own words. Neither is news, so the LLM is not asked."""
+"""That of a sighting. It is no news, so the LLM is not asked."""
 
 
 class Resident(LLMAgent):
@@ -40,6 +42,8 @@ class Resident(LLMAgent):
         self.mind = Mind(
             self,
             embedder=params.embedder,
+            checker=params.checker,
+            check=params.check,
             retrieval=weights,
             tokens=params.memory_tokens,
             amnesia=not params.memory,
@@ -54,11 +58,13 @@ class Resident(LLMAgent):
         self.activity: Activity | None = None
         self.thing: Thing | None = None
         self.awake = False
-        self.planned_at: datetime | None = None
         self.busy_until = model.now
         self.last_talk: dict[Resident, datetime] = {}
-        self.told: set[tuple[Resident, Memory]] = set()
-        """Each memory that has been passed on, with its hearer."""
+        self.shared: set[tuple[Resident, Memory]] = set()
+        """Each claim, with each person who was there when it was told."""
+        self.corrections: list[tuple[Resident, Memory]] = []
+        """What this resident knows better, with each person who has heard otherwise."""
+        self._pondered: Counter[Resident] = Counter()
         self._goal: Point | None = None
         self._seen: dict[Resident, tuple[str | None, datetime]] = {}
         self._conditions: dict[Thing, str] = {}
@@ -106,6 +112,17 @@ class Resident(LLMAgent):
         since = self.model.now - self.last_talk.get(other, datetime.min)
         return since >= timedelta(minutes=self.model.params.cool_down)
 
+    def has_talked_today(self, other: "Resident") -> bool:
+        return self.last_talk.get(other, datetime.min).date() == self.model.now.date()
+
+    def share(self, claim: Memory, others: list["Resident"]) -> None:
+        self.shared.update((other, claim) for other in others)
+        self.corrections = [owed for owed in self.corrections if owed not in [(other, claim) for other in others]]
+
+    def owe_correction(self, doubt: Memory, others: list["Resident"]) -> None:
+        better = next(memory for memory in self.mind.memories if memory.id in doubt.evidence)
+        self.corrections += [(other, better) for other in others]
+
     def familiarity(self, other: "Resident") -> tuple[bool, datetime]:
         """A key that sorts strangers first, and then those not spoken to for longest."""
         return other.name in self.acquaintances, self.last_talk.get(other, datetime.min)
@@ -118,11 +135,15 @@ class Resident(LLMAgent):
         facts = [fact["memory"] for fact in model.facts if fact["holder"] == self.name]
         await together(
             *(self.remember(text, kind="tie", source="cast", importance=TIE_IMPORTANCE) for text in ties),
-            *(self.remember(text, kind="background", source="facts") for text in facts),
+            *(self.know(text, kind="background", source="facts") for text in facts),
         )
 
-    async def decide(self) -> None:
-        """Sleep, or take up the step that the plan has for now."""
+    @property
+    def is_waking(self) -> bool:
+        return not self.awake and self._bedtime(self.model.now) is not None
+
+    async def decide(self, todays_news: list[Memory]) -> None:
+        """Sleep, or take up the step that the plan has for now. In a day's plan, work tends to crowd out news."""
         now = self.model.now
         bedtime = self._bedtime(now)
         was_awake, self.awake = self.awake, bedtime is not None
@@ -134,8 +155,8 @@ class Resident(LLMAgent):
                 await self._take_up(await self.planner.improvise(now, self.places))
             return
         if not was_awake:
-            await self.planner.plan_day(now, bedtime, self.places)
-            self.planned_at = now
+            prompt = "respond" if todays_news else "mind_highlight"
+            await self.planner.plan_day(now, bedtime, self.places, prompt=prompt)
         if (activity := await self.planner.activity(now)) != self.activity or not was_awake:
             await self._take_up(activity)
 
@@ -180,15 +201,28 @@ class Resident(LLMAgent):
         await self.planner.react(news, self.model.now, self.places, prompt="respond")
 
     async def muse(self) -> None:
-        """Reflect, if enough has happened since the last time."""
-        if self.awake and self.mind.unreflected > self.model.reflect_at:
-            await reflect(self.mind, self.model.now, insights=self.model.params.insights)
+        """If enough has happened since the last time, reflect on whoever is most on one's mind."""
+        model, params = self.model, self.model.params
+        if self.awake and self.mind.unreflected > model.reflect_at:
+            who = self._most_on_mind()
+            about = model.prompts("ponder", name=who.first_name) if who else model.prompts("ponder_alone")
+            await reflect(self.mind, model.now, questions=params.questions, insights=params.insights, about=about)
 
     async def think_of(self, thought: str) -> None:
-        await self.react([await self.remember(thought, kind="thought", source="user")])
+        await self.react([await self.know(thought, kind="thought", source="user")])
+
+    async def know(self, words: str, **details: Any) -> Memory:
+        self.learn_places(words)
+        return await self.mind.remember_claim(words, self.model.now, name=self.first_name, **details)
 
     async def remember(self, text: str, **details: Any) -> Memory:
         return await self.mind.remember(text, self.model.now, **details)
+
+    def learn_places(self, words: str) -> None:
+        for place in self.model.world.places:
+            if mentions(words, re.sub(r"(?i)^the ", "", place)):  # "My cafe" names the cafe too.
+                self.known_places[place] = None
+                self.told_of.add(place)
 
     def in_view(self) -> list["Resident"]:
         """The others in sight, nearest first."""
@@ -214,6 +248,20 @@ class Resident(LLMAgent):
                 self._goal = self.random.choice([thing for thing in fitting if not thing.users] or fitting).point
             else:
                 self._goal = self.point
+
+    def _most_on_mind(self) -> "Resident | None":
+        """The one whose memories have gained the most importance since this resident last reflected on them."""
+        memories = [memory for memory in self.mind.memories if memory.kind not in ("plan", "reflection")]
+        weights = Counter(
+            {
+                other: round(sum(memory.importance or 1 for memory in memories if is_named(other.name, memory.text)))
+                for other in self.others
+            }
+        )
+        for other, _ in (weights - self._pondered).most_common(1):
+            self._pondered[other] = weights[other]
+            return other
+        return None
 
     def _is_news(self, other: "Resident") -> bool:
         place, time = self._seen.get(other, (None, datetime.min))

@@ -6,9 +6,9 @@ import pandas as pd
 
 from llmabm import Findings, LLMModel, Plot, Results
 from llmabm.cognition.wording import clock, weekday
-from llmabm.intervals import Estimate, jackknife, means
+from llmabm.intervals import Estimate, estimate, jackknife, means
 from llmabm.models.town import plots, scenes
-from llmabm.models.town.cast import first_name, private_homes
+from llmabm.models.town.cast import first_name, first_names, private_homes
 from llmabm.models.town.files import read_world
 from llmabm.models.town.shares import shares
 
@@ -20,8 +20,9 @@ PAPER = (
 )
 METHODS = (
     "Residents keep a memory stream, retrieve from it by recency, importance and relevance, reflect, and plan "
-    "their days, after Park et al. (2023). A resident knows a fact once they remember a line with its keywords, "
-    "said by one who knew it. A share's interval takes its cases as independent."
+    "their days, after Park et al. (2023). A resident holds a fact whole if their claim has its names and numbers, "
+    "and a checker finds that each follows from the other. Any other claim that was told from it is garbled. "
+    "A share's interval takes its cases as independent."
 )
 
 
@@ -40,6 +41,10 @@ def analyse(results: Results) -> Findings:
 
 
 def estimates(results: Results) -> dict[str, Estimate]:
+    return _gain_from_talk(results) | _gains_in_the_exam(results)
+
+
+def _gains_in_the_exam(results: Results) -> dict[str, Estimate]:
     """The rise in the share of right answers from each kind of memory, over the questions answered with and without.
 
     A resident's answers all come from one stream of memories, so the units are residents, and not questions.
@@ -51,6 +56,18 @@ def estimates(results: Results) -> dict[str, Estimate]:
             gains, residents = pairs["right_x"].astype(float) - pairs["right_y"].astype(float), list(pairs["name"])
             found[f"gain from {kind}"] = jackknife(means(gains, residents, sorted(set(residents)))).within(-1, 1)
     return found
+
+
+def _gain_from_talk(results: Results) -> dict[str, Estimate]:
+    """How much more often a resident says yes to news that began with another, than to things that never happened."""
+    asked, controls, knowledge = (results.tables[name] for name in ("interviews", "controls", "knowledge"))
+    asked = asked[asked["time"] == asked.groupby("run")["time"].transform("max")].dropna(subset="says")
+    own = knowledge.loc[knowledge["teller"].isna(), ["run", "fact", "name"]]
+    others = asked.merge(own, how="left", indicator=True).query("_merge == 'left_only'")
+    real = others["says"].astype(float).groupby(others["name"]).mean()
+    invented = controls.dropna(subset="answer").groupby("name")["answer"].agg(lambda own: own.eq("Yes").mean())
+    gains = (real - invented.astype(float)).dropna()
+    return {"gain from talk": estimate(list(gains)).within(-1, 1)} if len(gains) else {}
 
 
 def _life(run: Results, layout: dict[str, Any], homes: set[str], facts: list[str]) -> Findings:
@@ -74,13 +91,25 @@ def _spread(run: Results, fact: str) -> Findings:
     knowledge, memories = run.tables["knowledge"], run.tables["memories"][["id", "agent", "text"]]
     rows = knowledge[knowledge["fact"] == fact].merge(memories, left_on="memory", right_on="id")
     rows["time"] = pd.to_datetime(rows["time"])
-    tellings = scenes.traced(rows[["name", "teller", "agent", "time", "text"]].to_numpy())
-    tree = scenes.tree(tellings)
+    tellings = scenes.traced(rows[["name", "teller", "agent", "time", "text", "whole"]].to_numpy())
+    tree, asked = scenes.tree(tellings), run.tables["interviews"].query("fact == @fact")
+    say_so = int(asked["says"][asked["time"] == asked["time"].max()].eq(True).sum()) if len(asked) else None
+    whole, garbled = (run.model[f"{name}_{fact}"].iloc[-1] for name in ("know", "garbled"))
     return Findings(
-        [scenes.reach(tellings, f"the {fact}", run.agents["name"].nunique())],
+        [scenes.reach(tellings, f"the {fact}", run.agents["name"].nunique(), whole, garbled, say_so)],
         plots=[Plot(f"tree {fact}", tree.draw(), f"Who first told whom of the {fact}. {tree.note}")],
-        transcripts={f"The line that told each of the {fact}": [(each.route, each.text) for each in tellings]},
+        transcripts={f"What each first heard of the {fact}": [(each.route, each.text) for each in tellings]},
+        more_tables=_distortions(run.tables["tellings"].query("fact == @fact"), fact),
     )
+
+
+def _distortions(tellings: pd.DataFrame, fact: str) -> dict[str, pd.DataFrame]:
+    """Each garbled wording, with the names and numbers that it lost and gained."""
+    if (garbled := tellings[tellings["whole"].eq(False)]).empty:
+        return {}
+    listed = garbled.assign(**{name: garbled[name].map(", ".join) for name in ("dropped", "added")})
+    counts = listed.value_counts(["claim", "dropped", "added"]).rename("hearings").reset_index()
+    return {f"How the {fact} was garbled": counts}
 
 
 def _exam(run: Results) -> Findings:
@@ -89,7 +118,9 @@ def _exam(run: Results) -> Findings:
     right = pd.concat([exam, exam.assign(kind="all")]).groupby(["condition", "kind"], sort=False)["right"]
     table = right.agg(lambda own: f"{int(own.sum())} of {len(own)}").unstack(sort=False).reset_index()
     title = f"Ablations: right answers, where guessing gets {(1 / exam['options'].map(len)).mean():.0%}"
-    gains = ({"measure": name, "residents": gain.n, "share right": gain} for name, gain in estimates(run).items())
+    gains = (
+        {"measure": name, "residents": gain.n, "share right": gain} for name, gain in _gains_in_the_exam(run).items()
+    )
     return Findings(more_tables={title: table}) + Findings.of_rows("gains", gains, "What each kind of memory adds")
 
 
@@ -98,7 +129,7 @@ def _talks(talks: pd.DataFrame) -> Findings:
     for number, talk in talks[talks["talk"] <= MOST_TRANSCRIPTS].fillna({"place": "the street"}).groupby("talk"):
         time, place, speaker, hearer = talk[["time", "place", "speaker", "hearer"]].iloc[0]
         lines = list(zip(talk["speaker"].map(first_name), talk["words"], strict=True))
-        found[f"{number}. {_when(time)}, {place}: {speaker} and {hearer}"] = lines
+        found[f"{number}. {_when(time)}, {place}: {first_name(speaker)}, {first_names(hearer)}"] = lines
     return Findings(transcripts=found)
 
 

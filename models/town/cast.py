@@ -13,7 +13,7 @@ from llmabm.errors import unknown
 from llmabm.tables import numbers, read_table, row_error
 
 _CAST = "name", "age", "job", "traits", "home", "wakes", "sleeps"
-_FACTS = "fact", "holder", "memory", "topic", "keywords"
+_FACTS = "fact", "holder", "memory", "topic"
 _EVENT = "place", "day", "start", "end"
 Row = dict[str, Any]
 Refuse = Callable[[str], Exception]
@@ -51,11 +51,6 @@ def read_facts(path: Path, names: Sequence[str], places: Sequence[str]) -> list[
         if not re.fullmatch(r"\w+", row["fact"]) or row["fact"] in [other["fact"] for other, _ in rows[:index]]:
             raise refuse(f"a fact's name is one word that no other fact has, not {row['fact']!r}.")
         row["holder"] = _one_of("resident", row["holder"], names, refuse)
-        row["keywords"] = [[word.strip() for word in group.split("|")] for group in row["keywords"].split("+")]
-        if not all(word for group in row["keywords"] for word in group):
-            raise refuse("write keywords like 'party + cafe|Rosa', with a word on each side of every + and |.")
-        if not mentions(f"{row['holder']}: {row['memory']}", row["keywords"]):
-            raise refuse("the memory itself does not match the keywords, so no telling of it would.")
         given = [row[name] != "" for name in _EVENT]
         if any(given):
             if not all(given) or row["start"] >= row["end"]:
@@ -74,10 +69,23 @@ def first_name(name: str) -> str:
     return name.split()[0]
 
 
-def mentions(text: str, keywords: Sequence[Sequence[str]]) -> bool:
-    """Whether the text has a whole word from every group, in any case and with or without accents."""
-    folded = _fold(text)
-    return all(any(re.search(rf"(?<!\w){re.escape(_fold(w))}(?!\w)", folded) for w in group) for group in keywords)
+def first_names(names: str) -> str:
+    """Those in a cell such as "Ann Lee; Ben Roy"."""
+    return ", ".join(map(first_name, _listed(names)))
+
+
+def is_named(name: str, text: str) -> bool:
+    """Whether the text has this person's first name. Letter case counts, so that "will" does not name Will."""
+    return bool(re.search(rf"\b{re.escape(first_name(name))}\b", text))
+
+
+def with_name_hidden(name: str, text: str) -> str:
+    return re.sub(rf"\b({re.escape(name)}|{re.escape(first_name(name))})\b", "___", text)
+
+
+def mentions(text: str, words: str) -> bool:
+    """Whether the text has these whole words, in any case and with or without accents."""
+    return bool(re.search(rf"(?<!\w){re.escape(_fold(words))}(?!\w)", _fold(text)))
 
 
 def _fold(text: str) -> str:

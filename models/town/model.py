@@ -15,12 +15,12 @@ from llmabm.models.town.files import read_world
 from llmabm.models.town.news import has_news, recall_todays_news
 from llmabm.models.town.observer import AGENT_REPORTERS, TABLES, Observer
 from llmabm.models.town.params import MINUTES_PER_STEP, TownParams
-from llmabm.models.town.talk import converse, wants_to_talk
+from llmabm.models.town.talk import Talk, wants_to_talk
 from llmabm.models.town.world import Thing, World
 
 START = datetime(2025, 6, 2, 6)  # A Monday.
 STEP = timedelta(minutes=MINUTES_PER_STEP)
-REFLECT_AT, WAKING_HOURS = 150, 16
+REFLECT_AT, WAKING_HOURS = 30, 16
 
 
 class Town(LLMModel):
@@ -37,7 +37,7 @@ class Town(LLMModel):
     analysis_module = "llmabm.models.town.analysis"
     viewer_class = "llmabm.models.town.viewer:TownViewer"
     prompts_file = cognition.PROMPTS, "prompts.toml"
-    behaviour_version = 2
+    behaviour_version = 3
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
     needed_skills = ("knowing", "self_and_other", "persona", "passing_news")
 
@@ -74,8 +74,9 @@ class Town(LLMModel):
                 self.plant(event.resident, event.thought)
             else:
                 self.change(event.place, event.object, event.state)
-        self.think(self.residents, "decide")
-        self.think_together(recall_todays_news(each) for each in self.residents if each.planned_at == self.now)
+        waking = [resident for resident in self.residents if resident.is_waking]
+        news = dict(zip(waking, self.think_together(map(recall_todays_news, waking)), strict=True))
+        self.think_together(resident.decide(news.get(resident, [])) for resident in self.residents)
         self.agents.do("move")
         self.think(self.residents, "notice")
         # Talk and reflection keep to the clock, so that many residents' questions travel in one batch.
@@ -89,30 +90,34 @@ class Town(LLMModel):
         self.datacollector.collect(self)
 
     def let_talk(self) -> None:
-        """Each free resident picks a free one in sight, and decides whether to talk. Those with news pick first.
+        """Each free resident gathers the free ones in sight, and decides whether to talk. Those with news go first.
 
-        That is a stranger if there is one, and otherwise the one not spoken to for longest. The nearest wins a tie.
+        Strangers are gathered first, and then those not spoken to for longest. The nearest wins a tie.
         """
         order = [resident for resident in self.residents if resident.is_free]
         self.random.shuffle(order)
-        free, pairs = dict.fromkeys(sorted(order, key=has_news)), []
+        free, groups = dict.fromkeys(sorted(order, key=has_news)), []
         while free:
             first, _ = free.popitem()
-            if near := [other for other in first.in_view() if other in free and first.may_talk_to(other)]:
-                second = min(near, key=first.familiarity)
-                del free[second]
-                pairs.append((first, second))
-        willing = self.think_together(wants_to_talk(*pair) for pair in pairs)
-        pairs = [pair for pair, wants in zip(pairs, willing, strict=True) if wants]
-        for talk in self.think_together(converse(*pair) for pair in pairs):
-            self.observer.overhear(talk)
+            others: list[Resident] = []
+            for other in sorted((each for each in first.in_view() if each in free), key=first.familiarity):
+                in_earshot = all(each.may_talk_to(other) and other in each.in_view() for each in [first, *others])
+                if in_earshot and len(others) + 1 < self.params.group:
+                    others.append(other)
+                    del free[other]
+            if others:
+                groups.append((first, sorted(others, key=has_news, reverse=True)))
+        willing = self.think_together(wants_to_talk(*group) for group in groups)
+        talks = [Talk([first, *others]) for (first, others), wants in zip(groups, willing, strict=True) if wants]
+        self.think_together(talk.hold() for talk in talks)
+        self.observer.overhear(talks)
 
     def plant(self, name: str, thought: str) -> None:
         """Give a resident a thought between steps, as if it were their own. It may change their plans.
 
         Args:
             name: The resident's full name or first name.
-            thought: It is remembered as it is written.
+            thought: It is kept as a claim, with the resident's name in place of "I".
 
         Raises:
             InputError: The resident is unknown, or the thought is blank.

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from llmabm import Parameters
-from llmabm.cognition import DEFAULT_EMBEDDER
+from llmabm.cognition import DEFAULT_CHECKER, DEFAULT_EMBEDDER
 
 MINUTES_PER_STEP = 5
 
@@ -49,17 +49,23 @@ class TownParams(Parameters):
     reflection: bool = Field(default=True, description="whether they reflect")
     planning: bool = Field(default=True, description="whether they plan, or decide hour by hour")
     memory: bool = Field(default=True, description="whether they can recall anything")
+    check: bool = Field(default=True, description="whether lines are checked; turn it off to study distortion")
+    checker: str | None = Field(
+        default=DEFAULT_CHECKER, description="the entailment model that compares claims, or none to ask the LLM"
+    )
     plan_detail: Literal["parts", "hours", "steps"] = Field(default="steps", description="the finest level of a plan")
 
     sight: int = Field(default=8, ge=0, le=50, description="radius of sight, in cells")
     talk_every: int = Field(default=30, ge=5, multiple_of=5, description="minutes between chances to talk")
     rest: int = Field(default=90, ge=0, description="minutes before a resident talks again")
     cool_down: int = Field(default=120, ge=0, description="minutes before a pair talks again")
+    group: int = Field(default=8, ge=2, le=16, description="most residents in one talk")
     max_turns: int = Field(default=8, ge=1, le=16, description="most turns in one talk")
     reflect_at: float | None = Field(
-        default=None, gt=0, description="summed importance that sets off reflection: 150, or less in a short run"
+        default=None, gt=0, description="summed importance that sets off reflection: 30, or less in a short run"
     )
-    insights: int = Field(default=1, ge=1, le=5, description="most insights from each of a reflection's 3 questions")
+    questions: int = Field(default=0, ge=0, le=5, description="questions that a reflection adds to one on a person")
+    insights: int = Field(default=1, ge=1, le=5, description="most insights from each of a reflection's questions")
     embedder: str = Field(default=DEFAULT_EMBEDDER, description="the model that embeds memories")
     memory_tokens: int = Field(default=120, ge=20, description="about how many tokens of memories a prompt shows")
     recency: float = Field(default=0.5, ge=0, description="weight of recency in retrieval")
@@ -71,6 +77,7 @@ class TownParams(Parameters):
     interview_every: int = Field(default=12, ge=0, description="hours between interviews on the facts; 0 for none")
     ask_acquaintance: bool = Field(default=False, description="whether each is asked about every other, at the end")
     examine: int = Field(default=0, ge=0, description="residents who sit the ablation interviews at the end")
+    open_answers: int | None = Field(default=None, ge=0, description="how many of those also answer freely, if not all")
 
     @model_validator(mode="after")
     def _events_fall_in_the_run(self) -> Self:

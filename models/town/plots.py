@@ -10,18 +10,20 @@ from llmabm.plotting import color, legend_below, new_axes
 
 
 def diffusion(model: pd.DataFrame, interviews: pd.DataFrame, facts: list[str], n: int) -> Plot:
-    figure, axes = new_axes("hours since 6:00 on the first day", "residents who know")
+    figure, axes = new_axes("hours since 6:00 on the first day", "residents")
     hours = (pd.to_datetime(model["time"]) - pd.Timestamp(model["time"].iloc[0])).dt.total_seconds() / 3600
     for index, fact in enumerate(facts):
-        axes.step(hours, model[f"know_{fact}"], where="post", color=color(index), label=f"{fact}: in memory")
+        axes.step(hours, model[f"know_{fact}"], where="post", color=color(index), label=f"{fact}: whole")
+        if (garbled := model[f"garbled_{fact}"]).any():
+            axes.step(hours, garbled, ":", where="post", color=color(index), label=f"{fact}: garbled")
         if len(asked := interviews[interviews["fact"] == fact]):
-            confirmed = model["time"].map((asked["says"].eq(True) & asked["remembers"]).groupby(asked["time"]).sum())
-            marker, label = "osD^"[index % 4], f"{fact}: and says so"
+            confirmed = model["time"].map(asked["says"].eq(True).groupby(asked["time"]).sum())
+            marker, label = "osD^"[index % 4], f"{fact}: say that they know"
             axes.plot(hours, confirmed, marker, color=color(index), fillstyle="none", clip_on=False, label=label)
     axes.set_ylim(0, n * 1.04)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     legend_below(figure)
-    return Plot("diffusion", figure, "Lines count who holds a memory of each fact. Marks count those who also say so.")
+    return Plot("diffusion", figure, "Lines count who holds each fact. Marks count who says so when asked.")
 
 
 def network(names: list[str], pairs: pd.DataFrame, start: str) -> Plot:
@@ -38,4 +40,4 @@ def network(names: list[str], pairs: pd.DataFrame, start: str) -> Plot:
     axes.set(aspect="equal", xlim=(-1.25, 1.25), ylim=(-1.18, 1.18))
     axes.set_axis_off()
     legend_below(figure)
-    return Plot("network", figure, "Pairs who know each other: by a tie in the cast, or because they have talked.")
+    return Plot("network", figure, "Pairs who know each other: by a tie in the cast, or by sharing a talk.")

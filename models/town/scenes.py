@@ -15,6 +15,7 @@ from llmabm.views import Dot, Scene, spread_out
 
 _GROUND = {WALL: "#6b5d50", HEDGE: "#4f8a55", WATER: "#8cc4e6", DOOR: "#c89b5c"}
 _STREET, _GRASS, _HOME, _PUBLIC, _OBJECT = "#e9e6df", "#cfe6bd", "#fbf3df", "#ffffff", "#b9a88f"
+_WHOLE, _SOURCE, _GARBLED = map(color, range(3))
 MOST_NAMED = 6
 HANDS = "the source", "first hand", "second hand", "third hand", "fourth hand", "fifth hand"
 
@@ -26,31 +27,36 @@ class Telling(NamedTuple):
     chain: list[str]
     time: datetime
     text: str
+    is_whole: bool
 
     @property
     def route(self) -> str:
         tellers = len(self.chain) - 1
         hand = HANDS[tellers] if tellers < len(HANDS) else f"{tellers} tellings"
-        return f"{' → '.join(self.chain)} ({hand}, {weekday(self.time)} {clock(self.time)})"
+        how = hand if self.is_whole else f"{hand}, garbled"
+        return f"{' → '.join(self.chain)} ({how}, {weekday(self.time)} {clock(self.time)})"
 
     @property
     def look(self) -> dict[str, Any]:
-        return {"color": color(len(self.chain) == 1), "mark": str(len(self.chain) - 1 or "★")}
+        shade = _GARBLED if not self.is_whole else _WHOLE if len(self.chain) > 1 else _SOURCE
+        return {"color": shade, "mark": str(len(self.chain) - 1 or "★")}
 
 
-def traced(knowers: Iterable[tuple[str, str | None, int, datetime, str]]) -> list[Telling]:
-    """From each knower's name, teller and id, and their memory's time and text, in the order in which they heard."""
+def traced(knowers: Iterable[tuple[str, str | None, int, datetime, str, bool]]) -> list[Telling]:
+    """From each knower's name, teller and id, and the time, text and wholeness of what they heard, in its order."""
     found: dict[object, Telling] = {}
-    for name, teller, agent, time, text in knowers:
+    for name, teller, agent, time, text, is_whole in knowers:
         before = found[teller].chain if teller in found else []
-        found[name] = Telling(agent, [*before, first_name(name)], time, text)
+        found[name] = Telling(agent, [*before, first_name(name)], time, text, is_whole)
     return list(found.values())
 
 
-def reach(tellings: list[Telling], topic: str, residents: int) -> str:
+def reach(tellings: list[Telling], topic: str, residents: int, whole: int, garbled: int, say_so: int | None) -> str:
+    """``say_so`` counts those who said yes when they were last asked, and is None before then."""
     longest = max(tellings, key=lambda each: len(each.chain), default=None)
     chain = f" The longest chain is {longest.route}." if longest and len(longest.chain) > 1 else ""
-    return f"{len(tellings)} of {residents} residents know of {topic}.{chain}"
+    asked = "" if say_so is None else f" When asked, {say_so} say that they know of it."
+    return f"{whole} of {residents} residents hold the news of {topic} whole, and {garbled} garbled.{asked}{chain}"
 
 
 def tree(tellings: list[Telling]) -> Scene:
@@ -100,6 +106,7 @@ def with_people(town: Scene, people: list[tuple[int, str, int, int, str | None]]
 
 def with_knowers(town: Scene, tellings: list[Telling]) -> Scene:
     looks = {each.agent: each.look for each in tellings}
-    legend = {"★ began with it": color(1), "1, 2, 3: heard it at first, second or third hand": color(0)}
+    legend = {"★ began with it": _SOURCE, "1, 2, 3: heard it at first, second or third hand": _WHOLE}
+    legend |= {"first heard it garbled": _GARBLED} if not all(each.is_whole for each in tellings) else {}
     dots = [dot._replace(**looks.get(dot.agent or 0, {})) for dot in town.dots]
     return replace(town, dots=dots, legend=legend | {"has not heard": GREY})

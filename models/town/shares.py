@@ -23,17 +23,22 @@ def _news(tables: Tables) -> Counted:
     for fact, knowers in tables["knowledge"].groupby("fact", sort=False):
         told = knowers.dropna(subset="teller")
         yield f"{fact}: first heard it through two tellers or more, of those told", told["teller"].isin(told["name"])
+    for fact, heard in tables["tellings"].dropna(subset="teller").groupby("fact", sort=False):
+        yield f"{fact}: heard it whole, of all hearings", heard["whole"]
     asked = tables["interviews"]
     for fact, last in asked[asked["time"] == asked["time"].max()].groupby("fact", sort=False):
-        yield f"{fact}: say at the end that they know of it, of those with a memory", last["says"][last["remembers"]]
-    yield "Named a true teller, when asked who told them", asked["names_rightly"][asked["remembers"].eq(True)]
+        holders = last[last["remembers"]]
+        yield f"{fact}: hold it whole at the end", last["whole"]
+        yield f"{fact}: hold it only garbled", last["remembers"] & ~last["whole"].astype(bool)
+        yield f"{fact}: say that they know of it, of those who hold it", holders["says"]
+        yield f"{fact}: say rightly whose it is, of those who have heard", holders["names_rightly"]
 
 
 def _attendance(tables: Tables) -> Counted:
     for fact, people in tables["attendance"].groupby("fact", sort=False):
         host, invited, other = (people[people["role"] == role] for role in ("host", "invited", "other"))
         yield f"{fact}: came, of those who had heard of it when it began", invited["came"]
-        yield f"{fact}: came with a plan that names it, of the same", invited["meant_to"]
+        yield f"{fact}: came with a plan that is about it, of the same", invited["meant_to"]
         yield f"{fact}: came, of those who had not heard", other["came"]
         yield f"{fact}: the host came", host["came"]
 

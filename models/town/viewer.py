@@ -7,9 +7,9 @@ from llmabm import Parameters
 from llmabm.cognition.wording import clock, weekday
 from llmabm.models.town import scenes
 from llmabm.models.town.agents import Resident
-from llmabm.models.town.cast import first_name
-from llmabm.models.town.measures import Spread
+from llmabm.models.town.cast import first_name, first_names
 from llmabm.models.town.model import Town
+from llmabm.models.town.spread import Spread
 from llmabm.views import Control, Line, Panel, Scene, Slider, Transcript, View, Viewer
 
 LINES_SHOWN = 12
@@ -27,14 +27,20 @@ class TownViewer(Viewer):
 
     @classmethod
     def controls(cls, params: Parameters) -> dict[str, Control]:
-        return {"n": Slider(1, 25, 1), "hours": Slider(1, 48, 1), "talk": [False, True], "reflection": [False, True]}
+        return {
+            "n": Slider(1, 25, 1),
+            "hours": Slider(1, 48, 1),
+            "talk": [False, True],
+            "reflection": [False, True],
+            "check": [False, True],
+        }
 
     def view(self) -> View:
         """There is a variant for each fact."""
         town, counts = self.model, self.model.observer.counts
         said = [
-            Line(agent, f"{first_name(name)} to {first_name(hearer)}, {time}", words)
-            for agent, time, name, hearer, words in self._latest("talks", "speaker", "hearer", "words")
+            Line(agent, f"{first_name(name)} to {first_names(hearers)}, {time}", words)
+            for agent, time, name, hearers, words in self._latest("talks", "speaker", "hearer", "words")
         ]
         rest: list[Panel] = [Transcript("Last said", said), Transcript("Doing", list(map(_doing, town.residents)))]
         if counts["failures"]:
@@ -58,13 +64,16 @@ class TownViewer(Viewer):
             yield self.model.resident(name).unique_id, time[11:16], name, *rest
 
     def _following(self, spread: Spread, headline: str, scene: Scene, rest: list[Panel]) -> View:
-        rows = ((name, teller, heard.agent, heard.time, heard.text) for name, (heard, teller) in spread.knowers.items())
-        tellings = scenes.traced(rows)
+        tellings = scenes.traced(
+            (name, heard.teller, heard.memory.agent, heard.memory.time, heard.memory.text, heard.is_whole)
+            for name, heard in spread.first_heard.items()
+        )
         if (key := (spread.name, len(tellings))) not in self.traces:  # They change only when someone new has heard.
             lines = [Line(each.agent, each.route, each.text) for each in reversed(tellings)]
-            note = "What each remembers hearing, with the latest first."
-            self.traces[key] = [scenes.tree(tellings), Transcript("The line that told them", lines, note=note)]
-        shows = scenes.reach(tellings, spread.fact["topic"], len(self.model.residents))
+            note = "The claim that each took from the line that told them, with the latest first."
+            self.traces[key] = [scenes.tree(tellings), Transcript("What they heard", lines, note=note)]
+        whole, garbled = (len(spread.holders(whole=whole)) for whole in (True, False))
+        shows = scenes.reach(tellings, spread.fact["topic"], len(self.model.residents), whole, garbled, spread.say_so)
         if spread.invited is not None:
             shows += f" Of the {len(spread.invited)} who knew in time, {len(spread.invited & spread.came)} came."
         return View(headline, [scenes.with_knowers(scene, tellings), *self.traces[key], *rest], shows=shows)

@@ -31,7 +31,8 @@ def test_a_recording_still_replays_every_setting_that_it_covers(name):
         assert model.current_step == model.total_steps > 0
         (used, *_) = [each for each in records.provenance(model.session.store) if each["name"] == recipe.llm_name]
         assert used["missing"] <= 0.05 * used["answered"] > 0
-        assert (used["under_floor"], used["low_mass"]) == (0, 25 if name == "town" else 0)
+        assert used["low_mass"] == 0
+        assert used["under_floor"] <= (0.05 * used["answered"] if name == "town" else 0)
         for question in recipe.questions:
             (answer,) = interview(model, "1", [question], [])
             assert len(answer.split()) > 3
@@ -64,7 +65,9 @@ def test_in_the_recorded_town_each_knower_heard_the_news_from_one_who_knew_it():
     for name, row in party.dropna(subset="teller").iterrows():
         assert party.loc[row["teller"], "time"] <= row["time"]
         assert (
-            talks["words"][(talks["speaker"] == row["teller"]) & (talks["hearer"] == name)].str.contains("party").any()
+            talks["words"][(talks["speaker"] == row["teller"]) & talks["hearer"].str.contains(name)]
+            .str.contains("party")
+            .any()
         )
 
 

@@ -350,7 +350,7 @@ def test_folders_are_offered_and_their_text_stays_text(visit, app):
 
 def test_a_class_steps_through_folders_and_sees_no_path_or_address(visit, tmp_path, monkeypatch, mock):
     monkeypatch.setattr(on_miss, "from_spec", lambda *_: Words())
-    run("town", "town", llm=townsfolk(), n=6, hours=3, embedder="words")
+    run("town", "town", llm=townsfolk(), n=6, hours=3, embedder="words", checker="words")
     run("news", "news", llm=newsy(), n=5, last_year=2012)
     mock.respond = lambda body: error(401, "No")
     with served(tmp_path, EXAMPLE, tmp_path / "town", tmp_path / "news", "--shared", "--llm", mock.spec) as url:

@@ -10,7 +10,7 @@ from townsfolk import favouring, lived, score, table, town, townsfolk, write
 
 from llmabm import InputError, MissingAnswer
 from llmabm.llm import Text, records
-from llmabm.models.town.talk import converse
+from llmabm.models.town.talk import Talk
 
 SECRETS = "(?i)party|mayor"
 
@@ -20,10 +20,22 @@ def days():
     return lived(n=10, hours=38, examine=3)
 
 
+def held(*group):
+    group[0].model.think_together([(talk := Talk(list(group))).hold()])
+    group[0].model.observer.overhear([talk])
+    group[0].model.observer.copy_minds()
+    return talk
+
+
+def hearings(model):
+    talks = table(model, "talks")
+    return talks.assign(hearer=talks["hearer"].str.split("; ")).explode("hearer")
+
+
 def test_memories_have_unique_ids_and_cite_only_earlier_ones_of_their_own(days):
     memories = table(days, "memories").set_index("id")
     assert memories.index.is_unique
-    assert set(memories["kind"]) == {"tie", "background", "observation", "plan", "talk", "reflection"}
+    assert set(memories["kind"]) == {"tie", "background", "observation", "plan", "talk", "hearsay", "reflection"}
     assert memories["time"].min() == "2025-06-02T06:00:00"
     assert memories["importance"].between(1, 10).all()
     assert memories["source"].ne("").all()
@@ -39,7 +51,7 @@ def test_news_passes_by_talk_from_one_who_knew_it_before(days):
         since = dict(zip(knowers["name"], knowers["time"], strict=True))
         for row in knowers.dropna(subset="teller").itertuples():
             assert since[row.teller] <= row.time
-            assert tuple(memories.loc[row.memory, ["kind", "name", "source"]]) == ("talk", row.name, row.teller)
+            assert tuple(memories.loc[row.memory, ["kind", "name", "source"]]) == ("hearsay", row.name, row.teller)
     holders = set(memories[memories["text"].str.contains("lantern party")]["name"])
     assert set(knowledge.query("fact == 'party'")["name"]) == holders
 
@@ -80,12 +92,12 @@ def test_news_of_an_earlier_day_is_recalled_on_its_own_day_though_work_comes_fir
 
 
 def test_talks_keep_to_their_turns_cool_down_and_sight(days):
-    lines = table(days, "talks").assign(time=lambda talks: pd.to_datetime(talks["time"]))
-    assert lines.groupby("talk").size().max() == 8
-    assert all((talk["speaker"].shift(-1) == talk["hearer"])[:-1].all() for _, talk in lines.groupby("talk"))
-    talks = lines.drop_duplicates("talk")
+    assert table(days, "talks").groupby("talk").size().max() == 8
+    talks = hearings(days).assign(time=lambda talks: pd.to_datetime(talks["time"])).drop_duplicates(["talk", "hearer"])
+    talks = talks[talks["speaker"] == talks.groupby("talk")["speaker"].transform("first")]
+    assert 2 < talks.groupby("talk").size().max() < 8
     pairs = [" ".join(sorted(pair)) for pair in zip(talks["speaker"], talks["hearer"], strict=True)]
-    assert talks.groupby(pd.Series(pairs, talks.index))["time"].diff().min() >= pd.Timedelta(hours=2)
+    assert talks.groupby(pairs)["time"].diff().min() >= pd.Timedelta(hours=2)
     agents = days.datacollector.get_agent_vars_dataframe().reset_index().set_index(["Step", "name"])
     for talk in talks.itertuples():
         step = (talk.time - pd.Timestamp("2025-06-02T06:00")) // pd.Timedelta(minutes=5) + 1
@@ -97,7 +109,7 @@ def test_talks_keep_to_their_turns_cool_down_and_sight(days):
 @pytest.mark.parametrize("cool_down", [120, 180])
 def test_a_pair_talks_again_after_its_cool_down_and_only_with_news(cool_down):
     def keen(request):
-        return favouring(request, "Yes") if "your neighbour, who is" in str(request) else score(request)
+        return favouring(request, "Yes") if "(your neighbour), who is" in str(request) else score(request)
 
     def times(*events):
         model = lived(townsfolk(score=keen), n=2, hours=5, rest=0, cool_down=cool_down, events=events)
@@ -124,17 +136,87 @@ def test_a_stranger_is_chosen_before_a_friend_and_both_remember_the_introduction
     model = town(n=5, max_turns=1)
     jo, rosa, dev = map(model.resident, ["Jo", "Rosa", "Dev"])
     assert min([rosa, dev], key=jo.familiarity) is dev
-    model.think_together([converse(jo, dev), converse(jo, dev)])
+    held(jo, dev), held(jo, dev)
     assert [memory.text for memory in dev.mind.memories if memory.text.startswith("I have met")] == [
         "I have met Jo Whitlock, a pharmacist, at home."
     ]
     assert "Dev Raman" in jo.acquaintances
 
 
-def test_a_line_is_remembered_as_reported():
-    model = town(townsfolk(write=lambda request: "I am well."), max_turns=1)
-    (talk,) = model.think_together([converse(model.resident("Tom"), model.resident("Jo"))])
-    assert (talk.heard[0].text, talk.heard[0].words) == ("Tom told you that Tom is well.", "I am well.")
+def test_all_in_a_group_hear_a_line_and_become_acquainted():
+    model = town(n=25, max_turns=1)
+    rosa, *others = group = list(map(model.resident, ["Rosa", "Gus", "Mei", "Will"]))
+    held(*group)
+    assert all(other.name in one.acquaintances for one, other in itertools.permutations(group, 2))
+    assert {(claim.text, claim.speaker) for other in others for claim in other.mind.claims} == {
+        (rosa.mind.claims[0].text, "Rosa")
+    }
+    assert [line.kind for line in held(*others).lines] == ["small talk"]  # Each knows that the others heard it.
+
+
+def test_news_that_three_people_have_told_is_not_passed_on_but_ones_own_always_is():
+    model = town(n=25, max_turns=1)
+    rosa, gus, mei, will, ana, leo = map(model.resident, ["Rosa", "Gus", "Mei", "Will", "Ana", "Leo"])
+    for teller, hearer in [(rosa, gus), (rosa, mei), (rosa, will), (gus, will)]:
+        held(teller, hearer)
+    assert held(will, ana).lines[0].kind == "news"
+    held(mei, will)
+    assert [held(teller, leo).lines[0].kind for teller in (will, rosa)] == ["small talk", "news"]
+
+
+def test_tom_does_not_repeat_that_yusuf_is_the_candidate_and_puts_the_teller_right():
+    model = town(n=25, max_turns=2)
+    tom, gus, mei = map(model.resident, ["Tom", "Gus", "Mei"])
+    held(tom, gus)
+    rumour = tom.mind.claims[0].text.replace("Tom", "Yusuf")
+    model.think_together([mei.mind.remember_speech(rumour, model.now, speaker="Leo", hearer="Mei")])
+    tom.share(tom.mind.claims[0], [mei])  # So only a correction would make him say it to her.
+    assert [line.words for line in held(mei, tom).lines] == [rumour, tom.mind.claims[0].text]
+    assert [claim.text for claim in tom.mind.claims + mei.mind.claims] == [tom.mind.claims[0].text] * 2
+    assert "Yusuf" not in str([line.words for line in held(tom, model.resident("Ana")).lines])
+    assert not tom.corrections
+
+
+@pytest.mark.parametrize("check", [True, False])
+def test_a_careless_llm_garbles_the_news_only_with_the_check_off_and_each_change_is_traced(check):
+    def careless(request):
+        slips = {'Jo: "': ("Tuesday", "Friday"), 'Nina: "': (" at the cafe", "")}
+        return write(request).replace(*slips.get(request.prefill, ("", "")))
+
+    model = town(townsfolk(write=careless), n=5, max_turns=1, check=check)
+    for pair in itertools.pairwise(["Rosa", "Jo", "Nina", "Dev"]):
+        held(*map(model.resident, pair))
+    tellings = table(model, "tellings").query("fact == 'party'")
+    assert list(tellings["told_from"][1:]) == list(tellings["memory"][:-1])
+    assert list(tellings["whole"]) == [True, True, check, check]
+    assert (tellings["dropped"].iloc[-1], tellings["added"].iloc[-1]) == (
+        ([], []) if check else (["Tuesday"], ["Friday"])
+    )
+    assert list(table(model, "talks")["kind"]) == ["news", *["plain news" if check else "news"] * 2]
+    spread = model.observer.spreads[0]
+    assert [len(spread.holders(whole=whole)) for whole in (True, False)] == ([4, 0] if check else [2, 2])
+
+
+def test_a_hearer_is_shown_the_words_and_never_the_tellers_claim():
+    llm = townsfolk(write=lambda request: "A party!" if request.prefill == 'Rosa: "' else write(request))
+    model = town(llm, max_turns=2, check=False)
+    held(model.resident("Rosa"), jo := model.resident("Jo"))
+    own = [call for call in records.calls(model.session.store) if call["agent"] == jo.unique_id]
+    assert "lantern" not in str([call["messages"] for call in own if call["kind"] in ("score", "text")])
+    assert [claim.text for claim in jo.mind.claims] == ["A party!"]
+
+
+def test_an_insight_is_on_whoever_is_most_on_ones_mind_and_is_shown_in_talk_with_them():
+    model = town(llm := townsfolk(), max_turns=1, reflect_at=1, facts="none")
+    jo, nina = map(model.resident, ["Jo", "Nina"])
+    jo.awake = True
+    model.think_together([jo.remember("Nina gave me a cake.", importance=9)])
+    model.think([jo], "muse")
+    assert next(r for r in llm.requests if "realise" in r.prefill).messages[-1].content.endswith("What is Nina like?")
+    for other in nina, model.resident("Tom"):
+        held(jo, other)
+    shown = [request.messages[-1].content for request in llm.requests if request.prefill == 'Jo: "']
+    assert ["You think: Nina is good company" in each for each in shown] == [True, False]
 
 
 def test_residents_sleep_at_home_and_never_stand_in_a_wall(days):
@@ -145,12 +227,16 @@ def test_residents_sleep_at_home_and_never_stand_in_a_wall(days):
     assert not {days.world.rows[y][x] for x, y in zip(agents["x"], agents["y"], strict=True)} & set("#*~")
 
 
+def together_in(talk):
+    return itertools.combinations({*talk["speaker"], *talk["hearer"]}, 2)
+
+
 def test_density_is_that_of_the_ties_and_talks(days):
     graph = nx.Graph((resident.name, other) for resident in days.residents for other in resident.role["ties"])
     graph = graph.subgraph(resident.name for resident in days.residents).copy()
     density = days.datacollector.model_vars["density"]
     assert density[0] == pytest.approx(nx.density(graph))
-    graph.add_edges_from(table(days, "talks")[["speaker", "hearer"]].to_numpy())
+    graph.add_edges_from(pair for _, talk in hearings(days).groupby("talk") for pair in together_in(talk))
     assert density[0] < density[-1] == pytest.approx(nx.density(graph))
 
 
@@ -159,11 +245,14 @@ def is_interview(request):
 
 
 def test_a_claim_with_no_memory_behind_it_is_invented_and_spreads_nothing():
+    boasts = {'Nina: "': "Tom is running for mayor."}
     boaster = townsfolk(
         score=lambda request: favouring(request, "Yes") if is_interview(request) else score(request),
-        write=lambda request: f"Tom is mayor {request.seed}." if request.prefill == 'Nina: "' else "Well, hello.",
+        write=lambda request: (
+            boasts.get(request.prefill) or (f"Hi {request.seed}." if '"' in request.prefill else write(request))
+        ),
     )
-    model = lived(boaster, n=4, hours=6)
+    model = lived(boaster, n=4, hours=6, check=False)
     assert model.summary()["unfounded_candidacy"] > 0
     assert model.summary()["know_candidacy"] == 1
     asked = table(model, "interviews")
@@ -203,10 +292,10 @@ def test_each_ablation_hides_its_kinds_of_memory():
     seen = {}
     for condition in "full", "no_reflection", "no_planning", "no_memory":
         shown = ""
-        for question in "Nina good company", "plan Monday something", "told lantern mayor":
+        for question in "Nina good company", "plan Monday something", "throwing lantern mayor":
             days.interview("Rosa", f"{question} {condition}?", condition)
             shown += llm.requests[-1].messages[-1].content.partition("\nIt is")[0]
-        seen[condition] = [text in shown for text in ("good company", "My plan", " told ")]
+        seen[condition] = [text in shown for text in ("good company", "My plan", "lantern party")]
     assert seen == {
         "full": [True, True, True],
         "no_reflection": [False, True, True],
@@ -216,10 +305,10 @@ def test_each_ablation_hides_its_kinds_of_memory():
 
 
 def test_the_record_settles_each_exam_question(days):
-    exam, talks = table(days, "exam"), table(days, "talks")
+    exam, talks = table(days, "exam"), hearings(days)
     assert set(exam["kind"]) == {"self", "memory", "plan", "reflection"}
     assert exam.groupby(["name", "question"]).size().eq(4).all()
-    assert exam.groupby(["name", "kind"])["question"].nunique().max() == 3
+    assert exam.groupby(["name", "kind"])["question"].nunique().max() == 2
     assert (exam["right"] == (exam["answer"] == exam["truth"])).all()
     for row in exam.query("kind == 'memory'").itertuples():
         heard = talks[talks["hearer"] == row.name]
@@ -251,7 +340,8 @@ def test_a_planted_thought_is_remembered_and_can_be_told():
     model = lived(hours=1, talk=False, events=events)
     (thought,) = table(model, "memories").query("source == 'user'").itertuples()
     assert (thought.name, thought.time) == ("Jo Whitlock", "2025-06-02T06:30:00")
-    assert model.summary()["know_candidacy"] == 2
+    assert (thought.text, thought.words) == ("Tom is running for mayor.", events[0]["thought"])
+    assert (model.summary()["know_candidacy"], model.summary()["garbled_candidacy"]) == (1, 1)  # It lacks the time.
 
 
 def test_a_changed_object_is_seen_only_by_those_near_it_who_then_replan():
@@ -276,7 +366,7 @@ def test_a_resident_knows_only_places_that_they_were_given_saw_or_heard_of():
     ana = model.resident("Ana")
     assert ana.places == ["home", "the college", "the shop"]
     assert {thing.place for thing in ana.known_things} == {"6 Orchard Row", "the college"}
-    model.think_together([converse(model.resident("Rosa"), ana)])
+    held(model.resident("Rosa"), ana)
     assert ana.places == ["home", "the college", "the shop", "the cafe"]
 
 
@@ -331,28 +421,30 @@ def test_bad_settings_are_refused_before_any_call(params, message):
     ],
 )
 def test_the_spoken_words_are_found_in_a_reply_of_any_usual_form(reply):
-    model = town(townsfolk(write=lambda request: reply), max_turns=1)
-    (talk,) = model.think_together([converse(model.resident("Rosa"), model.resident("Jo"))])
+    model = town(townsfolk(write=lambda request: reply), max_turns=1, check=False)
+    talk = held(model.resident("Rosa"), model.resident("Jo"))
     assert [line.words for line in talk.lines] == ["Come to my party!"]
 
 
 @pytest.mark.parametrize("reply", ["Great idea! But I vote no", 'My sign says: "No cars."', "नमस्ते! पार्क नहीं बनेगा।"])
 def test_a_finished_line_is_kept_whole(reply):
-    model = town(townsfolk(write=lambda request: reply), max_turns=1)
-    (talk,) = model.think_together([converse(model.resident("Rosa"), model.resident("Jo"))])
+    model = town(townsfolk(write=lambda request: reply), max_turns=1, check=False)
+    talk = held(model.resident("Rosa"), model.resident("Jo"))
     assert [line.words for line in talk.lines] == [reply]
 
 
 def test_news_is_told_to_each_person_once_and_a_failed_turn_does_not_count():
     replies = iter(["...", "...", "..."])
-    model = town(townsfolk(write=lambda request: next(replies, None) or write(request)), max_turns=1)
-    talks = [model.think_together([converse(model.resident("Rosa"), model.resident("Jo"))])[0] for _ in range(3)]
+    model = town(
+        townsfolk(write=lambda request: ('"' in request.prefill and next(replies, None)) or write(request)), max_turns=1
+    )
+    talks = [held(model.resident("Rosa"), model.resident("Jo")) for _ in range(3)]
     assert [["party" in line.words for line in talk.lines] for talk in talks] == [[], [True], [False]]
 
 
 def test_a_home_can_be_visited_once_it_has_been_spoken_of():
-    model = town(townsfolk(write=lambda request: "Come to 1 Mill Lane."), max_turns=1)
-    model.think_together([converse(model.resident("Rosa"), model.resident("Tom"))])
+    model = town(townsfolk(write=lambda request: "Come to 1 Mill Lane."), max_turns=1, check=False, facts="none")
+    held(model.resident("Rosa"), model.resident("Tom"))
     assert ["1 Mill Lane" in resident.places for resident in model.residents] == [False, True, False, False]
 
 

@@ -32,7 +32,7 @@ Ben Roy,31,a poet,wry,The Hut,,6,2,the cafe,
 """
 FACTS = """fact,holder,memory,topic,keywords,place,day,start,end
 fete,Ann Lee,I am holding a lantern party.,the party,party,the cafe,Monday,8,9
-"""
+"""  # Released files of facts have the column keywords.
 
 
 def hamlet(old="", new=""):
@@ -97,8 +97,6 @@ def test_one_who_sleeps_after_midnight_is_awake_until_then():
         ("name,age", "name,years", "no column 'age'"),
         ("fete,Ann Lee", "fete,Anne Lee", "facts.txt, line 2: Unknown resident"),
         ("fete,", "the fete,", "line 2: a fact's name is one word"),
-        ("the party,party", "the party,party +", "line 2: write keywords like"),
-        ("the party,party", "the party,wedding", "line 2: the memory itself does not match"),
         ("Monday,8,9", "Monday,9,8", "line 2: an event needs"),
         ("Monday,8,9", ",8,9", "line 2: an event needs"),
         ("Monday", "Munday", "line 2: Unknown day"),
@@ -135,7 +133,7 @@ def test_any_slip_of_the_finger_is_read_or_refused_but_never_crashes(tmp_path_fa
 
 @pytest.mark.parametrize(
     ("text", "found"),
-    [("A PARTY at the café!", True), ("Rosa's party", True), ("a third-party cafeteria", False), ("the cafe", False)],
+    [("A party at the CAFÉ!", True), ("the cafe's door", True), ("a cafeteria", False)],
 )
-def test_keywords_match_whole_words_from_every_group(text, found):
-    assert mentions(text, [["party"], ["cafe", "Rosa"]]) is found
+def test_a_place_is_named_by_whole_words(text, found):
+    assert mentions(text, "cafe") is found

@@ -1,10 +1,12 @@
 """A town's run folder: its files, resume and replay, interviews after the run, and ranking."""
 
+import html
 import json
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import tomli_w
 from helpers import EXAMPLE, ROOT, outputs
 from mock_server import completion
 from townsfolk import Words, townsfolk, write
@@ -14,7 +16,7 @@ from llmabm.batch import open_run, replay, restore, run, sweep
 from llmabm.llm import Budget, on_miss
 from llmabm.models.town import OWN_FILES, Town
 
-SETTINGS = {"n": 4, "hours": 5, "examine": 2, "embedder": "words"}
+SETTINGS = {"n": 4, "hours": 5, "examine": 2, "embedder": "words", "checker": "words"}
 FILES = "model.csv", "agents.csv", "memories.jsonl", "talks.jsonl", "summary.json", "report.html"
 
 
@@ -40,13 +42,13 @@ def test_the_folder_has_memories_and_a_report_with_every_figure(folder):
     figures = {path.stem for path in Path("town/figures").iterdir()}
     assert figures == {"map", "diffusion", "tree_party", "tree_candidacy", "network"}
     page = Path("town/report.html").read_text()
-    assert all(words in page for words in folder.table("talks")["words"])
+    assert all(words in html.unescape(page) for words in folder.table("talks")["words"])
     assert "no_reflection" in page
 
 
 def test_a_stopped_town_resumes_and_replays_to_the_same_bytes(folder):
     with pytest.raises(BudgetExceeded):
-        run("town", "stopped", llm=townsfolk(), budget=Budget(max_calls=250), **SETTINGS)
+        run("town", "stopped", llm=townsfolk(), budget=Budget(max_calls=120), **SETTINGS)
     assert 0 < len(open_run("stopped").table("memories")) < len(folder.table("memories"))
     resumed = run("town", "stopped", llm=townsfolk(), **SETTINGS)
     assert outputs(resumed.path, FILES) == outputs(folder.path, FILES) == outputs(replay("town", "again").path, FILES)
@@ -54,7 +56,13 @@ def test_a_stopped_town_resumes_and_replays_to_the_same_bytes(folder):
 
 def test_a_sweep_keeps_each_runs_tables_and_compares_the_settings():
     swept = sweep(
-        "town", "swept", llm=townsfolk(), vary={"talk": [True, False], "n": [1, 3]}, hours=3, embedder="words"
+        "town",
+        "swept",
+        llm=townsfolk(),
+        vary={"talk": [True, False], "n": [1, 3]},
+        hours=3,
+        embedder="words",
+        checker="words",
     )
     assert set(swept.table("memories")["run"]) == {0, 1, 2, 3}
     assert set(swept.table("talks")["run"]) == {1}
@@ -62,8 +70,10 @@ def test_a_sweep_keeps_each_runs_tables_and_compares_the_settings():
 
 
 def test_a_town_with_no_interviews_and_no_talk_has_a_report():
-    summary = run("town", "town", llm=townsfolk(), hours=0.1, interview_every=0, embedder="words").summary
-    assert "1 of 4 residents know of the party." in summary["statements"]
+    summary = run(
+        "town", "town", llm=townsfolk(), hours=0.1, interview_every=0, embedder="words", checker="words"
+    ).summary
+    assert "1 of 4 residents hold the news of the party whole, and 0 garbled." in summary["statements"]
     assert summary["values"]["shares"] == []
 
 
@@ -82,7 +92,7 @@ def test_a_residents_words_stay_text_in_the_report():
 @pytest.mark.parametrize("none", ["none", "None"])
 def test_facts_can_be_left_out_from_the_command_line(cli, server, none):
     server.respond = lambda body: completion(body, "Yes.")
-    settings = "--set", f"facts={none}", "--set", "hours=0.1", "--set", "embedder=words"
+    settings = "--set", f"facts={none}", "--set", "hours=0.1", "--set", "embedder=words", "--set", "checker=none"
     assert cli("run", "town", "--llm", server.spec, *settings, "--out", "town").status == 0
     kinds = set(open_run("town").table("memories")["kind"])
     assert "tie" in kinds
@@ -201,10 +211,20 @@ def test_so_does_a_config(cli, reported, status):
     assert (result.status, "no longer has the setting reported_speech" in result.err) == (status, bool(status))
 
 
+def test_the_released_towns_prompts_still_make_a_config(cli):
+    manifest = json.loads((ROOT / "tests/fixtures/f61b878/town/manifest.json").read_text())
+    prompts = manifest["prompts"] | {"tell_prefill": "{name}, news.", "mind_asked": "{speaker} {hearer} {words}"}
+    Path("town.toml").write_text(tomli_w.dumps({"n": 2, "hours": 1, "prompts": prompts}))
+    result = cli("run", "town", "--config", "town.toml", "--dry-run")
+    assert result.status == 0, result.err
+
+
 def test_a_workplace_in_which_someone_lives_is_still_a_place_to_gather():
     cast = pd.read_csv(OWN_FILES / "cast.csv").head(2).assign(home="the cafe", work="the cafe", ties="")
     cast.to_csv("cast.csv", index=False)
-    folder = run("town", "out", llm=townsfolk(), n=2, hours=1, cast="cast.csv", facts="none", embedder="words")
+    folder = run(
+        "town", "out", llm=townsfolk(), n=2, hours=1, cast="cast.csv", facts="none", embedder="words", checker="words"
+    )
     results = folder.as_results(Town)
     results.agents.loc[results.agents["step"] != 7, "place"] = None
     results.agents.loc[results.agents["step"] == 7, "place"] = "the cafe"
