@@ -62,6 +62,12 @@ class Checker(Questioner):
             return EntailRequest.options[scores.index(max(scores))]
         raise MissingAnswer(f"The checker {self.entailment} gave no usable scores.")
 
+    async def is_commonplace(self, claim: str) -> bool:
+        """Whether the same could well be true of someone else."""
+        common, _ = options = self.prompts.labels("mind_common", "mind_rare")
+        prompt = self.prompts("mind_how_common", claim=claim)
+        return await self.choose(prompt, options, instruct=False, min_mass=self.min_mass, purpose="check") == common
+
     async def compare(self, original: str, retelling: str) -> Comparison:
         back, forth = await together(self.relation(retelling, original), self.relation(original, retelling))
         dropped, added = details_not_in(original, retelling), details_not_in(retelling, original)
@@ -70,8 +76,8 @@ class Checker(Questioner):
 
 
 def words_in(text: str) -> set[str]:
-    """Its words and numbers, in lower case."""
-    return {word.casefold() for word in _WORD.findall(text)}
+    """Its words and numbers, in lower case and without commas."""
+    return {word.casefold().replace(",", "") for word in _WORD.findall(text)}
 
 
 def details(text: str) -> tuple[str, ...]:
@@ -92,4 +98,4 @@ def details(text: str) -> tuple[str, ...]:
 def details_not_in(text: str, other: str) -> tuple[str, ...]:
     """The details of ``text`` that ``other`` lacks, in any letter case."""
     present = words_in(other)
-    return tuple(detail for detail in details(text) if detail.casefold() not in present)
+    return tuple(detail for detail in details(text) if detail.casefold().replace(",", "") not in present)

@@ -12,8 +12,8 @@ from llmabm.errors import MissingAnswer
 
 _DAYS_FROM_NOW = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}
 _SPARE_TOKENS = 30
-_LEAST_ODDS_OF_A_FACT = 3.5
-"""In log-odds. Small LLMs lean to calling any statement a fact, but are far surer of a real one."""
+_SURE_OF_A_FACT = 3.5
+"""In log-odds. Small LLMs lean to calling any statement a fact, so less must be half of what a plain fact gets."""
 
 
 class Heard:
@@ -24,17 +24,25 @@ class Heard:
         words = " ".join(words.split())
         self._as_spoken = self._prompts("mind_note", words=words, speaker=speaker, hearer=hearer)
         self._words = _with_days_named(checker, words, now)
+        self._how: dict[str, Any] = {
+            "prefill": self._prompts("mind_note_prefill"),
+            "instruct": False,
+            "purpose": "note",
+        }
         self._people = f"{speaker} {hearer}"
         slots = {"words": self._words, "speaker": speaker, "hearer": hearer}
         self._prompt, self._quoted = self._prompts("mind_note", **slots), self._prompts("mind_told", **slots)
 
     async def states_a_fact(self) -> bool:
         """A greeting, a question or an opinion does not."""
-        fact, chat = options = self._prompts.labels("mind_fact", "mind_chat")
-        how: dict[str, Any] = {"prefill": self._prompts("mind_note_prefill"), "instruct": False, "purpose": "note"}
-        if scores := await self._checker.score(self._as_spoken, options, min_mass=self._checker.min_mass, **how):
-            return scores[fact] - scores[chat] > _LEAST_ODDS_OF_A_FACT
-        return await self._checker.choose(self._as_spoken, options, sampled=True, **how) == fact
+        if (odds := await self._odds_of_a_fact(self._as_spoken)) is None:
+            fact, _ = options = self._prompts.labels("mind_fact", "mind_chat")
+            return await self._checker.choose(self._as_spoken, options, sampled=True, **self._how) == fact
+        if not 0 < odds <= _SURE_OF_A_FACT:
+            return odds > 0
+        speaker, hearer = self._prompts("mind_someone"), self._prompts("mind_everyone")
+        example = self._prompts("mind_note", words=self._prompts("mind_fact_example"), speaker=speaker, hearer=hearer)
+        return odds >= (await self._odds_of_a_fact(example) or 0) / 2
 
     async def claim(self, *, check: bool) -> str:
         """What it states. If the LLM writes no faithful sentence, that is the line itself, quoted if need be."""
@@ -44,6 +52,11 @@ class Heard:
             if not check or await (self._follows(claim) if has_pronouns else self._is_the_same(claim)):
                 return claim
         return self._quoted if has_pronouns else self._words
+
+    async def _odds_of_a_fact(self, prompt: str) -> float | None:
+        fact, chat = options = self._prompts.labels("mind_fact", "mind_chat")
+        scores = await self._checker.score(prompt, options, min_mass=self._checker.min_mass, **self._how)
+        return scores[fact] - scores[chat] if scores else None
 
     async def _write(self) -> str:
         opening, fact = self._prompts("mind_note_prefill"), self._prompts("mind_fact")
@@ -70,7 +83,8 @@ class Heard:
         return not self._has_pronouns(claim) and (await self._checker.compare(self._words, claim)).is_whole
 
     def _has_pronouns(self, text: str) -> bool:
-        return bool(words_in(text) & words_in(self._prompts("mind_pronouns")))
+        """Those in a quotation belong to whoever is quoted."""
+        return bool(words_in(re.sub('"[^"]*"', " ", text)) & words_in(self._prompts("mind_pronouns")))
 
 
 def _with_days_named(checker: Checker, words: str, now: datetime) -> str:
@@ -79,5 +93,8 @@ def _with_days_named(checker: Checker, words: str, now: datetime) -> str:
         day = weekday(now + timedelta(days=days), checker.model.prompts)
         named = checker.prompts("mind_night", day=day) if name == "tonight" else day
         if word := checker.prompts(f"mind_{name}"):
-            words = named.join(re.split(rf"(?i)\b{re.escape(word)}\b", words))
+            opening = (
+                rf"(?:(?<![\w,] )\b{re.escape(word.capitalize())})"  # Later in a sentence, a capital makes a name.
+            )
+            words = named.join(re.split(rf"(?:\b{re.escape(word)}|{opening})\b", words))
     return words

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
-from llmabm.cognition.checking import CONTRADICTS, Checker
+from llmabm.cognition.checking import CONTRADICTS, Checker, words_in
 from llmabm.cognition.memory import Memory, MemoryStream, cosine
 from llmabm.llm.parse import SPACED_LETTER
 from llmabm.model.thinking import together
@@ -45,7 +45,9 @@ async def weigh(claim: str, speaker: str, own: bool, held: MemoryStream, checker
         """Entailment models take any two different events for a contradiction, so the subject must be the same too."""
         vectors = await together(*map(embed, [text, claim, _without_names(text), _without_names(claim)]))
         nearness = (cosine(*vectors[:2]) + cosine(*vectors[2:])) / 2
-        return nearness > ONE_SUBJECT and await checker.relation(text, claim) == CONTRADICTS
+        if nearness <= ONE_SUBJECT or await checker.relation(text, claim) != CONTRADICTS:
+            return False
+        return not (_are_of_two_people(text, claim) and await checker.is_commonplace(text))
 
     texts = list(rivals)[-MOST_COMPARED:]
     found = [rivals[text] for text, does in zip(texts, await together(*map(conflicts, texts)), strict=True) if does]
@@ -59,6 +61,11 @@ def _weight(memory: Memory) -> int:
 def _weight_of_hearsay(claim: str, speaker: str) -> int:
     is_named = speaker and re.search(rf"(?<!{SPACED_LETTER}){re.escape(speaker)}(?!{SPACED_LETTER})", claim)
     return ABOUT_ONESELF if is_named else RUMOUR
+
+
+def _are_of_two_people(one: str, other: str) -> bool:
+    """A claim usually begins with whom it is about. Two people can both be on holiday, but not both win the cup."""
+    return not (words_in(one.split()[0]) <= words_in(other) or words_in(other.split()[0]) <= words_in(one))
 
 
 def _without_names(text: str) -> str:

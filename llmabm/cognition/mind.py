@@ -103,8 +103,12 @@ class Mind:
 
     @property
     def claims(self) -> list[Memory]:
-        """What it now believes, of all that ``remember_claim`` and ``remember_speech`` gave it. The oldest is first."""
-        return [memory for memory in self.memories.held() if memory.speaker and memory.kind != TALK]
+        """What it now believes from ``remember_claim`` and ``remember_speech``: each text once, the oldest first."""
+        first: dict[str, Memory] = {}
+        for memory in self.memories.held():
+            if memory.speaker and memory.kind != TALK:
+                first.setdefault(memory.text, memory)
+        return list(first.values())
 
     @_must_be_awaited
     async def remember(
@@ -182,7 +186,7 @@ class Mind:
         Raises:
             InputError: The words or the name are blank, or as for ``remember``.
         """
-        _check_speech(now, words=words, name=name)
+        check_speech(now, words=words, name=name)
         claim = await Heard(self.checker, words, now, name, self.prompts("mind_everyone")).claim(check=self.check)
         return await self._weigh_and_store(claim, now, kind, name, source=source, importance=importance, words=words)
 
@@ -216,7 +220,7 @@ class Mind:
         Raises:
             InputError: The words or a name are blank, or as for ``remember``.
         """
-        _check_speech(now, words=words, speaker=speaker, hearer=hearer)
+        check_speech(now, words=words, speaker=speaker, hearer=hearer)
         fields: dict[str, Any] = {"source": speaker if source is None else source, "words": words}
         heard = Heard(self.checker, words, now, speaker, hearer)
         with self.attempt("note", now):
@@ -481,7 +485,7 @@ def _odds_of_yes(scores: dict[str, float]) -> float:
     return scores["Yes"] - max(scores["No"], scores[UNSURE])
 
 
-def _check_speech(now: object, **texts: object) -> None:
+def check_speech(now: object, **texts: object) -> None:
     _check_texts(**texts)
     _check_time(now)
 
@@ -490,7 +494,8 @@ def _check_texts(**texts: object) -> None:
     for what, value in texts.items():
         refuse_missing(value, f"`{what}`")
         if not isinstance(value, str) or not value.strip():
-            raise InputError(f"`{what}` must be text that is not blank, not {value!r}.")
+            hint = " Pass its `.text`." if isinstance(value, Memory) else ""
+            raise InputError(f"`{what}` must be text that is not blank, not {value!r}.{hint}")
 
 
 def _check_time(now: object) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from llmabm.cognition.checking import details_not_in
 from llmabm.cognition.claims import Heard
 from llmabm.cognition.memory import Memory
-from llmabm.cognition.mind import Mind
+from llmabm.cognition.mind import Mind, check_speech
 from llmabm.cognition.wording import spoken
 from llmabm.errors import InputError
 from llmabm.model.thinking import must_be_awaited
@@ -45,11 +45,12 @@ async def pass_on(mind: Mind, claim: Memory, now: datetime, *, speaker: str, hea
         The line.
 
     Raises:
-        InputError: ``claim`` is not a ``Memory``.
+        InputError: ``claim`` is not a ``Memory``, or a name is blank.
         MissingAnswer: The LLM gave no words, or a check had no usable answer.
     """
     if not isinstance(claim, Memory):
         raise InputError(f"pass_on needs one of the mind's memories, such as mind.claims[-1], not {claim!r}.")
+    check_speech(now, speaker=speaker, hearer=hearer)
     prompt = mind.prompts("mind_pass_on", claim=claim.text, speaker=speaker)
     room = _SPARE_TOKENS + len(claim.text.encode(errors="replace")) // 3
     for _ in range(TRIES):
@@ -81,8 +82,10 @@ async def small_talk(
         The words, or None if two lines in a row failed the check.
 
     Raises:
+        InputError: A name is blank.
         MissingAnswer: The LLM gave no words, or a check had no usable answer.
     """
+    check_speech(now, speaker=speaker, hearer=hearer)
     for _ in range(TRIES):
         words = await _line(mind, prompt, speaker, hearer, _SPARE_TOKENS)
         if not mind.check:

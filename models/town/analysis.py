@@ -10,6 +10,7 @@ from llmabm.intervals import Estimate, estimate, jackknife, means
 from llmabm.models.town import plots, scenes
 from llmabm.models.town.cast import first_name, first_names, private_homes
 from llmabm.models.town.files import read_world
+from llmabm.models.town.news import WORTH_TELLING
 from llmabm.models.town.shares import shares
 
 MOST_TRANSCRIPTS = 300
@@ -88,15 +89,18 @@ def _life(run: Results, layout: dict[str, Any], homes: set[str], facts: list[str
 
 
 def _spread(run: Results, fact: str) -> Findings:
-    knowledge, memories = run.tables["knowledge"], run.tables["memories"][["id", "agent", "text"]]
+    knowledge, memories = run.tables["knowledge"], run.tables["memories"][["id", "agent", "text", "importance"]]
     rows = knowledge[knowledge["fact"] == fact].merge(memories, left_on="memory", right_on="id")
     rows["time"] = pd.to_datetime(rows["time"])
     tellings = scenes.traced(rows[["name", "teller", "agent", "time", "text", "whole"]].to_numpy())
     tree, asked = scenes.tree(tellings), run.tables["interviews"].query("fact == @fact")
     say_so = int(asked["says"][asked["time"] == asked["time"].max()].eq(True).sum()) if len(asked) else None
     whole, garbled = (run.model[f"{name}_{fact}"].iloc[-1] for name in ("know", "garbled"))
+    said = [scenes.reach(tellings, f"the {fact}", run.agents["name"].nunique(), whole, garbled, say_so)]
+    if not (rating := rows["importance"].iloc[0]) >= WORTH_TELLING:
+        said.append(f"The LLM rated the {fact} {rating:g} of 10, and news needs {WORTH_TELLING} to be told.")
     return Findings(
-        [scenes.reach(tellings, f"the {fact}", run.agents["name"].nunique(), whole, garbled, say_so)],
+        said,
         plots=[Plot(f"tree {fact}", tree.draw(), f"Who first told whom of the {fact}. {tree.note}")],
         transcripts={f"What each first heard of the {fact}": [(each.route, each.text) for each in tellings]},
         more_tables=_distortions(run.tables["tellings"].query("fact == @fact"), fact),

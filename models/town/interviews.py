@@ -58,7 +58,7 @@ async def ask_of_person(resident: Resident, other: Resident) -> dict[str, Any]:
 async def _ask_whose(resident: Resident, topic: str, holder: str) -> str | None:
     """Those who told the resident anything come first among the wrong answers, since they are the likeliest slip."""
     model, rng = resident.model, random.Random(f"{resident.model.seed}/whose/{resident.name}/{topic}")
-    tellers = {memory.speaker for memory in resident.mind.claims}
+    tellers = {memory.speaker for memory in resident.mind.memories if memory.kind == "hearsay"}
     wrong = [other.first_name for other in rng.sample(resident.others, len(resident.others)) if other.name != holder]
     if wrong and is_named(holder, topic):
         options = [first_name(holder), *sorted(wrong, key=lambda name: name not in tellers)[:OTHER_NAMES]]

@@ -75,6 +75,41 @@ def test_a_wrong_note_gives_way_to_the_line_itself(wrong):
     assert minded(lambda mind: hear(mind, PARTY), noting(wrong)).text == PARTY
 
 
+@pytest.mark.parametrize(
+    ("line", "example", "kind"),
+    [(4, 12, "hearsay"), (3, 12, "talk"), (1, 1.5, "hearsay"), (0.2, 1.5, "talk"), (-1, -3, "talk")],
+)
+def test_the_lean_to_calling_a_line_a_fact_is_measured_on_the_llm_itself(line, example, kind):
+    def leaning(request):
+        odds = example if "school is closed" in str(request) else line
+        return [-math.log1p(math.exp(-odds)), -math.log1p(math.exp(odds))]
+
+    assert minded(lambda mind: hear(mind, PARTY, importance=5), townsfolk(score=leaning)).kind == kind
+
+
+def test_a_day_is_named_but_a_name_is_left_alone():
+    line = "Tonight the party is in USA Today, and tomorrow's is not."
+    assert minded(lambda mind: hear(mind, line)).text == "Monday night the party is in USA Today, and Tuesday's is not."
+
+
+def test_a_quoted_claim_is_not_quoted_again_and_a_repeated_one_is_listed_once():
+    quoted = 'Ann said to Tom: "I am throwing a party."'
+
+    async def act(mind):
+        await hear(mind, quoted), await hear(mind, quoted, "Gus")
+        return [(claim.text, claim.speaker) for claim in mind.claims]
+
+    assert minded(act, noting("...")) == [(quoted, "Tom")]
+
+
+def test_two_people_can_do_the_same_commonplace_thing():
+    async def act(mind):
+        await mind.remember_claim("I am getting married this summer.", MONDAY, name="Jo")
+        return (await hear(mind, "Ann is getting married this summer.")).kind
+
+    assert minded(act) == "hearsay"
+
+
 def test_with_the_check_off_a_wrong_note_stands():
     assert minded(lambda mind: hear(mind, PARTY), noting("Jo has a party."), check=False).text == "Jo has a party."
 
@@ -183,6 +218,7 @@ def test_small_talk_announces_nothing_and_names_only_whom_it_may(replies, said):
 def test_a_comparison_names_what_was_kept_dropped_and_added():
     found = minded(lambda mind: mind.compare(PARTY, "Ann is throwing a party on Sunday at 8 pm."))
     assert (found.kept, found.dropped, found.added, found.is_whole) == (("8",), ("Friday",), ("Sunday",), False)
+    assert minded(lambda mind: mind.compare("It costs $1,500.", "It costs $1500.")).kept == ("1,500",)
     shorter = minded(lambda mind: mind.compare(PARTY, "Ann is throwing a party on Friday at 8 pm."))
     assert (shorter.dropped, shorter.says_all, shorter.says_no_more) == ((), False, True)
 
@@ -216,6 +252,7 @@ def test_a_checkers_calls_are_logged_with_both_texts_and_three_scores():
         (lambda mind: mind.remember_claim("It rains.", MONDAY, name=None), "`name` must be text"),
         (lambda mind: mind.remember_claim("It rains.", 3, name="Jo"), "must be a datetime"),
         (lambda mind: mind.compare("It rains.", 3), "`retelling` must be text"),
+        (lambda mind: small_talk(mind, "Chat.", MONDAY, speaker="Jo", hearer=["Al", "Bo"]), "`hearer` must be text"),
         (lambda mind: pass_on(mind, "It rains.", MONDAY, speaker="Jo", hearer="Bea"), "one of the mind's memories"),
     ],
 )

@@ -54,6 +54,8 @@ def score(request):
         return favouring(request, request.options[0 if BIG.search(prompt.rpartition("Memory:")[2]) else 1])
     if request.options == ("Fact", "Chat"):
         return favouring(request, "Fact" if BIG.search(noted(request)) else "Chat")
+    if request.options == ("Common", "Rare"):
+        return favouring(request, "Common" if "married" in prompt else "Rare")
     if "an invitation" in question:
         return favouring(request, "Yes" if BIG.search(memories) else "No")
     if request.prefill == "It happens":

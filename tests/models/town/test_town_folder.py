@@ -77,6 +77,12 @@ def test_a_town_with_no_interviews_and_no_talk_has_a_report():
     assert summary["values"]["shares"] == []
 
 
+def test_the_report_says_when_a_fact_was_rated_too_low_to_be_told():
+    Path("facts.csv").write_text("fact,holder,memory,topic\nnap,Tom Baker,I slept well.,Tom's nap\n")
+    summary = run("town", "town", llm=townsfolk(), facts="facts.csv", **SETTINGS | {"hours": 0.1}).summary
+    assert "The LLM rated the nap 1 of 10, and news needs 4 to be told." in summary["statements"]
+
+
 def test_a_town_with_no_facts_has_a_report():
     assert run("town", "town", llm=townsfolk(), facts="none", **SETTINGS).summary["numbers"]["talks"] > 0
 
