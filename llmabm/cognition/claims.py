@@ -3,7 +3,6 @@
 import contextlib
 import re
 from datetime import datetime, timedelta
-from typing import Any
 
 from llmabm.cognition.checking import FOLLOWS, Checker, details_not_in, words_in
 from llmabm.cognition.quotation import unquoted
@@ -20,24 +19,20 @@ class Heard:
     """One line, as anyone who hears it would read it. They are shown the words and the two names, and nothing else."""
 
     def __init__(self, checker: Checker, words: str, now: datetime, speaker: str, hearer: str) -> None:
-        self._checker, self._prompts = checker, checker.prompts
-        words = " ".join(words.split())
-        self._as_spoken = self._prompts("mind_note", words=words, speaker=speaker, hearer=hearer)
-        self._words = _with_days_named(checker, words, now)
-        self._how: dict[str, Any] = {
-            "prefill": self._prompts("mind_note_prefill"),
-            "instruct": False,
-            "purpose": "note",
-        }
-        self._people = f"{speaker} {hearer}"
-        slots = {"words": self._words, "speaker": speaker, "hearer": hearer}
-        self._prompt, self._quoted = self._prompts("mind_note", **slots), self._prompts("mind_told", **slots)
+        self._checker, self._prompts, self._people = checker, checker.prompts, {"speaker": speaker, "hearer": hearer}
+        self._as_spoken = " ".join(words.split())
+        self._words = _with_days_named(checker, self._as_spoken, now)
+        self._quoted = self._prompts("mind_told", words=self._words, **self._people)
+        self._labels, self._prefill = self._prompts.labels("mind_fact", "mind_chat"), self._prompts("mind_note_prefill")
 
     async def states_a_fact(self) -> bool:
         """A greeting, a question or an opinion does not."""
-        if (odds := await self._odds_of_a_fact(self._as_spoken)) is None:
-            fact, _ = options = self._prompts.labels("mind_fact", "mind_chat")
-            return await self._checker.choose(self._as_spoken, options, sampled=True, **self._how) == fact
+        prompt = self._prompts("mind_note", words=self._as_spoken, **self._people)
+        if (odds := await self._odds_of_a_fact(prompt)) is None:
+            label = await self._checker.choose(
+                prompt, self._labels, prefill=self._prefill, instruct=False, sampled=True, purpose="note"
+            )
+            return label == self._labels[0]
         if not 0 < odds <= _SURE_OF_A_FACT:
             return odds > 0
         speaker, hearer = self._prompts("mind_someone"), self._prompts("mind_everyone")
@@ -54,12 +49,14 @@ class Heard:
         return self._quoted if has_pronouns else self._words
 
     async def _odds_of_a_fact(self, prompt: str) -> float | None:
-        fact, chat = options = self._prompts.labels("mind_fact", "mind_chat")
-        scores = await self._checker.score(prompt, options, min_mass=self._checker.min_mass, **self._how)
+        checker, (fact, chat) = self._checker, self._labels
+        scores = await checker.score(
+            prompt, self._labels, prefill=self._prefill, instruct=False, min_mass=checker.min_mass, purpose="note"
+        )
         return scores[fact] - scores[chat] if scores else None
 
     async def _write(self) -> str:
-        opening, fact = self._prompts("mind_note_prefill"), self._prompts("mind_fact")
+        opening, fact = self._prefill, self._labels[0]
 
         def read(reply: str) -> str:
             """A server that cannot prefill writes the opening itself."""
@@ -67,14 +64,13 @@ class Heard:
             return text if any(map(str.isalpha, text)) else ""
 
         room = _SPARE_TOKENS + len(self._words.encode(errors="replace")) // 2
-        prefill = f"{opening} {fact}:"
-        reply = await self._checker.say(
-            self._prompt, max_tokens=room, stop="\n", prefill=prefill, check=read, purpose="note"
-        )
+        prompt, prefill = self._prompts("mind_note", words=self._words, **self._people), f"{opening} {fact}:"
+        reply = await self._checker.say(prompt, max_tokens=room, stop="\n", prefill=prefill, check=read, purpose="note")
         return read(reply)
 
     async def _follows(self, claim: str) -> bool:
-        changed = details_not_in(claim, self._quoted) or details_not_in(self._words, f"{claim} {self._people}")
+        people = " ".join(self._people.values())
+        changed = details_not_in(claim, self._quoted) or details_not_in(self._words, f"{claim} {people}")
         if changed or self._has_pronouns(claim):
             return False
         return await self._checker.relation(self._quoted, claim) == FOLLOWS
@@ -93,8 +89,7 @@ def _with_days_named(checker: Checker, words: str, now: datetime) -> str:
         day = weekday(now + timedelta(days=days), checker.model.prompts)
         named = checker.prompts("mind_night", day=day) if name == "tonight" else day
         if word := checker.prompts(f"mind_{name}"):
-            opening = (
-                rf"(?:(?<![\w,] )\b{re.escape(word.capitalize())})"  # Later in a sentence, a capital makes a name.
-            )
+            # A capital counts only where a sentence opens. Later in one it makes a name, as in "USA Today".
+            opening = rf"(?<![\w,] )\b{re.escape(word.capitalize())}"
             words = named.join(re.split(rf"(?:\b{re.escape(word)}|{opening})\b", words))
     return words
