@@ -53,7 +53,7 @@ class Checker(Questioner):
         if premise == hypothesis:
             return FOLLOWS
         if self.entailment is None:
-            options = self.model.prompts.labels("llmabm_yes", "llmabm_unsure", "llmabm_no")
+            options: tuple[str, ...] = self.model.prompts.labels("llmabm_yes", "llmabm_unsure", "llmabm_no")
             prompt = self.prompts("mind_follows", premise=premise, hypothesis=hypothesis)
             answer = await self.choose(prompt, options, instruct=False, min_mass=self.min_mass, purpose="check")
             return EntailRequest.options[options.index(answer)]

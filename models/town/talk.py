@@ -2,7 +2,7 @@
 
 import itertools
 from datetime import timedelta
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from llmabm import together
 from llmabm.cognition import Memory, pass_on, small_talk
@@ -91,7 +91,7 @@ class Talk:
             return self.town.prompts("chat_after_news", name=last.speaker.first_name, line=_quoted(last))
         return self.town.prompts("chat_next", scene=scene, line=_quoted(last))
 
-    def _names(self, speaker: Resident) -> dict[str, str]:
+    def _names(self, speaker: Resident) -> dict[str, Any]:
         other, *more = self.others(speaker)
         return {"speaker": speaker.first_name, "hearer": self.town.prompts("group") if more else other.first_name}
 

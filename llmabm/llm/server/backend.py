@@ -196,8 +196,6 @@ class ServerLLM(Backend):
 
     def _call_once(self, requests: Sequence[Any], keep_early: Keep) -> Sequence[Reply]:
         """A session books each call by itself, so that its caps hold. A subclass's own methods come first."""
-        if isinstance(requests[0], EntailRequest):
-            return self.entail(requests)
         methods = "score", "generate", "embed"
         if len(requests) > 1 or any(getattr(type(self), name) is not getattr(ServerLLM, name) for name in methods):
             return super()._call_once(requests, keep_early)
@@ -212,6 +210,8 @@ class ServerLLM(Backend):
                 earlier += [again.receipt] if isinstance(again, Unfinished) else []
 
     def _one_call(self, request: Request) -> Reply:
+        if isinstance(request, EntailRequest):
+            return self.entail([request])[0]
         if isinstance(request, TextRequest):
             self._check_cap_on_temperature(request.temperature)
             return self._parts.writer.write(request)
