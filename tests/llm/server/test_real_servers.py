@@ -171,6 +171,17 @@ def test_word_options_and_ratings_agree_with_the_local_engine(url, questions, pr
     assert max(gaps) < 0.03
 
 
+@pytest.mark.filterwarnings("ignore::llmabm.LLMWarning")
+def test_ollama_scores_places_that_share_their_first_token(ollama):
+    places = ["home", "the cafe", "the pharmacy", "the college", "the shop"]
+
+    def where(agent):
+        prompt = f"Places you know: {', '.join(places)}. At which place are you usually at {agent.unique_id} pm?"
+        return agent.score(prompt, places, prefill="I will be at", instruct=False, min_mass=0)
+
+    assert all(ask(f"openai:smol@{ollama}", where, n=4, persona="You are Ann, a teacher."))
+
+
 def test_doctor_finds_that_both_obey(url, cli):
     lines = {line[:20].strip(): line[20:] for line in cli("doctor", "--llm", f"openai:smol@{url}").out.splitlines()}
     names = "log-probabilities", "temperature, top-p", "prefill", "usage", "thinking"
