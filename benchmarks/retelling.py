@@ -82,7 +82,7 @@ def comparing(village: Village) -> None:
 
 def small_talk(village: Village) -> None:
     for lines, kind in ("announcements", "hearsay"), ("pleasantries", "talk"):
-        people = {"speaker": "Bram", "hearer": "Cleo"}
+        people: dict[str, Any] = {"speaker": "Bram", "hearer": "Cleo"}
         heard = (village.mind().remember_speech(each, NOW, importance=IMPORTANCE, **people) for each in CASES[lines])
         show(f"{lines.capitalize()} taken as {kind}", [each.kind == kind for each in village.think_together(heard)])
 

@@ -107,7 +107,7 @@ def test_from_the_front_page_a_consensus_forms_and_melts(visit):
 def test_the_party_is_traced_to_a_third_hand_hearer(visit):
     visitor = visit()
     visitor.page.locator(".card", has_text="Town").click()
-    visitor.sees(".lines p", re.compile(r"Rosa → \w+ → \w+ → \w+ \(third hand.*Rosa is.*party"))
+    visitor.sees(".lines p", re.compile(r"Rosa → \w+ → \w+ → \w+ \(third hand.*Rosa's hosting a lantern party"))
     visitor.sees(".headline", "Monday, 7 pm")
     visitor.sees("h3", "Failures: ")
     visitor.sees(".warnings", "no usable answer")
