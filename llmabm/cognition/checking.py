@@ -77,7 +77,7 @@ class Checker(Questioner):
 
 def words_in(text: str) -> set[str]:
     """Its words and numbers, in lower case and without commas."""
-    return {word.casefold().replace(",", "") for word in _WORD.findall(text)}
+    return set(map(_folded, _WORD.findall(text)))
 
 
 def details(text: str) -> tuple[str, ...]:
@@ -98,4 +98,8 @@ def details(text: str) -> tuple[str, ...]:
 def details_not_in(text: str, other: str) -> tuple[str, ...]:
     """The details of ``text`` that ``other`` lacks, in any letter case."""
     present = words_in(other)
-    return tuple(detail for detail in details(text) if detail.casefold().replace(",", "") not in present)
+    return tuple(detail for detail in details(text) if _folded(detail) not in present)
+
+
+def _folded(word: str) -> str:
+    return word.casefold().replace(",", "")

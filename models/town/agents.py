@@ -5,11 +5,9 @@ from collections import Counter
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from llmabm import LLMAgent, together
 from llmabm.cognition import Activity, Memory, Mind, Planner, Retrieval, reflect
-from llmabm.cognition.memory import rounded
+from llmabm.cognition.memory import cosine
 from llmabm.models.town.cast import first_name, is_named, mentions
 from llmabm.models.town.layout import Point
 from llmabm.models.town.world import Thing
@@ -241,8 +239,9 @@ class Resident(LLMAgent):
         self._goal = self.model.world.places[place]
         if things:
             uses = list(dict.fromkeys(thing.use for thing in things))
-            wanted, *vectors = map(rounded, await together(*map(self.mind.embed, [activity.text, *uses])))
-            use = uses[(np.array(vectors) @ wanted).argmax()]
+            wanted, *vectors = await together(*map(self.mind.embed, [activity.text, *uses]))
+            nearness = [cosine(vector, wanted) for vector in vectors]
+            use = uses[nearness.index(max(nearness))]
             if self.thing not in things or self.thing.use != use:
                 fitting = [thing for thing in things if thing.use == use]
                 self._goal = self.random.choice([thing for thing in fitting if not thing.users] or fitting).point
