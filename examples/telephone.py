@@ -16,8 +16,8 @@ STORIES = Path(__file__).with_name("telephone.csv")
 PEOPLE = pd.DataFrame(
     {
         "words": [73, 50, 36, 29, 25],
-        "kept": [0.48, 0.32, 0.20, 0.16, 0.12],
-        "added": [0.55, 0.72, 0.60, 0.49, 0.43],
+        "kept": [0.49, 0.34, 0.21, 0.17, 0.12],
+        "added": [0.49, 0.60, 0.53, 0.44, 0.40],
     },
     index=pd.RangeIndex(1, 6, name="step"),
 )
