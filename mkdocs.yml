@@ -5,6 +5,7 @@ strict: true
 nav:
   - Home: index.md
   - A first model: tutorial.md
+  - A first survey: pilot.md
   - How to:
       - Build a model:
           - models.md
@@ -13,6 +14,7 @@ nav:
           - cognition.md
           - languages.md
           - networks.md
+          - populations.md
           - tables.md
       - Run experiments:
           - running.md
@@ -24,6 +26,10 @@ nav:
           - validation.md
           - side-by-side.md
           - cluster.md
+      - Run a survey:
+          - questionnaire.md
+          - qualtrics.md
+          - coding.md
       - Choose an LLM:
           - backends.md
           - local.md

@@ -1,7 +1,9 @@
 """From run folders to the tables that the library's statistics take."""
 
+import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -9,7 +11,8 @@ import pandas as pd
 from llmabm import InputError
 from llmabm.batch.folders.folder import open_run
 from llmabm.errors import unknown
-from llmabm.tables import column_name
+from llmabm.tables import column_name, read_table
+from llmabm.tables.writing import as_written
 
 TRACES = "step", "agent", "choice"
 ANSWERS = "item", "question", "context", "condition", "answer"
@@ -41,6 +44,38 @@ def traces_of(folder: str | os.PathLike[str]) -> pd.DataFrame:
     table.index += 2
     table.attrs |= {"path": str(run.path / "agents.csv"), "varied": varied}
     return table
+
+
+def table_of(folder: str | os.PathLike[str], name: str) -> pd.DataFrame:
+    """One of a finished folder's tables, with any list or dictionary in it as JSON text."""
+    if (run := open_run(folder)).manifest["status"] != "finished":
+        raise InputError(f"{folder} has not finished. Repeat its command.")
+    table = run.table(name).copy()
+    for column, cells in table.items():
+        if any(isinstance(cell, list | dict) for cell in cells):
+            table[column] = cells.map(
+                lambda cell: json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell
+            )
+    return table
+
+
+def table_with(source: Path, column: str, name: str | None) -> tuple[pd.DataFrame, str]:
+    """A file's table, or the one in a folder that has the column; and that column's own name."""
+    if source.is_dir():
+        run = open_run(source)
+        names = [name] if name else [*run.own_tables, *(Path(file).stem for file in run.saved_files()), "agents"]
+        tables = {each: table_of(source, each) for each in names}
+        having = [each for each, table in tables.items() if column_name(column) in map(column_name, table.columns)]
+        if len(having) > 1:
+            raise InputError(f"The tables {', '.join(having)} all have a column {column!r}. Name one with --table.")
+        if not having:
+            raise unknown("column", column, {str(each): None for table in tables.values() for each in table.columns})
+        table = tables[having[0]]
+    elif name:
+        raise InputError(f"--table names one of a folder's tables, and {source} is no folder.")
+    else:
+        table = as_written(read_table(source, [column_name(column)]))
+    return table, next(str(each) for each in table.columns if column_name(each) == column_name(column))
 
 
 def answers_of(folder: str | os.PathLike[str]) -> pd.DataFrame:

@@ -30,6 +30,7 @@ MaxCalls = Annotated[int | None, Option(help="Stop before the folder's LLM calls
 MaxTokens = Annotated[int | None, Option(help="Stop before its tokens pass this.")]
 MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop before its cost passes this.")]
 JSON = Annotated[bool, Option("--json", help="Print JSON.")]
+Replace = Annotated[bool, Option("--replace", help="Replace the file if it is already there.")]
 Folder = Annotated[Path, Argument(metavar="DIR")]
 Outcome = Annotated[str, Option(metavar="COLUMN", help="A column of results.")]
 Factor = Annotated[
@@ -43,6 +44,11 @@ def settings_from(
 ) -> dict[str, Any]:
     settings = {name: value_from_text(params, name, text) for name, text in pairs("--set", set_ or []).items()}
     return settings | {name: value for name, value in [("llm", llm), ("seed", seed)] if value is not None}
+
+
+def calls_beside(out: Path) -> Path:
+    """Where a command that writes one file keeps its calls, so that it resumes and never pays twice."""
+    return out.with_suffix(".calls.sqlite")
 
 
 def functions_from(targets: Iterable[str] | None) -> list[Any]:

@@ -10,9 +10,11 @@ from typer import Argument, Option
 
 from llmabm import InputError
 from llmabm.batch import claims, effects, long_table, open_run, validate
-from llmabm.batch.folders.tables import TableWriter, plain
+from llmabm.batch.extracts import table_of
+from llmabm.batch.folders.tables import plain
 from llmabm.cli import display
-from llmabm.cli.options import JSON, Control, Factor, Folder, Model, Outcome
+from llmabm.cli.options import JSON, Control, Factor, Folder, Model, Outcome, Replace
+from llmabm.tables.writing import check_writable, write_table
 
 app = typer.Typer()
 
@@ -38,7 +40,7 @@ def _claims(
 
 @app.command("effects")
 def _effects(
-    source: Annotated[Path, Argument(metavar="TABLE_OR_DIR", help="A sweep, a fork, or a table.")],
+    source: Annotated[Path, Argument(metavar="TABLE_OR_DIR", help="A sweep, a fork, a run with arms, or a table.")],
     outcome: Outcome,
     factor: Factor = None,
     control: Control = None,
@@ -109,12 +111,15 @@ def _validate(
 @app.command("export")
 def _export(
     folder: Folder,
-    out: Annotated[Path, Option(metavar="FILE.csv", help="The table to write.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The table to write: .csv, .dta, .sav or .parquet.")],
     agents: Annotated[bool, Option("--agents", help="Write a row for each agent and step instead.")] = False,
+    table: Annotated[str | None, Option(metavar="NAME", help="Write this table instead, such as responses.")] = None,
+    replace: Replace = False,
 ) -> None:
-    """Write a folder's numbers as one long table, for R or Stata."""
-    if out.exists() or not out.parent.is_dir():
-        raise InputError(f"Cannot write the table: {out} exists already, or its folder does not.")
-    table = long_table(folder, agents=agents)
-    TableWriter(out).write(list(table.columns), table.astype(object).where(table.notna(), None).to_numpy())
-    print(f"Wrote {len(table):,} rows to {out}.")
+    """Write a folder's numbers as one long table, or any one of its tables, for R, Stata or SPSS."""
+    if agents and table:
+        raise InputError("Give --agents or --table, not both.")
+    check_writable(out, replace)
+    rows = table_of(folder, table) if table else long_table(folder, agents=agents)
+    write_table(rows, out, replace=replace)
+    print(f"Wrote {len(rows):,} rows to {out}.")

@@ -7,12 +7,13 @@ STUDIES = {
     "survey": "llmabm.models.survey:Survey",
     "news": "llmabm.models.news:News",
     "games": "llmabm.models.games:Games",
+    "questionnaire": "llmabm.models.questionnaire:Questionnaire",
     "selftuning": "llmabm.models.partisan.selftuning:SelfInterview",
     "phase": "llmabm.models.debate.exact:PhaseDiagram",
     "audit": "llmabm.models.debate.exact:Audit",
 }
 MAIN_STUDIES = ("debate", "town", "partisan", "survey", "news", "games")
-"""Those that have a page in the app. The others serve these."""
+"""Those that have a page in the app."""
 
 _PROMPTS_OF_TALK = "heard", "scene", "speak", "tell", "tell_prefill", "who_told"
 REMOVED_SETTINGS: dict[str, dict[str, object]] = {

@@ -125,7 +125,8 @@ def _files_to_pack(folders: list[RunFolder], reports: list[Path]) -> list[Path]:
     """What llmabm wrote, and not what else a user keeps there."""
     files, top = list[Path](), folders[0].path
     for each in folders:
-        files += [*(each.path / name for name in (MANIFEST, CALLS, PROBES, *each.table_files())), *_report(each.path)]
+        names = MANIFEST, CALLS, PROBES, *each.table_files(), *each.saved_files()
+        files += [*(each.path / name for name in names), *_report(each.path)]
     files += [*(path for each in reports for path in _report(each)), top / ROBUSTNESS / PARAPHRASES]
     files = [path for path in files if path.is_file() and not path.is_symlink()]
     if sum(path.stat().st_size for path in files) > 0.99 * MOST_BYTES or len(files) > 0.9 * MOST_FILES:

@@ -13,13 +13,11 @@ from llmabm import BudgetExceeded, InputError, LLMABMError, LLMModel
 from llmabm.batch.api import plan_of
 from llmabm.batch.experiments import paraphrases, variants
 from llmabm.batch.experiments.continuing import Continue, backends_of, check_belongs, finished
-from llmabm.batch.experiments.tables import runs_in
 from llmabm.batch.experiments.variants import Variant
 from llmabm.batch.folders.folder import CALLS, MANIFEST, REPORT, SUMMARY, RunFolder, read_json
 from llmabm.batch.folders.tables import plain
 from llmabm.batch.plans.forks import PROMPT
 from llmabm.batch.running.runner import execute, run_without_folder
-from llmabm.effects.units import level_among, level_text
 from llmabm.errors import counted
 from llmabm.files import held
 from llmabm.llm import Backend, Budget, Session
@@ -47,12 +45,12 @@ def robustness(
     runs_at_once: int | None = None,
     budget: Budget | None = None,
 ) -> dict[str, Any]:
-    """Run one contrast of a sweep again with other orders, labels, persona formats, wordings and models.
+    """Run one contrast again with other orders, labels, persona formats, wordings and models.
 
     Args:
-        folder: A finished sweep of two or more runs a setting.
+        folder: A finished sweep of two or more runs a setting, or a run with arms, such as a questionnaire's.
         outcome: A column of its results.
-        factor: By default, its conditions, or its one varied setting.
+        factor: By default, its conditions, its one varied setting, or else its arms.
         control: By default, the first level.
         level: What is set against the control. By default, the last.
         out: For the report, the paraphrases and each variant's runs. By default, ``robustness`` in the folder.
@@ -120,21 +118,14 @@ class Check:
         options: Mapping[str, Any],
         runs_at_once: int | None = None,
     ) -> None:
-        from llmabm.analysis.robustness_report import Contrast  # matplotlib is slow to import.
+        from llmabm.batch.experiments import contrasts  # matplotlib is slow to import.
 
-        self.source, runs = finished(folder), runs_in(folder, outcome)
-        if self.source.manifest.get("forks") or len(self.source.manifest["seeds"]) < 2:
-            raise InputError("A check of robustness needs a sweep with two or more runs of each setting, and no fork.")
-        if (factor := runs.factor(factor)) not in runs.factors:
-            raise InputError(f"{factor} follows from the conditions. Name two of those as --control and --level.")
-        levels = [_value(runs.factors[factor], each, place, factor) for each, place in [(control, 0), (level, -1)]]
-        if levels[0] == levels[1]:
-            raise InputError(f"The level and the control are both {levels[0]}. Name another --level.")
-        others = [name for name in runs.factors if name != factor]
-        self.contrast = Contrast(outcome, factor, levels[0], levels[1], others)
-        self.contrast.effect(self.source.results)  # A wrong outcome is named before anything is spent.
+        self.source = finished(folder)
+        self.contrast = contrasts.contrast_in(self.source, outcome, factor, control, level)
+        self._table = functools.partial(contrasts.table_for, self.contrast)
+        self.contrast.effect(self._table(self.source))  # A wrong outcome is named before anything is spent.
         check_belongs(self.source, whole := plan_of(self.source, model))
-        self.plan = replace(variants.two_levels(whole, factor, levels), runs_at_once=runs_at_once)
+        self.plan = replace(contrasts.plan_for(self.contrast, whole), runs_at_once=runs_at_once)
         llms, also, writers = list(llms), list(also), [writer] if writer else []
         self._llms = backends_of([*llms, *also, *writers], options)  # Together, so that a key goes to one host alone.
         self._also, self._options = self._llms[len(llms) : len(llms) + len(also)], options
@@ -185,9 +176,9 @@ class Check:
         from llmabm.batch.reports.figures import STYLE
         from llmabm.batch.reports.report import write_findings
 
-        runs = {name: folder.results for name, folder in done.items()}
+        runs = {name: self._table(folder) for name, folder in done.items()}
         with matplotlib.rc_context(STYLE):
-            found = robustness_findings(self.contrast, self.source.results, runs, skipped, failed)
+            found = robustness_findings(self.contrast, self._table(self.source), runs, skipped, failed)
         found.values["folders"] = [folder.path.name for folder in done.values()]
         known = self.source.summary["cautions"]
         new = [f"{name}: {line}" for name in done for line in done[name].summary["cautions"] if line not in known]
@@ -254,7 +245,7 @@ class Check:
         """The prompts that one seed of the contrast fills in, and the rewordings that would change what it sends."""
         with replay_session(self.source.path / CALLS) as session:
             rendered = run_without_folder(replace(self.plan, seeds=self.plan.seeds[:1]), session)
-            return rendered, variants.changing_prompts(session.store, self.plan.prompts)
+            return rendered, variants.changing_prompts(session.store, self.plan.prompts, len(self.plan) == 1)
 
     def _templates(self) -> dict[str, str]:
         used = {name: self.plan.settings.get(PROMPT + name, "") for name in sorted(self._as_run[0])}
@@ -298,11 +289,6 @@ def _has_more(report: Path, new: Mapping[str, Any]) -> bool:
     old = read_json(report / SUMMARY).get("values", {})
     had, has = ({each["variant"] for each in values.get("variants", [])} for values in (old, new))
     return old.get("contrast") != plain(new["contrast"]) or not had <= has
-
-
-def _value(values: list[Any], given: Any, place: int, factor: str) -> Any:
-    by_text = {level_text(value): value for value in values}
-    return values[place] if given is None else by_text[level_among(by_text, given, factor)]
 
 
 def _left(budget: Budget, out: Path, own: Path) -> Budget:

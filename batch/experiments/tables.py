@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from llmabm import InputError
+from llmabm.analysis import arms
 from llmabm.batch.experiments.continuing import finished
 from llmabm.batch.folders.folder import RunFolder
 from llmabm.batch.plans.forks import PARENT
@@ -74,6 +75,21 @@ def runs_in(source: str | os.PathLike[str] | pd.DataFrame, outcome: str) -> Runs
     return Runs(table, factors, list(next(iter(folder.manifest.get("conditions", {}).values()), {})))
 
 
+def arm_rows(folder: RunFolder, outcome: str, factor: str | None) -> pd.DataFrame | None:
+    """The rows to compare, if the contrast is between arms within a run. A varied setting comes first."""
+    varied = folder.manifest["vary"]
+    if arms.OUTCOMES not in folder.own_tables or folder.manifest.get("forks") or (varied and factor in (None, *varied)):
+        return None
+    outcomes = folder.table(arms.OUTCOMES)
+    if not arms.names_arms(factor, factors := arms.factors_in({arms.OUTCOMES: outcomes})):
+        if factors and not varied:
+            raise unknown("factor", str(factor), factors)
+        return None
+    if varied:
+        raise InputError(f"{folder.path} varies {', '.join(varied)}. Its report compares the arms in each setting.")
+    return arms.rows_of(arms.first_run(outcomes), outcome, factor)
+
+
 def _with_agents_mean(results: pd.DataFrame, folder: RunFolder, outcome: str) -> pd.DataFrame:
     """An agent reporter as a result: its mean over the agents, at each run's last step."""
     agents = folder.agents
@@ -96,12 +112,12 @@ def effects(
     by_control: Any = None,
     correction: str | None = None,
 ) -> list[Effect]:
-    """Each level of a factor against the control, in a sweep, a fork or any table.
+    """Each level of a factor against the control, in a sweep, a fork, a run with arms, or any table.
 
     Args:
         source: A folder, whose runs are paired by seed and averaged over its other settings; or a table or its file.
         outcome: A column of results: numbers, or yes and no.
-        factor: By default, a folder's conditions, its branch, or its one varied setting.
+        factor: By default, a folder's conditions, its branch, its one varied setting, or else its arms.
         control: By default, a folder's first level.
         pair: The column of a table that matches its rows. With none, they are independent.
         unit: The column of a table that names its independent units, such as lab groups. Rows that share a unit and a
@@ -121,6 +137,12 @@ def effects(
 
         print(*effects("runs/demo", "abs_m", "temperature", 0.2))
     """
+    is_folder = not isinstance(source, pd.DataFrame) and Path(source).is_dir()
+    if is_folder and (rows := arm_rows(finished(os.fspath(source)), outcome, factor)) is not None:  # type: ignore[arg-type]
+        if pair or unit or by:
+            raise InputError("A run's arms are compared over its own units. For other options, give a table of them.")
+        found = list(arms.arm_effects(rows, control).values())
+        return corrected(found, correction) if correction else found
     runs = runs_in(source, outcome)
     if runs.factors and unit and column_name(unit) != "seed":
         raise InputError("A folder's unit is the seed. For another, give its results.csv or agents.csv.")

@@ -37,10 +37,15 @@ def reworded(plan: Plan) -> list[Variant]:
     return [Variant(name, replace(plan, rewording=Rewording(name))) for name in REWORDINGS]
 
 
-def changing_prompts(store: CallStore, prompts: Prompts) -> set[str]:
-    """The rewordings that would change a question in this store."""
+def changing_prompts(store: CallStore, prompts: Prompts, is_one_run: bool) -> set[str]:
+    """The rewordings that would change a question in this store.
+
+    In one run that puts each question both ways round, reversing the options would only swap the two.
+    """
     requests: list[Any] = [request for kind in ("score", "text") for _, _, request, _ in store.replies(kind)]
-    return {name for name, reword in REWORDINGS.items() if any(reword(each, prompts) != each for each in requests)}
+    sent = {each.messages for each in requests} if is_one_run else set()
+    changed = ((name, reword(each, prompts), each) for name, reword in REWORDINGS.items() for each in requests)
+    return {name for name, new, old in changed if new != old and new.messages not in sent}
 
 
 def paraphrased(plan: Plan, sets: Mapping[str, Mapping[str, str]]) -> list[Variant]:

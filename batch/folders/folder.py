@@ -26,6 +26,7 @@ FORMAT = 1
 MANIFEST, CALLS, SUMMARY, REPORT = "manifest.json", "calls.sqlite", "summary.json", "report.html"
 PROBES = "probes.json"
 TABLE_NAME = "[a-z0-9_]{1,60}"
+REPORTERS_TABLES = "model", "agents", "results"
 _MANIFEST_FIELDS = {
     **dict.fromkeys(["study", "parameters", "vary", "prompts", "versions", "text_columns"], dict),
     **{"format": int, "seed": int, "seeds": list, "kind": str, "status": str},
@@ -99,10 +100,11 @@ class RunFolder:
         return pd.DataFrame(self.iter_calls(), columns=records.FIELDS)
 
     def table(self, name: str) -> pd.DataFrame:
-        """One of the model's own tables.
+        """One of its tables, by name.
 
         Args:
-            name: One of ``own_tables``, such as the town's "memories".
+            name: One of ``own_tables``, such as the town's "memories"; one that the report saved, such as a
+                questionnaire's "responses"; or "model", "agents" or "results".
 
         Returns:
             Its rows. In a sweep they begin with ``run``.
@@ -111,7 +113,7 @@ class RunFolder:
             InputError: There is no such table, or its file is damaged.
         """
         if name not in self.own_tables:
-            raise unknown("table", name, self.own_tables)
+            return self._saved_table(name)
         path = self._whole(f"{name}.jsonl")
         try:
             with path.open("rb") as lines:
@@ -147,6 +149,10 @@ class RunFolder:
         results = ["results.csv"] if self.manifest["kind"] == "sweep" else []
         return ["model.csv", "agents.csv", *results, *(f"{name}.jsonl" for name in self.own_tables)]
 
+    def saved_files(self) -> list[str]:
+        """The names of the files of the tables that the report saved."""
+        return [f"{name}.csv" for name in self._saved]
+
     def iter_calls(self) -> Iterator[dict[str, Any]]:
         with self.store() as store:
             yield from records.calls(store)
@@ -165,6 +171,21 @@ class RunFolder:
             runs = len(self.manifest["seeds"]) * math.prod(map(len, self.manifest["vary"].values()))
             if len(table) < runs:
                 raise InputError(f"{path} has {len(table):,} of its {runs:,} runs. {self._remedy()}")
+        return table
+
+    @property
+    def _saved(self) -> dict[str, Any]:
+        """What the summary says of each table that the report saved."""
+        saved = self.summary.get("data", {}) if (self.path / SUMMARY).exists() else {}
+        return {name: about for name, about in saved.items() if re.fullmatch(TABLE_NAME, name)}
+
+    def _saved_table(self, name: str) -> pd.DataFrame:
+        if name in REPORTERS_TABLES:
+            return pd.DataFrame(getattr(self, name))
+        if not (about := self._saved.get(name)):
+            raise unknown("table", name, [*self.own_tables, *self._saved, *REPORTERS_TABLES])
+        table = read_table(self.path / f"{name}.csv", about["text_columns"], about["columns"])
+        table.attrs |= {"labels": about["labels"], "titles": about["titles"]}
         return table
 
     def _whole(self, file: str) -> Path:

@@ -5,7 +5,6 @@ import enum
 import itertools
 import json
 import math
-import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from types import NoneType, SimpleNamespace
@@ -17,9 +16,8 @@ from pydantic import BaseModel
 
 from llmabm import InputError
 from llmabm.llm.missing import is_missing
+from llmabm.tables.writing import protected, restored
 
-# A spreadsheet runs a cell that starts like this as a formula. One more apostrophe stops that, reversibly.
-_FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 _ROWS_A_WRITE = 1000
 
 
@@ -66,7 +64,7 @@ class TableWriter:
     def go_on(self, text_columns: Iterable[str]) -> None:
         """Add to the file that is there."""
         with self.path.open(encoding="utf-8", newline="") as file:
-            self.columns, self.text_columns = list(map(_restore, next(csv.reader(file)))), set(text_columns)
+            self.columns, self.text_columns = list(map(restored, next(csv.reader(file)))), set(text_columns)
 
     def write(self, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """A column that is new is added, and is blank in the earlier rows."""
@@ -79,7 +77,7 @@ class TableWriter:
                 with self.path.open(encoding="utf-8", newline="") as file:
                     earlier = [row + [""] * len(new) for row in csv.reader(file)][1:]
             self.columns += new
-            self._put("w", [map(_protect, self.columns), *earlier])
+            self._put("w", [map(protected, self.columns), *earlier])
         given = dict(zip(columns, zip(*rows, strict=True), strict=False))
         if given:
             blank = (None,) * len(given[columns[0]])
@@ -113,33 +111,24 @@ class TableWriter:
         if not isinstance(value, str):
             return value
         self.text_columns.add(column)
-        return _protect(value)
+        return protected(value)
 
 
-def read_table(path: Path, text_columns: Collection[str]) -> pd.DataFrame:
+def read_table(path: Path, text_columns: Collection[str], one_of: Collection[str] = ("step", "run")) -> pd.DataFrame:
     """A table as it was written: only an empty cell is missing, and "007" or "NA" in a text column is text."""
     try:
         table = pd.read_csv(
             path,
-            dtype={_protect(column): str for column in text_columns},
+            dtype={protected(column): str for column in text_columns},
             keep_default_na=False,
             na_values=[""],
             low_memory=False,
-        ).rename(columns=_restore)
+        ).rename(columns=restored)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}: {error}") from None
-    if set(text_columns) - set(table.columns) or {"step", "run"}.isdisjoint(table.columns):
+    if set(text_columns) - set(table.columns) or set(one_of).isdisjoint(table.columns):
         raise InputError(f"{path} does not have the columns that llmabm wrote. `llmabm replay` rebuilds it.")
     for column in text_columns:
         if table[column].str.startswith("'").any():
-            table[column] = table[column].map(_restore, na_action="ignore")
+            table[column] = table[column].map(restored, na_action="ignore")
     return table
-
-
-def _protect(text: str) -> str:
-    text = text.replace("\0", "\ufffd")
-    return f"'{text}" if _FORMULA.match(text) else text
-
-
-def _restore(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

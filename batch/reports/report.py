@@ -18,7 +18,16 @@ from llmabm.analysis import TestedClaim, default_report
 from llmabm.analysis.effects_report import sweep_effects
 from llmabm.analysis.fork_report import fork_findings
 from llmabm.analysis.reference_report import reference_findings
-from llmabm.batch.folders.folder import PROBES, REPORT, SUMMARY, RunFolder, read_json, write_json
+from llmabm.batch.folders.folder import (
+    PROBES,
+    REPORT,
+    REPORTERS_TABLES,
+    SUMMARY,
+    TABLE_NAME,
+    RunFolder,
+    read_json,
+    write_json,
+)
 from llmabm.batch.folders.rows import numbers_of
 from llmabm.batch.folders.tables import cell_text, plain
 from llmabm.batch.plans.forks import PARENT, ignored_changes, what_changed
@@ -31,6 +40,7 @@ from llmabm.global_random import GlobalRandom
 from llmabm.llm import records
 from llmabm.llm.inputs import reading_name
 from llmabm.networks.files import in_words, read_network
+from llmabm.tables.writing import csv_text
 
 MOST_EXAMPLES = 12
 
@@ -62,9 +72,21 @@ def write_report(plan: Plan, folder: RunFolder, rows: list[dict[str, Any]], had:
         "methods": methods_paragraph(manifest, findings.methods, defaults),
         **claims,
     }
+    if findings.data:
+        summary["data"] = {name: _save_data(folder, name, table) for name, table in findings.data.items()}
     if (folder.path / PROBES).exists():
         summary["probes"] = read_json(folder.path / PROBES)["answers"]
     _write_page(folder.path, summary, sections, plan.study.description, manifest, examples)
+
+
+def _save_data(folder: RunFolder, name: str, table: pd.DataFrame) -> dict[str, Any]:
+    """Returns what CSV cannot hold, for the summary."""
+    if not re.fullmatch(TABLE_NAME, name) or name in (*REPORTERS_TABLES, *folder.own_tables):
+        raise InputError(f"Findings.data needs names of a-z, 0-9 and _ that no other table has, not {name!r}.")
+    write_whole(folder.path / f"{name}.csv", csv_text(table).encode(errors="replace"))
+    texts = [column for column, cells in table.items() if any(isinstance(cell, str) for cell in cells)]
+    about = {key: table.attrs.get(key, {}) for key in ("labels", "titles")}
+    return {"columns": list(table.columns), "text_columns": texts, **about}
 
 
 def _sections(plan: Plan, results: Results) -> list[Findings]:

@@ -1,5 +1,6 @@
 """From a folder's tables to what its report says. Every model gets this, and the studies get nothing else."""
 
+from llmabm.analysis.arms import arm_effects
 from llmabm.analysis.claims import Claim, TestedClaim
 from llmabm.analysis.distances import at_size, between_halves, column_means, from_flat_line, mean_distance
 from llmabm.analysis.findings import Findings, Plot, by_setting
@@ -14,6 +15,7 @@ __all__ = [
     "TestedClaim",
     "Validation",
     "Verdict",
+    "arm_effects",
     "at_size",
     "between_halves",
     "by_setting",

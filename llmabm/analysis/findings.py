@@ -44,6 +44,8 @@ class Findings:
         more_tables: Tables that follow the figures, by title.
         transcripts: Lists of (speaker, words), by title.
         is_whole: This is the whole report, so the default one is not added to it.
+        data: Tables to save in the run's folder as NAME.csv, by name. ``llmabm export --table NAME`` writes one for
+            R, Stata or SPSS, with any labels and titles in its ``attrs``, as ``tables.write_table`` describes.
     """
 
     statements: list[str] = field(default_factory=list)
@@ -54,6 +56,7 @@ class Findings:
     more_tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     transcripts: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     is_whole: bool = False
+    data: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @classmethod
     def of_rows(cls, name: str, rows: Iterable[Mapping[str, Any]], title: str = "") -> Self:
@@ -169,6 +172,7 @@ def _joined(parts: list[Findings]) -> Findings:
         {title: _stacked(own) for title, own in tables.items()},
         {title: lines for part in parts for title, lines in part.transcripts.items()},
         any(part.is_whole for part in parts),
+        {name: table for part in parts for name, table in part.data.items()},
     )
 
 

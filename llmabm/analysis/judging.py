@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from llmabm.analysis import arms
 from llmabm.analysis.claims import Claim, TestedClaim
 from llmabm.analysis.verdicts import FEWEST_UNITS, Verdict, verdict_of
 from llmabm.effects import contrasts
@@ -38,6 +39,12 @@ def measured(claim: Claim, results: Results) -> Estimate:
         if name in results.varied:
             parts = {level_text(part.parameters[name]): part for _, part in results.split([name])}
             results = parts[level_among(list(parts), value, name)]
+    if (
+        claim.factor
+        and claim.factor not in results.varied
+        and arms.names_arms(claim.factor, arms.factors_in(results.tables))
+    ):
+        return _between_arms(claim, results.of_one_setting())
     if not claim.factor and claim.outcome not in results.runs:
         estimates: Mapping[str, Estimate] = results.model_class.estimates(results) if results.model_class else {}
         if claim.outcome in estimates:
@@ -77,6 +84,11 @@ def _why_not(claim: Claim, found: Estimate) -> str:
     if claim.expect == "same":
         return f"The interval allows differences both smaller and larger than {claim.matters:g}."
     return f"The interval allows no effect, and also one of {claim.matters:g}, which would matter."
+
+
+def _between_arms(claim: Claim, results: Results) -> Estimate:
+    rows = arms.rows_of(arms.first_run(results.tables[arms.OUTCOMES]), claim.outcome, claim.factor)
+    return arms.effect_of(rows, arms.level_named(rows, claim.level), arms.level_named(rows, claim.control))
 
 
 def _agents_means(claim: Claim, results: Results) -> pd.DataFrame:

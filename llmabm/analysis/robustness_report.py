@@ -1,12 +1,15 @@
 """The report of a check of robustness: a specification curve, and whether the sign holds."""
 
+import abc
 import math
 import warnings
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
 
 import pandas as pd
 
+from llmabm.analysis import arms
 from llmabm.analysis.effects_report import contrast_label
 from llmabm.analysis.findings import Findings, Plot
 from llmabm.analysis.verdicts import FEWEST_UNITS, Verdict
@@ -16,19 +19,55 @@ from llmabm.errors import InputError
 
 ORIGINAL = "as run"
 METHODS = (
-    "The two conditions were run again under each change, on the same seeds. Intervals are of 95%, paired by seed. "
-    "A variant holds if its effect has p under 0.05 and the original's sign, and reverses if it has the other. If "
-    "neither, the effect vanishes where its change from the original is itself clear, and is otherwise unclear. "
-    "So is any effect on under five runs. Paraphrases are model-written, unless they were edited."
+    "{how} A variant holds if its effect has p under 0.05 and the original's sign, and reverses if it has the other. "
+    "If neither, the effect vanishes where its change from the original is itself clear, and is otherwise unclear. "
+    "So is any effect on under five {units}. Paraphrases are model-written, unless they were edited."
 )
 
 
-class Contrast(NamedTuple):
+@dataclass(frozen=True)
+class Contrast(abc.ABC):
     outcome: str
     factor: str
     control: Any
     level: Any
     within: list[str]
+    units: ClassVar[str]
+    how: ClassVar[str]
+
+    @abc.abstractmethod
+    def effect(self, results: pd.DataFrame) -> Effect: ...
+
+    @abc.abstractmethod
+    def change(self, before: pd.DataFrame, after: pd.DataFrame) -> Effect: ...
+
+
+class ArmContrast(Contrast):
+    """Between two arms of one run. Its tables are those named ``outcomes``."""
+
+    units = "respondents"
+    how = "The run was made again under each change, with each respondent in the same arm. Intervals are of 95%."
+
+    def effect(self, results: pd.DataFrame) -> Effect:
+        return arms.effect_of(self._rows(results), self.level, self.control)
+
+    def change(self, before: pd.DataFrame, after: pd.DataFrame) -> Effect:
+        return arms.change_in_effect(self._rows(before), self._rows(after), self.level, self.control)
+
+    def _rows(self, outcomes: pd.DataFrame) -> pd.DataFrame:
+        rows = arms.rows_of(arms.first_run(outcomes), self.outcome, self.factor)
+        if not {self.level, self.control} <= set(rows["level"]):
+            raise InputError(f"One of the two arms has no answer to {self.outcome}.")
+        return rows
+
+
+class RunContrast(Contrast):
+    """Between two settings of a sweep. Its tables have a row a run."""
+
+    units = "runs"
+    how = (
+        "The two conditions were run again under each change, on the same seeds. Intervals are of 95%, paired by seed."
+    )
 
     def effect(self, results: pd.DataFrame) -> Effect:
         (effect,) = contrasts(self._rows(results), self.outcome, self.factor, "control", "seed", self.within)
@@ -61,7 +100,7 @@ def robustness_findings(
     skipped: Mapping[str, str],
     failed: Mapping[str, str],
 ) -> Findings:
-    """``as_run`` and each variant have a row a run. ``skipped`` and ``failed`` say why other variants have none."""
+    """``as_run`` and each variant are the contrast's tables. ``skipped`` and ``failed`` say why others have none."""
     original, failed = contrast.effect(as_run), dict(failed)
     effects, rows = {ORIGINAL: original}, [_row(ORIGINAL, original, None, "")]
     for name, runs in variants.items():
@@ -79,14 +118,15 @@ def robustness_findings(
     values = {
         "verdict": verdict,
         "variants": [effects[row["variant"]].as_dict() | {"level": contrast.level} | row for row in rows],
-        "contrast": contrast._asdict(),
+        "contrast": asdict(contrast),
         "failed": failed,
     }
     curve = forest_plot(
         {contrast.outcome: dict(sorted(effects.items(), key=lambda each: each[1].effect))}, original.effect
     )
     caption = "The specification curve: the effect under each change, by size. The dashed line is the effect as run."
-    return Findings(statements, pd.DataFrame(rows), [Plot("specification curve", curve, caption)], values, METHODS)
+    methods = METHODS.format(how=contrast.how, units=contrast.units)
+    return Findings(statements, pd.DataFrame(rows), [Plot("specification curve", curve, caption)], values, methods)
 
 
 def _row(name: str, effect: Effect, change: Effect | None, sign: str) -> dict[str, Any]:
@@ -111,7 +151,9 @@ def _overall(contrast: Contrast, original: Effect, rows: list[dict[str, Any]], a
         word: [row["variant"] for row in rows if row["sign"] == word] for word in ("reverses", "vanishes", "unclear")
     }
     if original.n < FEWEST_UNITS or (original.effect and math.isnan(original.se)):
-        too_few = f"These {original.n} runs are too few to say whether the effect {about} is real. Add more."
+        too_few = (
+            f"These {original.n} {contrast.units} are too few to say whether the effect {about} is real. Add more."
+        )
         return Verdict.CANNOT_TELL, too_few
     if not original.sign:
         return Verdict.CANNOT_TELL, f"The effect {about} cannot be told from zero as run, so it has no sign to keep."
@@ -119,7 +161,7 @@ def _overall(contrast: Contrast, original: Effect, rows: list[dict[str, Any]], a
         return Verdict.FAILS, f"The effect {about} is fragile: it {', and '.join(ways)}."
     if lost["unclear"]:
         unclear = ", ".join(lost["unclear"])
-        return Verdict.CANNOT_TELL, f"The effect {about} is unclear with {unclear}. More runs would tell."
+        return Verdict.CANNOT_TELL, f"The effect {about} is unclear with {unclear}. More {contrast.units} would tell."
     if any_failed or not rows:
         return Verdict.CANNOT_TELL, f"The effect {about} is unclear, since not every change could be checked."
     return Verdict.HOLDS, f"The effect {about} keeps its sign under all {len(rows)} changes that were checked."

@@ -48,6 +48,12 @@ class Heard:
                 return claim
         return self._quoted if has_pronouns else self._words
 
+    def brings_in_a_talker(self, claim: str, original: str) -> bool:
+        """Whether it names the speaker or the hearer anew. A name that opens a sentence passes for no detail."""
+        return any(
+            words_in(name) & _opening(claim) - words_in(original) for name in self._people.values() if name.istitle()
+        )
+
     async def _odds_of_a_fact(self, prompt: str) -> float | None:
         checker, (fact, chat) = self._checker, self._labels
         scores = await checker.score(
@@ -76,11 +82,17 @@ class Heard:
         return await self._checker.relation(self._quoted, claim) == FOLLOWS
 
     async def _is_the_same(self, claim: str) -> bool:
-        return not self._has_pronouns(claim) and (await self._checker.compare(self._words, claim)).is_whole
+        if self._has_pronouns(claim) or self.brings_in_a_talker(claim, self._words):
+            return False
+        return (await self._checker.compare(self._words, claim)).is_whole
 
     def _has_pronouns(self, text: str) -> bool:
         """Those in a quotation belong to whoever is quoted."""
         return bool(words_in(re.sub('"[^"]*"', " ", text)) & words_in(self._prompts("mind_pronouns")))
+
+
+def _opening(claim: str) -> set[str]:
+    return words_in(claim.partition(" ")[0].partition("'")[0])
 
 
 def _with_days_named(checker: Checker, words: str, now: datetime) -> str:

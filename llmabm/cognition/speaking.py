@@ -101,7 +101,8 @@ async def _carries(mind: Mind, claim: str, words: str, now: datetime, speaker: s
     heard = Heard(mind.checker, words, now, speaker, hearer)
     if details_not_in(words, f"{claim} {speaker} {hearer}") or not await heard.states_a_fact():
         return False
-    return (await mind.compare(claim, await heard.claim(check=True))).is_whole
+    taken = await heard.claim(check=True)
+    return (await mind.compare(claim, taken)).is_whole and not heard.brings_in_a_talker(taken, claim)
 
 
 async def _line(mind: Mind, prompt: str, speaker: str, hearer: str, tokens: int, persona: str | None = None) -> str:

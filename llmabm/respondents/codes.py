@@ -70,7 +70,7 @@ def in_range(table: pd.DataFrame, column: str, low: float, high: float, declared
     odd = {code for code in labelled - scale if code > 9 and re.fullmatch(_RESERVED, str(code))}
     codes = _whole_codes(labels)
     odd |= {8, 9} if {8, 9} <= labelled and max(codes) == 9 else {8, 9} & labelled & _apart(codes)
-    worded = (code for code, label in labels.items() if _sounds_like_no_answer(label))
+    worded = (code for code, label in labels.items() if sounds_like_no_answer(label))
     _refuse_doubt(table, column, found[inside], declared, [*map(str, odd), *worded])
     return values.where(inside).reindex(table.index)
 
@@ -88,7 +88,7 @@ def categories(table: pd.DataFrame, column: str, declared: Declared) -> pd.DataF
         found = found[~found["code"].isin(list(map(str, negative - below_zero))) | is_among(found, declared.valid)]
 
     doubts = set(map(str, negative | _apart(codes))) | ({"na"} if is_countries else _shared(table, column, labels))
-    doubts |= {code for code, label in labels.items() if _sounds_like_no_answer(label)}
+    doubts |= {code for code, label in labels.items() if sounds_like_no_answer(label)}
     if codes and max(codes) <= 9:  # With one digit to spend, a survey takes 8 and 9 even where 7 is an answer.
         doubts |= {code for code in "89" if _is_words(labels.get(code, ""))}
     _refuse_doubt(table, column, found, declared, doubts)
@@ -107,7 +107,7 @@ def unreadable(
     """The error for those rows of ``answered`` that cannot be taken for answers as they stand."""
     line: Any = wrong.index[0]
     first, *rest = wrong.drop_duplicates("code").head(MOST_SHOWN).itertuples(index=False)
-    cells = [_as_declared(each) for each in [first, *(each for each in rest if _sounds_like_no_answer(each[1]))]]
+    cells = [_as_declared(each) for each in [first, *(each for each in rest if sounds_like_no_answer(each[1]))]]
     others = f" Others that cannot be read: {', '.join(_named(*each) for each in rest)}." if rest else ""
     return row_error(
         table,
@@ -176,10 +176,16 @@ def _apart(codes: Collection[int]) -> set[int]:
     return set()
 
 
-def _sounds_like_no_answer(label: str) -> bool:
-    """For where the numbering says nothing: a column of words, or a "don't know" that is numbered next in line.
+def sounds_like_no_answer(label: str) -> bool:
+    """Whether a label begins as those for no answer usually do, in any of 17 languages.
 
-    >>> [_sounds_like_no_answer(each) for each in ("Ne sait pas", "REFUSED", "Missing", "Refuse collector", "DK")]
+    Args:
+        label: An option's words.
+
+    Returns:
+        True for such as "Don't know" and "Refused".
+
+    >>> [sounds_like_no_answer(each) for each in ("Ne sait pas", "REFUSED", "Missing", "Refuse collector", "DK")]
     [True, True, True, False, False]
     """
     text = " ".join(label.lower().replace("\u2019", "'").split())

@@ -12,6 +12,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from llmabm.errors import InputError, unknown
+from llmabm.population.people import Person, read_people
 from llmabm.respondents.codebook import CODEBOOKS, Attribute, Codebook, Question, built_in, read_codebook
 from llmabm.respondents.codes import (
     Declared,
@@ -81,7 +82,8 @@ def load_sample(
     Args:
         load: The model's ``LLMModel.load``, which keeps what is read with the run.
         file: Any table that ``tables.read_table`` reads. None is the 1996 ANES extract in statsmodels.
-        codebook: A name in ``CODEBOOKS``, or a TOML file. With None, the file's columns decide.
+        codebook: A name in ``CODEBOOKS``, or a TOML file. With None, the file's columns decide, and one with a
+            column ``persona`` is taken for a population's people.
         n: How many respondents. None, or more than there are, gives all.
         seed: Picks them. A larger sample with the same seed begins with the smaller one.
         everyone: Keep those who answered no question.
@@ -121,7 +123,9 @@ def read_sample(
         table = read_table(path, sorted(book.columns), only=(), codes=True)
     else:
         books = {name: built_in(name).columns for name in ([codebook] if codebook else CODEBOOKS)}
-        table = read_table(path, [], only=set().union(*books.values()), codes=True)
+        table = read_table(path, [], only={"persona"}.union(*books.values()), codes=True)
+        if "persona" in table and not codebook:
+            return _of_people(read_people(path), n, seed).model_dump(mode="json")
         codebook = max(books, key=lambda name: len(books[name] & set(table)) / len(books[name]))
         if len(books[codebook] & set(table)) < len(books[codebook]) / 2:
             raise InputError(
@@ -130,6 +134,18 @@ def read_sample(
             )
         book = built_in(codebook)
     return _sample(table, book, n, seed, everyone, weighted, _tell).model_dump(mode="json")
+
+
+def _of_people(people: list[Person], n: int | None, seed: int) -> Sample:
+    """A population's people have personas already, and have answered nothing."""
+    respondents = []
+    for person in random.Random(seed).sample(people, len(people))[:n]:
+        given = {column_name(name): value for name, value in person.attributes.items() if value}
+        words = {"persona": person.persona} | ({"gender": given["sex"]} if "sex" in given else {}) | given
+        respondents.append(Respondent(id=person.id, weight=1, words=words, covariates={**given}, answers={}))
+    book = Codebook(attributes={"persona": Attribute(column="persona", kind="always", says="{value}")})
+    notes = [f"n is {n:,}, but there are only {len(people):,} people."] if n and n > len(people) else []
+    return Sample(codebook=book, respondents=respondents, notes=notes)
 
 
 def _sample(

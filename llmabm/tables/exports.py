@@ -2,12 +2,13 @@
 
 import operator
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from llmabm.tables.cells import column_name, identifier
 
 MOST_EXTRA_ROWS = 2
-_IMPORT_ID = re.compile(r"""\{["']ImportId["']:""")
+_IMPORT_ID = re.compile(r"""\{["']ImportId["']:\s*["']?([^"']*)""")
 _QUALTRICS_COLUMNS = {"responseid", "startdate", "recordeddate"}
 _ANSWER_KINDS = {"response", "open-ended response"}
 _OTREE_COLUMN = re.compile(r"(\w+)\.(\d+)\.((?:player|group|subsession)\..+)", re.IGNORECASE)
@@ -25,7 +26,7 @@ def whole_header(header: list[str], below: Sequence[list[str]]) -> tuple[list[st
     """
     for count, cells in enumerate(below, 1):
         if any(_IMPORT_ID.match(cell) for cell in cells):
-            return header, count
+            return _told_apart(header, cells), count
     second = [cell.strip() for cell in [*(below[0] if below else ()), *[""] * len(header)][: len(header)]]
     under = {_letters(name): cell for name, cell in zip(header, second, strict=True)}
     if any(_letters(under.get(name, "")) == name for name in _QUALTRICS_COLUMNS):  # A workbook has no ImportId.
@@ -93,6 +94,20 @@ def otree_rounds(header: Sequence[str], rows: Iterable[Row], app: str) -> Iterat
         for number, places in sorted(rounds.items(), key=lambda each: int(each[0])):
             own = [cells[places[name]] if name in places else "" for name in names[len(common) + 1 :]]
             yield f"{line}, round {number}", [*(cells[at] for at in common), number, *own]
+
+
+def _told_apart(names: list[str], import_ids: list[str]) -> list[str]:
+    """Qualtrics lets two questions have one name. Each then gets its own id as well.
+
+    >>> _told_apart(["Q2", "Q2", "Q3"], ['{"ImportId":"QID7"}', '{"ImportId":"QID9"}', '{"ImportId":"QID3"}'])
+    ['Q2_QID7', 'Q2_QID9', 'Q3']
+    """
+    counts = Counter(map(column_name, names))
+    ids = (_IMPORT_ID.match(cell) for cell in [*import_ids, *[""] * len(names)])
+    return [
+        f"{name}_{own[1]}" if own and counts[column_name(name)] > 1 else name
+        for name, own in zip(names, ids, strict=False)
+    ]
 
 
 def _with_parts(questions: list[str], parts: list[str]) -> list[str]:

@@ -16,6 +16,7 @@ from llmabm.models.games.agents import Player
 from llmabm.models.games.game import Game
 from llmabm.models.games.params import GameParams
 from llmabm.models.games.rules import GAMES
+from llmabm.population import load_people
 
 TABLES = {"comprehension": ["question", "right", "chance", "asked", "passed", "missing"]}
 
@@ -111,6 +112,9 @@ class Games(LLMModel):
 
     def _personas(self) -> list[str]:
         params = self.params
+        if params.population:
+            drawn = load_people(self.load, params.population, params.n, self.seed)
+            return [self.prompts("persona", attributes=each.persona) for each in drawn]
         if not params.personas:
             return [""] * params.n
         sample = respondents.load_sample(

@@ -29,6 +29,7 @@ class GameParams(Parameters):
     personas: bool = Field(default=False, description="give each player a real respondent's attributes")
     respondents: str | None = Field(default=None, description="their survey's table; else the 1996 ANES")
     codebook: str | None = Field(default=None, description="that survey's codebook; else found from the columns")
+    population: str | None = Field(default=None, description="or a table of people, whose personas players take")
     people: str | None = Field(default=None, description="a table of your own experiment, to score against")
     seat: bool = Field(default=False, description="a person takes the first seat in public_goods")
     moves: list[int] = Field(default=[], description="that person's amounts, in order, with commas")
@@ -65,6 +66,7 @@ class GameParams(Parameters):
                 ),
                 "respondents and codebook need personas=true": (self.respondents or self.codebook)
                 and not self.personas,
+                "Give population or personas=true, not both": self.population and self.personas,
                 "Only public_goods has a seat": self.seat and self.game != "public_goods",
                 "moves needs seat=true": self.moves and not self.seat,
             }

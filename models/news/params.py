@@ -35,7 +35,7 @@ class NewsParams(Parameters):
     last_year: int | None = Field(default=None, ge=1700, le=2200, description="else the corpus's last")
 
     n: int = Field(default=12, ge=1, le=100_000, description="readers")
-    population: str | None = Field(default=None, description="a survey's table; else the 1996 ANES in statsmodels")
+    population: str | None = Field(default=None, description="a table of people, or a survey's; else the 1996 ANES")
     codebook: str | None = Field(default=None, description=f"{', '.join(CODEBOOKS)} or a TOML file")
     profiles: str | None = Field(default=None, description="a table of social-media profiles to match them with")
     sample: int = Field(default=0, ge=0, description="seed of the choice of people, profiles and items_per_year")

@@ -35,7 +35,7 @@ class Resident(LLMAgent):
         self.role, self.name, self.home = role, role["name"], role["home"]
         self.first_name = first_name(self.name)
         work = model.prompts("persona_work", place=role["work"], shift=role["shift"]) if role["work"] else ""
-        self.persona = model.prompts("persona", **role | {"work": work})
+        self.persona = model.prompts("persona_of_person" if "persona" in role else "persona", **role | {"work": work})
         weights = Retrieval(params.recency, params.importance, params.relevance, params.decay, params.duplicate)
         self.mind = Mind(
             self,

@@ -7,6 +7,8 @@ from typing import Any
 from llmabm import InputError
 from llmabm.models.town.cast import Row, read_cast, read_facts
 from llmabm.models.town.layout import read_map
+from llmabm.models.town.recasting import recast, with_own_first_names
+from llmabm.population import load_people
 
 OWN_FILES = Path(__file__).with_name("world")
 """The folder of the built-in map.txt, cast.csv and facts.csv. Copy it to start a town of your own."""
@@ -28,6 +30,9 @@ def read_world(params: Mapping[str, Any], load: Callable[..., Any]) -> tuple[Row
     layout = read("map.txt", read_map)
     places = list(dict.fromkeys(room["place"] for room in layout["rooms"]))
     cast = read("cast.csv", read_cast, places)
-    if params.get("facts") == "none":
-        return layout, cast, []
-    return layout, cast, read("facts.csv", read_facts, [role["name"] for role in cast], places)
+    names = [role["name"] for role in cast]
+    facts = [] if params.get("facts") == "none" else read("facts.csv", read_facts, names, places)
+    if params.get("population"):
+        people = with_own_first_names(load_people(load, params["population"]), params["n"])
+        cast, facts = recast(cast, facts, people)
+    return layout, cast, facts

@@ -40,6 +40,7 @@ class TownParams(Parameters):
     )
     map: str | None = Field(default=None, description="a map file of your own")
     cast: str | None = Field(default=None, description="a table of residents of your own")
+    population: str | None = Field(default=None, description="a table of people, to take the cast's places")
     facts: Literal["none"] | str | None = Field(
         default=None, description="a table of the news that residents start with, or none"
     )

@@ -12,7 +12,7 @@ from townsfolk import Words, favouring, score, townsfolk, write
 from llmabm import History, InputError, LLMAgent, LLMModel, UsageError
 from llmabm.cognition import DEFAULT_CHECKER, DEFAULT_EMBEDDER, Mind, pass_on, small_talk
 from llmabm.cognition.checking import details, details_not_in
-from llmabm.llm import EntailRequest, LocalLLM, ServerLLM, records
+from llmabm.llm import EntailRequest, LocalLLM, Scores, ServerLLM, records
 
 MONDAY = datetime(2025, 6, 2, 9)
 PARTY = "Ann is throwing a party at the mill on Friday at 8 pm."
@@ -197,6 +197,24 @@ def test_a_wording_that_changes_the_news_is_tried_again_and_then_it_is_said_plai
     assert told(wrong, f"I hear that {PARTY}") == (f"I hear that {PARTY}", False)
     assert told(wrong, wrong) == (PARTY, True)
     assert told(wrong, check=False) == (wrong, False)
+
+
+class Lenient(Words):
+    """A checker for which anything follows from anything."""
+
+    def entail(self, requests):
+        return [Scores((0.0, -9.0, -9.0)) for _ in requests]
+
+
+def test_a_tellers_name_cannot_slip_in_at_the_head_of_a_claim():
+    assert minded(lambda mind: hear(mind, PARTY), noting(f"Tom's aunt {PARTY}"), embedder=Lenient()).text == PARTY
+
+    async def tell(mind):
+        claim = await mind.remember(PARTY, MONDAY, importance=8)
+        return await pass_on(mind, claim, MONDAY, speaker="Jo", hearer="Tom")
+
+    llm = townsfolk(write=lambda request: f"Jo's aunt {PARTY}")
+    assert minded(tell, llm, embedder=Lenient()) == (PARTY, True)
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,20 @@ def hamlet(old="", new=""):
     return {"n": 2} | {name: f"{name}.txt" for name in texts}
 
 
+def test_a_population_takes_the_casts_places_and_its_facts():
+    Path("people.csv").write_text("name,age,job\nAda Moss,70,\nBo Ng,19,a nurse\nCy Roe,40,\nCy Poe,41,\n")
+    model = town(population="people.csv", n=3)
+    first, second, _ = model.residents
+    assert {each.first_name for each in model.residents} == {"Ada", "Bo", "Cy"}
+    assert model.resident("Bo").persona.startswith("You are Bo Ng. These facts describe you. Age: 19. Job: a nurse.")
+    topics = [f"{first.first_name}'s lantern party", f"{second.first_name} running for mayor"]
+    assert [fact["topic"] for fact in model.facts] == topics
+    assert first.acquaintances[second.name] == "acquaintance"
+    assert not any("Rosa" in memory.text for each in model.residents for memory in each.mind.memories)
+    with pytest.raises(InputError, match="only 3 people with different first names"):
+        town(population="people.csv", n=4)
+
+
 def test_our_town_has_25_residents_with_mutual_ties_and_a_bed_each():
     layout, cast, facts = read_world({}, None)
     assert (len(cast), [fact["fact"] for fact in facts]) == (25, ["party", "candidacy"])

@@ -1,0 +1,61 @@
+"""The command that makes a population."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from llmabm import InputError
+from llmabm.cli import display
+from llmabm.cli.options import LLMOptions, MaxCalls, MaxCost, Replace, calls_beside, pairs
+from llmabm.llm import Budget, Session, from_spec
+from llmabm.tables.writing import check_writable, write_table
+
+app = typer.Typer()
+
+
+@app.command("population")
+def _population(
+    margins: Annotated[
+        list[Path], Option(metavar="TABLE", help="With attribute, value and share; or a joint table. May be repeated.")
+    ],
+    n: Annotated[int, Option("--n", help="How many people.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The table to write: .csv, .dta, .sav or .parquet.")],
+    sample: Annotated[Path | None, Option(metavar="TABLE", help="Real respondents, to rake to the margins.")] = None,
+    keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Take this from the sample too.")] = None,
+    impossible: Annotated[Path | None, Option(metavar="TABLE", help="Combinations that nobody may have.")] = None,
+    names: Annotated[str | None, Option(metavar="LOCALE", help="Give names from this locale, such as en_US.")] = None,
+    big_five: Annotated[bool, Option("--big-five", help="Give the Big Five traits.")] = False,
+    persona: Annotated[str | None, Option(metavar="TEXT", help='Such as "You are a {sex} aged {age}."')] = None,
+    backstories: Annotated[str | None, Option(metavar="SPEC", help="Have this LLM write a backstory each.")] = None,
+    llm_option: LLMOptions = None,
+    max_calls: MaxCalls = None,
+    max_cost: MaxCost = None,
+    seed: Annotated[int, Option(help="The same seed gives the same people.")] = 0,
+    replace: Replace = False,
+) -> None:
+    """Make a table of people whose attributes meet a population's margins."""
+    from llmabm.population import add_backstories, synthesise
+
+    check_writable(out, replace)
+    if llm_option and not backstories:
+        raise InputError("--llm-option is for the LLM that --backstories names.")
+    about = {"sample": sample, "keep": keep or [], "impossible": impossible, "names": names, "big_five": big_five}
+    found = synthesise(margins, n, **about, persona=persona, seed=seed)  # type: ignore[arg-type]
+    if backstories:
+        llm, store = from_spec(backstories, pairs("--llm-option", llm_option or [])), calls_beside(out)
+        with (
+            display.meter("starting") as show,
+            display.stops_in(store),
+            Session(store, Budget(max_calls, None, max_cost)) as session,
+        ):
+            found = add_backstories(
+                found, llm, seed=seed, session=session, progress=lambda done: show(done, "backstories")
+            )
+    write_table(found.people, out, replace=replace)
+    rows = found.fit.assign(target=found.fit["target"].map("{:,.1f}".format)).to_dict("records")
+    display.show_table([{str(name): cell for name, cell in row.items()} for row in rows])
+    worst = (found.fit["count"] - found.fit["target"]).abs().max()
+    display.show_lines("", f"The largest miss is {worst:.2f} of a person.", *found.notes)
+    display.show_lines(f"Wrote {n:,} people to {out}. The first persona: {found.people['persona'].iloc[0]}")

@@ -1,0 +1,153 @@
+"""From a questionnaire as it was read to one that can be asked: without what an LLM cannot see or answer.
+
+Each thing that is left out gets a note. Where leaving it out would change the experiment, the run is refused.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from llmabm import InputError
+from llmabm.errors import unknown
+from llmabm.models.questionnaire.design import (
+    PIPE,
+    Arms,
+    Assign,
+    Branch,
+    Condition,
+    Design,
+    End,
+    Question,
+    Shuffle,
+    Step,
+    every_rule,
+    every_step,
+)
+from llmabm.models.questionnaire.reach import in_some_arms_only, reach_of_each_arm, same_questions
+from llmabm.tables import column_name
+
+
+def prepared(
+    design: Design, attributes: Collection[str], skip: Collection[str], same: Mapping[str, Sequence[str]]
+) -> Design:
+    """Only its questions that can be answered, less those to ``skip``, each with its ``measure``."""
+    everything = {each.id: each for each in every_step(design.steps) if isinstance(each, Question)}
+    names = {name: None for each in everything.values() for name in (each.id, *each.names)}
+    for name in set(skip) - names.keys():
+        raise unknown("question to skip", name, names)
+    skipped = {each.id for each in everything.values() if {each.id, *each.names} & set(skip)}
+    for name in in_some_arms_only(reach_of_each_arm(design)) - skipped:
+        if (question := everything[name]).left_out:
+            raise InputError(
+                f"{_called(question)} is shown in some arms only, and {question.left_out}. Leaving it out would change "
+                f"the experiment. Put it in words in the survey, or if it does not matter, set skip={_name(question)}."
+            )
+
+    pruner = _Pruner(design, attributes, skipped)
+    design = design.changed(steps=pruner.pruned(design.steps))
+    if not design.questions:
+        raise InputError(f"The questionnaire has no question that an LLM can answer. {' '.join(pruner.notes)}".strip())
+    sets = {} if design.within else same_questions(design, same)
+    notes = [f"Taken as one question, {name}, in different arms: {', '.join(ids)}." for name, ids in sets.items()]
+    steps = _with_measures(design.steps, {each: name for name, ids in sets.items() for each in ids})
+    return design.changed(steps=steps, notes=[*design.notes, *pruner.notes, *notes])
+
+
+class _Pruner:
+    def __init__(self, design: Design, attributes: Collection[str], skipped: Collection[str]) -> None:
+        steps = list(every_step(design.steps))
+        self._skipped = skipped
+        self._asked = {each.id for each in steps if isinstance(each, Question) and not each.left_out} - set(skipped)
+        assigned = (name for each in steps if isinstance(each, Assign) for name in each.fields)
+        self._fields = set(map(column_name, [*attributes, *assigned]))
+        self._spoilt: dict[str, str] = {}
+        """The fields whose value comes from something that is left out, and what that is."""
+        self.notes: dict[str, None] = {}
+
+    def pruned(self, steps: Sequence[Step]) -> list[Step]:
+        return [kept for step in steps if (kept := self._kept(step))]
+
+    def _kept(self, step: Step) -> Step | None:
+        match step:
+            case Question():
+                return self._question(step)
+            case Assign():
+                lacks = {name: next(self._lacking_in(text), "") for name, text in step.fields.items()}
+                self._spoilt |= {column_name(name): what for name, what in lacks.items() if what}
+                return step.changed(fields={name: text for name, text in step.fields.items() if not lacks[name]})
+            case Branch():
+                return self._branch(step)
+            case Arms() | Shuffle():  # What is left out keeps its place, so that the others' chances stay.
+                return step.changed(steps=[self._kept(each) or Branch(steps=[]) for each in step.steps])
+        return step
+
+    def _question(self, question: Question) -> Question | None:
+        if question.id in self._skipped or question.left_out:
+            why = "you chose to skip it" if question.id in self._skipped else question.left_out
+            self.notes[f"Left out: {_called(question)}, since {why}."] = None
+            return None
+        texts = " ".join([question.text, *(f"{option.text} {option.label}" for option in question.options)])
+        conditions = (what for option in question.options for what in self._lacking_for(option.show_if))
+        if what := next(self._lacking_in(texts), "") or next(conditions, ""):
+            raise InputError(
+                f"The words of {_called(question)} depend on {what}. Edit it, or set skip={_name(question)}."
+            )
+        if question.remark:
+            self.notes[f"Left out of {_called(question)}: {question.remark}."] = None
+        return question
+
+    def _branch(self, branch: Branch) -> Branch | None:
+        """One that only screens people out can go, if it turns on something that is left out."""
+        what, inside = next(self._lacking_for(branch.condition), ""), list(every_step(branch.steps))
+        if not what:
+            return branch.changed(steps=self.pruned(branch.steps))
+        ends = any(isinstance(each, End) for each in inside)
+        for each in inside:
+            if isinstance(each, Assign):
+                self._spoilt |= dict.fromkeys(map(column_name, each.fields), what)
+            elif isinstance(each, Question) and each.id in self._asked and not (ends and each.kind == "info"):
+                raise InputError(
+                    f"Whether {_called(each)} is shown depends on {what}. Leaving that out would change who sees it. "
+                    f"Edit the logic, or set skip={_name(each)}."
+                )
+        self.pruned([each for each in inside if isinstance(each, Question) and each.id not in self._asked])
+        if ends:
+            self.notes[f"Left out: an early end of the survey, since it depends on {what}."] = None
+        return None
+
+    def _lacking_for(self, condition: Condition | None) -> Iterator[str]:
+        for test in every_rule(condition):
+            yield from self._lacking(test.source, test.subject)
+            yield from self._lacking_in(test.value)
+
+    def _lacking_in(self, text: str) -> Iterator[str]:
+        for source, name in PIPE.findall(text):
+            yield from self._lacking(source, name)
+
+    def _lacking(self, source: str, name: str) -> Iterator[str]:
+        if source == "unknown":
+            yield name
+        elif source == "answer" and name not in self._asked:
+            yield f"the answer to {name}, which is not asked"
+        elif source == "field" and column_name(name) in self._spoilt:
+            yield f"{name}, which comes from {self._spoilt[column_name(name)]}"
+        elif source == "field" and column_name(name) not in self._fields:
+            yield f"{name!r}, which is no earlier question, no field of the survey and no column of the population"
+
+
+def _with_measures(steps: Sequence[Step], measures: Mapping[str, str]) -> list[Step]:
+    def changed(step: Step) -> Step:
+        if isinstance(step, Question):
+            return step.changed(measure=measures.get(step.id) or step.measure or step.id)
+        if isinstance(step, Arms | Branch | Shuffle):
+            return step.changed(steps=_with_measures(step.steps, measures))
+        return step
+
+    return list(map(changed, steps))
+
+
+def _name(question: Question) -> str:
+    """The one that ``skip`` knows it by, and no other question has."""
+    return question.names[-1] if question.names else question.id
+
+
+def _called(question: Question) -> str:
+    return f"{question.names[0]} ({question.names[-1]})" if len(question.names) > 1 else _name(question)

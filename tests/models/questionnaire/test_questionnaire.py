@@ -1,0 +1,355 @@
+"""Questionnaires in TOML: what is asked, what is kept, and what the report finds."""
+
+import itertools
+import json
+import math
+import random
+import re
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from helpers import outputs
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, logit
+from scipy.stats import ttest_ind
+from surveys import answers, finished, people, picks, prompts, ran, saved, scripted
+
+from llmabm import InputError, MissingAnswer
+from llmabm.batch import bundle, claims, effects, replay, robustness, sweep
+from llmabm.llm import Backend, Text
+from llmabm.models.questionnaire.design import Arms, Design, End
+from llmabm.models.questionnaire.route import deal
+from llmabm.models.questionnaire.ticks import Ticks
+
+pytestmark = pytest.mark.usefixtures("quick_reports")
+
+FRAMES = """
+arms = ["cost", "fair"]
+[[questions]]
+id = "support"
+text = { cost = "It is costly. Support it?", fair = "It is just. Support it?" }
+options = ["no", "yes"]
+"""
+
+
+def ask(id, extra="", text=None):
+    return f'[[questions]]\nid = "{id}"\ntext = "{text or id + "?"}"\n{extra}\n'
+
+
+YES_NO = 'options = ["no", "yes"]'
+
+
+def planted(seen, asked, option):
+    """Yes has a chance of 0.2 on the left and 0.4 on the right, and 0.3 more where the plan is just."""
+    chance = 0.2 + 0.2 * ("right" in (seen + asked).lower()) + 0.3 * ("just" in asked)
+    return logit(chance) * (option == "yes")
+
+
+def test_a_planted_effect_is_recovered_through_a_lean_to_the_first_option():
+    folder = ran(FRAMES, scripted(planted, lean=3), population=people(400))
+    table = pd.read_csv(folder.path / "responses.csv")
+    assert list(table) == ["id", "party", "age", "arm", "support"]
+    assert table["arm"].value_counts().to_dict() == {"cost": 200, "fair": 200}
+    assert (table["support"] == "yes").groupby(table["arm"]).mean().tolist() == pytest.approx([0.3, 0.6], abs=0.08)
+
+    chances = 0.2 + 0.2 * (table["party"] == "right") + 0.3 * (table["arm"] == "fair")
+    expected = ttest_ind(*(chances[table["arm"] == arm] for arm in ("fair", "cost")), equal_var=False)
+    (effect,) = effects(folder, "support")
+    assert effect.ci == pytest.approx(tuple(expected.confidence_interval()), abs=1e-4)
+    assert effect.low < 0.3 < effect.high < effect.low + 0.05
+    assert folder.summary["values"]["effects"][0]["effect"]["value"] == effect.value
+    by_party = [row for row in folder.summary["values"]["groups"] if row["effect"]]
+    assert {row["group"]: round(row["effect"]["value"], 6) for row in by_party} == {
+        "party: left": 0.3,
+        "party: right": 0.3,
+    }
+    assert "not people" in folder.summary["statements"][0]
+
+
+@pytest.mark.parametrize("shape", [YES_NO, 'options = ["a", "b", "c", "d"]', "range = [0, 10]"])
+def test_a_lean_to_the_first_option_gives_no_effect_even_if_it_is_in_one_arm_alone(shape):
+    def merit(seen, asked, option):
+        return 4 * ("just" in asked and re.search(r"(?:of:|from) (\w+)", asked)[1] == option)
+
+    text = FRAMES.replace(YES_NO, shape)
+    balanced, plain = (ran(text, scripted(merit), out=str(each), balance=each) for each in (True, False))
+    assert all(row["effect"]["value"] == 0 for row in balanced.summary["values"]["effects"])
+    assert abs(plain.summary["values"]["effects"][0]["effect"]["value"]) > 0.4
+
+
+def test_the_interval_holds_its_level_where_the_arms_do_nothing():
+    def merit(seen, asked, option):
+        return int(re.search(r"Age: (\d+)", seen)[1]) / 20 * (option == "yes")
+
+    llm, found = scripted(merit), []
+    for seed in range(60):
+        rows = finished(saved(FRAMES), llm, population=people(24), n=None, seed=seed).table("outcomes")
+        found.append(ttest_ind(*(own["value"] for _, own in rows.groupby("level"))).pvalue)
+    assert np.mean(np.array(found) < 0.05) < 0.12
+    assert 0.35 < np.mean(found) < 0.65
+
+
+@given(st.lists(st.integers(2, 4), min_size=1, max_size=5), st.integers(1, 60), st.randoms())
+def test_arms_are_dealt_evenly_overall_and_within_the_earlier_factors(sizes, n, stream):
+    steps = [
+        Arms(key=str(at), factor=str(at), levels=list("abcd")[:k], steps=[End()] * k) for at, k in enumerate(sizes)
+    ]
+    hands = pd.DataFrame(deal(Design(steps=steps), n, random.Random(stream.random())))
+    for at, size in enumerate(sizes):
+        for part in [hands, *(own for _, own in hands.groupby(list(hands)[:at]))] if at else [hands]:
+            assert np.ptp(np.bincount(part[str(at)], minlength=size)) <= 1
+
+
+def test_within_respondents_each_has_every_arm_and_the_effect_is_paired():
+    text = FRAMES.replace("[[", 'within = ["support", "why"]\n[[', 1) + ask("why", text="Why {support}?")
+    folder = ran(text + ask("last", YES_NO), llm := scripted(planted), population=people(20))
+    table = folder.table("responses")
+    assert list(table)[3:] == ["arm", "support_cost", "why_cost", "support_fair", "why_fair", "last"]
+    assert table["arm"].value_counts().to_dict() == {"cost, then fair": 10, "fair, then cost": 10}
+    (effect,) = effects(folder, "support=yes")
+    assert (effect.value, effect.n, effect.method) == (pytest.approx(0.3), 20, "sign test")
+    for text in (each for each in prompts(llm) if each.endswith("sentences.")):
+        said, piped = re.findall(r"\n(yes|no)\nWhy (\w+)\?", text)[-1]
+        assert said == piped
+
+
+def test_a_respondent_remembers_and_is_routed_by_their_own_answers():
+    text = ask("story", 'kind = "info"', "A town has {{one}} bus.") + ask("rides", YES_NO)
+    text += ask("often", 'range = [1, 5]\nshow_if = { rides = "yes", party = ["Left"] }', "You said {rides}. At {age}?")
+    text += ask("many", 'show_if = { often = ">= 4" }')
+    table = answers(finished(saved(text), llm := scripted(), population=people(80), n=None))
+    is_left = table.index.astype(int) % 2 == 0
+    assert ((table["often"] != "") == ((table["rides"] == "yes") & is_left)).all()
+    assert ((table["many"] != "") == table["often"].isin(["4", "5"])).all()
+    assert 0 < (table["many"] != "").sum() < (table["often"] != "").sum() < 40
+    seen = r"Age: (\d+)\..*\nA town has \{one\} bus\.\nrides\?\n.*\nyes\nYou said yes\. At \1\?"
+    assert all(re.search(seen, each) for each in prompts(llm) if "You said" in each)
+
+
+def test_a_models_answer_is_piped_as_text():
+    text = ask("said") + ask("again", text="You said {said}")
+    finished(saved(text), llm := scripted(write=lambda request: "{field:age} {said}"), population=people(), n=1)
+    assert "You said {field:age} {said}\n" in prompts(llm)[-1]
+
+
+def test_questions_and_rows_come_in_random_order():
+    rows = 'range = [1, 3]\nrows = { x = "Ex", y = "Why" }\nshuffle_rows = true'
+    text = 'random_order = ["a", "b"]\n' + ask("first", YES_NO) + ask("a", YES_NO) + ask("b", rows) + ask("z", YES_NO)
+    orders = Counter(finished(saved(text), n=120).table("answers").groupby("respondent")["question"].agg(" ".join))
+    assert set(orders) == {f"first {each} z" for each in ("a b_x b_y", "a b_y b_x", "b_x b_y a", "b_y b_x a")}
+    assert min(orders.values()) > 15
+
+
+def test_each_kind_of_question_is_answered_kept_and_exported(cli):
+    text = ask("uses", 'kind = "multiple"\noptions = ["bus", "car", "bike, e-bike"]')
+    text += ask("order", 'kind = "ranking"\noptions = ["car", "tram", "bus"]')
+    text += ask("agree", 'options = ["low", "mid", "high", "unsure"]\nordered = true\noff_scale = ["unsure"]')
+    text += ask("mood", 'range = [-2, 2]\nends = ["bad", "good"]') + ask("pay", "range = [0, 5000]") + ask("why")
+
+    def merit(seen, asked, option):
+        if "Do you tick" in asked:
+            return 40 * ((option == "Yes") == ('tick "car"' not in asked))
+        return {"bus": 80, "tram": 40, "low": math.log(3), "mid": -40, "-2": 40}.get(option, 0)
+
+    llm = scripted(merit, lambda request: "$1,250 a year" if request.prefill else '=HYPERLINK("x") é')
+    folder = ran(text, llm, n=60)
+    row = folder.table("responses").iloc[0]
+    assert list(row["uses":"order__3"]) == ["bus; bike, e-bike", 1, 0, 1, "bus; tram; car", 3, 2, 1]
+    assert list(row["mood":"why"]) == ["-2", "1250", '=HYPERLINK("x") é']
+    chances = folder.table("answers").query("question == 'agree'")["chances"].iloc[0]
+    assert chances == pytest.approx({"1": 0.6, "2": 0, "3": 0.2, "4": 0.2})
+    means = {each["outcome"]: each["mean"]["value"] for each in folder.summary["values"]["means"]}
+    assert [means[name] for name in ("agree", "mood", "pay", "order=rank of tram")] == pytest.approx([1.5, -2, 1250, 2])
+    assert any("from 2 (good) to -2 (bad)." in each for each in prompts(llm))
+    assert ",-2,1250,\"'=HYPERLINK" in (folder.path / "responses.csv").read_text(encoding="utf-8")
+
+    assert cli("export", folder.path, "--table", "responses", "--out", "r.sav").status == 0
+    data, about = pyreadstat.read_sav("r.sav")
+    assert (data["why"][0], data["mood"][0], about.column_names_to_labels["agree"]) == (
+        '=HYPERLINK("x") é',
+        -2,
+        "agree?",
+    )
+    assert list(data["agree"].map(about.variable_value_labels["agree"])) == list(folder.table("responses")["agree"])
+
+
+@given(st.lists(st.floats(0.01, 0.99), min_size=2, max_size=5), st.integers(0, 2), st.integers(0, 3), st.booleans())
+def test_limited_ticks_have_the_chances_that_listing_every_set_gives(chances, least, more, is_last_alone):
+    keys, least = list("abcde")[: len(chances)], min(least, len(chances) - 1)
+    alone, weights = keys[-1:] * is_last_alone, {}
+    for ticked in (each for size in range(len(keys) + 1) for each in itertools.combinations(keys, size)):
+        if (len(ticked) == 1) if set(ticked) & set(alone) else least <= len(ticked) <= least + more:
+            weights[ticked] = math.prod(p if key in ticked else 1 - p for key, p in zip(keys, chances, strict=True))
+    ticks = Ticks(dict(zip(keys, chances, strict=True)), alone, least, least + more)
+    expected = {key: sum(w for each, w in weights.items() if key in each) / sum(weights.values()) for key in keys}
+    assert ticks.chances() == pytest.approx(expected)
+    assert tuple(ticks.draw(random.Random(0))) in weights
+
+
+def test_ticks_are_drawn_with_their_chances():
+    ticks, stream = Ticks({"a": 0.9, "b": 0.8, "c": 0.3, "none": 0.6}, ["none"], 1, 2), random.Random(0)
+    counts = Counter(key for _ in range(2000) for key in ticks.draw(stream))
+    assert {key: count / 2000 for key, count in counts.items()} == pytest.approx(ticks.chances(), abs=0.03)
+
+
+def test_a_missing_answer_is_blank_and_decides_no_route():
+    text = ask("first", YES_NO) + ask("pay", "range = [0, 500]") + ask("why", text="Why {pay}?") + ask("last", YES_NO)
+    replies = {"left": "5", "right": "10 to 20"}
+    llm = scripted(write=lambda request: replies[re.search("left|right", request.messages[0].content)[0]])
+    folder = ran(text, llm, population=people(10))
+    table = folder.table("responses").set_index("party")
+    assert table.loc["right", ["pay", "why", "last"]].isna().all(axis=None)
+    assert table.loc["left"].notna().loc[:, "first":].all(axis=None)
+    assert "5 answers were not usable, and are blank: 5 of pay." in folder.summary["statements"]
+    with pytest.raises(MissingAnswer, match="None of the first"):
+        finished(saved(ask("pay", "range = [0, 500]")), scripted(write=lambda request: "2 million"))
+
+
+class FirstListed(Backend):
+    name = "first"
+
+    def generate(self, requests):
+        return [Text(each.options[0]) for each in requests]
+
+
+def test_without_scores_each_respondent_gets_one_of_the_orders():
+    model = finished(saved(FRAMES), FirstListed(), n=200)
+    assert model.table("answers")["chances"].isna().all()
+    assert model.table("outcomes")["value"].mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_claims_robustness_replay_and_bundles_work_on_arms():
+    claim = {"says": "Fairness helps", "outcome": "support=yes", "factor": "arm", "level": "fair", "control": "cost"}
+    claim |= {"expect": "higher", "matters": 0.1}
+
+    def fragile(seen, asked, option):
+        return planted(seen, asked, option) if "- " not in seen else planted(seen, "", option)
+
+    folder = ran(FRAMES, llm := scripted(fragile), population=people(100), claims=[claim])
+    (tested,) = claims(folder)
+    assert (tested.verdict, tested.estimate.n, tested.effect) == ("holds", 50, effects(folder, "support")[0].value)
+    found = robustness(folder, "support", paraphrases=0, llms=[llm])
+    signs = {row["variant"]: row["sign"] for row in found["values"]["variants"]}
+    assert (signs["persona as a list"], signs["persona in the question"]) == ("vanishes", "holds")
+    assert found["values"]["verdict"] == "fails"
+    assert "Not checked: options reversed. It would change nothing that is sent." in found["statements"]
+
+    bundle(folder, "b.zip", share_inputs=True)
+    assert "run/responses.csv" in zipfile.ZipFile("b.zip").namelist()
+    Path("q.toml").unlink(), Path("people.csv").unlink()
+    files = "model.csv", "responses.csv", "answers.jsonl", "summary.json"
+    assert outputs(replay("b.zip", "again").path, files) == outputs(folder.path, files)
+
+
+def test_an_edited_questionnaire_is_never_mixed_with_the_old_answers():
+    ran(FRAMES)
+    with pytest.raises(InputError, match="has changed"):
+        ran(FRAMES.replace("just", "right"))
+
+
+def test_a_sweep_reports_each_setting_and_keeps_every_run():
+    settings = {"llm": scripted(planted), "questions": saved(FRAMES), "n": 12}
+    folder = sweep("questionnaire", "out", vary={"temperature": [1, 2]}, runs=2, **settings)
+    table = folder.table("responses")
+    assert (list(table)[:4], len(table)) == (["run", "temperature", "seed", "id"], 48)
+    found = [
+        row["effect"]["value"]
+        for row in folder.summary["values"]["effects"]
+        if "contrast" in row and "vs cost" in row["contrast"]
+    ]
+    assert found == pytest.approx([0.3, 0.5 - expit(logit(0.2) / 2)])
+
+
+def test_peoples_answers_stand_beside_the_llms_and_nothing_else_of_them_is_kept():
+    rows = ["cost,Yes,a@example.org"] * 10 + ["cost,no,"] * 30 + ["Fair,yes,"] * 30 + ["fair,no,"] * 10 + ["fair,,x"]
+    human = saved("Arm,Support,email\n" + "\n".join(rows), "human.csv")
+    folder = ran(FRAMES, scripted(planted), human=human)
+    (row,) = folder.summary["values"]["effects_beside_people"]
+    assert [row[name]["value"] for name in ("people", "LLM", "LLM less people")] == pytest.approx([0.5, 0.3, -0.2])
+    assert row["LLM less people"]["high"] == pytest.approx(0.3 - row["people"]["low"])
+    assert b"example.org" not in (folder.path / "calls.sqlite").read_bytes()
+
+
+def test_matched_people_give_the_audit_and_a_combined_effect():
+    stream, lines = random.Random(0), []
+    for who in stream.sample(range(1, 401), 80):
+        arm = stream.choice(["cost", "fair"])
+        lines.append(f"{who},{arm},{2 + 4 * (who % 2) + 2 * (arm == 'fair') + stream.choice([-1, 0, 1])}")
+
+    def biased(seen, asked, option):
+        return 40 * (int(option) == 5 * ("right" in seen) + 5 * ("just" in asked))
+
+    human = saved("person,arm,support\n" + "\n".join(lines), "human.csv")
+    text = FRAMES.replace(YES_NO, "range = [0, 10]")
+    folder = ran(text, scripted(biased), population=people(400), human=human, human_id="person")
+    arms = folder.table("responses").set_index("id")["arm"]
+    assert all(arms[line.split(",")[0]] == line.split(",")[1] for line in lines)
+    values = folder.summary["values"]
+    (row,) = values["combined"]
+    assert row["combined"]["low"] < 2 < row["combined"]["high"] < values["effects"][0]["effect"]["low"]
+    assert row["combined"]["se"] < 0.7 * row["people alone"]["se"]
+    assert values["audit"]["verdict"]["means"] == "fails"
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ("arm,support\ncost,1\n", "line 2: .*'1'"),
+        ("arm,support\ncots,yes\n", "Did you mean 'cost'"),
+        ("support\nyes\n", "Add a column 'arm'"),
+        ("arm,vote\ncost,yes\n", "no column for any of the questions"),
+    ],
+)
+def test_a_wrong_table_of_people_is_refused_before_any_call(text, error):
+    with pytest.raises(InputError, match=error):
+        finished(saved(FRAMES), llm := scripted(), human=saved(text, "human.csv"))
+    assert not llm.requests
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ("", "questions: Field required"),
+        (FRAMES.replace("options", "optoins"), "question support: Unknown key 'optoins'. Did you mean 'options'"),
+        (FRAMES.replace("fair = ", "fiar = "), "Unknown arm 'fiar'"),
+        (FRAMES.replace('"fair"]', '"fair", "third"]'), "no text for the arm 'third'"),
+        (FRAMES + "within = true", "Write it above the first"),
+        (FRAMES + "range = [1, 2]", "options or a range, not both"),
+        (FRAMES + ask("Support"), "used twice"),
+        (ask("a", "options = []"), "two or more options"),
+        (ask("a", 'options = ["x", "X"]'), "two options are the same"),
+        (ask("a", "range = [5, 1]"), "from low to high"),
+        (ask("a", text="{b}") + ask("b"), "refers to b, which is not one question that is sure"),
+        (ask("a", text="{aeg}"), "'aeg', which is no earlier question"),
+        (ask("a", text="{"), "unmatched brace"),
+        (ask("a", YES_NO) + ask("b", 'show_if = { a = "yess" }'), "Did you mean 'yes'"),
+        (FRAMES + ask("b", 'show_if = { arm = "fiar" }'), "Did you mean 'fair'"),
+        ('random_order = ["a", "c"]\n' + ask("a") + ask("b") + ask("c"), "next to each other"),
+        ('random_order = ["a", "b"]\n' + ask("a") + ask("b", text="{a}"), "refers to a"),
+        (ask("a", 'kind = "info"'), "no question that an LLM can answer"),
+    ],
+)
+def test_a_wrong_questionnaire_is_refused_by_name(text, error):
+    with pytest.raises(InputError, match=error):
+        finished(saved(text))
+
+
+def test_a_question_may_have_an_attributes_name():
+    table = ran(ask("party", 'options = ["green", "red"]'), picks("red"), population=people(2)).table("responses")
+    assert table[["party_given", "party"]].to_numpy().tolist() == [["right", "red"], ["left", "red"]]
+
+
+def test_a_folders_open_answers_are_coded(cli, monkeypatch):
+    folder = ran(FRAMES + ask("why"), n=4)
+    monkeypatch.setattr("llmabm.cli.coding.from_spec", lambda *_: picks("cost"))
+    about = "--column", "why", "--categories", saved('cost = "Money."', "c.toml"), "--llm", "x"
+    assert cli("code", folder.path, *about, "--out", "coded.dta").status == 0
+    coded = pd.read_stata("coded.dta")
+    assert (list(coded["code"]), list(coded["support"])) == (["cost"] * 4, list(folder.table("responses")["support"]))
+    assert json.loads(cli("effects", folder.path, "--outcome", "support", "--json").out)[0]["level"] == "fair"
