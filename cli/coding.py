@@ -74,6 +74,8 @@ def _code(
     counts = found["code"].dropna().str.split("; ").explode().value_counts()
     display.show_table([{"code": name, "texts": counts.get(name, 0)} for name in dict.fromkeys([*known, NONE])])
     print(f"\nWrote {len(rows):,} rows to {out}.")
+    if blank := int((~has_text).sum()):
+        print(f"{blank:,} rows are blank or hold only a mark such as NA. They have no code, and count in no share.")
     if lost := int((has_text & found["code"].isna()).sum()):
         print(f"{lost:,} texts have no code, since the LLM gave no usable answer or two answers tied.")
     if found["code"].count() >= 10 and (commonest := found["code"].value_counts(normalize=True)).iloc[0] >= 0.9:

@@ -41,8 +41,17 @@ def _population(
     check_writable(out, replace)
     if llm_option and not backstories:
         raise InputError("--llm-option is for the LLM that --backstories names.")
-    about = {"sample": sample, "keep": keep or [], "impossible": impossible, "names": names, "big_five": big_five}
-    found = synthesise(margins, n, **about, persona=persona, seed=seed)  # type: ignore[arg-type]
+    found = synthesise(
+        margins,
+        n,
+        sample=sample,
+        keep=keep or [],
+        impossible=impossible,
+        names=names,
+        big_five=big_five,
+        persona=persona,
+        seed=seed,
+    )
     if backstories:
         llm, store = from_spec(backstories, pairs("--llm-option", llm_option or [])), calls_beside(out)
         with (

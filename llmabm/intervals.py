@@ -106,6 +106,9 @@ class Estimate:
             least: The lowest of those.
             most: The highest.
 
+        Returns:
+            A copy, with the shorter interval.
+
         >>> print(Estimate(0.9, 0.1, 0.7, 1.1).within(0, 1))
         0.90 (0.70 to 1.00)
         """

@@ -136,7 +136,7 @@ def test_a_good_coder_narrows_the_interval_and_groups_are_compared():
 @pytest.mark.parametrize(
     ("codes", "error"),
     [
-        (["cost", "", "cost"], "line 2: this text has no code"),
+        (["cost", "", "cost"], "key ends in -2 has no code"),
         (["cots", "", ""], "Did you mean 'cost'"),
         (["cost; none", "", ""], "cannot stand beside"),
         (["", "", ""], "nothing in its column"),
@@ -146,6 +146,13 @@ def test_a_wrongly_filled_sheet_is_refused(codes, error):
     texts = pd.Series(TEXTS)
     with pytest.raises(InputError, match=error):
         human_codes(blind_sheet(texts, 3).assign(human_code=codes), texts, CATEGORIES)
+
+
+def test_a_sheet_that_was_sorted_and_then_partly_filled_is_refused():
+    texts = pd.Series([f"text {at:02}" for at in range(40)])
+    with pytest.raises(InputError, match="not random"):
+        human_codes(blind_sheet(texts).sort_values("text").head(10).assign(human_code="cost"), texts, CATEGORIES)
+    assert human_codes(blind_sheet(texts).head(10).assign(human_code="cost"), texts, CATEGORIES).count() == 10
 
 
 def test_a_sheet_does_not_fit_a_table_that_was_sorted_since():

@@ -80,6 +80,8 @@ def test_a_samples_weights_count_and_only_its_named_columns_are_taken():
     assert list(found.people) == ["id", "one", "two", "persona"]
     assert odds_ratio(found.people) == pytest.approx(6, rel=0.005)
     assert "were not used, since they have no margin and were not kept: email." in " ".join(found.notes)
+    lighter = synthesise(margins(one={"a": 1, "b": 1}), 10, sample=sample.assign(weight=[1, None, 0, 1]))
+    assert "Left out of it: 2 whose weight is blank or 0." in lighter.notes
     assert "independent" not in " ".join(found.notes)
 
 
@@ -128,8 +130,8 @@ def test_nobody_has_a_combination_that_is_ruled_out_and_the_margins_still_hold()
     "text",
     [
         CLEAN.replace(",", ";").replace("0.", "0,"),
-        "Census of 2020\n\nAttribute,Value,Percent\nsex,female,51%\nsex,male,49 %\n\nage,18-34,30\nage,35-64,50\nage,65+,20\n",
-        "attribute,value,count\nsex,female,5100\n,male,4900\n,Total,10000\nage,18-34,300\nAGE,35-64,500\nage ,65+,200\n",
+        "Census\n\nAttribute,Value,%\nsex,female,51%\nsex,male,49 %\n\nage,18-34,30\nage,35-64,50\nage,65+,20\n",
+        "attribute,value,n\nsex,female,5100\n,male,4900\n,Total,10000\nage,18-34,300\nAGE,35-64,500\nage ,65+,200\n",
     ],
 )
 def test_margins_as_people_type_them_give_the_same_people(text):
@@ -256,7 +258,7 @@ def test_the_games_the_news_and_a_sample_of_respondents_take_a_population():
     items = corpus(Path("news.csv"), [("2010-01-01", "A SUNNY day in China.", "Health")])
     readers = News(llm=newsy(), corpus=items, population="people.csv", n=4, seed=0).agents
     assert {each.persona.removeprefix("You are a person. ") for each in readers} < set(people["persona"])
-    assert {each.groups["gender"] for each in readers} <= {"woman", "man"}
+    assert {each.who.groups["gender"] for each in readers} <= {"woman", "man"}
     sample = load_sample(read, "people.csv", None, 10, 0)
     for who in sample.respondents:
         row = people.set_index("id").loc[int(who.id)]

@@ -137,10 +137,10 @@ def effects(
 
         print(*effects("runs/demo", "abs_m", "temperature", 0.2))
     """
-    is_folder = not isinstance(source, pd.DataFrame) and Path(source).is_dir()
-    if is_folder and (rows := arm_rows(finished(os.fspath(source)), outcome, factor)) is not None:  # type: ignore[arg-type]
+    folder = None if isinstance(source, pd.DataFrame) or not Path(source).is_dir() else finished(source)
+    if folder and (rows := arm_rows(folder, outcome, factor)) is not None:
         if pair or unit or by:
-            raise InputError("A run's arms are compared over its own units. For other options, give a table of them.")
+            raise InputError("A run's arms take no --pair, --unit or --by. A questionnaire's report has them by group.")
         found = list(arms.arm_effects(rows, control).values())
         return corrected(found, correction) if correction else found
     runs = runs_in(source, outcome)

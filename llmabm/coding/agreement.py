@@ -70,7 +70,7 @@ def agreement(table: pd.DataFrame, coders: Sequence[str], level: str = "nominal"
     pairs = [both for pair in itertools.combinations(columns, 2) if len(both := codes[list(pair)].dropna())]
     if not pairs:
         raise InputError(f"{table.attrs['path']} has no row that two of {', '.join(columns)} have coded.")
-    if len(used := sorted(set(codes.stack().dropna()))) > MOST_CODES:
+    if len(used := sorted({code for name in columns for code in codes[name].dropna()})) > MOST_CODES:
         raise InputError(f"These columns hold {len(used):,} different codes, and the limit is {MOST_CODES:,}.")
     for first, second in (both.to_numpy().T for both in pairs):
         if not set(first) & set(second) and min(len(set(first)), len(set(second))) > 1 and level == "nominal":
@@ -82,7 +82,7 @@ def agreement(table: pd.DataFrame, coders: Sequence[str], level: str = "nominal"
 
 
 @np.errstate(invalid="ignore", divide="ignore")
-def _kappa(both: pd.DataFrame, used: Sequence[Any]) -> tuple[float, float, float]:
+def _kappa(both: pd.DataFrame, used: list[Any]) -> tuple[float, float, float]:
     from statsmodels.stats.inter_rater import cohens_kappa
 
     counts = pd.crosstab(both.iloc[:, 0], both.iloc[:, 1]).reindex(index=used, columns=used, fill_value=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
 import pandas as pd
 
@@ -24,6 +25,8 @@ class _Coding(LLMModel):
 
 
 class _Coder(Assistant):
+    model: _Coding
+
     async def one_code(self, text: str, categories: Mapping[str, str]) -> tuple[str, float] | None:
         prompts, none = self.model.prompts, self.model.prompts("none")
         listed = {name: each for name, each in categories.items() if name != NONE}
@@ -51,15 +54,15 @@ class _Coder(Assistant):
     ) -> Chances:
         """From the mean log-probabilities over the orders. Where there are none, each order has one vote."""
         orders = [options[place:] + options[:place] for place in range(len(options))]
-        ways = [
+        ways: list[dict[str, Any]] = [
             {"options": order, "persona": instructions(order), "prefill": prefill, "instruct": False, "purpose": "code"}
             for order in orders
         ]
-        scored = await together(*(self.score(prompt, **way) for way in ways))  # type: ignore[arg-type]
+        scored = await together(*(self.score(prompt, **way) for way in ways))
         if all(scored):
             means = [fmean(scores[option] for scores in scored if scores) for option in options]
             return dict(zip(options, probabilities(means), strict=True))
-        asked = (self.choose(prompt, sampled=True, **way) for way in ways)  # type: ignore[arg-type]
+        asked = (self.choose(prompt, sampled=True, **way) for way in ways)
         votes = await together(*map(or_missing, asked))
         if any(isinstance(vote, MissingAnswer) for vote in votes):  # The rest would not be balanced.
             return {}
@@ -113,7 +116,7 @@ def code_texts(
         coded = code_texts(table["why"], {"cost": "Mentions a price or a tax."}, "ollama:granite3.3")
     """
     categories, index = checked(categories), texts.index if isinstance(texts, pd.Series) else None
-    cells = [" ".join(str(text).split()) if pd.notna(text) else "" for text in texts]  # type: ignore[call-overload]
+    cells = [" ".join(str(text).split()) if pd.notna(text) else "" for text in texts]
     distinct = [text for text in dict.fromkeys(cells) if text.lower() not in MISSING]
     coder = _Coder(model := _Coding(llm=llm, prompts=prompts, session=session, seed=0))
     code, found = coder.several_codes if several else coder.one_code, dict[str, tuple[str, float] | None]()

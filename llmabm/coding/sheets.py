@@ -2,7 +2,6 @@
 
 import hashlib
 import random
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,7 +24,7 @@ def blind_sheet(texts: "pd.Series[Any]", n: int = 100, seed: int = 0) -> pd.Data
         seed: Picks them. Give every coder the same sheet. A larger ``n`` begins with the smaller one's rows.
 
     Returns:
-        ``key``, which ties a row to its text; ``text``; and an empty ``human_code`` to fill in.
+        ``key``, which names a text and its turn in the draw; ``text``; and an empty ``human_code`` to fill in.
 
     Raises:
         InputError: ``n`` is under 1, or there is no text.
@@ -34,7 +33,8 @@ def blind_sheet(texts: "pd.Series[Any]", n: int = 100, seed: int = 0) -> pd.Data
     if n < 1 or not keys:
         raise InputError("A sheet needs an n of 1 or more, and a column that holds some text.")
     drawn = random.Random(seed).sample(list(keys), len(keys))[:n]
-    return pd.DataFrame([(key, restored(str(texts.iloc[keys[key]])), "") for key in drawn], columns=COLUMNS)
+    rows = [(f"{key}-{turn}", restored(str(texts.iloc[keys[key]])), "") for turn, key in enumerate(drawn, 1)]
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def human_codes(sheet: pd.DataFrame, texts: "pd.Series[Any]", categories: Mapping[str, str]) -> "pd.Series[Any]":
@@ -54,17 +54,16 @@ def human_codes(sheet: pd.DataFrame, texts: "pd.Series[Any]", categories: Mappin
     table, places = from_frame(sheet, ["key", "human_code"]), _keys(texts)
     names = {"none": NONE} | {key_of(name): name for name in [*checked(categories), NONE]}
     found: list[str | None] = [None] * len(texts)
-    passed_over = None
-    for line, key, cell in table[["key", "human_code"]].itertuples():
-        if (place := places.get(key.lower())) is None or found[place]:
-            problem = "is on an earlier line too" if place is not None else "is that of no text in this table"
-            raise row_error(table, line, f"the key {key!r} {problem}. Was the table sorted or edited since?")
-        if not (keys := keys_in(cell) if key_of(cell) in names else keys_in(re.sub(",", ";", cell))):
-            passed_over = passed_over or line
+    turns = []
+    for line, given, cell in table[["key", "human_code"]].itertuples():
+        key, _, turn = given.lower().partition("-")
+        if (place := places.get(key)) is None or not turn.isdecimal():
+            raise row_error(table, line, f"no text has the key {given!r}. Was the table sorted or edited since?")
+        if found[place]:
+            raise row_error(table, line, f"the key {given!r} is on an earlier line too.")
+        if not (keys := keys_in(cell) if key_of(cell) in names else keys_in(cell.replace(",", ";"))):
             continue
-        if passed_over:
-            problem = f"this text has no code, though later ones have. If no category fits, write {NONE!r}."
-            raise row_error(table, passed_over, problem)
+        turns.append(int(turn))
         for wrong in sorted(keys - names.keys()):
             raise row_error(table, line, str(unknown("category", wrong, dict.fromkeys(names.values()))))
         if len(chosen := {names[each] for each in keys}) > 1 and NONE in chosen:
@@ -72,6 +71,11 @@ def human_codes(sheet: pd.DataFrame, texts: "pd.Series[Any]", categories: Mappin
         found[place] = joined(name for name in dict.fromkeys(names.values()) if name in chosen)
     if not any(found):
         raise InputError(f"{table.attrs['path']} has nothing in its column human_code.")
+    if passed_over := set(range(1, max(turns))) - set(turns):
+        raise InputError(
+            f"{table.attrs['path']}: the text whose key ends in -{min(passed_over)} has no code, though later ones "
+            f"have, so the sample is not random. Code them in the keys' order. If no category fits, write {NONE!r}."
+        )
     return pd.Series(found, texts.index, dtype=object)
 
 

@@ -70,7 +70,11 @@ def whole_counts(
     for low, high in (np.floor(lacking), np.ceil(lacking)), (np.ceil(lacking - 1), np.floor(lacking + 1)):
         rules = [optimize.LinearConstraint(moves, low, high), optimize.LinearConstraint(signs, 0, 0)]
         found = optimize.milp(
-            costs, integrality=1, bounds=optimize.Bounds(0, 1), constraints=rules, options={"mip_rel_gap": 0.5}
+            costs,
+            integrality=[1] * len(costs),
+            bounds=optimize.Bounds(0, 1),
+            constraints=rules,
+            options={"mip_rel_gap": 0.5},
         )
         if found.x is not None:
             np.add.at(counts, np.r_[more, fewer], (signs * found.x.round()).astype(int))
@@ -97,7 +101,7 @@ def _some(sizes: Floats, members: sparse.csr_array, rng: np.random.Generator) ->
     """Cells drawn in proportion to their sizes, with a few for every value, so that a rare one can be mended too."""
     with np.errstate(divide="ignore"):
         turns = rng.exponential(size=len(sizes)) / sizes
-    groups = [np.arange(len(sizes)), *np.split(members.indices, members.indptr[1:-1])]
+    groups: list[NDArray[np.integer]] = [np.arange(len(sizes)), *np.split(members.indices, members.indptr[1:-1])]
     most = [_CELLS_TO_MEND, *[_CELLS_A_VALUE] * members.shape[0]]
     drawn = np.concatenate([own[np.argsort(turns[own])[:count]] for own, count in zip(groups, most, strict=True)])
     return np.unique(drawn[sizes[drawn] > 1e-9])

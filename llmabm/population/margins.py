@@ -71,7 +71,7 @@ def read_margins(source: Table, spellings: Spellings) -> list[Margin]:
     margins = []
     for attributes, cells in parts.items():
         if cells.duplicated().any():
-            line = cells.duplicated().idxmax()
+            line: Any = cells.duplicated().idxmax()
             raise row_error(table, line, f"{described(attributes, cells[line])} is on an earlier line too.")
         own = sizes[cells.index]
         if _lacks_a_part(own, bool(is_percent[cells.index].any()), has_percentages):
@@ -91,11 +91,12 @@ def read_impossible(source: Table, values: Mapping[str, Sequence[str]]) -> list[
     combinations = []
     for line, row in table.iterrows():
         combination = {}
-        for column, cell in row[row != ""].items():
-            known = {value_key(value): value for value in values[attributes[str(column)]]}
+        for name, cell in row[row != ""].items():
+            column = str(name)
+            known = {value_key(value): value for value in values[attributes[column]]}
             if value_key(cell) not in known:
                 raise row_error(table, line, str(unknown(f"value of {column}:", cell, known.values())))
-            combination[attributes[str(column)]] = known[value_key(cell)]
+            combination[attributes[column]] = known[value_key(cell)]
         if len(combination) < 2:
             raise row_error(table, line, "a combination needs the values of two or more attributes.")
         combinations.append(combination)

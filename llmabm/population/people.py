@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from llmabm.agent import LLMAgent
 from llmabm.errors import InputError
 from llmabm.model import LLMModel
-from llmabm.population.personas import NOT_ATTRIBUTES, contradicted, persona_of
+from llmabm.population.personas import BIG_FIVE, NOT_ATTRIBUTES, contradicted, persona_of
 from llmabm.tables import identifier, read_table, row_error
 from llmabm.tables.writing import restored
 
@@ -30,6 +30,12 @@ class Person(NamedTuple):
     name: str
     persona: str
     attributes: dict[str, str]
+
+    @property
+    def unmentioned(self) -> list[str]:
+        """The attributes whose value is not among the persona's words, so that an LLM may not know of them."""
+        own = {name: value for name, value in self.attributes.items() if name.lower() not in BIG_FIVE}
+        return [name for name, value in own.items() if not (value and value.casefold() in self.persona.casefold())]
 
 
 def load_people(

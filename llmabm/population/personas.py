@@ -5,23 +5,26 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from llmabm.errors import InputError, unknown
-from llmabm.population.margins import Margin
 from llmabm.prompts import Prompts, read_toml
 from llmabm.tables import column_name
 
 PROMPTS = Path(__file__).with_name("prompts.toml")
 NOT_ATTRIBUTES = "id", "name", "persona", "backstory"
 BIG_FIVE = "openness", "conscientiousness", "extraversion", "agreeableness", "neuroticism"
-_TRAIT_SHARES = {("low",): 0.3, ("average",): 0.4, ("high",): 0.3}
+_TRAIT_SHARES = {"low": 0.3, "average": 0.4, "high": 0.3}
 _NAME_LISTS = dict.fromkeys(["female", "woman", "women", "f"], "_female")
 _NAME_LISTS |= dict.fromkeys(["male", "man", "men", "m"], "_male")
 _SLOT = re.compile(r"\{([^{}]+)\}")
 
 
-def trait_margins(attributes: Sequence[str]) -> list[Margin]:
+def trait_margins(attributes: Sequence[str]) -> pd.DataFrame:
     """For each of the Big Five that the user's own margins lack."""
-    return [Margin((trait,), _TRAIT_SHARES) for trait in BIG_FIVE if trait not in map(column_name, attributes)]
+    traits = [trait for trait in BIG_FIVE if trait not in map(column_name, attributes)]
+    rows = [(trait, *each) for trait in traits for each in _TRAIT_SHARES.items()]
+    return pd.DataFrame(rows, columns=["attribute", "value", "share"])
 
 
 def names_for(genders: Sequence[str], locale: str, seed: int) -> list[str]:

@@ -13,7 +13,7 @@ from llmabm.tables import MISSING, column_name, numbers, row_error
 WEIGHT = " weight"
 """The column of cells' weights. No attribute's name begins with a space."""
 _BAND = re.compile(r"(\d+) ?(?:- ?(\d+)|to (\d+)|\+|(?:or|and) (?:more|over|older|above))(?: years)?")
-_MOST_NAMED = 8
+_MOST_NAMED, _MOST_KEPT_NAMED = 8, 20
 
 
 class Sample(NamedTuple):
@@ -43,7 +43,14 @@ def read_sample(source: Table, spellings: Spellings, keep: Sequence[str]) -> Sam
     usable = rows[rows[WEIGHT] > 0].dropna()
     if usable.empty:
         raise InputError(f"{path} has nobody with a weight above 0 and a value of each of {', '.join(shared)}.")
-    notes = [f"The sample has {counted(len(usable), 'respondent')}{', with weights' * (rows[WEIGHT].nunique() > 1)}."]
+    how = "with their weights" if "weight" in table else "who count equally, since it has no column named weight"
+    notes = [f"The sample has {counted(len(usable), 'usable respondent')}, {how}."]
+    if weightless := int((~(rows[WEIGHT] > 0)).sum()):
+        notes.append(f"Left out of it: {weightless:,} whose weight is blank or 0.")
+    for name in usable.columns.drop([WEIGHT, *shared]):
+        counts = usable[name].value_counts().head(_MOST_KEPT_NAMED).items()
+        named = ", ".join(f"{value or 'blank'} ({count:,})" for value, count in counts)
+        notes.append(f"Kept as it stands, {name}: {named}.")
     for name in shared:
         if len(strange := table[column_name(name)][rows[name].isna()]):
             named = ", ".join(repr(cell) if cell else "blank" for cell in strange.value_counts().index[:_MOST_NAMED])
@@ -51,8 +58,7 @@ def read_sample(source: Table, spellings: Spellings, keep: Sequence[str]) -> Sam
     if others := [name for name in table if name not in [*map(column_name, rows.columns), "id"]]:
         named = ", ".join(map(str, others[:_MOST_NAMED])) + " and more" * (len(others) > _MOST_NAMED)
         notes.append(f"These of its columns were not used, since they have no margin and were not kept: {named}.")
-    cells = usable.groupby(list(usable.columns.drop(WEIGHT)), as_index=False)[[WEIGHT]].sum()
-    return Sample(cells, usable, notes)
+    return Sample(usable.groupby(list(usable.columns.drop(WEIGHT)), as_index=False)[[WEIGHT]].sum(), usable, notes)
 
 
 def _as_in_margins(table: pd.DataFrame, attribute: str, values: Sequence[str]) -> "pd.Series[str]":

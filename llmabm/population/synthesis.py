@@ -77,18 +77,16 @@ def synthesise(
     spellings, rng = Spellings(), np.random.default_rng(seed)
     tables = margins if isinstance(margins, Sequence) and not isinstance(margins, str) else [margins]
     given = [margin for table in tables for margin in read_margins(table, spellings)]
-    given += personas.trait_margins(list(spellings.values)) if big_five else []
-    for margin in given:
-        for values in margin.shares:
-            for attribute, value in zip(margin.attributes, values, strict=True):
-                spellings.value(attribute, value)
+    if big_five and len(traits := personas.trait_margins(list(spellings.values))):
+        given += read_margins(traits, spellings)
     real = None if sample is None else read_sample(sample, spellings, keep)
     values = spellings.values
     if taken := [name for name in values if column_name(name) in personas.NOT_ATTRIBUTES]:
         raise InputError(f"An attribute cannot be named {taken[0]!r}, since the table of people has such a column.")
     ruled_out = [] if impossible is None else read_impossible(impossible, values)
 
-    known_together = [*(margin.attributes for margin in given), *([real.cells.columns.drop(WEIGHT)] if real else [])]
+    known_together = [list(margin.attributes) for margin in given]
+    known_together += [list(real.cells.columns.drop(WEIGHT))] if real else []
     groups = _linked(values, [*known_together, *ruled_out])
     drawn = [_draw({name: values[name] for name in group}, given, real, ruled_out, n, rng) for group in groups]
     attributes = pd.concat(drawn, axis=1)[list(values)]

@@ -127,7 +127,7 @@ def _write_spss(table: pd.DataFrame, path: Path) -> None:
     for name, column in data.items():
         if any(isinstance(cell, str) and len(cell.encode()) > _SPSS_TEXT for cell in column):
             raise InputError(f"SPSS holds no text over {_SPSS_TEXT:,} bytes, as {name} has. Write a .dta file instead.")
-    shortened = {name: _cut(title, _SPSS_TITLE) for name, title in titles.items()}
+    shortened: Any = {name: _cut(title, _SPSS_TITLE) for name, title in titles.items()}
     value_labels: Any = labels
     pyreadstat.write_sav(data, path, column_labels=shortened, variable_value_labels=value_labels)
 

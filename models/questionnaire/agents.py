@@ -54,7 +54,9 @@ class Respondent(LLMAgent):
             case "number":
                 return await self._write_number(question)
         prompt = self._prompt(question.text, self.model.prompts("open"))
-        return Answer(tidy(await self.say(prompt, max_tokens=80, allow_cut=True, check=tidy, purpose=question.id)))
+        reply = await self.say(prompt, max_tokens=80, allow_cut=True, check=tidy, purpose=question.id)
+        is_whole = tidy(reply) == tidy(reply[:])  # One that was cut off is trimmed, and a plain copy of it is not.
+        return Answer(reply[:] if is_whole else tidy(reply))
 
     async def _pick(self, question: Question, text: str, options: Sequence[Option]) -> tuple[Option, Chances | None]:
         """Drawn from the mean log-probabilities over the orders. Without those, a reply to one order is read."""
@@ -101,7 +103,7 @@ class Respondent(LLMAgent):
             for option, (pick, chances) in zip(options, picks, strict=True)
         }
         alone = [each.key for each in options if each.is_exclusive]
-        ticks = Ticks(own, alone, int(question.low or 0), int(question.high or len(options)))
+        ticks = Ticks(own, alone, max(int(question.low or 0), bool(alone)), int(question.high or len(options)))
         ticked = ticks.draw(self.random)
         texts = "; ".join(each.text for each in options if each.key in ticked)
         return Answer(texts, tuple(ticked), chances=ticks.chances() if all(chances for _, chances in picks) else None)
@@ -146,15 +148,26 @@ class Respondent(LLMAgent):
         return [*self.so_far, Message("user", f"{text}\n{line}".strip())]
 
     def _listing(self, options: Sequence[Option], template: str = "llmabm_options") -> str:
-        prompts, shown = self.model.prompts, list(map(self._shown, options))
-        is_range = all(each.reply == f"{each.value or 0:g}" for each in options) and not any(
-            each.label for each in options[1:-1]
-        )
-        if is_range and len(options) > 2 and abs(int(options[0].reply) - int(options[-1].reply)) == len(options) - 1:
-            return prompts("llmabm_scale", low=shown[0], high=shown[-1])
-        if any("," in each.reply for each in options):  # Or one option could be read as two.
+        prompts, scale = self.model.prompts, [each for each in options if each.value is not None]
+        if len(scale) > 1 and _count_in_ones(scale):
+            rest = [each for each in options if each.value is None]
+            return f"{self._scale(scale)} {self._listing(rest, 'off_scale') if rest else ''}".strip()
+        shown = list(map(self._shown, options))
+        if any("," in each for each in shown):  # Or one option could be read as two.
             shown = [f'"{each}"' for each in shown]
         return prompts(template, options=prompts("llmabm_comma").join(shown))
+
+    def _scale(self, points: Sequence[Option]) -> str:
+        """Its two ends, and any other point that has words."""
+        prompts, (low, *_, high) = self.model.prompts, sorted(points, key=lambda each: int(each.reply))
+        *first, last = (
+            prompts(
+                "means" if each.label else "lowest" if each is low else "highest", number=each.reply, label=each.label
+            )
+            for each in points
+            if each.label or each is low or each is high
+        )
+        return prompts("scale", points=prompts("llmabm_comma").join(first), last_point=last)
 
     def _bounds(self, question: Question) -> str:
         prompts, ends = self.model.prompts, {each.value: self._shown(each) for each in question.options}
@@ -166,3 +179,9 @@ class Respondent(LLMAgent):
 
     def _shown(self, option: Option) -> str:
         return self.model.prompts("point", number=option.reply, label=option.label) if option.label else option.reply
+
+
+def _count_in_ones(points: Sequence[Option]) -> bool:
+    if not all(each.reply == f"{each.value:.0f}" for each in points):
+        return False
+    return len(points) == max(int(each.reply) for each in points) - min(int(each.reply) for each in points) + 1

@@ -99,9 +99,8 @@ def _means(ours: Cells, theirs: Cells) -> Findings:
 
 def _audit(items: list[fidelity.Item], inputs: Inputs) -> Findings:
     """The survey study's. Its remedy is for real where the population has people who were not asked."""
-    attributes = pd.DataFrame([each.attributes for each in inputs.people], [each.id for each in inputs.people])
     is_any_unasked = any(item.table["human"].isna().mean() > 0.1 for item in items)
-    audit = fidelity.assess(items, attributes.replace("", np.nan), unasked=is_any_unasked)
+    audit = fidelity.assess(items, inputs.attributes.replace("", np.nan), unasked=is_any_unasked)
     statements = [line for line in audit.statements if not line.startswith("Polarisation")]
     tables = {"The audit, respondent by respondent": pd.DataFrame(audit.table), **audit.more_tables}
     return Findings(statements, None, audit.plots, {"audit": audit.values}, audit.methods, tables)
@@ -111,9 +110,9 @@ def _item(key: tuple[str, str, str], own: pd.DataFrame, human: pd.DataFrame) -> 
     table = own.set_index("unit").rename(columns={"drawn": "synthetic", "value": "predicted"})
     table = table[["synthetic", "predicted"]].assign(human=human.set_index("unit")["drawn"], weight=1.0)
     low, high = min(own["drawn"].min(), human["drawn"].min()), max(own["drawn"].max(), human["drawn"].max())
-    return fidelity.Item(
-        _name(key), table, *((0, 1) if "=" in key[0] else (low, max(high, low + 1))), is_share="=" in key[0]
-    )
+    if "=" in key[0]:
+        return fidelity.Item(_name(key), table, 0, 1, is_share=True)
+    return fidelity.Item(_name(key), table, low, max(high, low + 1))
 
 
 def _combined(

@@ -11,6 +11,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field
 
 ARM = "arm"
+LOOP_COUNT = "rounds of the loop "
+"""How the name of a field that counts a loop's rounds begins."""
 MOST_POINTS, MOST_OPTIONS, MOST_TICKS = 101, 300, 50
 PIPE = re.compile(r"\{\{|\}\}|\{(answer|field|count|random|unknown):([^{}]*)\}")
 
@@ -27,6 +29,8 @@ class Rule(_Part, frozen=True):
     subject: str
     op: Literal["selected", "shown", "empty", "contains", "matches", "==", "<", "<=", ">", ">="] = "shown"
     value: str = ""
+    must_be_met: bool = False
+    """It was typed by hand, so if no attribute's value meets it, it is mistyped."""
 
 
 class Logic(_Part, frozen=True):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from llmabm import InputError
 from llmabm.errors import unknown
 from llmabm.models.questionnaire.design import Design
@@ -23,18 +25,29 @@ class Inputs(NamedTuple):
     people: list[Person]
     controls: dict[str, str]
 
+    @property
+    def attributes(self) -> pd.DataFrame:
+        """A row a person, by id."""
+        return pd.DataFrame([each.attributes for each in self.people], [each.id for each in self.people])
+
 
 def read_inputs(params: Mapping[str, Any], load: Callable[..., Any], anyone: str) -> Inputs:
     """``load`` is ``LLMModel.load``, or ``Results.loaded``. ``anyone`` is the persona without a population."""
     if params["population"]:
-        people = load_people(load, params["population"], params["n"])
+        everyone, people = (load_people(load, params["population"], n) for n in (None, params["n"]))
     else:
-        people = [Person(str(each + 1), "", anyone, {}) for each in range(params["n"] or WITHOUT_A_POPULATION)]
+        everyone = people = [
+            Person(str(each + 1), "", anyone, {}) for each in range(params["n"] or WITHOUT_A_POPULATION)
+        ]
     given = load(params["questions"], read_design) if params["questions"] else read_design(EXAMPLE)
+    values = {name: {each.attributes[name] for each in everyone} for name in people[0].attributes}
     try:
-        design = prepared(Design.model_validate(given), people[0].attributes, params["skip"], params["same"])
+        design = prepared(Design.model_validate(given), values, params)
     except InputError as error:
         raise InputError(f"{params['questions'] or 'The example'}: {error}") from None
+    if unsaid := [name for name in values if all(name in each.unmentioned for each in people)]:
+        note = f"No persona mentions {', '.join(unsaid)}. The LLM sees the persona alone."
+        design = design.changed(notes=[*design.notes, note])
     return Inputs(design, people, _controls(design, params["control"]))
 
 

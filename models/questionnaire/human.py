@@ -21,7 +21,7 @@ class Human(NamedTuple):
 
     id: str
     arms: dict[str, str]
-    answers: dict[str, Answer | None]
+    answers: dict[str, Answer]
 
 
 def read_columns(path: Path, wanted: list[str]) -> dict[str, dict[str, str]]:
@@ -60,8 +60,8 @@ def load_humans(
     levels, humans = _Levels(design), []
     for line, row in rows.items():
         try:
-            answers = {name: _answer(questions[name], row[column], has_words) for name, column in columns.items()}
-            if answers := {name: answer for name, answer in answers.items() if answer}:
+            cells = {name: _answer(questions[name], row[column], has_words) for name, column in columns.items()}
+            if answers := {name: answer for name, answer in cells.items() if answer}:
                 arms = {
                     each: levels.of(each, row.get(column_among(own) or ""), answers)
                     for each, own in arm_columns.items()
@@ -69,8 +69,9 @@ def load_humans(
                 humans.append(Human(identifier(row[column_name(id_column)]) if id_column else line, arms, answers))
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error}") from None
-    for factor in (each for each in design.factors if not design.within and not any(one.arms[each] for one in humans)):
-        raise InputError(f"{path} does not say which arm each person was in. Add a column {factor!r}.")
+    for factor in () if design.within else design.factors:
+        if not any(human.arms[factor] for human in humans):
+            raise InputError(f"{path} does not say which arm each person was in. Add a column {factor!r}.")
     return humans, list(_notes(path, [each.id for each in closed if each.id not in columns], len(rows) - len(humans)))
 
 

@@ -16,7 +16,7 @@ from llmabm.models.questionnaire.design import ARM
 from llmabm.models.questionnaire.files import read_inputs
 from llmabm.models.questionnaire.human import Human, load_humans
 from llmabm.models.questionnaire.params import QuestionnaireParams
-from llmabm.models.questionnaire.route import deal
+from llmabm.models.questionnaire.route import arm_label, deal
 
 RESPONDENTS_PER_STEP = 16
 TABLES = {
@@ -80,7 +80,7 @@ class Questionnaire(LLMModel):
     def summary(self) -> dict[str, Any]:
         """With each outcome's mean over everyone."""
         rows = self.table("outcomes")
-        means = rows.groupby("outcome", sort=False)["value"].mean() if len(rows) else {}
+        means = rows.groupby("outcome", sort=False)["value"].mean()
         return {str(name): float(mean) for name, mean in means.items()} | super().summary()
 
     @property
@@ -131,4 +131,4 @@ def _level(factor: str, respondent: Respondent) -> str | None:
 
 
 def _arm(respondent: Respondent) -> str | None:
-    return " / ".join(respondent.route.arms.values()) or None
+    return arm_label(respondent.route.arms) or None

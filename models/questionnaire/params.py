@@ -17,6 +17,7 @@ class QuestionnaireParams(Parameters):
     balance: bool = Field(default=True, description="put each question's options in several orders")
     control: list[str] = Field(default=[], description="the arm that others are set against; else the first")
     same: dict[str, list[str]] = Field(default={}, description="questions that are one question in different arms")
+    scales: dict[str, list[str | int]] = Field(default={}, description="questions' options, from low to high")
     human: str | None = Field(default=None, description="a table of people's answers, to set beside the LLM's")
     human_id: str | None = Field(default=None, description="its column that holds each person's id in the population")
 

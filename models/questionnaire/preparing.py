@@ -3,7 +3,8 @@
 Each thing that is left out gets a note. Where leaving it out would change the experiment, the run is refused.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 from llmabm import InputError
 from llmabm.errors import unknown
@@ -22,17 +23,21 @@ from llmabm.models.questionnaire.design import (
     every_step,
 )
 from llmabm.models.questionnaire.reach import in_some_arms_only, reach_of_each_arm, same_questions
+from llmabm.models.questionnaire.route import compares
+from llmabm.models.questionnaire.scales import notes_on_scales, rescaled
 from llmabm.tables import column_name
 
+Values = Mapping[str, Collection[str]]
+"""Each attribute's values in the population."""
 
-def prepared(
-    design: Design, attributes: Collection[str], skip: Collection[str], same: Mapping[str, Sequence[str]]
-) -> Design:
-    """Only its questions that can be answered, less those to ``skip``, each with its ``measure``."""
+
+def prepared(design: Design, attributes: Values, params: Mapping[str, Any]) -> Design:
+    """Only its questions that can be answered, less those to ``skip``, with their ``scales`` and measures."""
+    skip, scales = params["skip"], {name: list(map(str, own)) for name, own in params["scales"].items()}
     everything = {each.id: each for each in every_step(design.steps) if isinstance(each, Question)}
     names = {name: None for each in everything.values() for name in (each.id, *each.names)}
-    for name in set(skip) - names.keys():
-        raise unknown("question to skip", name, names)
+    for name in {*skip, *scales} - names.keys():
+        raise unknown("question", name, names)
     skipped = {each.id for each in everything.values() if {each.id, *each.names} & set(skip)}
     for name in in_some_arms_only(reach_of_each_arm(design)) - skipped:
         if (question := everything[name]).left_out:
@@ -42,19 +47,20 @@ def prepared(
             )
 
     pruner = _Pruner(design, attributes, skipped)
-    design = design.changed(steps=pruner.pruned(design.steps))
+    design = design.changed(steps=_each_question(pruner.pruned(design.steps), lambda each: rescaled(each, scales)))
     if not design.questions:
         raise InputError(f"The questionnaire has no question that an LLM can answer. {' '.join(pruner.notes)}".strip())
-    sets = {} if design.within else same_questions(design, same)
+    sets = {} if design.within else same_questions(design, params["same"])
     notes = [f"Taken as one question, {name}, in different arms: {', '.join(ids)}." for name, ids in sets.items()]
-    steps = _with_measures(design.steps, {each: name for name, ids in sets.items() for each in ids})
-    return design.changed(steps=steps, notes=[*design.notes, *pruner.notes, *notes])
+    named = {each: name for name, ids in sets.items() for each in ids}
+    steps = _each_question(design.steps, lambda each: each.changed(measure=named.get(each.id, each.measure or each.id)))
+    return design.changed(steps=steps, notes=[*design.notes, *pruner.notes, *notes, *notes_on_scales(design)])
 
 
 class _Pruner:
-    def __init__(self, design: Design, attributes: Collection[str], skipped: Collection[str]) -> None:
+    def __init__(self, design: Design, attributes: Values, skipped: Collection[str]) -> None:
         steps = list(every_step(design.steps))
-        self._skipped = skipped
+        self._skipped, self._values = skipped, {column_name(name): own for name, own in attributes.items()}
         self._asked = {each.id for each in steps if isinstance(each, Question) and not each.left_out} - set(skipped)
         assigned = (name for each in steps if isinstance(each, Assign) for name in each.fields)
         self._fields = set(map(column_name, [*attributes, *assigned]))
@@ -114,9 +120,13 @@ class _Pruner:
         return None
 
     def _lacking_for(self, condition: Condition | None) -> Iterator[str]:
-        for test in every_rule(condition):
-            yield from self._lacking(test.source, test.subject)
-            yield from self._lacking_in(test.value)
+        for rule in every_rule(condition):
+            values = self._values.get(column_name(rule.subject), ()) if rule.must_be_met else ()
+            if values and not any(compares(value, rule) for value in values):
+                wanted = f"{rule.op} {rule.value}".removeprefix("== ")
+                raise InputError(f"Nobody meets a show_if. {unknown(f'{rule.subject}:', wanted, sorted(values)[:30])}")
+            yield from self._lacking(rule.source, rule.subject)
+            yield from self._lacking_in(rule.value)
 
     def _lacking_in(self, text: str) -> Iterator[str]:
         for source, name in PIPE.findall(text):
@@ -133,13 +143,11 @@ class _Pruner:
             yield f"{name!r}, which is no earlier question, no field of the survey and no column of the population"
 
 
-def _with_measures(steps: Sequence[Step], measures: Mapping[str, str]) -> list[Step]:
+def _each_question(steps: Sequence[Step], change: Callable[[Question], Question]) -> list[Step]:
     def changed(step: Step) -> Step:
-        if isinstance(step, Question):
-            return step.changed(measure=measures.get(step.id) or step.measure or step.id)
         if isinstance(step, Arms | Branch | Shuffle):
-            return step.changed(steps=_with_measures(step.steps, measures))
-        return step
+            return step.changed(steps=_each_question(step.steps, change))
+        return change(step) if isinstance(step, Question) else step
 
     return list(map(changed, steps))
 

@@ -18,9 +18,9 @@ def reachable(design: Design, dealt: Dealt) -> set[str]:
     """The ids of what a respondent with these arms may be shown, whatever they answer and whatever else is dealt."""
     fields: dict[str, str | None] = {}
 
-    def passes(test: Rule) -> bool | None:
-        known = fields.get(column_name(test.subject)) if test.source == "field" else None
-        return None if known is None or PIPE.search(test.value) else compares(known, test)
+    def passes(rule: Rule) -> bool | None:
+        known = fields.get(column_name(rule.subject)) if rule.source == "field" else None
+        return None if known is None or PIPE.search(rule.value) else compares(known, rule)
 
     def walk(steps: Sequence[Step], is_sure: bool) -> Iterator[str | None]:
         """None is a sure end."""
@@ -68,8 +68,8 @@ def same_questions(design: Design, given: Mapping[str, Sequence[str]]) -> dict[s
         return len(ids) > 1 and all(len(reach.intersection(ids)) <= 1 for reach in reaches)
 
     for name, ids in given.items():
-        for each in set(ids) - questions.keys():
-            raise unknown("question", each, questions)
+        for wrong in set(ids) - questions.keys():
+            raise unknown("question", wrong, questions)
         shapes = {(questions[each].kind, len(questions[each].options)) for each in ids}
         if not are_apart(ids) or len(shapes) > 1 or name in questions.keys() - set(ids):
             raise InputError(

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from llmabm.models.questionnaire.design import ARM, Assign, Question, every_step, readable
+from llmabm.models.questionnaire.design import ARM, LOOP_COUNT, Assign, Design, Question, every_step, readable
 from llmabm.models.questionnaire.files import Inputs
+from llmabm.models.questionnaire.route import arm_label
 from llmabm.tables import column_name, labels_for
 
 Answers = Mapping[str, Mapping[str, Any]]
@@ -22,31 +23,19 @@ class Column(NamedTuple):
 
 def responses(inputs: Inputs, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """A question keeps its id. Any other column with that name gets "_given" after its own."""
-    design, people, ids = inputs.design, inputs.people, [person.id for person in inputs.people]
-    routes = tables["respondents"].set_index("respondent").loc[ids]
-    arms = [" / ".join(each.values()) for each in routes["arms"]]
-    about = [_labelled(name, [each.attributes[name] for each in people]) for name in people[0].attributes]
-    dealt = [_labelled(ARM, arms, [each for levels in design.factors.values() for each in levels])]
-    dealt += [_labelled(each, [own.get(each, "") for own in routes["arms"]]) for each in design.factors if each != ARM]
-    fields = {name: None for step in every_step(design.steps) if isinstance(step, Assign) for name in step.fields}
-    for name in (name for name in fields if name not in (ARM, *design.factors) and not name.startswith("loop ")):
-        dealt.append(_labelled(name, [own.get(column_name(name), "") for own in routes["fields"]]))
-
-    rows = tables["answers"].dropna(subset="answer")
+    ids, rows = [person.id for person in inputs.people], tables["answers"].dropna(subset="answer")
     given: dict[Any, Any] = {
         name: own.set_index("respondent").to_dict("index") for name, own in rows.groupby("question")
     }
-    asked = [column for each in design.questions.values() for column in _columns(each, given.get(each.id, {}), ids)]
+    asked = [
+        column for name, each in inputs.design.questions.items() for column in _columns(each, given.get(name, {}), ids)
+    ]
     asked += _pooled(inputs, {column.name: column for column in asked})
 
-    taken, columns = {"id", "run", *(column_name(column.name) for column in asked)}, {}
-    for column in [*dealt, *about]:
-        name = column.name
-        while column_name(name) in taken:
-            name += "_given"
-        taken.add(column_name(name))
-        columns[id(column)] = column._replace(name=name)
-    return _table([Column("id", ids), *(columns[id(each)] for each in [*about, *dealt]), *asked])
+    taken = {"id", "run", *(column_name(column.name) for column in asked)}
+    dealt = [_named_apart(each, taken) for each in _dealt(inputs.design, tables["respondents"])]
+    about = [_named_apart(_labelled(str(name), list(cells)), taken) for name, cells in inputs.attributes.items()]
+    return _table([Column("id", ids), *about, *dealt, *asked])
 
 
 def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
@@ -56,6 +45,25 @@ def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     labels = [(name, own) for each in tables for name, own in each.attrs["labels"].items()]
     table.attrs["labels"] = {name: own for name, own in labels if all(own == b for a, b in labels if a == name)}
     return table
+
+
+def _dealt(design: Design, respondents: pd.DataFrame) -> Iterator[Column]:
+    """The arm, each factor's level, and the other fields that the questionnaire sets."""
+    levels = [level for own in design.factors.values() for level in own]
+    yield _labelled(ARM, [arm_label(each) for each in respondents["arms"]], levels)
+    for factor in (each for each in design.factors if each != ARM):
+        yield _labelled(factor, [each.get(factor, "") for each in respondents["arms"]], levels)
+    fields = {name: None for step in every_step(design.steps) if isinstance(step, Assign) for name in step.fields}
+    for name in (name for name in fields if name not in (ARM, *design.factors) and not name.startswith(LOOP_COUNT)):
+        yield _labelled(name, [each.get(column_name(name), "") for each in respondents["fields"]])
+
+
+def _named_apart(column: Column, taken: set[str]) -> Column:
+    """Its name joins those that are ``taken``."""
+    while column_name(column.name) in taken:
+        column = column._replace(name=f"{column.name}_given")
+    taken.add(column_name(column.name))
+    return column
 
 
 def _labelled(name: str, cells: list[str], order: list[str] | None = None) -> Column:

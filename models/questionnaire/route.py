@@ -50,6 +50,11 @@ def deal(design: Design, count: int, stream: random.Random) -> list[dict[str, in
     return hands
 
 
+def arm_label(arms: Mapping[str, str]) -> str:
+    """A respondent's level of each factor, as one text."""
+    return " / ".join(arms.values())
+
+
 class Route:
     """Put each answer in ``answers`` before taking the next question. A missing one is None."""
 
@@ -115,12 +120,12 @@ class Route:
 
         return PIPE.sub(value, text).strip()
 
-    def _passes(self, test: Rule) -> bool:
-        if test.op == "shown":
-            return test.subject in self._shown
-        if test.op == "selected":
-            return test.value in self._answer(test.subject).keys
-        return compares(self._text_of(test.source, test.subject), test.changed(value=self._filled(test.value)))
+    def _passes(self, rule: Rule) -> bool:
+        if rule.op == "shown":
+            return rule.subject in self._shown
+        if rule.op == "selected":
+            return rule.value in self._answer(rule.subject).keys
+        return compares(self._text_of(rule.source, rule.subject), rule.changed(value=self._filled(rule.value)))
 
     def _text_of(self, source: str, name: str) -> str:
         if source == "answer":
@@ -135,7 +140,7 @@ class Route:
 
 
 def holds(condition: Condition | None, passes: Callable[[Rule], bool | None]) -> bool | None:
-    """None where it depends on a test for which ``passes`` gives None."""
+    """None where it depends on a rule for which ``passes`` gives None."""
     if condition is None or isinstance(condition, Rule):
         return condition is None or passes(condition)
     decisive, is_open = condition.join != "all", False
@@ -146,16 +151,16 @@ def holds(condition: Condition | None, passes: Callable[[Rule], bool | None]) ->
     return None if is_open else condition.join != "any"
 
 
-def compares(text: str, test: Rule) -> bool:
+def compares(text: str, rule: Rule) -> bool:
     """As numbers where both are, and otherwise as text in any case."""
-    match test.op:
+    match rule.op:
         case "empty":
             return not text
         case "contains":
-            return test.value.casefold() in text.casefold()
+            return rule.value.casefold() in text.casefold()
         case "matches":
-            return bool(re.search(test.value, text))
+            return bool(re.search(rule.value, text))
     try:
-        return bool(_COMPARISONS[test.op](float(text), float(test.value)))
+        return bool(_COMPARISONS[rule.op](float(text), float(rule.value)))
     except ValueError:
-        return test.op == "==" and text.casefold() == test.value.strip().casefold()
+        return rule.op == "==" and text.casefold() == rule.value.strip().casefold()

@@ -10,7 +10,7 @@ from llmabm.models.questionnaire import Questionnaire
 
 
 def scripted(merit=lambda seen, asked, option: 0, write=lambda request: "Because.", lean=0):
-    """``merit`` is given all that came before the question, the question, and an option. The first also has ``lean``."""
+    """``merit`` is given what came before, the question, and an option. The first option also has ``lean``."""
 
     def score(request):
         *before, asked = (message.content for message in request.messages)

@@ -8,6 +8,7 @@ from typing import Any
 
 from llmabm import InputError
 from llmabm.models.questionnaire.design import (
+    LOOP_COUNT,
     Assign,
     Branch,
     Condition,
@@ -90,7 +91,7 @@ class _Survey:
                 return self._embedded(element)
             case "BlockRandomizer" | "Randomizer":
                 children, steps = mapping(element.get("Flow")).values(), self._steps(element)
-                titles = [self._blocks.get(each.get("ID"), each).get("Description") or "" for each in children]
+                titles = [mapping(self._blocks.get(each.get("ID"), each)).get("Description") or "" for each in children]
                 pick = int(element.get("SubSet") or len(steps))
                 return randomiser(steps, pick, element["FlowID"], [" ".join(str(each).split()) for each in titles])
             case "WebService":
@@ -120,21 +121,26 @@ class _Survey:
         return randomiser([Assign(fields={name: each}) for each in values], 1, f"{element['FlowID']} {name}", values)
 
     def _block(self, block: Payload) -> Step:
-        options, name = mapping(block.get("Options")), " ".join(str(block.get("Description") or block["ID"]).split())
+        options, name = mapping(block.get("Options")), " ".join(str(block.get("Description") or "").split())
+        if not name or sum(each.get("Description") == block["Description"] for each in self._blocks.values()) > 1:
+            name = f"{name} {block['ID']}".strip()  # It may name a factor.
         if options.get("Looping") not in ("Static", "Question"):
             return Branch(steps=self._pages(block, self._place, name))
-        loop = mapping(options.get("LoopingOptions"))
+        return self._loop(block, mapping(options.get("LoopingOptions")), name)
+
+    def _loop(self, block: Payload, loop: Payload, name: str) -> Step:
+        """A copy of the block for each round. Its rounds are listed, or are the choices of an earlier question."""
         rows = {
             key: {f"Field/{at}": str(cell) for at, cell in mapping(row).items()}
             for key, row in mapping(loop.get("Static")).items()
         }
         conditions: dict[str, Condition | None] = dict.fromkeys(rows)
-        if options["Looping"] == "Question":
+        if block["Options"]["Looping"] == "Question":
             qid, *_, group = str(loop.get("Locator")).removeprefix("q://").partition("?")[0].split("/")
             choices = in_order(self._questions.get(qid, {}), "Choice") or {"1": {}}
             rows = {key: rows.get(key, {}) | {"Field/1": str(each.get("Display"))} for key, each in choices.items()}
             conditions = {key: carried_if(self._place, qid, key, group) for key in rows}
-        looped, counter = [each.get("QuestionID", "") for each in self._elements(block)], f"loop {block['ID']}"
+        looped, counter = [each.get("QuestionID", "") for each in self._elements(block)], LOOP_COUNT + block["ID"]
         rounds: dict[str, Step] = {}
         for key, row in rows.items():
             merged = row | {"CurrentLoopNumber": f"${{e://Field/{counter}}}", "TotalLoops": str(len(rows))}
@@ -180,10 +186,10 @@ class _Survey:
 def _skip_rules(element: Payload, payload: Payload, place: Place) -> Iterator[tuple[Condition, str]]:
     """Each rule with where it leads. It applies only if its question was shown, and no earlier rule of it did."""
     earlier: list[Condition] = []
-    for rule in mapping(element.get("SkipLogic")).values():
-        locator = str(rule.get("ChoiceLocator") or rule.get("Locator"))
-        test = place.test(locator, str(rule.get("Condition")), rule.get("Value", ""))
+    for skip in mapping(element.get("SkipLogic")).values():
+        locator = str(skip.get("ChoiceLocator") or skip.get("Locator"))
+        rule = place.rule(locator, str(skip.get("Condition")), skip.get("Value", ""))
         row = re.search(r"/(?:SelectableAnswer|Choice\w+EntryValue)/(\w+)", locator)
         shown = Rule(source="answer", subject=place.answer(payload["QuestionID"], row[1] if row else ""), op="shown")
-        yield Logic(join="all", parts=[shown, test, *map(negated, earlier)]), str(rule.get("SkipToDestination"))
-        earlier.append(test)
+        yield Logic(join="all", parts=[shown, rule, *map(negated, earlier)]), str(skip.get("SkipToDestination"))
+        earlier.append(rule)

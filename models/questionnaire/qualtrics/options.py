@@ -11,14 +11,15 @@ from llmabm.respondents import sounds_like_no_answer
 
 _NUMBER_FIRST = re.compile(r"\(?(?P<number>[-+]?\d+)(?:$|[\s:.)=\u2013\u2014-]+(?P<label>\D.*|$))")
 _NUMBER_LAST = re.compile(r"(?P<label>\D*?)[\s:=]*\(?(?P<number>[-+]?\d+)\)?")
-_GRADED = re.compile(
-    r"\b(strongly|somewhat|very|extremely|slightly|moderately|fairly|definitely|probably|neither|not at all|not too|"
-    r"a little|a lot|a great deal|never|rarely|sometimes|often|always|much (?:more|less))\b",
-    re.IGNORECASE,
+_DEGREES = re.compile(
+    r"\b(strongly|somewhat|very|extremely|slightly|moderately|fairly|quite|completely|definitely|probably|neither|"
+    r"neutral|not at all|not too|a little|a lot|a great deal|a moderate amount|none at all|about the same|much|"
+    r"might or might not|never|rarely|sometimes|often|always|excellent|good|average|fair|poor|terrible)\b"
 )
 _NO_ANSWER = re.compile(
-    r"n/?a|not sure|unsure|other\b.*|i (?:don.t|do not) know.*|does not apply|can.t say", re.IGNORECASE
+    r"n/?a|not sure|unsure|other\b.*|i (don.t|do not) know.*|does not apply|can.t (say|choose)|decline to .*"
 )
+_MOST_WORDS_OF_A_POINT = 5
 Choices = dict[str, tuple[Payload, Condition | None]]
 
 
@@ -29,28 +30,28 @@ def choices_of(payload: Payload, place: Place) -> Choices:
         qid, *_, group = str(locator).removeprefix("q://").partition("?")[0].split("/")
         for key, choice in in_order(place.names.questions.get(qid, {}), "Choice").items():
             found[f"x{key}"] = choice, carried_if(place, qid, key, group)
-        found = found or {"x": ({"Display": "?"}, place.test(locator, "carried forward"))}
+        found = found or {"x": ({"Display": "?"}, place.rule(locator, "carried forward"))}
     own = in_order(payload, "Choice").items()
     return found | {key: (choice, place.condition(choice.get("DisplayLogic"))) for key, choice in own}
 
 
 def carried_if(place: Place, qid: str, key: str, group: str) -> Condition | None:
-    selected = place.test(f"q://{qid}/SelectableChoice/{key}", "Selected")
+    selected = place.rule(f"q://{qid}/SelectableChoice/{key}", "Selected")
     known = {"AllChoices": None, "SelectedChoices": selected, "UnselectedChoices": negated(selected)}
-    return known[group] if group in known else place.test(f"q://{qid}/ChoiceGroup/{group}", "carried forward")
+    return known[group] if group in known else place.rule(f"q://{qid}/ChoiceGroup/{group}", "carried forward")
 
 
 def options_of(choices: Choices, payload: Payload, place: Place, may_be_scale: bool) -> list[Option]:
-    """They are a scale if they are numbered in steps of one, are a matrix's columns, or are graded in English words."""
+    """They are a scale if they are numbered in steps of one, or are all graded in English words."""
     texts = {key: " ".join(place.text(choice.get("Display")).split()) for key, (choice, _) in choices.items()}
     unanalysed = [key for key, is_used in mapping(payload.get("AnalyzeChoices")).items() if is_used in ("No", False)]
     scale = {key: text for key, text in texts.items() if key not in unanalysed and not _is_no_answer(text)}
     numbered = _numbered(scale) if may_be_scale else {}
-    is_graded = payload["QuestionType"] == "Matrix" or sum(bool(_GRADED.search(text)) for text in scale.values()) >= 2
-    places = {key: at for at, key in enumerate(scale, 1)} if may_be_scale and is_graded and len(scale) > 2 else {}
+    places = {key: at for at, key in enumerate(scale, 1)} if may_be_scale and _are_graded(list(scale.values())) else {}
     codes, options = _codes(list(choices), mapping(payload.get("RecodeValues"))), []
     for key, (choice, show_if) in choices.items():
         number, label = numbered.get(key, (None, ""))
+        label = texts[key] if re.match(r"\d+ [a-z]", texts[key]) else label  # As in "4 or more".
         options.append(
             Option(
                 key=key,
@@ -68,7 +69,18 @@ def options_of(choices: Choices, payload: Payload, place: Place, may_be_scale: b
 
 def _is_no_answer(text: str) -> bool:
     is_a_number = re.fullmatch(r"\(\d+\)", text)
-    return not is_a_number and (sounds_like_no_answer(text) or bool(_NO_ANSWER.fullmatch(text)))
+    return not is_a_number and (sounds_like_no_answer(text) or bool(_NO_ANSWER.fullmatch(text.lower())))
+
+
+def _are_graded(texts: Sequence[str]) -> bool:
+    """Each is short, and has a word of degree or is part of one that has, as "Agree" is of "Strongly agree".
+
+    >>> _are_graded(["Strongly agree", "Agree", "Strongly disagree"]), _are_graded(["Never", "Often", "I have no TV"])
+    (True, False)
+    """
+    words = [text.lower().split() for text in texts]
+    graded = {word for own in words if _DEGREES.search(" ".join(own)) for word in own}
+    return len(texts) > 2 and all(0 < len(own) <= _MOST_WORDS_OF_A_POINT and graded.issuperset(own) for own in words)
 
 
 def _numbered(texts: Mapping[str, str]) -> dict[str, tuple[int, str]]:

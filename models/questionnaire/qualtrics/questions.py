@@ -50,7 +50,8 @@ def steps_of(payload: Payload, place: Place, follows_picture: bool) -> Step:
         steps: list[Step] = [stem]
     elif payload["QuestionType"] == "DB":
         picture = stem.changed(id=f"{stem.id} picture", left_out="it has a picture, a video or a file")
-        steps = [stem] * bool(text and payload.get("Selector") != "GRB") + [picture] * has_picture(payload, place)
+        steps = [stem] if text and payload.get("Selector") != "GRB" else []
+        steps += [picture] if has_picture(payload, place) else []
     elif has_picture(payload, place) or follows_picture:
         steps = [stem.changed(left_out="it follows a picture on its page" if follows_picture else "it has a picture")]
     else:
@@ -102,6 +103,8 @@ def _shape(payload: Payload, place: Place, choices: Choices, poles: str) -> Mapp
         most = _number(counts.get("MaxChoices")) if counts.get("Type") == "ChoiceRange" else None
         options = options_of(answers if is_matrix else choices, payload, place, may_be_scale=False)
         return {"kind": "multiple", "options": options, "low": least, "high": most}
+    if selector == "NPS" and len(ends := mapping(payload.get("ColumnLabels")).values()) == 2:
+        return {"kind": "single", "options": points(0, 10, [place.text(each["Display"]) for each in ends])}
     if kind == "MC" or is_matrix:
         return {"kind": "single", "options": options_of(answers if is_matrix else choices, payload, place, True)}
     if kind == "Matrix" and selector == "Bipolar" and poles:

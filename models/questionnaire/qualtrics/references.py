@@ -84,29 +84,29 @@ class Place:
 
         return _joined([(group.get("Type") == "ElseIf", group_of(group)) for group in groups])
 
-    def test(self, locator: str, operator: str, value: object = "") -> Condition:
+    def rule(self, locator: str, operator: str, value: object = "") -> Condition:
         """Of the answer that a locator such as q://QID3/SelectableChoice/2 points to."""
         op, is_negated = _operator(operator)
         qid, what, *keys = [*locator.removeprefix("q://").split("/"), ""][: max(2, locator.count("/") - 1)]
         payload = self.names.questions.get(qid, {"QuestionType": ""})
         match what, keys, op:
             case "SelectableChoice", [key], "selected" if payload["QuestionType"] == "MC":
-                test = Rule(source="answer", subject=self.answer(qid), op="selected", value=key)
+                rule = Rule(source="answer", subject=self.answer(qid), op="selected", value=key)
             case "SelectableAnswer", [row, key], "selected":
-                test = Rule(source="answer", subject=self.answer(qid, row), op="selected", value=key)
+                rule = Rule(source="answer", subject=self.answer(qid, row), op="selected", value=key)
             case "QuestionDisplayed", [], "shown" if not has_rows(payload):
-                test = Rule(source="answer", subject=self.answer(qid), op="shown")
+                rule = Rule(source="answer", subject=self.answer(qid), op="shown")
             case _ if op and op not in ("selected", "shown") and (entry := self._entry(qid, what, keys)):
-                test = self._comparison("answer", entry, op, value)
+                rule = self._comparison("answer", entry, op, value)
             case _:
-                test = _unknown(f"the rule {locator} {operator}, which llmabm cannot follow")
-        return negated(test) if is_negated else test
+                rule = _unknown(f"the rule {locator} {operator}, which llmabm cannot follow")
+        return negated(rule) if is_negated else rule
 
     def _expression(self, expression: Payload) -> Condition:
         kind, left = expression.get("LogicType"), str(expression.get("LeftOperand") or "")
         operator, right = str(expression.get("Operator")), expression.get("RightOperand", "")
         if kind == "Question":
-            return self.test(left or str(expression.get("ChoiceLocator")), operator, right)
+            return self.rule(left or str(expression.get("ChoiceLocator")), operator, right)
         if kind == "BooleanValue":
             return Logic(join="all" if expression.get("Value") in (True, "true", 1) else "any", parts=[])
         op, is_negated = _operator(operator)
@@ -115,8 +115,8 @@ class Place:
             return Logic(join="all" if is_equal != is_negated else "any", parts=[])
         if kind != "EmbeddedField" or op in (None, "selected", "shown"):
             return _unknown(f"a rule of the kind {kind}, which llmabm cannot follow")
-        test = self._comparison("field", left, str(op), right)
-        return negated(test) if is_negated else test
+        rule = self._comparison("field", left, str(op), right)
+        return negated(rule) if is_negated else rule
 
     def _comparison(self, source: str, subject: str, op: str, value: object) -> Rule:
         if op != "matches":

@@ -158,7 +158,7 @@ def test_one_question_of_a_block_at_random_is_an_arm():
 
 def test_matrices_sliders_forms_numbers_and_rankings():
     number = {"Settings": {"Type": "ContentType", "ContentType": "ValidNumber", "ValidNumber": {"Min": "0", "Max": ""}}}
-    grid = {"Choices": choices("Rain", "Snow"), "Answers": choices("Bad", "So-so", "Good", "Don't know")}
+    grid = {"Choices": choices("Rain", "Snow"), "Answers": choices("Poor", "Fair", "Good", "Don't know")}
     slider = {"Choices": choices("Cats"), "Labels": choices("Cold", "Warm")}
     questions = [
         question("m", "Matrix", "Likert", SubSelector="SingleAnswer", **grid),
@@ -173,9 +173,9 @@ def test_matrices_sliders_forms_numbers_and_rankings():
     found = model.table("outcomes").set_index("outcome")["drawn"].to_dict()
     assert found == {"m_1": 3, "m_2": 3, "p_1": 3, "s_1": 3, "n": 7, "r=rank of a": 2, "r=rank of b": 1}
     for words in (
-        "Good, So-so, Bad, Don't know.",
-        "from 1 (Dull) to 3 (Fun)",
-        "Cats\nAnswer with one whole number from 0 (Cold)",
+        "Good, Fair, Poor, Don't know.",
+        '1 means "Dull", and 3 means "Fun"',
+        'Cats\n10 means "Warm"',
     ):
         assert any(words in each for each in prompts(llm))
 
@@ -189,12 +189,27 @@ def test_matrices_sliders_forms_numbers_and_rankings():
         (["Strongly agree", "Agree", "Strongly disagree", "N/A"], [1, 2, 3, None]),
         (["18-24", "25-34", "35 or more"], [None] * 3),
         (["Option 1", "Option 2", "Option 3"], [None] * 3),
+        (["Strongly support", "Support", "Strongly oppose", "Decline to state"], [1, 2, 3, None]),
+        (["Excellent", "Good", "Fair", "Poor"], [1, 2, 3, 4]),
+        (["Never", "Rarely", "Often", "I have no TV"], [None] * 4),
+        (["Very liberal", "Moderate", "Very conservative", "Something else"], [None] * 4),
         (["Red", "Green", "Blue"], [None] * 3),
     ],
 )
 def test_what_counts_as_a_scale(texts, values):
     design = finished(qsf(block("b", question("q", Choices=choices(*texts)))), n=1).design
     assert [option.value for option in design.questions["q"].options] == values
+
+
+def test_scales_of_words_are_listed_before_the_run_and_can_be_set():
+    often = question("a", Choices=choices("Never", "Often", "Always"), RecodeValues={"1": 3, "3": 1})
+    path = qsf(block("b", often, question("b", Choices=choices("Viel", "Nie", "Egal", "Wenig"))))
+    assert finished(path).design.notes == [
+        "Taken as a scale from 1 for 'Never' to 3 for 'Always': a.",
+        "The codes of a run against the scale, so their effects have the other sign in R.",
+    ]
+    found = finished(path, picks("Viel"), scales={"a": [], "b": ["nie", 4, "Viel"]}).summary()
+    assert (found["b"], found["a=Never"]) == pytest.approx((3, 1 / 3))
 
 
 def test_what_no_llm_can_see_is_listed_with_the_screening_that_needs_it():

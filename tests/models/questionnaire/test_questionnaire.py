@@ -75,7 +75,7 @@ def test_a_planted_effect_is_recovered_through_a_lean_to_the_first_option():
 @pytest.mark.parametrize("shape", [YES_NO, 'options = ["a", "b", "c", "d"]', "range = [0, 10]"])
 def test_a_lean_to_the_first_option_gives_no_effect_even_if_it_is_in_one_arm_alone(shape):
     def merit(seen, asked, option):
-        return 4 * ("just" in asked and re.search(r"(?:of:|from) (\w+)", asked)[1] == option)
+        return 4 * ("just" in asked and re.search(r"\n(?:.*of: )?(\w+)", asked)[1] == option)
 
     text = FRAMES.replace(YES_NO, shape)
     balanced, plain = (ran(text, scripted(merit), out=str(each), balance=each) for each in (True, False))
@@ -166,7 +166,7 @@ def test_each_kind_of_question_is_answered_kept_and_exported(cli):
     assert chances == pytest.approx({"1": 0.6, "2": 0, "3": 0.2, "4": 0.2})
     means = {each["outcome"]: each["mean"]["value"] for each in folder.summary["values"]["means"]}
     assert [means[name] for name in ("agree", "mood", "pay", "order=rank of tram")] == pytest.approx([1.5, -2, 1250, 2])
-    assert any("from 2 (good) to -2 (bad)." in each for each in prompts(llm))
+    assert any('2 means "good", and -2 means "bad".' in each for each in prompts(llm))
     assert ",-2,1250,\"'=HYPERLINK" in (folder.path / "responses.csv").read_text(encoding="utf-8")
 
     assert cli("export", folder.path, "--table", "responses", "--out", "r.sav").status == 0
@@ -338,6 +338,28 @@ def test_a_wrong_table_of_people_is_refused_before_any_call(text, error):
 def test_a_wrong_questionnaire_is_refused_by_name(text, error):
     with pytest.raises(InputError, match=error):
         finished(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("rule", "error"),
+    [('party = ["left", "rihgt"]', "Did you mean 'right'"), ('party = ">= 3"', "Nobody meets"), ('a = "> 5"', "'> 5'")],
+)
+def test_a_condition_that_nobody_could_meet_is_refused(rule, error):
+    with pytest.raises(InputError, match=error):
+        finished(saved(ask("a", "range = [1, 5]") + ask("b", f"show_if = {{ {rule} }}")), population=people(), n=1)
+
+
+def test_a_question_that_pipes_a_skipped_one_is_skipped():
+    text = ask("a", YES_NO) + ask("b", 'range = [1, 3]\noff_scale = ["unsure"]\nshow_if = { a = "yes" }')
+    llm = scripted(write=lambda request: '"One.\nTwo."')
+    table = answers(finished(saved(text + ask("c", text="Why {b}?")), llm, n=40))
+    assert set(table["b"]) == {"", "1", "2", "3", "unsure"}
+    assert list(table["c"]) == ['"One.\nTwo."' if each == "yes" else "" for each in table["a"]]
+
+
+def test_an_attribute_that_no_persona_mentions_is_named_before_the_run():
+    population = saved("party,income,persona\nleft,high,You vote left.\nright,low,You vote right.", "people.csv")
+    assert finished(saved(FRAMES), population=population, n=2).design.notes[0].startswith("No persona mentions income.")
 
 
 def test_a_question_may_have_an_attributes_name():
