@@ -130,6 +130,7 @@ def test_nobody_has_a_combination_that_is_ruled_out_and_the_margins_still_hold()
     "text",
     [
         CLEAN.replace(",", ";").replace("0.", "0,"),
+        CLEAN.replace("0.51", '"5,100,000"').replace("0.49", '"4,900,000"') + "Total,,1\n",
         "Census\n\nAttribute,Value,%\nsex,female,51%\nsex,male,49 %\n\nage,18-34,30\nage,35-64,50\nage,65+,20\n",
         "attribute,value,n\nsex,female,5100\n,male,4900\n,Total,10000\nage,18-34,300\nAGE,35-64,500\nage ,65+,200\n",
     ],
@@ -144,6 +145,7 @@ def test_margins_as_people_type_them_give_the_same_people(text):
         (CLEAN.replace("age,65+,0.2\n", ""), {}, "shares of age add up to 0.8"),
         ("attribute,value,share\nsex,f,51\nsex,m,49\nage,young,30\nage,old,50\n", {}, "shares of age add up to 80"),
         (CLEAN + "sex,Female,0\n", {}, "line 7: sex 'female' is on an earlier line too"),
+        ("sex;count\nfemale;1.200\nmale;900\n", {}, "line 2: is the point in 1.200 a decimal mark"),
         (CLEAN.replace("0.2", "-0.2"), {}, "line 6: a share cannot be negative"),
         (CLEAN.replace("male,0.49", ",0.49"), {}, "line 3: value is blank"),
         (CLEAN.replace("sex", "Name"), {}, "cannot be named 'Name'"),
@@ -239,6 +241,13 @@ def test_one_call_makes_agents_and_a_replay_needs_no_file(quick_reports):
 
 def read(path, reader, *args):
     return reader(Path(path), *args)
+
+
+def test_a_title_above_people_a_sample_or_combinations_is_passed_over():
+    titled = file("Wave 3,\n\nsex,age\nmale,65+\n", "titled.csv")
+    assert load_people(read, titled)[0].attributes == {"sex": "male", "age": "65+"}
+    assert synthesise(file(CLEAN), 50, impossible=titled).people.query("sex == 'male' and age == '65+'").empty
+    assert set(synthesise(margins(sex={"male": 1}), 5, sample=titled, keep=["age"]).people["age"]) == {"65+"}
 
 
 def test_an_attribute_that_was_edited_without_its_persona_is_refused():

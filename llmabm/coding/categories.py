@@ -1,6 +1,7 @@
 """Categories, and the cells that hold one or several of their names."""
 
 import os
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 from llmabm.errors import InputError
@@ -51,7 +52,8 @@ def key_of(code: str) -> str:
     >>> key_of(" Public  Health"), key_of("none_of_these"), key_of("2.0")
     ('public health', 'none of these', '2')
     """
-    return identifier(" ".join(code.replace("_", " ").casefold().split()))
+    words = unicodedata.normalize("NFKC", code).replace("_", " ").casefold().split()
+    return identifier(" ".join(words).removesuffix("."))
 
 
 def keys_in(cell: str) -> frozenset[str]:

@@ -1,7 +1,8 @@
 """Reading margins, which say what share of a population has each value, and the combinations that are ruled out."""
 
 import os
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
@@ -46,12 +47,16 @@ def value_key(text: str) -> str:
     >>> value_key(" 18 \u2013 29"), value_key("High  School"), value_key("2.0")
     ('18-29', 'high school', '2')
     """
-    return identifier(" ".join(text.casefold().replace("\u2013", "-").split()).replace(" - ", "-"))
+    words = unicodedata.normalize("NFKC", text).casefold().replace("\u2013", "-").split()
+    return identifier(" ".join(words).replace(" - ", "-").removesuffix("."))
 
 
-def table_from(source: Table, needs: Sequence[str], aliases: Mapping[str, str] | None = None) -> pd.DataFrame:
+def table_from(
+    source: Table, needs: Sequence[str], aliases: Mapping[str, str] | None = None, likely: Iterable[str] = ()
+) -> pd.DataFrame:
+    """Columns that it is ``likely`` to have tell its header from a title above it."""
     if not isinstance(source, pd.DataFrame):
-        return read_table(os.fspath(source), needs, aliases)
+        return read_table(os.fspath(source), needs, aliases, or_else=[*needs, *map(column_name, likely)])
     table = from_frame(source, needs, aliases)
     table.attrs["headers"] = {column_name(str(name)): str(name) for name in source.columns}
     return table
@@ -62,7 +67,7 @@ def read_margins(source: Table, spellings: Spellings) -> list[Margin]:
     table = table_from(source, ["share"], _ALIASES)
     is_percent = table["share"].str.endswith("%")
     table["share"] = table["share"].str.removesuffix("%").str.strip()
-    sizes = numbers(table, "share")
+    sizes = _sizes(table)
     if (sizes < 0).any():
         raise row_error(table, (sizes < 0).idxmax(), "a share cannot be negative.")
     parts = _by_attribute(table, spellings) if {"attribute", "value"} & set(table) else _joint(table, spellings)
@@ -85,7 +90,7 @@ def read_margins(source: Table, spellings: Spellings) -> list[Margin]:
 
 def read_impossible(source: Table, values: Mapping[str, Sequence[str]]) -> list[dict[str, str]]:
     """A row a combination, with a column an attribute. A blank cell stands for any value."""
-    table, attributes = table_from(source, []), {column_name(name): name for name in values}
+    table, attributes = table_from(source, [], likely=values), {column_name(name): name for name in values}
     for column in set(table.columns) - attributes.keys():
         raise InputError(f"{table.attrs['path']}: {unknown('attribute', column, attributes)}")
     combinations = []
@@ -111,12 +116,25 @@ _Parts: TypeAlias = "dict[tuple[str, ...], pd.Series[Any]]"
 """For each margin's attributes, the values on each of its lines."""
 
 
+def _sizes(table: pd.DataFrame) -> "pd.Series[float]":
+    """A census has counts such as 1,234,567. Beside whole numbers, 1.200 could be such a count too."""
+    cells = table["share"]
+    if cells.str.fullmatch(r"\d{1,3}(,\d{3}){2,}").any():
+        table = table.assign(share=cells.str.replace(",", ""))
+    is_in_doubt = cells.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}")
+    if is_in_doubt.any() and (rest := cells[~is_in_doubt]).size and rest.str.isdecimal().all():
+        raise row_error(table, is_in_doubt.idxmax(), f"is the point in {cells[is_in_doubt].iloc[0]} a decimal mark?")
+    return numbers(table, "share")
+
+
 def _by_attribute(table: pd.DataFrame, spellings: Spellings) -> _Parts:
     """A blank attribute is that of the line above, as in a spreadsheet's merged cells."""
     table = from_frame(table, ["attribute", "value"])
     rows: dict[tuple[str, ...], dict[object, tuple[str, ...]]] = {}
     attribute = ""
     for line, name, value in table[["attribute", "value"]].itertuples():
+        if _is_total(name):
+            continue
         attribute = spellings.attribute(name) if name else attribute
         if not (attribute and value):
             raise row_error(table, line, f"{'value' if attribute else 'attribute'} is blank.")

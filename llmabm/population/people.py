@@ -14,6 +14,8 @@ from llmabm.tables import identifier, read_table, row_error
 from llmabm.tables.writing import restored
 
 Agent = TypeVar("Agent", bound=LLMAgent)
+_USUAL_COLUMNS = *NOT_ATTRIBUTES, "age", "sex", "gender"
+"""These tell the header from a title above it."""
 
 
 class Person(NamedTuple):
@@ -91,7 +93,7 @@ def make_agents(
 
 
 def read_people(path: Path) -> list[Person]:
-    table = read_table(path, [], only=None)
+    table = read_table(path, [], or_else=_USUAL_COLUMNS)
     headers = {name: restored(header) for name, header in table.attrs["headers"].items()}
     people: dict[str, Person] = {}
     for number, (line, *cells) in enumerate(table.itertuples(name=None), 1):
@@ -101,6 +103,8 @@ def read_people(path: Path) -> list[Person]:
         persona = row["persona"] if "persona" in row else persona_of(attributes, name)
         if not own_id or own_id in people:
             raise row_error(table, line, "this id is on an earlier line too." if own_id else "id is blank.")
+        if own_id.lower() == "total":
+            raise row_error(table, line, "this is a row of totals, and no person. Delete it.")
         if not persona:
             raise row_error(table, line, "persona is blank. To have every persona written for you, delete the column.")
         if stale := contradicted(persona, attributes):

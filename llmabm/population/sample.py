@@ -26,7 +26,7 @@ class Sample(NamedTuple):
 
 def read_sample(source: Table, spellings: Spellings, keep: Sequence[str]) -> Sample:
     """The attributes that it shares with the margins, and those to ``keep``. Nothing else of a real person is taken."""
-    table, values = table_from(source, [column_name(name) for name in keep]), spellings.values
+    table, values = table_from(source, [column_name(name) for name in keep], likely=spellings.values), spellings.values
     path, shared = table.attrs["path"], [name for name in values if column_name(name) in table]
     if not shared:
         raise InputError(f"{path} has no column for any of {', '.join(values)}. It has {list(table.columns)[:40]}.")

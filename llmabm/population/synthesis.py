@@ -135,10 +135,11 @@ def _draw(
 
 def _described(attributes: pd.DataFrame, locale: str | None, template: str | None, seed: int) -> pd.DataFrame:
     people = pd.DataFrame({"id": range(1, len(attributes) + 1)})
-    rows = [dict(zip(attributes.columns, row, strict=True)) for row in attributes.to_numpy().tolist()]
+    columns = list(attributes.columns)
+    rows = [dict(zip(columns, row, strict=True)) for row in attributes.to_numpy().tolist()]
     names = [""] * len(rows)
     if locale:
-        gender = next((name for name in attributes.columns if column_name(name) in ("gender", "sex")), "")
+        gender = next((name for name in columns if column_name(name) in ("gender", "sex")), "")
         people["name"] = names = personas.names_for([row.get(gender, "") for row in rows], locale, seed)
     texts = [
         personas.from_template(template, row | ({"name": name} if name else {}))

@@ -1,6 +1,7 @@
 """Writing a table for R, Stata, SPSS or a spreadsheet, with its labels."""
 
 import csv
+import io
 import re
 import tempfile
 import unicodedata
@@ -91,18 +92,14 @@ def as_written(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    def cell(value: Any) -> Any:
-        return protected(value) if isinstance(value, str) and not _NUMBER.fullmatch(value) else value
-
-    cells = table.astype(object).rename(columns=cell).apply(lambda column: _mapped(column, cell))
-    has_returns = any("\r" in value for value in cells.to_numpy().flat if isinstance(value, str))
+    columns = [[str(name), *cells.astype(object).where(cells.notna(), None)] for name, cells in table.items()]
+    texts = {cell for column in columns for cell in column if isinstance(cell, str)}
+    safe = {text: protected(text) for text in texts if not _NUMBER.fullmatch(text)}
     # csv quotes only the characters of its own line ending.
-    return cells.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_ALL if has_returns else csv.QUOTE_MINIMAL)
-
-
-def _mapped(column: "pd.Series[Any]", change: Any) -> "pd.Series[Any]":
-    """``Series.map`` would turn whole numbers beside blanks into floats."""
-    return pd.Series([change(value) for value in column.tolist()], column.index, dtype=object)
+    quoting: Any = csv.QUOTE_ALL if any("\r" in text for text in texts) else csv.QUOTE_MINIMAL
+    rows = zip(*([safe.get(cell, cell) for cell in column] for column in columns), strict=True)
+    csv.writer(written := io.StringIO(), lineterminator="\n", quoting=quoting).writerows(rows)
+    return written.getvalue()
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -9,7 +9,7 @@ from llmabm.analysis import by_setting
 from llmabm.effects import Effect, corrected, forest_plot
 from llmabm.models.questionnaire import breakdowns
 from llmabm.models.questionnaire.comparison import beside_people
-from llmabm.models.questionnaire.estimates import contrast_label, effects_in, in_order
+from llmabm.models.questionnaire.estimates import NEGLIGIBLE, contrast_label, effects_in, in_order, is_negligible
 from llmabm.models.questionnaire.files import Inputs, read_inputs
 from llmabm.models.questionnaire.remarks import remarks
 from llmabm.models.questionnaire.responses import responses, stacked
@@ -79,4 +79,7 @@ def _effects(outcomes: pd.DataFrame, inputs: Inputs) -> Findings:
     caption = "Each arm's mean less the control's, in a scale's points or as a share. A filled dot has p under 0.05."
     caption += " The table has more." if len(rows) > len(drawn) else ""
     plot = Plot("effects", forest_plot({"each outcome": drawn}), caption)
-    return Findings.of_rows("effects", rows) + Findings([INTERVALS], plots=[plot])
+    tiny = [key for key, each in effects.items() if each.sign and is_negligible(key, each, inputs)]
+    named = "; ".join(f"{key.outcome}, {contrast_label(key)}" for key in tiny[:MOST_DRAWN])
+    caution = [f"Whatever their p, these effects are negligible, at under {NEGLIGIBLE:.0%} of the range: {named}."]
+    return Findings.of_rows("effects", rows) + Findings([*(caution if tiny else []), INTERVALS], plots=[plot])

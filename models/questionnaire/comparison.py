@@ -11,7 +11,7 @@ from llmabm import Findings, InputError, Plot, fidelity
 from llmabm.analysis import Verdict, verdict_of, verdict_of_all
 from llmabm.effects import Effect
 from llmabm.intervals import Estimate, difference
-from llmabm.models.questionnaire.estimates import Contrast, contrast_label, effects_in, mean_of
+from llmabm.models.questionnaire.estimates import Contrast, contrast_label, effects_in, is_negligible, mean_of
 from llmabm.models.questionnaire.files import Inputs
 from llmabm.plotting import dot_plot
 
@@ -28,7 +28,7 @@ def beside_people(ours: pd.DataFrame, theirs: pd.DataFrame, inputs: Inputs, is_m
     cells: list[Any] = [dict(list(each.groupby(["outcome", "factor", "level"], sort=False))) for each in (ours, theirs)]
     both = [key for key in cells[0] if key in cells[1]]
     effects = effects_in(ours, inputs), effects_in(theirs, inputs)
-    found = _effects(*effects) + _means({key: cells[0][key] for key in both}, cells[1])
+    found = _effects(*effects, inputs) + _means({key: cells[0][key] for key in both}, cells[1])
     if not is_matched:
         return found + Findings([UNMATCHED])
     items = {key: _item(key, cells[0][key], cells[1][key]) for key in both}
@@ -40,7 +40,7 @@ def beside_people(ours: pd.DataFrame, theirs: pd.DataFrame, inputs: Inputs, is_m
     )
 
 
-def _effects(ours: Mapping[Contrast, Effect], theirs: Mapping[Contrast, Effect]) -> Findings:
+def _effects(ours: Mapping[Contrast, Effect], theirs: Mapping[Contrast, Effect], inputs: Inputs) -> Findings:
     pairs = {key: (effect, theirs[key]) for key, effect in ours.items() if key in theirs}
     if not pairs:
         return Findings()
@@ -54,8 +54,9 @@ def _effects(ours: Mapping[Contrast, Effect], theirs: Mapping[Contrast, Effect])
         }
         for key, (own, human) in pairs.items()
     ]
-    signs = [own.sign * human.sign for own, human in pairs.values() if human.sign]
-    extra = sum(bool(own.sign) and not human.sign for own, human in pairs.values())
+    shown = [(0 if is_negligible(key, own, inputs) else own.sign, human.sign) for key, (own, human) in pairs.items()]
+    signs = [own * human for own, human in shown if human]
+    extra = sum(bool(own) and not human for own, human in shown)
     statement = (
         f"Among people, {len(signs)} of these {len(pairs)} effects have p under 0.05. The LLM has {signs.count(1)} of "
         f"those in the same direction and {signs.count(-1)} in the other, and misses {signs.count(0)}. It has {extra} "

@@ -10,6 +10,9 @@ from llmabm.intervals import Estimate, estimate, share
 from llmabm.models.questionnaire.design import ARM
 from llmabm.models.questionnaire.files import Inputs
 
+NEGLIGIBLE = 0.01
+"""As a share of the outcome's range."""
+
 
 class Contrast(NamedTuple):
     outcome: str
@@ -26,6 +29,14 @@ def effects_in(outcomes: pd.DataFrame, inputs: Inputs) -> dict[Contrast, Effect]
         for (level, control), effect in sorted(arm_effects(rows).items(), key=lambda each: order.index(each[0][0])):
             found[Contrast(str(outcome), str(factor), level, control)] = effect
     return found
+
+
+def is_negligible(contrast: Contrast, effect: Effect, inputs: Inputs) -> bool:
+    """Probabilities have so little noise that a difference far too small to show in any answer can have a tiny p."""
+    measure, is_share, _ = contrast.outcome.partition("=")
+    question = next(each for each in inputs.design.questions.values() if each.measure.partition("=")[0] == measure)
+    points = [0, 1] if is_share else [each.value for each in question.options if each.value is not None] or [0]
+    return abs(effect.value) < NEGLIGIBLE * (max(points) - min(points))
 
 
 def in_order(outcomes: pd.DataFrame, inputs: Inputs) -> pd.DataFrame:

@@ -96,7 +96,7 @@ def _answer(question: Question, cell: str, has_words: bool) -> Answer | None:
         return None
     if question.kind == "single":
         raise unknown(f"answer to {question.id}:", cell, [readable(each.text) for each in question.options][:20])
-    if not re.fullmatch(r"-?\d+(\.\d+)?", cell):
+    if not re.fullmatch(r"-?\d+(\.\d+)?([eE][-+]?\d\d?)?", cell):
         raise InputError(f"{question.id} is {cell!r}, which is not a plain number.")
     return Answer(cell, number=float(cell))
 

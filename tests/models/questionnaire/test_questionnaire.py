@@ -83,6 +83,14 @@ def test_a_lean_to_the_first_option_gives_no_effect_even_if_it_is_in_one_arm_alo
     assert abs(plain.summary["values"]["effects"][0]["effect"]["value"]) > 0.4
 
 
+def test_a_clear_but_tiny_effect_is_called_negligible_and_is_no_match_for_peoples():
+    llm = scripted(lambda seen, asked, option: 0.01 * ("just" in asked and option == "yes"))
+    human = saved("arm,support\n" + "cost,no\nfair,yes\n" * 10, "human.csv")
+    statements = " ".join(ran(FRAMES, llm, human=human).summary["statements"])
+    assert "negligible, at under 1% of the range: support=yes, fair vs cost." in statements
+    assert "has 0 of those in the same direction and 0 in the other, and misses 1." in statements
+
+
 def test_the_interval_holds_its_level_where_the_arms_do_nothing():
     def merit(seen, asked, option):
         return int(re.search(r"Age: (\d+)", seen)[1]) / 20 * (option == "yes")
