@@ -6,15 +6,23 @@ import pandas as pd
 
 from llmabm import Findings, Plot, Results
 from llmabm.analysis import by_setting
-from llmabm.effects import Effect, corrected, forest_plot
+from llmabm.effects import corrected, forest_plot
 from llmabm.models.questionnaire import breakdowns
 from llmabm.models.questionnaire.comparison import beside_people
-from llmabm.models.questionnaire.estimates import NEGLIGIBLE, contrast_label, effects_in, in_order, is_negligible
+from llmabm.models.questionnaire.estimates import (
+    NEGLIGIBLE,
+    contrast_label,
+    effects_in,
+    in_order,
+    is_negligible,
+    to_draw,
+)
 from llmabm.models.questionnaire.files import Inputs, read_inputs
 from llmabm.models.questionnaire.remarks import remarks
 from llmabm.models.questionnaire.responses import responses, stacked
 
-MOST_DRAWN, MOST_GROUP_ROWS = 24, 600
+MOST_NAMED, MOST_GROUP_ROWS = 12, 600
+CAPTION = "Each arm's mean less the control's. A filled dot has p under 0.05. The table has every effect."
 NO_EFFECT = "No closed question was answered in two arms, so there is no effect. If two are one, say so in `same`."
 NOT_PEOPLE = (
     "These respondents are an LLM, and not people. The results say how this LLM answers these words, which may "
@@ -70,16 +78,19 @@ def _report(run: Results) -> Findings:
 def _effects(outcomes: pd.DataFrame, inputs: Inputs) -> Findings:
     if not (effects := effects_in(outcomes, inputs)):
         return Findings([NO_EFFECT] if inputs.controls else [])
-    rows, drawn = [], dict[str, Effect]()
+    rows = []
     for key, each in zip(effects, corrected(list(effects.values())), strict=True):
         about = {"outcome": key.outcome, "contrast": contrast_label(key), "n": each.n}
         rows.append(about | {"effect": each, "p": each.p, "corrected p": each.p_corrected, "test": each.method})
-        if len(drawn) < MOST_DRAWN:
-            drawn[f"{key.outcome}: {contrast_label(key)}"] = each
-    caption = "Each arm's mean less the control's, in a scale's points or as a share. A filled dot has p under 0.05."
-    caption += " The table has more." if len(rows) > len(drawn) else ""
-    plot = Plot("effects", forest_plot({"each outcome": drawn}), caption)
+    plots = [
+        Plot(
+            f"effects {question}", forest_plot({question: {label: effects[key] for label, key in own.items()}}), CAPTION
+        )
+        for question, own in to_draw(effects).items()
+    ]
     tiny = [key for key, each in effects.items() if each.sign and is_negligible(key, each, inputs)]
-    named = "; ".join(f"{key.outcome}, {contrast_label(key)}" for key in tiny[:MOST_DRAWN])
+    named = "; ".join(f"{key.outcome}, {contrast_label(key)}" for key in tiny[:MOST_NAMED]) + ", and more" * (
+        len(tiny) > MOST_NAMED
+    )
     caution = [f"Whatever their p, these effects are negligible, at under {NEGLIGIBLE:.0%} of the range: {named}."]
-    return Findings.of_rows("effects", rows) + Findings([*(caution if tiny else []), INTERVALS], plots=[plot])
+    return Findings.of_rows("effects", rows) + Findings([*(caution if tiny else []), INTERVALS], plots=plots)

@@ -11,11 +11,11 @@ from llmabm import Findings, InputError, Plot, fidelity
 from llmabm.analysis import Verdict, verdict_of, verdict_of_all
 from llmabm.effects import Effect
 from llmabm.intervals import Estimate, difference
-from llmabm.models.questionnaire.estimates import Contrast, contrast_label, effects_in, is_negligible, mean_of
+from llmabm.models.questionnaire.estimates import Contrast, contrast_label, effects_in, is_negligible, mean_of, to_draw
 from llmabm.models.questionnaire.files import Inputs
-from llmabm.plotting import dot_plot
+from llmabm.plotting import GREY, dot_plot
 
-MOST_DRAWN, CLOSE_IN_SDS = 24, 0.2
+CLOSE_IN_SDS = 0.2
 UNMATCHED = (
     "These people are not matched to the respondents one by one, so a difference may also come from who they are. "
     "If the population holds the same people, set `human_id` for the full audit and the prediction-powered estimate."
@@ -62,18 +62,18 @@ def _effects(ours: Mapping[Contrast, Effect], theirs: Mapping[Contrast, Effect],
         f"those in the same direction and {signs.count(-1)} in the other, and misses {signs.count(0)}. It has {extra} "
         "that people do not show."
     )
-    panel: Any = {
-        f"{row['outcome']}: {row['contrast']}": {"people": row["people"], "LLM": row["LLM"]}
-        for row in rows[:MOST_DRAWN]
-    }
-    figure = dot_plot({"effect": panel})
-    figure.axes[0].axvline(0, color="grey", linewidth=1)
-    plot = Plot(
-        "effects beside people", figure, "Each effect among people and among the LLM's respondents, with 95% intervals."
-    )
-    return Findings([statement], plots=[plot]) + Findings.of_rows(
-        "effects_beside_people", rows, "Effects, beside people's"
-    )
+    plots = [
+        _plot(question, {label: pairs[key] for label, key in own.items()}) for question, own in to_draw(pairs).items()
+    ]
+    table = Findings.of_rows("effects_beside_people", rows, "Effects, beside people's")
+    return Findings([statement], plots=plots) + table
+
+
+def _plot(question: str, pairs: Mapping[str, tuple[Effect, Effect]]) -> Plot:
+    rows = {label: {"people": human, "LLM": own} for label, (own, human) in pairs.items()}
+    figure = dot_plot({f"effect on {question}": rows})
+    figure.axes[0].axvline(0, color=GREY, linewidth=1)
+    return Plot(f"beside people {question}", figure, "Each effect among people and among the LLM's respondents.")
 
 
 def _means(ours: Cells, theirs: Cells) -> Findings:

@@ -1,5 +1,6 @@
 """Means and effects from a table of outcomes, whether an LLM's or people's."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,6 +11,7 @@ from llmabm.intervals import Estimate, estimate, share
 from llmabm.models.questionnaire.design import ARM
 from llmabm.models.questionnaire.files import Inputs
 
+MOST_FIGURES, MOST_ROWS_DRAWN = 4, 20
 NEGLIGIBLE = 0.01
 """As a share of the outcome's range."""
 
@@ -29,6 +31,16 @@ def effects_in(outcomes: pd.DataFrame, inputs: Inputs) -> dict[Contrast, Effect]
         for (level, control), effect in sorted(arm_effects(rows).items(), key=lambda each: order.index(each[0][0])):
             found[Contrast(str(outcome), str(factor), level, control)] = effect
     return found
+
+
+def to_draw(contrasts: Iterable[Contrast]) -> dict[str, dict[str, Contrast]]:
+    """The first questions' contrasts, by their labels. Each question has its own figure, since their units differ."""
+    found: dict[str, dict[str, Contrast]] = {}
+    for each in contrasts:
+        question, _, option = each.outcome.partition("=")
+        if len(labels := found.setdefault(question, {})) < MOST_ROWS_DRAWN:
+            labels[f"{option}: {contrast_label(each)}".removeprefix(": ")] = each
+    return dict(list(found.items())[:MOST_FIGURES])
 
 
 def is_negligible(contrast: Contrast, effect: Effect, inputs: Inputs) -> bool:

@@ -53,6 +53,7 @@ def prepared(design: Design, attributes: Values, params: Mapping[str, Any]) -> D
     sets = {} if design.within else same_questions(design, params["same"])
     notes = [f"Taken as one question, {name}, in different arms: {', '.join(ids)}." for name, ids in sets.items()]
     named = {each: name for name, ids in sets.items() for each in ids}
+    notes += [f"Skipped, as you asked: {', '.join(skip)}."] if skip else []
     steps = _each_question(design.steps, lambda each: each.changed(measure=named.get(each.id, each.measure or each.id)))
     return design.changed(steps=steps, notes=[*design.notes, *pruner.notes, *notes, *notes_on_scales(design)])
 
@@ -86,9 +87,10 @@ class _Pruner:
         return step
 
     def _question(self, question: Question) -> Question | None:
-        if question.id in self._skipped or question.left_out:
-            why = "you chose to skip it" if question.id in self._skipped else question.left_out
-            self.notes[f"Left out: {_called(question)}, since {why}."] = None
+        if question.id in self._skipped:
+            return None
+        if question.left_out:
+            self.notes[f"Left out: {_called(question)}, since {question.left_out}."] = None
             return None
         texts = " ".join([question.text, *(f"{option.text} {option.label}" for option in question.options)])
         conditions = (what for option in question.options for what in self._lacking_for(option.show_if))
