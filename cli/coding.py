@@ -14,10 +14,10 @@ from llmabm import InputError
 from llmabm.batch.extracts import table_with
 from llmabm.batch.folders.tables import plain
 from llmabm.cli import display
-from llmabm.cli.options import JSON, LLMOptions, MaxCalls, MaxCost, Replace, calls_beside, pairs
+from llmabm.cli.options import JSON, LLMOptions, MaxCalls, MaxCost, Replace, pairs
 from llmabm.files import write_whole
 from llmabm.intervals import as_numbers, as_text
-from llmabm.llm import Budget, Session, from_spec
+from llmabm.llm import Budget, from_spec
 from llmabm.tables import MISSING, column_name, labels_for, read_table
 from llmabm.tables.writing import as_written, check_writable, csv_text, write_table
 
@@ -57,15 +57,9 @@ def _code(
         raise InputError(f"{source} has a column {taken[0]!r} already. Name another with --code-column.")
     if not (has_text := _has_text(rows[column])).any():
         raise InputError(f"{source} has no text in its column {column!r}.")
-    coder, store = from_spec(llm, pairs("--llm-option", llm_option or [])), calls_beside(out)
-    with (
-        display.meter("starting") as show,
-        display.stops_in(store),
-        Session(store, Budget(max_calls, None, max_cost)) as session,
-    ):
-        found = code_texts(
-            rows[column], known, coder, several=several, session=session, progress=lambda done: show(done, "coding")
-        )
+    coder = from_spec(llm, pairs("--llm-option", llm_option or []))
+    with display.asking_for(out, "coding", Budget(max_calls, None, max_cost)) as (session, show):
+        found = code_texts(rows[column], known, coder, several=several, session=session, progress=show)
     sources = found["code"].where(found["code"].isna(), f"model-labelled by {coder}")
     rows[added[0]], rows[added[1]], rows[added[2]] = found["code"], found["probability"].astype(float).round(3), sources
     rows.attrs["labels"] = rows.attrs.get("labels", {}) | {code_column: labels_for([*known, NONE])}

@@ -21,7 +21,7 @@ from llmabm.batch.folders.folder import REPORT, RunFolder
 from llmabm.batch.folders.tables import cell_text
 from llmabm.batch.running.attempt import Progress
 from llmabm.errors import counted
-from llmabm.llm import Session
+from llmabm.llm import Budget, Session
 from llmabm.llm.budget import Spend
 from llmabm.llm.dry_run import spend_with_repeats
 from llmabm.llm.keys import without_keys
@@ -105,6 +105,14 @@ def meter(opening: str) -> Iterator[Callable[[float, str], None]]:
             tell(f"{share:4.0%}  {words}")
 
     yield report
+
+
+@contextlib.contextmanager
+def asking_for(out: Path, doing: str, budget: Budget) -> Iterator[tuple[Session, Callable[[float], None]]]:
+    """For a command that writes one file: a session kept beside it, so that it resumes, and a meter to call."""
+    store = out.with_suffix(".calls.sqlite")
+    with meter("starting") as show, stops_in(store), Session(store, budget) as session:
+        yield session, lambda share: show(share, doing)
 
 
 @contextlib.contextmanager

@@ -46,11 +46,6 @@ def settings_from(
     return settings | {name: value for name, value in [("llm", llm), ("seed", seed)] if value is not None}
 
 
-def calls_beside(out: Path) -> Path:
-    """Where a command that writes one file keeps its calls, so that it resumes and never pays twice."""
-    return out.with_suffix(".calls.sqlite")
-
-
 def functions_from(targets: Iterable[str] | None) -> list[Any]:
     return [from_file(target, object, "my_change", f"{USER_MODULE}change_") for target in targets or ()]
 

@@ -8,8 +8,8 @@ from typer import Option
 
 from llmabm import InputError
 from llmabm.cli import display
-from llmabm.cli.options import LLMOptions, MaxCalls, MaxCost, Replace, calls_beside, pairs
-from llmabm.llm import Budget, Session, from_spec
+from llmabm.cli.options import LLMOptions, MaxCalls, MaxCost, Replace, pairs
+from llmabm.llm import Budget, from_spec
 from llmabm.tables.writing import check_writable, write_table
 
 app = typer.Typer()
@@ -53,15 +53,9 @@ def _population(
         seed=seed,
     )
     if backstories:
-        llm, store = from_spec(backstories, pairs("--llm-option", llm_option or [])), calls_beside(out)
-        with (
-            display.meter("starting") as show,
-            display.stops_in(store),
-            Session(store, Budget(max_calls, None, max_cost)) as session,
-        ):
-            found = add_backstories(
-                found, llm, seed=seed, session=session, progress=lambda done: show(done, "backstories")
-            )
+        llm = from_spec(backstories, pairs("--llm-option", llm_option or []))
+        with display.asking_for(out, "writing", Budget(max_calls, None, max_cost)) as (session, show):
+            found = add_backstories(found, llm, seed=seed, session=session, progress=show)
     write_table(found.people, out, replace=replace)
     rows = found.fit.assign(target=found.fit["target"].map("{:,.1f}".format)).to_dict("records")
     display.show_table([{str(name): cell for name, cell in row.items()} for row in rows])
