@@ -184,7 +184,9 @@ class RunFolder:
             return pd.DataFrame(getattr(self, name))
         if not (about := self._saved.get(name)):
             raise unknown("table", name, [*self.own_tables, *self._saved, *REPORTERS_TABLES])
-        table = read_table(self.path / f"{name}.csv", about["text_columns"], about["columns"])
+        table = read_table(path := self.path / f"{name}.csv", about["text_columns"], about["columns"])
+        if len(table) < about["rows"]:
+            raise InputError(f"{path} has {len(table):,} of its {about['rows']:,} rows. {self._remedy()}")
         table.attrs |= {"labels": about["labels"], "titles": about["titles"]}
         return table
 

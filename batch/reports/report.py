@@ -86,7 +86,7 @@ def _save_data(folder: RunFolder, name: str, table: pd.DataFrame) -> dict[str, A
     write_whole(folder.path / f"{name}.csv", csv_text(table).encode(errors="replace"))
     texts = [column for column, cells in table.items() if any(isinstance(cell, str) for cell in cells)]
     about = {key: table.attrs.get(key, {}) for key in ("labels", "titles")}
-    return {"columns": list(table.columns), "text_columns": texts, **about}
+    return {"rows": len(table), "columns": list(table.columns), "text_columns": texts, **about}
 
 
 def _sections(plan: Plan, results: Results) -> list[Findings]:
