@@ -26,7 +26,8 @@ Cells = Mapping[tuple[str, str, str], pd.DataFrame]
 
 def beside_people(ours: pd.DataFrame, theirs: pd.DataFrame, inputs: Inputs, is_matched: bool) -> Findings:
     cells: list[Any] = [dict(list(each.groupby(["outcome", "factor", "level"], sort=False))) for each in (ours, theirs)]
-    both = [key for key in cells[0] if key in cells[1]]
+    in_arms = {(outcome, factor) for outcome, factor, level in cells[0] if level}  # Their other rows were screened out.
+    both = [key for key in cells[0] if key in cells[1] and (key[2] or key[:2] not in in_arms)]
     effects = effects_in(ours, inputs), effects_in(theirs, inputs)
     found = _effects(*effects, inputs) + _means({key: cells[0][key] for key in both}, cells[1])
     if not is_matched:

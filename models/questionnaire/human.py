@@ -14,6 +14,8 @@ from llmabm.tables import MISSING, column_name, identifier, read_table
 
 _UNANSWERED = {*MISSING, "-99"}
 """Qualtrics can export a question that was seen and not answered as -99."""
+_STATUS, _NO_PERSON = "status", re.compile(r"preview|test|spam|^(1|2|8|9|12|17)$", re.IGNORECASE)
+"""Qualtrics' words and codes for a response that no respondent gave."""
 
 
 class Human(NamedTuple):
@@ -36,11 +38,14 @@ def load_humans(
     """Those who answered a question with one answer or a number, and notes on what could not be used."""
     closed = [each for each in design.questions.values() if each.kind in ("single", "number")]
     arm_columns = {factor: [factor, f"{factor}_DO", *[ARM] * (len(design.factors) == 1)] for factor in design.factors}
+    is_export = any(each.has_codes for each in closed)
     wanted = [
         *(name for each in closed for name in each.columns),
         *(name for own in arm_columns.values() for name in own),
     ]
-    rows: dict[str, dict[str, str]] = load(path, read_columns, sorted(map(column_name, {*wanted, id_column or ARM})))
+    rows: dict[str, dict[str, str]] = load(
+        path, read_columns, sorted(map(column_name, {*wanted, id_column or ARM, *[_STATUS] * is_export}))
+    )
     present = next(iter(rows.values()))
 
     def column_among(names: Sequence[str]) -> str | None:
@@ -52,6 +57,12 @@ def load_humans(
     if id_column and not column_among([id_column]):
         raise InputError(f"{path} has no column {id_column!r}, which human_id names.")
     questions = {name: design.questions[name] for name in columns}
+    tests = {
+        line
+        for line, row in rows.items()
+        if _NO_PERSON.search(row.get(_STATUS, "")) and _STATUS not in columns.values()
+    }
+    rows = {line: row for line, row in rows.items() if line not in tests}
     has_words = any(
         _option_by_text(questions[name], row[column]) and not re.fullmatch(r"[-\d.,]+", row[column])
         for row in rows.values()
@@ -72,10 +83,13 @@ def load_humans(
     for factor in () if design.within else design.factors:
         if not any(human.arms[factor] for human in humans):
             raise InputError(f"{path} does not say which arm each person was in. Add a column {factor!r}.")
-    return humans, list(_notes(path, [each.id for each in closed if each.id not in columns], len(rows) - len(humans)))
+    absent = [each.id for each in closed if each.id not in columns]
+    return humans, list(_notes(path, absent, len(rows) - len(humans), len(tests)))
 
 
-def _notes(path: str, absent: Sequence[str], blank: int) -> Iterator[str]:
+def _notes(path: str, absent: Sequence[str], blank: int, tests: int) -> Iterator[str]:
+    if tests:
+        yield f"{tests:,} rows of {Path(path).name} are previews, tests or spam by their Status, and are left out."
     if absent:
         yield f"{Path(path).name} has no column for {', '.join(absent)}."
     if blank:

@@ -16,6 +16,7 @@ from llmabm.models.questionnaire.design import ARM
 from llmabm.models.questionnaire.files import read_inputs
 from llmabm.models.questionnaire.human import Human, load_humans
 from llmabm.models.questionnaire.params import QuestionnaireParams
+from llmabm.models.questionnaire.rehearsal import arms_that_read_alike
 from llmabm.models.questionnaire.route import arm_label, deal
 
 RESPONDENTS_PER_STEP = 16
@@ -56,7 +57,7 @@ class Questionnaire(LLMModel):
             {"respondent": lambda each: each.person.id} | of_agents | {ARM: _arm},
             tables=TABLES,
         )
-        for note in [*self.design.notes, *self._add_humans()]:
+        for note in [*self.design.notes, *arms_that_read_alike(self.design, self.people), *self._add_humans()]:
             self.add_row("notes", note)
             logging.getLogger(__name__).info(note)
         self.datacollector.collect(self)

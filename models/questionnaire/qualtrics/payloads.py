@@ -30,10 +30,19 @@ def plain_text(html: object) -> str:
     """
     >>> plain_text("<p>How <b>fair</b>&nbsp;is it?</p><table><tr><td>A</td><td>$5</td></tr></table>")
     'How fair is it?\\nA | $5'
+    >>> plain_text('<ol><li><s>$20</s> $10</li><li>10<sup>3</sup><b style="display: none">x</b></li></ol>')
+    '1. (crossed out: $20) $10\\n2. 10^3'
     """
     soup = _parsed(re.sub(r"\s+", " ", str("" if html is None else html)))
-    for tag in soup.find_all(["style", "script"]):
-        tag.decompose()
+    for tag in [*soup.find_all(["style", "script"]), *soup.find_all(style=re.compile(r"display:\s*none"))]:
+        tag.extract()
+    for tag in [*soup.find_all(["s", "strike", "del"]), *soup.find_all(style=re.compile("line-through"))]:
+        tag.insert(0, "(crossed out: ")
+        tag.append(")")
+    for tag in soup.find_all("sup", string=re.compile(r"^-?\d")):
+        tag.insert(0, "^")
+    for tag in soup.select("ol > li"):
+        tag.insert(0, f"{len(tag.find_previous_siblings('li')) + 1}. ")
     for tag in soup.find_all(["br", *_LINES]):
         in_a_cell = tag.name != "tr" and tag.find_parent(["td", "th"])
         tag.insert_before(" " if in_a_cell else "\n")

@@ -136,7 +136,8 @@ def _slider(payload: Payload, place: Place) -> Mapping[str, Any]:
     if low % 1 or high % 1 or is_coarse or not 0 < high - low < MOST_POINTS:
         options = [*points(int(low), int(low), ends[:1] * 2), *points(int(high), int(high), ends[1:] * 2)]
         return {"kind": "number", "low": low, "high": high, "options": options * any(ends)}
-    return {"kind": "single", "options": points(int(low), int(high), ends)}
+    inner = {"remark": "the labels between its ends"} if any(labels[1:-1]) else {}
+    return {"kind": "single", "options": points(int(low), int(high), ends), **inner}
 
 
 def _checked(question: Question, payload: Payload) -> Question:

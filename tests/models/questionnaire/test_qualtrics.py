@@ -279,6 +279,21 @@ def test_an_export_of_codes_follows_the_recoding_and_one_of_words_does_not():
         assert list(model.table("human_outcomes")["value"]) == values
 
 
+def test_previews_in_an_export_are_not_people():
+    human = saved("Status,q\nIP Address,Yes\nSurvey Preview,No\n0,Yes\n1,No\n8,No", "human.csv")
+    model = finished(qsf(block("b", question("q"))), human=human)
+    assert list(model.table("human_outcomes")["value"]) == [1, 1]
+    assert model.table("notes")["note"].iloc[-1].startswith("3 rows of human.csv are previews")
+
+
+def test_arms_that_read_the_same_words_are_named_before_the_run():
+    frame = randomiser(1, embedded(frame="gain"), embedded(frame="loss"))
+    vignette = block("b", question("q", text="A ${e://Field/frame}."))
+    assert finished(qsf(frame, vignette)).table("notes").empty
+    (note,) = finished(qsf(vignette, frame)).table("notes")["note"]
+    assert note.startswith("Caution: gain and loss, of frame, seem to read the very same words")
+
+
 def leaves(value, path=()):
     inside = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     return [each for key, item in inside for each in [(*path, key), *leaves(item, (*path, key))]]
