@@ -18,7 +18,7 @@ from llmabm.cli.options import JSON, LLMOptions, MaxCalls, MaxCost, Replace, pai
 from llmabm.files import write_whole
 from llmabm.intervals import as_numbers, as_text
 from llmabm.llm import Budget, from_spec
-from llmabm.tables import MISSING, column_name, labels_for, read_table
+from llmabm.tables import column_name, labels_for, read_table
 from llmabm.tables.writing import as_written, check_writable, csv_text, write_table
 
 if TYPE_CHECKING:
@@ -149,7 +149,9 @@ def _agreement(
 
 
 def _has_text(cells: "pd.Series[str]") -> "pd.Series[bool]":
-    return ~cells.astype(object).fillna("").astype(str).str.strip().str.lower().isin(MISSING)
+    from llmabm.coding.texts import text_in
+
+    return pd.Series([bool(text_in(cell)) for cell in cells], cells.index, dtype=bool)
 
 
 def _in_words(found: "Agreement") -> str:

@@ -81,7 +81,7 @@ def arm_rows(folder: RunFolder, outcome: str, factor: str | None) -> pd.DataFram
     if arms.OUTCOMES not in folder.own_tables or folder.manifest.get("forks") or (varied and factor in (None, *varied)):
         return None
     outcomes = folder.table(arms.OUTCOMES)
-    if not arms.names_arms(factor, factors := arms.factors_in({arms.OUTCOMES: outcomes})):
+    if not arms.names_arms(factor, factors := arms.factors_in(outcomes)):
         if factors and not varied:
             raise unknown("factor", str(factor), factors)
         return None

@@ -4,7 +4,7 @@ A model that has one keeps the table ``outcomes``. Claims, ``effects`` and ``rob
 """
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -19,8 +19,8 @@ COLUMNS = "unit", "factor", "level", "is_control", "outcome", "value"
 ARM = "arm"
 
 
-def factors_in(tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    table = tables.get(OUTCOMES, pd.DataFrame())
+def factors_in(table: pd.DataFrame) -> list[str]:
+    """There are none in a model's own table that merely has the same name."""
     return [name for name in table["factor"].unique() if name] if set(COLUMNS) <= set(table) else []
 
 
@@ -30,7 +30,7 @@ def names_arms(factor: str | None, factors: list[str]) -> bool:
 
 def rows_of(outcomes: pd.DataFrame, outcome: str, factor: str | None) -> pd.DataFrame:
     """One outcome under one factor. "vote" will do for "vote=yes", if that is its only option."""
-    factors = factors_in({OUTCOMES: outcomes})
+    factors = factors_in(outcomes)
     named = [name for name in factors if name.lower() == (factor or "").lower()] or factors
     if len(named) > 1:
         raise InputError(f"Name the factor: one of {', '.join(factors)}.")

@@ -39,17 +39,14 @@ def measured(claim: Claim, results: Results) -> Estimate:
         if name in results.varied:
             parts = {level_text(part.parameters[name]): part for _, part in results.split([name])}
             results = parts[level_among(list(parts), value, name)]
-    if (
-        claim.factor
-        and claim.factor not in results.varied
-        and arms.names_arms(claim.factor, arms.factors_in(results.tables))
-    ):
+    compares_agents = bool(claim.factor) and claim.factor not in results.varied
+    factors = arms.factors_in(results.tables.get(arms.OUTCOMES, pd.DataFrame()))
+    if compares_agents and arms.names_arms(claim.factor, factors):
         return _between_arms(claim, results.of_one_setting())
     if not claim.factor and claim.outcome not in results.runs:
         estimates: Mapping[str, Estimate] = results.model_class.estimates(results) if results.model_class else {}
         if claim.outcome in estimates:
             return estimates[claim.outcome]
-    compares_agents = bool(claim.factor) and claim.factor not in results.varied
     runs = results.runs if claim.outcome in results.runs and not compares_agents else _agents_means(claim, results)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # `n` says how many runs were used.
         return _effect(claim, runs, results.varied) if claim.factor else _mean(claim, runs)

@@ -1,12 +1,12 @@
 """Categories, and the cells that hold one or several of their names."""
 
 import os
-import unicodedata
 from collections.abc import Iterable, Mapping
 
 from llmabm.errors import InputError
 from llmabm.prompts import read_toml
-from llmabm.tables import MISSING, identifier
+from llmabm.tables import MISSING
+from llmabm.tables.cells import plain_label
 
 NONE = "none of these"
 """The code of a text that fits no category. It is always on offer."""
@@ -52,8 +52,7 @@ def key_of(code: str) -> str:
     >>> key_of(" Public  Health"), key_of("none_of_these"), key_of("2.0")
     ('public health', 'none of these', '2')
     """
-    words = unicodedata.normalize("NFKC", code).replace("_", " ").casefold().split()
-    return identifier(" ".join(words).removesuffix("."))
+    return plain_label(code.replace("_", " "))
 
 
 def keys_in(cell: str) -> frozenset[str]:

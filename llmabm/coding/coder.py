@@ -8,12 +8,12 @@ import pandas as pd
 
 from llmabm.agent import Assistant
 from llmabm.coding.categories import NONE, checked, joined
+from llmabm.coding.texts import text_in
 from llmabm.draws import probabilities
 from llmabm.errors import MissingAnswer
 from llmabm.llm import Backend, Session
 from llmabm.model import LLMModel
 from llmabm.model.thinking import or_missing, together
-from llmabm.tables import MISSING
 
 TEXTS_A_BATCH = 16
 _TIE = 1e-6
@@ -116,8 +116,8 @@ def code_texts(
         coded = code_texts(table["why"], {"cost": "Mentions a price or a tax."}, "ollama:granite3.3")
     """
     categories, index = checked(categories), texts.index if isinstance(texts, pd.Series) else None
-    cells = [" ".join(str(text).split()) if pd.notna(text) else "" for text in texts]
-    distinct = [text for text in dict.fromkeys(cells) if text.lower() not in MISSING]
+    cells = list(map(text_in, texts))
+    distinct = [text for text in dict.fromkeys(cells) if text]
     coder = _Coder(model := _Coding(llm=llm, prompts=prompts, session=session, seed=0))
     code, found = coder.several_codes if several else coder.one_code, dict[str, tuple[str, float] | None]()
     for start in range(0, len(distinct), TEXTS_A_BATCH):

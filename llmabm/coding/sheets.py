@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from llmabm.coding.categories import NONE, checked, joined, key_of, keys_in
+from llmabm.coding.texts import text_in
 from llmabm.errors import InputError, unknown
-from llmabm.tables import MISSING, from_frame, row_error
+from llmabm.tables import from_frame, row_error
 from llmabm.tables.writing import restored
 
 COLUMNS = ["key", "text", "human_code"]
@@ -81,9 +82,9 @@ def human_codes(sheet: pd.DataFrame, texts: "pd.Series[Any]", categories: Mappin
 
 def _keys(texts: "pd.Series[Any]") -> dict[str, int]:
     """Each text's place, by a key that no spreadsheet takes for a number or a date."""
-    cells = (" ".join(restored(str(text)).split()) if pd.notna(text) else "" for text in texts)
+    cells = (text_in(restored(text) if isinstance(text, str) else text) for text in texts)
     return {
         f"t{hashlib.sha256(ascii((place, text)).encode()).hexdigest()[:12]}": place
         for place, text in enumerate(cells)
-        if text.lower() not in MISSING
+        if text
     }

@@ -1,7 +1,6 @@
 """Reading margins, which say what share of a population has each value, and the combinations that are ruled out."""
 
 import os
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from llmabm.errors import InputError, unknown
 from llmabm.tables import column_name, from_frame, identifier, numbers, read_table, row_error
+from llmabm.tables.cells import plain_label
 
 Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _ALIASES = dict.fromkeys(["count", "n", "percent", "percentage", "proportion", "%", "share_(%)"], "share")
@@ -47,8 +47,7 @@ def value_key(text: str) -> str:
     >>> value_key(" 18 \u2013 29"), value_key("High  School"), value_key("2.0")
     ('18-29', 'high school', '2')
     """
-    words = unicodedata.normalize("NFKC", text).casefold().replace("\u2013", "-").split()
-    return identifier(" ".join(words).replace(" - ", "-").removesuffix("."))
+    return plain_label(text).replace("\u2013", "-").replace(" - ", "-")
 
 
 def table_from(

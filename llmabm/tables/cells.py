@@ -126,11 +126,20 @@ def identifier(cell: str) -> str:
     return str(int(float(cell))) if _EXPONENT.fullmatch(cell) and float(cell).is_integer() else cell
 
 
+def plain_label(label: str) -> str:
+    """One spelling, whatever a label's case, spacing, width of letters or last full stop.
+
+    >>> plain_label(" High  School."), plain_label("2.0")
+    ('high school', '2')
+    """
+    return identifier(" ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix("."))
+
+
 def check_spellings(path: object, labels: Iterable[tuple[object, str]]) -> None:
     """Refuse labels, given with their lines, that differ only in case, spacing, leading zeros or a last full stop."""
     first: dict[str, tuple[object, str]] = {}
     for line, label in labels:
-        plain = identifier(" ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix("."))
+        plain = plain_label(label)
         plain = plain.lstrip("0") if plain.isdigit() else plain
         earlier, spelling = first.setdefault(plain, (line, label))
         if spelling != label:

@@ -34,7 +34,8 @@ class Inputs(NamedTuple):
 def read_inputs(params: Mapping[str, Any], load: Callable[..., Any], anyone: str) -> Inputs:
     """``load`` is ``LLMModel.load``, or ``Results.loaded``. ``anyone`` is the persona without a population."""
     if params["population"]:
-        everyone, people = (load_people(load, params["population"], n) for n in (None, params["n"]))
+        everyone = load_people(load, params["population"])
+        people = load_people(load, params["population"], params["n"]) if params["n"] else everyone
     else:
         everyone = people = [
             Person(str(each + 1), "", anyone, {}) for each in range(params["n"] or WITHOUT_A_POPULATION)

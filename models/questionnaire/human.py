@@ -56,7 +56,8 @@ def load_humans(
         raise InputError(f"{path} has no column for any of the questions {', '.join(each.id for each in closed[:20])}.")
     if id_column and not column_among([id_column]):
         raise InputError(f"{path} has no column {id_column!r}, which human_id names.")
-    questions = {name: design.questions[name] for name in columns}
+    questions = {each.id: each for each in closed}
+    arm_column = {factor: column_among(own) or "" for factor, own in arm_columns.items()}
     tests = {
         line
         for line, row in rows.items()
@@ -73,10 +74,7 @@ def load_humans(
         try:
             cells = {name: _answer(questions[name], row[column], has_words) for name, column in columns.items()}
             if answers := {name: answer for name, answer in cells.items() if answer}:
-                arms = {
-                    each: levels.of(each, row.get(column_among(own) or ""), answers)
-                    for each, own in arm_columns.items()
-                }
+                arms = {each: levels.of(each, row.get(column), answers) for each, column in arm_column.items()}
                 humans.append(Human(identifier(row[column_name(id_column)]) if id_column else line, arms, answers))
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error}") from None

@@ -120,10 +120,11 @@ class Questionnaire(LLMModel):
                 f"{strangers[0]!r}. Leave n unset, or take their rows out."
             )
         others = iter(deal(self.design, len(ids) - len(arms), random.Random(f"{self.seed}/arms")))
+        randomisers = self.design.randomisers
         for who, dealt in zip(ids, self.dealt, strict=True):
             if who not in arms:
                 dealt |= next(others)
-            for each in (each for each in self.design.randomisers if arms.get(who, {}).get(each.factor) in each.levels):
+            for each in (each for each in randomisers if arms.get(who, {}).get(each.factor) in each.levels):
                 dealt[each.key] = each.levels.index(arms[who][each.factor])
 
 

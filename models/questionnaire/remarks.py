@@ -11,16 +11,17 @@ from llmabm.models.questionnaire.files import Inputs
 
 def remarks(inputs: Inputs, tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
     answers, people = tables["answers"], inputs.people
-    if not people[0].attributes and len({person.persona for person in people}) == 1:
+    distinct, asked = len({person.persona for person in people}), set(answers["question"])
+    if not people[0].attributes and distinct == 1:
         yield f"All {len(people):,} respondents have the same persona. Set `population` to give them attributes."
-    elif (distinct := len({person.persona for person in people})) < len(people):
+    elif distinct < len(people):
         yield f"The {len(people):,} respondents have {distinct:,} different personas."
     if lost := Counter(answers["question"][answers["answer"].isna()]):
         named = ", ".join(f"{count:,} of {name}" for name, count in lost.most_common(10))
         yield f"{lost.total():,} answers were not usable, and are blank: {named}."
     if broke_off := tables["respondents"]["broke_off"].sum():
         yield f"{broke_off:,} respondents stopped early, because their next question depended on such an answer."
-    if never := [name for name in inputs.design.questions if name not in set(answers["question"])]:
+    if never := [name for name in inputs.design.questions if name not in asked]:
         yield f"Nobody was asked {', '.join(never)}. Check the conditions for showing each."
     if inputs.controls and (chosen := list(dict.fromkeys(_chosen_by_answers(inputs.design)))):
         yield (

@@ -3,10 +3,31 @@
 from pathlib import Path
 
 from helpers import Fake
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logit
 
 from llmabm.batch import run
 from llmabm.models.questionnaire import Questionnaire
+
+FRAMES = """
+arms = ["cost", "fair"]
+[[questions]]
+id = "support"
+text = { cost = "It is costly. Support it?", fair = "It is just. Support it?" }
+options = ["no", "yes"]
+"""
+
+
+def ask(id, extra="", text=None):
+    return f'[[questions]]\nid = "{id}"\ntext = "{text or id + "?"}"\n{extra}\n'
+
+
+YES_NO = 'options = ["no", "yes"]'
+
+
+def planted(seen, asked, option):
+    """Yes has a chance of 0.2 on the left and 0.4 on the right, and 0.3 more where the plan is just."""
+    chance = 0.2 + 0.2 * ("right" in (seen + asked).lower()) + 0.3 * ("just" in asked)
+    return logit(chance) * (option == "yes")
 
 
 def scripted(merit=lambda seen, asked, option: 0, write=lambda request: "Because.", lean=0):
