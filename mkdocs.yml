@@ -35,6 +35,7 @@ nav:
           - local.md
           - servers.md
           - competence.md
+          - calibration.md
       - Show and teach:
           - app.md
           - The course: repository/lessons.md

@@ -43,6 +43,11 @@ def show_lines(*lines: object) -> None:
         print(one_line(line), flush=True)
 
 
+def show_text(text: str) -> None:
+    """Several lines, with their indents."""
+    print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), flush=True)
+
+
 def tell(message: object) -> None:
     print(one_line(without_keys(str(message))), file=sys.stderr, flush=True)
 

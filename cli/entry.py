@@ -11,14 +11,26 @@ from typer import Option
 
 import llmabm
 from llmabm import InputError, LLMABMError
-from llmabm.cli import coding, display, experiments, finetune, llms, population, results, runs, serve, toolkits
+from llmabm.cli import (
+    calibration,
+    coding,
+    display,
+    experiments,
+    finetune,
+    llms,
+    population,
+    results,
+    runs,
+    serve,
+    toolkits,
+)
 from llmabm.cli.display import BAD_INPUT, STOPPED
 from llmabm.llm.keys import without_keys
 from llmabm.llm.local.backend import share_cores
 from llmabm.user_code.importing import user_fault
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _module in runs, results, experiments, population, coding, toolkits, llms, finetune, serve:
+for _module in runs, results, experiments, population, coding, calibration, toolkits, llms, finetune, serve:
     app.add_typer(_module.app)
 
 

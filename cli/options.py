@@ -14,7 +14,8 @@ from llmabm.parameters import from_json, from_json_or_text
 from llmabm.user_code.importing import USER_MODULE, from_file
 
 LLM = Annotated[
-    str | None, Option(metavar="SPEC", help="hf:NAME_OR_FOLDER, PROVIDER:MODEL[@BASE_URL] or file.py:Class.")
+    str | None,
+    Option(metavar="SPEC", help="hf:NAME_OR_FOLDER, PROVIDER:MODEL[@BASE_URL], calibrated:DIR or file.py:Class."),
 ]
 LLMOptions = Annotated[
     list[str] | None, Option("--llm-option", metavar="KEY=VALUE", help="Such as dtype, concurrency or price_in.")

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from llmabm import InputError
 from llmabm.llm import Backend, Budget, LocalLLM
 from llmabm.llm.budget import Ledger, Spend
+from llmabm.llm.calibrated.backend import uncalibrated
 from llmabm.llm.fallbacks import Fallback
 from llmabm.llm.local.files import needs_download
 from llmabm.llm.on_miss import Ask
@@ -65,7 +66,7 @@ class AskBeforeDownloading(Ask):
         self._allowed = allowed
 
     def stand_in(self, backend: Backend) -> Backend:
-        is_new = isinstance(backend, LocalLLM) and backend.model not in self._allowed
-        if is_new and importlib.util.find_spec("huggingface_hub") and needs_download(name := vars(backend)["model"]):
+        is_new = isinstance(llm := uncalibrated(backend), LocalLLM) and llm.model not in self._allowed
+        if is_new and importlib.util.find_spec("huggingface_hub") and needs_download(name := vars(llm)["model"]):
             raise DownloadNeeded(name)
         return backend

@@ -18,6 +18,7 @@ from llmabm.batch.recordings import Recording, recordings
 from llmabm.batch.running.reproduce import reproduce
 from llmabm.llm import Backend, Budget, LocalLLM, Session
 from llmabm.llm.budget import Ledger
+from llmabm.llm.calibrated.backend import uncalibrated
 from llmabm.llm.keys import hidden
 from llmabm.llm.replay import replay_session
 from llmabm.llm.roster import Roster
@@ -128,7 +129,7 @@ def live(
     """
     spec = llm or study.model.default_llm
     backend = Roster.of([spec], settings, options).main[0]
-    may_download = {backend.model} if llm and isinstance(backend, LocalLLM) else set()
+    may_download = {local.model} if llm and isinstance(local := uncalibrated(backend), LocalLLM) else set()
 
     def connect() -> tuple[Backend, Session]:
         budget, ledger = (spending, None) if isinstance(spending, Budget) else (None, spending)

@@ -10,7 +10,7 @@ from typing import Any
 
 from llmabm.parameters import leaves
 
-_FILE_IN_A_SPEC = re.compile(r"hf:(.+?)(?: \(\w+=.*)?$|(.+\.py):\w+")
+_FILE_IN_A_SPEC = re.compile(r"(?:hf|calibrated):(.+?)(?: \(\w+=.*)?$|(.+\.py):\w+")
 _PICTURE = re.compile(r"(?<=data:image/svg\+xml;base64,)[A-Za-z0-9+/=]+")
 
 

@@ -67,6 +67,7 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
     ]
     lines += map(_about_the_first_option, manifest.get("first_option_leans", []))
     for used in manifest["models"]:
+        lines += _about_calibration(used)
         if used["fingerprint_changed"]:
             seen = ", ".join(f"{name} ({count:,} replies)" for name, count in used["fingerprints"].items())
             lines.append(f"The fingerprint of {used['name']} changed during the run, so the model may have: {seen}.")
@@ -86,12 +87,14 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
                 f"{MIN_MASS:.0%} of its probability on the options. Those scores were used, because the questions set "
                 "a lower min_mass. The log has them under the outcome 'low mass'."
             )
-        if used["scored"] and (dtype := used["identity"].get("dtype")) in ("bfloat16", "float16"):
+        # A calibration was fitted and tested in its dtype, and takes no other.
+        dtype = None if "calibrated" in used["identity"] else used["identity"].get("dtype")
+        if used["scored"] and dtype in ("bfloat16", "float16"):
             lines.append(
                 f"{used['name']} ran in {dtype}, which can move a log-odds by 0.1 or more before it is divided by "
                 "the temperature. The LLM option dtype=float32 avoids that, in twice the memory."
             )
-        if (dtype := used["identity"].get("dtype")) in _QUANTISING_SHIFTS:
+        if dtype in _QUANTISING_SHIFTS:
             lines.append(
                 f"{used['name']} was quantised to {dtype}. In the models measured, that moved an option's probability "
                 f"by {_QUANTISING_SHIFTS[dtype]}. A low temperature enlarges the error. "
@@ -114,12 +117,17 @@ def _about_the_first_option(lean: dict[str, Any]) -> str:
     )
 
 
+def _about_calibration(used: dict[str, Any]) -> list[str]:
+    return [f"{used['name']} is {about}"] if (about := used["identity"].get("calibrated")) else []
+
+
 def _about_llm(used: dict[str, Any]) -> list[str]:
     identity = used["identity"]
     pinned = [f"{name} {identity[name]}" for name in ("revision", "dtype") if name in identity]
     pinned += [f"reported as {name}" for name in used["fingerprints"]]
     pinned += [f"served by {name}" for name in used.get("upstreams", {})]
     sentences = [f"Agents asked {used['name']}{f' ({pins})' if (pins := ', '.join(pinned)) else ''}."]
+    sentences += _about_calibration(used)
     if used["scored"]:
         sentences.append(
             f"For {used['scored']:,} questions it gave each option's log-probability, from which the simulation "

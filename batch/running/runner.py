@@ -18,6 +18,7 @@ from llmabm.batch.running.in_process import run_in_process
 from llmabm.batch.running.opening import discard, hold_folder, holds_nothing, plan_in_folder
 from llmabm.batch.running.reproduce import check_scores, reproduce
 from llmabm.llm import Backend, Session
+from llmabm.llm.calibrated.backend import CalibratedLLM
 from llmabm.llm.dry_run import dry_run_session
 from llmabm.llm.inputs import file_hash
 from llmabm.llm.stale_replies import backend_fingerprint
@@ -153,6 +154,10 @@ def _check_backends(
     earlier: RunFolder, plan: Plan, backends: list[Backend], open_session: Callable[[Path], Session]
 ) -> None:
     """Before the tables are touched. Where a store has no fingerprint, an unedited model's file vouches for its own."""
+    on_record = {used["name"]: used["identity"] for used in earlier.manifest.get("models", [])}
+    for backend in backends:
+        if isinstance(backend, CalibratedLLM) and str(backend) in on_record:
+            backend.check_same_calibration(on_record[str(backend)], earlier.path)
     if own := [each for each in backends if not is_the_librarys(type(each))]:
         with open_session(earlier.path / CALLS) as session:
             for backend in own:

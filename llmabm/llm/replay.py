@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from llmabm.errors import InputError, NotRecorded
+from llmabm.llm.calibrated.backend import uncalibrated
 from llmabm.llm.fallbacks import EarlierStore, SharedCache
 from llmabm.llm.inputs import read_as_recorded
 from llmabm.llm.on_miss import Ask
@@ -101,7 +102,8 @@ class AskAsRecorded(Refuse):
         if name in self._llms:
             return self._llms[name]
         url_for_the_key((spec_and_options(each, {})[0] for each in self.earlier.store.backends()), self._options or {})
-        keyed = (llm.url for llm in self._llms.values() if isinstance(llm, ServerLLM) and llm.options.key_variable)
+        named = map(uncalibrated, self._llms.values())
+        keyed = (llm.url for llm in named if isinstance(llm, ServerLLM) and llm.options.key_variable)
         identity = RecordedBackend(name, self.earlier.store).identity()
         return backend_from_record(name, identity, self._options, key_url=next(keyed, None))
 
@@ -137,9 +139,9 @@ def backend_from_record(
     spec, own = spec_and_options(name, identity)
     if (kind := options_class(spec)) and (kind is not ServerOptions or options is not None):
         backend = from_spec(spec, Roster(options=options or {}, key_url=key_url).options_for(spec) | own)
-        if not isinstance(backend, ServerLLM) or backend._is_at_its_usual_address():
+        if not isinstance(server := uncalibrated(backend), ServerLLM) or server._is_at_its_usual_address():
             return backend
-        if urlsplit(backend.url).hostname in ("localhost", "127.0.0.1", "::1"):
-            return backend._without_a_key()
+        if server is backend and urlsplit(server.url).hostname in ("localhost", "127.0.0.1", "::1"):
+            return server._without_a_key()
     what = "server" if kind else "own back end"
     raise InputError(f"A new question needs {name}. A folder's {what} is not contacted unless you name it as --llm.")

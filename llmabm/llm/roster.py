@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from llmabm.errors import InputError
+from llmabm.llm.calibrated.backend import uncalibrated
 from llmabm.llm.keys import find_key
 from llmabm.llm.protocol import Backend
 from llmabm.llm.server import providers
@@ -81,7 +82,7 @@ class Roster:
         names -= {"answers_as"}
         if "key_variable" in names and self.key_url is not None:
             names -= set() if providers.same_host(from_spec(spec).identity()["url"], self.key_url) else {"key_variable"}
-        if names & _PRICES and (urls := [each.url for each in self.main if isinstance(each, ServerLLM)]):
+        if names & _PRICES and (urls := [each.url for each in _servers(self.main)]):
             other = from_spec(spec)
             is_apart = not any(providers.same_host(other.identity()["url"], url) for url in urls)
             names -= _PRICES if is_apart and other.price(1, 1) is not None else set()
@@ -109,7 +110,7 @@ def url_for_the_key(llms: Iterable[Any], options: Mapping[str, Any]) -> str:
 
 def _tell_apart(backends: list[Backend]) -> None:
     """So that a server with one model loaded cannot answer for two, and have it compared with itself."""
-    servers = [each for each in backends if isinstance(each, ServerLLM)]
+    servers = _servers(backends)
     for backend in servers:
         rivals = [each for each in servers if each.url == backend.url and each.model != backend.model]
         backend._rivals = tuple(each.model for each in rivals)
@@ -118,6 +119,10 @@ def _tell_apart(backends: list[Backend]) -> None:
                 f"The LLM option answers_as would let {name} answer for two models. Name each under [llms.NAME] in a "
                 "config file, with its own lines spec and answers_as."
             )
+
+
+def _servers(backends: list[Backend]) -> list[ServerLLM]:
+    return [each for each in map(uncalibrated, backends) if isinstance(each, ServerLLM)]
 
 
 def _option_names(llm: Any) -> set[str]:

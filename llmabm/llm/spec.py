@@ -7,6 +7,8 @@ from typing import Any
 
 from llmabm.errors import InputError
 from llmabm.llm import keys
+from llmabm.llm.calibrated.backend import CalibratedLLM
+from llmabm.llm.calibrated.record import PREFIX, folder_of, read_record
 from llmabm.llm.local.backend import LocalLLM, LocalOptions
 from llmabm.llm.protocol import Backend
 from llmabm.llm.server import providers
@@ -22,7 +24,7 @@ def from_spec(spec: str, options: Mapping[str, Any] | None = None) -> Backend:
     """Check a spec and its options. No model is loaded or contacted until the first call.
 
     Args:
-        spec: "hf:NAME", "PROVIDER:MODEL", "PROVIDER:MODEL@BASE_URL", or your own "file.py:Class".
+        spec: "hf:NAME", "PROVIDER:MODEL", "PROVIDER:MODEL@BASE_URL", "calibrated:DIR", or your own "file.py:Class".
         options: Its LLM options. Your own class gets them as keyword arguments, and any key among them is kept out
             of its name.
 
@@ -39,6 +41,9 @@ def from_spec(spec: str, options: Mapping[str, Any] | None = None) -> Backend:
     prefix, _, name = spec.partition(":")
     if any(keys.keys_among({"spec": spec}, for_llm=True)):
         raise InputError(f"An LLM's spec is recorded, so it may hold no user, key or query. {providers.KEY_ADVICE}")
+    if name and spec.startswith(PREFIX):
+        record = read_record(folder := folder_of(spec))
+        return CalibratedLLM(spec, folder, record, from_spec(record.llm, record.options | dict(options)))
     if options_class(spec) is LocalOptions:
         keys.refuse_keys(options, "LLM option", "call that HF_TOKEN", for_llm=True)
         return LocalLLM(name, **options)
@@ -52,14 +57,19 @@ def from_spec(spec: str, options: Mapping[str, Any] | None = None) -> Backend:
     shown = re.sub(r"://.*", "://...", spec)  # A URL may hold a key.
     known = [each for each in providers.providers() | providers.registered() if each != "other"]
     raise InputError(
-        f"Unknown LLM {shown!r}. Write hf:NAME_OR_FOLDER, openai:MODEL@BASE_URL, file.py:Class or PROVIDER:MODEL, "
-        f"where PROVIDER is one of {', '.join(known)}."
+        f"Unknown LLM {shown!r}. Write hf:NAME_OR_FOLDER, openai:MODEL@BASE_URL, calibrated:DIR, file.py:Class or "
+        f"PROVIDER:MODEL, where PROVIDER is one of {', '.join(known)}."
     )
 
 
 def options_class(text: str) -> type[Settings] | None:
     """The options that a spec takes. None if it names a user's code, or is no spec."""
     prefix, _, name = text.strip().partition(":")
+    if name and f"{prefix}:" == PREFIX:
+        try:
+            return options_class(read_record(folder_of(text.strip())).llm)
+        except InputError:  # A replay needs no calibration's folder, and ``from_spec`` names the fault.
+            return None
     if name and prefix == "hf":
         return LocalOptions
     if name and prefix != "other" and (prefix in providers.built_in() or prefix in providers.providers()):

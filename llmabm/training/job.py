@@ -14,6 +14,7 @@ from llmabm.llm.local.backend import LocalLLM, require, share_cores, unload
 from llmabm.llm.local.files import ADAPTER_CONFIG, TRAINING_RECORD, locate
 from llmabm.llm.local.memory import exhaustion_explained
 from llmabm.llm.local.precision import QUANTISED
+from llmabm.llm.protocol import ScoreRequest
 from llmabm.training.examples import PASSAGES, Example, hold_out, read_passages
 from llmabm.training.recipe import Recipe
 
@@ -158,6 +159,22 @@ class Training:
 
     def _write(self, record: dict[str, Any]) -> None:
         write_whole(self.out / TRAINING_RECORD, (json.dumps(record, indent=2) + "\n").encode())
+
+
+def train_on_shares(
+    base: LocalLLM, examples: Sequence[tuple[ScoreRequest, Any]], recipe: Recipe, out: Path, progress: Progress
+) -> None:
+    """Train an adapter to give each question's options their shares. It goes on from any checkpoint in ``out``."""
+    from llmabm.training.loop import train
+    from llmabm.training.shares import SharesLearner
+
+    unload()
+    out.mkdir(parents=True, exist_ok=True)
+    with exhaustion_explained(f"Training {base}", "Try a smaller model."):
+        learner = SharesLearner(base, base._files, recipe)
+        train(learner, [learner.encode_shares(*each) for each in examples], out / CHECKPOINT, progress)
+        learner.save(out)
+    (out / CHECKPOINT).unlink()
 
 
 def _digest(values: Sequence[Any]) -> str:

@@ -7,22 +7,23 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
 
 from llmabm.errors import BackendError, InputError
 from llmabm.files import write_whole
-from llmabm.training.learner import Encoded, Learner
+from llmabm.training.learner import Learner
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
 WARM_UP = 0.05
 
 
 def train(
-    learner: Learner, examples: Sequence[Encoded], checkpoint: Path, progress: Callable[[int, int, float], None] | None
+    learner: Learner, examples: Sequence[Any], checkpoint: Path, progress: Callable[[int, int, float], None] | None
 ) -> list[float]:
-    """Each step's loss, measured before that step's update."""
+    """Each step's loss, measured before that step's update. The examples are as the learner encodes them."""
     recipe, weights = learner.recipe, learner.weights
     stream = random.Random(recipe.seed)
     orders = [stream.sample(examples, len(examples)) for _ in range(recipe.epochs)]

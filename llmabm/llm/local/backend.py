@@ -138,6 +138,11 @@ class LocalLLM(Backend):
     def price(self, prompt_tokens: int, completion_tokens: int) -> float:
         return 0.0
 
+    def _states(self, requests: Sequence[ScoreRequest], depth: float) -> list[Any]:
+        """As ``Engine.states`` gives them."""
+        with self._memory_guard():
+            return self._engine().states(requests, depth)
+
     def _requests_a_call(self, kind: type) -> int:
         return self.batch_size * (_WRITERS_A_SEAT if kind is TextRequest else 1)
 

@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 
 import llguidance
 import llguidance.hf
+import numpy as np
 import torch
 import transformers
+from numpy.typing import NDArray
 
 from llmabm.errors import BackendError, InputError
 from llmabm.llm.local.chat import Chat, Continuation, Tokens
@@ -23,6 +25,7 @@ from llmabm.llm.local.packed import PackedPath, longest_packed
 from llmabm.llm.local.plain import PlainPath
 from llmabm.llm.local.precision import QUANTISED
 from llmabm.llm.local.scoring import score_options
+from llmabm.llm.local.states import states_for_logits
 from llmabm.llm.local.writing import Writer
 from llmabm.llm.protocol import Keep, ScoreRequest, Scores, Text, TextRequest
 
@@ -66,6 +69,22 @@ class Engine:
                 for request in requests
             ]
             return self._with_work(replies)
+
+    @torch.inference_mode()
+    def states(self, requests: Sequence[ScoreRequest], depth: float) -> list[NDArray[np.float64]]:
+        """For each option as the reply: the mean hidden state of its tokens, and the state of its last."""
+        with self._lock, states_for_logits(self.model, depth):
+            options = [self.chat.continuations(request) for request in requests]
+            by_path: dict[PackedPath | PlainPath, list[Continuation]] = defaultdict(list)
+            for option in dict.fromkeys(option for own in options for option in own):
+                self._check_length(len(option.tokens))
+                by_path[self._path(len(option.tokens))].append(option)
+            found = {
+                own[index]: torch.stack([rows.mean(0), rows[-1]]).cpu().numpy()
+                for path, own in by_path.items()
+                for index, rows in path.logits([(each.tokens, len(each.tokens) - each.start) for each in own])
+            }
+            return [np.array([found[option] for option in own], dtype=float) for own in options]
 
     @torch.inference_mode()
     def generate(

@@ -1,0 +1,1 @@
+"""``calibrated:DIR``: an LLM whose scores are adjusted to people's answers. ``llmabm.calibration`` fits it."""
