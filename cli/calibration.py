@@ -57,9 +57,10 @@ def _poll(
     if as_json:
         print(json.dumps(plain((compared or {}) | {"notes": found.notes})))
         return
+    display.show_lines(*found.notes)
     if compared:
-        display.show_text(f"{report.comparison_text(compared, 'the LLM')}\n")
-    display.show_lines(*found.notes, f"Wrote {len(found.table):,} rows to {out}.")
+        display.show_text(f"\n{report.comparison_text(compared, 'the LLM')}\n")
+    display.show_lines(f"Wrote {len(found.table):,} rows to {out}.")
 
 
 @app.command("calibrate")

@@ -37,6 +37,12 @@ class Cell(NamedTuple):
     persona: str = ""
     """The user's own words for the group, if any."""
 
+    @property
+    def attribute_in_words(self) -> str:
+        """It follows "your". Survey tools name a column by its question."""
+        words = self.attribute.replace("_", " ")
+        return f'answer to "{words}"' if "?" in words or "\uff1f" in words else words
+
 
 class Tally(NamedTuple):
     """``people`` is the number who answered, or with weights the number that would be as precise."""

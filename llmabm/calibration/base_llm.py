@@ -1,18 +1,17 @@
 """The LLM that is to be calibrated: how to find the very same one later, and which methods it allows."""
 
 import importlib.util
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from llmabm.errors import InputError
-from llmabm.llm import LocalLLM, from_spec, keys
+from llmabm.llm import LocalLLM, keys
 from llmabm.llm.calibrated.backend import identity_with_code
-from llmabm.llm.calibrated.record import PREFIX
+from llmabm.llm.calibrated.record import PREFIX, found_from
 from llmabm.llm.local.precision import QUANTISED, SMALL_MODEL_BYTES
 from llmabm.llm.replay import spec_and_options
-from llmabm.llm.spec import options_class
+from llmabm.llm.spec import options_class, to_calibrate
 
 USUAL_SAMPLE, SAMPLE_FOR_A_LARGE_LLM = 1000, 150
 LARGEST_TO_TRAIN_ON_A_CPU = 1024**3
@@ -20,10 +19,12 @@ LARGEST_TO_TRAIN_ON_A_CPU = 1024**3
 
 class BaseLLM:
     def __init__(self, spec: str, options: Mapping[str, Any]) -> None:
-        if not isinstance(spec, str) or spec.strip().startswith(PREFIX):
+        if not isinstance(spec, str):
+            raise InputError("A calibration must find its LLM again, so give a spec, such as hf:NAME or file.py:Class.")
+        if spec.strip().startswith(PREFIX):
             raise InputError(f"Give the spec of an LLM that is not calibrated yet, such as hf:NAME, and not {spec}.")
-        self.spec = _from_any_folder(spec.strip())
-        self.backend = from_spec(self.spec, options)
+        self.spec = found_from(Path(), spec.strip())
+        self.backend = to_calibrate(self.spec, options)
         if not self.backend.scores:
             raise InputError(
                 f"{self.backend} gives no scores, so it cannot be calibrated. `llmabm poll` can sample it."
@@ -68,11 +69,3 @@ class BaseLLM:
             is_from_the_hub = not (self.local._files.adapter or Path(self.local.model).is_dir())
             options |= {name: self.identity[name] for name in ["dtype", *["revision"] * is_from_the_hub]}
         return options
-
-
-def _from_any_folder(spec: str) -> str:
-    """A path in it is made absolute, so that the calibration works wherever it is used."""
-    found = re.fullmatch(r"(hf:)(.+)()", spec) or re.fullmatch(r"()(.+\.py)(:\w+)", spec)
-    if found and (path := Path(found[2]).expanduser()).exists():
-        return f"{found[1]}{path.resolve()}{found[3]}"
-    return spec

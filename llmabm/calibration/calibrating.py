@@ -19,7 +19,7 @@ from llmabm.calibration.layer_method import STATES, LayerMethod, in_words
 from llmabm.calibration.lora_method import LoraMethod
 from llmabm.calibration.methods import CorrectionMethod, Method
 from llmabm.calibration.pollster import Pollster, Progress
-from llmabm.calibration.reading import Table, read_answers
+from llmabm.calibration.reading import Table, as_list, read_answers
 from llmabm.calibration.splits import FEWEST_QUESTIONS, Split, split
 from llmabm.errors import InputError, unknown
 from llmabm.files import held, write_whole
@@ -99,6 +99,7 @@ def calibrate(
         run("survey", "runs/survey", llm=found.spec)
     """
     answers, rows = read_answers(table, by, codebook)
+    methods, test = as_list(methods), as_list(test)
     if not answers.tallies:
         raise InputError(f"{rows.attrs['path']} has no column 'count', and no column 'respondent', so no answers.")
     for name in set(methods) - set(METHODS):
@@ -117,7 +118,9 @@ def calibrate(
 
     with held(out, "calibrating"):
         if (out / files.RECORD).exists() and not replace:
-            if (record := read_record(out)).inputs != inputs:
+            if (record := read_record(out)).identity != base.identity:
+                raise InputError(f"{out} calibrates another LLM, or this one before an edit. Choose another --out.")
+            if record.inputs != inputs:
                 raise InputError(
                     f"{out} holds a calibration with other answers or settings. Choose another --out, or add --replace."
                 )
@@ -136,7 +139,13 @@ def calibrate(
             }
             tried = {name: make() for name, make in makers.items() if name not in not_tried}
             fields = _chosen_and_tested(tried, correction, answers, parts, not_tried)
-        fields |= {"llm": base.spec, "options": base.options, "identity": base.identity, "wording": pollster.wording}
+        fields["results"]["notes"] = answers.notes + pollster.notes_on_personas(answers.cells)
+        fields |= {
+            "llm": files.seen_from(out, base.spec),
+            "options": base.options,
+            "identity": base.identity,
+            "wording": pollster.wording,
+        }
         about = report.about(fields, source, answers, parts)
         record = Record(**fields, about=about, inputs=inputs)
         write_whole(out / REPORT, report.calibration_text(record).encode(errors="replace"))
@@ -158,17 +167,16 @@ def _chosen_and_tested(
     by_correction = correction.tested()
     if not (predicted := by_correction | tried[best].tested()):
         raise InputError(f"The LLM gave no usable scores for the test's {parts.held_out}.")
-    as_it_comes: Predictions = {cell: softmax(each) for cell, each in correction.test_scores.items()}
+    uncalibrated: Predictions = {cell: softmax(each) for cell, each in correction.test_scores.items()}
     sound = {cell: tally for cell, tally in parts.test.items() if cell.question not in answers.doubtful}
     results = {
         "test": compare(predicted, parts.test, parts.known).as_json(),
         "held_out": parts.held_out,
         "sample": report.side_by_side(
-            {"as it comes": as_it_comes, "correction": by_correction, best: predicted}, parts.test
+            {"uncalibrated": uncalibrated, "correction": by_correction, best: predicted}, parts.test
         ),
         "choice": [report.against_an_even_guess(name, own, parts.fitting) for name, own in held_out.items()],
         "not_tried": not_tried,
-        "notes": answers.notes,
     }
     if (on_sound := {cell: each for cell, each in predicted.items() if cell in sound}) and len(sound) < len(parts.test):
         results["test_without_doubtful"] = compare(on_sound, parts.test, parts.known).as_json()
@@ -207,9 +215,10 @@ def _check_scores(correction: CorrectionMethod, base: BaseLLM, is_needed: bool) 
 
 
 def _check_folder(out: Path) -> None:
-    own = {files.RECORD, files.PROBES, files.ADAPTER, REPORT, STATES, _TRAINING}
-    names = [each.name for each in out.iterdir()] if out.is_dir() else []
-    if any(name not in own and not name.startswith((".", files.CALLS)) for name in names) and files.RECORD not in names:
+    names = {each.name for each in out.glob("[!.]*")}
+    own = {name for name in names if name.startswith(files.CALLS)}
+    own |= {files.PROBES, files.ADAPTER, REPORT, STATES, _TRAINING} if own else set()
+    if names - own and files.RECORD not in names:
         raise InputError(f"{out} holds other files. Choose another --out.")
 
 

@@ -76,9 +76,9 @@ class Comparison:
         """A few sentences, which begin with whatever it does not beat."""
         beaten = [name for name, each in self.baselines.items() if each.is_beaten]
         unbeaten = [name for name in self.baselines if name not in beaten]
-        opening = "It does not beat" if self.is_useful else "It is no better than the baselines: it does not beat"
-        sentences = [f"{opening} {_listed(unbeaten, 'or')}."] if unbeaten else []
-        sentences += [f"It beats {_listed(beaten, 'and')}."] if beaten else []
+        opening = "does not beat" if self.is_useful else "is no better than the baselines: it does not beat"
+        sentences = [f"The LLM {opening} {_listed(unbeaten, 'or')}."] if unbeaten else []
+        sentences += [f"{'It' if unbeaten else 'The LLM'} beats {_listed(beaten, 'and')}."] if beaten else []
         return (
             f"{' '.join(sentences)} Its distance from people is {self.distance.value:.3f} on "
             f"{counted(self.questions, 'question')}, where an even guess has {self.baselines[EVEN].distance.value:.3f}."
@@ -146,10 +146,11 @@ def _gaps(predicted: Predictions, tallies: Mapping[Cell, Tally]) -> list[Gap]:
 
 
 def _gap(groups: str, guessed: Any, real: Any) -> Gap:
+    """Where no difference is predicted, every second gap counts as right, as it would for a coin."""
     units = range(len(real))
-    return Gap(
-        groups, len(real), share(guessed > 0), jackknife(means(guessed, units, units) / means(real, units, units))
-    )
+    is_right = np.where(guessed == 0, np.cumsum(guessed == 0) % 2 == 0, guessed > 0)
+    size = jackknife(means(guessed, units, units) / means(real, units, units))
+    return Gap(groups, len(real), share(is_right), size)
 
 
 def _listed(names: list[str], last: str) -> str:

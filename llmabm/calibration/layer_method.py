@@ -45,7 +45,7 @@ class LayerMethod:
         terms = self._terms_out_of_fold(self._readings, self._tallies, split.fold_of)
         for fold in {split.fold_of[cell.question] for cell in terms}:
             others = split.outside(fold, list(terms))
-            weights = softmax_weights([terms[cell] for cell in others], [self._tallies[cell].shares for cell in others])
+            weights = _weights({cell: terms[cell] for cell in others}, self._tallies)
             found |= {cell: softmax(terms[cell] @ weights) for cell in split.inside(fold, list(terms))}
         return found
 
@@ -65,8 +65,7 @@ class LayerMethod:
         tallies = {**self._tallies, **also}
         readings = self._readings | {cell: self._test_readings[cell] for cell in also}
         fold_of = self._split.fold_of | {cell.question: -1 for cell in also}
-        terms = self._terms_out_of_fold(readings, tallies, fold_of)
-        weights = softmax_weights(list(terms.values()), [tallies[cell].shares for cell in terms])
+        weights = _weights(self._terms_out_of_fold(readings, tallies, fold_of), tallies)
         return Layer(_probes(_states_in(readings), tallies, self._groups), weights)
 
     def _terms_out_of_fold(
@@ -122,6 +121,16 @@ def stored_scores(pollster: Pollster, llm: LocalLLM, requests: Sequence[ScoreReq
     return [np.array(cast(Scores, call.reply).logprobs) for call in calls]
 
 
+def _weights(terms: dict[Cell, Array], tallies: Tallies) -> Array:
+    """Only a place in the list may count against an option.
+
+    Where there is nothing to learn, a probe that left a fold out runs against that fold. A weight below 0 would
+    profit from that in choosing, and then be wrong on every new question.
+    """
+    least = [-np.inf if term in ("first", "second", "last") else 0 for term in layer.TERMS]
+    return softmax_weights(list(terms.values()), [tallies[cell].shares for cell in terms], least)
+
+
 def _groups_in(tallies: Tallies) -> dict[str, list[str]]:
     """An attribute with more groups than can be lettered gets no probes, and acts through the scores alone."""
     found: dict[str, set[str]] = {}
@@ -131,7 +140,7 @@ def _groups_in(tallies: Tallies) -> dict[str, list[str]]:
 
 
 def _attribute(cell: Cell) -> str:
-    return cell.attribute.replace("_", " ") or "group"
+    return cell.attribute_in_words or "group"
 
 
 def _states_in(readings: dict[Cell, Reading]) -> dict[Question, Array]:

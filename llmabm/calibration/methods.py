@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, Protocol
 
 import numpy as np
@@ -58,8 +59,11 @@ class CorrectionMethod:
         return {"correction": _fitted(self.scores | more, {**self._split.fitting, **also})}
 
 
-def softmax_weights(terms: Sequence[Array], shares: Sequence[Shares], least_first: float = -np.inf) -> Array:
-    """The weights with which softmax(terms @ weights) is nearest to the shares, by cross-entropy."""
+def softmax_weights(terms: Sequence[Array], shares: Sequence[Shares], least: Sequence[float]) -> Array:
+    """The weights with which softmax(terms @ weights) is nearest to the shares, by cross-entropy.
+
+    ``least`` has a bound for each of the first weights.
+    """
     sizes = [len(each) for each in shares]
     starts, owner = np.cumsum([0, *sizes[:-1]]), np.repeat(np.arange(len(sizes)), sizes)
     rows, wanted = np.concatenate([each - each.mean(0) for each in terms]), np.concatenate(shares)
@@ -72,7 +76,7 @@ def softmax_weights(terms: Sequence[Array], shares: Sequence[Shares], least_firs
         value = -wanted @ logprobs + _SHRINKING * weights @ weights
         return value, rows.T @ (np.exp(logprobs) - wanted) + 2 * _SHRINKING * weights
 
-    bounds = [(least_first * scales[0], None), *[(None, None)] * (len(scales) - 1)]
+    bounds = [(bound * scale, None) for bound, scale in zip_longest(least, scales, fillvalue=-np.inf)]
     return np.asarray(minimize(loss, np.zeros(len(scales)), jac=True, method="L-BFGS-B", bounds=bounds).x / scales)
 
 
@@ -84,7 +88,7 @@ def _fitted(scores: Mapping[Cell, Array], tallies: Tallies) -> Correction:
 
     def with_habit(habit: float) -> Correction:
         terms = [np.column_stack([without_habit(each, 0, habit), place_terms(len(each))]) for each in scores.values()]
-        slope, first, second, last = softmax_weights(terms, shares, least_first=1 / HOTTEST)
+        slope, first, second, last = softmax_weights(terms, shares, least=[1 / HOTTEST])
         return Correction(habit=habit, temperature=1 / slope, first=first, second=second, last=last)
 
     def total_distance(correction: Correction) -> float:

@@ -23,7 +23,7 @@ class Poll:
 
     Attributes:
         table: A row for each question, group and option, with the LLM's ``share``. That is missing where the LLM gave
-            no usable answer.
+            no usable answer. A column ``share`` that the table had is kept as ``earlier_share``.
         comparison: Those shares beside people's, or None if the table has no counts.
         notes: Sentences that a reader of the result should know.
     """
@@ -61,7 +61,7 @@ def poll(
         The shares, and with counts their distance from people's.
 
     Raises:
-        InputError: The table is wrong, or has a column ``share`` already.
+        InputError: The table is wrong.
         MissingAnswer: The LLM answered nothing usably.
 
     Example::
@@ -70,8 +70,6 @@ def poll(
         print(found.comparison.verdict)
     """
     answers, rows = read_answers(table, by, codebook)
-    if "share" in rows:
-        raise InputError(f"{rows.attrs['path']} has a column 'share' already. Rename it, or remove it.")
     if draws < 1:
         raise InputError(f"draws must be at least 1, not {draws}.")
     pollster = Pollster(llm, prompts, session)
@@ -82,7 +80,7 @@ def poll(
     if not (predicted := predicted | sampled):
         raise MissingAnswer(f"{llm} gave no usable answer to any question.")
 
-    notes = [*answers.notes, *_about_calibration(backend, answers)]
+    notes = [*_about_calibration(backend, answers), *answers.notes]
     if sampled:
         notes.append(
             f"For {counted(len(sampled), 'pair')} of a question and a group there were no usable scores, so the shares "
@@ -90,6 +88,7 @@ def poll(
         )
     if lost := len(answers.cells) - len(predicted):
         notes.append(f"{counted(lost, 'pair')} of a question and a group got no usable answer, and no shares.")
+    notes += pollster.notes_on_personas(answers.cells)
     compared = {cell: shares for cell, shares in predicted.items() if cell in answers.tallies}
     comparison = compare(compared, answers.tallies, answers.tallies) if compared else None
     return Poll(_with_shares(rows, predicted), comparison, notes)
@@ -100,6 +99,8 @@ def _with_shares(rows: pd.DataFrame, predicted: Predictions) -> pd.DataFrame:
     places = zip(rows["cell"], rows["place"], strict=True)
     shares = pd.Series([predicted[cell][place] if cell in predicted else math.nan for cell, place in places])
     repeats = rows.groupby(["cell", "place"], sort=False)["place"].transform("size")
+    if "share" in rows:
+        rows = rows.assign(earlier_share=rows["share"]).drop(columns="share")
     return as_written(rows.drop(columns=["cell", "place"])).assign(share=shares / repeats)
 
 

@@ -35,7 +35,12 @@ class Pollster(Assistant):
             return cell.persona
         if not cell.attribute:
             return self.model.prompts("persona_with_no_attribute", group=cell.group)
-        return self.model.prompts("persona", attribute=cell.attribute.replace("_", " "), group=cell.group)
+        return self.model.prompts("persona", attribute=cell.attribute_in_words, group=cell.group)
+
+    def notes_on_personas(self, cells: Sequence[Cell]) -> list[str]:
+        """One for each attribute, since a column's name may make a poor sentence."""
+        last = {cell.attribute: cell for cell in cells if cell.group and not cell.persona}
+        return [f"The personas were like these: {' '.join(map(self.persona_of, last.values()))}"] if last else []
 
     def scores(self, cells: Sequence[Cell], progress: Progress) -> dict[Cell, Array]:
         """Log-probabilities, for the cells in which the options hold enough of the LLM's probability."""

@@ -1,6 +1,7 @@
 """From a table of counts, or of respondents' rows, to people's answers by question and group."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def read_answers(table: Table, by: Sequence[str] = (), codebook: str | None = No
 
     A table of counts keeps its own rows and columns.
     """
-    by = [column_name(name) for name in by]
+    by = [column_name(name) for name in as_list(by)]
     if codebook is not None:
         if isinstance(table, pd.DataFrame):
             raise InputError("A codebook describes a file. Give the file's path.")
@@ -59,6 +60,10 @@ def read_answers(table: Table, by: Sequence[str] = (), codebook: str | None = No
     return _answers(rows, notes)
 
 
+def as_list(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
 def _read(table: Table, by: list[str]) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return from_frame(table, by, _ALIASES)
@@ -75,7 +80,7 @@ def _checked(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _spelled_alike(rows: pd.DataFrame, others: Sequence[str] = ()) -> pd.DataFrame:
-    """Labels that differ in case or spacing alone get the first spelling. An option gets its own question's."""
+    """Labels that differ in case or spacing alone get the commonest spelling. An option gets its own question's."""
     names = [name for name in dict.fromkeys([*COLUMNS, *others]) if name in rows]
     tidy = rows.assign(**{name: "" for name in COLUMNS if name not in rows})
     for name in names:
@@ -83,7 +88,7 @@ def _spelled_alike(rows: pd.DataFrame, others: Sequence[str] = ()) -> pd.DataFra
         cells = rows[name].map(spellings)
         plain = cells.map({cell: plain_label(cell) for cell in spellings.values()})
         within = {"option": [tidy["text"]], "text": [tidy["question"], tidy["wave"]]}.get(name, [])
-        tidy[name] = cells.groupby([*within, plain]).transform("first")
+        tidy[name] = cells.groupby([*within, plain]).transform(lambda own: Counter(own).most_common(1)[0][0])
     return tidy
 
 
@@ -100,7 +105,10 @@ def _answers(given: pd.DataFrame, notes: list[str]) -> tuple[Answers, pd.DataFra
         _refuse(rows, rows[name] != rows.groupby(keys)[name].transform("first"), f"this {whose} has a second {name}.")
     is_repeated = rows.duplicated([*cell, "option"])
     if rows[is_repeated].groupby(question).ngroups > MOST_DAMAGED * rows.groupby(question).ngroups:
-        again = "an earlier row has this question, group and option. Respondents' rows need a column 'respondent'."
+        again = (
+            "an earlier row has this question, group and option. Groups need the columns 'attribute' and 'group', and "
+            "respondents' rows a column 'respondent'."
+        )
         _refuse(rows, is_repeated, again)
     if rows.groupby(cell).ngroups > MOST_CELLS:
         raise InputError(f"{rows.attrs['path']} has over {MOST_CELLS:,} pairs of a question and a group. Split it.")
@@ -115,6 +123,10 @@ def _answers(given: pd.DataFrame, notes: list[str]) -> tuple[Answers, pd.DataFra
     places = [each.question.options.index(option) for each, option in zip(cells, rows["option"], strict=True)]
     has_counts = "count" in rows and not rows["count"].str.lower().isin(MISSING).all()
     tallies = _tallies(rows, cells, places) if has_counts else {}
+    if not has_counts:
+        notes.append("The table has no numbers under 'count', so nothing is compared with people.")
+    elif all(98 <= each.people <= 102 for each in tallies.values()):
+        notes.append("Every group has about 100 people. If those are percentages, the noise and the gaps are wrong.")
     if has_counts and (empty := len(set(cells)) - len(tallies)):
         notes.append(f"{empty:,} pairs of a question and a group have counts of 0 alone, and are not compared.")
     if few := sum(each.people < FEWEST_PEOPLE for each in tallies.values()):
@@ -147,8 +159,13 @@ def _tallies(rows: pd.DataFrame, cells: list[Cell], places: list[int]) -> dict[C
     counts = {cell: np.zeros(len(cell.question.options)) for cell in dict.fromkeys(cells)}
     for cell, place, amount in zip(cells, places, amounts, strict=True):
         counts[cell][place] += amount
-    if max(each.sum() for each in counts.values()) < 1.5:
-        raise InputError(f"{rows.attrs['path']} has shares under 'count'. It needs numbers of people, to judge noise.")
+    sums = [each.sum() for each in counts.values() if each.any()]
+    are_percentages = all(98 <= each <= 102 for each in sums) and (amounts % 1).any()
+    if are_percentages or max(sums, default=0) < 1.5:
+        raise InputError(
+            f"{rows.attrs['path']} has {'percentages' if are_percentages else 'shares'} under 'count'. It needs "
+            "numbers of people, to judge noise, so multiply each share by the size of its group."
+        )
     return {cell: Tally(each / each.sum(), float(each.sum())) for cell, each in counts.items() if each.sum()}
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from llmabm.calibration.answers import Answers, Predictions, by_question
 from llmabm.calibration.baselines import even_guess
 from llmabm.calibration.comparison import CLEAR_GAP, CLEAR_IN_ERRORS, distances, mean_of
+from llmabm.calibration.methods import HOTTEST
 from llmabm.calibration.splits import Split, Tallies
 from llmabm.errors import counted
 from llmabm.intervals import as_numbers
@@ -43,16 +44,17 @@ def about(fields: Mapping[str, Any], source: str, answers: Answers, split: Split
         f"{llm}, calibrated by {_IN_WORDS[fields['method']]} on people's answers to "
         f"{counted(len(fields['marks']), 'question')}{f' by {attributes}' if attributes else ''} ({source}). "
         f"It was tested on {split.held_out}, which took no part in choosing it. {fields['results']['test']['verdict']} "
-        "The calibration changes the scores of every closed question, even one that has a right answer, and is "
-        f"untested on other kinds of question and people.{scales * (fields['method'] != 'correction')} "
+        "The calibration changes the scores of every closed question, even one that has a right answer. It is untested "
+        "on other kinds of question and people, and holds only at a temperature and a top_p of 1."
+        f"{scales * (fields['method'] != 'correction')} "
         "Free text and sampled decisions are unchanged."
     )
 
 
 def comparison_text(found: Mapping[str, Any], name: str) -> str:
     """``found`` is a ``Comparison`` as JSON, and ``name`` what the table calls its LLM."""
-    rows = [[name, _estimate(found["distance"]), ""]]
-    rows += [[each["baseline"], _estimate(each["distance"]), _estimate(each["lead"])] for each in found["baselines"]]
+    rows = [[name, _distance(found["distance"]), ""]]
+    rows += [[each["baseline"], _distance(each["distance"]), _estimate(each["lead"])] for each in found["baselines"]]
     rows += [["the noise of the human sample", f"{found['noise']:.3f}", ""]]
     parts = [
         _paragraph(found["verdict"]),
@@ -68,10 +70,11 @@ def comparison_text(found: Mapping[str, Any], name: str) -> str:
             for each in gaps
         ]
         parts += [
-            _table(["Groups", "Clear gaps", "Right direction", "Size, of people's"], rows),
+            _table(["Groups", "Clear gaps", "Right direction", "Size of the LLM's gaps"], rows),
             _paragraph(
                 f"A gap is clear if two groups' shares of an option differ by {100 * CLEAR_GAP:g} points and by "
-                f"{CLEAR_IN_ERRORS} standard errors. A coin would get half of the directions right."
+                f"{CLEAR_IN_ERRORS} standard errors. A coin gets half of the directions right, and so does an LLM that "
+                "makes no difference between the groups. A size of 100% is as large as people's gaps."
             ),
         ]
     elif len(found["baselines"]) > 2:
@@ -94,16 +97,18 @@ def _parts(record: Record) -> Iterator[str]:
             f"an even guess has {even:.3f}."
         )
     if results["sample"]:
-        yield _distances("On a sample of the test", results["sample"])
-    yield _distances("Choosing, on other questions", results["choice"])
-    refitted = (
-        "" if record.method == "lora" else " After the test, it was fitted again with the test's questions added."
-    )
+        yield _distances("Before and after", results["sample"])
+        yield _paragraph("That is the part of the test that the uncalibrated LLM was asked, which --sample sets.")
+    yield _distances("Choosing a method", results["choice"])
+    yield _paragraph("Those are questions outside the test, each predicted by a fit that left it out.")
+    refitted = " After the test, it was fitted again with the test's questions added." * (record.method != "lora")
     yield _paragraph(f"The method that was kept is {_IN_WORDS[record.method]}.{refitted}")
+    ignored = " So it all but ignores the LLM's scores." * (correction.temperature > HOTTEST / 10)
     habit = f"takes {correction.habit:.0%} of the probability from the first option, " if correction.habit else ""
     yield _paragraph(
-        f"The correction {habit}divides scores by {correction.temperature:.3g}, and adds {correction.first:z.2f} to "
+        f"The correction {habit}divides scores by {correction.temperature:.1f}, and adds {correction.first:z.2f} to "
         f"the first option's, {correction.second:z.2f} to the second's and {correction.last:z.2f} to the last's."
+        f"{ignored}"
     )
     yield from (_paragraph(f"The method {name} was not tried: {why}.") for name, why in results["not_tried"].items())
     yield from map(_paragraph, results["notes"])
@@ -111,7 +116,7 @@ def _parts(record: Record) -> Iterator[str]:
 
 def _distances(title: str, rows: Sequence[Mapping[str, Any]]) -> str:
     cells = [
-        [each["name"], str(each["questions"]), _estimate(each["distance"]), f"{each['even']:.3f}"] for each in rows
+        [each["name"], str(each["questions"]), _distance(each["distance"]), f"{each['even']:.3f}"] for each in rows
     ]
     return _table([title, "Questions", "Distance from people", "An even guess"], cells)
 
@@ -128,6 +133,11 @@ def _paragraph(text: str) -> str:
 def _estimate(found: Mapping[str, Any], form: str = "z.3f") -> str:
     has_interval = found["low"] is not None and not math.isnan(found["low"])
     return f"{found['value']:{form}}" + (f" ({found['low']:{form}} to {found['high']:{form}})" if has_interval else "")
+
+
+def _distance(found: Mapping[str, Any]) -> str:
+    """An interval from few questions can pass what is possible."""
+    return _estimate({key: found[key] and min(max(found[key], 0), 1) for key in ("value", "low", "high")})
 
 
 def _percent(found: Mapping[str, Any]) -> str:

@@ -11,18 +11,24 @@ from llmabm.tables import MISSING, numbers, row_error
 FEWEST_PEOPLE = 30
 MOST_OPTIONS_FOUND = 12
 """A column of a wide table with more distinct answers than this is taken for free text."""
+_QUALTRICS_STATUS, _NO_RESPONDENT = ["status", "response_type"], ["Survey Preview", "Survey Test", "Spam"]
 _KEPT = ["question", "wave", "text", "attribute", "group", "option"]
 
 
 def rows_from_wide(table: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, list[str]]:
     """A row for each answer, from a table whose headers are the questions as they were asked."""
     headers = table.attrs.get("headers", {})
+    is_a_trial = table.filter(_QUALTRICS_STATUS).isin(_NO_RESPONDENT).any(axis=1)
+    table, notes = (
+        table[~is_a_trial],
+        [f"{is_a_trial.sum():,} previews, tests or spam were left out."] * any(is_a_trial),
+    )
     people = table[[name for name in (*by, "weight") if name in table]].assign(respondent=table.index.astype(str))
-    parts, others, notes = [], [], list[str]()
+    parts, others = [], []
     for name in (name for name in table if name not in people):
         text, answers = headers.get(name, name), table[name][~table[name].str.lower().isin(MISSING)]
         if _reads_as_a_question(text) and 2 <= answers.str.casefold().nunique() <= MOST_OPTIONS_FOUND:
-            ordered, about_the_order = in_order_of_options(table.loc[answers.index, [name]], name)
+            ordered, about_the_order = in_order_of_options(table.loc[table[name] != "", [name]], name)
             parts.append(people.loc[ordered.index].assign(text=text, option=ordered[name]))
             notes += [each for each in about_the_order if each not in notes]
         else:
@@ -30,7 +36,8 @@ def rows_from_wide(table: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, li
     if not parts:
         raise InputError(
             f"{table.attrs['path']} has no column whose header is a question and whose cells are 2 to "
-            f"{MOST_OPTIONS_FOUND} answers. If it holds codes, describe them with --codebook."
+            f"{MOST_OPTIONS_FOUND} answers. If it holds codes, describe them with --codebook. If the questions are in "
+            "a second row, as from Qualtrics, give --by a column's question in place of its name."
         )
     notes += [f"These columns were not taken for closed questions: {', '.join(others)}."] if others else []
     rows = pd.concat(parts)
@@ -81,7 +88,9 @@ def counted_rows(rows: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, list[
     """A table of counts. With weights, a group's counts sum to Kish's effective number of people."""
     if "count" in rows:
         raise InputError(f"{rows.attrs['path']} has counts already, so it takes no --by and no column 'respondent'.")
-    path, rows = rows.attrs["path"], rows[~rows["option"].str.lower().isin(MISSING)]
+    is_missing = rows["option"].str.lower().isin(MISSING)
+    path, marked, rows = rows.attrs["path"], rows["option"][is_missing & (rows["option"] != "")], rows[~is_missing]
+    notes = [f"{len(marked):,} answers such as {marked.iloc[0]!r} were left out, as missing."] if len(marked) else []
     weights = numbers(rows, "weight") if "weight" in rows else pd.Series(1.0, rows.index)
     if (weights < 0).any():
         raise row_error(rows, rows.index[weights < 0][0], "weight is negative.")
@@ -97,7 +106,7 @@ def counted_rows(rows: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, list[
     counts = _with_every_option(counts[people >= FEWEST_PEOPLE], rows)
     counts.attrs = {"path": path}
     left_out = f"{len(small):,} pairs of a question and a group had under {FEWEST_PEOPLE} people, and were left out."
-    return counts, [left_out] if len(small) else []
+    return counts, [*notes, left_out] if len(small) else notes
 
 
 def _with_every_option(counts: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

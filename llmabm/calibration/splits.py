@@ -54,7 +54,8 @@ def split(answers: Answers, test_waves: Sequence[str], seed: int) -> Split:
     fitted = [each for each in questions if each.mark not in barred and each not in answers.doubtful]
     if len({each.mark for each in fitted}) < FEWEST_QUESTIONS // 2:
         raise InputError(
-            f"Only {counted(len(fitted), 'question')} would be left to fit on. Hold out fewer, or add more."
+            f"Only {counted(len(fitted), 'question')} would be left to fit on, since none may repeat one of the test "
+            "or be in doubt. Hold out fewer, or add more."
         )
     cells = by_question(answers.tallies)
     known = {cell: answers.tallies[cell] for each in fitted for cell in cells[each]}
@@ -99,10 +100,11 @@ def _named(names: Sequence[str], waves: list[str]) -> list[str]:
 
 
 def _enough_waves(questions: list[Question], waves: list[str]) -> list[str]:
-    """They hold a fifth to a half of the questions. There are none if the waves cannot be so divided."""
+    """They hold a fifth to a half of the questions, with their repeats. There are none if that cannot be done."""
     held: list[str] = []
     for wave in waves:
-        size = sum(each.wave in (*held, wave) for each in questions)
+        marks = {each.mark for each in questions if each.wave in (*held, wave)}
+        size = sum(each.mark in marks for each in questions)
         if size <= len(questions) / 2:
             held.append(wave)
             if size >= TEST_SHARE * len(questions):

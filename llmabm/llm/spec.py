@@ -3,12 +3,13 @@
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from llmabm.errors import InputError
 from llmabm.llm import keys
 from llmabm.llm.calibrated.backend import CalibratedLLM
-from llmabm.llm.calibrated.record import PREFIX, folder_of, read_record
+from llmabm.llm.calibrated.record import PREFIX, folder_of, llm_of, read_record
 from llmabm.llm.local.backend import LocalLLM, LocalOptions
 from llmabm.llm.protocol import Backend
 from llmabm.llm.server import providers
@@ -43,7 +44,7 @@ def from_spec(spec: str, options: Mapping[str, Any] | None = None) -> Backend:
         raise InputError(f"An LLM's spec is recorded, so it may hold no user, key or query. {providers.KEY_ADVICE}")
     if name and spec.startswith(PREFIX):
         record = read_record(folder := folder_of(spec))
-        return CalibratedLLM(spec, folder, record, from_spec(record.llm, record.options | dict(options)))
+        return CalibratedLLM(spec, folder, record, to_calibrate(llm_of(record, folder), record.options | dict(options)))
     if options_class(spec) is LocalOptions:
         keys.refuse_keys(options, "LLM option", "call that HF_TOKEN", for_llm=True)
         return LocalLLM(name, **options)
@@ -60,6 +61,14 @@ def from_spec(spec: str, options: Mapping[str, Any] | None = None) -> Backend:
         f"Unknown LLM {shown!r}. Write hf:NAME_OR_FOLDER, openai:MODEL@BASE_URL, calibrated:DIR, file.py:Class or "
         f"PROVIDER:MODEL, where PROVIDER is one of {', '.join(known)}."
     )
+
+
+def to_calibrate(spec: str, options: Mapping[str, Any]) -> Backend:
+    """A user's own back end is named without its file's folder, so that it is the same LLM after a move."""
+    backend = from_spec(spec, options)
+    if not options_class(spec) and Path(spec).is_absolute() and backend.name.startswith(spec):
+        backend.name = Path(spec).name + backend.name.removeprefix(spec)
+    return backend
 
 
 def options_class(text: str) -> type[Settings] | None:

@@ -67,7 +67,7 @@ def test_the_lean_is_taken_from_the_option_that_the_prompt_lists_first():
 
 def test_noise_is_said_first_to_be_no_better_than_the_baselines(cli):
     done = cli("calibrate", saved(), "--llm", spec("Noise"), "--out", "out")
-    assert done.out.startswith("It is no better than the baselines: it does not beat an even guess")
+    assert done.out.startswith("The LLM is no better than the baselines: it does not beat an even guess")
     assert done.out.startswith(Path("out/report.txt").read_text())
     assert "no better than the baselines" in from_spec("calibrated:out").identity()["calibrated"]
 
@@ -93,6 +93,30 @@ def test_a_question_that_recurs_is_never_on_two_sides(waves, seed):
     assert not tested & fitted
     assert len({(question.mark, fold) for question, fold in parts.fold_of.items()}) == len(fitted)
     assert len(set(parts.fold_of.values())) > 1
+
+
+def test_a_panel_that_repeats_every_question_is_tested_on_questions_drawn_at_random():
+    panel = pd.concat([counts().assign(wave=wave) for wave in ("spring", "autumn")])
+    assert calibrate(panel, spec("Planted"), "out", methods="correction").results["held_out"].endswith("at random")
+
+
+def test_a_users_own_report_is_not_overwritten():
+    Path("mine").mkdir()
+    Path("mine/report.txt").write_text("My words")
+    with pytest.raises(InputError, match="holds other files"):
+        calibrate(saved(), spec("Planted"), "mine")
+
+
+def test_a_project_can_move_and_its_calibration_shows_no_home_folder(sure):
+    calibrate(saved(), sure, "out")
+    assert str(Path.cwd()) not in Path("out/calibration.json").read_text()
+    before = from_spec("calibrated:out").identity()
+    Path("shared").mkdir()
+    shutil.move("out", "shared")
+    with pytest.raises(InputError, match='mend the line "llm"'):
+        from_spec("calibrated:shared/out")
+    shutil.move("sure.py", "shared")
+    assert from_spec("calibrated:shared/out").identity() == before
 
 
 def test_nothing_is_fitted_on_an_option_that_an_export_lost():
@@ -157,9 +181,10 @@ def test_a_run_says_what_its_llm_was_calibrated_on_and_replays_without_it(sure):
     assert replay("run", "again", model=EXAMPLE).agents.equals(folder.agents)
 
 
-def test_a_run_is_not_continued_on_another_calibration(sure):
+@pytest.mark.parametrize(("questions", "source"), [(45, None), (40, "Another credit")])
+def test_a_run_is_not_continued_on_another_calibration(sure, questions, source):
     run(EXAMPLE, "run", llm=calibrate(saved(), sure, "out").spec, n=4, steps=1)
-    calibrate(saved("more.csv", range(45)), sure, "out", replace=True)
+    calibrate(saved("opinions.csv", range(questions)), sure, "out", source=source, replace=True)
     with pytest.raises(InputError, match="calibrated again since run was run"):
         run(EXAMPLE, "run", llm="calibrated:out", n=4, steps=1)
 

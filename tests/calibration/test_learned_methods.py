@@ -12,6 +12,7 @@ from llmabm.calibration import calibrate, lora_method, poll
 from llmabm.calibration.layer_method import LayerMethod
 from llmabm.llm import LocalLLM, Message, ScoreRequest, TextRequest, from_spec
 from llmabm.llm.calibrated.listing import Wording, lettered
+from llmabm.llm.calibrated.record import read_record
 
 APPEALS = {"park": 6, "library": 3, "shop": 1}
 WORDING = Wording(option="{letter}. {option}", prefill="Answer:", statement="{option}.", which_group="", no_group="")
@@ -96,6 +97,16 @@ def test_the_layer_learns_what_no_correction_can_and_the_saved_llm_is_the_fitted
     cell, logits = fitted[0]
     rows = pd.DataFrame({"text": cell.question.text, "group": cell.group, "option": cell.question.options})
     assert shares_of(found.spec, rows) == pytest.approx(np.exp(logits) / np.exp(logits).sum(), abs=1e-3)
+
+
+@pytest.mark.local
+def test_answers_that_nothing_can_predict_do_not_flatter_the_layer(tiny):
+    """Probes that leave a wave out then run against it, and a negative weight would gain from that."""
+    table = places(12)
+    table["count"] = [random.Random(f"{row.wave} {row.option}").randint(20, 600) for row in table.itertuples()]
+    (choice,) = calibrate(table, tiny, "out", methods=["layer"]).results["choice"]
+    assert min(read_record(Path("out")).weights[:4]) >= 0
+    assert choice["distance"]["value"] > 0.9 * choice["even"]
 
 
 @pytest.mark.local

@@ -48,7 +48,7 @@ def test_each_baseline_is_what_working_by_hand_gives():
             SHUFFLED: (0.3 + 0.3 + 0.4 + 0.4) / 4,
         }
     )
-    assert found.verdict.startswith("It is no better than the baselines")
+    assert found.verdict.startswith("The LLM is no better than the baselines")
 
 
 def test_the_baselines_on_pews_questions_are_the_published_ones():
@@ -85,8 +85,9 @@ def test_it_needs_no_counts():
 
 def test_right_averages_do_not_hide_that_groups_are_not_told_apart():
     found = poll(counts(), BlindToGroups()).comparison
-    assert found.verdict.startswith(f"It does not beat {BLIND_TO_GROUP}; or {SHUFFLED}.")
-    assert {(gap.right.value, gap.size.value) for gap in found.gaps} == {(0, 0)}
+    assert found.verdict.startswith(f"The LLM does not beat {BLIND_TO_GROUP}; or {SHUFFLED}.")
+    assert {gap.size.value for gap in found.gaps} == {0}
+    assert all(gap.right.value == gap.questions // 2 / gap.questions for gap in found.gaps)
 
 
 def test_an_llm_with_no_scores_is_sampled_and_that_is_said():
@@ -142,7 +143,7 @@ def test_a_persona_column_replaces_the_usual_sentence():
         (HEADER + "Tea?,sex,F,Yes,0.8\nTea?,sex,F,No,0.2\n", "has shares under 'count'"),
         ("question,text,option\nq,Tea?,Yes\nq,Jam?,No\n", "line 3: this question has a second text"),
         ("question,option\nq,Yes\nq,No\n", "needs a column 'text'"),
-        ("text,option,share\nTea?,Yes,1\nTea?,No,0\n", "column 'share' already"),
+        (HEADER + "Tea?,sex,F,Yes,8.2\nTea?,sex,F,No,91.7\n", "has percentages under 'count'"),
         ("sex,Do you like tea?\nF,Yes\n", "--by"),
     ],
 )
@@ -150,6 +151,24 @@ def test_a_wrong_table_is_refused_before_any_call(text, message):
     with pytest.raises(InputError, match=message):
         poll(written(text), llm := Fake())
     assert not llm.requests
+
+
+def test_a_polls_own_file_can_be_polled_again():
+    again = poll(poll(written(BY_HAND), Fake(women_say_yes)).table, Fake(lambda request: [-1, -1]))
+    assert list(again.table["earlier_share"][:2].astype(float)) == pytest.approx([0.7, 0.3])
+    assert set(again.table["share"]) == {0.5}
+    assert "If those are percentages" in again.notes[0]
+
+
+def test_a_survey_tools_export_gives_a_sensible_persona_and_says_what_was_left_out():
+    header = "Status,Q1,Q2\nResponse Type,How old are you?,Is the bus good?\n"
+    answers = ["yes"] + ["Yes"] * 29 + ["No"] * 20 + ["N/A"] * 7
+    rows = "Survey Preview,18-34,No\n" + "".join(f"IP Address,18-34,{each}\n" for each in answers)
+    found = poll(written(header + rows), llm := Fake(), by="How old are you?")
+    assert llm.requests[0].messages[0].content == 'Your answer to "how old are you?" is 18-34.'
+    assert dict(zip(found.table["option"], found.table["count"], strict=True)) == {"No": "20", "Yes": "30"}
+    for words in "1 previews", "7 answers such as 'N/A'", "is 18-34.":
+        assert any(words in note for note in found.notes)
 
 
 def respondents():

@@ -64,7 +64,8 @@ class CalibratedLLM(Backend):
         ]:
             how = "its code has changed" if changed == ["code"] else f"its {changed[0]} was {then.get(changed[0])}"
             raise InputError(
-                f"{self.base} is not the LLM that {self} was fitted on: {how}. Undo that, or calibrate again."
+                f"{self.base} is not the LLM that {self} was fitted on: {how}. Undo that, or calibrate it into a new "
+                "folder."
             )
         return now | {"calibration": self.record.digest, "calibrated": self.record.about}
 

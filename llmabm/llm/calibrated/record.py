@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -45,8 +47,9 @@ class Record(BaseModel, frozen=True, allow_inf_nan=False):
 
     @property
     def digest(self) -> str:
-        """Of all that changes a score."""
-        parts = self.model_dump(include={"method", "correction", "wording", "groups", "weights", "weights_digest"})
+        """Of all that changes a score, or what a run's report says."""
+        names = {"method", "correction", "wording", "groups", "weights", "weights_digest", "about"}
+        parts = self.model_dump(include=names)
         return f"sha256:{hashlib.sha256(json.dumps(parts).encode()).hexdigest()}"
 
 
@@ -57,6 +60,38 @@ def folder_of(spec: str) -> Path:
             f"{name} is both a folder here and a calibration that ships. For yours, write {PREFIX}./{name}."
         )
     return SHIPPED.get(name) or Path(name).expanduser().absolute()
+
+
+def found_from(folder: Path, spec: str) -> str:
+    """A spec in which any path that exists is absolute."""
+    before, path, after = _around_its_path(spec)
+    found = folder / Path(path).expanduser()
+    return f"{before}{found.resolve()}{after}" if path and found.exists() else spec
+
+
+def seen_from(folder: Path, spec: str) -> str:
+    """A spec as it is saved. Its path is relative, so that a project can move and shows nobody's home folder."""
+    before, path, after = _around_its_path(spec)
+    if not Path(path).is_absolute() or Path(path).drive != folder.resolve().drive:
+        return spec
+    return f"{before}./{Path(os.path.relpath(path, folder.resolve())).as_posix()}{after}"
+
+
+def llm_of(record: Record, folder: Path) -> str:
+    """The spec of the LLM that was calibrated."""
+    if not (path := _around_its_path(record.llm)[1]).startswith("./"):
+        return record.llm
+    if not (folder / path).exists():
+        raise InputError(
+            f"The calibration in {folder} needs {(folder / path).resolve()}, which is not there. If either has moved, "
+            f'put them back as they stood, or mend the line "llm" in {RECORD}.'
+        )
+    return found_from(folder, record.llm)
+
+
+def _around_its_path(spec: str) -> tuple[str, str, str]:
+    found = re.fullmatch(r"(hf:)(.+)()", spec) or re.fullmatch(r"()(.+\.py)(:\w+)", spec)
+    return (found[1], found[2], found[3]) if found else (spec, "", "")
 
 
 def read_record(folder: Path) -> Record:
