@@ -23,6 +23,8 @@ class _Polling(LLMModel):
 
 
 class Pollster(Assistant):
+    model: LLMModel
+
     def __init__(self, llm: str | Backend, prompts: Mapping[str, str] | None, session: Session | None) -> None:
         super().__init__(_Polling(llm=llm, prompts=prompts, session=session, seed=0), temperature=1)
 
@@ -44,7 +46,7 @@ class Pollster(Assistant):
 
     def scores(self, cells: Sequence[Cell], progress: Progress) -> dict[Cell, Array]:
         """Log-probabilities, for the cells in which the options hold enough of the LLM's probability."""
-        found = {}
+        found: dict[Cell, dict[str, float] | None] = {}
         for batch in in_batches(cells, CELLS_A_BATCH, progress, "asking the LLM"):
             asked = (
                 self.score(cell.question.text, cell.question.options, persona=self.persona_of(cell), purpose="poll")
@@ -55,7 +57,7 @@ class Pollster(Assistant):
 
     def sampled_shares(self, cells: Sequence[Cell], draws: int, progress: Progress) -> dict[Cell, Shares]:
         """From written replies, for the cells in which at least half of them could be read."""
-        found = {}
+        found: dict[Cell, Array] = {}
         for batch in in_batches(cells, max(1, CELLS_A_BATCH // draws), progress, "sampling replies"):
             found |= dict(
                 zip(batch, self.model.think_together(self._counts(cell, draws) for cell in batch), strict=True)

@@ -67,7 +67,7 @@ def as_list(names: Sequence[str]) -> list[str]:
 def _read(table: Table, by: list[str]) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return from_frame(table, by, _ALIASES)
-    return read_table(table, by, _ALIASES, or_else=() if by else ["text", "option"])
+    return read_table(Path(table), by, _ALIASES, or_else=() if by else ["text", "option"])
 
 
 def _checked(rows: pd.DataFrame) -> pd.DataFrame:
@@ -156,6 +156,9 @@ def _with_an_option_nobody_gave(tallies: dict[Cell, Tally]) -> set[Question]:
 def _tallies(rows: pd.DataFrame, cells: list[Cell], places: list[int]) -> dict[Cell, Tally]:
     """An option with no row counts as 0."""
     _refuse(rows, (amounts := numbers(rows, "count")) < 0, "count is negative.")
+    like_thousands, whole = (rows["count"].str.fullmatch(each) for each in (r"[1-9]\d{0,2}\.\d{3}", r"\d{1,3}"))
+    if (like_thousands | whole).all() and amounts[whole].any():
+        _refuse(rows, like_thousands, "does the point in count mark thousands? Write it with none, or with 4 decimals.")
     counts = {cell: np.zeros(len(cell.question.options)) for cell in dict.fromkeys(cells)}
     for cell, place, amount in zip(cells, places, amounts, strict=True):
         counts[cell][place] += amount

@@ -23,9 +23,9 @@ def rows_from_wide(table: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, li
         table[~is_a_trial],
         [f"{is_a_trial.sum():,} previews, tests or spam were left out."] * any(is_a_trial),
     )
-    people = table[[name for name in (*by, "weight") if name in table]].assign(respondent=table.index.astype(str))
+    people = table[by].assign(respondent=table.index.astype(str), weight=_weights(table).astype(str))
     parts, others = [], []
-    for name in (name for name in table if name not in people):
+    for name in (name for name in table.columns if name not in people):
         text, answers = headers.get(name, name), table[name][~table[name].str.lower().isin(MISSING)]
         if _reads_as_a_question(text) and 2 <= answers.str.casefold().nunique() <= MOST_OPTIONS_FOUND:
             ordered, about_the_order = in_order_of_options(table.loc[table[name] != "", [name]], name)
@@ -91,9 +91,7 @@ def counted_rows(rows: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, list[
     is_missing = rows["option"].str.lower().isin(MISSING)
     path, marked, rows = rows.attrs["path"], rows["option"][is_missing & (rows["option"] != "")], rows[~is_missing]
     notes = [f"{len(marked):,} answers such as {marked.iloc[0]!r} were left out, as missing."] if len(marked) else []
-    weights = numbers(rows, "weight") if "weight" in rows else pd.Series(1.0, rows.index)
-    if (weights < 0).any():
-        raise row_error(rows, rows.index[weights < 0][0], "weight is negative.")
+    weights = _weights(rows)
     if "respondent" in rows and (again := rows.duplicated(["respondent", *_KEPT[:-1]])).any():
         raise row_error(rows, rows.index[again][0], "this respondent has answered this question on an earlier row.")
     rows = rows.assign(weight=weights.to_numpy(), squared=weights.to_numpy() ** 2)
@@ -107,6 +105,13 @@ def counted_rows(rows: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, list[
     counts.attrs = {"path": path}
     left_out = f"{len(small):,} pairs of a question and a group had under {FEWEST_PEOPLE} people, and were left out."
     return counts, [*notes, left_out] if len(small) else notes
+
+
+def _weights(rows: pd.DataFrame) -> "pd.Series[float]":
+    weights = numbers(rows, "weight") if "weight" in rows else pd.Series(1.0, rows.index)
+    if (weights < 0).any():
+        raise row_error(rows, rows.index[weights < 0][0], "weight is negative.")
+    return weights
 
 
 def _with_every_option(counts: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:

@@ -135,6 +135,7 @@ def test_a_persona_column_replaces_the_usual_sentence():
     ("text", "message"),
     [
         (BY_HAND.replace(",80", ",-80"), "line 2: count is negative"),
+        (BY_HAND.replace(",80", ",1.080"), "line 2: does the point in count mark thousands"),
         (BY_HAND.replace(",80", ",many"), "line 2"),
         (BY_HAND.replace("Tea?,sex,F,No", ",sex,F,No"), "line 3: text is blank"),
         (BY_HAND.replace("sex,F,No,20", "sex,,No,20"), "line 3: group is blank"),
@@ -169,6 +170,11 @@ def test_a_survey_tools_export_gives_a_sensible_persona_and_says_what_was_left_o
     assert dict(zip(found.table["option"], found.table["count"], strict=True)) == {"No": "20", "Yes": "30"}
     for words in "1 previews", "7 answers such as 'N/A'", "is 18-34.":
         assert any(words in note for note in found.notes)
+
+
+def test_a_respondents_wrong_weight_is_named_with_its_line():
+    with pytest.raises(InputError, match="line 3: weight is 'heavy', which"):
+        poll(written("sex,weight,Tea?,Jam?\nF,1,Yes,No\nF,heavy,No,Yes\n"), Fake(), by="sex")
 
 
 def respondents():
