@@ -37,12 +37,16 @@ def keep(identity: Mapping[str, Any], scores: Mapping[str, SkillScore]) -> None:
 
 
 def lacking(name: str, identity: Mapping[str, Any], skills: Iterable[str]) -> dict[str, SkillScore]:
-    """Those of ``skills`` that the model is known to lack. Its own measurement comes before a shipped one."""
-    results, spec = shipped_scores(), name.partition(" (")[0]
+    """Those of ``skills`` that the model is known to lack. Its own measurement comes before a shipped one.
+
+    Until it is measured itself, a calibrated LLM lacks what it lacked before.
+    """
+    results, spec = shipped_scores(), identity.get("calibrates", name).partition(" (")[0]
+    uncalibrated = {key: value for key, value in identity.items() if not key.startswith("calibrat")}
     shipped = results.get((spec, identity.get("dtype", ""))) or results.get((spec, "float32"), {})
     found = {}
     for skill in skills:
-        if (path := _measured(identity, skill)).exists():
+        if (path := _measured(identity, skill)).exists() or (path := _measured(uncalibrated, skill)).exists():
             right, n = json.loads(path.read_bytes())
             found[skill] = SkillScore(right, n, SKILLS[skill].chance)
         elif skill in shipped:

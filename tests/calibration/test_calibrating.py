@@ -20,6 +20,8 @@ from llmabm.batch import replay, run
 from llmabm.calibration import calibrate, poll
 from llmabm.calibration.reading import read_answers
 from llmabm.calibration.splits import split
+from llmabm.competence import known
+from llmabm.competence.scores import SkillScore
 from llmabm.llm import Budget, Message, ScoreRequest, TextRequest, from_spec
 from llmabm.llm.calibrated.correction import Correction
 from llmabm.llm.calibrated.record import SHIPPED, read_record
@@ -187,6 +189,14 @@ def test_a_run_is_not_continued_on_another_calibration(sure, questions, source):
     calibrate(saved("opinions.csv", range(questions)), sure, "out", source=source, replace=True)
     with pytest.raises(InputError, match="calibrated again since run was run"):
         run(EXAMPLE, "run", llm="calibrated:out", n=4, steps=1)
+
+
+def test_calibration_does_not_hide_a_skill_that_the_llm_lacks(sure):
+    llm = from_spec(calibrate(saved(), sure, "out").spec)
+    known.keep(llm.base.identity(), {"payoffs": SkillScore(24, 48, 0.5)})
+    assert list(known.lacking(str(llm), llm.identity(), ["payoffs", "list"])) == ["payoffs"]
+    shipped = llm.identity() | {"calibrates": read_record(SHIPPED["us-opinion"]).llm, "dtype": "int8"}
+    assert list(known.lacking("calibrated:us-opinion", shipped, ["payoffs", "list"])) == ["payoffs"]
 
 
 def test_free_text_is_the_llms_own():

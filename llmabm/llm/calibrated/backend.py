@@ -67,7 +67,7 @@ class CalibratedLLM(Backend):
                 f"{self.base} is not the LLM that {self} was fitted on: {how}. Undo that, or calibrate it into a new "
                 "folder."
             )
-        return now | {"calibration": self.record.digest, "calibrated": self.record.about}
+        return now | {"calibration": self.record.digest, "calibrated": self.record.about, "calibrates": self.record.llm}
 
     def check_same_calibration(self, identity: Mapping[str, Any], used_in: Path) -> None:
         """Unlike ``identity()``, it needs no LLM, so a finished folder can afford it."""
