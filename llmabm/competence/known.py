@@ -10,6 +10,7 @@ from typing import Any
 from llmabm.competence.probes import SKILLS, digest
 from llmabm.competence.scores import SkillScore
 from llmabm.files import write_whole
+from llmabm.llm.calibrated.backend import ADDED_TO_IDENTITY
 from llmabm.llm.store import cache_folder
 
 SHIPPED = Path(__file__).with_name("results.csv")
@@ -42,7 +43,7 @@ def lacking(name: str, identity: Mapping[str, Any], skills: Iterable[str]) -> di
     Until it is measured itself, a calibrated LLM lacks what it lacked before.
     """
     results, spec = shipped_scores(), identity.get("calibrates", name).partition(" (")[0]
-    uncalibrated = {key: value for key, value in identity.items() if not key.startswith("calibrat")}
+    uncalibrated = {key: value for key, value in identity.items() if key not in ADDED_TO_IDENTITY}
     shipped = results.get((spec, identity.get("dtype", ""))) or results.get((spec, "float32"), {})
     found = {}
     for skill in skills:

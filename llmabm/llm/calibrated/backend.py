@@ -30,6 +30,7 @@ from llmabm.llm.protocol import (
 )
 from llmabm.user_code.fingerprints import fingerprint, is_the_librarys
 
+ADDED_TO_IDENTITY = {"calibration", "calibrated", "calibrates", "code"}
 _AS_THE_BASE = ["batch_size", "concurrency", "requests_per_minute", "tokens_per_minute", "retries"]
 _AS_THE_BASE += ["_may_charge", "_may_pass_its_bounds"]
 _OF_THE_ENGINE = {"engine", "rounding"}
