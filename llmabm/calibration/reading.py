@@ -56,8 +56,11 @@ def read_answers(table: Table, by: Sequence[str] = (), codebook: str | None = No
         )
     if by or "respondent" in rows:
         rows, left_out = counted_rows(_spelled_alike(rows, by), by)
-        notes += left_out
-    return _answers(rows, notes)
+        return _answers(rows, notes + left_out)
+    answers, listed = _answers(rows, notes)
+    if answers.tallies:
+        answers.notes.extend(_doubts_about_counts(rows, [each.people for each in answers.tallies.values()]))
+    return answers, listed
 
 
 def as_list(names: Sequence[str]) -> list[str]:
@@ -125,8 +128,6 @@ def _answers(given: pd.DataFrame, notes: list[str]) -> tuple[Answers, pd.DataFra
     tallies = _tallies(rows, cells, places) if has_counts else {}
     if not has_counts:
         notes.append("The table has no numbers under 'count', so nothing is compared with people.")
-    elif all(98 <= each.people <= 102 for each in tallies.values()):
-        notes.append("Every group has about 100 people. If those are percentages, the noise and the gaps are wrong.")
     if has_counts and (empty := len(set(cells)) - len(tallies)):
         notes.append(f"{empty:,} pairs of a question and a group have counts of 0 alone, and are not compared.")
     if few := sum(each.people < FEWEST_PEOPLE for each in tallies.values()):
@@ -156,20 +157,26 @@ def _with_an_option_nobody_gave(tallies: dict[Cell, Tally]) -> set[Question]:
 def _tallies(rows: pd.DataFrame, cells: list[Cell], places: list[int]) -> dict[Cell, Tally]:
     """An option with no row counts as 0."""
     _refuse(rows, (amounts := numbers(rows, "count")) < 0, "count is negative.")
-    like_thousands, whole = (rows["count"].str.fullmatch(each) for each in (r"[1-9]\d{0,2}\.\d{3}", r"\d{1,3}"))
-    if (like_thousands | whole).all() and amounts[whole].any():
-        _refuse(rows, like_thousands, "does the point in count mark thousands? Write it with none, or with 4 decimals.")
     counts = {cell: np.zeros(len(cell.question.options)) for cell in dict.fromkeys(cells)}
     for cell, place, amount in zip(cells, places, amounts, strict=True):
         counts[cell][place] += amount
-    sums = [each.sum() for each in counts.values() if each.any()]
-    are_percentages = all(98 <= each <= 102 for each in sums) and (amounts % 1).any()
-    if are_percentages or max(sums, default=0) < 1.5:
-        raise InputError(
-            f"{rows.attrs['path']} has {'percentages' if are_percentages else 'shares'} under 'count'. It needs "
-            "numbers of people, to judge noise, so multiply each share by the size of its group."
-        )
     return {cell: Tally(each / each.sum(), float(each.sum())) for cell, each in counts.items() if each.sum()}
+
+
+def _doubts_about_counts(rows: pd.DataFrame, sizes: list[float]) -> list[str]:
+    """Whole numbers that sum to 100 may be people, so they get a note. What cannot be people is refused."""
+    amounts = numbers(rows, "count")
+    like_thousands, whole = (rows["count"].str.fullmatch(each) for each in (r"[1-9]\d{0,2}\.\d{3}", r"\d{1,3}"))
+    if (like_thousands | whole).all() and amounts[whole].any():
+        _refuse(rows, like_thousands, "does the point in count mark thousands? Write it with none, or with 4 decimals.")
+    sum_to_100 = all(98 <= each <= 102 for each in sizes)
+    if max(sizes) < 1.5 or (sum_to_100 and (amounts % 1).any()):
+        raise InputError(
+            f"{rows.attrs['path']} has {'percentages' if sum_to_100 else 'shares'} under 'count'. It needs numbers of "
+            "people, to judge noise, so multiply each share by the size of its group."
+        )
+    note = "Every group has about 100 people. If those are percentages, the noise and the gaps are wrong."
+    return [note] if sum_to_100 else []
 
 
 def _with_every_option(listed: pd.DataFrame) -> pd.DataFrame:

@@ -19,10 +19,8 @@ def rows_from_wide(table: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, li
     """A row for each answer, from a table whose headers are the questions as they were asked."""
     headers = table.attrs.get("headers", {})
     is_a_trial = table.filter(_QUALTRICS_STATUS).isin(_NO_RESPONDENT).any(axis=1)
-    table, notes = (
-        table[~is_a_trial],
-        [f"{is_a_trial.sum():,} previews, tests or spam were left out."] * any(is_a_trial),
-    )
+    notes = [f"{is_a_trial.sum():,} previews, tests or spam were left out."] if is_a_trial.any() else []
+    table = table[~is_a_trial]
     people = table[by].assign(respondent=table.index.astype(str), weight=_weights(table).astype(str))
     parts, others = [], []
     for name in (name for name in table.columns if name not in people):

@@ -172,6 +172,11 @@ def test_a_survey_tools_export_gives_a_sensible_persona_and_says_what_was_left_o
         assert any(words in note for note in found.notes)
 
 
+def test_a_weighted_sample_of_about_100_is_not_taken_for_percentages():
+    rows = pd.DataFrame({"sex": "F", "weight": [1, 1.2] * 50, "Tea?": ["Yes", "No"] * 50})
+    assert poll(rows, Fake(), by="sex").table["count"].astype(float).sum() == pytest.approx(110**2 / 122, abs=0.01)
+
+
 def test_a_respondents_wrong_weight_is_named_with_its_line():
     with pytest.raises(InputError, match="line 3: weight is 'heavy', which"):
         poll(written("sex,weight,Tea?,Jam?\nF,1,Yes,No\nF,heavy,No,Yes\n"), Fake(), by="sex")
