@@ -1,7 +1,7 @@
 """People's answers to closed questions, as shares for each question and group."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -61,6 +61,7 @@ class Answers:
     notes: list[str]
 
 
+Tallies = Mapping[Cell, Tally]
 Predictions = dict[Cell, Shares]
 
 

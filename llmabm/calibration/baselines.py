@@ -1,12 +1,12 @@
 """Predictions that need no LLM, or that waste part of what it knows. A useful LLM beats them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import stats
 
-from llmabm.calibration.answers import Cell, Predictions, Shares, Tally, by_question
+from llmabm.calibration.answers import Cell, Predictions, Shares, Tallies, Tally, by_question
 
 
 def distance(one: Shares, other: Shares) -> float:
@@ -22,7 +22,7 @@ def even_guess(cells: Iterable[Cell]) -> Predictions:
     return {cell: np.full(size := len(cell.question.options), 1 / size) for cell in cells}
 
 
-def blind_to_the_question(cells: Iterable[Cell], known: Mapping[Cell, Tally]) -> Predictions:
+def blind_to_the_question(cells: Iterable[Cell], known: Tallies) -> Predictions:
     """The mean share of each place in the list, over the other ``known`` questions that have as many options."""
     of_size: defaultdict[int, list[Shares]] = defaultdict(list)
     of_question: defaultdict[tuple[str, int], list[Shares]] = defaultdict(list)
@@ -38,7 +38,7 @@ def blind_to_the_question(cells: Iterable[Cell], known: Mapping[Cell, Tally]) ->
     return found
 
 
-def blind_to_the_group(cells: Iterable[Cell], tallies: Mapping[Cell, Tally]) -> Predictions:
+def blind_to_the_group(cells: Iterable[Cell], tallies: Tallies) -> Predictions:
     """People's own answers to the question, as the mean of all its groups. It has seen what it predicts."""
     means = {
         each: np.mean([tallies[cell].shares for cell in own], axis=0) for each, own in by_question(tallies).items()
@@ -46,7 +46,7 @@ def blind_to_the_group(cells: Iterable[Cell], tallies: Mapping[Cell, Tally]) -> 
     return {cell: means[cell.question] for cell in cells}
 
 
-def shuffled_distances(predicted: Predictions, tallies: Mapping[Cell, Tally]) -> dict[Cell, float]:
+def shuffled_distances(predicted: Predictions, tallies: Tallies) -> dict[Cell, float]:
     """Each group's mean distance from what was predicted for the other groups of its attribute, where there are any."""
     found = {}
     for cells in by_question(predicted).values():

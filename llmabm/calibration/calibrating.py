@@ -164,8 +164,9 @@ def _chosen_and_tested(
         own, other = (distances(held_out[each], parts.fitting) for each in (name, best))
         best = name if own.keys() & other.keys() and lead_of(own, other).value > 0 else best
 
+    learned = tried[best] if best != "correction" else None
     by_correction = correction.tested()
-    if not (predicted := by_correction | tried[best].tested()):
+    if not (predicted := by_correction | (learned.tested() if learned else {})):
         raise InputError(f"The LLM gave no usable scores for the test's {parts.held_out}.")
     uncalibrated: Predictions = {cell: softmax(each) for cell, each in correction.test_scores.items()}
     sound = {cell: tally for cell, tally in parts.test.items() if cell.question not in answers.doubtful}
@@ -181,7 +182,8 @@ def _chosen_and_tested(
     if (on_sound := {cell: each for cell, each in predicted.items() if cell in sound}) and len(sound) < len(parts.test):
         results["test_without_doubtful"] = compare(on_sound, parts.test, parts.known).as_json()
     marks = sorted({cell.question.mark for cell in (*parts.fitting, *sound)})
-    return correction.saved(sound) | tried[best].saved(sound) | {"method": best, "marks": marks, "results": results}
+    saved = correction.saved(sound) | (learned.saved(sound) if learned else {})
+    return saved | {"method": best, "marks": marks, "results": results}
 
 
 def _not_tried(base: BaseLLM, parts: Split, asked_for: Sequence[str]) -> dict[str, str]:
@@ -207,7 +209,7 @@ def _problems(name: str, base: BaseLLM, folds_in_words: int, is_asked_for: bool)
 
 
 def _check_scores(correction: CorrectionMethod, base: BaseLLM, is_needed: bool) -> None:
-    if is_needed and len(by_question(list(correction.scores))) < FEWEST_QUESTIONS // 2:
+    if is_needed and len(by_question(correction.scores)) < FEWEST_QUESTIONS // 2:
         raise InputError(
             f"{base.backend} cannot be corrected: it gave no scores, or put under 10% of its probability on the "
             "options, in nearly every question. `llmabm doctor` shows what it gives."

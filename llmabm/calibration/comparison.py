@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from llmabm.calibration import baselines
-from llmabm.calibration.answers import Cell, Predictions, Tally, by_question
+from llmabm.calibration.answers import Cell, Predictions, Tallies, by_question
 from llmabm.errors import counted
 from llmabm.intervals import Estimate, as_numbers, jackknife, means, share
 
@@ -96,7 +96,7 @@ class Comparison:
         }
 
 
-def compare(predicted: Predictions, tallies: Mapping[Cell, Tally], known: Mapping[Cell, Tally]) -> Comparison:
+def compare(predicted: Predictions, tallies: Tallies, known: Tallies) -> Comparison:
     """The predictor that is blind to the question learns from ``known``. Each predicted cell must have a tally."""
     own = distances(predicted, tallies)
     others = {
@@ -114,7 +114,7 @@ def compare(predicted: Predictions, tallies: Mapping[Cell, Tally], known: Mappin
     )
 
 
-def distances(predicted: Predictions, tallies: Mapping[Cell, Tally]) -> dict[Cell, float]:
+def distances(predicted: Predictions, tallies: Tallies) -> dict[Cell, float]:
     return {cell: baselines.distance(shares, tallies[cell].shares) for cell, shares in predicted.items()}
 
 
@@ -129,7 +129,7 @@ def lead_of(own: Distances, other: Distances) -> Estimate:
     return mean_of({cell: round(other[cell] - own[cell], 9) for cell in own if cell in other})
 
 
-def _gaps(predicted: Predictions, tallies: Mapping[Cell, Tally]) -> list[Gap]:
+def _gaps(predicted: Predictions, tallies: Tallies) -> list[Gap]:
     """Each question counts once for two groups, by the option on which people's shares differ most."""
     found: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
     for cells in by_question(predicted).values():

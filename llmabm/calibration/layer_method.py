@@ -3,24 +3,23 @@
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from llmabm.calibration.answers import Cell, Predictions, Question, by_question
+from llmabm.calibration.answers import Cell, Predictions, Question, Tallies, by_question
 from llmabm.calibration.methods import softmax_weights
 from llmabm.calibration.pollster import Pollster, Progress, in_batches
-from llmabm.calibration.splits import Split, Tallies, one_attribute_each
+from llmabm.calibration.splits import Split, one_attribute_each
 from llmabm.files import write_whole
-from llmabm.llm import LocalLLM, Message, ScoreRequest, Scores
+from llmabm.llm import LocalLLM, ScoreRequest
 from llmabm.llm.calibrated import layer
 from llmabm.llm.calibrated.correction import Array
 from llmabm.llm.calibrated.layer import Layer, Reading
-from llmabm.llm.calibrated.listing import MOST_LETTERED, Lettered, can_be_lettered
+from llmabm.llm.calibrated.listing import MOST_LETTERED, can_be_lettered
 from llmabm.llm.calibrated.record import PROBES, digest_of
 from llmabm.llm.encoding import call_key
-from llmabm.llm.source import Call
 
 STATES = "states"
 CELLS_A_BATCH = 27
@@ -84,13 +83,13 @@ class LayerMethod:
     def _read(self, cells: list[Cell]) -> dict[Cell, Reading]:
         found: dict[Cell, Reading] = {}
         for batch in in_batches(cells, CELLS_A_BATCH, self._progress, "reading the LLM's hidden states"):
-            questions = [as_lettered(self._pollster, cell) for cell in batch]
+            questions = [self._pollster.lettered(cell) for cell in batch]
             readings = layer.read(questions, self._groups, self._kept_scores, self._kept_states)
             found |= zip(batch, readings, strict=True)
         return found
 
     def _kept_scores(self, requests: Sequence[ScoreRequest]) -> list[Array]:
-        return stored_scores(self._pollster, self._llm, requests)
+        return self._pollster.stored_scores(self._llm, requests)
 
     def _kept_states(self, requests: Sequence[ScoreRequest]) -> list[Array]:
         """A file for each question, so that the work resumes."""
@@ -107,18 +106,6 @@ class LayerMethod:
 
 def in_words(tallies: Tallies) -> Tallies:
     return {cell: tally for cell, tally in tallies.items() if can_be_lettered(cell.question.options)}
-
-
-def as_lettered(pollster: Pollster, cell: Cell) -> Lettered:
-    question = (Message("user", cell.question.text),)
-    return Lettered(question, cell.question.options, pollster.persona_of(cell), pollster.wording)
-
-
-def stored_scores(pollster: Pollster, llm: LocalLLM, requests: Sequence[ScoreRequest]) -> list[Array]:
-    session = pollster.model.session
-    calls = [Call(session.source(llm), request, 0, pollster.unique_id, "calibrate") for request in requests]
-    session.answer(calls)
-    return [np.array(cast(Scores, call.reply).logprobs) for call in calls]
 
 
 def _weights(terms: dict[Cell, Array], tallies: Tallies) -> Array:

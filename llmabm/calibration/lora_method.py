@@ -8,10 +8,10 @@ from typing import Any
 
 from scipy.special import softmax
 
-from llmabm.calibration.answers import Cell, Predictions
-from llmabm.calibration.layer_method import as_lettered, in_words, stored_scores
+from llmabm.calibration.answers import Cell, Predictions, Tallies
+from llmabm.calibration.layer_method import in_words
 from llmabm.calibration.pollster import CELLS_A_BATCH, Pollster, Progress, in_batches
-from llmabm.calibration.splits import Split, Tallies, one_attribute_each
+from llmabm.calibration.splits import Split, one_attribute_each
 from llmabm.llm import LocalLLM
 from llmabm.llm.calibrated.backend import with_adapter
 from llmabm.llm.calibrated.record import ADAPTER, digest_of
@@ -35,9 +35,9 @@ class LoraMethod:
         cells = one_attribute_each(tallies, seed)
         left_out = _folds_to_choose_on([split.fold_of[cell.question] for cell in cells], seed)
         self._choosing = [cell for cell in cells if split.fold_of[cell.question] in left_out]
-        self.trained_on = [cell for cell in cells if split.fold_of[cell.question] not in left_out]
         if not (work / ADAPTER_CONFIG).exists():
-            examples = [(as_lettered(pollster, cell).by_letter(), tallies[cell].shares) for cell in self.trained_on]
+            trained_on = [cell for cell in cells if split.fold_of[cell.question] not in left_out]
+            examples = [(pollster.lettered(cell).by_letter(), tallies[cell].shares) for cell in trained_on]
             recipe = Recipe(rank=RANK, learning_rate=LEARNING_RATE, quantize=False, seed=seed)
             train_on_shares(llm, examples, recipe, work, lambda done, total, _: progress(done / total, "training LoRA"))
         self._adapted = with_adapter(llm, work)
@@ -55,8 +55,8 @@ class LoraMethod:
     def _predicted(self, cells: list[Cell]) -> Predictions:
         found = Predictions()
         for batch in in_batches(cells, CELLS_A_BATCH, self._progress, "asking the adapter"):
-            requests = [as_lettered(self._pollster, cell).by_letter() for cell in batch]
-            found |= zip(batch, map(softmax, stored_scores(self._pollster, self._adapted, requests)), strict=True)
+            requests = [self._pollster.lettered(cell).by_letter() for cell in batch]
+            found |= zip(batch, map(softmax, self._pollster.stored_scores(self._adapted, requests)), strict=True)
         return found
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from llmabm.calibration.answers import Cell, Predictions, Shares
+from llmabm.calibration.answers import Cell, Predictions, Shares, Tallies
 from llmabm.calibration.baselines import distance
 from llmabm.calibration.pollster import Pollster, Progress
-from llmabm.calibration.splits import Split, Tallies, sampled
+from llmabm.calibration.splits import Split, sampled
 from llmabm.llm.calibrated.correction import Array, Correction, place_terms, without_habit
 
 HOTTEST = 1000

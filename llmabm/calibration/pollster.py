@@ -1,15 +1,17 @@
 """Putting a question to an LLM as a member of a group, in the words that an agent's ``choose`` would use."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 
 from llmabm.agent import Assistant
 from llmabm.calibration.answers import Cell, Shares
 from llmabm.errors import MissingAnswer
-from llmabm.llm import Backend, Session
+from llmabm.llm import Backend, Message, ScoreRequest, Scores, Session
 from llmabm.llm.calibrated.correction import Array
-from llmabm.llm.calibrated.listing import Wording
+from llmabm.llm.calibrated.listing import Lettered, Wording
+from llmabm.llm.source import Call
 from llmabm.model import LLMModel
 from llmabm.model.thinking import or_missing, together
 
@@ -54,6 +56,17 @@ class Pollster(Assistant):
             )
             found |= dict(zip(batch, self.model.think_together(asked), strict=True))
         return {cell: np.array(list(scores.values())) for cell, scores in found.items() if scores}
+
+    def lettered(self, cell: Cell) -> Lettered:
+        question = (Message("user", cell.question.text),)
+        return Lettered(question, cell.question.options, self.persona_of(cell), self.wording)
+
+    def stored_scores(self, llm: Backend, requests: Sequence[ScoreRequest]) -> list[Array]:
+        """For requests that are already worded, with no floor on their mass."""
+        session = self.model.session
+        calls = [Call(session.source(llm), request, 0, self.unique_id, "calibrate") for request in requests]
+        session.answer(calls)
+        return [np.array(cast(Scores, call.reply).logprobs) for call in calls]
 
     def sampled_shares(self, cells: Sequence[Cell], draws: int, progress: Progress) -> dict[Cell, Shares]:
         """From written replies, for the cells in which at least half of them could be read."""

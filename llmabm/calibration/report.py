@@ -5,11 +5,11 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from llmabm.calibration.answers import Answers, Predictions, by_question
+from llmabm.calibration.answers import Answers, Predictions, Tallies, by_question
 from llmabm.calibration.baselines import even_guess
 from llmabm.calibration.comparison import CLEAR_GAP, CLEAR_IN_ERRORS, distances, mean_of
 from llmabm.calibration.methods import HOTTEST
-from llmabm.calibration.splits import Split, Tallies
+from llmabm.calibration.splits import Split
 from llmabm.errors import counted
 from llmabm.intervals import as_numbers
 from llmabm.llm.calibrated.record import Record
@@ -22,9 +22,8 @@ _IN_WORDS = {"correction": "a correction of its scores", "layer": "a learned lay
 
 def against_an_even_guess(name: str, predicted: Predictions, tallies: Tallies) -> dict[str, Any]:
     own, even = (mean_of(distances(each, tallies)) for each in (predicted, even_guess(predicted)))
-    return as_numbers([{"name": name, "questions": len(by_question(predicted)), "distance": own, "even": even.value}])[
-        0
-    ]
+    row = {"name": name, "questions": len(by_question(predicted)), "distance": own, "even": even.value}
+    return as_numbers([row])[0]
 
 
 def side_by_side(predictions: Mapping[str, Predictions], tallies: Tallies) -> list[dict[str, Any]]:

@@ -2,10 +2,10 @@
 
 import random
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from llmabm.calibration.answers import Answers, Cell, Question, Tally, by_question
+from llmabm.calibration.answers import Answers, Cell, Question, Tallies, Tally, by_question
 from llmabm.errors import InputError, counted, unknown
 from llmabm.tables.cells import plain_label
 
@@ -13,8 +13,6 @@ FEWEST_QUESTIONS = 10
 MOST_QUESTIONS = 500
 MOST_FOLDS = 10
 TEST_SHARE = 0.2
-
-Tallies = Mapping[Cell, Tally]
 
 
 class Split(NamedTuple):

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from llmabm.errors import InputError
+from llmabm.files import relative_path
 from llmabm.llm.calibrated.correction import Correction
 from llmabm.llm.calibrated.listing import Wording
 
@@ -72,9 +72,9 @@ def found_from(folder: Path, spec: str) -> str:
 def seen_from(folder: Path, spec: str) -> str:
     """A spec as it is saved. Its path is relative, so that a project can move and shows nobody's home folder."""
     before, path, after = _around_its_path(spec)
-    if not Path(path).is_absolute() or Path(path).drive != folder.resolve().drive:
+    if not Path(path).is_absolute() or Path(shorter := relative_path(Path(path), folder)).is_absolute():
         return spec
-    return f"{before}./{Path(os.path.relpath(path, folder.resolve())).as_posix()}{after}"
+    return f"{before}./{shorter}{after}"
 
 
 def llm_of(record: Record, folder: Path) -> str:
