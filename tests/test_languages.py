@@ -10,10 +10,11 @@ import pytest
 from helpers import ROOT, Fake, outputs
 from pydantic import Field
 
-from llmabm import History, InputError, LLMAgent, LLMModel, Refusal, cognition
+from llmabm import History, InputError, LLMAgent, LLMModel, OneOf, Refusal, cognition
 from llmabm.batch import fork, replay, run, sweep
 from llmabm.batch.experiments import paraphrases
 from llmabm.cognition import Mind, Planner, converse, pass_on, reflect
+from llmabm.game_master import GameMaster, action, rule
 from llmabm.llm import Embedding, Session
 from llmabm.llm.protocol import prompt_text
 from llmabm.llm.rewording import Rewording
@@ -21,6 +22,8 @@ from llmabm.prompts import Prompts, library_prompts, read_toml
 
 NOON = datetime(2025, 6, 2, 12)
 SPANISH = {name: text for name, text in read_toml(ROOT / "examples" / "plaza.toml").items() if "llmabm_" in name}
+NAMES = list(library_prompts())
+OF_THE_GAME_MASTER = set(NAMES[NAMES.index("llmabm_intend") : NAMES.index("llmabm_unsure")])
 LISTING = SPANISH["llmabm_options"]
 
 
@@ -90,7 +93,32 @@ def test_with_every_prompt_replaced_no_latin_letter_is_sent():
         sent = prompt_text(request).replace(schema, "") + "".join(getattr(request, "options", ()))
         assert not re.search("[A-Za-z]", sent), sent
     of_robustness = {name for name in library_prompts() if re.search("letter|profile|paraphrase", name)}
-    assert library_prompts().keys() - model.prompts.rendered == of_robustness
+    assert library_prompts().keys() - model.prompts.rendered == of_robustness | OF_THE_GAME_MASTER
+
+
+class Villager(LLMAgent):
+    @action("{player}送{数}个给{朋友}", consent="朋友", outcomes=["成功", "失败"])
+    def 送(self, 数: int, 朋友: Annotated[object, OneOf(lambda self: self.model.agents)], outcome: str):
+        """送礼。"""
+
+    @rule("最多送{数}个", about="送")
+    def 上限(self, 数: int):
+        return True
+
+
+def test_a_game_master_sends_no_latin_letter_either():
+    prompts = in_another_script(library_prompts()) | {"llmabm_number_language": "digits"}
+    lines = iter(["最多3个", "好", "送一些", "送给乙2个", "送给甲5个", "给甲"])
+    llm = Fake(lambda request: [0] + [-30] * (len(request.options) - 1), lambda request: next(lines, "好"))
+    model = LLMModel(llm=llm, prompts=prompts, seed=4)
+    for name in "甲乙":
+        Villager(model).name = name
+    master = GameMaster(model)
+    master.talk(model.agents)
+    assert model.table("agreements")["terms"][0] == {"数": 3}
+    assert {each.action for each in master.play(model.agents)} == {"送"}
+    for request in llm.requests:
+        assert not re.search("[A-Za-z]", sent := prompt_text(request) + "".join(request.options)), sent
 
 
 def test_the_spanish_example_sends_none_of_the_librarys_english():
@@ -102,7 +130,7 @@ def test_the_spanish_example_sends_none_of_the_librarys_english():
         return set(re.findall(r"[^\W\d]+", re.sub(r"\{\w+\}", "", " ".join(texts)).lower()))
 
     sent = words(f"{prompt_text(request)} {' '.join(request.options)}" for request in llm.requests)
-    assert sent & words(library_prompts().values()) <= {"a", "no", "y", "o", "n"}  # These are Spanish too.
+    assert sent & words(library_prompts().values()) <= {"a", "en", "no", "y", "o", "n"}  # These are Spanish too.
 
 
 def test_the_clock_can_have_24_hours():

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from llmabm import LLMAgent, LLMModel
@@ -11,13 +11,15 @@ from llmabm.cognition import Activity, MemoryStream, Mind, Planner
 from llmabm.views import View, names_of, reported
 
 CALLS_PER_PURPOSE, ACTIONS = 3, 10
+_TABLES = "actions", "rulings"
 
 
 @dataclass(frozen=True)
 class Inspection:
     """``calls`` are the latest of each purpose. It had the first ``remembered`` of these ``memories``.
 
-    ``actions`` are its latest rows of that table. An agent that is removed is shown once more, with ``has_gone``.
+    ``actions`` and ``rulings`` are its latest rows of those tables. An agent that is removed is shown once more, with
+    ``has_gone``.
     """
 
     name: str
@@ -28,6 +30,7 @@ class Inspection:
     remembered: int
     plan: Sequence[Activity]
     actions: Sequence[Mapping[str, Any]] = ()
+    rulings: Sequence[Mapping[str, Any]] = ()
     has_gone: bool = False
 
 
@@ -38,7 +41,7 @@ class Frame:
     is_last: bool
     view: View
     agents: Mapping[int, Inspection]
-    actions_seen: int = 0
+    rows_seen: Mapping[str, int] = field(default_factory=dict)
 
 
 def capture(model: LLMModel, view: View, calls: Iterable[dict[str, Any]], before: Frame | None) -> Frame:
@@ -48,14 +51,8 @@ def capture(model: LLMModel, view: View, calls: Iterable[dict[str, Any]], before
     for call in calls:
         if call["kind"] in ("score", "text"):
             asked[call["agent"]].append(call | {"noise": noise.get(call["agent"], usual)})
-    table, seen, acted = (
-        model._library_tables.get("actions", {}),
-        before.actions_seen if before else 0,
-        defaultdict(list),
-    )
-    for values in zip(*(column[seen:] for column in table.values()), strict=True):
-        row = dict(zip(table, plain(values), strict=True))
-        acted[row["agent"]].append(row)
+    seen = before.rows_seen if before else {}
+    acted, ruled = (_new_rows(model, name, seen.get(name, 0)) for name in _TABLES)
     known = before.agents if before else {}
     is_same_step = before and before.step == model.current_step
     agents = {
@@ -75,12 +72,28 @@ def capture(model: LLMModel, view: View, calls: Iterable[dict[str, Any]], before
             0 if memories is None else len(memories),
             next((tuple(part.parts) for part in parts if isinstance(part, Planner)), ()),
             known[key].actions if key in known else (),
+            known[key].rulings if key in known else (),
         )
     agents = {
-        key: replace(each, calls=_latest([*each.calls, *asked[key]]), actions=[*each.actions, *acted[key]][-ACTIONS:])
+        key: replace(
+            each,
+            calls=_latest([*each.calls, *asked[key]]),
+            actions=[*each.actions, *acted[key]][-ACTIONS:],
+            rulings=[*each.rulings, *ruled[key]][-ACTIONS:],
+        )
         for key, each in agents.items()
     }
-    return Frame(model.current_step, model.total_steps, model.finished, view, agents, len(table.get("step", ())))
+    rows = {name: len(model._library_tables.get(name, {}).get("step", ())) for name in _TABLES}
+    return Frame(model.current_step, model.total_steps, model.finished, view, agents, rows)
+
+
+def _new_rows(model: LLMModel, name: str, seen: int) -> dict[int, list[dict[str, Any]]]:
+    """By agent."""
+    table, rows = model._library_tables.get(name, {}), defaultdict(list)
+    for values in zip(*(column[seen:] for column in table.values()), strict=True):
+        row = dict(zip(table, plain(values), strict=True))
+        rows[row["agent"]].append(row)
+    return rows
 
 
 def _latest(calls: list[Mapping[str, Any]]) -> list[Mapping[str, Any]]:

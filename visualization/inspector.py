@@ -25,6 +25,7 @@ def inspector(
     memories = list(agent.memories[: agent.remembered]) if agent.memories else []
     lists = {
         "Actions": [_action(row) for row in reversed(agent.actions)],
+        "Rulings": [_ruling(row) for row in reversed(agent.rulings)],
         "Plan": [(f"{clock(part.start)}, {part.place}", part.text) for part in agent.plan],
         "Reflections": _latest([each for each in memories if each.kind == "reflection"]),
         "Memories": _latest([each for each in memories if each.kind not in ("reflection", "plan")]),
@@ -50,6 +51,15 @@ def _action(row: Mapping[str, Any]) -> tuple[str, str]:
     arguments = ", ".join(f"{name}: {value}" for name, value in row["arguments"].items())
     parts = row["action"], arguments and f"({arguments})", "" if row["result"] is None else f"\u2192 {row['result']}"
     return f"Step {row['step']}, {row['outcome']}", " ".join(filter(None, parts))
+
+
+def _ruling(row: Mapping[str, Any]) -> tuple[str, str]:
+    said = [f"\u201c{words}\u201d" for words in (row["words"], row["clarified"]) if words]
+    arguments = ", ".join(f"{name}: {value}" for name, value in row["arguments"].items())
+    read = f"\u2192 {row['action'] or 'no action'}{f' ({arguments})' * bool(arguments)}" * bool(said)
+    sure = "" if row["probability"] is None else f"with probability {row['probability']:.2f}."
+    drawn = row["drawn"] and f"Drawn: {row['drawn']}, at odds of {row['odds'][row['drawn']]:.0%}."
+    return f"Step {row['step']}, {row['outcome']}", " ".join(filter(None, [*said, read, sure, drawn, row["reason"]]))
 
 
 def _calls(calls: Sequence[Mapping[str, Any]]) -> list[Content]:

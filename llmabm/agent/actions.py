@@ -130,7 +130,7 @@ class _Attempts:
             except MissingAnswer as missing:
                 self.record(attempt, name, {}, "missing", missing.reason)
                 raise
-            given, place = _as_data(arguments), self.asker.history._added if self.asker.history else 0
+            given, place = as_data(arguments), self.asker.history._added if self.asker.history else 0
             try:
                 result = offer.call(**arguments)
                 result = await result if inspect.isawaitable(result) else result
@@ -190,7 +190,7 @@ class _Attempts:
         self, attempt: int | None, name: str | None, arguments: dict[str, Any], outcome: str, result: Any
     ) -> None:
         row = {"agent": self.agent.unique_id, "attempt": attempt, "action": name, "arguments": arguments}
-        self.agent.model._library_tables.add("actions", row | {"outcome": outcome, "result": _as_data(result)})
+        self.agent.model._library_tables.add("actions", row | {"outcome": outcome, "result": as_data(result)})
 
     def remember(self, question: Turns, offer: _Offer, picked: tuple[str, ...], action: Action, place: int) -> None:
         """A history keeps the question and what was done as one turn, ahead of whatever the method has told it."""
@@ -224,20 +224,20 @@ def _is_scale(values: Sequence[Any], labels: Sequence[str]) -> bool:
     return whole and list(labels) == [str(number) for number in range(values[0], values[0] + len(values))]
 
 
-def _as_data(value: Any) -> Any:
+def as_data(value: Any) -> Any:
     """As it is now, and as another process would write it too."""
     if is_missing(value):
         return None
     if isinstance(value, BaseModel):
         return json.loads(as_json(value, by_alias=False))
     if isinstance(value, np.bool_ | np.ndarray):
-        return _as_data(value.tolist())
+        return as_data(value.tolist())
     if isinstance(value, Mapping):
-        return {str(_as_data(key)): _as_data(item) for key, item in value.items()}
+        return {str(as_data(key)): as_data(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_as_data(item) for item in value]
+        return [as_data(item) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted(map(_as_data, value), key=repr)
+        return sorted(map(as_data, value), key=repr)
     if value is None or isinstance(value, str | numbers.Real | enum.Enum):
         return value
     try:

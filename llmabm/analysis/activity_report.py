@@ -14,7 +14,7 @@ MOST_KINDS, MOST_TRANSCRIPTS, MOST_LINES = 12, 4, 10
 
 
 def activity(results: Results, conditions: "pd.Series[Any]") -> Findings:
-    actions = _table(results, "actions", "action", "outcome").fillna({"action": "no action"}).assign(count=1)
+    actions = library_table(results, "actions", "action", "outcome").fillna({"action": "no action"}).assign(count=1)
     with calls_of(results) as store:
         calls = pd.DataFrame(store.outcomes_by_run(), columns=["run", "question", "outcome", "count"])
         transcripts = {
@@ -23,8 +23,8 @@ def activity(results: Results, conditions: "pd.Series[Any]") -> Findings:
             for title, lines in _transcripts(results, store, run).items()
         }
     calls["outcome"] = calls["outcome"].replace(list(USABLE), "answered")
-    done = _counted(actions, conditions, "action", ["done", "refused", "missing"])
-    answered = _counted(calls, conditions, "question", ["answered", "missing"])
+    done = count_outcomes(actions, conditions, "action", ["done", "refused", "missing"])
+    answered = count_outcomes(calls, conditions, "question", ["answered", "missing"])
     return (
         Findings.of_rows("actions", done, "Actions")
         + Findings.of_rows("answers", answered, "LLM calls answered and missing")
@@ -32,13 +32,13 @@ def activity(results: Results, conditions: "pd.Series[Any]") -> Findings:
     )
 
 
-def _table(results: Results, name: str, *columns: str) -> pd.DataFrame:
+def library_table(results: Results, name: str, *columns: str) -> pd.DataFrame:
     """One of llmabm's own tables. It has no rows if the model has no such table, or has its own of that name."""
     table, wanted = results.tables.get(name, pd.DataFrame()), ["run", "step", "agent", *columns]
     return table[wanted] if set(wanted) <= set(table.columns) else pd.DataFrame(columns=wanted)
 
 
-def _counted(events: pd.DataFrame, conditions: "pd.Series[Any]", kind: str, outcomes: list[str]) -> list[Any]:
+def count_outcomes(events: pd.DataFrame, conditions: "pd.Series[Any]", kind: str, outcomes: list[str]) -> list[Any]:
     """How often each kind of event had each outcome, by condition. Rare kinds are counted together."""
     events = events[events["outcome"].isin(outcomes) & events["run"].isin(conditions.index)]
     kinds = events[kind].astype(str)
@@ -53,9 +53,9 @@ def _counted(events: pd.DataFrame, conditions: "pd.Series[Any]", kind: str, outc
 
 def _transcripts(results: Results, store: CallStore, run: Any) -> dict[str, list[tuple[str, str]]]:
     """A run's first conversation and first posts, or else the first texts that the LLM wrote for its agents."""
-    talks = _table(results, "conversations", "conversation", "name", "text").query("run == @run")
+    talks = library_table(results, "conversations", "conversation", "name", "text").query("run == @run")
     talk = talks[talks["conversation"].isin(talks["conversation"].head(1))].fillna({"text": "(no answer)"})
-    posts = _table(results, "feed", "event", "text").query("run == @run and event == 'post'").head(MOST_LINES)
+    posts = library_table(results, "feed", "event", "text").query("run == @run and event == 'post'").head(MOST_LINES)
     found: dict[str, list[Any]] = {
         "The first conversation": [(line.name, line.text) for line in talk.head(MOST_LINES).itertuples()],
         "The first posts": [(f"Agent {post.agent}, step {post.step}", post.text) for post in posts.itertuples()],

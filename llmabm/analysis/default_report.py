@@ -8,6 +8,7 @@ import pandas as pd
 from llmabm.analysis.activity_report import activity
 from llmabm.analysis.agents_report import agents_outcomes
 from llmabm.analysis.findings import Findings, Plot
+from llmabm.analysis.rulings_report import rulings_and_agreements
 from llmabm.analysis.run_means import draw_curve, means_over_runs
 from llmabm.plotting import COLORS, dot_plot, legend_below, new_axes
 from llmabm.results import Results, describe, numeric
@@ -21,7 +22,7 @@ def analyse(results: Results) -> Findings:
     found = _main_table(results, conditions) + _reporters(results, conditions, shown)
     if len(shown) < len(conditions):
         found += Findings([f"The table of results has every condition. Later tables have the first {MOST_CONDITIONS}."])
-    return found + agents_outcomes(results, shown) + activity(results, shown)
+    return found + agents_outcomes(results, shown) + rulings_and_agreements(results, shown) + activity(results, shown)
 
 
 def _conditions(results: Results) -> "pd.Series[Any]":

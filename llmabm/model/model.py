@@ -289,7 +289,7 @@ class LLMModel(mesa.Model):
 
         Args:
             name: "model" or "agents" for the reporters of ``self.datacollector``, or the name of one of its ``tables``.
-                Or one that llmabm keeps: "actions", "conversations", "ties" or "feed".
+                Or one that llmabm keeps: "actions", "conversations", "ties", "feed", "rulings" or "agreements".
 
         Returns:
             Its rows, with the columns of a single run's file. One that llmabm keeps has none until its first row.

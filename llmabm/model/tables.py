@@ -8,7 +8,7 @@ import pandas as pd
 
 from llmabm.errors import unknown
 
-RECORDED = "actions", "conversations", "ties", "feed"
+RECORDED = "actions", "conversations", "ties", "feed", "rulings", "agreements"
 
 
 class LibraryTables(dict[str, dict[str, list[Any]]]):

@@ -1,0 +1,88 @@
+"""The ways in which a player's words could fill an action's or a rule's sentence. No LLM is asked."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import mesa
+from pydantic import TypeAdapter, ValidationError
+
+from llmabm.agent.methods import Argument
+from llmabm.agent.questions import label
+from llmabm.game_master.declaring import PLAYER, Offer, is_number
+from llmabm.game_master.mentions import names_in, numbers_in
+
+UNSTATED = "?"
+MOST_LISTED, MOST_FILLINGS = 20, 150
+Candidates = dict[str, dict[str, Any]]
+"""For each slot, the values that it could have, by their text. A slot with none is not stated."""
+
+
+def name_of(agent: Any) -> str:
+    return str(getattr(agent, "name", "") or label(agent))
+
+
+def candidates(offer: Offer, player: Any, words: str) -> Candidates:
+    """A number must be in the words, and so must an agent's name unless there is only one whom it could be."""
+    found = {}
+    for slot in offer.slots:
+        if is_number(slot):
+            language = player.model.prompts("llmabm_number_language")
+            percentages = bool(re.search(rf"\{{{slot.name}\}} ?(%|per ?cent)", offer.declared.says))
+            found[slot.name] = {str(each): each for each in numbers_in(words, language, percentages=percentages)}
+            continue
+        values = slot.values(player)
+        must_be_named = len(values) > MOST_LISTED or (len(values) > 1 and is_an_agent(slot, player))
+        found[slot.name] = {text: values[text] for text in names_in(words, values)} if must_be_named else values
+    return found
+
+
+def is_an_agent(slot: Argument, player: Any) -> bool:
+    return not is_number(slot) and all(isinstance(each, mesa.Agent) for each in slot.values(player).values())
+
+
+def fillings(offer: Offer, player: Any, words: str) -> list[dict[str, str]]:
+    """Each slot's text, in every combination. Words with too many numbers and names are taken to state none.
+
+    The only other agent, if not named, may not be the one who is meant. But if it is asked for consent, it can say no.
+    """
+    texts, found = {}, candidates(offer, player, words)
+    for slot in offer.slots:
+        own = list(found[slot.name])
+        if is_an_agent(slot, player):
+            is_stated = bool(own and (slot.name == offer.declared.consent or names_in(words, own)))
+        else:
+            is_stated = len(own) == 1 and not is_number(slot)
+        texts[slot.name] = own if is_stated else [*own, UNSTATED]
+    if math.prod(map(len, texts.values())) > MOST_FILLINGS:
+        texts = {name: own if len(own) == 1 else [UNSTATED] for name, own in texts.items()}
+    return [dict(zip(texts, each, strict=True)) for each in itertools.product(*texts.values())]
+
+
+def sentence(offer: Offer, player: Any, texts: Mapping[str, str]) -> str:
+    return offer.declared.says.format_map({PLAYER: name_of(player), **texts}).strip()
+
+
+def form(offer: Offer, player: Any, found: Candidates | None = None, settled: Mapping[str, str] | None = None) -> str:
+    """The sentence with brackets for what is still open, as in "Ann bets [coins] coins on the [animal: goat/pig]."."""
+    texts = {}
+    for slot in offer.slots:
+        own = [] if is_number(slot) else list(slot.values(player) if found is None else found[slot.name])
+        listed = f": {'/'.join(own)}" if 0 < len(own) <= MOST_LISTED else ""
+        texts[slot.name] = f"[{slot.name}{listed}]"
+    return sentence(offer, player, texts | dict(settled or {}))
+
+
+def is_allowed(slot: Argument, player: Any, value: Any) -> bool:
+    """A negative number is allowed only by a bound below zero, or else a gift of -5 coins would be a theft."""
+    if slot.is_closed:
+        return value in slot.values(player).values()
+    adapter: TypeAdapter[Any] = TypeAdapter(slot.hint)
+    try:
+        adapter.validate_python(value)
+    except ValidationError:
+        return False
+    bounds = adapter.json_schema()
+    return bool(value >= 0 or "minimum" in bounds or "exclusiveMinimum" in bounds)
