@@ -28,7 +28,7 @@ class Player(LLMAgent):
 
     Args:
         model: A ``Games``.
-        group: Its group's number, from 1.
+        group: Its group's number, from 1. With rematching, that of its pool.
         kind: "llm", "rule", "selfish", "random", "committed", or "you" for a person.
 
     Attributes:
@@ -36,6 +36,9 @@ class Player(LLMAgent):
         payoff: What it earned in this round.
         told: Each round's number with what it was told then.
         moves: The amounts that a person has yet to play.
+        profile: Who it is, from a population or a survey. Its persona is the rules, its briefing and this.
+        match: The number of its match.
+        match_round: The round within that match.
     """
 
     def __init__(self, model: LLMModel, group: int, kind: str) -> None:
@@ -46,6 +49,9 @@ class Player(LLMAgent):
         self.payoff: float | None = None
         self.told: list[tuple[int, str]] = []
         self.moves: list[int] = []
+        self.profile = ""
+        self.match: int | None = None
+        self.match_round: int | None = None
 
     async def amount(
         self,

@@ -77,7 +77,8 @@ def _baseline(model: Any, settings: str, decisions: int) -> Measured:
     params = json.loads(settings)
     game, players = model.Params.games[params["game"]], decisions / params["rounds"]
     if game.group_size:
-        params["n"] = game.group_size * math.ceil(players / game.group_size)
+        size = (params["pool_size"] or params["n"]) if params["rematch"] else game.group_size
+        params |= {"n": size * math.ceil(players / size)} | ({"pool_size": size} if params["rematch"] else {})
     tables = []
     for seed in range(min(MOST_BASELINE_RUNS, math.ceil(players / params["n"]))):
         run = model(seed=seed, **params)

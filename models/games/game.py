@@ -38,6 +38,10 @@ class Game:
         n: How many play, by default.
         rounds: The default number of rounds.
         group_size: How many play together. With None, all do.
+        rematch: Whether groups are drawn anew after each match. With no ``continuation``, a match is one round.
+        pool_size: How many players are rematched among themselves. With None, all are.
+        continuation: The chance that a match goes on after each round, or one for each treatment. With None, no draw
+            ends it.
         treatments: The values of the parameter ``treatment``. The first is the default.
         stakes: The stake of the plain form, and then that of the disguised one.
         columns: What players note in their ``row``, for agents.csv.
@@ -53,12 +57,16 @@ class Game:
         treatment: This run's.
         disguised: Whether this run has the other story.
         stake: This run's.
+        match_round: The round within this group's match, from 1. Each match is a new ``Game``.
     """
 
     name: ClassVar[str]
     n: ClassVar[int] = 200
     rounds: ClassVar[int] = 1
     group_size: ClassVar[int | None] = 2
+    rematch: ClassVar[bool] = False
+    pool_size: ClassVar[int | None] = None
+    continuation: ClassVar[float | Mapping[str, float] | None] = None
     treatments: ClassVar[Sequence[str]] = ("standard",)
     stakes: ClassVar[tuple[int, int]] = (100, 60)
     columns: ClassVar[Sequence[str]] = ()
@@ -77,6 +85,7 @@ class Game:
         self.treatment: str = params.treatment
         self.disguised: bool = params.form == "disguised"
         self.stake = self._stake(params.stake, params.form)
+        self.match_round = 0
 
     def __init_subclass__(cls) -> None:
         cls.columns = list(dict.fromkeys([*cls.decisions, *cls.options, *cls.columns]))

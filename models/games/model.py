@@ -14,6 +14,7 @@ from llmabm import InputError, LLMModel, respondents
 from llmabm.models.games import measures, people
 from llmabm.models.games.agents import Player
 from llmabm.models.games.game import Game
+from llmabm.models.games.matching import instructions, pools_of
 from llmabm.models.games.params import GameParams
 from llmabm.models.games.rules import GAMES
 from llmabm.population import load_people
@@ -47,19 +48,20 @@ class Games(LLMModel):
         self.people = people.people_of(params, self.load)
         if self.people and params.people:
             self._check_people(self.people)
-        size = self.game.group_size or params.n
+        size = params.independent_size
         self.players = [Player(self, 1 + place // size, params.agents) for place in range(params.n)]
         if params.seat:
             self.players[0].kind, self.players[0].moves = "you", list(params.moves)
-        self.groups = [self.game(self, self.players[start : start + size]) for start in range(0, params.n, size)]
+        for player, profile in zip(self.players, self._personas(), strict=True):
+            player.profile = profile
+        self._pools = pools_of(self, size)
         if params.form == "disguised":
             _check_disguise(self.groups[0])
-        for player, persona in zip(self.players, self._personas(), strict=True):
-            game = self.groups[player.group - 1]
-            player.persona = "\n".join(filter(None, [self._instructions(game), game.briefing(player), persona]))
+        in_matches = ("match", "match_round") if params.rematch or params.continuation is not None else ()
+        of_seats = {name: name for name in ("group", *in_matches, "kind")}
         own = {name: lambda player, name=name: player.row.get(name) for name in self.game.columns}
         self.datacollector = mesa.DataCollector(
-            {"payoff": _mean_payoff}, {"group": "group", "kind": "kind", **own, "payoff": "payoff"}, tables=TABLES
+            {"payoff": _mean_payoff}, {**of_seats, **own, "payoff": "payoff"}, tables=TABLES
         )
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -77,10 +79,19 @@ class Games(LLMModel):
             self._check_comprehension()
         for player in self.players:
             player.row, player.payoff = {}, None
-        self.think_together(game.play() for game in self.groups)
+        self.think_together(game.play() for pool in self._pools for game in pool.begin_round())
         if unlisted := {name for player in self.players for name in player.row} - set(self.game.columns):
             raise InputError(f"A player's row has {min(unlisted)!r}. Add it to {self.game.__name__}.columns.")
+        for pool in self._pools:
+            pool.end_round()
+        if all(pool.has_ended for pool in self._pools):
+            self.running = False
         self.datacollector.collect(self)
+
+    @property
+    def groups(self) -> list[Game]:
+        """Each group's latest match."""
+        return [game for pool in self._pools for game in pool.matches]
 
     def rows(self) -> pd.DataFrame:
         """The rows of agents.csv so far, less those of any person or committed player."""
@@ -99,16 +110,13 @@ class Games(LLMModel):
 
     def _check_comprehension(self) -> None:
         game, asked = self.groups[0], [player for player in self.players if player.kind == "llm"]
-        questions, rules = game.quiz() if asked else (), self._instructions(game)
+        questions, rules = game.quiz() if asked else (), instructions(game)
         marks = self.think_together(player._understands(each, rules) for each in questions for player in asked)
         for place, each in enumerate(questions):
             own, chance = marks[place * len(asked) : (place + 1) * len(asked)], 1 / len({each.right, *each.wrong})
             self.add_row(
                 "comprehension", each.text, str(each.right), chance, len(own), own.count(True), own.count(None)
             )
-
-    def _instructions(self, game: Game) -> str:
-        return f"{game.rules()}\n{self.prompts('brief')}"
 
     def _personas(self) -> list[str]:
         params = self.params

@@ -21,6 +21,9 @@ class GameParams(Parameters):
     form: Literal["plain", "disguised"] = Field(default="plain", description="plain, or disguised by another story")
     n: int | None = Field(default=None, ge=2, description="players; else the game's own number")
     rounds: int | None = Field(default=None, ge=1, description="rounds; else the game's own number")
+    rematch: bool | None = Field(default=None, description="draw groups anew after each match; else as the game does")
+    pool_size: int | None = Field(default=None, ge=2, description="players who are rematched among themselves")
+    continuation: float | None = Field(default=None, ge=0, le=1, description="chance that a match goes on a round")
     agents: Literal["llm", "rule", "selfish", "random"] = Field(
         default="llm", description="llm, or the rule-based kinds: rule (the twin), selfish or random"
     )
@@ -46,19 +49,35 @@ class GameParams(Parameters):
         if not isinstance(name, str) or name not in cls.games:
             raise ValueError(f"There is no game {name!r}. Choose from {', '.join(cls.games)}")
         game = cls.games[name]
-        defaults = {"treatment": game.treatments[0], "n": game.n, "rounds": game.rounds}
+        defaults: dict[str, Any] = {"treatment": game.treatments[0], "n": game.n, "rounds": game.rounds}
+        chance, treatment = game.continuation, values.get("treatment") or game.treatments[0]
+        if isinstance(chance, Mapping) and chance.keys() != set(game.treatments):
+            raise ValueError(f"{game.__name__}.continuation needs a chance for each of {', '.join(game.treatments)}")
+        defaults["continuation"] = chance.get(str(treatment)) if isinstance(chance, Mapping) else chance
+        defaults |= {"rematch": game.rematch or None, "pool_size": game.pool_size}
         return values | {key: value for key, value in defaults.items() if values.get(key) is None}
+
+    @property
+    def independent_size(self) -> int:
+        """How many players can affect each other, and so share a ``group`` in the tables."""
+        return (self.pool_size if self.rematch else self.games[self.game].group_size) or self.n or 0
 
     @model_validator(mode="after")
     def _fits_the_game(self) -> Self:
         game, n, rounds = self.games[self.game], self.n or 0, self.rounds or 0
         size, treatments = game.group_size or n, ", ".join(game.treatments)
+        pool = self.independent_size
         self.refuse(
             {
                 f"{self.game} has no treatment {self.treatment!r}. Choose from {treatments}": (
                     self.treatment not in game.treatments
                 ),
                 f"{self.game} is played in groups of {size}, so n must be a multiple of {size}, not {n}": n % size,
+                f"{self.game} is set beside people who played in fixed groups for a fixed time. rematch and "
+                "continuation are for a game of your own": game in GAMES
+                and (self.rematch or self.continuation is not None),
+                f"rematch needs pools of two or more groups of {size}, with n a multiple of pool_size": self.rematch
+                and (pool % size or pool == size or n % pool),
                 f"A group has at most {LARGEST_GROUP:,} players, not {size:,}": size > LARGEST_GROUP,
                 f"n times rounds can be at most {MOST_DECISIONS:,}, not {n * rounds:,}": n * rounds > MOST_DECISIONS,
                 f"committed needs game=naming, and the treatment {' or '.join(COMMITTED)}": (
