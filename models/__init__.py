@@ -8,11 +8,12 @@ STUDIES = {
     "news": "llmabm.models.news:News",
     "games": "llmabm.models.games:Games",
     "questionnaire": "llmabm.models.questionnaire:Questionnaire",
+    "scenario": "llmabm.models.scenario:Scenario",
     "selftuning": "llmabm.models.partisan.selftuning:SelfInterview",
     "phase": "llmabm.models.debate.exact:PhaseDiagram",
     "audit": "llmabm.models.debate.exact:Audit",
 }
-MAIN_STUDIES = ("debate", "town", "partisan", "survey", "news", "games")
+MAIN_STUDIES = ("debate", "town", "partisan", "survey", "news", "games", "scenario")
 """Those that have a page in the app."""
 
 _PROMPTS_OF_TALK = "heard", "scene", "speak", "tell", "tell_prefill", "who_told"

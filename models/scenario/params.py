@@ -1,0 +1,37 @@
+"""The settings of a scenario. Those that its file declares are set and varied as these are."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from pydantic import ConfigDict, Field
+
+from llmabm import Parameters
+
+MOST_PLAYERS, MOST_ROUNDS = 200, 10_000
+
+
+class ScenarioParams(Parameters):
+    model_config = ConfigDict(extra="allow")
+
+    file: str = Field(default="council", description="a scenario in TOML, or council or bargain")
+    rounds: int | None = Field(default=None, ge=1, le=MOST_ROUNDS, description="rounds; else as the file says")
+    population: str | None = Field(default=None, description="a table of people, in place of the file's population")
+    n: int | None = Field(default=None, ge=1, le=MOST_PLAYERS, description="how many of them play")
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """The file's own parameters are checked once the model has read it."""
+        own = {name: _as_typed(value) for name, value in values.items() if name not in cls.model_fields}
+        known = super().checked({name: value for name, value in values.items() if name not in own})
+        return known.model_copy(update=own)
+
+
+def _as_typed(value: Any) -> Any:
+    """The command line gives text, where 3 is meant as a number."""
+    if not isinstance(value, str):
+        return value.item() if isinstance(value, np.generic) else value
+    if number := re.fullmatch(r"-?\d{1,15}|(-?\d{0,15}\.\d+)", value.strip()):
+        return float(value) if number[1] else int(value)
+    return {"true": True, "false": False}.get(value.strip().lower(), value)

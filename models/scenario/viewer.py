@@ -1,0 +1,72 @@
+"""A scenario's page: who holds what, what was said and tried, and what the game master made of it."""
+
+from typing import Any
+
+from llmabm.models.scenario.files import SHIPPED
+from llmabm.models.scenario.formulas import key
+from llmabm.models.scenario.model import Scenario
+from llmabm.plotting import color
+from llmabm.views import Control, Curve, Line, Panel, Slider, Transcript, View, Viewer, line_chart
+
+MOST_LINES, MOST_CURVES, MOST_CHARTS = 30, 8, 2
+
+
+class ScenarioViewer(Viewer):
+    model: Scenario
+    lesson_file = "lesson.toml"
+
+    @classmethod
+    def controls(cls, params: Any) -> dict[str, Control]:
+        """A visitor can choose only a scenario that ships, and never name a file."""
+        files: dict[str, Control] = {"file": list(SHIPPED)} if params.file in SHIPPED else {}
+        return files | {"temperature": Slider(0, 2, 0.1)}
+
+    def view(self) -> View:
+        model, step = self.model, self.model.current_step
+        panels: list[Panel] = [self._rulings(), *self._talk(), *self._charts(), self._cast()]
+        shows = f"Intents that matched no action so far: {model.unmatched} of {model.intents}." if model.intents else ""
+        return View(f"Round {step} of {model.total_steps}" if step else "Before round 1", panels, shows=shows)
+
+    def _now(self, table: str) -> list[Any]:
+        rows = self.model.table(table)
+        return list(rows[rows["step"] == self.model.current_step].tail(MOST_LINES).itertuples()) if len(rows) else []
+
+    def _rulings(self) -> Transcript:
+        lines = [Line(None, "Event", row.text) for row in self._now("events")]
+        for row in self._now("rulings"):
+            words = " ".join(f"\u201c{each}\u201d" for each in (row.words, row.clarified) if isinstance(each, str))
+            ruled = row.event if row.outcome == "done" else f"Nothing changes ({row.outcome}). {row.reason}"
+            lines += [Line(row.agent, row.name, words or "(no answer)"), Line(None, "Game master", ruled)]
+        premise = [Line(None, "The premise", self.model.premise)]
+        return Transcript("What each tried in this round", lines) if lines else Transcript("The scenario", premise)
+
+    def _talk(self) -> list[Panel]:
+        lines = [Line(row.agent, row.name, row.text) for row in self._now("conversations") if isinstance(row.text, str)]
+        results = (row for row in self._now("agreements") if row.event in ("agreed", "rejected", "outvoted", "broke"))
+        lines += [
+            Line(None, f"{row.name} broke this" if row.event == "broke" else f"Vote: {row.event}", row.sentence)
+            for row in results
+        ]
+        return [Transcript("Talk and agreements in this round", lines)] if lines else []
+
+    def _charts(self) -> list[Panel]:
+        """Pots where there are any, and the players otherwise."""
+        model, charts = self.model, list[Panel]()
+        steps, agents = model.table("model"), model.table("agents")
+        for resource in model.script.resources[:MOST_CHARTS]:
+            of_pots = {pot.name: steps[f"{key(pot.name)}_{key(resource)}"] for pot in model.script.pots}
+            of_players = {each.name: agents[resource][agents["agent"] == each.unique_id] for each in model.players}
+            for title, paths in (f"The pots' {resource}", of_pots), (f"The players' {resource}", of_players):
+                shown = list(paths.items())[:MOST_CURVES]
+                curves = [Curve(name, list(steps["step"]), list(own), color(n)) for n, (name, own) in enumerate(shown)]
+                note = f"Only the first {MOST_CURVES} are shown." * (len(paths) > MOST_CURVES)
+                if curves:
+                    charts.append(line_chart(title, curves, "round", resource, xlim=(0, model.total_steps), note=note))
+        return charts
+
+    def _cast(self) -> Transcript:
+        lines = []
+        for each in self.model.players[:MOST_LINES]:
+            answers = [f"Answer to \u201c{name}\u201d: {own}." for name, own in each.answers.items() if own is not None]
+            lines.append(Line(each.unique_id, each.name, " ".join([each.goal or "No goal of its own.", *answers])))
+        return Transcript("The players' secret goals", lines, note="You see them all. Each player knows only its own.")
