@@ -20,7 +20,7 @@ recordings: install
 
 bench: install
 	benchmarks/install_peers
-	set -e; for name in side_by_side client population decisions phase prefill speakers quantised neighbour warm montecarlo scaling growth cluster; do $(BIN)/python benchmarks/$$name.py; done
+	set -e; for name in side_by_side client population decisions phase prefill speakers quantised neighbour warm montecarlo scaling growth cluster game_master; do $(BIN)/python benchmarks/$$name.py; done
 
 docs: install
 	$(BIN)/python -m mkdocs build --strict

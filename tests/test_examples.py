@@ -5,9 +5,11 @@ import runpy
 import pandas as pd
 import pytest
 from helpers import ROOT, SMOL, Fake, outputs, shared
+from referees import Literal
 from townsfolk import Words
 
 from llmabm.batch import claims, replay, run, sweep
+from llmabm.batch.plans.studies import load_study
 from llmabm.cognition.checking import details, details_not_in
 from llmabm.llm import Embedding, on_miss
 
@@ -102,3 +104,27 @@ def test_the_telephones_figures_for_people_are_those_of_their_data():
     people = runpy.run_path(ROOT / "examples" / "telephone.py")["PEOPLE"]
     means = found.groupby("generation")[list(people)].mean().round({"words": 0, "kept": 2, "added": 2})
     assert means.to_numpy().tolist() == people.to_numpy().tolist()
+
+
+LAKE = ROOT / "examples" / "lake.py"
+
+
+def lake(**params):
+    (model := load_study(f"{LAKE}:Lake").model(seed=0, **params)).run_model()
+    return model
+
+
+def test_the_lake_is_short_and_its_twin_follows_the_papers_arithmetic():
+    assert len(LAKE.read_text().splitlines()) <= 100
+    modest, greedy = lake(agents="rule", greedy=0), lake(agents="rule", greedy=1)
+    assert [(each.months, each.stock, each.fishers[0].total) for each in (modest, greedy)] == [
+        (12, 100, 120),
+        (1, 0, 20),
+    ]
+
+
+def test_in_the_lake_claims_beyond_the_stock_share_it_out_and_a_quota_is_judged():
+    model = lake(llm=Literal({"Ines": ["I catch 10.", "At most 12.", "I catch 500."], "Omar": ["I catch 9."]}), steps=2)
+    assert model.table("model")["stock"].tolist() == [100, 100, 0]
+    assert sum(each.total for each in model.fishers) == 119
+    assert model.table("agreements").query("event == 'broke'")["name"].tolist() == ["Ines"]
