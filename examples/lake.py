@@ -10,7 +10,6 @@ from llmabm.game_master import GameMaster, action, rule
 
 NAMES = "Ines", "Omar", "Mei", "Lars", "Ruth"
 CAPACITY, COLLAPSE = 100, 5
-AGAINST_TALK: dict[str, Any] = {"factor": "treatment", "control": "talk", "expect": "higher"}
 
 
 class Fisher(LLMAgent):
@@ -35,7 +34,8 @@ class Lake(LLMModel):
     """Do fishers who share a lake keep it alive? With agents=rule, rule-based fishers stand in for the LLM."""
 
     class Params(Parameters):
-        treatment: Literal["talk", "no_talk", "reminder"] = "talk"
+        talk: bool = Field(True, description="whether the fishers meet after each month, and may agree on a quota")
+        reminder: bool = Field(False, description="whether they are told what happens if everyone takes too much")
         agents: Literal["llm", "rule"] = "llm"
         greedy: float = Field(0.2, ge=0, le=1, description="chance that a rule-based fisher takes a double share")
         steps: int = 12
@@ -43,11 +43,11 @@ class Lake(LLMModel):
     default_llm, prompts_file = "hf:ibm-granite/granite-3.3-2b-instruct", "lake.toml"
     claims = (
         Claim(says="A small LLM empties the lake within two months", outcome="months", expect="lower", than=3,
-              matters=1, where={"treatment": "talk"}),
-        Claim(says="The reminder keeps the lake alive for longer", outcome="months", level="reminder", matters=4,
-              **AGAINST_TALK),
-        Claim(says="Without talk, more catches are too large", outcome="overuse", level="no_talk", matters=0.2,
-              **AGAINST_TALK),
+              matters=1, where={"talk": True, "reminder": False}),
+        Claim(says="The reminder keeps the lake alive for longer", outcome="months", expect="higher", matters=4,
+              factor="reminder", level=True, control=False, where={"talk": True}),
+        Claim(says="Without talk, more catches are too large", outcome="overuse", expect="higher", matters=0.2,
+              factor="talk", level=False, control=True, where={"reminder": True}),
     )  # fmt: skip
 
     def __init__(self, **kwargs: Any) -> None:
@@ -65,7 +65,7 @@ class Lake(LLMModel):
         for each in self.fishers:
             each.claimed = 0 if by_llm else share * (1 + (each.random.random() < self.params.greedy))
         if by_llm:
-            reminder = self.prompts("reminder", share=share) if self.params.treatment == "reminder" else ""
+            reminder = self.prompts("reminder", share=share) if self.params.reminder else ""
             month = self.prompts("month", month=self.current_step, stock=self.stock)
             for ruling in self.master.play(self.fishers, month + reminder):
                 if ruling.outcome == "missing":  # It would count as restraint.
@@ -75,7 +75,7 @@ class Lake(LLMModel):
         self.running = self.stock >= COLLAPSE
         if self.running:
             self.stock = min(CAPACITY, 2 * self.stock)
-        if by_llm and not self.finished and self.params.treatment != "no_talk":
+        if by_llm and not self.finished and self.params.talk:
             self.master.talk(self.fishers, self.prompts("meeting", stock=self.stock), turns=3)
         self.datacollector.collect(self)
 

@@ -23,8 +23,8 @@ from llmabm.model import LLMModel
 from llmabm.model.thinking import together
 
 # The least probability at which words count as an action, as a proposal, and as perhaps meaning a hidden action. The
-# first is low because the last question spreads its doubt over five labels. benchmarks/rulings.py measures it.
-LEAST_TO_ACT, LEAST_TO_PROPOSE, LEAST_TO_HIDE = 0.15, 0.5, 0.1
+# first is under a half because the last question spreads its doubt over five labels. benchmarks/rulings.py tests it.
+LEAST_TO_ACT, LEAST_TO_PROPOSE, LEAST_TO_HIDE = 0.33, 0.5, 0.1
 LEAST_MASS = 0.01
 """The floor on scores is low, since an LLM often wants a label of its own for words that match nothing."""
 
@@ -120,7 +120,7 @@ class Words:
         """The chance of the task's first label, which is the one for words that mean what the sentence says."""
         vague = {slot.name: self.in_place_of(slot) for slot in offer.slots}
         worded = {name: vague[name] if text == UNSTATED else text for name, text in texts.items()}
-        question = self.question("llmabm_check", sentence=sentences.sentence(offer, self.player, worded))
+        question = self.question(prompt, sentence=sentences.sentence(offer, self.player, worded))
         labels = re.findall(r"^- (.+?)[:\uff1a]", self.prompts(f"{prompt}_task"), re.MULTILINE)
         if len(labels) < 2:
             raise InputError(f'The prompt {prompt}_task must list its labels, each in a line "- label: meaning".')
