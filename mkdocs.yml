@@ -6,11 +6,13 @@ nav:
   - Home: index.md
   - A first model: tutorial.md
   - A first survey: pilot.md
+  - A first scenario: scenario.md
   - How to:
       - Build a model:
           - models.md
           - porting.md
           - interaction.md
+          - game-master.md
           - cognition.md
           - languages.md
           - networks.md
@@ -50,6 +52,7 @@ nav:
       - news.md
       - games.md
       - epidemic.md
+      - lake.md
   - Reference:
       - api.md
       - Modules: reference/  # hooks/reference.py lists them here

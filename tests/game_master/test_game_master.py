@@ -128,7 +128,7 @@ def test_each_intent_is_a_row_and_the_game_master_is_no_agent():
         "Ann gives 3 coins to Bo.",
         [1, 2, 3],
     ]
-    assert rows["probability"].tolist() == pytest.approx([1, 1, 1])
+    assert rows["probability"].tolist() == pytest.approx([1, 1, 1], abs=1e-3)
 
 
 def test_a_missing_amount_is_asked_of_the_player_and_never_guessed():

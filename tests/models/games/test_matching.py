@@ -55,7 +55,7 @@ def test_players_are_told_the_chance_and_each_new_match():
 def test_the_scorecard_counts_pools_as_its_units_and_the_folder_replays():
     target = f"{EXAMPLE}:Supergames"
     folder = sweep(target, "out", agents="rule", vary={"treatment": ["short", "long"]}, n=40, rounds=6)
-    assert [row["groups"] for row in folder.summary["values"]["distances"]] == [10, 10]
+    assert [row["groups"] for row in folder.summary["values"]["means"]] == [10, 10]
     assert replay("out", "again", model=target).agents.equals(folder.agents)
 
 
