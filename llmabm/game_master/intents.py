@@ -9,7 +9,7 @@ from llmabm.errors import MissingAnswer, UsageError
 from llmabm.game_master.declaring import Offer
 from llmabm.game_master.reading import Reader, Reading, Words, quoted
 from llmabm.game_master.rulings import Outcome, Ruling
-from llmabm.game_master.sentences import form, name_of
+from llmabm.game_master.sentences import form, name_of, supplied
 from llmabm.game_master.talking import line_of, says_yes
 
 
@@ -31,7 +31,8 @@ class Intent:
         """Words that the model has ``given`` are no LLM's, so no LLM is asked to add to them."""
         try:
             self.ruling.words = words = await self.own_words() if given is None else given
-            self.note(await Words(self.reader, self.player, words).as_action(self.offers))
+            reading = await Words(self.reader, self.player, words).as_action(self.offers)
+            self.note(reading.with_shares_of(self.player, self.situation(self.player)))
             if self.reading.offer and self.reading.unstated and given is None:
                 await self.clarify(words, self.reading.offer)
             self.check()
@@ -47,11 +48,8 @@ class Intent:
     async def clarify(self, words: str, offer: Offer) -> None:
         """An amount or a name that was left out is the player's to give, and never the game master's to guess."""
         question = self.prompts("llmabm_clarify", words=quoted(words), sentence=self.reading.sentence)
-        self.ruling.clarified = await self.ask(question, "clarify")
-        again, before = Words(self.reader, self.player, self.ruling.clarified), self.reading.probability
-        texts, chance = await again.filling(offer)
-        if not (reading := again.reading(offer, texts, before and before * chance)).unstated:
-            self.note(reading)
+        self.ruling.clarified = reply = await self.ask(question, "clarify")
+        self.note(self.reading.with_arguments(self.player, supplied(offer, self.player, self.reading.arguments, reply)))
 
     async def ask(self, question: str, purpose: str) -> str:
         return await line_of(self.player, f"{self.situation(self.player)}\n{question}", purpose)

@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 
 import mesa
@@ -12,12 +13,15 @@ from pydantic import TypeAdapter, ValidationError
 from llmabm.agent.methods import Argument
 from llmabm.agent.questions import label
 from llmabm.game_master.declaring import PLAYER, Offer, is_number
-from llmabm.game_master.mentions import names_in, numbers_in
+from llmabm.game_master.mentions import names_in, numbers_in, shares_in
 
 UNSTATED = "?"
 MOST_LISTED, MOST_FILLINGS = 20, 150
 Candidates = dict[str, dict[str, Any]]
-"""For each slot, the values that it could have, by their text. A slot with none is not stated."""
+"""For each slot, the values that it could have, by their text. A slot with none is not stated.
+
+A ``Fraction`` is a share, as in "half of my coins", whose whole is not in the words.
+"""
 
 
 def name_of(agent: Any) -> str:
@@ -31,12 +35,22 @@ def candidates(offer: Offer, player: Any, words: str) -> Candidates:
         if is_number(slot):
             language = player.model.prompts("llmabm_number_language")
             percentages = bool(re.search(rf"\{{{slot.name}\}} ?(%|per ?cent)", offer.declared.says))
-            found[slot.name] = {str(each): each for each in numbers_in(words, language, percentages=percentages)}
+            numbers = numbers_in(words, language, percentages=percentages, units=units_of(offer, slot.name, player))
+            shares = shares_in(words, language) if offer.declared.kind == "action" else {}
+            found[slot.name] = {str(each): each for each in numbers} | shares
             continue
         values = slot.values(player)
         must_be_named = len(values) > MOST_LISTED or (len(values) > 1 and is_an_agent(slot, player))
         found[slot.name] = {text: values[text] for text in names_in(words, values)} if must_be_named else values
     return found
+
+
+def units_of(offer: Offer, number: str, player: Any) -> list[str]:
+    """What a number counts: the word after it in the sentence, or the values of the slot that stands there."""
+    if not (after := re.search(rf"\{{{number}\}} (?:\{{(\w+)\}}|(\w+s)\b)", offer.declared.says)):
+        return []
+    closed = [each for each in offer.slots if each.name == after[1] and each.is_closed]
+    return [after[2]] if after[2] else [text for each in closed for text in each.values(player)]
 
 
 def is_an_agent(slot: Argument, player: Any) -> bool:
@@ -59,6 +73,33 @@ def fillings(offer: Offer, player: Any, words: str) -> list[dict[str, str]]:
     if math.prod(map(len, texts.values())) > MOST_FILLINGS:
         texts = {name: own if len(own) == 1 else [UNSTATED] for name, own in texts.items()}
     return [dict(zip(texts, each, strict=True)) for each in itertools.product(*texts.values())]
+
+
+def supplied(offer: Offer, player: Any, stated: Mapping[str, Any], reply: str) -> dict[str, tuple[str, Any]]:
+    """The text and value of each argument beyond those ``stated`` for which a reply has just one candidate.
+
+    A reply that names another value for a stated argument supplies nothing.
+    """
+    found, numbers = candidates(offer, player, reply), [each.name for each in offer.slots if is_number(each)]
+    open_numbers, given = set(numbers) - set(stated), {}
+    used = [stated[name] for name in numbers if name in stated and open_numbers]
+    for slot in offer.slots:
+        own = found[slot.name]
+        if not is_number(slot):
+            named = {text: own[text] for text in names_in(reply, own)}
+        elif open_numbers <= {slot.name}:
+            named = {text: value for text, value in own.items() if value not in used and not is_share(value)}
+        else:
+            continue
+        if slot.name in stated and named and stated[slot.name] not in named.values():
+            return {}
+        if slot.name not in stated and len(named) == 1:
+            given[slot.name] = named.popitem()
+    return given
+
+
+def is_share(value: Any) -> bool:
+    return isinstance(value, Fraction)
 
 
 def sentence(offer: Offer, player: Any, texts: Mapping[str, str]) -> str:

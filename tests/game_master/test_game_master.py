@@ -131,20 +131,49 @@ def test_each_intent_is_a_row_and_the_game_master_is_no_agent():
     assert rows["probability"].tolist() == pytest.approx([1, 1, 1], abs=1e-3)
 
 
-def test_a_missing_amount_is_asked_of_the_player_and_never_guessed():
-    market, ruling = played("I give Bo half of my coins.", "I give Bo 5 coins.")
-    assert (ruling.words, ruling.clarified, market.coins) == (
-        "I give Bo half of my coins.",
-        "I give Bo 5 coins.",
-        [5, 15, 10],
-    )
+@pytest.mark.parametrize(
+    ("words", "reply", "coins"),
+    [
+        ("I give Bo some coins.", "I give Bo 5 coins.", [5, 15, 10]),
+        ("I give Bo some coins.", "Five.", [5, 15, 10]),
+        ("I give 2 coins.", "To Cy.", [8, 10, 12]),
+        ("I give Bo some coins.", "I give Cy 5 coins.", [10, 10, 10]),
+        ("I give Bo some coins.", "I give 4 or 5.", [10, 10, 10]),
+        ("I give 2 coins.", "I give Cy 5 coins.", [10, 10, 10]),
+        ("I give 2 coins.", "To Bo or Cy.", [10, 10, 10]),
+    ],
+)
+def test_what_is_missing_is_asked_of_the_player_and_never_guessed(words, reply, coins):
+    market, ruling = played(words, reply)
+    assert (ruling.words, ruling.clarified, market.coins) == (words, reply, coins)
+    assert ruling.outcome == ("unclear" if coins == [10, 10, 10] else "done")
+
+
+@pytest.mark.parametrize(
+    ("words", "situation", "given"),
+    [
+        ("I give Bo half of my coins.", "The pot has 4 coins. You have 9 coins and 2 hats.", 4),
+        ("I give Bo all my coins.", "You now own 7 coins", 7),
+        ("I give Bo two thirds of my coins.", "You have 9 coins.", 6),
+        ("I give Bo half of my coins.", "The pot has 4 coins.", 0),
+        ("I give Bo half of my coins.", "You have 4 coins here, and 6 coins at home.", 0),
+        ("I give Bo nearly all my coins.", "You have 9 coins.", 0),
+        ("I give Bo a third of the coins.", "You have 9 coins.", 0),
+        ("I give Bo a coin.", "", 1),
+    ],
+)
+def test_code_works_out_a_share_of_what_the_player_is_told_that_it_has(words, situation, given):
+    market = Market(llm=Reader())
+    ann = market.by_name["Ann"]
+    (ruling,) = market.master.play([ann], situation, words={ann: words})
+    assert (ann.given, ruling.outcome) == (given, "done" if given else "unclear")
 
 
 def test_given_words_are_not_added_to_by_an_llm():
     market = Market(names=["Ann", "Bo"], llm=(llm := Reader({"Ann": ["I give 5."]})))
     words = dict(zip(market.agents, ["I give some coins.", "I give 2 coins."], strict=True))
     assert {name: each.outcome for name, each in market.play(words=words).items()} == {"Ann": "unclear", "Bo": "done"}
-    assert not [each for each in llm.requests if hasattr(each, "max_tokens")]
+    assert not [each for each in llm.requests if each.messages[0].content.startswith("You are Ann")]
 
 
 def test_a_reply_that_breaks_off_in_a_number_gives_none():
@@ -353,6 +382,7 @@ def test_a_rule_binds_once_its_exact_terms_win_a_vote_and_code_knows_who_kept_it
     ("line", "options"),
     [
         ("Let us all agree to give little.", {}),
+        ("Let us give half of my coins for a month.", {}),
         ("I am not for 4 coins.", {}),
         ("At most -4 coins.", {}),
         ("At most 4 coins.", {"naysayers": ["Bo", "Cy"]}),

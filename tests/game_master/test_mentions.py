@@ -17,6 +17,9 @@ from llmabm.game_master.mentions import names_in, numbers_in, without_secrets
         ("It is 1,000.00, not 1,2,3.", [1000, 1]),
         ("On the 3rd, room B12, 5k, 20 percent, version 1.2.3", []),
         ("\uff15 coins, 给他12个", [5, 12]),
+        ("A twelve-hour shift, or two and a half.", [12, 2.5]),
+        ("Half a dozen, a dozen, or three dozen.", [6, 12, 36]),
+        ("Two thirds of it, or three quarters of my pie.", []),
         ("9" * 5000, []),
     ],
 )

@@ -29,6 +29,8 @@ class Literal(Fake):
         self.lines, self.naysayers = {name: list(own) for name, own in (lines or {}).items()}, naysayers
 
     def line(self, request):
+        if request.prefill.startswith("In short"):
+            return "does something."
         own = self.lines.get(speaker(request)) or ["I look around."]
         return f'{own.pop(0) if len(own) > 1 else own[0]}"'
 
@@ -52,7 +54,7 @@ def in_order(option, said):
     """How many of its values are in the words, and then whether its numbers are there in its order."""
     values = re.findall(r"= (.+?)(?:; |\.$)", option.lower())
     places = [said.find(each) for each in values if each[-1].isdigit()]
-    return sum(each in said for each in values), places == sorted(set(places))
+    return sum(each in said or each.isdigit() / 2 for each in values), places == sorted(set(places))
 
 
 class Babbler(Fake):

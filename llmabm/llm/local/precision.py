@@ -57,9 +57,9 @@ def automatic(files: ModelFiles, device: str) -> str:
 
 def cache_bytes(files: ModelFiles, dtype: str, device: str) -> int:
     """Room for computed prefixes. A larger model needs more for each token, and may take a quarter of what is spare."""
-    if dtype in QUANTISED:
-        return _LEAST_CACHE // 2  # It keeps them in 16 bits.
     spare = memory.available_bytes() - needed_bytes(files, dtype) if device == "cpu" else 0
+    if dtype in QUANTISED:  # It keeps them in 16 bits. A game master's worked examples need more than the least.
+        return int(max(_LEAST_CACHE // 2, min(_LEAST_CACHE, spare / 4)))
     return int(max(_LEAST_CACHE, min(files.weight_bytes, spare / 4)))
 
 
