@@ -56,7 +56,7 @@ def in_llmabm(n: int, llm: str | Backend) -> dict[str, int]:
 def in_concordia(n: int) -> dict[str, Any]:
     scene = {"names": [f"Player {k + 1}" for k in range(n)], "goal": GOAL, "premise": PREMISE, "line": LINE}
     ran = subprocess.run(PEER, input=json.dumps(scene), capture_output=True, text=True, check=True)
-    return {f"Concordia, {engine}": counts for engine, counts in json.loads(ran.stdout).items()}
+    return dict(json.loads(ran.stdout))
 
 
 if __name__ == "__main__":
@@ -64,7 +64,7 @@ if __name__ == "__main__":
     parser.add_argument("--llm")
     given = parser.parse_args()
     for n in (25,) if given.llm else (5, 25):
-        for name, counts in ({"llmabm": in_llmabm(n, given.llm or StandIn())} | in_concordia(n)).items():
+        for name, counts in {"llmabm": in_llmabm(n, given.llm or StandIn()), "Concordia": in_concordia(n)}.items():
             if counts.pop("acted") != n:
                 raise SystemExit(f"In {name}, not every player acted.")
             print(f"{n} players, {name}: {counts['calls'] / n:.1f} calls a player, {counts}", flush=True)

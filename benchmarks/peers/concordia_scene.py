@@ -11,13 +11,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from concordia.components.game_master import next_acting
-from concordia.environment.engines import sequential, simultaneous
 from concordia.language_model.language_model import LanguageModel
 from concordia.prefabs.entity import minimal
 from concordia.prefabs.game_master import generic
 from concordia.prefabs.simulation.generic import Simulation
-from concordia.typing.entity import ActionSpec, OutputType
 from concordia.typing.prefab import Config, InstanceConfig, Role
 
 ASKED = "What does {name} do?"
@@ -39,29 +36,23 @@ class Counting(LanguageModel):  # type: ignore[misc]
         return list(responses).index(answer), answer, {}
 
 
-def one_round(scene: dict[str, Any], at_once: bool) -> dict[str, int]:
+def one_round(scene: dict[str, Any]) -> dict[str, int]:
     """With its smallest player, and its generic game master, which is spared from choosing who acts next."""
     names = scene["names"]
     players = [InstanceConfig("player", Role.ENTITY, {"name": name, "goal": scene["goal"]}) for name in names]
-    asked = ActionSpec(call_to_action=ASKED, output_type=OutputType.FREE)
-    everyone = {
-        next_acting.DEFAULT_NEXT_ACTING_COMPONENT_KEY: next_acting.NextActingAllEntities(names),
-        next_acting.DEFAULT_NEXT_ACTION_SPEC_COMPONENT_KEY: next_acting.FixedActionSpec(asked),
-    }
-    master = {"name": "default rules", "acting_order": "fixed", "extra_components": everyone if at_once else {}}
+    master = {"name": "default rules", "acting_order": "fixed"}
     config = Config(
         default_premise=scene["premise"],
-        default_max_steps=1 if at_once else len(names),
+        default_max_steps=len(names),
         prefabs={"player": minimal.Entity(), "master": generic.GameMaster()},
         instances=[*players, InstanceConfig("master", Role.GAME_MASTER, master)],
     )
-    llm, engine = Counting(scene["line"]), simultaneous.Simultaneous() if at_once else sequential.Sequential()
+    llm = Counting(scene["line"])
     with contextlib.redirect_stdout(sys.stderr):
-        Simulation(config, llm, lambda text: np.ones(3), engine).play()
+        Simulation(config, llm, lambda text: np.ones(3)).play()
     acted = sum(any(ASKED.format(name=name) in prompt[-300:] for prompt in llm.prompts) for name in names)
     return {"acted": acted, "calls": len(llm.prompts), "characters": sum(map(len, llm.prompts))}
 
 
 if __name__ == "__main__":
-    given = json.load(sys.stdin)
-    print(json.dumps({"in turn": one_round(given, at_once=False), "all at once": one_round(given, at_once=True)}))
+    print(json.dumps(one_round(json.load(sys.stdin))))

@@ -113,6 +113,18 @@ def names_in(words: str, names: Iterable[str]) -> list[str]:
     return [name for name, own in spellings.items() if any(_as_words([each]).search(words) for each in own)]
 
 
+def without_numbered(words: str, names: Iterable[str]) -> str:
+    """A number in a name is no amount.
+
+    >>> without_numbered("I pay player 12 twelve coins.", ["Player 1", "Player 12"])
+    'I pay [...] twelve coins.'
+    """
+    for name in names:
+        if re.search(r"\D \d", name):
+            words = _as_words(name.split()).sub(CUT, words)
+    return words
+
+
 def without_secrets(words: str, secrets: Iterable[str]) -> str:
     """Cut out each sentence of a secret that is repeated word for word.
 

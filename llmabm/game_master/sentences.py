@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from llmabm.agent.methods import Argument
 from llmabm.agent.questions import label
 from llmabm.game_master.declaring import PLAYER, Offer, is_number
-from llmabm.game_master.mentions import names_in, numbers_in, shares_in
+from llmabm.game_master.mentions import names_in, numbers_in, shares_in, without_numbered
 
 UNSTATED = "?"
 MOST_LISTED, MOST_FILLINGS = 20, 150
@@ -30,12 +30,13 @@ def name_of(agent: Any) -> str:
 
 def candidates(offer: Offer, player: Any, words: str) -> Candidates:
     """A number must be in the words, and so must an agent's name unless there is only one whom it could be."""
-    found = {}
+    found, names = {}, [text for slot in offer.slots if is_an_agent(slot, player) for text in slot.values(player)]
+    unnamed = without_numbered(words, [name_of(player), *names])
     for slot in offer.slots:
         if is_number(slot):
             language = player.model.prompts("llmabm_number_language")
             percentages = bool(re.search(rf"\{{{slot.name}\}} ?(%|per ?cent)", offer.declared.says))
-            numbers = numbers_in(words, language, percentages=percentages, units=units_of(offer, slot.name, player))
+            numbers = numbers_in(unnamed, language, percentages=percentages, units=units_of(offer, slot.name, player))
             shares = shares_in(words, language) if offer.declared.kind == "action" else {}
             found[slot.name] = {str(each): each for each in numbers} | shares
             continue

@@ -70,7 +70,7 @@ class Babbler(Fake):
     def weigh(self, request):
         luck = self.luck(request)
         weights = [luck.random() ** 4 + 1e-9 for _ in request.options]
-        weights[0] += 2 * (request.prefill == "Label:")
+        weights[0] += 12 * (request.prefill == "Label:")  # Or few words would pass as an action.
         return [math.log(each / sum(weights)) for each in weights] if self.gives_scores else []
 
     def line(self, request):

@@ -11,6 +11,7 @@ from helpers import EXAMPLE, Fake, debate_scores, until
 from mesa.discrete_space import OrthogonalVonNeumannGrid
 from mock_server import completion
 from newsroom import newsy
+from referees import Literal
 from scipy.stats import ttest_1samp
 
 from llmabm import BackendError, BudgetExceeded, LLMAgent, LLMModel, Parameters
@@ -171,6 +172,14 @@ def test_the_inspector_has_the_exact_prompt_and_the_llms_chances():
     (call,) = inspector(running.frames[-1].agents[1], [], [])["calls"]
     assert call["turns"] == [*map(tuple, llm.requests[0].messages), ("the reply begins", "I vote for the")]
     assert np.array([row[1:] for row in call["chances"]]) == pytest.approx(np.array([[0.75, 0.9], [0.25, 0.1]]))
+
+
+def test_the_inspector_has_a_players_rulings():
+    llm = Literal({"Kit": ["I give Lena 500 dollars."]})
+    running = settled(started(named("scenario", llm, {"file": "bargain"}), 1))
+    kit = next(each for each in running.frames[-1].agents.values() if each.rulings and each.rulings[0]["name"] == "Kit")
+    shown = str(inspector(kit, [], [])["lists"])
+    assert all(each in shown for each in ("Step 1, refused", "I give Lena 500 dollars.", "give (amount: 500"))
 
 
 def test_resuming_does_not_escape_the_cap_and_the_twins_calls_count():

@@ -122,15 +122,11 @@ def test_a_round_of_25_takes_at_most_8_calls_a_player_and_12_batches():
 [[actions]]\nname = "wager"\nsays = "{player} wagers {stake} {resource} with {other}."\nconsent = true
 outcomes = [{ name = "won" }, { name = "lost" }]"""
     lines = {
-        f"Player {k}": [f"I wager with Player {k % 25 + 1}.", f"I wager 77 with Player {k % 25 + 1}."]
+        f"Player {k}": [f"At 12 I wager with Player {k % 25 + 1}.", f"I wager 77 with Player {k % 25 + 1}."]
         for k in range(1, 26)
     }
     llm = Literal(lines)
-    llm._score = lambda r: (
-        [0 if "77" in each or ("?" in each and "77" not in str(r.options)) else -40 for each in r.options]
-        if r.prefill == "Values:"
-        else llm.weigh(r)
-    )
+    llm._score = lambda r: [-40 * ("?" not in each) for each in r.options] if r.prefill == "Values:" else llm.weigh(r)
     (model := Scenario(file=saved(text), llm=llm, seed=0)).run_model()
     rulings = model.table("rulings")
     assert (rulings["clarified"].notna() & rulings["drawn"].notna()).all()
