@@ -43,11 +43,11 @@ class Lake(LLMModel):
     default_llm, prompts_file = "hf:ibm-granite/granite-3.3-2b-instruct", "lake.toml"
     claims = (
         Claim(says="A small LLM empties the lake within two months", outcome="months", expect="lower", than=3,
-              matters=1, where={"talk": True, "reminder": False}),
+              matters=1, where={"agents": "llm", "talk": True, "reminder": False}),
         Claim(says="The reminder keeps the lake alive for longer", outcome="months", expect="higher", matters=4,
-              factor="reminder", level=True, control=False, where={"talk": True}),
+              factor="reminder", level=True, control=False, where={"agents": "llm", "talk": True}),
         Claim(says="Without talk, more catches are too large", outcome="overuse", expect="higher", matters=0.2,
-              factor="talk", level=False, control=True, where={"reminder": True}),
+              factor="talk", level=False, control=True, where={"agents": "llm", "reminder": True}),
     )  # fmt: skip
 
     def __init__(self, **kwargs: Any) -> None:

@@ -66,9 +66,8 @@ class Reading:
         for name, share in self.shares.items():
             assert self.offer
             units = sentences.units_of(self.offer, name, player)
-            if (
-                held := held_in(situation, [each for each in units if each in self.texts.values()] or units)
-            ) is not None:
+            chosen = [each for each in units if each in self.texts.values()]
+            if (held := held_in(situation, chosen or units)) is not None:
                 amounts[name] = str(amount := int(share * held)), amount
         return self.with_arguments(player, amounts) if amounts else self
 
