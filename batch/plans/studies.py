@@ -88,7 +88,8 @@ def load_study(study: str | type[LLMModel]) -> Study:
         elif ".py" in study:
             model = from_file(study, LLMModel, "MyModel")
         else:
-            raise InputError(f"{unknown('study', study, STUDIES)} Name your own model as file.py:Class.")
+            own = f"To run a scenario, write: scenario --set file={study}" if study.endswith(".toml") else ""
+            raise InputError(f"{unknown('study', study, STUDIES)} {own or 'Name your own model as file.py:Class.'}")
     if not (inspect.isclass(model) and issubclass(model, LLMModel)):
         raise InputError(f"{study} is not a subclass of llmabm.LLMModel.")
     _check(model)

@@ -84,8 +84,8 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
         if used["low_mass"]:
             lines.append(
                 f"In {used['low_mass']:,} of {used['scored']:,} scored questions, {used['name']} put under "
-                f"{MIN_MASS:.0%} of its probability on the options. Those scores were used, because the questions set "
-                "a lower min_mass. The log has them under the outcome 'low mass'."
+                f"{MIN_MASS:.0%} of its probability on the options. Those scores were used, because the model's code "
+                "gave those questions a lower min_mass. The log has them under the outcome 'low mass'."
             )
         # A calibration was fitted and tested in its dtype, and takes no other.
         dtype = None if "calibrated" in used["identity"] else used["identity"].get("dtype")

@@ -10,7 +10,7 @@ from llmabm.errors import counted
 from llmabm.results import Results
 
 OUTCOMES = ["done", "declined", "refused", "undone", "unclear", "unmatched", "missing"]
-EVENTS = ["proposed", "agreed", "rejected", "outvoted", "undecided", "kept", "broke"]
+EVENTS = ["proposed", "agreed", "rejected", "outvoted", "undecided", "kept", "broke", "not judged"]
 UNMATCHED = "Intents that matched no action"
 
 
@@ -39,6 +39,11 @@ def _statements(rulings: pd.DataFrame, events: pd.DataFrame) -> list[str]:
         lines.append(
             f"Caution: {missing:,} of {counted(len(rulings), 'intent')} had no ruling, for lack of a usable reply. "
             "Those players did nothing in that round, which was not their choice."
+        )
+    if unjudged := (events["outcome"] == "not judged").sum():
+        lines.append(
+            f"Caution: in {counted(unjudged, 'case')}, a player's intent was unclear or missing, so it was judged "
+            "neither to keep nor to break an agreement."
         )
     if lost := events["outcome"].isin(["unread", "no vote"]).sum():
         lines.append(f"Caution: {lost:,} of the talks' votes or readings of a line had no usable reply.")

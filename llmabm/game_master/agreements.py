@@ -26,7 +26,7 @@ class Agreement:
         terms: Its arguments, by name.
         sentence: What was voted on.
         about: The name of the action that it governs, if any.
-        proposer: The agent who proposed it.
+        proposer: The first agent who proposed it in that talk.
         bound: The agents whom it binds: all who had a vote, until they agree on that rule again.
         broken_by: Those who broke it in the latest ``play``.
     """
@@ -52,7 +52,7 @@ class Vote(NamedTuple):
 
 
 async def proposals_in(lines: Sequence[Utterance], voters: list[LLMAgent], reader: Reader) -> list[Agreement]:
-    """The last few that differ, from the latest."""
+    """The last few that differ, from the latest. Each is the proposal of the first who stated it."""
     readings = await together(*(_proposal_in(line, reader) for line in lines))
     found: dict[str, Agreement] = {}
     for line, reading in reversed(list(zip(lines, readings, strict=True))):
@@ -60,7 +60,7 @@ async def proposals_in(lines: Sequence[Utterance], voters: list[LLMAgent], reade
             proposal = Agreement(
                 offer.name, reading.arguments, reading.sentence, offer.declared.about, line.speaker, list(voters)
             )
-            found.setdefault(reading.sentence, proposal)
+            found[reading.sentence] = proposal
     return list(found.values())[:MOST_PROPOSALS]
 
 
@@ -103,11 +103,14 @@ def counted(votes: Sequence[Vote], needed: int) -> list[Agreement]:
     return list(winners.values())
 
 
-def judge(agreement: Agreement, players: Sequence[LLMAgent]) -> None:
+def judge(agreement: Agreement, players: Sequence[LLMAgent], unread: Sequence[LLMAgent]) -> None:
+    """Those whose intent is ``unread`` may have meant to keep it, so the table says that they were not judged."""
     agreement.broken_by = []
     for player in (each for each in players if each in agreement.bound):
         own = next((each for each in offers(player, "rule") if each.name == agreement.rule), None)
-        if own and (kept := own.call(agreement.terms)) is not None:
+        if own and player in unread:
+            _record(player, "not judged", agreement)
+        elif own and (kept := own.call(agreement.terms)) is not None:
             if kept not in (True, False):
                 raise UsageError(f"The rule {own.name}() must return whether the player kept it, not {kept!r}.")
             _record(player, "kept" if kept else "broke", agreement)

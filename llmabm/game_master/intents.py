@@ -6,7 +6,7 @@ from typing import Any
 from llmabm.agent import LLMAgent
 from llmabm.draws import probabilities
 from llmabm.errors import MissingAnswer, UsageError
-from llmabm.game_master.declaring import Offer
+from llmabm.game_master.declaring import Offer, offers
 from llmabm.game_master.reading import Reader, Reading, Words, quoted
 from llmabm.game_master.rulings import Outcome, Ruling
 from llmabm.game_master.sentences import form, name_of, supplied
@@ -16,13 +16,17 @@ from llmabm.game_master.talking import line_of, says_yes
 class Intent:
     """One player's part in a round. Its ruling's outcome stays "done" until something stands in the way."""
 
-    def __init__(self, player: LLMAgent, offers: list[Offer], reader: Reader, situation: Callable[[Any], str]) -> None:
-        self.player, self.offers, self.reader, self.situation = player, offers, reader, situation
+    def __init__(self, player: LLMAgent, offered: list[Offer], reader: Reader, situation: Callable[[Any], str]) -> None:
+        self.player, self.offers, self.reader, self.situation = player, offered, reader, situation
         self.prompts, self.ruling, self.reading = player.model.prompts, Ruling(player), Reading()
 
     @property
     def stands(self) -> bool:
         return self.ruling.outcome == "done"
+
+    def may_have_meant(self, action: str | None) -> bool:
+        """Whether it was not read in full, and could have been this action."""
+        return self.ruling.outcome == "missing" or (self.ruling.outcome, self.ruling.action) == ("unclear", action)
 
     def stop(self, outcome: Outcome, reason: str) -> None:
         self.ruling.outcome, self.ruling.reason = outcome, reason
@@ -31,15 +35,24 @@ class Intent:
         """Words that the model has ``given`` are no LLM's, so no LLM is asked to add to them."""
         try:
             self.ruling.words = words = await self.own_words() if given is None else given
-            reading = await Words(self.reader, self.player, words).as_action(self.offers)
+            reading = await Words(self.reader, self.player, words).as_action([*self.offers, *self.hidden_and_barred()])
             self.note(reading.with_shares_of(self.player, self.situation(self.player)))
-            if self.reading.offer and self.reading.unstated and given is None:
+            if self.reading.offer and self.is_on_offer and self.reading.unstated and given is None:
                 await self.clarify(words, self.reading.offer)
             self.check()
             await self.ask_consent()
             await self.draw_outcome()
         except MissingAnswer as missing:
             self.stop("missing", missing.reason)
+
+    def hidden_and_barred(self) -> list[Offer]:
+        """A try at a hidden action that is not on offer must be known for what it is, or all would hear the words."""
+        on_offer, declared = {each.name for each in self.offers}, offers(self.player, "action")
+        return [each for each in declared if each.name not in on_offer and each.declared.seen_by != "everyone"]
+
+    @property
+    def is_on_offer(self) -> bool:
+        return any(each is self.reading.offer for each in self.offers)
 
     async def own_words(self) -> str:
         actions = "\n".join(f"- {each.description or form(each, self.player)}" for each in self.offers)
@@ -62,6 +75,8 @@ class Intent:
     def check(self) -> None:
         if not self.reading.offer:
             self.stop("unmatched", self.prompts("llmabm_no_match"))
+        elif not self.is_on_offer:
+            self.stop("refused", self.prompts("llmabm_not_on_offer"))
         elif unstated := self.reading.unstated:
             self.stop("unclear", self.prompts("llmabm_unstated", names=self.prompts("llmabm_comma").join(unstated)))
         elif problem := self.reading.problem(self.player):

@@ -109,10 +109,10 @@ class GameMaster:
             remark = self._commit(intent)
             self._announce(intent, remark, present, secret)
             self._record(intent.ruling)
-        understood = [each.player for each in intents if each.ruling.outcome not in ("missing", "unclear")]
         for agreement in self.agreements:
-            able = [each for each in understood if agreement.about in [offer.name for offer in offered[each]]]
-            agreements.judge(agreement, _agents(able))
+            able = [each for each in intents if agreement.about in [offer.name for offer in each.offers]]
+            unread = [each.player for each in able if each.may_have_meant(agreement.about)]
+            agreements.judge(agreement, _agents(each.player for each in able), unread)
         return [each.ruling for each in intents]
 
     def talk(
@@ -178,7 +178,7 @@ class GameMaster:
             return ""
         try:
             if not _is_on_offer(offer, intent.player) or intent.player._is_removed:
-                raise Refusal(self._model.prompts("llmabm_too_late"))
+                raise Refusal(self._model.prompts("llmabm_not_on_offer"))
             if problem := intent.reading.problem(intent.player):
                 raise Refusal(problem)
             words = self._as_heard(intent.player, ruling.clarified or ruling.words or "")

@@ -88,7 +88,8 @@ class Player(LLMAgent):
         except Shortage as shortage:
             raise Refusal(model.prompts("shortage", **vars(shortage))) from None
         except Mistake as mistake:
-            if not any(isinstance(each, int) for each in arguments.values()):
+            numbers = [each for each in arguments.values() if isinstance(each, int)]
+            if not numbers or (isinstance(mistake.__cause__, ZeroDivisionError) and 0 not in numbers):
                 raise
             raise Refusal(str(mistake)) from None
         self.did = {key(declared.name): as_roles(arguments)}

@@ -59,11 +59,12 @@ class Books:
         *,
         everyone: Sequence[str] = (),
         in_part: bool = False,
-    ) -> None:
-        """In order. If a holder has too little, that is a ``Shortage``, unless what there is may be taken ``in_part``.
+    ) -> list[Shortage]:
+        """In order. If a holder has too little, a ``Shortage`` is raised, and the caller must undo earlier changes.
 
-        Changes before a shortage stay made, so the caller must undo them.
+        With ``in_part``, what there is is taken, and the shortages are returned.
         """
+        shortages = []
         for number, change in enumerate(changes):
             resource = key(roles[RESOURCE] if key(change.resource) == RESOURCE else change.resource)
             ends, before = [end and key(end) for end in (change.source, change.to)], self.values(roles)
@@ -71,9 +72,13 @@ class Books:
                 own = {f"each.{name}": amount for name, amount in self.held.get(each, {}).items()}
                 amount = whole_amount(change.amount, before | own, (*place, "changes", number))
                 source, to = (end and self._holder(end, each, roles) for end in ends)
-                if source and self.held[source][resource] < amount and not in_part:
-                    raise Shortage(self._names[source], self._names[resource])
-                self._transfer(source, to, resource, min(amount, self.held[source][resource]) if source else amount)
+                if source and self.held[source][resource] < amount:
+                    shortages.append(Shortage(self._names[source], self._names[resource]))
+                    if not in_part:
+                        raise shortages[0]
+                    amount = self.held[source][resource]
+                self._transfer(source, to, resource, amount)
+        return shortages
 
     def _holder(self, end: str, each: str, roles: Mapping[str, Any]) -> str:
         return each if end == EVERYONE else end if end in self.held else key(roles[end])

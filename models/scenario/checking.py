@@ -85,6 +85,9 @@ class Checker:
         _distinct([*resources, *questions], [*_COLUMNS, RESOURCE, "persona", "goal", "file", "n"])
         totals = [f"{holder}_{resource}" for holder in ("total", *self.pots) for resource in self.resources]
         measures = [(("measures", name), name) for name in script.measures]
+        for place, name in [*parameters, *measures]:
+            is_misplaced = name in ("premise", "resources", "public", "ends_when")
+            _require(not is_misplaced, place, f"Write `{name}` above the first line in [brackets].")
         _distinct([*measures, *questions], [*_COLUMNS, *_SETTINGS, *self.parameters, *totals])
 
     def check_start(self) -> None:

@@ -1,6 +1,7 @@
 """From a scenario's file and a run's settings to its script, its parameters and its cast."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -54,6 +55,14 @@ def parameters_of(script: Script, params: ScenarioParams) -> dict[str, Any]:
         if _kind(value) != (kind := _kind(script.parameters[name])):
             raise InputError(f"Bad parameter {name}={value!r}: in {params.file}, it is {kind}.")
     return script.parameters | given
+
+
+def refuse_unused(params: ScenarioParams, script: Script) -> None:
+    """A sweep over a parameter that nothing reads would report that it has no effect."""
+    rest = str(script.model_dump(exclude={"parameters"}))
+    for name, value in (params.model_extra or {}).items():
+        if value is not None and not re.search(rf"\b{name}\b", rest, re.IGNORECASE):
+            raise Mistake(("parameters", name), f"Setting {name} would change nothing, as no text or formula uses it.")
 
 
 def rounds_of(script: Script, parameters: Mapping[str, Any]) -> int:

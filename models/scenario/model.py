@@ -11,7 +11,7 @@ from llmabm.models.scenario.agents import Player, as_roles
 from llmabm.models.scenario.books import Books, Shortage, whole_amount
 from llmabm.models.scenario.checking import PLAYER, Checker, fixed_at_the_start
 from llmabm.models.scenario.declaring import player_class
-from llmabm.models.scenario.files import Member, cast_of, load_script, parameters_of, rounds_of
+from llmabm.models.scenario.files import Member, cast_of, load_script, parameters_of, refuse_unused, rounds_of
 from llmabm.models.scenario.form import Agreement, Consequence, Scene
 from llmabm.models.scenario.formulas import filled, key, value_of
 from llmabm.models.scenario.mistakes import Mistake, Place, with_lines
@@ -43,6 +43,7 @@ class Scenario(LLMModel):
         with with_lines(self.params.file, self.source):
             cast = cast_of(self.script, self.params, self.load, self.seed, self.prompts.template("unnamed"))
             Checker(self.script, [each.name for each in cast]).check()
+            refuse_unused(self.params, self.script)
             self.rounds = self.params.rounds or rounds_of(self.script, self.parameters)
             self.books = Books(self.script.resources, [each.name for each in cast])
             self.premise = filled(self.script.premise, self._besides_holdings({}))
@@ -120,8 +121,10 @@ class Scenario(LLMModel):
             declared, place = self._declared(agreement.rule)
             for player in agreement.broken_by:
                 roles = player.roles_under(declared, agreement.terms)
-                text = self._enact(declared.if_broken, roles, (*place, "if_broken"), in_part=True)
-                self._announce(text, self.present)
+                shortages = self._take_what_there_is(declared.if_broken, roles, (*place, "if_broken"), self.players)
+                self._announce(
+                    self._with_shortages(declared.if_broken.text, self.values(roles), shortages), self.present
+                )
 
     def _talk(self, place: Place) -> None:
         scene, needed = self.scene, None
@@ -142,18 +145,31 @@ class Scenario(LLMModel):
         for number, event in enumerate(self.script.events):
             is_due = event.at == at and (not event.round or self.current_step in event.round)
             if is_due and value_of(event.when, self.values(), ("events", number, "when")):
-                known = self._besides_holdings({})
-                self.books.apply(event.changes, known, ("events", number), everyone=event.players, in_part=True)
+                told = self._named(event.players) or self.players
+                shortages = self._take_what_there_is(event, {}, ("events", number), told)
                 hearers: dict[str, list[Player]] = {}
-                for player in self._named(event.players) or self.players:
-                    hearers.setdefault(filled(event.text, player.values()), []).append(player)
+                for player in told:
+                    known = [each for each in shortages if each.name == player.name or not self._named([each.name])]
+                    hearers.setdefault(self._with_shortages(event.text, player.values(), known), []).append(player)
                 for text, own in hearers.items():
                     self._announce(text, own)
 
-    def _enact(self, consequence: Consequence, roles: Mapping[str, Any], place: Place, *, in_part: bool = False) -> str:
+    def _enact(self, consequence: Consequence, roles: Mapping[str, Any], place: Place) -> str:
         """Make its changes, and give its text."""
-        self.books.apply(consequence.changes, self._besides_holdings(roles), place, in_part=in_part)
+        self.books.apply(consequence.changes, self._besides_holdings(roles), place)
         return filled(consequence.text, self.values(roles))
+
+    def _take_what_there_is(
+        self, consequence: Consequence, roles: Mapping[str, Any], place: Place, everyone: Sequence[Player]
+    ) -> list[Shortage]:
+        """Players come in a drawn order, so that a pot that runs short does not favour the first in the file."""
+        names = [each.name for each in self.random.sample(everyone, len(everyone))]
+        return self.books.apply(consequence.changes, self._besides_holdings(roles), place, everyone=names, in_part=True)
+
+    def _with_shortages(self, text: str, values: Mapping[str, Any], shortages: Sequence[Shortage]) -> str:
+        """So that no text claims that an amount was taken in full when it was not."""
+        lines = dict.fromkeys(self.prompts("taken_in_part", **vars(each)) for each in shortages)
+        return text and " ".join([filled(text, values), *lines])
 
     def _announce(self, text: str, hearers: Sequence[Player]) -> None:
         if text.strip():

@@ -16,6 +16,9 @@ from llmabm.models.scenario.mistakes import Mistake
 def collector_for(script: Script, players: Sequence[Player]) -> mesa.DataCollector:
     of_model: dict[str, Any] = {name: functools.partial(_measure, name, each) for name, each in script.measures.items()}
     of_model |= {each.id: functools.partial(_mean_answer, each.id) for each in script.questions if each.range}
+    for question in script.questions:
+        for option in question.options:
+            of_model.setdefault(f"{question.id}_{key(option)}", functools.partial(_share_of, question.id, option))
     for resource in map(key, script.resources):
         for pot in (key(each.name) for each in script.pots):
             of_model[f"{pot}_{resource}"] = functools.partial(_in_pot, pot, resource)
@@ -49,6 +52,11 @@ def _total(resource: str, model: Any) -> int:
 def _mean_answer(question: str, model: Any) -> float | None:
     answers = [answer for each in model.players if (answer := each.answers.get(question)) is not None]
     return statistics.fmean(answers) if answers else None
+
+
+def _share_of(question: str, option: str, model: Any) -> float | None:
+    answers = [answer for each in model.players if (answer := each.answers.get(question)) is not None]
+    return answers.count(option) / len(answers) if answers else None
 
 
 def _in_pot(pot: str, resource: str, model: Any) -> int:

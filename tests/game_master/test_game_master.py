@@ -258,6 +258,13 @@ def test_words_that_may_have_meant_a_hidden_action_are_not_shown():
     assert (ruling.outcome, "rob" in market.heard("Bo")) == ("unmatched", False)
 
 
+def test_a_try_at_a_hidden_action_that_is_not_on_offer_is_refused_and_stays_hidden():
+    market = Market(llm=Reader({"Ann": ["I rob Bo."]}))
+    ruling = market.play(actions=["give"])["Ann"]
+    assert (ruling.outcome, ruling.drawn, market.coins) == ("refused", None, [10, 10, 10])
+    assert ["rob" in market.heard(name) for name in ("Ann", "Bo", "Cy")] == [True, False, False]
+
+
 def test_a_secret_that_is_repeated_word_for_word_is_cut_from_intents_and_talk():
     market = Market(
         llm=Reader({"Ann": ["I smile, so as to ruin the Miller."]}), master={"secrets": lambda _: ["Ruin the miller!"]}
@@ -371,11 +378,12 @@ def test_a_rule_binds_once_its_exact_terms_win_a_vote_and_code_knows_who_kept_it
         ["Cy", "voted for"],
         ["Ann", "agreed"],
         ["Ann", "kept"],
-        ["Bo", "broke"],  # Cy's intent was unclear, so Cy is not judged.
+        ["Bo", "broke"],
+        ["Cy", "not judged"],
     ]
     assert [each.name for each in agreed.broken_by] == ["Bo"]
     market.play(actions=["rob"])
-    assert (agreed.broken_by, len(market.table("agreements"))) == ([], 7)
+    assert (agreed.broken_by, len(market.table("agreements"))) == ([], 8)
 
 
 @pytest.mark.parametrize(
@@ -401,6 +409,17 @@ def test_of_two_terms_for_one_rule_the_one_with_more_votes_wins_and_replaces_the
     market.master.talk(market.agents)
     assert [each.terms for each in market.master.agreements] == [{"most": 4}]
     assert market.table("agreements").query("event == 'outvoted'")["terms"].tolist() == [{"most": 6}]
+
+
+def test_the_proposer_is_the_first_to_state_the_terms():
+    market, (agreed,) = talked({name: ["At most 4."] for name in ("Ann", "Bo", "Cy")})
+    assert agreed.proposer.name == market.table("conversations")["name"][0]
+
+
+def test_an_unclear_try_at_another_action_is_judged():
+    market, _ = talked({"Ann": ["At most 4.", "I borrow some."]})
+    market.play()
+    assert market.table("agreements")["event"].tolist()[-3:] == ["kept"] * 3
 
 
 def test_votes_that_are_missing_and_could_have_carried_it_are_no_rejection():

@@ -162,7 +162,10 @@ changes = { destroy = "coins", amount = "each.coins // 2 + 4", from = "everyone"
         "Bo does not have enough coins.",
         "The rules do not allow that.",
     }
-    assert model.table("events")["text"].tolist() == ["Thieves! You have 1 left.", "Thieves! You have 0 left."]
+    assert model.table("events")["text"].tolist() == [
+        "Thieves! You have 1 left.",
+        "Thieves! You have 0 left. Bo did not have enough coins, so less was taken.",
+    ]
     assert "Ann works 4 hours at 3 coins." in model.table("rulings")["event"].tolist()
 
 
@@ -252,6 +255,43 @@ def test_letter_case_a_byte_order_mark_and_braces_in_a_text_change_nothing():
     assert (coins(model), "honey {0} {a-b} }." in model.players[0].persona) == ({"ann": 10, "bo": 5}, True)
 
 
+def test_a_pot_that_runs_short_favours_nobody_and_its_event_says_so():
+    text = f"""{FAIR}[[pots]]\nname = "kitty"\ncoins = 3\n[[events]]\nround = 1\ntext = "All get 3."
+changes = [{{ move = "coins", amount = 3, from = "kitty", to = "everyone" }}]"""
+    models = [finished(text, seed=seed) for seed in range(8)]
+    assert {(coins(each)["ann"], coins(each)["bo"]) for each in models} == {(13, 5), (10, 8)}
+    assert models[0].table("events")["text"].tolist() == [
+        "All get 3. kitty did not have enough coins, so less was taken."
+    ]
+
+
+def test_an_event_tells_nobody_of_another_players_shortage():
+    text = f"""{FAIR}[[events]]\nround = 1\ntext = "A tax."
+changes = [{{ destroy = "coins", amount = 7, from = "everyone" }}]"""
+    assert finished(text).table("events")[["text", "seen_by"]].to_numpy().tolist() == [
+        ["A tax.", [1]],
+        ["A tax. Bo did not have enough coins, so less was taken.", [2]],
+    ]
+
+
+def test_a_division_by_zero_that_is_not_the_players_doing_stops_the_run():
+    text = FAIR + ACTION + 'changes = [{ make = "coins", amount = "amount / (Bo.coins - 5)", to = "Ann" }]'
+    with pytest.raises(InputError, match="line 15"):
+        finished(text, {"Ann": ["I buy 2."]})
+
+
+def test_a_parameter_that_nothing_uses_cannot_be_set():
+    with pytest.raises(InputError, match="line 13: Setting fine would change nothing"):
+        finished(FAIR + "[parameters]\nfine = 1", fine=2)
+
+
+def test_each_option_of_a_closing_question_has_its_share():
+    model = finished(
+        FAIR + '[[questions]]\nid = "stay"\ntext = "Do you, {player}, stay?"\noptions = ["Yes", "No"]', {}, ["Bo"]
+    )
+    assert model.table("model")[["stay_yes", "stay_no"]].iloc[-1].tolist() == [0.5, 0.5]
+
+
 ACTION = '[[actions]]\nname = "buy"\nsays = "{player} buys {amount}."\n'
 
 
@@ -271,6 +311,8 @@ ACTION = '[[actions]]\nname = "buy"\nsays = "{player} buys {amount}."\n'
         (FAIR.replace("Make friends", "Pay {price}"), 7, "Unknown name 'price'"),
         (FAIR.replace('["coins"]', '[\n  "coins",\n  "step",\n]'), 5, "already means something"),
         (FAIR + 'ends_when = "true"', 12, "above the first line"),
+        (FAIR + '[parameters]\nends_when = "true"', 13, "above the first line"),
+        (FAIR + '[measures]\nends_when = "round > 1"', 13, "above the first line"),
         (FAIR + "[actions]\nname = 'x'", 12, r"\[\[actions\]\]"),
         (FAIR + "[[claims]]\nsays = 'x'", 12, "in a config"),
         (FAIR + ACTION + "consnet = true", 15, "Did you mean 'consent'"),
