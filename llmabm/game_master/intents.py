@@ -69,7 +69,7 @@ class Intent:
 
     def note(self, reading: Reading) -> None:
         self.reading, ruling = reading, self.ruling
-        ruling.action = reading.offer and reading.offer.name
+        ruling.action = reading.offer.name if reading.offer else None
         ruling.arguments, ruling.probability = reading.arguments, reading.probability
 
     def check(self) -> None:

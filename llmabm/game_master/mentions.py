@@ -34,7 +34,7 @@ _OWN_SHARE = re.compile(rf"(?<!nearly )(?<!almost )(?<!than )(?<!not )\b{_SHARE}
 _HOLDINGS = re.compile(r"\byou (?:now |still )?(?:have|own|hold) (.*?)(?:[.!?](?!\d)|$)", re.IGNORECASE | re.MULTILINE)
 
 
-def numbers_in(words: str, language: str, *, percentages: bool = False, units: Iterable[str] = ()) -> list[int | float]:
+def numbers_in(words: str, language: str, *, percentages: bool = False, units: Sequence[str] = ()) -> list[int | float]:
     """Each number once, in order. "3rd" and "5k" hold none. In English, "a" is one where it counts one of ``units``.
 
     >>> numbers_in("On the 3rd I pay twenty-five, not $1,200 or 2.5, and 10% later.", "en")
@@ -57,6 +57,8 @@ def numbers_in(words: str, language: str, *, percentages: bool = False, units: I
             ) from None
     if language == "en":
         text = _DOZENS.sub(_dozens, re.sub(r"(?<=\d) and a half\b", ".5", text))
+        if {"dollars", "euros", "pounds"} & set(units) and "cents" not in units:
+            text = re.sub(r"[\d.,]+ (?:cents?|pence)\b", " ", text)  # 50 cents are not 50 dollars.
         for unit in units:
             text = re.sub(rf"\ban? (?:single )?(?={re.escape(unit.removesuffix('s'))}\b)", "1 ", text, flags=re.I)
     elif language != DIGITS_ALONE:

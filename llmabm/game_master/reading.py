@@ -169,7 +169,7 @@ class Words:
     def in_place_of(self, slot: Argument) -> str:
         """For one that the words do not state."""
         if is_number(slot) or sentences.is_an_agent(slot, self.player):
-            return self.prompts("llmabm_some" if is_number(slot) else "llmabm_someone")
+            return str(self.prompts("llmabm_some" if is_number(slot) else "llmabm_someone"))
         return "/".join(list(slot.values(self.player))[: sentences.MOST_LISTED])
 
     def reading(self, offer: Offer, texts: Mapping[str, str], probability: float | None = None) -> Reading:
@@ -195,7 +195,7 @@ class Words:
 
     def question(self, prompt: str, **values: str) -> str:
         said = f"{name_of(self.player)}: {quoted(self.text)}\n{self.gist}".strip()
-        return self.prompts(prompt, said=said, **values)
+        return str(self.prompts(prompt, said=said, **values))
 
     def turns(self, prompt: str, question: str, prefill: str) -> list[Message]:
         """The prompt's examples with their answers, and then the question."""

@@ -35,7 +35,8 @@ class Snapshot:
         seen: dict[int, Any] = {}
         waiting: list[Any] = [model]
         while waiting:
-            if id(thing := waiting.pop()) not in seen and _can_change(type(thing)):
+            kind: type = type(thing := waiting.pop())
+            if id(thing) not in seen and _can_change(kind):
                 seen[id(thing)] = thing
                 waiting += self._save(thing)
 
@@ -45,6 +46,7 @@ class Snapshot:
 
     def _save(self, thing: Any) -> Iterable[Any]:
         """Gives the things within it."""
+        kind: Any = type(thing)
         if isinstance(thing, LibraryTables | mesa.DataCollector):  # They are long, and only ever grow.
             tables = thing if isinstance(thing, LibraryTables) else thing.tables
             self._save_contents(tables)
@@ -56,14 +58,14 @@ class Snapshot:
             self._save_contents(thing._entries)
             return ()
         if isinstance(thing, pd.DataFrame | pd.Series):
-            self._steps_back.append(functools.partial(type(thing).__init__, thing, thing.copy()))
+            self._steps_back.append(functools.partial(kind.__init__, thing, thing.copy()))
             return ()
         if isinstance(thing, np.ndarray):
             if thing.flags.writeable:
                 self._steps_back.append(functools.partial(np.copyto, thing, thing.copy()))
             return thing.flat if thing.dtype == object else ()
         within = list(thing) if isinstance(thing, tuple | frozenset) else self._save_contents(thing)
-        for slot in _slots(type(thing)):
+        for slot in _slots(kind):
             if (value := getattr(thing, slot.__name__, _UNSET)) is not _UNSET:
                 self._steps_back.append(functools.partial(slot.__set__, thing, value))
                 within.append(value)

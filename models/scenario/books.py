@@ -1,6 +1,5 @@
 """Who holds how much of each resource. Nothing else in a scenario changes an amount."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -99,4 +98,4 @@ def whole_amount(formula: Any, values: Mapping[str, Any], place: Place) -> int:
     amount = value_of(formula, values, place)
     if not 0 <= amount <= LARGEST_AMOUNT:
         raise Mistake(place, f"An amount must be from 0 to {LARGEST_AMOUNT:.0e}, and {formula!r} gives {amount}.")
-    return math.floor(round(amount, 9))
+    return int(round(amount, 9))

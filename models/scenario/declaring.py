@@ -59,7 +59,7 @@ def _typed(
 ) -> Callable[..., Any]:
     """The method, with the name, docstring and type hints that an author in Python would have written."""
     options = {key(name): own for name, own in declared.options.items()} | {RESOURCE: script.resources}
-    hints: dict[str, Any] = {name: Literal[*own] for name, own in options.items() if own}  # type: ignore[valid-type]
+    hints: dict[str, Any] = {name: Literal[*own] for name, own in options.items() if own}
     hints[OTHER] = Annotated[Player, OneOf(lambda self: [each for each in self.model.present if each is not self])]
     own = {"self": Player} | {name: hints.get(name, int) for name in arguments_of(declared, parameters)} | dict(more)
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
@@ -71,7 +71,7 @@ def _typed(
 
 def _sentence(declared: Sentence, parameters: Mapping[str, Any]) -> str:
     """With the parameters filled in, and with every brace doubled that is not a player's slot."""
-    pieces, last = [], 0
+    pieces, last = list[str](), 0
     for slot in SLOT.finditer(declared.says):
         name = (slot[1] or "").casefold()
         own = _escaped(filled(slot[0], parameters)) if not name or name in parameters else f"{{{name}}}"

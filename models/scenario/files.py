@@ -80,7 +80,7 @@ def _kind(value: object) -> str:
 def cast_of(script: Script, params: ScenarioParams, load: Callable[..., Any], seed: int, unnamed: str) -> list[Member]:
     """The players that the file names, and then any population's. ``unnamed`` is the template for a lacking name."""
     cast = [Member(each.name, each.persona, {}, each, ("players", n)) for n, each in enumerate(script.players)]
-    population = script.population or Population()
+    population = script.population or Population.model_validate({})
     table = params.population or (population.file and os.fspath(Path(params.file).parent / population.file))
     n = params.n or population.n
     if params.n and not (table or script.population):
@@ -89,7 +89,7 @@ def cast_of(script: Script, params: ScenarioParams, load: Callable[..., Any], se
         raise Mistake(("population",), "A population needs a `file` of people, their number `n`, or both.")
     people = load_people(load, table, n, seed) if table else []
     names = [each.name or unnamed.format(number=each.id) for each in people]
-    uses = Counter(map(key, [*names, *(each.name for each in (*cast, *script.pots))]))
+    uses = Counter(map(key, [*names, *(each.name for each in cast), *(each.name for each in script.pots)]))
     for person, name in zip(people, names, strict=True):
         name = name if uses[key(name)] == 1 else f"{name} {person.id}"
         cast.append(Member(name, person.persona, person.attributes, population, ("population",)))

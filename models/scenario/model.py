@@ -73,7 +73,14 @@ class Scenario(LLMModel):
         return int(self.rounds)
 
     def after_fork(self, changed: set[str]) -> None:
-        """One of the file's parameters can change unless the start, or an action's wording or odds, came from it."""
+        """One of the file's parameters can change unless the start, or an action's wording or odds, came from it.
+
+        Args:
+            changed: The names of the settings that the fork changed.
+
+        Raises:
+            InputError: One of them was used to set the run up.
+        """
         for name in sorted(changed & self.parameters.keys() & fixed_at_the_start(self.script)):
             raise InputError(f"{name} cannot change during a run, since {self.params.file} uses it to set the run up.")
         self.parameters = parameters_of(self.script, self.params)

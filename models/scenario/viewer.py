@@ -23,7 +23,9 @@ class ScenarioViewer(Viewer):
 
     def view(self) -> View:
         model, step = self.model, self.model.current_step
-        panels: list[Panel] = [self._rulings(), *self._talk(), *self._charts(), self._cast()]
+        scenes: list[Panel] = [*self._talk(), self._rulings()]
+        begins_with_talk = model.script.scenes[0].kind == "talk"
+        panels = [*(scenes if begins_with_talk else reversed(scenes)), *self._charts(), self._cast()]
         shows = f"Intents that matched no action so far: {model.unmatched} of {model.intents}." if model.intents else ""
         return View(f"Round {step} of {model.total_steps}" if step else "Before round 1", panels, shows=shows)
 

@@ -38,6 +38,11 @@ def test_any_text_can_be_read(text):
     assert set(names_in(text, ["A (b", "Zoë"])) <= {"A (b", "Zoë"}
 
 
+def test_small_change_is_not_taken_for_the_larger_unit():
+    assert numbers_in("Fifty cents or 2 dollars.", "en", units=["dollars"]) == [2]
+    assert numbers_in("Fifty cents.", "en", units=["cents"]) == [50]
+
+
 def test_other_languages_have_their_own_words_and_marks():
     assert numbers_in("Ich gebe einundzwanzig, nicht 1.500 oder 2,5", "de") == [21, 1500, 2.5]
     assert numbers_in("five or 6", "digits") == [6]

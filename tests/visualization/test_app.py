@@ -81,7 +81,8 @@ def test_every_page_is_a_lesson_that_steps_inspects_and_resets(visit):
         visitor.press("Step")
         visitor.sees_no(".headline", first)
         visitor.sees(".shows", "This run shows")
-        visitor.page.locator(".dot.agent").nth(1 if title == "Town" else -1).click()  # Most of the town is asleep.
+        agents = visitor.page.locator(".lines .agent" if title == "Scenario" else ".dot.agent")
+        agents.nth(1 if title == "Town" else -1).click()  # Most of the town is asleep.
         visitor.sees(".inspector .call .turn")
         visitor.press("Close the inspector")
         assert visitor.pictures() == visitor.count(".board .picture") == (title == "Debate")
