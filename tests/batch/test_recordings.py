@@ -28,7 +28,8 @@ def test_a_recording_still_replays_every_setting_that_it_covers(name):
     for changes in [{key: value} for key, values in recipe.vary.items() for value in values] or [{}]:
         model = recipe.model(**changes)
         model.run_model()
-        assert model.current_step == model.total_steps > 0 or not model.running  # A sale ends the bargain.
+        last = 2 if changes == {"file": "bargain"} else model.total_steps  # A sale ends the bargain early.
+        assert model.current_step == last > 0
         (used, *_) = [each for each in records.provenance(model.session.store) if each["name"] == recipe.llm_name]
         assert used["missing"] <= 0.05 * used["answered"] > 0
         # A game master offers only the values that are in a player's words, where an LLM may want another.
