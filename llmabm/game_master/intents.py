@@ -36,7 +36,7 @@ class Intent:
         try:
             self.ruling.words = words = await self.own_words() if given is None else given
             reading = await Words(self.reader, self.player, words).as_action([*self.offers, *self.hidden_and_barred()])
-            self.note(reading.with_shares_of(self.player, self.situation(self.player)))
+            self.note(reading.with_shares_of(self.player, self.situation(self.player)) if reading.shares else reading)
             if self.reading.offer and self.is_on_offer and self.reading.unstated and given is None:
                 await self.clarify(words, self.reading.offer)
             self.check()

@@ -92,6 +92,7 @@ class Words:
     def __init__(self, reader: Reader, player: Any, text: str) -> None:
         self.reader, self.player, self.text, self.prompts = reader, player, text, reader.model.prompts
         self.gist, self.is_scored = "", True
+        self._found: dict[str, Candidates] = {}
 
     async def as_action(self, offers: Sequence[Offer]) -> Reading:
         """An action whose other player is not named comes second to any that could be carried out."""
@@ -147,7 +148,7 @@ class Words:
     async def filling(self, offer: Offer) -> tuple[dict[str, str], float]:
         """The likeliest text for each slot, and its chance. The LLM is asked only for the slots that are in doubt."""
         found = self.candidates(offer)
-        ways = sentences.fillings(offer, self.player, self.text)
+        ways = sentences.fillings(offer, self.player, self.text, found)
         in_doubt = [name for name in ways[0] if any(each[name] != ways[0][name] for each in ways)]
         answers = ["; ".join(f"{name} = {each[name]}" for name in in_doubt) + "." for each in ways]
         settled = {name: text for name, text in ways[0].items() if name not in in_doubt}
@@ -182,7 +183,9 @@ class Words:
         return Reading(offer, texts, arguments, shares, sentence, probability if self.is_scored else None)
 
     def candidates(self, offer: Offer) -> Candidates:
-        return sentences.candidates(offer, self.player, self.text)
+        if offer.name not in self._found:
+            self._found[offer.name] = sentences.candidates(offer, self.player, self.text)
+        return self._found[offer.name]
 
     def names_its_agents(self, offer: Offer) -> bool:
         found = self.candidates(offer)

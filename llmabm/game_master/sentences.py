@@ -58,12 +58,12 @@ def is_an_agent(slot: Argument, player: Any) -> bool:
     return not is_number(slot) and all(isinstance(each, mesa.Agent) for each in slot.values(player).values())
 
 
-def fillings(offer: Offer, player: Any, words: str) -> list[dict[str, str]]:
+def fillings(offer: Offer, player: Any, words: str, found: Candidates) -> list[dict[str, str]]:
     """Each slot's text, in every combination. Words with too many numbers and names are taken to state none.
 
     The only other agent, if not named, may not be the one who is meant. But if it is asked for consent, it can say no.
     """
-    texts, found = {}, candidates(offer, player, words)
+    texts = {}
     for slot in offer.slots:
         own = list(found[slot.name])
         if is_an_agent(slot, player):

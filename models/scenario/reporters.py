@@ -49,14 +49,16 @@ def _total(resource: str, model: Any) -> int:
     return int(model.books.total(resource))
 
 
+def _answers(question: str, model: Any) -> list[Any]:
+    return [answer for each in model.players if (answer := each.answers.get(question)) is not None]
+
+
 def _mean_answer(question: str, model: Any) -> float | None:
-    answers = [answer for each in model.players if (answer := each.answers.get(question)) is not None]
-    return statistics.fmean(answers) if answers else None
+    return statistics.fmean(answers) if (answers := _answers(question, model)) else None
 
 
 def _share_of(question: str, option: str, model: Any) -> float | None:
-    answers = [answer for each in model.players if (answer := each.answers.get(question)) is not None]
-    return answers.count(option) / len(answers) if answers else None
+    return answers.count(option) / len(answers) if (answers := _answers(question, model)) else None
 
 
 def _in_pot(pot: str, resource: str, model: Any) -> int:
