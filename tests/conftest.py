@@ -88,6 +88,8 @@ def cli(monkeypatch, capsys):
         handler = signal.getsignal(signal.SIGTERM)
         with warnings.catch_warnings():
             warnings.simplefilter("default")
+            # As a real command does. Otherwise an earlier test's socket, collected just now, would add to the output.
+            warnings.simplefilter("ignore", ResourceWarning)
             with pytest.raises(SystemExit) as stop:
                 command_line.main()
         signal.signal(signal.SIGTERM, handler)

@@ -66,7 +66,9 @@ def test_on_the_command_line_and_in_a_config(cli, flag, value, cause):
     if flag == "--config":
         Path("c.toml").write_text(value)
     result = cli(*SWEEP, flag, "c.toml" if flag == "--config" else value)
-    assert (result.status, cause in result.err, len(result.err) < 500, Path("out").exists()) == (2, True, True, False)
+    message = result.err[result.err.index("Error: ") :]
+    assert (result.status, cause in message, Path("out").exists()) == (2, True, False)
+    assert len(message.splitlines()[0]) < 500, message
 
 
 def test_values_within_the_limits_run_and_text_is_only_text(cli):
