@@ -17,6 +17,9 @@ def _app(
     targets: Annotated[list[str] | None, Argument(metavar="[file.py:Class | DIR]...", help="More pages.")] = None,
     llm: Annotated[list[str] | None, Option(metavar="SPEC", help="A live model to offer. Repeat it for more.")] = None,
     llm_option: LLMOptions = None,
+    component: Annotated[
+        list[str] | None, Option(metavar="file.py:NAME", help="A Solara or Mesa component for your model's page.")
+    ] = None,
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free one.")] = 8765,
     host: Annotated[str, Option(help="The address to listen on. 0.0.0.0 lets a class in.")] = "127.0.0.1",
     shared: Annotated[bool, Option("--shared", help="Visitors open no folders. Any other --host implies it.")] = False,
@@ -30,6 +33,7 @@ def _app(
 
     options = AppOptions(
         targets=targets or [],
+        components=component or [],
         llms=llm or [],
         llm_options=pairs("--llm-option", llm_option or []),
         max_calls=max_calls,

@@ -4,9 +4,30 @@ import bisect
 import functools
 import itertools
 import math
+from collections import deque
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from llmabm.errors import InputError
+
+KEPT_DRAWS = 2000
+
+
+class Draw(NamedTuple):
+    """An agent drew the option at ``place``. The ``scores`` include whatever its model added to the LLM's."""
+
+    agent: int
+    step: int
+    question: str
+    options: Sequence[Any]
+    scores: Sequence[float]
+    temperature: float
+    top_p: float
+    place: int
+
+
+class LatestDraws(deque[tuple[Any, ...]]):
+    """A model's, for the app's inspector. Each has the fields of a ``Draw``, in a plain tuple for speed."""
 
 
 def probabilities(scores: Sequence[float], temperature: float = 1.0, top_p: float = 1.0) -> list[float]:

@@ -1,7 +1,7 @@
 """The exceptions that llmabm raises. All of them survive a process pool."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 Error = TypeVar("Error", bound="LLMABMError")
@@ -26,16 +26,18 @@ class MoveNeeded(InputError):
 
     Args:
         question: What to ask.
-        most: The answer is a whole number from 0 to this.
+        most: The answer is a whole number from 0 to this. With None, it is a text.
         parameter: The model's parameter that lists the person's answers so far. The new one is added to it.
+        options: The texts that the person chooses among. With none, they type their own.
     """
 
-    def __init__(self, question: str, most: int, parameter: str) -> None:
-        super().__init__(question, most, parameter)
-        self.question, self.most, self.parameter = question, most, parameter
+    def __init__(self, question: str, most: int | None, parameter: str, options: Sequence[str] = ()) -> None:
+        super().__init__(question, most, parameter, options)
+        self.question, self.most, self.parameter, self.options = question, most, parameter, options
 
     def __str__(self) -> str:
-        return f"The parameter {self.parameter} needs one more number, to answer: {self.question}"
+        kind = "text" if self.most is None else "number"
+        return f"The parameter {self.parameter} needs one more {kind}, to answer: {self.question}"
 
 
 class BackendError(LLMABMError):

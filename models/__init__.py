@@ -13,7 +13,7 @@ STUDIES = {
     "phase": "llmabm.models.debate.exact:PhaseDiagram",
     "audit": "llmabm.models.debate.exact:Audit",
 }
-MAIN_STUDIES = ("debate", "town", "partisan", "survey", "news", "games", "scenario")
+MAIN_STUDIES = ("debate", "town", "partisan", "survey", "news", "games", "questionnaire", "scenario")
 """Those that have a page in the app."""
 
 _PROMPTS_OF_TALK = "heard", "scene", "speak", "tell", "tell_prefill", "who_told"

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import hypothesis
 import pytest
-from browsing import chromium
+from browsing import QUIET, chromium
 from mock_server import MockServer
 from own_project import Lab
 
@@ -97,6 +97,14 @@ def cli(monkeypatch, capsys):
         return SimpleNamespace(status=stop.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium(), args=QUIET)
 
 
 @pytest.fixture

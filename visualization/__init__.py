@@ -1,5 +1,5 @@
-"""The Solara app, and the same dashboard for any model. Only ``dashboard`` and the app itself need Solara."""
+"""The Solara app, the same dashboard for any model, and its parts for Mesa's page. ``figures`` needs no Solara."""
 
-from llmabm.visualization.api import dashboard, figures
+from llmabm.visualization.api import components, dashboard, figures
 
-__all__ = ["dashboard", "figures"]
+__all__ = ["components", "dashboard", "figures"]

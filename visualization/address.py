@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 from typing import Self
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 OTHER = "b."
-LONGEST, MOST_MOVES = 4000, 400
+LONGEST, LONGEST_MOVE = 1_000_000, 300
 
 
 @dataclass
@@ -13,7 +13,7 @@ class Address:
     """A parameter's value is kept as text, since only the page's controls can say what it means.
 
     ``other`` has the values in which a second run differs, if there is one. With ``fork``, they hold after that step.
-    The page's own keys begin with "_", which no parameter does.
+    ``past`` names a live page's replies so far. The page's own keys begin with "_", which no parameter does.
     """
 
     page: str = ""
@@ -25,7 +25,8 @@ class Address:
     step: int = 0
     show: str = ""
     experiment: int | None = None
-    moves: tuple[int, ...] = ()
+    moves: tuple[str, ...] = ()
+    past: str = ""
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -37,7 +38,7 @@ class Address:
         page, _, query = text[:LONGEST].removeprefix("#").partition("?")
         pairs = dict(parse_qsl(query, keep_blank_values=True))
         other = {name.removeprefix(OTHER): value for name, value in pairs.items() if name.startswith(OTHER)}
-        fork, moves = _count(pairs.get("_fork")), map(_count, pairs.get("_moves", "").split(",")[:MOST_MOVES])
+        fork, moves = _count(pairs.get("_fork")), pairs.get("_moves", "").split(",")
         return cls(
             page,
             pairs.get("_source", ""),
@@ -48,7 +49,8 @@ class Address:
             _count(pairs.get("_step")) or 0,
             pairs.get("_show", ""),
             _count(pairs.get("_try")),
-            tuple(move for move in moves if move is not None),
+            tuple(unquote(move)[:LONGEST_MOVE] for move in moves if move),
+            pairs.get("_past", "")[:40],
         )
 
     def has_settings_of(self, other: "Address") -> bool:
@@ -57,7 +59,7 @@ class Address:
     def __str__(self) -> str:
         own = {"_source": self.source, "_folder": self.folder, "_compare": 1 if self.other == {} else None}
         own |= {"_fork": self.fork, "_show": self.show, "_try": self.experiment, "_step": self.step or None}
-        own["_moves"] = ",".join(map(str, self.moves))
+        own |= {"_past": self.past, "_moves": ",".join(quote(move, safe=" ") for move in self.moves)}
         pairs = self.values | {OTHER + name: value for name, value in (self.other or {}).items()}
         query = urlencode(pairs | {name: value for name, value in own.items() if value not in (None, "")}, safe=",")
         return f"{self.page}?{query}" if query else self.page

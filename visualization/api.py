@@ -1,8 +1,10 @@
 """A model's page from Python: live in Jupyter or Solara, or as plain figures."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from llmabm import LLMModel
+from llmabm import InputError, LLMModel
 from llmabm.llm import Backend
 from llmabm.llm.local.backend import require
 
@@ -12,13 +14,36 @@ if TYPE_CHECKING:
 APP_PACKAGES = ("solara", "altair")
 
 
-def dashboard(model: str | type[LLMModel], /, llm: str | Backend | None = None, **settings: Any) -> Any:
+def components(model: type[LLMModel], /) -> list[Any]:
+    """Make components for Mesa's own page, as in ``SolaraViz(Town(), components=components(Town))``.
+
+    Args:
+        model: The class of the model that the page shows. Its viewer says what they hold.
+
+    Returns:
+        The picture, the charts, the transcript and the inspector, in that order. Use any of them.
+
+    Raises:
+        InputError: The extra ``app`` is missing, or ``model`` is not a subclass of ``LLMModel``.
+    """
+    require("The app needs", APP_PACKAGES, "app")
+    if not (isinstance(model, type) and issubclass(model, LLMModel)):
+        raise InputError(f"components() takes a subclass of llmabm.LLMModel, and not {model!r}.")
+    from llmabm.visualization.mesa_components import make_components
+
+    return make_components()
+
+
+def dashboard(
+    model: str | type[LLMModel], /, llm: str | Backend | None = None, components: Sequence[Any] = (), **settings: Any
+) -> Any:
     """Make a page with controls, the agents and the inspector.
 
     Args:
         model: A class, a study's name, "file.py:Class", or a recording's name.
         llm: A spec or a back end. With None, a recording's name means that recording, and anything else runs live
             on the model's ``default_llm``.
+        components: Your own Solara or Mesa components, as ``SolaraViz`` takes them.
         **settings: Where the model's parameters start. With none, where its lesson does. The seed is 0 unless given.
 
     Returns:
@@ -33,10 +58,11 @@ def dashboard(model: str | type[LLMModel], /, llm: str | Backend | None = None, 
     """
     require("The app needs", APP_PACKAGES, "app")
     from llmabm.visualization.page import Dashboard
-    from llmabm.visualization.setups import named
+    from llmabm.visualization.setups import checked_components, named
     from llmabm.visualization.site import Site
 
-    return Dashboard(Site({"model": [named(model, llm, settings)]}, embedded=True))
+    setup = replace(named(model, llm, settings), components=checked_components(components))
+    return Dashboard(Site({"model": [setup]}, embedded=True))
 
 
 def figures(model: LLMModel) -> dict[str, "Figure"]:

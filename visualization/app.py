@@ -8,6 +8,8 @@ from llmabm.visualization.options import OPTIONS_VARIABLE, AppOptions
 from llmabm.visualization.page import Dashboard
 
 SITE = AppOptions.model_validate_json(os.environ.get(OPTIONS_VARIABLE, "{}")).site()
+for _setups in SITE.pages.values():  # Trying a model's controls takes seconds, which no visitor should wait for.
+    _ = [each.controls for each in _setups]
 
 
 @solara.component

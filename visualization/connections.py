@@ -1,8 +1,10 @@
 """The parts of a live session: a cap for a whole class, a visitor's earlier replies, and leave to download."""
 
+import functools
 import importlib.util
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from llmabm import InputError
 from llmabm.llm import Backend, Budget, LocalLLM
@@ -13,6 +15,8 @@ from llmabm.llm.local.files import needs_download
 from llmabm.llm.on_miss import Ask
 from llmabm.llm.source import Call, Source
 from llmabm.llm.store import CallStore, Entry, Stored
+
+MOST_PASTS = 500
 
 
 class SharedLedger(Ledger):
@@ -36,20 +40,39 @@ class SharedLedger(Ledger):
             super().settle(actual)
 
 
-class EarlierReplies(Fallback):
-    """What one visitor's runs have been told. So a fork begins as its parent did, and nothing is paid for twice."""
+@dataclass
+class Past:
+    """What a visitor's live runs have been told. So a fork, a move or a reload repeats them, and pays for nothing."""
 
-    def __init__(self) -> None:
-        self.replies: dict[tuple[str, str], Stored] = {}
+    replies: dict[tuple[str, str], Stored] = field(default_factory=dict)
+    asked_for: dict[Hashable, int] = field(default_factory=dict)
+    """The furthest step that the visitor has asked of each run."""
+    turn: threading.Lock = field(default_factory=threading.Lock)
+    """A new run waits for the call that an old one has in flight."""
+
+
+@functools.lru_cache(maxsize=MOST_PASTS)
+def past_named(name: str) -> Past:
+    return Past()
+
+
+class EarlierReplies(Fallback):
+    """A session that asks for a reply a second time has rejected the first, and is not given it again."""
+
+    def __init__(self, past: Past) -> None:
+        self._replies, self._given = past.replies, set[str]()
 
     def recall(self, source: Source, calls: Mapping[str, Call]) -> dict[str, Stored]:
-        known = (
-            key for key, call in calls.items() if (source.name, key) in self.replies and source.can_answer(call.request)
-        )
-        return {key: self.replies[source.name, key] for key in known}
+        wanted = (key for key, call in calls.items() if key not in self._given and source.can_answer(call.request))
+        found = {key: self._replies[source.name, key] for key in wanted if (source.name, key) in self._replies}
+        for _, reply in found.values():
+            source.learn_mode(reply)
+        self._given.update(found)
+        return found
 
     def share(self, source: Source, entries: list[Entry]) -> list[Entry]:
-        self.replies |= {(source.name, key): (0, reply) for key, _, reply in entries}
+        self._replies |= {(source.name, key): (0, reply) for key, _, reply in entries}
+        self._given.update(key for key, _, _ in entries)
         return entries
 
 

@@ -1,14 +1,17 @@
 """Panels as plain data, which the page draws. It puts every text on the page as text."""
 
+import logging
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
+
+import jinja2
 
 from llmabm import InputError
 from llmabm.batch.folders.folder import RunFolder
 from llmabm.batch.folders.tables import plain
-from llmabm.views import Line, Panel, Scene, Transcript
+from llmabm.user_code.importing import in_a_line
+from llmabm.views import Line, Panel, Scene, Transcript, View
 from llmabm.views.charts import LineChart, Lines
 from llmabm.views.scene_figure import ink_on
 from llmabm.visualization.drawing import data_url, picture
@@ -17,7 +20,13 @@ MOST_FIGURES = 12
 Content = dict[str, Any]
 
 
-def panel(part: Panel, pictures: dict[str, str], shown: Callable[[str], str] = str) -> Content:
+def template(name: str) -> str:
+    """One of the files in ``web``. Vue has the double braces, so Jinja only joins the files."""
+    files = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "web"), variable_start_string="<<")
+    return files.get_template(name).render()
+
+
+def panel(part: Panel, pictures: dict[str, str]) -> Content:
     """An image is added to ``pictures``, and the panel has its key."""
     common = {"title": part.title, "large": part.large, "note": part.note}
     if isinstance(part, Transcript):
@@ -29,31 +38,28 @@ def panel(part: Panel, pictures: dict[str, str], shown: Callable[[str], str] = s
     try:
         return common | {"kind": "picture", "picture": _kept(picture(part), pictures)}
     except Exception as error:  # A user's chart must not take the controls down with it.
-        failed = Line(
-            None, "This could not be drawn.", type(error).__name__ if isinstance(error, OSError) else shown(str(error))
-        )
+        logging.getLogger(__name__).warning("%s could not be drawn. %s", part.title, in_a_line(error))
+        failed = Line(None, "This could not be drawn.", "The error is printed where the app was started.")
         return panel(Transcript(part.title, [failed], part.large), pictures)
 
 
-def report(folder: RunFolder, pictures: dict[str, str], shown: Callable[[str], str] = str) -> list[Content]:
-    """A folder's findings and saved figures. In an image, an SVG can run nothing."""
+def variants(view: View, chosen: str) -> Content:
+    return {"variants": list(view.variants), "variant": chosen, "variant_label": view.variant_label}
+
+
+def report(folder: RunFolder, pictures: dict[str, str], *, shared: bool = False) -> list[Content]:
+    """A folder's findings and saved figures. Its cautions and methods may name files and servers."""
     try:
-        said = [*folder.summary.get("statements", []), *folder.summary.get("cautions", [])]
-        said.append(folder.summary.get("methods", ""))
+        said, cautions = folder.summary.get("statements", []), folder.summary.get("cautions", [])
+        withheld = [f"The report on the host's computer adds its methods, and {len(cautions)} cautions."]
+        said = [*said, *(withheld if shared else [*cautions, folder.summary.get("methods", "")])]
     except InputError as error:
-        said = [str(error)]
+        said = ["This folder has no report." if shared else str(error)]
+    findings = Transcript("Findings", [Line(None, "", str(text)) for text in said], large=True)
     figures = [path for path in sorted(folder.path.glob("figures/*.svg")) if not path.is_symlink()][:MOST_FIGURES]
-    return [
-        panel(Transcript("Findings", [Line(None, "", shown(str(text))) for text in said], large=True), pictures),
-        *(
-            {
-                "kind": "picture",
-                "title": path.stem.replace("_", " "),
-                "picture": _kept(data_url("image/svg+xml", path.read_bytes()), pictures),
-            }
-            for path in figures
-        ),
-    ]
+    urls = {path.stem.replace("_", " "): data_url("image/svg+xml", path.read_bytes()) for path in figures}
+    images = [{"kind": "picture", "title": title, "picture": _kept(url, pictures)} for title, url in urls.items()]
+    return [panel(findings, pictures), *images]  # In an image, an SVG can run nothing.
 
 
 def _kept(url: str, pictures: dict[str, str]) -> str:

@@ -44,16 +44,10 @@ def settle(setup: RunSetup, texts: Mapping[str, str]) -> Settled:
 
 
 def offered(setup: RunSetup, chosen: Mapping[str, Any]) -> dict[str, Control]:
-    """Each slider reaches its starting value, and keeps its range wherever it is moved to."""
-    assert setup.study
-    model, start = setup.study.model, setup.start
-    controls = model.viewer().controls(model.Params.model_construct(**{**start, **chosen})) | {"seed": Slider(0, 20, 1)}
-    controls |= {name: each for name, each in setup.controls.items() if name in controls and isinstance(each, Slider)}
-    return {
-        name: each._replace(low=min(each.low, now), high=max(each.high, now)) if isinstance(each, Slider) else each
-        for name, each in controls.items()
-        if (now := start[name]) is not None or isinstance(each, TextBox)
-    }
+    """A slider keeps its range wherever it is moved to, and a choice lacks the values that crash the model."""
+    at_start, now = setup.declared({}), setup.declared(chosen)
+    kept = (name for name in at_start if isinstance(now.get(name), Slider) or now.get(name) == at_start[name])
+    return now | {name: setup.controls[name] for name in kept}
 
 
 def _value(control: Control, text: str) -> Any:

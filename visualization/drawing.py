@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+import textwrap
 import threading
 import weakref
 
@@ -34,24 +35,26 @@ def data_url(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def figures_of(view: View) -> dict[str, Figure]:
-    drawable = [panel for panel in view.panels if isinstance(panel, Scene | Chart)]
+def figures_of(view: View, *about: str) -> dict[str, Figure]:
+    """Each scene and chart, with its title and its note. ``about`` says what they are all of."""
+    drawable = {panel.title: panel for panel in view.panels if isinstance(panel, Scene | Chart)}
     with _DRAWING, matplotlib.rc_context(STYLE):
-        figures = {each.title: each.draw() for each in drawable}
+        figures = {title: panel.draw() for title, panel in drawable.items()}
+        for title, figure in figures.items() if about else ():
+            is_titled = any(axes.get_title() == title for axes in figure.axes)
+            above = [*([] if is_titled else [title]), *filter(None, about), view.headline]
+            figure.text(0.5, 1.01, "\n".join(textwrap.fill(each, 70) for each in above), ha="center", va="bottom")
+            figure.text(0.5, -0.01, textwrap.fill(drawable[title].note, 80), ha="center", va="top", size="small")
         for figure in figures.values():
             make_legible(figure)
     return figures
 
 
-def vector_files(view: View) -> dict[str, bytes]:
-    """An SVG for each scene and chart, by its file's name. Each has its title, and the step that it is of."""
-    files = {}
+def vector_files(view: View, *about: str) -> dict[str, bytes]:
     with _DRAWING, matplotlib.rc_context(STYLE | {"savefig.bbox": "tight"}):
-        for number, (title, figure) in enumerate(figures_of(view).items(), 1):
-            name = re.sub(r"\W+", "-", title.lower(), flags=re.ASCII)[:40].strip("-")
-            is_titled = any(axes.get_title() == title for axes in figure.axes)
-            figure.text(
-                0.5, 1.01, view.headline if is_titled else f"{title}\n{view.headline}", ha="center", va="bottom"
-            )
-            files[f"{number}-{name}.svg"] = as_svg(figure)
-    return files
+        figures = enumerate(figures_of(view, "", *about).items(), 1)
+        return {f"{number}-{file_name(title)}.svg": as_svg(figure) for number, (title, figure) in figures}
+
+
+def file_name(words: str) -> str:
+    return re.sub(r"\W+", "-", words.lower())[:40].strip("-")

@@ -1,36 +1,37 @@
 """What a page keeps of each step. The page reads these, and never the model, which another thread may be changing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from llmabm import LLMAgent, LLMModel
+from llmabm import LLMModel
 from llmabm.batch.folders.tables import plain
 from llmabm.cognition import Activity, MemoryStream, Mind, Planner
+from llmabm.draws import Draw, LatestDraws
+from llmabm.llm import records
 from llmabm.views import View, names_of, reported
 
-CALLS_PER_PURPOSE, ACTIONS = 3, 10
-_TABLES = "actions", "rulings"
+CALLS_PER_PURPOSE, ROWS, DRAWS = 3, 10, 6
+Row = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """``calls`` are the latest of each purpose. It had the first ``remembered`` of these ``memories``.
+    """It had the first ``remembered`` of these ``memories``. An agent that is removed is shown once more."""
 
-    ``actions`` and ``rulings`` are its latest rows of those tables. An agent that is removed is shown once more, with
-    ``has_gone``.
-    """
-
-    name: str
-    persona: str
-    facts: Mapping[str, Any]
-    calls: Sequence[Mapping[str, Any]]
-    memories: MemoryStream | None
-    remembered: int
-    plan: Sequence[Activity]
-    actions: Sequence[Mapping[str, Any]] = ()
-    rulings: Sequence[Mapping[str, Any]] = ()
+    name: str = ""
+    persona: str = ""
+    facts: Row = field(default_factory=dict)
+    memories: MemoryStream | None = None
+    remembered: int = 0
+    plan: Sequence[Activity] = ()
+    calls: Sequence[Row] = ()
+    """The latest of each purpose."""
+    draws: Sequence[Draw] = ()
+    """Those of the latest step in which it drew."""
+    actions: Sequence[Row] = ()
+    rulings: Sequence[Row] = ()
     has_gone: bool = False
 
 
@@ -41,64 +42,81 @@ class Frame:
     is_last: bool
     view: View
     agents: Mapping[int, Inspection]
-    rows_seen: Mapping[str, int] = field(default_factory=dict)
+    missing: int
+    """How many questions have had no usable answer so far."""
 
 
-def capture(model: LLMModel, view: View, calls: Iterable[dict[str, Any]], before: Frame | None) -> Frame:
-    """``calls`` are those made since the frame ``before``."""
-    asked, names, usual = defaultdict(list), names_of(model.agents), (model.params.temperature, model.params.top_p)
-    noise = {each.unique_id: (each.temperature, each.top_p) for each in model.agents if isinstance(each, LLMAgent)}
-    for call in calls:
-        if call["kind"] in ("score", "text"):
-            asked[call["agent"]].append(call | {"noise": noise.get(call["agent"], usual)})
-    seen = before.rows_seen if before else {}
-    acted, ruled = (_new_rows(model, name, seen.get(name, 0)) for name in _TABLES)
-    known = before.agents if before else {}
-    is_same_step = before and before.step == model.current_step
-    agents = {
-        key: replace(last, memories=None, has_gone=True)
-        for key, last in known.items()
-        if is_same_step or not last.has_gone
-    }
-    for agent in model.agents:
-        key, parts = agent.unique_id, list(vars(agent).values())
-        memories = next((part.memories for part in parts if isinstance(part, Mind)), None)
-        agents[key] = Inspection(
-            names[key],
-            getattr(agent, "persona", ""),
-            {name: plain(value) for name, value in reported(agent).items()},
-            known[key].calls if key in known else (),
-            memories,
-            0 if memories is None else len(memories),
-            next((tuple(part.parts) for part in parts if isinstance(part, Planner)), ()),
-            known[key].actions if key in known else (),
-            known[key].rulings if key in known else (),
-        )
-    agents = {
-        key: replace(
-            each,
-            calls=_latest([*each.calls, *asked[key]]),
-            actions=[*each.actions, *acted[key]][-ACTIONS:],
-            rulings=[*each.rulings, *ruled[key]][-ACTIONS:],
-        )
-        for key, each in agents.items()
-    }
-    rows = {name: len(model._library_tables.get(name, {}).get("step", ())) for name in _TABLES}
-    return Frame(model.current_step, model.total_steps, model.finished, view, agents, rows)
+class Camera:
+    """Takes the frames of one model. The other arguments are its viewer's."""
+
+    def __init__(self, model: LLMModel, build: Callable[..., Any] = lambda *_, **__: None, live: bool = True) -> None:
+        self.model, self.viewer = model, model.viewer()(model, build, live)
+        self.latest = Frame(-1, None, False, View("", []), {}, 0)
+        self._seen: Counter[str] = Counter()
+        model._draws = LatestDraws(model._draws)  # With no bound, as each frame now empties it.
+
+    def take(self) -> Frame:
+        model, before = self.model, self.latest
+        is_new = model.current_step != before.step
+        view = self.viewer.view() if is_new else before.view
+        calls = list(records.calls(model.session.store, skip=self._seen["calls"]))
+        self._seen["calls"] += len(calls)
+        if model.current_step and not self._seen["calls"]:
+            view = replace(view, rule_based=True)
+        stays = (key for key, each in before.agents.items() if not (is_new and each.has_gone))
+        agents = {key: replace(before.agents[key], memories=None, has_gone=True) for key in stays}
+        names = names_of(model.agents)
+        for agent in model.agents:
+            key, parts = agent.unique_id, list(vars(agent).values())
+            memories = next((part.memories for part in parts if isinstance(part, Mind)), None)
+            agents[key] = replace(
+                agents.get(key, Inspection()),
+                name=names[key],
+                persona=getattr(agent, "persona", ""),
+                facts={name: plain(value) for name, value in reported(agent).items()},
+                memories=memories,
+                remembered=len(memories or ()),
+                plan=next((tuple(part.parts) for part in parts if isinstance(part, Planner)), ()),
+                has_gone=False,
+            )
+        missing = before.missing + sum(call["outcome"] == "missing" for call in calls)
+        agents = self._with_what_they_did(agents, calls)
+        self.latest = Frame(model.current_step, model.total_steps, model.finished, view, agents, missing)
+        return self.latest
+
+    def _with_what_they_did(self, agents: dict[int, Inspection], calls: Sequence[Row]) -> dict[int, Inspection]:
+        asked, drawn = _by_agent([call for call in calls if call["kind"] in ("score", "text")]), defaultdict(list)
+        acted, ruled = (_by_agent(self._new_rows(table)) for table in ("actions", "rulings"))
+        while self.model._draws:
+            draw = Draw(*self.model._draws.popleft())
+            drawn[draw.agent].append(draw)
+        return {
+            key: replace(
+                each,
+                calls=_latest([*each.calls, *asked[key]]),
+                draws=drawn[key][-DRAWS:] or each.draws,
+                actions=[*each.actions, *acted[key]][-ROWS:],
+                rulings=[*each.rulings, *ruled[key]][-ROWS:],
+            )
+            for key, each in agents.items()
+        }
+
+    def _new_rows(self, name: str) -> list[Row]:
+        table = self.model._library_tables.get(name, {})
+        rows = list(zip(*(column[self._seen[name] :] for column in table.values()), strict=True))
+        self._seen[name] += len(rows)
+        return [dict(zip(table, plain(row), strict=True)) for row in rows]
 
 
-def _new_rows(model: LLMModel, name: str, seen: int) -> dict[int, list[dict[str, Any]]]:
-    """By agent."""
-    table, rows = model._library_tables.get(name, {}), defaultdict(list)
-    for values in zip(*(column[seen:] for column in table.values()), strict=True):
-        row = dict(zip(table, plain(values), strict=True))
-        rows[row["agent"]].append(row)
-    return rows
+def _by_agent(rows: Sequence[Row]) -> dict[int, list[Row]]:
+    found = defaultdict(list)
+    for row in rows:
+        found[row["agent"]].append(row)
+    return found
 
 
-def _latest(calls: list[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-    left = Counter(call["purpose"] for call in calls)
-    kept = []
+def _latest(calls: list[Row]) -> list[Row]:
+    left, kept = Counter(call["purpose"] for call in calls), []
     for call in calls:
         left[call["purpose"]] -= 1
         if left[call["purpose"]] < CALLS_PER_PURPOSE:

@@ -1,50 +1,41 @@
 """One agent, as the page's inspector shows it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from llmabm.batch.folders.tables import cell_text
 from llmabm.cognition import Memory
-from llmabm.cognition.wording import clock
-from llmabm.draws import probabilities
+from llmabm.cognition.wording import clock, weekday
+from llmabm.draws import Draw, probabilities
 from llmabm.llm.server.dialect import UNSENT_PREFILL
 from llmabm.visualization.content import Content
 from llmabm.visualization.frames import Inspection
 
-MOST_OPTIONS, MOST_MEMORIES, OPEN_CALLS = 11, 30, 2
+MOST_OPTIONS, OPEN_CALLS, QUESTIONS_END = 11, 2, 160
 
 
-def inspector(
-    agent: Inspection,
-    answers: Sequence[tuple[str, str]],
-    questions: Sequence[str],
-    shown: Callable[[str], str] = str,
-    *,
-    is_live: bool = False,
-) -> Content:
-    memories = list(agent.memories[: agent.remembered]) if agent.memories else []
+def inspector(agent: Inspection) -> Content:
+    memories = list(agent.memories[: agent.remembered])[::-1] if agent.memories else []
     lists = {
         "Actions": [_action(row) for row in reversed(agent.actions)],
         "Rulings": [_ruling(row) for row in reversed(agent.rulings)],
         "Plan": [(f"{clock(part.start)}, {part.place}", part.text) for part in agent.plan],
-        "Reflections": _latest([each for each in memories if each.kind == "reflection"]),
-        "Memories": _latest([each for each in memories if each.kind not in ("reflection", "plan")]),
+        "Reflections": [_memory(each) for each in memories if each.kind == "reflection"],
+        "Memories": [_memory(each) for each in memories if each.kind not in ("reflection", "plan")],
         "Before it left" if agent.has_gone else "Now": [
-            (name, shown(cell_text(value))) for name, value in agent.facts.items() if value not in (None, agent.persona)
+            (name, cell_text(value)) for name, value in agent.facts.items() if value not in (None, agent.persona)
         ],
     }
-    may_ask = agent.memories is not None and (is_live or questions)
     return {
         "name": f"{agent.name} (has left)" if agent.has_gone else agent.name,
         "persona": agent.persona,
-        "calls": _calls(agent.calls),
         "lists": [{"title": title, "rows": rows} for title, rows in lists.items() if rows],
-        "interview": {"answers": list(answers), "questions": list(questions), "is_live": is_live} if may_ask else None,
+        "sections": [*map(_draw, agent.draws), *_calls(agent.calls)],
     }
 
 
-def _latest(memories: list[Memory]) -> list[tuple[str, str]]:
-    return [(f"{clock(each.time)}, {each.kind}", each.text) for each in memories[: -MOST_MEMORIES - 1 : -1]]
+def _memory(memory: Memory) -> tuple[str, str]:
+    return f"{weekday(memory.time)} {clock(memory.time)}, {memory.kind}", memory.text
 
 
 def _action(row: Mapping[str, Any]) -> tuple[str, str]:
@@ -71,15 +62,23 @@ def _calls(calls: Sequence[Mapping[str, Any]]) -> list[Content]:
 
 
 def _call(call: Mapping[str, Any]) -> Content:
-    reply, chances, (temperature, top_p) = call["reply"], [], call["noise"]
-    if isinstance(reply, dict):
-        if scores := list(reply.values()):
-            chances = list(zip(reply, probabilities(scores), probabilities(scores, temperature, top_p), strict=True))
-        likeliest = sorted(chances, key=lambda row: -row[1])[:MOST_OPTIONS]
-        chances, reply = [row for row in chances if row in likeliest], ""
-    turns = [(turn["role"], turn["content"]) for turn in call["messages"]]
+    reply, turns = call["reply"], [(turn["role"], turn["content"]) for turn in call["messages"]]
     is_sent = UNSENT_PREFILL not in call["receipt"].get("notes", ()) and "think=True" not in call["llm"]
     turns += [("the reply begins", prefill)] if is_sent and (prefill := call["request"].get("prefill")) else []
-    turns += [("reply", reply)] if reply else []
+    turns += [("reply", reply)] if reply and isinstance(reply, str) else []
+    odds = _likeliest(list(reply), probabilities(list(reply.values()))) if reply and isinstance(reply, dict) else []
     title = f"Step {call['step']}: {call['purpose']} ({call['outcome']})"
-    return {"title": title, "turns": turns, "chances": chances, "temperature": f"{temperature:g}"}
+    return {"kind": "call", "title": title, "turns": turns, "odds": odds, "heading": "The LLM's own odds"}
+
+
+def _draw(draw: Draw) -> Content:
+    odds = _likeliest(draw.options, probabilities(draw.scores, draw.temperature, draw.top_p), draw.place)
+    turns = [("asked", "\u2026" * (len(draw.question) > QUESTIONS_END) + draw.question[-QUESTIONS_END:])]
+    title = f"Step {draw.step}: it drew \u201c{draw.options[draw.place]}\u201d"
+    found = {"kind": "draw", "title": title, "odds": odds, "heading": "The odds that it drew from", "open": True}
+    return found | {"turns": turns if draw.question else []}
+
+
+def _likeliest(options: Sequence[Any], chances: Sequence[float], drawn: int = -1) -> list[tuple[str, float]]:
+    places = sorted(range(len(options)), key=lambda place: (place != drawn, -chances[place]))[:MOST_OPTIONS]
+    return [(str(options[place]), chances[place]) for place in sorted(places)]

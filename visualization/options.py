@@ -1,8 +1,8 @@
 """What the teacher set on the command line. Visitors choose within it, and name nothing themselves."""
 
-import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,12 @@ from llmabm.batch.recordings import recordings
 from llmabm.llm import Budget
 from llmabm.llm.roster import url_for_the_key
 from llmabm.models import MAIN_STUDIES
+from llmabm.user_code.importing import USER_MODULE, from_file
 from llmabm.visualization import setups
 from llmabm.visualization.connections import SharedLedger
+from llmabm.visualization.folders import in_folder
 from llmabm.visualization.lessons import lesson_of
-from llmabm.visualization.privacy import discreet
+from llmabm.visualization.privacy import public
 from llmabm.visualization.setups import RunSetup
 from llmabm.visualization.site import Site
 
@@ -26,6 +28,7 @@ OPTIONS_VARIABLE = "LLMABM_APP"
 
 class AppOptions(BaseModel, frozen=True):
     targets: list[str] = []
+    components: list[str] = []
     llms: list[str] = []
     llm_options: dict[str, Any] = {}
     max_calls: int | None = None
@@ -37,10 +40,12 @@ class AppOptions(BaseModel, frozen=True):
     def pages(self) -> dict[str, list[RunSetup]]:
         """Each page's setups, by its title. The user's own come first."""
         url_for_the_key(self.llms, self.llm_options)
+        if self.components and not self.own_models():
+            raise InputError("--component is for a model of your own. Name that too, as file.py:Class.")
         pages = {lesson_of(study.model).title: self._live(study, {}, [None]) for study in self.own_models()}
         if folders := [target for target in self.targets if _is_folder(target)]:
             pages["Folders"] = [
-                dataclasses.replace(setup, name=f"{number}-{setup.name}")
+                replace(setup, name=f"{number}-{setup.name}")
                 for number, folder in enumerate(folders, 1)
                 for setup in self.open(folder)
             ]
@@ -58,7 +63,7 @@ class AppOptions(BaseModel, frozen=True):
 
     def open(self, folder: str) -> list[RunSetup]:
         try:
-            return setups.in_folder(Path(folder).expanduser(), self.own_models())
+            return self._with_components(in_folder(Path(folder).expanduser(), self.own_models(), shared=self.shared))
         except (OSError, RuntimeError, ValueError) as error:
             raise InputError(str(error)) from None
 
@@ -73,15 +78,19 @@ class AppOptions(BaseModel, frozen=True):
             setups.live(study, llm, self.llm_options, start, self._spending, f"live-{number}")
             for number, llm in enumerate(self.llms or otherwise, 1)
         ]
-        return list(map(_discreet, found)) if self.shared else found
+        return self._with_components(list(map(_for_a_class, found)) if self.shared else found)
+
+    def _with_components(self, found: list[RunSetup]) -> list[RunSetup]:
+        named = [from_file(each, object, "my_component", f"{USER_MODULE}component_") for each in self.components]
+        own = setups.checked_components(named)
+        return [replace(each, components=own) if each.study and not each.study.built_in else each for each in found]
 
 
-def _discreet(setup: RunSetup) -> RunSetup:
-    """Without the server's address and options."""
-    name = discreet(setup.llm_name.partition("@")[0].partition(" (")[0])
-    return dataclasses.replace(
-        setup, label=f"Live {setup.name.partition('-')[2]}: {name}", llm_name=name, flags=["--llm", name]
-    )
+def _for_a_class(setup: RunSetup) -> RunSetup:
+    """The command for a user's own model would name its file."""
+    name, number = public(setup.llm_name), setup.name.partition("-")[2]
+    flags = ["--llm", name] if setup.study and setup.study.built_in else []
+    return replace(setup, label=f"Live {number}: {name}", llm_name=name, flags=flags)
 
 
 def _is_folder(target: str) -> bool:

@@ -1,20 +1,42 @@
-"""Taking the host's paths and its servers' addresses out of what a class sees."""
+"""What a class is told in place of the host's paths and servers.
+
+Nothing is scrubbed from a text. A page is built from these names, and prose that may hold others is not sent.
+"""
 
 import re
+from pathlib import PureWindowsPath
+from typing import Any
 
-_ADDRESS = re.compile(r"@?\bhttps?://[^\s,;'\")]+")
-_PART = r"[^/\\\s,;'\"]+(?: [^/\\\s,;'\"]+)?"
-# Backslashes need a drive or a share before them, since JSON's escapes are backslashes too.
-_FOLDERS = re.compile(
-    r"(?<![^\s\"'`=:,;(\[{@])"
-    rf"(?:(?:~|\.\.?)?/(?:{_PART}/)+|(?:[A-Za-z]:[/\\]+|\\\\+(?=[\w.$-]{{3}}))(?:{_PART}[/\\]+)+)"
-)
+from llmabm.llm import Session
+
+_PATH = re.compile(r"(\w+:)?[/\\~.]|.*[/\\].*\.[A-Za-z]\w*(:\w+)?\Z", re.DOTALL)
 
 
-def discreet(text: str) -> str:
-    """A path keeps its last part.
+def public(value: Any) -> Any:
+    """A setting with each file by its name alone, and each LLM without its server and options.
 
-    >>> discreet("openai:m@http://10.0.0.5:8000/v1 read /home/ann/My data/lab.csv and hf:org/name, 3/4/5 and/or more")
-    'openai:m read lab.csv and hf:org/name, 3/4/5 and/or more'
+    >>> public(["/home/ann/My  lab/ties.csv", "openai:m@http://10.0.0.5/v1", "hf:org/name (dtype=int8)", "yes/no", 3])
+    ['ties.csv', 'openai:m', 'hf:org/name', 'yes/no', 3]
     """
-    return _FOLDERS.sub("", _ADDRESS.sub(lambda found: "" if found[0][0] == "@" else "a server", text))
+    if not isinstance(value, str):
+        return list(map(public, value)) if isinstance(value, list) else value
+    name = re.split(r"@https?://| \(\w+=", value)[0]
+    return PureWindowsPath(name).name if _PATH.match(name) else name
+
+
+def is_private(value: Any) -> bool:
+    """Whether it names a file's folder or a server. An LLM's options, such as its dtype, name neither."""
+    return isinstance(value, str) and public(value) != re.sub(r" \(\w+=[^/\\]*\)\Z", "", value)
+
+
+class Aliased(Session):
+    """A replay whose model knows its files and LLMs only by their public names, and so can show no others."""
+
+    def __init__(self, session: Session, real: dict[str, str]) -> None:
+        self.shared, self.run, self._real = session.shared, session.run, real
+
+    def source(self, llm: Any, **how: Any) -> Any:
+        return super().source(self._real.get(llm, llm) if isinstance(llm, str) else llm, **how)
+
+    def load(self, path: str, *reading: Any, **how: Any) -> Any:
+        return super().load(self._real.get(path, path), *reading, **how)

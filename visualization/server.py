@@ -14,6 +14,7 @@ from llmabm.visualization.simulation import show_warnings_on_pages
 
 
 def serve(options: AppOptions, host: str, port: int, *, open_browser: bool) -> None:
+    warnings.filterwarnings("ignore", "Cookies with samesite|.*found despite early return")  # Solara's noise.
     options.pages()  # A wrong file or model is named here, and not in a visitor's browser.
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -27,8 +28,6 @@ def serve(options: AppOptions, host: str, port: int, *, open_browser: bool) -> N
         "SOLARA_THEME_SHOW_BANNER": "false",
         "SOLARA_KERNEL_CULL_TIMEOUT": "10m",
     }
-    for noise in "Cookies with samesite", ".*found despite early return":  # From Solara, about itself and Mesa.
-        warnings.filterwarnings("ignore", noise)
     show_warnings_on_pages()
     config = uvicorn.Config("solara.server.starlette:app", log_level="warning", timeout_graceful_shutdown=1)
     config.load()

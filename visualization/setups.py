@@ -1,39 +1,36 @@
-"""Where a page's replies come from: a recording, a run folder or a live model."""
+"""Where a page's replies come from: a recording or a live LLM, or as ``folders`` has it, a run folder."""
 
 import functools
-import itertools
 import json
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from llmabm import InputError, LLMModel
-from llmabm.batch.api import plan_of
-from llmabm.batch.folders.folder import CALLS, RunFolder, open_run
+from llmabm.batch.folders.folder import RunFolder
 from llmabm.batch.plans.forks import Fork
 from llmabm.batch.plans.studies import Study, load_study
 from llmabm.batch.recordings import Recording, recordings
-from llmabm.batch.running.reproduce import reproduce
+from llmabm.batch.running.probing import workable
 from llmabm.llm import Backend, Budget, LocalLLM, Session
 from llmabm.llm.budget import Ledger
 from llmabm.llm.calibrated.backend import uncalibrated
 from llmabm.llm.keys import hidden
-from llmabm.llm.replay import replay_session
 from llmabm.llm.roster import Roster
 from llmabm.llm.session import RunContext
-from llmabm.results import describe
-from llmabm.views import Control
+from llmabm.parameters import leaves
+from llmabm.views import Control, Slider, TextBox
 from llmabm.visualization.connections import AskBeforeDownloading
 from llmabm.visualization.lessons import Lesson, lesson_of
-
-MOST_RUNS = 200
 
 
 @dataclass(frozen=True, eq=False)
 class RunSetup:
-    """``name`` tells it from the page's others. With no ``study``, there is only a folder's report to show."""
+    """``name`` tells it from the page's others. With no ``study``, there is at most a folder's report to show.
+
+    With no ``flags``, the page gives no command. ``components`` are the user's own, for Solara.
+    """
 
     name: str
     label: str
@@ -49,6 +46,10 @@ class RunSetup:
     folder: RunFolder | None = None
     instead: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     may_download: set[str] = field(default_factory=set)
+    has_report: bool = False
+    components: Sequence[Any] = ()
+    probed_on: Backend | None = None
+    """For a user's own model, the LLM that placeholders stand in for while its controls are tried."""
 
     @functools.cached_property
     def start(self) -> dict[str, Any]:
@@ -58,37 +59,48 @@ class RunSetup:
 
     @functools.cached_property
     def controls(self) -> dict[str, Control]:
-        """The viewer's, at the starting values."""
+        """Those on offer at the starting values."""
+        declared = self.declared({})
+        if not (self.study and self.probed_on):
+            return declared
+        return workable(self.study.model, self.probed_on, {**self.start, **self.settings}, declared)
+
+    def declared(self, chosen: Mapping[str, Any]) -> dict[str, Control]:
+        """The viewer's controls and the seed. Each slider reaches its starting value."""
         if self.folder or not self.study:
             return {}
-        return self.study.model.viewer().controls(self.study.model.Params.model_construct(**self.start))
+        model, start = self.study.model, self.start
+        found = model.viewer().controls(model.Params.model_construct(**{**start, **chosen}))
+        return {
+            name: each._replace(low=min(each.low, now), high=max(each.high, now)) if isinstance(each, Slider) else each
+            for name, each in (found | {"seed": Slider(0, 20, 1)}).items()
+            if (now := start[name]) is not None or isinstance(each, TextBox)
+        }
 
     @functools.cached_property
     def lesson(self) -> Lesson:
         if not self.study:
             return Lesson(question=self.label)
         lesson = lesson_of(self.study.model, as_built=not self.folder)
-        possible = [
-            each for each in lesson.experiments if "temperature" in self.controls or "temperature" not in each.set
-        ]
+        has_temperature = "temperature" in self.declared({})
+        possible = [each for each in lesson.experiments if has_temperature or "temperature" not in each.set]
         return lesson.model_copy(update={"experiments": possible})
 
     def command(self, changes: Mapping[str, Any]) -> str:
         if self.folder or not self.study:
             return shlex.join(["llmabm", "replay", *self.flags, "--out", "again"])
-        settings, target = dict(self.settings) | dict(changes), [self.study.name, *self._own_model()][-1]
+        settings, target = dict(self.settings) | dict(changes), [self.study.name, *model_flag(self.study)][-1]
         words = ["llmabm", "run", target, *self.flags, "--seed", str(settings.pop("seed"))]
         settings |= {f"prompts.{name}": text for name, text in settings.pop("prompts", {}).items()}
         return shlex.join([*words, *_sets(settings)])
 
     def fork_command(self, fork: Fork, parent: str) -> str:
-        return shlex.join(
-            ["llmabm", "fork", parent, "--step", str(fork.step), *self._own_model(), *self.flags, *_sets(fork.settings)]
-        )
+        flags = [*model_flag(self.study), *self.flags, *_sets(fork.settings)]
+        return shlex.join(["llmabm", "fork", parent, "--step", str(fork.step), *flags])
 
-    def _own_model(self) -> list[str]:
-        study = self.study
-        return [] if not study or study.built_in else ["--model", f"{study.file or 'file.py'}:{study.model.__name__}"]
+
+def model_flag(study: Study | None) -> list[str]:
+    return [] if not study or study.built_in else ["--model", f"{study.file or 'file.py'}:{study.model.__name__}"]
 
 
 def _sets(settings: Mapping[str, Any]) -> list[str]:
@@ -138,10 +150,8 @@ def live(
         return roster.main[0], session.for_run(RunContext(roster=roster))
 
     flags = _flags(spec if isinstance(spec, str) else str(backend), options)
-    start = {"seed": 0, **settings}
-    setup = RunSetup(
-        name, f"Live: {backend}", "Live", str(backend), study, start, connect, flags, may_download=may_download
-    )
+    setup = RunSetup(name, f"Live: {backend}", "Live", str(backend), study, {"seed": 0, **settings}, connect, flags)
+    setup = replace(setup, may_download=may_download, probed_on=None if study.built_in else backend)
     _ = setup.start  # A wrong setting is named now.
     return setup
 
@@ -155,41 +165,12 @@ def named(model: str | type[LLMModel], llm: str | Backend | None, settings: Mapp
     return live(study, llm, {}, settings or lesson_of(study.model).start, Budget())
 
 
-def in_folder(path: Path, trusted: Sequence[Study]) -> list[RunSetup]:
-    """Its report and first runs. A folder decides no code: a user's model is replayed only if it is ``trusted``."""
-    folder = open_run(path)
-    own = next((each.model for each in trusted if each.name == folder.manifest["study"].get("name")), None)
-    asked = any(each.get("questions") for each in folder.manifest.get("models", [])) or not folder.finished
-    common: dict[str, Any] = {"kind": "Recorded" if asked else "Rule-based", "flags": [str(path)], "folder": folder}
-    llm, runs, note = str(folder.manifest.get("llm")), [], ""
-    try:
-        if folder.manifest.keys() & {"forks", "rewording"}:
-            raise InputError("The app shows this folder's report, but cannot step through a fork or a reworded run.")
-        plan = plan_of(folder, own, advice="start the app with")
-        if own:
-            reproduce(folder, plan, min(len(plan), MOST_RUNS))
-    except InputError as error:
-        note = str(error)
-    else:
-        note = f"The first {MOST_RUNS} of its {len(plan):,} runs are listed." if len(plan) > MOST_RUNS else ""
-        for number, (cell, seed) in enumerate(itertools.islice(plan, MOST_RUNS)):
-            name, prompts, params = plan.separated(cell)
-            runs.append(
-                RunSetup(
-                    f"{path.name}-{number}",
-                    f"{path.name}, run {number}: {describe(cell | {'seed': seed})}",
-                    llm_name=name,
-                    study=plan.study,
-                    settings={**params, "seed": seed, "prompts": prompts},
-                    connect=functools.partial(_replay, name, path, plan.roster),
-                    **common,
-                )
-            )
-    return [RunSetup(path.name, f"{path.name}: the report", llm_name=llm, note=note, **common), *runs]
-
-
-def _replay(llm: str, path: Path, roster: Roster) -> tuple[str, Session]:
-    return llm, replay_session(path / CALLS).for_run(RunContext(roster=roster))
+def checked_components(given: Any) -> list[Any]:
+    """Lists are opened, and the page number that Mesa pairs with a component is dropped."""
+    found = [each for each in leaves(given) if not isinstance(each, int)]
+    for each in (each for each in found if not callable(each)):
+        raise InputError(f"A component is a function of the model, as in SolaraViz, and not a {type(each).__name__}.")
+    return found
 
 
 def _flags(llm: str, options: Mapping[str, Any]) -> list[str]:

@@ -1,13 +1,12 @@
 """A run of a model, which steps on a thread of its own and keeps a frame of each step."""
 
 import contextlib
-import dataclasses
 import logging
 import math
 import tempfile
 import threading
 import warnings
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,15 +17,13 @@ from llmabm.batch.folders.writer import FolderWriter
 from llmabm.batch.interview import interview
 from llmabm.batch.plans.forks import Fork
 from llmabm.global_random import GlobalRandom
-from llmabm.llm import Session, records
-from llmabm.views import View
-from llmabm.visualization.connections import EarlierReplies
-from llmabm.visualization.frames import Frame, capture
+from llmabm.llm import Session
+from llmabm.user_code.importing import in_a_line
+from llmabm.visualization.connections import EarlierReplies, Past
+from llmabm.visualization.frames import Camera, Frame
 from llmabm.visualization.setups import RunSetup
 
 Interview = list[tuple[str, "str | LLMABMError"]]
-
-
 _this_thread = threading.local()
 
 
@@ -51,7 +48,6 @@ class _Closed(Exception):
 class Simulation:
     """It takes no step until it is told to ``run_to`` one, and every method returns at once.
 
-    A visitor's live runs share one ``turn``, so a new one waits for the call that an old one has in flight.
     ``moves`` are the visitor's answers so far, for a model that raises ``MoveNeeded``.
     """
 
@@ -60,30 +56,23 @@ class Simulation:
         setup: RunSetup,
         changes: Mapping[str, Any],
         fork: Fork | None = None,
-        moves: Sequence[int] = (),
-        turn: "threading.Lock | None" = None,
-        earlier: EarlierReplies | None = None,
+        moves: Sequence[str] = (),
+        past: Past | None = None,
     ) -> None:
-        assert setup.study
-        assert setup.connect
-        self.setup, self.changes, self.fork = setup, dict(changes), fork
+        self.setup, self.changes, self.fork, self.past = setup, dict(changes), fork, past or Past()
+        self.model: LLMModel | None = None
         self.frames: list[Frame] = []
         self.working = False
         self.activity = ""
         """What the thread is waiting for, if anything."""
         self.failure: BaseException | None = None
         self.warnings: list[str] = []
-        self.missing: Counter[int] = Counter()
-        """By step, the questions that had no usable answer."""
-        self._class, self._connect, self._moves = setup.study.model, setup.connect, list(moves)
-        self._turn, self._earlier = turn or threading.Lock(), earlier or EarlierReplies()
+        self._moves = moves
         self._wanted: float = -1
         self._questions: deque[tuple[int, str, Interview]] = deque()
-        self._model: LLMModel | None = None
         self._built: list[LLMModel] = []
-        self._connection: tuple[Any, Session] | None = None
-        self._aside: tuple[Any, Session] | None = None
-        self._ask_again = self._closed = False
+        self._connections: dict[str, tuple[Any, Session]] = {}
+        self._closed = False
         self._state, self._writing = threading.Condition(), threading.Lock()
         self._tables = tempfile.TemporaryDirectory(prefix="llmabm-")
 
@@ -96,7 +85,7 @@ class Simulation:
         self._wanted = step
         self._wake()
 
-    def wait(self, step: float, seconds: float) -> None:
+    def wait(self, step: float, seconds: float | None) -> None:
         """Until there is a frame of that step, or none is coming."""
         with self._state:
             self._state.wait_for(lambda: step < len(self.frames) or not self.working, seconds)
@@ -134,7 +123,7 @@ class Simulation:
 
     def _work(self) -> None:
         _this_thread.warn, self.activity = self._warn, "Waiting for the last run's calls to end"
-        with self._turn:
+        with self.past.turn:
             while True:
                 with self._state:
                     job = self._next_job()
@@ -156,82 +145,64 @@ class Simulation:
         return self._answer if self._questions else None
 
     def _advance(self) -> None:
-        model = self._ready()
-        if self.frames:
-            self._step(model)
-        self.frames.append(self._capture(model, self._view()))
+        self._ready()
+        self.frames.append(self._step() if self.frames else self._frame())
 
     def _answer(self) -> None:
         """The run itself stays as it was."""
         agent, question, answers = self._questions.popleft()
         try:
-            model = self._ready()
-            answers.append((question, interview(model, str(agent), [question], [])[0]))
-            self.frames[-1] = self._capture(model, self.frames[-1].view)
+            answers.append((question, interview(self._ready(), str(agent), [question], [])[0]))
+            self.frames[-1] = self._camera.take()
         except LLMABMError as error:
-            self._model = None
+            self._log(error)
+            self.model = None
             answers.append((question, error))
 
-    def _step(self, model: LLMModel) -> None:
+    def _step(self) -> Frame:
         with self._own_random():
-            model.step()
-        self._record("", model)
+            self._camera.model.step()
+        return self._frame()
 
-    def _view(self) -> View:
-        view: View = self._viewer.view()
-        for name, other in getattr(self._viewer, "beside", {}).items():
-            self._record("".join(each if each.isalnum() else "_" for each in name), other)
-        return view
-
-    def _capture(self, model: LLMModel, view: View) -> Frame:
-        calls = list(records.calls(model.session.store, skip=self._calls_seen))
-        self._calls_seen += len(calls)
-        self.missing[model.current_step] += sum(call["outcome"] == "missing" for call in calls)
-        if model.current_step and not self._calls_seen:
-            view = dataclasses.replace(view, rule_based=True)
-        return capture(model, view, calls, self.frames[-1] if self.frames else None)
+    def _frame(self) -> Frame:
+        frame = self._camera.take()
+        for name, model in {"": self._camera.model, **self._camera.viewer.beside}.items():
+            self._record("".join(each if each.isalnum() else "_" for each in name), model)
+        return frame
 
     def _ready(self) -> LLMModel:
         """The model at the last frame. One that failed is built again, against the replies that it had got."""
-        if self._model is None:
-            self._connection = llm, session = self._connection or self._session()
-            if self._ask_again:
-                self._earlier.replies.clear()
-            session.shared.restart([], ask_again=self._ask_again)
+        if self.model is None and (study := self.setup.study):
+            llm, session = self._connection("run")
             session.shared.clear_log()  # The new model logs them again.
-            settings = {**self.setup.settings, **self.changes}
+            # A model in Mesa's style has no set length unless it is given one, as the command gives it.
+            length = {name: value for name, value in self.setup.start.items() if name == "steps"}
+            settings = {**length, **self.setup.settings, **self.changes}
             # Runs with their own generators take turns. The studies need none, so a class's visitors do not wait.
-            is_own = not (self.setup.study and self.setup.study.built_in)
-            self._own_random = GlobalRandom(settings.get("seed")).in_use if is_own else contextlib.nullcontext
+            self._own_random = contextlib.nullcontext if study.built_in else GlobalRandom(settings.get("seed")).in_use
             with self._own_random():
-                model = self._class(llm=llm, session=session, **settings)
+                model = study.model(llm=llm, session=session, **settings)
             if fork := self.fork:
                 model._after_step[fork.step] = [lambda: fork.apply(model)]
             self._built.append(model)
             self._seed, self._writers = model.seed, dict[str, tuple[RowReader, FolderWriter]]()
-            self._record("", model)
-            self._viewer = model.viewer()(model, self._build, self.setup.kind == "Live")
-            while model.current_step < len(self.frames) - 1:
-                self._view()
-                self._step(model)
-            if self.frames:
-                self._view()
-            self._calls_seen = session.store.log_length() if self.frames else 0
-            self._model = model
-        return self._model
+            self._camera = Camera(model, self._build, self.setup.kind == "Live")
+            for frame in self.frames:
+                self._step() if frame.step else self._frame()
+        self.model = self._camera.model
+        return self.model
 
-    def _session(self) -> tuple[Any, Session]:
-        llm, session = self._connect()
-        session.shared.on_progress, session.shared.on_warning = self._progress, self._warn
-        if self.setup.kind == "Live":
-            session.shared.fallbacks.append(self._earlier)
-        return llm, session
+    def _connection(self, purpose: str) -> tuple[Any, Session]:
+        if purpose not in self._connections and self.setup.connect:
+            self._connections[purpose] = _, session = self.setup.connect()
+            session.shared.on_progress, session.shared.on_warning = self._progress, self._warn
+            session.shared.fallbacks += [EarlierReplies(self.past)] if self.setup.kind == "Live" else []
+        return self._connections[purpose]
 
     def _build(self, model: type[LLMModel], **params: Any) -> LLMModel | None:
         """A viewer's baselines have a session of their own, so that their calls are not shown as the agents'."""
-        assert self._connection
-        self._aside = llm, session = self._aside or self._session()
-        session.shared.ledger, prompts = self._connection[1].ledger, self.setup.settings.get("prompts")
+        (llm, session), prompts = self._connection("baselines"), self.setup.settings.get("prompts")
+        session.shared.ledger = self._connection("run")[1].ledger
         try:
             self._built.append(model(llm=llm, session=session, seed=self._seed, prompts=prompts, **params))
         except NotRecorded:
@@ -249,20 +220,32 @@ class Simulation:
     def _progress(self) -> None:
         if self._closed:
             raise _Closed
-        if self._connection and self.setup.kind == "Live":
-            self.activity = f"Asking the model: {self._connection[1].ledger.spent.calls:,} calls so far"
+        if self.setup.kind == "Live":
+            self.activity = f"Asking the model: {self._connection('run')[1].ledger.spent.calls:,} calls so far"
 
     def _warn(self, topic: str, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
+            self._log(message)
+
+    def _log(self, problem: BaseException | str) -> None:
+        """A class is told only that the host has it. Where a shipped recording ends is no news to the host."""
+        if self.setup.kind == "Live" or self.setup.folder or not isinstance(problem, NotRecorded | str):
+            said = f"Warning: {problem}" if isinstance(problem, str) else f"A run stopped. {in_a_line(problem)}"
+            logging.getLogger(__name__).warning(said)
 
     def _fail(self, error: BaseException) -> None:
-        self._model, self._ask_again = None, isinstance(error, MissingAnswer)
+        self.model = None
+        if isinstance(error, MoveNeeded) and error.most is None and self.setup.kind != "Live":
+            error = NotRecorded("No recording has the replies to a visitor's words.")
         if isinstance(error, MoveNeeded) and self._moves:
-            self.changes[error.parameter], self._moves = [*self.setup.start[error.parameter], *self._moves], []
+            moves = [int(each) if error.most is not None and each.isdecimal() else each for each in self._moves]
+            self.changes[error.parameter], self._moves = [*self.setup.start[error.parameter], *moves], ()
             return
-        if not isinstance(error, LLMABMError | _Closed):
-            logging.getLogger(__name__).exception("A step failed.")
-        elif self.setup.kind == "Live" and not isinstance(error, MoveNeeded | _Closed):
-            logging.getLogger(__name__).warning("A run stopped: %s", error)
+        if isinstance(error, MissingAnswer):  # Another try asks again for this step's unusable replies, and no others.
+            store = self._connection("run")[1].store
+            unusable = (entry for entry in store.log() if entry[-2] in ("invalid", "missing"))
+            store.retire({row for _, step, *_, row in unusable if step == len(self.frames)})
+        if not isinstance(error, MoveNeeded | _Closed):
+            self._log(error)
         self.failure = error

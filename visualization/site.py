@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from llmabm.batch.folders.folder import MANIFEST
-from llmabm.llm.keys import without_keys
-from llmabm.visualization.privacy import discreet
 from llmabm.visualization.setups import RunSetup
 from llmabm.visualization.shelf import Shelf
 
@@ -30,9 +28,6 @@ class Site:
         """By the name that a page has in an address."""
         own = {re.sub(r"\W+", "-", title.lower()).strip("-"): title for title in self.pages}
         return own | ({OPEN: "Open a folder"} if self.open_folder else {})
-
-    def shown(self, text: str) -> str:
-        return without_keys(discreet(text) if self.shared else text)
 
 
 def folders_nearby() -> list[str]:

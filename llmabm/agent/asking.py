@@ -135,10 +135,10 @@ class Asker:
         return (choice, self.drawn(choice, scores, bias)) if scores else await self._unscored(choice, bias, calls)
 
     def drawn(self, choice: Choice, scores: tuple[float, ...], bias: Mapping[str, float] | None) -> str:
-        agent, labels = self.agent, choice.labels
+        labels = choice.labels
         if bias:
             scores = tuple(score + bias.get(text, 0) for text, score in zip(labels, scores, strict=True))
-        return labels[pick(scores, agent.temperature, agent.top_p, uniform(agent))]
+        return draw_one(self.agent, labels, scores, choice.turns[-1].content)
 
     async def _unscored(
         self, choice: Choice, bias: Mapping[str, float] | None, calls: list[Call]
@@ -287,6 +287,13 @@ class Asker:
         request = TextRequest(prompt, seed, float(agent.temperature), float(agent.top_p), max_tokens, **fields)
         refuse_missing(prompt_text(request), "A prompt")
         return request
+
+
+def draw_one(agent: Any, options: Sequence[T], scores: tuple[float, ...], question: str = "") -> T:
+    model, temperature, top_p = agent.model, agent.temperature, agent.top_p
+    place = pick(scores, temperature, top_p, uniform(agent))
+    model._draws.append((agent.unique_id, model.current_step, question, options, scores, temperature, top_p, place))
+    return options[place]
 
 
 def _request(persona: str, past: Turns, choice: Choice) -> ScoreRequest:

@@ -2,15 +2,14 @@
 
 import functools
 import math
+import random
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
-from llmabm.agent.asking import Asker, Choice
+from llmabm.agent.asking import Asker, Choice, draw_one
 from llmabm.agent.questions import Line, Prompt, labelled, listing, scale_line, turns_of
-from llmabm.agent.streams import uniform
-from llmabm.draws import pick
 from llmabm.errors import InputError, unknown
 from llmabm.llm.parse import read_rating
 from llmabm.llm.protocol import MIN_MASS
@@ -25,6 +24,7 @@ _TEXT = frozenset([str])
 
 class Deciding:
     model: LLMModel
+    unique_id: int
     temperature: float
     top_p: float
     random: Any
@@ -186,7 +186,25 @@ class Deciding:
         Returns:
             One of its keys.
         """
-        return list(scores)[pick(tuple(scores.values()), self.temperature, self.top_p, uniform(self))]
+        return draw_one(self, tuple(scores), tuple(scores.values()))
+
+    def draw_by_chances(self, chances: Mapping[T, float], stream: random.Random | None = None) -> T:
+        """Draw with chances that you have worked out. No temperature applies, and the app's inspector shows them.
+
+        Args:
+            chances: A weight of 0 or more for each of any things. They need not sum to 1.
+            stream: The random numbers to use. By default, the agent's own.
+
+        Returns:
+            One of its keys.
+        """
+        options, weights = tuple(chances), list(chances.values())
+        if not (all(0 <= each < math.inf for each in weights) and any(weights)):
+            raise InputError(f"Cannot draw with the chances {weights}.")
+        (place,) = (stream or self.random).choices(range(len(options)), weights)
+        scores = tuple(math.log(each) if each else -math.inf for each in weights)
+        self.model._draws.append((self.unique_id, self.model.current_step, "", options, scores, 1, 1, place))
+        return options[place]
 
 
 def _choice(

@@ -16,6 +16,12 @@ from llmabm.model.thinking import or_missing
 TOKENS_PER_LINE = 60
 
 
+class Typed(str):
+    """What a person typed. Unlike an LLM's reply, it is taken whole."""
+
+    __slots__ = ()
+
+
 async def converse(
     speakers: Sequence[LLMAgent],
     present: Sequence[LLMAgent],
@@ -62,7 +68,7 @@ async def line_of(player: LLMAgent, prompt: str, purpose: str, others: Sequence[
         private=True,
         purpose=purpose,
     )
-    return _finished(spoken(reply, names, others))
+    return str(reply) if isinstance(reply, Typed) else _finished(spoken(reply, names, others))
 
 
 def _finished(words: str) -> str:

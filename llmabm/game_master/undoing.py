@@ -13,13 +13,14 @@ import pandas as pd
 
 from llmabm.agent import Assistant, History
 from llmabm.cognition import Mind
+from llmabm.draws import LatestDraws
 from llmabm.llm import Backend, Session
 from llmabm.llm.source import Source
 from llmabm.model.tables import LibraryTables
 from llmabm.prompts import Prompts
 
 _UNCHANGING = str, bytes, NoneType, numbers.Number, type, ModuleType, FunctionType, MethodType, functools.partial
-_NO_STATE = Assistant, Backend, Mind, Prompts, Session, Source
+_NO_STATE = Assistant, Backend, LatestDraws, Mind, Prompts, Session, Source
 _UNSET = object()
 
 

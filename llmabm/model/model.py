@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from llmabm.analysis import Claim, Findings
+from llmabm.draws import KEPT_DRAWS, LatestDraws
 from llmabm.errors import InputError, UsageError, unknown
 from llmabm.intervals import Estimate
 from llmabm.llm.inputs import is_settled, reading_name
@@ -102,6 +103,7 @@ class LLMModel(mesa.Model):
         self._to_remember: list[Callable[[], Thought]] = []
         self._after_step: dict[int, list[Callable[[], None]]] = {}
         self._library_tables = LibraryTables(self)
+        self._draws = LatestDraws(maxlen=KEPT_DRAWS)
         self._blanking = Blanking()
         self._thinking = False
         self._stepper = Stepper(self)

@@ -20,7 +20,7 @@ class Stepper:
 
     def __init__(self, model: Any) -> None:
         self._model, self._own_step = model, model.step
-        self._is_in_outer = self.is_stopped = False
+        self.is_stepping = self.is_stopped = False
 
     @contextlib.contextmanager
     def around_mesas_wrapper(self) -> Iterator[None]:
@@ -40,12 +40,12 @@ class Stepper:
             with guard.watching():
                 simulator.run_for(1)  # It calls this method again, and then the tick's other events.
             return
-        self._is_in_outer = True
+        self.is_stepping = True
         try:
             with self._simulators.keeping_time():
                 self._mesas_wrapper()
         finally:
-            self._is_in_outer = False
+            self.is_stepping = False
         if guard.failure is not None:
             raise guard.failure
 
@@ -59,7 +59,7 @@ class Stepper:
             with model._guard.watching():
                 self._take_step(model)
         except BaseException:
-            if not self._is_in_outer:
+            if not self.is_stepping:
                 raise
         self.is_stopped, model.running = not model.running, True
 

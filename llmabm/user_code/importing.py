@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from llmabm.errors import InputError, unknown
+from llmabm.errors import InputError, LLMABMError, unknown
 from llmabm.user_code.fingerprints import is_users_module, source_digest
 
 USER_MODULE = "llmabm_user_"
@@ -96,6 +96,11 @@ def from_file(target: str, base: type, example: str, prefix: str = USER_MODULE) 
         own = [key for key, value in vars(module).items() if inspect.isclass(value) and base in value.__mro__[1:]]
         raise unknown(f"class in {path_text}:", name, own)
     return getattr(module, name)
+
+
+def in_a_line(error: BaseException) -> str:
+    """Any error, with its place if it passed through the user's own file."""
+    return str(error) if isinstance(error, LLMABMError) else user_fault(error) or f"{type(error).__name__}: {error}"
 
 
 def user_fault(error: BaseException) -> str | None:

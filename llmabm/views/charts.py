@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +46,13 @@ class Axis(NamedTuple):
     low: float
     high: float
     ticks: Mapping[float, str]
+    is_whole: bool | None = None
+    """Whether its ticks are whole numbers, if llmabm chose them."""
+
+    def covering(self, other: "Axis") -> "Axis":
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        ticks = {**other.ticks, **self.ticks} if self.is_whole is None else _round_ticks(low, high, self.is_whole)
+        return self._replace(low=low, high=high, ticks=ticks)
 
 
 class Lines(NamedTuple):
@@ -57,6 +64,9 @@ class Lines(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class LineChart(Chart):
     lines: Lines | None = None
+
+    def with_lines(self, lines: Lines) -> "LineChart":
+        return replace(self, draw=functools.partial(_figure, lines), lines=lines)
 
 
 def line_chart(
@@ -110,9 +120,13 @@ def _axis(
     margin = 0.04 * (high - low) or 0.1 * abs(low) or 1
     low, high = float(low - margin), float(high + margin)
     if ticks is None:
-        places = MaxNLocator(6, integer=whole, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(low, high)
-        ticks = {float(place): f"{place:z.6g}" for place in np.round(places, 12) if low <= place <= high}
+        return Axis(label, low, high, _round_ticks(low, high, whole), whole)
     return Axis(label, low, high, dict(ticks))
+
+
+def _round_ticks(low: float, high: float, whole: bool) -> dict[float, str]:
+    places = MaxNLocator(6, integer=whole, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(low, high)
+    return {float(place): f"{place:z.6g}" for place in np.round(places, 12) if low <= place <= high}
 
 
 def chart_grid(charts: Sequence[Chart]) -> Figure:

@@ -8,18 +8,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-import matplotlib
 import networkx as nx
 import numpy as np
 import pandas as pd
-from matplotlib.colors import to_hex
 
 from llmabm.errors import NotRecorded
 from llmabm.parameters import Parameters
 from llmabm.plotting import GREY, color
 from llmabm.views.charts import Curve, line_chart
 from llmabm.views.panels import Chart, Dot, Panel, Scene, View
-from llmabm.views.scenes import bounds_of, continuous_scene, grid_scene, network_scene
+from llmabm.views.scenes import ShadedScene, bounds_of, continuous_scene, grid_scene, network_scene, place_of
 
 MOST_KINDS, MOST_CHARTS, MOST_NAMES = 7, 3, 16
 _RULES = ("ge", "gt", "le", "lt", "multiple_of")
@@ -79,6 +77,7 @@ class Viewer:
         self.model, self.build, self.live = model, build, live
         self.beside: dict[str, Any] = {}
         self._colors: dict[str, str] = {}
+        self._ends: Sequence[float] = ()
 
     @classmethod
     def controls(cls, params: Parameters) -> dict[str, Control]:
@@ -132,19 +131,30 @@ class Viewer:
         return View(f"Step {step}", panels, shows=" ".join(_change(*each) for each in shown).strip())
 
     def _agents(self) -> Scene:
+        """A kind keeps its colour for the whole run, and a scale of numbers only ever widens."""
+        rows = {agent.unique_id: reported(agent) for agent in self.model.agents}
+        name = self.color_by or next((next(reversed(row), "") for row in rows.values()), "")
+        values = {key: row[name] for key, row in rows.items() if pd.isna(row.get(name)) is not True}
+        title = f"Agents, by {name}" if name else "Agents"
+        if values and all(map(_is_number, values.values())):
+            seen = [*self._ends, *filter(math.isfinite, values.values())]
+            self._ends = low, high = min(seen, default=0), max(seen, default=0)
+            scene = self._placed(title, {key: (GREY, _short(value)) for key, value in values.items()}, {})
+            return ShadedScene(**vars(scene), values=values).shaded((low, high))
+        for kind in map(str, values.values()):
+            if len(self._colors) < MOST_KINDS:
+                self._colors.setdefault(kind, color(len(self._colors)))
+        looks = {key: (self._colors.get(str(each), GREY), str(each)[:1]) for key, each in values.items()}
+        return self._placed(title, looks, {kind[:40]: shade for kind, shade in self._colors.items()})
+
+    def _placed(self, title: str, looks: Mapping[int, tuple[str, str]], legend: dict[str, str]) -> Scene:
+        """``looks`` has agents' colours and marks."""
         model, agents = self.model, list(self.model.agents)
-        rows = [reported(agent) for agent in agents]
-        name = self.color_by or next(reversed(rows[0]), "") if rows else ""
-        looks, legend = self._looks([row.get(name) for row in rows])
-        dots = [Dot(agent.unique_id, 0, 0, *look) for agent, look in zip(agents, looks, strict=True)]
+        dots = [Dot(agent.unique_id, 0, 0, *looks.get(agent.unique_id, (GREY, ""))) for agent in agents]
         if len(agents) <= MOST_NAMES:
             names = names_of(agent for agent in agents if getattr(agent, "name", None))
             dots = [dot._replace(label=names.get(dot.agent or 0, "")[:20]) for dot in dots]
-        title = f"Agents, by {name}" if name else "Agents"
-        cells: list[Any] = [
-            getattr(getattr(each, "cell", None), "coordinate", getattr(each, "pos", None)) for each in agents
-        ]
-        on_grid = [(cell, dot) for cell, dot in zip(cells, dots, strict=True) if np.shape(cell) == (2,)]
+        on_grid = [(at, dot) for at, dot in zip(map(place_of, agents), dots, strict=True) if at is not None]
         if not model.network and on_grid and (bounds := bounds_of(model)) is not None:
             return continuous_scene(title, on_grid, bounds, legend)
         if not model.network and on_grid:
@@ -154,21 +164,6 @@ class Viewer:
         graph.add_nodes_from(nodes)
         graph.remove_nodes_from(set(graph) - set(nodes))  # Of agents that were removed.
         return network_scene(title, graph, dict(zip(nodes, dots, strict=True)), legend)
-
-    def _looks(self, values: Sequence[Any]) -> tuple[list[tuple[str, str]], dict[str, str]]:
-        """Each value's colour and mark, and the legend. A kind keeps its colour for the whole run."""
-        values = [None if pd.isna(value) is True else value for value in values]
-        known = [value for value in values if value is not None]
-        if known and all(map(_is_number, known)):
-            low, high = (pick(filter(math.isfinite, known), default=0) for pick in (min, max))
-            shades = {v: to_hex(matplotlib.colormaps["viridis"](0.8 * (v - low) / (high - low or 1))) for v in known}
-            looks = [(GREY, "") if value is None else (shades[value], _short(value)) for value in values]
-            return looks, {f"{value:.4g}": shades.get(value, GREY) for value in (low, high)}
-        for value in map(str, known):
-            if len(self._colors) < MOST_KINDS:
-                self._colors.setdefault(value, color(len(self._colors)))
-        looks = [(GREY, "") if each is None else (self._colors.get(str(each), GREY), str(each)[:1]) for each in values]
-        return looks, {kind[:40]: shade for kind, shade in self._colors.items()}
 
 
 def reported(agent: Any) -> dict[str, Any]:
@@ -201,12 +196,12 @@ def names_of(agents: Iterable[Any]) -> dict[int, str]:
 
 
 def _slider(value: float, rules: Sequence[Any]) -> Slider:
-    """Between the field's own bounds, but no further than a few times the starting value."""
+    """Between the field's own bounds, but no further than a few times the starting value. A share stops at 1."""
     bounds = {name: getattr(rule, name) for rule in rules for name in _RULES if hasattr(rule, name)}
     reach = 4 * abs(value) or (10 if isinstance(value, int) else 1)
     step = bounds.get("multiple_of", 1 if isinstance(value, int) else 10.0 ** math.floor(math.log10(reach / 20)))
     low = bounds.get("ge", bounds["gt"] + step if "gt" in bounds else -reach if value < 0 else 0)
-    high = bounds.get("le", bounds["lt"] - step if "lt" in bounds else reach)
+    high = bounds.get("le", bounds["lt"] - step if "lt" in bounds else 1 if 0 < value < 1 else reach)
     return Slider(max(low, -reach), min(high, reach), step)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from llmabm.views import Chart, Control, Curve, Dot, Scene, Slider, TextBox, Vie
 
 TEMPERATURES, BIASES = np.linspace(0.1, 2, 20), np.linspace(-1, 1, 11)
 ORDERS_LIVE, ORDERS_RECORDED, REPLICATES, LARGEST_PHASE, MOST_BLOCKS = 2, 252, 400, 50, 6
+RANDOM_TIES = 0.4
 
 
 class DebateViewer(Viewer):
@@ -29,7 +31,7 @@ class DebateViewer(Viewer):
     def __init__(self, model: Debate, build: Callable[..., Any], live: bool) -> None:
         super().__init__(model, build, live)
         self.params = params = model.params
-        self.first_tally = _tally(model)
+        self.first_tally, self.choices = _tally(model), [each.choice for each in model.debaters]
         self.peers = max(1, round(np.mean([len(each.neighbors) for each in model.debaters])))
         self.table = self._response_table()
         self.spin = self._spin()
@@ -70,6 +72,10 @@ class DebateViewer(Viewer):
         implied: dict[str, Any] = {"start": None} if values["opposed"] else {}
         if values["network"] == "lattice":
             implied["n"] = max(3, round(values["n"] ** 0.5)) ** 2
+        if values["network"] == "echo_chambers":
+            implied["n"] = max(values["n"], values["blocks"] * (values["degree"] + 1))
+        if values["network"] == "random" and values["rho"] == 1:  # With every tie kept, nothing would be random.
+            implied["rho"] = RANDOM_TIES
         if values["question"] and values["task"] == "oi":
             implied |= {"task": "custom", "start": None, "options": ["Yes", "No"]}
         if isinstance(values["options"], str):
@@ -81,9 +87,13 @@ class DebateViewer(Viewer):
         if model.params != self.params:
             self._follow_fork()
         who = "Spin agents (rule-based)" if is_spin else "LLM agents"
-        own = _scene(model, who, "Each dot shows its choice. Lines join those who hear each other.")
+        wraps = " The edges wrap round, so the ends of a row or a column do too." * (self.params.network == "lattice")
+        own = _scene(model, who, f"Each dot shows its choice. Lines join those who hear each other.{wraps}")
         paths, shows = {who: list(model.datacollector.model_vars["m"])}, f" Now: {_tally(model)}."
         shows = f"The start: {self.first_tally}.{shows if model.current_step else ''}"
+        before, self.choices = self.choices, [each.choice for each in model.debaters]
+        if model.current_step and all(map(operator.ne, before, self.choices)):
+            shows += " Everyone has just changed sides. All choose at once, so each followed those who were leaving."
         twins = []
         if twin and self.spin:
             self.step_beside()

@@ -80,7 +80,8 @@ class Player(LLMAgent):
             return await self.rate(question, 0, most, prefill=prefill, instruct=False, private=private, purpose="play")
         if self.kind == "you":
             if not self.moves:
-                raise MoveNeeded(question, most, "moves")
+                this_round = [text for step, text in self.told if step == self.model.current_step]
+                raise MoveNeeded(" ".join([*this_round, question]), most, "moves")
             if not 0 <= self.moves[0] <= most:
                 raise InputError(f"This move must be from 0 to {most}, not {self.moves[0]}.")
             return self.moves.pop(0)

@@ -36,21 +36,32 @@ class GamesViewer(Viewer):
             yours = model.table("agents").query("kind == 'you'")
             headline += f". You have earned {yours['payoff'].sum():.1f}"
             if step:
-                curves.append(Curve("you", list(yours["step"]), list(yours[model.game.path]), color(1), "s"))
+                curves.append(
+                    Curve(
+                        "you",
+                        list(yours["step"]),
+                        list(100 * yours[model.game.path] / model.groups[0].stake),
+                        color(1),
+                        "s",
+                    )
+                )
         rules = Transcript("The rules", [Line(None, "", model.groups[0].rules())])
         name = model.game.path.replace("_", " ")
+        unit = "% of the stake" if model.game.path in model.game.decisions else "%"
         panels: list[Panel] = [self._table(), self._told(first), rules, *self._comprehension()]
         if name:
-            ends = 0, max(1, self._scale, *(value for curve in curves for value in curve.y))
+            ends = 0, max([100, *(value for curve in curves for value in curve.y)])
             note = "The band is the 95% interval of people's mean."
+            if model.params.form == "disguised":
+                note += " People played only the plain game, so their line is of that game and its stake."
             chart = line_chart(
-                f"Mean {name} by round", curves, "round", name, xlim=(1, model.total_steps), ylim=ends, note=note
+                f"Mean {name} by round", curves, "round", unit, xlim=(1, model.total_steps), ylim=ends, note=note
             )
             panels.insert(1, chart)
         now = (
-            f"{curve.label}, {y:.1f}" for curve in curves for x, y in zip(curve.x, curve.y, strict=True) if x == step
+            f"{curve.label}, {y:.0f}" for curve in curves for x, y in zip(curve.x, curve.y, strict=True) if x == step
         )
-        shows = f"{name.capitalize()} in this round: {listed}." if (listed := "; ".join(now)) else ""
+        shows = f"{name.capitalize()} in this round, in {unit}: {listed}." if (listed := "; ".join(now)) else ""
         return View(headline, panels, model.params.agents != "llm", shows)
 
     def _table(self) -> Scene:
@@ -72,19 +83,16 @@ class GamesViewer(Viewer):
         what = next(iter(model.game.columns), "move").replace("_", " ")
         return Scene(f"Each player's {what}, with a group in each row", dots, (width, height), 8, legend=legend)
 
-    @property
-    def _scale(self) -> int:
-        """An amount is shown as the players see it, and any other measure in points of 100."""
-        return self.model.groups[0].stake if self.model.game.path in self.model.game.decisions else 100
-
     def _curves(self) -> list[Curve]:
+        """In percent, which means the same whatever the stake."""
         model, name, curves = self.model, self.model.game.path, []
         human = model.people.figures.get(model.params.treatment, {}).get(name) if model.people else None
         if human and (path := {step: each for step, each in human.path.items() if step <= model.total_steps}):
-            mean, _, low, high = zip(*(each.times(self._scale) for each in path.values()), strict=True)
-            curves.append(Curve("real people", list(path), mean, "#000000", "D", "--", low, high))
+            mean, _, low, high = zip(*(each.times(100) for each in path.values()), strict=True)
+            label = "real people in the plain game" if model.params.form == "disguised" else "real people"
+            curves.append(Curve(label, list(path), mean, "#000000", "D", "--", low, high))
         if model.current_step and name in (found := measures.measured(model.game, model.rows(), model.groups[0].stake)):
-            own = self._scale * found[name].groupby("step")["value"].mean()
+            own = 100 * found[name].groupby("step")["value"].mean()
             curves.append(Curve("the others" if model.params.seat else "agents", list(own.index), list(own), color(0)))
         return curves
 

@@ -142,7 +142,7 @@ class Reader(LLMAgent):
         if isinstance(both, MissingAnswer):
             return Answer()
         chances = {number: (both[0][words] + both[1][words]) / 2 for words, number in ANSWERS.items()}
-        (drawn,) = self.stream("answer").choices(list(chances), list(chances.values()))
+        drawn = ANSWERS[self.draw_by_chances(dict(zip(ANSWERS, chances.values(), strict=True)), self.stream("answer"))]
         return Answer(drawn, 100 * (chances[3] + chances[4]), 100 * (chances[1] + chances[2]))
 
     async def _chances(

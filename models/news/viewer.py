@@ -81,6 +81,9 @@ class NewsViewer(Viewer):
 
 
 def _this_year(curves: list[Curve], year: int) -> str:
-    shares = {each.label: each.y[each.x.index(year)] for each in curves if year in each.x}
-    listed = "; ".join(f"{name}, {share:.0f}%" for name, share in shares.items() if pd.notna(share))
-    return f"Unfavorable in {year}: {listed or 'no answers'}."
+    """One year of a few readers is noisy, so the mean over the years so far comes first."""
+    paths = {each.label: pd.Series(each.y, each.x, float).loc[:year].dropna() for each in curves}
+    means = "; ".join(f"{name}, {own.mean():.0f}%" for name, own in paths.items() if len(own))
+    now = "; ".join(f"{name}, {own[year]:.0f}%" for name, own in paths.items() if year in own.index)
+    so_far = f"Unfavorable, on average up to {year}: {means}. " if max(map(len, paths.values())) > 1 else ""
+    return f"{so_far}Unfavorable in {year}: {now or 'no answers'}."

@@ -76,7 +76,8 @@ class Respondent(LLMAgent):
         means = [fmean(scores[option.reply] for scores in scored if scores) for option in options]
         chances = probabilities(means, self.temperature, self.top_p)
         by_key = {option.key: chance for option, chance in zip(options, chances, strict=True)}
-        return self.random.choices(options, chances)[0], by_key
+        drawn = self.draw({option.reply: mean for option, mean in zip(options, means, strict=True)})
+        return next(option for option in options if option.reply == drawn), by_key
 
     def _orders(self, options: Sequence[Option], is_scale: bool) -> list[list[Option]]:
         """A scale is put both ways round. Other options take turns in each place, or if many, in eight places."""

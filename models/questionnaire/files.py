@@ -15,6 +15,8 @@ from llmabm.models.questionnaire.toml_file import read_toml_design
 from llmabm.population import Person, load_people
 
 EXAMPLE = Path(__file__).with_name("example.toml")
+EXAMPLE_PEOPLE = Path(__file__).with_name("example_people.csv")
+"""Made-up people: one for each mix of three ages, three ways to travel, two leanings, and children or none."""
 WITHOUT_A_POPULATION = 100
 
 
@@ -33,7 +35,10 @@ class Inputs(NamedTuple):
 
 def read_inputs(params: Mapping[str, Any], load: Callable[..., Any], anyone: str) -> Inputs:
     """``load`` is ``LLMModel.load``, or ``Results.loaded``. ``anyone`` is the persona without a population."""
-    if params["population"]:
+    if params["population"] == "example":
+        everyone = load_people(_read_here, EXAMPLE_PEOPLE)
+        people = load_people(_read_here, EXAMPLE_PEOPLE, params["n"])
+    elif params["population"]:
         everyone = load_people(load, params["population"])
         people = load_people(load, params["population"], params["n"]) if params["n"] else everyone
     else:
@@ -50,6 +55,11 @@ def read_inputs(params: Mapping[str, Any], load: Callable[..., Any], anyone: str
         note = f"No persona mentions {', '.join(unsaid)}. The LLM sees the persona alone."
         design = design.changed(notes=[*design.notes, note])
     return Inputs(design, people, _controls(design, params["control"]))
+
+
+def _read_here(path: str, reader: Callable[[Path], Any]) -> Any:
+    """A file that ships is not kept with a run, where it would be known by this installation's path."""
+    return reader(Path(path))
 
 
 def read_design(path: Path) -> dict[str, Any]:

@@ -44,6 +44,7 @@ class Questionnaire(LLMModel):
     prompts_file = "prompts.toml"
     default_llm = "hf:ibm-granite/granite-3.3-2b-instruct"
     needed_skills = ("persona", "scale")
+    viewer_class = "llmabm.models.questionnaire.viewer:QuestionnaireViewer"
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)

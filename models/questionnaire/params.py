@@ -11,7 +11,7 @@ class QuestionnaireParams(Parameters):
     questions: str | None = Field(
         default=None, description="a questionnaire, as TOML or a Qualtrics .qsf; else an example"
     )
-    population: str | None = Field(default=None, description="a table of people; else they have no attributes")
+    population: str | None = Field(default=None, description="a table of people, or example; else all are alike")
     n: int | None = Field(default=None, ge=1, le=1_000_000, description="respondents, at random; else all, or 100")
     skip: list[str] = Field(default=[], description="questions and texts to leave out, with commas")
     balance: bool = Field(default=True, description="put each question's options in several orders")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from llmabm import InputError, LLMModel
+from llmabm.errors import unknown
 from llmabm.game_master import GameMaster
 from llmabm.models.scenario.agents import Player, as_roles
 from llmabm.models.scenario.books import Books, Shortage, whole_amount
@@ -17,6 +18,7 @@ from llmabm.models.scenario.formulas import filled, key, value_of
 from llmabm.models.scenario.mistakes import Mistake, Place, with_lines
 from llmabm.models.scenario.params import ScenarioParams
 from llmabm.models.scenario.reporters import collector_for
+from llmabm.models.scenario.seat import Seated
 
 
 class Scenario(LLMModel):
@@ -102,13 +104,16 @@ class Scenario(LLMModel):
 
     def _seat(self, cast: Sequence[Member]) -> list[Player]:
         kind, players = player_class(self.script, self.prompts, self.parameters), []
+        if (seat := self.params.seat) and key(seat) not in (key(each.name) for each in cast):
+            raise unknown("player for the seat:", seat, [each.name for each in cast])
         for number, pot in enumerate(self.script.pots):
             self.books.open(pot.name, pot, self._besides_holdings({}), ("pots", number))
         for member in cast:
             self.books.open(
                 member.name, member.start, own := self._besides_holdings({PLAYER: member.name}), member.place
             )
-            players.append(kind(self, member, own))
+            is_person = seat and key(seat) == key(member.name)
+            players.append((type("Person", (Seated, kind), {}) if is_person else kind)(self, member, own))
         return players
 
     def _game_master(self) -> GameMaster:

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, StringConstraints, model_validator
 
 from llmabm import Parameters
 
@@ -19,6 +19,15 @@ class ScenarioParams(Parameters):
     rounds: int | None = Field(default=None, ge=1, le=MOST_ROUNDS, description="rounds; else as the file says")
     population: str | None = Field(default=None, description="a table of people, in place of the file's population")
     n: int | None = Field(default=None, ge=1, le=MOST_PLAYERS, description="how many of them play")
+    seat: str = Field(default="", description="the name of a player whom a person plays")
+    moves: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = Field(
+        default=[], description="that person's words and votes, in order"
+    )
+
+    @model_validator(mode="after")
+    def _go_together(self) -> Self:
+        self.refuse({"moves needs a seat": self.moves and not self.seat})
+        return self
 
     @classmethod
     def checked(cls, values: Mapping[str, Any]) -> Self:

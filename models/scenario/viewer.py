@@ -1,10 +1,12 @@
 """A scenario's page: who holds what, what was said and tried, and what the game master made of it."""
 
+import functools
 from typing import Any
 
-from llmabm.models.scenario.files import SHIPPED
+from llmabm.models.scenario.files import SHIPPED, read_scenario
 from llmabm.models.scenario.formulas import key
 from llmabm.models.scenario.model import Scenario
+from llmabm.models.scenario.seat import Seated
 from llmabm.plotting import color
 from llmabm.views import Control, Curve, Line, Panel, Slider, Transcript, View, Viewer, line_chart
 
@@ -18,16 +20,21 @@ class ScenarioViewer(Viewer):
     @classmethod
     def controls(cls, params: Any) -> dict[str, Control]:
         """A visitor can choose only a scenario that ships, and never name a file."""
-        files: dict[str, Control] = {"file": list(SHIPPED)} if params.file in SHIPPED else {}
-        return files | {"temperature": Slider(0, 2, 0.1)}
+        found: dict[str, Control] = {}
+        if params.file in SHIPPED:
+            found = {"file": list(SHIPPED), "seat": ["", *_players_of(params.file)]}
+        return found | {"temperature": Slider(0, 2, 0.1)}
 
     def view(self) -> View:
         model, step = self.model, self.model.current_step
+        headline = f"Round {step} of {model.total_steps}" if step else "Before round 1"
+        if not model.finished and (you := next((each for each in model.players if isinstance(each, Seated)), None)):
+            return View(headline, _as_seen_by(you), shows=f"You are {you.name}. {you.known_holdings()}")
         scenes: list[Panel] = [*self._talk(), self._rulings()]
         begins_with_talk = model.script.scenes[0].kind == "talk"
         panels = [*(scenes if begins_with_talk else reversed(scenes)), *self._charts(), self._cast()]
         shows = f"Intents that matched no action so far: {model.unmatched} of {model.intents}." if model.intents else ""
-        return View(f"Round {step} of {model.total_steps}" if step else "Before round 1", panels, shows=shows)
+        return View(headline, panels, shows=shows)
 
     def _now(self, table: str) -> list[Any]:
         rows = self.model.table(table)
@@ -70,5 +77,21 @@ class ScenarioViewer(Viewer):
         lines = []
         for each in self.model.players[:MOST_LINES]:
             answers = [f"Answer to \u201c{name}\u201d: {own}." for name, own in each.answers.items() if own is not None]
-            lines.append(Line(each.unique_id, each.name, " ".join([each.goal or "No goal of its own.", *answers])))
+            name = f"{each.name} (you)" if isinstance(each, Seated) else each.name
+            lines.append(Line(each.unique_id, name, " ".join([each.goal or "No goal of its own.", *answers])))
         return Transcript("The players' secret goals", lines, note="You see them all. Each player knows only its own.")
+
+
+@functools.cache
+def _players_of(file: str) -> list[str]:
+    return [each["name"] for each in read_scenario(SHIPPED[file])["data"]["players"]]
+
+
+def _as_seen_by(you: Seated) -> list[Panel]:
+    """Until the end, a person sees no more than their player does."""
+    told = [Line(None, "", text) for text in reversed(you.told[-MOST_LINES:])]
+    note = "The latest is first. The others' goals and prompts are shown once the game is over."
+    return [
+        Transcript("Your part", [Line(None, "", you.persona)]),
+        Transcript("What you saw and heard", told, note=note),
+    ]

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from statsmodels.stats.proportion import proportion_confint
 
-from llmabm import Parameters, Results, views
+from llmabm import Findings, Parameters, Results, views
+from llmabm.analysis import verdict_of_all
 from llmabm.fidelity import weighted_mean
 from llmabm.models.survey.analysis import report
 from llmabm.models.survey.model import KINDS, Survey
@@ -40,7 +41,8 @@ class SurveyViewer(views.Viewer):
         groups = {who.id: who.words.get(model.sample.codebook.groups or "party") for who in people}
         largest = sorted(pd.Series(groups).value_counts().index[:MOST_GROUPS])
         answers = run.tables["answers"].dropna(subset=["human", "chances"]).merge(run.tables["respondents"])
-        shows, verdict = _verdict(run) if model.finished else ("The verdict comes once all have answered.", [])
+        found = report(run) if model.finished else None
+        verdict = [_verdict(found)] if found else []
         variants, stand_ins = {}, self._stand_ins(groups, largest)
         for name, question in list(model.questions.items())[:MOST_QUESTIONS]:
             rows = answers[answers["question"] == name]
@@ -48,9 +50,10 @@ class SurveyViewer(views.Viewer):
             charts = [_distribution("Everyone's answers", rows, question)] if len(rows) else []
             charts += [_means(parts, question)] if parts else []
             charts += [_distribution(f"Those who are {group}", own, question) for group, own in parts.items()]
+            shows = _verdict_on(name, found) if found else "The verdict comes once all have answered."
             variants[name] = View(headline, [*charts[:2], *verdict, *charts[2:], stand_ins], shows=shows)
         first = next(iter(variants.values()))
-        return View(headline, first.panels, shows=shows, variants=variants, variant_label="Question")
+        return View(headline, first.panels, shows=first.shows, variants=variants, variant_label="Question")
 
     def _stand_ins(self, groups: Mapping[str, str | None], largest: list[str]) -> Panel:
         looks: dict[object, tuple[str, str]] = {group: (color(k), "ABC"[k]) for k, group in enumerate(largest)}
@@ -60,12 +63,22 @@ class SurveyViewer(views.Viewer):
         return views.network_scene("The latest stand-ins", nx.empty_graph(list(dots)), dots, legend)
 
 
-def _verdict(run: Results) -> tuple[str, list[Panel]]:
-    found = report(run)
-    uses = " ".join(f"For {USES[use]}: {verdict}." for use, verdict in found.values["verdict"].items())
+def _verdict(found: Findings) -> Panel:
     note = "It holds if a question's whole 95% interval is within the bounds, and fails if that is wholly outside."
     lines = [Line(None, "", words) for words in sorted(found.statements, key=lambda each: not each.startswith("Fit"))]
-    return f"The claim is that the LLM can stand in. {uses}", [Transcript("The verdict", lines, True, note)]
+    return Transcript("The verdict on all the questions", lines, True, note)
+
+
+def _verdict_on(question: str, found: Findings) -> str:
+    """A question with several options has a row for each."""
+    rows = [
+        row for row in found.values["verdicts"] if question in (row["question"], row["question"].partition(": ")[0])
+    ]
+    verdicts = {words: [row[use] for row in rows if row[use]] for use, words in USES.items()}
+    uses = " ".join(f"For {words}: {verdict_of_all(own)}." for words, own in verdicts.items() if own)
+    return (
+        f"The claim is that the LLM can stand in on the question \u201c{question}\u201d. {uses or 'It has no answers.'}"
+    )
 
 
 def _chances(rows: pd.DataFrame, question: Question) -> tuple[np.ndarray, np.ndarray]:

@@ -82,7 +82,9 @@ def _life(run: Results, layout: dict[str, Any], homes: set[str], facts: list[str
     step = crowds.idxmax()[0] if len(crowds) else 0
     people = agents[agents["step"] == step][["agent", "name", "x", "y", "place"]].to_numpy().tolist()
     caption = f"Where the residents were at the largest gathering, on {_when(model['time'].iloc[step])}."
-    figures = [Plot("map", scenes.with_people(scenes.empty_map(layout, homes, radius=0.55), people).draw(), caption)]
+    figures = [
+        Plot("map", scenes.with_people(scenes.empty_map(layout, homes, radius=0.55), layout, people).draw(), caption)
+    ]
     figures.append(plots.network(names, run.tables["acquaintances"], first["time"]))
     figures += [plots.diffusion(model, run.tables["interviews"], facts, len(names))] if facts else []
     return Findings(lines, plots=figures, more_tables={"Failures": failures.value_counts("what").reset_index()})

@@ -1,6 +1,7 @@
 """What the town's page and its report both show: the map, and who told whom of a fact."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -94,14 +95,29 @@ def empty_map(layout: Mapping[str, Any], homes: set[str], radius: float = 1.15) 
     return Scene("The town", [], (len(rows[0]), len(rows)), radius, (), ground, signs, large=True)
 
 
-def with_people(town: Scene, people: list[tuple[int, str, int, int, str | None]]) -> Scene:
-    """Each is an id, a name, a point and a place. Those in a crowd go unnamed."""
-    heads = Counter(place for *_, place in people)
-    dots = [
-        Dot(agent, x + 0.5, y + 0.5, GREY, label=first_name(name) if heads[place] <= MOST_NAMED else "")
-        for agent, name, x, y, place in people
-    ]
-    return replace(town, dots=spread_out(dots, town.radius, town.size[1]))
+def with_people(town: Scene, layout: Mapping[str, Any], people: list[tuple[int, str, int, int, str | None]]) -> Scene:
+    """Each is an id, a name, a point and a place. A crowd goes unnamed, and stands in rows within its place."""
+    dots = {agent: Dot(agent, x + 0.5, y + 0.5, GREY, label=first_name(name)) for agent, name, x, y, _ in people}
+    radius = town.radius
+    for place, heads in Counter(place for *_, place in people).items():
+        if heads > MOST_NAMED:
+            cells = [cell for room in layout["rooms"] if room["place"] == place for cell in room["cells"]]
+            spots, gap = _in_rows(heads, cells) if cells else ([], math.inf)
+            radius = min(radius, gap / 2)
+            for number, agent in enumerate(agent for agent, *_, own in people if own == place):
+                x, y = spots[number] if spots else dots[agent][1:3]
+                dots[agent] = Dot(agent, x, y, GREY)
+    return replace(town, dots=spread_out(list(dots.values()), radius, town.size[1]), radius=radius)
+
+
+def _in_rows(heads: int, cells: list[Any]) -> tuple[list[tuple[float, float]], float]:
+    """Spots as far apart as the cells' rectangle allows, and the least gap between two."""
+    xs, ys = zip(*cells, strict=True)
+    width, height = max(xs) + 1 - min(xs), max(ys) + 1 - min(ys)
+    columns = max(range(1, heads + 1), key=lambda count: min(width / count, height / math.ceil(heads / count)))
+    across, down = width / columns, height / math.ceil(heads / columns)
+    spots = [(min(xs) + across * (k % columns + 0.5), min(ys) + down * (k // columns + 0.5)) for k in range(heads)]
+    return spots, min(across, down)
 
 
 def with_knowers(town: Scene, tellings: list[Telling]) -> Scene:

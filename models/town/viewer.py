@@ -52,7 +52,7 @@ class TownViewer(Viewer):
         headline, event = f"{weekday(town.now)}, {clock(town.now)}", "talk" if counts["talks"] > self.talks_seen else ""
         self.talks_seen = counts["talks"]
         people = [(each.unique_id, each.name, *each.point, each.place) for each in town.residents]
-        scene = scenes.with_people(self.empty_map, people)
+        scene = scenes.with_people(self.empty_map, town.layout, people)
         variants = {spread.name: self._following(spread, headline, scene, rest) for spread in town.observer.spreads}
         first = next(iter(variants.values()), View(headline, [scene, *rest]))
         return View(headline, first.panels, False, first.shows, event, variants, "Follow the news of")

@@ -1,10 +1,12 @@
 """The app in headless Chromium, on a wide screen and on a phone."""
 
+import contextlib
+import random
 import re
 import threading
 
 import pytest
-from browsing import QUIET, Visitor, chromium, served
+from browsing import Cable, Visitor, served
 from helpers import EXAMPLE, Fake, debate_scores, until
 from mock_server import MockServer, completion, conformist, error
 from newsroom import newsy
@@ -21,14 +23,6 @@ MARKUP = '<img src=x onerror="throw 1"><b id=bold>{{ 6 * 7 }}</b>'
 WATCH = """() => { window.seen = []; const headline = document.querySelector(".headline");
     new MutationObserver(() => seen.push(headline.innerText))
     .observe(headline, {characterData: true, subtree: true}); }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium(), args=QUIET)
 
 
 @pytest.fixture(scope="module")
@@ -95,10 +89,10 @@ def test_every_page_is_a_lesson_that_steps_inspects_and_resets(visit):
 def test_from_the_front_page_a_consensus_forms_and_melts(visit):
     visitor = visit()
     visitor.page.locator(".card", has_text="Debate").click()
-    visitor.sees(".shows", re.compile("5 for O and 5 for I. Now: 10 for [OI]"))
+    visitor.sees(".shows", re.compile("6 for O and 5 for I. Now: 11 for [OI]"))
     visitor.press("Melt it")
-    visitor.sees(".watch", "until round 5")
-    visitor.sees(".headline", "Round 5")
+    visitor.sees(".watch", "until round 3")
+    visitor.sees(".headline", re.compile(r"A: Round \d+ of 12: m = 1.00. B: Round \d+ of 12: m = -?0\."))
     visitor.sees(".shows.side1", re.compile(r"Temperature: 2[\s\S]*Now: \d for O and \d for I"))
     visitor.press("Build echo chambers")
     visitor.sees(".shows", "10 for O in chamber 1; 10 for I in chamber 2")
@@ -131,14 +125,15 @@ def test_the_surveys_verdict_is_read_and_its_questions_chosen(visit):
     visitor.sees(".lines", "Fit to use for means")
     visitor.press("vote")
     visitor.sees(".chart", "% for Bob Dole")
-    assert "1-everyone-s-answers.svg" in visitor.download("Figures").namelist()
+    visitor.sees(".shows", "on the question \u201cvote\u201d")
+    assert "Question: vote" in visitor.download("Figures").read("1-everyone-s-answers.svg").decode()
 
 
 def test_the_news_shows_its_control_and_exports_every_intervention(visit):
     visitor = visit("news?temperature=1&_step=20")
     visitor.sees(".headline", "2025")
     visitor.page.locator(".dot.agent").first.click()
-    visitor.sees(".call[open] .chances", "At temperature 1")
+    visitor.sees(".draw[open] .chances", "The odds that it drew from")
     opened = visitor.page.locator(".call[open] summary").all_inner_texts()
     assert opened == ["Step 20: survey (scored)", "Step 20: control (scored)"]
     visitor.press("Close the inspector")
@@ -167,7 +162,7 @@ def test_two_settings_are_compared_and_a_run_is_forked_from_the_step_on_screen(v
     visitor.control("bias").fill("1")
     visitor.sees(".command", "fork runs/a --step 3")
     visitor.page.get_by_label("Time").fill("12")
-    visitor.sees(".shows.side1", "Now: 10 for O")
+    visitor.sees(".shows.side1", "Now: 11 for O")
     visitor.press("Stop comparing")
     visitor.press("Compare side by side")
     visitor.control("agents").select_option("spin")
@@ -342,7 +337,10 @@ def test_folders_are_offered_and_their_text_stays_text(visit, app):
     visitor.press("Open")
     visitor.sees(".notice", "nowhere")
     visitor.press("runs/mine")
-    visitor.sees(".board img")
+    visitor.sees(".dot")
+    assert visitor.has_in_view("button.play")
+    visitor.press("The folder's report")
+    visitor.sees(".board img[alt=dynamics]")
     assert visitor.pictures() > 0
     visitor.choose_source("mine-0")
     visitor.page.locator(".dot.agent").first.click()
@@ -354,7 +352,9 @@ def test_a_class_steps_through_folders_and_sees_no_path_or_address(visit, tmp_pa
     run("town", "town", llm=townsfolk(), n=6, hours=3, embedder="words", checker="words")
     run("news", "news", llm=newsy(), n=5, last_year=2012)
     mock.respond = lambda body: error(401, "No")
-    with served(tmp_path, EXAMPLE, tmp_path / "town", tmp_path / "news", "--shared", "--llm", mock.spec) as url:
+    (home := tmp_path / "Ann  Lee").mkdir()
+    folders = [(tmp_path / name).rename(home / name) for name in ("town", "news")]
+    with served(tmp_path, EXAMPLE, *folders, "--shared", "--llm", mock.spec) as url:
         visitor = visit("folders", url)
         for source, last, headline in ("1-town-0", "36", "Monday, 9 am"), ("2-news-0", "7", "2012"):
             visitor.choose_source(source)
@@ -365,30 +365,180 @@ def test_a_class_steps_through_folders_and_sees_no_path_or_address(visit, tmp_pa
         visitor.tab("Referendum")
         visitor.press("Step")
         visitor.sees(".problem")
-        assert not re.search(f"127.0.0.1|{tmp_path}|examples/|Open a folder", seen + visitor.text("body"))
+        assert not re.search(
+            f"127.0.0.1|{tmp_path.name}|Ann  Lee|examples/|Open a folder", seen + "".join(visitor.received)
+        )
     assert "401" in (tmp_path / "app.log").read_text()
 
 
-@pytest.mark.parametrize("name", [setups[0].study.name for setups in PAGES.values()])
-def test_a_study_works_in_plain_solaraviz_and_as_a_dashboard(name):
-    import ipyvuetify
-    import solara
-    from mesa.visualization import SolaraViz
+def test_the_inspector_shows_the_odds_that_were_drawn_from(visit):
+    visitor = visit("debate?start=1&bias=-1&conformity=0&_step=1")
+    visitor.sees(".headline", "Round 1")
+    visitor.page.locator(".dot.agent").first.click()
+    visitor.sees(".draw", "it drew \u201cI\u201d")
+    drawn_from, llms_own = (float(visitor.text(f"{each}[open] td + td")[:-1]) for each in (".draw", ".call"))
+    assert drawn_from < 10 < 70 < llms_own
 
-    from llmabm.batch.recordings import recordings
-    from llmabm.visualization import dashboard
-    from llmabm.visualization.page import PageWidget
 
-    recorded = next(each for each in recordings().values() if each.study == name)
-    model = recorded.model()
-    again = {"llm": recorded.llm_name, "session": recorded.session(), "seed": 0, **recorded.settings}
-    _, page = solara.render(solara.AppLayout([SolaraViz(model, components=[], model_params=again)]), handle_error=False)
-    page.find(ipyvuetify.Btn, children=["Step"]).widget.click()
-    assert model.current_step == 1
-    page.find(ipyvuetify.Btn, children=["Reset"]).widget.click()
-    page.close()
+def test_two_llms_stand_side_by_side_with_one_colour_a_vote_and_the_same_axes(visit, mock):
+    mock.respond = vote
+    visitor = visit("debate")
+    visitor.press("Compare side by side")
+    visitor.sees(".sides")
+    visitor.choose_source("debate-1.7B")
+    visitor.sees(".shows.side1", "debate-1.7B")
+    assert [each.split("-")[1] for each in visitor.page.locator(".badge").all_inner_texts()] == ["135M", "1.7B"]
 
-    _, page = solara.render(dashboard(recorded.name), handle_error=False)
-    widget = page.find(PageWidget).widget
-    until(lambda: widget.vue_act({"do": "open", "value": ""}) or "headline" in widget.boards_json)
-    page.close()
+    visitor = visit("referendum?b.seed=3&b.n=6")
+    visitor.press("Step")
+    visitor.sees(".headline", "Step 1")
+    looks = "(dots) => dots.map((dot) => dot.querySelector('.mark').textContent + dot.firstChild.getAttribute('fill'))"
+    pairs = set(visitor.page.eval_on_selector_all(".dot", looks))
+    assert len(pairs) == len({each[0] for each in pairs}) == len({each[1:] for each in pairs}) > 1
+    ticks = [visitor.page.locator(f".chart.side{side} .tick").all_text_contents() for side in "01"]
+    assert ticks[0] == ticks[1] != []
+
+
+def test_the_disguised_game_says_which_game_people_played(visit):
+    visitor = visit("games?form=disguised&_step=2")
+    visitor.sees(".chart", "real people in the plain game")
+    visitor.sees(".shows", "in % of the stake")
+
+
+def test_the_towns_data_wait_for_its_end_and_all_its_memories_can_be_searched(browser, tmp_path):
+    with served(tmp_path) as url:
+        visitor = Visitor(browser, url, "town")
+        visitor.sees(".headline", "Monday")
+        data = visitor.download("Data")
+        assert (len(data.read("model.csv").splitlines()), b"says" in data.read("interviews.jsonl")) == (578, True)
+        visitor.press("See who comes")
+        visitor.sees(".headline", "Tuesday, 6 pm")
+        for dot in visitor.page.locator(".large .dot.agent").all():
+            dot.click(trial=True)  # It fails if another lies over it.
+        visitor.page.locator(".large .dot.agent").first.click()
+        visitor.sees(".inspector summary", re.compile(r"Memories \((\d{3}|[4-9]\d)\)"))
+        visitor.page.get_by_label("Search its memories").fill("LANTERN")
+        visitor.sees(".inspector details[open] p", re.compile("^Monday .*lantern"))
+        rows = visitor.page.locator("details:has(summary:text('Memories')) p").all_inner_texts()
+        assert all("lantern" in row.lower() for row in rows)
+        visitor.context.close()
+
+
+def test_a_live_game_survives_a_double_click_a_reload_and_an_outage_and_reset_starts_anew(visit, mock):
+    def fickle(body):
+        best, other = map(str, luck.sample(range(10), 2))
+        if "Answer with exactly one of" in (question := body["messages"][-1]["content"]):
+            best, other, *_ = question.rpartition("one of: ")[2].rstrip(".").split(", ")
+        return completion(body, best, top={best: -0.5 - luck.random(), other: -1 - luck.random()})
+
+    def played():
+        return visitor.page.locator(".panel", has_text="What the game told you").locator(".lines p").all_inner_texts()
+
+    luck, mock.respond = random.Random(0), fickle
+    visitor = visit("games?_source=live-1")
+    visitor.press("Take a seat")
+    visitor.sees(".move", "Round 1.")
+    visitor.page.get_by_role("button", name="20", exact=True).dblclick(delay=150)
+    visitor.sees(".move", "Round 2.")
+    visitor.press("3")
+    visitor.sees(".move", "Round 3.")
+    before, asked = played(), len(mock.requests)
+    visitor.page.reload()
+    visitor.sees(".move", "Round 3.")
+    assert (played(), len(mock.requests), "_moves=20,3" in visitor.page.url) == (before, asked, True)
+
+    mock.respond = lambda body: error(401, "It is down.")
+    visitor.press("7")
+    visitor.sees(".problem", "Your game is kept")
+    assert visitor.page.locator(".problem button").all_inner_texts() == ["Try again"]
+    visitor.page.reload()
+    visitor.sees(".problem", "Your game is kept")
+    mock.respond = fickle
+    visitor.press("Try again")
+    visitor.sees(".move", "Round 4.")
+    assert played()[1:] == before
+
+    visitor.press("Reset")
+    visitor.sees(".move", "Round 1.")
+    visitor.press("Return to your last game")
+    visitor.sees(".move", "Round 4.")
+    assert played()[1:] == before
+
+
+def test_a_double_click_plays_one_move_and_a_question_of_punishment_says_what_it_is_about(visit):
+    visitor = visit("games?seat=true&treatment=punishment")
+    visitor.sees(".move", "Round 1.")
+    visitor.press("9")
+    visitor.sees(".move", "Round 1, member 1 of 3")
+    zero = visitor.page.get_by_role("button", name="0", exact=True)
+    zero.click()
+    visitor.sees(".move", "Round 1, member 2 of 3")
+    zero.dispatch_event("click", {"detail": 2})
+    visitor.press("1")
+    visitor.sees(".move", "Round 1, member 3 of 3")
+    assert visitor.page.url.endswith("_moves=9,0,1")
+
+
+def test_a_student_types_what_they_do_in_a_live_scenario(visit, mock):
+    def agreeable(body):
+        if not body.get("logprobs"):
+            return completion(body, "I think it over.")
+        return completion(body, "none", top={"none": -0.1, "Yes": -0.2, "No": -3})
+
+    mock.respond = agreeable
+    visitor = visit("scenario?file=bargain")
+    visitor.control("seat").select_option("Kit")
+    visitor.sees(".problem", "needs a live model")
+    visitor.page.locator(".problem button", has_text="Use Live").click()
+    visitor.sees(".badge", "Live")
+    visitor.press("Play")
+    visitor.sees(".move", "Kit's turn")
+    visitor.page.get_by_label("Your move").fill(f"I whistle, {MARKUP}")
+    visitor.page.keyboard.press("Enter")
+    visitor.sees(".move", "round 2 of 3")
+    visitor.sees(".lines", "I whistle")
+    visitor.page.reload()
+    visitor.sees(".move", "round 2 of 3")
+    assert (visitor.count("#bold"), "worth 30" in visitor.text(".run"), "worth 70" in visitor.text(".run")) == (
+        0,
+        True,
+        False,
+    )
+
+
+def test_play_goes_on_after_the_network_drops_for_three_seconds(visit, app):
+    with contextlib.closing(Cable(app[0])) as cable:
+        visitor = visit("debate", cable.url)
+        visitor.sees(".headline", "Round 0")
+        visitor.page.evaluate(WATCH)
+        visitor.press("Play")
+        visitor.sees(".headline", "Round 2")
+        cable.is_cut = True
+        visitor.page.wait_for_timeout(3000)
+        cable.mend()
+        visitor.sees(".headline", "Round 12")
+        assert [int(each.split()[1]) for each in visitor.page.evaluate("seen")] == list(range(1, 13))
+
+
+def test_on_a_phone_the_picture_and_play_stay_in_view(browser, app):
+    visitor = Visitor(browser, app[0], width=390)
+    for title in "Debate", "Town", "News", "Games":
+        visitor.tab(title)
+        visitor.page.locator(".experiments button").nth(1).click()
+        visitor.sees(".watch")
+        visitor.sees(".panel.first > svg")
+        for place in "nav", ".settings h2:last-of-type":
+            visitor.page.locator(place).scroll_into_view_if_needed()
+            assert (visitor.has_in_view("button.play"), visitor.has_in_view(".panel.first > svg")) == (True, True)
+    visitor.context.close()
+
+
+def test_a_slider_of_ones_own_model_runs_at_either_end(visit, mock):
+    mock.respond = vote
+    visitor = visit("referendum")
+    for end in "min", "max":
+        visitor.control("n").fill(value := visitor.control("n").get_attribute(end))
+        visitor.sees(".command", f"n={value}")
+        visitor.press("Step")
+        visitor.sees(".headline", "Step 1")
+        assert (visitor.count(".dot"), visitor.count(".problem")) == (int(value), 0)

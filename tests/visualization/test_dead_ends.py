@@ -2,17 +2,18 @@
 
 import json
 import threading
+import time
+from dataclasses import replace
 
 import mesa
 import pytest
 from helpers import EXAMPLE, Fake, debate_scores, until
 from partisans import scripted
-from test_visit import Visitor
+from visiting import Visitor
 
 from llmabm import BackendError, LLMAgent, LLMModel, Parameters
 from llmabm.views import Chart, Slider, View, Viewer
 from llmabm.visualization.options import AppOptions
-from llmabm.visualization.privacy import discreet
 from llmabm.visualization.screen import screen
 from llmabm.visualization.setups import named
 from llmabm.visualization.site import Site
@@ -72,10 +73,11 @@ def test_a_live_pages_card_starts_no_experiment(server):
     assert [bool(card["first"]) for card in cards[:2]] == [False, True]
 
 
-def test_an_experiment_on_another_recording_is_not_run_on_a_live_models_settings():
+def test_an_experiment_that_names_a_recording_is_not_run_on_a_live_model():
     live = named("partisan", scripted(), {"repetitions": 1, "control": False})
     visitor = Visitor(Site({"Partisan": [live, named("echo-chambers", None, {})]}), "partisan")
-    assert [visitor.does("experiment", k)["status"]["kind"] for k in (0, 2)] == ["Live", "Recorded"]
+    visitor.does("experiment", 2)
+    assert visitor.kind == "Recorded"
     alone = Visitor(live)
     assert ("echo-chambers" in alone.does("experiment", 2)["status"]["notice"], alone.plays) == (True, 0)
 
@@ -102,7 +104,7 @@ def test_a_run_that_is_closed_during_a_step_is_let_go():
             assert gate.wait(60)
             LLMAgent(self)
 
-    visitor = Visitor(named(Slow, Fake(), {}))
+    visitor = Visitor(replace(named(Slow, Fake(), {}), probed_on=None))
     (side,) = visitor.sides
     visitor.act({"do": "step"})
     assert entered.wait(60)
@@ -112,7 +114,7 @@ def test_a_run_that_is_closed_during_a_step_is_let_go():
     assert not any(isinstance(model, Slow) for model in getattr(mesa.Agent, "_ids", {}))
 
 
-def test_a_viewer_with_a_broken_chart_and_no_temperature_keeps_its_page():
+def test_a_viewer_with_a_broken_chart_and_no_temperature_keeps_its_page(caplog):
     page = pytest.importorskip("llmabm.visualization.page")
 
     class Own(Viewer):
@@ -129,35 +131,15 @@ def test_a_viewer_with_a_broken_chart_and_no_temperature_keeps_its_page():
     setup = named(Shown, Fake(), {})
     assert [each.title for each in setup.lesson.experiments] == ["Run it", "Was it luck?"]
     widget = page.PageWidget(Site({"model": [setup]}, shared=True, embedded=True))
-    until(lambda: widget.vue_act({"do": "open", "value": ""}) or "could not be drawn" in widget.boards_json)
-    widget.vue_act({"do": "download", "value": "figures", "number": 7})
+    until(lambda: widget.vue_act([{"do": "open", "value": "", "id": time.time()}]) or "not be" in widget.boards_json)
+    widget.vue_act([{"do": "download", "value": "figures", "id": 7}])
     status = json.loads(widget.status_json)
-    assert (status["answers"], status["notice"]) == (7, "The figures could not be saved.")
-    assert "/home/ann" not in widget.boards_json
+    assert (status["answers"], status["notice"][:31]) == (7, "The figures could not be saved.")
+    assert ("/home/ann" in widget.boards_json + widget.status_json, caplog.text.count("/home/ann") > 1) == (False, True)
     widget.close()
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        json.dumps(["是否", "Hi!\n\nHe said “no”", 'a "b" c']),
-        '"[""\\u662f\\u5426""]"',
-        "50%/30%/20%, yes / no / maybe, -/+/-",
-    ],
-)
-def test_ordinary_text_is_not_taken_for_a_path(text):
-    assert discreet(text) == text
-
-
-@pytest.mark.parametrize(
-    "folder", ["/home/ann/", "~/ann/", "../ann/", "C:\\Users\\Ann Lee\\", "C:\\\\Users\\\\ann\\\\", "\\\\host\\ann\\"]
-)
-def test_a_path_keeps_only_its_last_part(folder):
-    for text in "{}a.csv", "x={}a.csv", '1,"[""{}a.csv""]"', "hf:{}a.csv":
-        assert discreet(text.format(folder)) == text.format("")
 
 
 def test_an_experiment_about_one_moment_of_a_recording_goes_to_that_recording(server):
     visitor = Visitor(AppOptions(llms=[server.spec]).site(), "survey?_source=live-1")
     status = visitor.does("experiment", 0)["status"]
-    assert (status["kind"], status["step"], server.requests) == ("Recorded", 3, [])
+    assert (visitor.kind, status["step"], server.requests) == ("Recorded", 3, [])

@@ -169,16 +169,16 @@ def test_the_inspector_has_the_exact_prompt_and_the_llms_chances():
     running = settled(started(named(EXAMPLE, llm, {"n": 5, "temperature": 0.5}), 1))
     scene, chart = running.frames[-1].view.panels
     assert (type(scene), isinstance(chart, Chart), scene.title) == (Scene, True, "Agents, by vote")
-    (call,) = inspector(running.frames[-1].agents[1], [], [])["calls"]
+    draw, call = inspector(running.frames[-1].agents[1])["sections"]
     assert call["turns"] == [*map(tuple, llm.requests[0].messages), ("the reply begins", "I vote for the")]
-    assert np.array([row[1:] for row in call["chances"]]) == pytest.approx(np.array([[0.75, 0.9], [0.25, 0.1]]))
+    assert [chance for each in (call, draw) for _, chance in each["odds"]] == pytest.approx([0.75, 0.25, 0.9, 0.1])
 
 
 def test_the_inspector_has_a_players_rulings():
     llm = Literal({"Kit": ["I give Lena 500 dollars."]})
     running = settled(started(named("scenario", llm, {"file": "bargain"}), 1))
     kit = next(each for each in running.frames[-1].agents.values() if each.rulings and each.rulings[0]["name"] == "Kit")
-    shown = str(inspector(kit, [], [])["lists"])
+    shown = str(inspector(kit)["lists"])
     assert all(each in shown for each in ("Step 1, refused", "I give Lena 500 dollars.", "give (amount: 500"))
 
 
@@ -222,7 +222,7 @@ def test_odd_reporters_are_drawn_and_an_exit_is_an_error(values):
 def test_the_inspector_shows_a_prefill_only_if_it_was_sent(server, options, is_shown):
     server.respond = lambda body: completion(body, "park", top={"park": -0.4, "library": -1.2})
     running = settled(started(live(load_study(EXAMPLE), server.spec, options, {"n": 5}, Budget()), 1))
-    (call,) = inspector(running.frames[-1].agents[1], [], [])["calls"]
+    *_, call = inspector(running.frames[-1].agents[1])["sections"]
     assert ("I vote for the" in str(server.requests)) == ("the reply begins" in dict(call["turns"])) == is_shown
 
 

@@ -1,7 +1,7 @@
 // The browser keeps the clock: it asks for a step only once the last one is on the page, so Play skips none.
 module.exports = {
   data() {
-    return { sent: 0, playing: false, plays: 0, mayPlay: false, asked: 0, askedAt: 0, scrubbed: null, editing: 1, drafts: {}, timer: null };
+    return { sent: null, unanswered: [], search: "", justMoved: false, playing: false, plays: 0, mayPlay: false, asked: 0, askedAt: 0, scrubbed: null, editing: 1, drafts: {}, timer: null };
   },
   computed: {
     site() { return this.parsed(this.site_json); },
@@ -13,6 +13,12 @@ module.exports = {
     status() { return this.parsed(this.status_json); },
     comparing() { return Boolean(this.settings) && this.settings.sides.length > 1; },
     side() { return this.comparing ? this.editing : 0; },
+    headline() { return this.boards.length > 1 && this.boards[0].headline != this.boards[1].headline
+      ? this.boards.map((board) => `${"AB"[board.side]}: ${board.headline}`).join(". ") : (this.boards[0] || {}).headline; },
+    answers() {
+      const { most, options } = this.status.move;
+      return most !== null && most <= 40 ? [...Array(most + 1).keys()] : options;
+    },
     stuck() { return this.status.is_last; },
     panels() {
       const all = this.boards.flatMap((board) => board.panels.map((panel, place) => ({ ...panel, place, side: board.side })));
@@ -33,9 +39,12 @@ module.exports = {
     this.follow = () => this.open(this.embedded ? "" : location.hash);
     if (!this.embedded) window.addEventListener("hashchange", this.follow);
     this.follow();
+    // A dropped connection loses what was on its way. The server does each action once, however often it is sent.
+    this.resender = setInterval(() => this.unanswered.length && performance.now() - this.sentAt > 3000 && this.send(), 500);
   },
   destroyed() {
     clearTimeout(this.timer);
+    clearInterval(this.resender);
     window.removeEventListener("hashchange", this.follow);
   },
   methods: {
@@ -43,11 +52,18 @@ module.exports = {
 
     act_on(action, value) {
       clearTimeout(this.timer);
-      this.act({ do: action, value: value === undefined ? null : value, number: ++this.sent });
+      this.unanswered.push({ do: action, value: value === undefined ? null : value, id: (this.sent = Math.random().toString(36)) });
+      this.send();
+    },
+    send() {
+      this.sentAt = performance.now();
+      this.act(this.unanswered);
     },
     answered() {
       const status = this.status;
       if (!status || status.answers !== this.sent) return;
+      this.unanswered = [];
+      if (!this.embedded) this.remember(status.address);
       for (const name in this.drafts) if (this.drafts[name].sent) this.$delete(this.drafts, name);
       if (this.mayPlay && status.plays > this.plays) this.playing = true;
       this.plays = status.plays;
@@ -60,9 +76,9 @@ module.exports = {
       } else if (status.busy) {
         this.timer = setTimeout(() => this.act_on("poll"), status.waiting ? 100 : 400);
       }
+      if (status.move && this.mayPlay && !this.playing) this.focusOn = this.focusOn || "answer";
       if (this.focusOn && this.$refs[this.focusOn]) this.$refs[this.focusOn].focus({ preventScroll: true });
       this.focusOn = null;
-      if (!this.embedded) this.remember(status.address);
     },
 
     ask(step) {
@@ -77,14 +93,10 @@ module.exports = {
     },
     stop() { this.playing = this.mayPlay = false; },
     pause() { this.change("pause"); },
-    seek(step) {
-      this.stop();
-      this.ask(step);
-    },
     scrub(step) {
-      const isIdle = this.status.answers === this.sent;
+      this.stop();
       this.scrubbed = step;
-      isIdle ? this.seek(step) : this.stop();
+      if (this.status.answers === this.sent) this.ask(step);
     },
     change(action, value) {
       this.stop();
@@ -92,10 +104,16 @@ module.exports = {
       this.mayPlay = ["experiment", "retry", "move"].includes(action);
       this.act_on(action, value);
     },
-    move(amount) { if (this.status.answers === this.sent) this.change("move", amount); },
+    // The next question can be up before the second half of a double click.
+    move(answer, event) {
+      if (this.justMoved || event.detail > 1) return;
+      this.justMoved = true;
+      setTimeout(() => (this.justMoved = false), 500);
+      this.change("move", { answer, after: this.status.move.after });
+    },
     experiment(number) {
       this.change("experiment", number);
-      if (window.innerWidth < 900 || this.$refs.run.getBoundingClientRect().top < 0) this.$refs.run.scrollIntoView();
+      if (this.$refs.main.getBoundingClientRect().top < -200) this.$refs.main.scrollIntoView();
     },
 
     shown(control) { return (this.drafts[this.side + control.name] || control).value; },
@@ -109,7 +127,8 @@ module.exports = {
     isChosen(panel, agent) { return Boolean(this.inspector) && this.inspector.agent === agent && this.inspector.side == panel.side; },
     inspect(panel, agent, event) {
       if (!agent) return;
-      [this.cameFrom, this.focusOn] = [event.currentTarget, "inspector"];
+      [this.cameFrom, this.focusOn, this.search] = [event.currentTarget, "inspector", ""];
+      if (window.innerWidth < 900 && this.$refs.main.getBoundingClientRect().top > 0) this.$refs.main.scrollIntoView();
       this.act_on("inspect", [panel.side, agent]);
     },
     closeInspector() {
@@ -139,27 +158,11 @@ module.exports = {
       const page = this.site.pages.find((each) => each.page == this.site.page);
       document.title = page ? `${page.title}: llmabm` : "llmabm";
       sessionStorage.setItem("llmabm " + this.site.page, address);
-      // Safari refuses more than a few changes of address a second.
-      if (location.hash.slice(1) != address && (!this.playing || this.status.step % 4 == 0)) history.replaceState(null, "", "#" + address);
+      // Safari refuses more than a few changes of address a second. No move may wait, or a reload would lose it.
+      const mayWait = this.playing && this.status.step % 4 && !address.includes("_moves");
+      if (location.hash.slice(1) != address && !mayWait) history.replaceState(null, "", "#" + address);
     },
 
-    across(share) { return +(52 + 338 * share).toFixed(1); },
-    up(share) { return +(184 - 178 * share).toFixed(1); },
-    points(curve, values) { return values.map((y, i) => (y === null || curve.x[i] === null ? null : [this.across(curve.x[i]), this.up(y)])); },
-    line(curve) { return this.points(curve, curve.y).map((point, i, all) => (point ? (all[i - 1] ? "L" : "M") + point : "")).join(""); },
-    band(curve) {
-      const corners = [...this.points(curve, curve.low), ...this.points(curve, curve.high).reverse()].filter(Boolean);
-      return corners.length ? `M${corners.join("L")}z` : "";
-    },
-    whiskers(curve) {
-      const tops = this.points(curve, curve.high);
-      return this.points(curve, curve.low).map((foot, i) => (foot && tops[i] ? `M${foot}L${tops[i]}` : "")).join("");
-    },
-    dashes(curve) { return { "--": "6 4", ":": "2 3" }[curve.line]; },
-    marker(kind, x, y) {
-      const shapes = { o: "m-3.3 0a3.3 3.3 0 1 0 6.6 0a3.3 3.3 0 1 0 -6.6 0", s: "m-3 -3h6v6h-6z", "^": "m0 -4.2l4 7h-8z", D: "m0 -4l4 4l-4 4l-4 -4z" };
-      return shapes[kind] ? `M${x} ${y}${shapes[kind]}` : "";
-    },
-    markers(curve) { return this.points(curve, curve.y).map((point) => (point ? this.marker(curve.marker, ...point) : "")).join(""); },
+    {% include "drawing.js" %}
   },
 };

@@ -76,8 +76,12 @@ class PublicGoods(Game):
     async def points(self, player: Player, other: Player) -> float:
         """The twin gives a point for each fifth of the stake by which the other fell short of its own contribution."""
         own, theirs = self.given[player], self.given[other]
+        question = self.text("ask_points", own=own, theirs=theirs, most=self.most_points)
+        if player.kind == "you":  # An LLM gets each question alone. A person gets three in a row, perhaps all alike.
+            member = self.others(player).index(other) + 1
+            question = f"{self.text('which_member', round=self.model.current_step, member=member)} {question}"
         return await player.amount(
-            self.text("ask_points", own=own, theirs=theirs, most=self.most_points),
+            question,
             self.most_points,
             rule=lambda _: min(self.most_points, max(0, int(5 * (own - theirs) / self.stake))),
             selfish=0,
