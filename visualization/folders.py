@@ -40,7 +40,7 @@ def in_folder(path: Path, trusted: Sequence[Study], *, shared: bool) -> list[Run
     try:
         if manifest.keys() & {"forks", "rewording"}:
             raise InputError("The app shows this folder's report, but cannot step through a fork or a reworded run.")
-        plan = plan_of(folder, own and own.model, advice="start the app with")
+        plan = plan_of(folder, own.model if own else None, advice="start the app with")
         if own:
             reproduce(folder, plan, min(len(plan), MOST_RUNS))
         runs = [_run(report, folder, plan, *each, shared) for each in enumerate(itertools.islice(plan, MOST_RUNS))]

@@ -12,7 +12,7 @@ from llmabm.draws import Draw, LatestDraws
 from llmabm.llm import records
 from llmabm.views import View, names_of, reported
 
-CALLS_PER_PURPOSE, ROWS, DRAWS = 3, 10, 6
+CALLS_PER_PURPOSE, ROWS, DRAWS = 3, 10, 200
 Row = Mapping[str, Any]
 
 

@@ -1,6 +1,7 @@
 """One agent, as the page's inspector shows it."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from llmabm.batch.folders.tables import cell_text
@@ -30,7 +31,10 @@ def inspector(agent: Inspection) -> Content:
         "name": f"{agent.name} (has left)" if agent.has_gone else agent.name,
         "persona": agent.persona,
         "lists": [{"title": title, "rows": rows} for title, rows in lists.items() if rows],
-        "sections": [*map(_draw, agent.draws), *_calls(agent.calls)],
+        "sections": [
+            *(_drawn(*same) for _, same in groupby(agent.draws, lambda each: each[:-1])),
+            *_calls(agent.calls),
+        ],
     }
 
 
@@ -71,10 +75,13 @@ def _call(call: Mapping[str, Any]) -> Content:
     return {"kind": "call", "title": title, "turns": turns, "odds": odds, "heading": "The LLM's own odds"}
 
 
-def _draw(draw: Draw) -> Content:
+def _drawn(draw: Draw, *more: Draw) -> Content:
+    """Any ``more`` were made from the same odds."""
     odds = _likeliest(draw.options, probabilities(draw.scores, draw.temperature, draw.top_p), draw.place)
     turns = [("asked", "\u2026" * (len(draw.question) > QUESTIONS_END) + draw.question[-QUESTIONS_END:])]
-    title = f"Step {draw.step}: it drew \u201c{draw.options[draw.place]}\u201d"
+    title = f"Step {draw.step}: it drew " + ", ".join(
+        f"\u201c{draw.options[each.place]}\u201d" for each in (draw, *more)
+    )
     found = {"kind": "draw", "title": title, "odds": odds, "heading": "The odds that it drew from", "open": True}
     return found | {"turns": turns if draw.question else []}
 

@@ -188,11 +188,12 @@ class Deciding:
         """
         return draw_one(self, tuple(scores), tuple(scores.values()))
 
-    def draw_by_chances(self, chances: Mapping[T, float], stream: random.Random | None = None) -> T:
+    def draw_by_chances(self, chances: Mapping[T, float], about: str = "", stream: random.Random | None = None) -> T:
         """Draw with chances that you have worked out. No temperature applies, and the app's inspector shows them.
 
         Args:
             chances: A weight of 0 or more for each of any things. They need not sum to 1.
+            about: The question, for the inspector.
             stream: The random numbers to use. By default, the agent's own.
 
         Returns:
@@ -201,9 +202,9 @@ class Deciding:
         options, weights = tuple(chances), list(chances.values())
         if not (all(0 <= each < math.inf for each in weights) and any(weights)):
             raise InputError(f"Cannot draw with the chances {weights}.")
-        (place,) = (stream or self.random).choices(range(len(options)), weights)
+        place: int = (stream or self.random).choices(range(len(options)), weights)[0]
         scores = tuple(math.log(each) if each else -math.inf for each in weights)
-        self.model._draws.append((self.unique_id, self.model.current_step, "", options, scores, 1, 1, place))
+        self.model._draws.append((self.unique_id, self.model.current_step, about, options, scores, 1, 1, place))
         return options[place]
 
 

@@ -63,7 +63,7 @@ def network_scene(
     width, height = Scene.size
     place = {node: index for index, node in enumerate(graph)}
     edges = tuple((place[one], place[other]) for one, other in graph.edges())
-    given = [spot for _, spot in graph.nodes(data="pos")]
+    given: list[Any] = [attributes.get("pos") for attributes in graph.nodes.values()]
     if groups:
         spots = _rings([groups[node] for node in graph])
     elif given and all(np.shape(spot) == (2,) for spot in given):
@@ -170,7 +170,7 @@ def _outward() -> Iterator[tuple[float, float]]:
 
 def place_of(agent: Any) -> Any:
     """An agent's coordinates on a grid or in a continuous space, if it is in one."""
-    place = getattr(getattr(agent, "cell", None), "coordinate", getattr(agent, "pos", None))
+    place: Any = getattr(getattr(agent, "cell", None), "coordinate", getattr(agent, "pos", None))
     return place if np.shape(place) == (2,) else None
 
 

@@ -128,12 +128,13 @@ class Reader(LLMAgent):
         """The mean of two askings, with the scale upward and downward, since its order can move 30 points."""
         prompts, (*scale, unsure) = self.model.prompts, ANSWERS
         slots = {"year": self.model.year, "subject": self.model.params.subject, "beliefs": beliefs, "peers": peers}
+        purpose = "survey" if beliefs or peers else "control"
         asked = (
             self._chances(
                 prompts("survey", options=", ".join([*scale[::order], unsure]), **slots),
                 list(ANSWERS),
                 prompts("survey_prefill"),
-                "survey" if beliefs or peers else "control",
+                purpose,
                 self.stream("survey", order),
             )
             for order in (1, -1)
@@ -142,7 +143,8 @@ class Reader(LLMAgent):
         if isinstance(both, MissingAnswer):
             return Answer()
         chances = {number: (both[0][words] + both[1][words]) / 2 for words, number in ANSWERS.items()}
-        drawn = ANSWERS[self.draw_by_chances(dict(zip(ANSWERS, chances.values(), strict=True)), self.stream("answer"))]
+        by_words = {words: chances[number] for words, number in ANSWERS.items()}
+        drawn = ANSWERS[self.draw_by_chances(by_words, f"The {purpose} question", self.stream("answer"))]
         return Answer(drawn, 100 * (chances[3] + chances[4]), 100 * (chances[1] + chances[2]))
 
     async def _chances(

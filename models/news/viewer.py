@@ -82,7 +82,7 @@ class NewsViewer(Viewer):
 
 def _this_year(curves: list[Curve], year: int) -> str:
     """One year of a few readers is noisy, so the mean over the years so far comes first."""
-    paths = {each.label: pd.Series(each.y, each.x, float).loc[:year].dropna() for each in curves}
+    paths = {each.label: pd.Series(dict(zip(each.x, each.y, strict=True))).loc[:year].dropna() for each in curves}
     means = "; ".join(f"{name}, {own.mean():.0f}%" for name, own in paths.items() if len(own))
     now = "; ".join(f"{name}, {own[year]:.0f}%" for name, own in paths.items() if year in own.index)
     so_far = f"Unfavorable, on average up to {year}: {means}. " if max(map(len, paths.values())) > 1 else ""

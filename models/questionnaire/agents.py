@@ -76,7 +76,7 @@ class Respondent(LLMAgent):
         means = [fmean(scores[option.reply] for scores in scored if scores) for option in options]
         chances = probabilities(means, self.temperature, self.top_p)
         by_key = {option.key: chance for option, chance in zip(options, chances, strict=True)}
-        drawn = self.draw({option.reply: mean for option, mean in zip(options, means, strict=True)})
+        drawn = self.draw_by_chances({option.reply: by_key[option.key] for option in options}, text)
         return next(option for option in options if option.reply == drawn), by_key
 
     def _orders(self, options: Sequence[Option], is_scale: bool) -> list[list[Option]]:

@@ -5,13 +5,27 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
+from llmabm.models.questionnaire.agents import Respondent
 from llmabm.models.questionnaire.design import readable
 from llmabm.models.questionnaire.estimates import contrast_label, effects_in, in_order, is_negligible, mean_of
 from llmabm.models.questionnaire.files import Inputs
 from llmabm.models.questionnaire.model import Questionnaire
 from llmabm.models.questionnaire.route import arm_label
 from llmabm.plotting import color
-from llmabm.views import Chart, Control, Curve, Dot, Line, Scene, Transcript, View, Viewer, line_chart, network_scene
+from llmabm.views import (
+    Chart,
+    Control,
+    Curve,
+    Dot,
+    Line,
+    Panel,
+    Scene,
+    Transcript,
+    View,
+    Viewer,
+    line_chart,
+    network_scene,
+)
 
 MOST_OUTCOMES, MOST_LEVELS = 12, 8
 SIDES = ("outcomes", "LLM respondents", color(1), "o", 0.05), ("human_outcomes", "real people", "#000000", "D", -0.05)
@@ -34,12 +48,16 @@ class QuestionnaireViewer(Viewer):
         if not len(rows := model.table("outcomes")):
             return View(headline, [questions], shows="Nobody has been asked yet.")
         inputs, variants = Inputs(model.design, model.people, {}), {}
-        rest = [self._respondents(), self._answers(), questions]
+        rest: list[Panel] = [self._respondents(), self._answers(), questions]
         for name in list(dict.fromkeys(in_order(rows, inputs)["outcome"]))[:MOST_OUTCOMES]:
             shows = _effects(rows[rows["outcome"] == name], inputs)
             variants[name] = View(headline, [self._means(name), *rest], shows=shows)
         first = next(iter(variants.values()))
         return View(headline, first.panels, shows=first.shows, variants=variants, variant_label="Outcome")
+
+    @property
+    def _latest(self) -> list[Respondent]:
+        return [each for each in self.model.agents if isinstance(each, Respondent)]
 
     def _means(self, outcome: str) -> Chart:
         """An outcome such as "support=yes" is a share."""
@@ -67,14 +85,14 @@ class QuestionnaireViewer(Viewer):
         )
 
     def _respondents(self) -> Scene:
-        arms = {each.unique_id: arm_label(each.route.arms) or "everyone" for each in self.model.agents}
+        arms = {each.unique_id: arm_label(each.route.arms) or "everyone" for each in self._latest}
         colors = {arm: color(place) for place, arm in enumerate(sorted(set(arms.values())))}
         dots = {key: Dot(key, 0, 0, colors[arm], arm[:1]) for key, arm in arms.items()}
         return network_scene("The latest respondents, by arm", nx.empty_graph(list(dots)), dots, colors)
 
     def _answers(self) -> Transcript:
         lines = []
-        for each in self.model.agents:
+        for each in self._latest:
             said = "; ".join(f"{name}: {own.text if own else 'no answer'}" for name, own in each.route.answers.items())
             lines.append(Line(each.unique_id, said, each.person.persona))
         return Transcript("Their answers, and who they were told that they are", lines)

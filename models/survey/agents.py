@@ -60,7 +60,9 @@ class StandIn(LLMAgent):
             each = [probabilities(list(own.values()), self.temperature, self.top_p) for own in scored if own]
             chances = list(map(fmean, zip(*each, strict=True)))
             by_answer = dict(zip(options, chances, strict=True))
-            return Reply([options[self.draw_by_chances(by_answer)] for _ in range(draws)], chances, scored=True)
+            return Reply(
+                [options[self.draw_by_chances(by_answer, prompts[0])] for _ in range(draws)], chances, scored=True
+            )
         asked = await together(*(or_missing(self._sample(prompt, question, how)) for prompt in in_turn))
         return _counted([options[str(each)] for each in asked if not isinstance(each, MissingAnswer)], question)
 

@@ -120,7 +120,7 @@ def test_the_party_is_traced_to_a_third_hand_hearer(visit):
 
 def test_the_surveys_verdict_is_read_and_its_questions_chosen(visit):
     visitor = visit()
-    visitor.page.locator(".card", has_text="Survey").click()
+    visitor.page.locator(".card[href='#survey']").click()
     visitor.sees(".shows", "For the average answer: ")
     visitor.sees(".lines", "Fit to use for means")
     visitor.press("vote")
@@ -372,12 +372,12 @@ def test_a_class_steps_through_folders_and_sees_no_path_or_address(visit, tmp_pa
 
 
 def test_the_inspector_shows_the_odds_that_were_drawn_from(visit):
-    visitor = visit("debate?start=1&bias=-1&conformity=0&_step=1")
+    visitor = visit("debate?start=0&bias=1&conformity=0&_step=1")
     visitor.sees(".headline", "Round 1")
     visitor.page.locator(".dot.agent").first.click()
-    visitor.sees(".draw", "it drew \u201cI\u201d")
+    visitor.sees(".draw", "it drew \u201cO\u201d")
     drawn_from, llms_own = (float(visitor.text(f"{each}[open] td + td")[:-1]) for each in (".draw", ".call"))
-    assert drawn_from < 10 < 70 < llms_own
+    assert llms_own < 30 < 90 < drawn_from
 
 
 def test_two_llms_stand_side_by_side_with_one_colour_a_vote_and_the_same_axes(visit, mock):

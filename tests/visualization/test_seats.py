@@ -148,12 +148,17 @@ def test_a_student_types_in_a_scenario_sees_no_secret_and_can_repeat_it_from_the
     assert visitor.moves("Perhaps")["status"]["move"] == first["status"]["move"]
     words = 'Well. Kit: I say "buy" it from Kit for 20 dollars, 100% <b>sure</b>.'
     shown = [first, *(visitor.moves(each) for each in ("No", words))]
-    assert ("worth 70" in str(shown), "worth 30" in str(shown)) == (True, False)
+    played = str([(each["boards"], each["status"]) for each in shown])
+    assert ("worth 70" in played, "worth 30" in played) == (True, False)
     assert Visitor(setup, shown[-1]["status"]["address"]).does("poll")["status"]["move"] == shown[-1]["status"]["move"]
     last = visitor.moves("Yes")
     rulings = pd.read_json(io.BytesIO(visitor.table("rulings.jsonl")), lines=True)
     assert rulings[["words", "outcome"]].to_numpy().tolist()[1] == [words, "declined"]
-    assert (last["status"]["is_last"], "worth 30" in str(last), "Lena (you)" in str(last)) == (True, True, True)
+    assert (last["status"]["is_last"], "worth 30" in str(last["boards"]), "Lena (you)" in str(last)) == (
+        True,
+        True,
+        True,
+    )
     assert not any("You are Lena" in str(request) for request in llm.requests)
     assert any(each.startswith('moves=["No", ') for each in shlex.split(last["settings"]["command"]))
     again = run("scenario", "out", llm=llm, file="bargain", seat="lena", moves=["No", words, "Yes"], seed=0)

@@ -76,6 +76,7 @@ def test_ones_own_components_show_the_step_on_screen_and_cost_no_calls(browser, 
             asked = len(server.requests)
             visitor.page.get_by_label("Time").fill(str(step))
             visitor.sees(".own", f"Step {step} has")
+            visitor.sees(".headline", f"Step {step}")
             assert (
                 re.search(r"Happy [^.]*?(\d+)\.", visitor.text(".shows"))[1]
                 == visitor.text(".own:has-text('happy')").split()[-2]
@@ -107,12 +108,7 @@ def test_a_study_works_in_plain_solaraviz_and_as_a_dashboard(name):
     before = [each.part_json for each in page.find(PartWidget).widgets]
     page.find(ipyvuetify.Btn, children=["Step"]).widget.click()
     after = [each.part_json for each in page.find(PartWidget).widgets]
-    assert (model.current_step, len(after), before[0] != after[0], '"kind": "call"' in after[3]) == (
-        1,
-        4,
-        True,
-        name != "town",
-    )
+    assert (model.current_step, len(after), before[0] != after[0], '"call"' in after[3]) == (1, 4, True, True)
     page.find(ipyvuetify.Btn, children=["Reset"]).widget.click()
     page.close()
 
@@ -131,7 +127,7 @@ def test_a_study_works_in_plain_solaraviz_and_as_a_dashboard(name):
 
 
 def test_what_is_no_model_or_no_component_is_named():
-    with pytest.raises(InputError, match="subclass of llmabm.LLMModel"):
+    with pytest.raises(InputError, match="takes a subclass"):
         components(dict)
     with pytest.raises(InputError, match="not a str"):
         dashboard("debate-135M", components=["default"])
