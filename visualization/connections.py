@@ -48,7 +48,7 @@ class Past:
     asked_for: dict[Hashable, int] = field(default_factory=dict)
     """The furthest step that the visitor has asked of each run."""
     turn: threading.Lock = field(default_factory=threading.Lock)
-    """A new run waits for the call that an old one has in flight."""
+    """One visitor's own: their new run waits for the call that their old one has in flight."""
 
 
 @functools.lru_cache(maxsize=MOST_PASTS)
@@ -71,9 +71,12 @@ class EarlierReplies(Fallback):
         return found
 
     def share(self, source: Source, entries: list[Entry]) -> list[Entry]:
-        self._replies |= {(source.name, key): (0, reply) for key, _, reply in entries}
-        self._given.update(key for key, _, _ in entries)
-        return entries
+        """Visitors who follow one link share a past. Where another got there first, that reply stands."""
+        for key, _, reply in entries:
+            keep = self._replies.__setitem__ if key in self._given else self._replies.setdefault
+            keep((source.name, key), (0, reply))
+            self._given.add(key)
+        return [(key, request, self._replies[source.name, key][1]) for key, request, _ in entries]
 
 
 class DownloadNeeded(InputError):

@@ -48,7 +48,7 @@ def in_folder(path: Path, trusted: Sequence[Study], *, shared: bool) -> list[Run
     except InputError as error:
         notes.append("Its runs cannot be stepped through here." if shared else str(error))
     settings = leaves([manifest.get(part, {}) for part in ("llm", "parameters", "vary", "conditions", "forks")])
-    if is_withheld := shared and any(map(is_private, settings)):
+    if is_withheld := shared and any(map(is_private, [*settings, *manifest.get("inputs", ())])):
         notes.append("Its report is not shown to a class, since it may name the host's files or servers.")
     return [replace(report, note=" ".join(notes), has_report=not is_withheld), *runs]
 

@@ -8,6 +8,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -146,14 +147,15 @@ class Simulation:
 
     def _advance(self) -> None:
         self._ready()
-        self.frames.append(self._step() if self.frames else self._frame())
+        frame = self._step() if self.frames else self._frame()
+        self.frames.append(replace(frame, step=len(self.frames)))  # A constructor may have taken steps of its own.
 
     def _answer(self) -> None:
         """The run itself stays as it was."""
         agent, question, answers = self._questions.popleft()
         try:
             answers.append((question, interview(self._ready(), str(agent), [question], [])[0]))
-            self.frames[-1] = self._camera.take()
+            self.frames[-1] = replace(self._camera.take(), step=len(self.frames) - 1)
         except LLMABMError as error:
             self._log(error)
             self.model = None
@@ -166,7 +168,7 @@ class Simulation:
 
     def _frame(self) -> Frame:
         frame = self._camera.take()
-        for name, model in {"": self._camera.model, **self._camera.viewer.beside}.items():
+        for name, model in {"": self._camera.model, **getattr(self._camera.viewer, "beside", {})}.items():
             self._record("".join(each if each.isalnum() else "_" for each in name), model)
         return frame
 

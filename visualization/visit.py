@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import secrets
+import threading
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -55,6 +56,7 @@ class Visit:
         """The latest game that an action put an end to."""
         self.plays = 0
         """It goes up when the page should start to play."""
+        self._turn = threading.Lock()
 
     @property
     def setup(self) -> RunSetup | None:
@@ -290,7 +292,7 @@ class Visit:
             address.past = address.past or secrets.token_hex(6)
             key: Hashable = address.page, address.past, setup.name, said
             running = {side.key: side.run for side in before + self.sides}
-            run = running.get(key) or make(past_named(address.past))
+            run = running.get(key) or make(replace(past_named(address.past), turn=self._turn))
         else:
             run = self.site.shelf.take(key := (setup, said), make)
         self.sides.append(Side(key, settled, run))

@@ -70,9 +70,9 @@ def lattice(n: int) -> Graph:
     side = math.isqrt(max(n, 0))
     if side * side != n or side < 3:
         raise InputError(f"A lattice needs a square n of 9 or more, such as {max(3, side + 1) ** 2}, not {n}.")
-    return cast(
-        Graph, nx.convert_node_labels_to_integers(nx.grid_2d_graph(side, side, periodic=True), label_attribute="pos")
-    )
+    graph = nx.convert_node_labels_to_integers(nx.grid_2d_graph(side, side, periodic=True))
+    graph.graph["lattice_side"] = side  # So that it can be drawn as a grid.
+    return cast(Graph, graph)
 
 
 def small_world(n: int, degree: int = 4, shortcuts: float = 0.1, seed: Seed = None) -> Graph:

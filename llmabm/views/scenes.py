@@ -50,8 +50,8 @@ def network_scene(
 
     Args:
         title: The scene's heading.
-        graph: If every node has the attribute ``pos``, as a lattice's do, it is drawn there. Otherwise the graph is
-            drawn as a ring if it is dense, is not connected, or has under 4 or over 300 nodes.
+        graph: A ``lattice`` is drawn as a grid. Any other is drawn as a ring if it is dense, is not connected, or has
+            under 4 or over 300 nodes.
         dots: From a node to its dot, whose ``x`` and ``y`` are replaced. A node may have none.
         legend: From each label to its colour.
         groups: From every node to its group. Each group is then drawn as a ring of its own.
@@ -63,11 +63,10 @@ def network_scene(
     width, height = Scene.size
     place = {node: index for index, node in enumerate(graph)}
     edges = tuple((place[one], place[other]) for one, other in graph.edges())
-    given: list[Any] = [attributes.get("pos") for attributes in graph.nodes.values()]
     if groups:
         spots = _rings([groups[node] for node in graph])
-    elif given and all(np.shape(spot) == (2,) for spot in given):
-        spots = _stretched(given)
+    elif (side := graph.graph.get("lattice_side")) and graph and all(isinstance(node, int) for node in graph):
+        spots = _stretched([(node % side, node // side) for node in graph])
     else:
         spots = _layout(len(graph), edges)
     spots = spots * [0.42 * width, 0.39 * height] + [width / 2, 0.48 * height]

@@ -4,6 +4,7 @@ import io
 import itertools
 import random
 import shlex
+import threading
 
 import pandas as pd
 import pytest
@@ -170,3 +171,21 @@ def test_a_student_types_in_a_scenario_sees_no_secret_and_can_repeat_it_from_the
 def test_a_seat_in_a_recorded_scenario_says_at_once_that_it_needs_a_live_model():
     status = Visitor(address="scenario?seat=Rosa").does("poll")["status"]
     assert (status["move"], "needs a live model" in status["problems"][0]["text"]) == (None, True)
+
+
+def test_a_class_on_one_link_does_not_queue_and_has_one_past():
+    luck, together = random.Random(0), threading.Barrier(2)
+
+    def score(request):
+        if threading.get_ident() not in threads:
+            threads.add(threading.get_ident())
+            together.wait(60)
+        return [-4 * luck.random() for _ in request.options]
+
+    threads, setup = set(), named(EXAMPLE, Fake(score), {})
+    link = Visitor(setup).does("poll")["status"]["address"]
+    students = [Visitor(setup, link) for _ in range(2)]
+    for each in students:
+        each.act({"do": "seek", "value": 3})
+    assert students[0].does("seek", 3)["boards"] == students[1].does("seek", 3)["boards"]
+    assert (students[0].step, students[0].table("agents.csv")) == (3, students[1].table("agents.csv"))
