@@ -26,7 +26,7 @@ def fickle():
     def score(request):
         if llm.is_down:
             raise BackendError("It is down.")
-        return [-4 * luck.random() for _ in request.options]
+        return [-2 * luck.random() for _ in request.options]
 
     llm = Fake(score)
     llm.is_down = False
@@ -180,7 +180,7 @@ def test_a_class_on_one_link_does_not_queue_and_has_one_past():
         if threading.get_ident() not in threads:
             threads.add(threading.get_ident())
             together.wait(60)
-        return [-4 * luck.random() for _ in request.options]
+        return [-2 * luck.random() for _ in request.options]
 
     threads, setup = set(), named(EXAMPLE, Fake(score), {})
     link = Visitor(setup).does("poll")["status"]["address"]
