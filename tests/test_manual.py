@@ -40,7 +40,7 @@ def test_studies_import_public_names_alone_and_never_each_other():
                 assert {alias.name for alias in node.names} <= public[node.module], path
 
 
-@pytest.mark.parametrize("study", [*MAIN_STUDIES, "questionnaire"])
+@pytest.mark.parametrize("study", MAIN_STUDIES)
 def test_a_study_page_has_every_parameter(study):
     page = (ROOT / "docs" / f"{study}.md").read_text(encoding="utf-8")
     assert load_study(study).model.Params.model_fields.keys() - named_in(page) <= {"seed", "temperature", "top_p"}

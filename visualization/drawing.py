@@ -42,7 +42,7 @@ def figures_of(view: View, *about: str) -> dict[str, Figure]:
         figures = {title: panel.draw() for title, panel in drawable.items()}
         for title, figure in figures.items() if about else ():
             is_titled = any(axes.get_title() == title for axes in figure.axes)
-            above = [*([] if is_titled else [title]), *filter(None, about), view.headline]
+            above = [*([] if is_titled else [title]), *filter(None, dict.fromkeys(about)), view.headline]
             figure.text(0.5, 1.01, "\n".join(textwrap.fill(each, 70) for each in above), ha="center", va="bottom")
             figure.text(0.5, -0.01, textwrap.fill(drawable[title].note, 80), ha="center", va="top", size="small")
         for figure in figures.values():

@@ -50,7 +50,8 @@ def in_folder(path: Path, trusted: Sequence[Study], *, shared: bool) -> list[Run
     settings = leaves([manifest.get(part, {}) for part in ("llm", "parameters", "vary", "conditions", "forks")])
     if is_withheld := shared and any(map(is_private, [*settings, *manifest.get("inputs", ())])):
         notes.append("Its report is not shown to a class, since it may name the host's files or servers.")
-    return [replace(report, note=" ".join(notes), has_report=not is_withheld), *runs]
+    runs = [replace(each, note=" ".join(notes)) for each in runs]
+    return runs if runs and is_withheld else [replace(report, note=" ".join(notes), has_report=not is_withheld), *runs]
 
 
 def _run(report: RunSetup, folder: RunFolder, plan: Plan, number: int, run: Any, shared: bool) -> RunSetup:

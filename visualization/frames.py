@@ -42,8 +42,9 @@ class Frame:
     is_last: bool
     view: View
     agents: Mapping[int, Inspection]
+    calls: int
     missing: int
-    """How many questions have had no usable answer so far."""
+    """Of the ``calls`` so far, those that had no usable answer."""
 
 
 class Camera:
@@ -51,7 +52,7 @@ class Camera:
 
     def __init__(self, model: LLMModel, build: Callable[..., Any] = lambda *_, **__: None, live: bool = True) -> None:
         self.model, self.viewer = model, model.viewer()(model, build, live)
-        self.latest = Frame(-1, None, False, View("", []), {}, 0)
+        self.latest = Frame(-1, None, False, View("", []), {}, 0, 0)
         self._seen: Counter[str] = Counter()
         model._draws = LatestDraws(model._draws)  # With no bound, as each frame now empties it.
 
@@ -59,10 +60,7 @@ class Camera:
         model, before = self.model, self.latest
         is_new = model.current_step != before.step
         view = self.viewer.view() if is_new else before.view
-        calls = list(records.calls(model.session.store, skip=self._seen["calls"]))
-        self._seen["calls"] += len(calls)
-        if model.current_step and not self._seen["calls"]:
-            view = replace(view, rule_based=True)
+        calls = list(records.calls(model.session.store, skip=before.calls))
         stays = (key for key, each in before.agents.items() if not (is_new and each.has_gone))
         agents = {key: replace(before.agents[key], memories=None, has_gone=True) for key in stays}
         names = names_of(model.agents)
@@ -79,9 +77,9 @@ class Camera:
                 plan=next((tuple(part.parts) for part in parts if isinstance(part, Planner)), ()),
                 has_gone=False,
             )
-        missing = before.missing + sum(call["outcome"] == "missing" for call in calls)
+        counts = before.calls + len(calls), before.missing + sum(call["outcome"] == "missing" for call in calls)
         agents = self._with_what_they_did(agents, calls)
-        self.latest = Frame(model.current_step, model.total_steps, model.finished, view, agents, missing)
+        self.latest = Frame(model.current_step, model.total_steps, model.finished, view, agents, *counts)
         return self.latest
 
     def _with_what_they_did(self, agents: dict[int, Inspection], calls: Sequence[Row]) -> dict[int, Inspection]:

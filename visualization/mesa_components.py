@@ -60,8 +60,8 @@ def _answers(frame: Frame) -> Transcript:
     lines = []
     for key, each in frame.agents.items():
         now = [call for call in each.calls if call["step"] == frame.step]
-        said = [call["reply"] for call in now if call["outcome"] in ("ok", "sampled")]
-        said += [str(draw.options[draw.place]) for draw in each.draws if draw.step == frame.step]
+        said = [str(draw.options[draw.place]) for draw in each.draws if draw.step == frame.step]
+        said += [call["reply"] for call in now if call["outcome"] in ("ok", "sampled")]
         lines += [Line(key, each.name, words) for words in said]
     return Transcript("What each said or chose in this step", lines[:MOST_ANSWERS])
 

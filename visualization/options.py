@@ -19,7 +19,7 @@ from llmabm.visualization import setups
 from llmabm.visualization.connections import SharedLedger
 from llmabm.visualization.folders import in_folder
 from llmabm.visualization.lessons import lesson_of
-from llmabm.visualization.privacy import public
+from llmabm.visualization.privacy import is_private, public
 from llmabm.visualization.setups import RunSetup
 from llmabm.visualization.site import Site
 
@@ -35,7 +35,14 @@ class AppOptions(BaseModel, frozen=True):
     shared: bool = False
 
     def site(self) -> Site:
-        return Site(self.pages(), self.shared, None if self.shared else self.open)
+        """A class keeps the code that the app was started with."""
+        site = Site(self.pages(), self.shared, None if self.shared else self.open)
+        files = [Path(each.rpartition(":")[0]).expanduser() for each in self.components]
+        for setup in (own[0] for own in site.pages.values()):
+            _ = setup.controls  # Trying them takes seconds, which no action should wait for.
+        for study in self.own_models():
+            files += [*(each.path for each in study.source.files().values()), *study.model.prompt_files()]
+        return site if self.shared else replace(site, code={path: path.read_bytes() for path in files})
 
     def pages(self) -> dict[str, list[RunSetup]]:
         """Each page's setups, by its title. The user's own come first."""
@@ -87,9 +94,9 @@ class AppOptions(BaseModel, frozen=True):
 
 
 def _for_a_class(setup: RunSetup) -> RunSetup:
-    """The command for a user's own model would name its file."""
+    """There is no command where it would need a file's path or a server's address."""
     name, number = public(setup.llm_name), setup.name.partition("-")[2]
-    flags = ["--llm", name] if setup.study and setup.study.built_in else []
+    flags = ["--llm", name] if setup.study and setup.study.built_in and not is_private(setup.llm_name) else []
     return replace(setup, label=f"Live {number}: {name}", llm_name=name, flags=flags)
 
 

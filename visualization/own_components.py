@@ -35,7 +35,8 @@ class Reruns:
                 found += [(each, model, frame.step, name * (len(visit.sides) > 1)) for each in components]
         for rerun in set(before.values()) - set(self._runs.values()):
             rerun.close()
-        return found
+        count = len(found) // max(1, len({each[-1] for each in found}))
+        return [each for place in range(count) for each in found[place::count]]  # A's and B's of one kind side by side.
 
 
 @solara.component

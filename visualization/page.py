@@ -65,7 +65,7 @@ class PageWidget(ipyvue.VueTemplate):  # type: ignore[misc]
             name, data = export(visit, what)
         except Exception as error:  # With no answer to its action, the page would stop asking.
             logging.getLogger(__name__).warning("The %s could not be saved. %s", what, in_a_line(error))
-            visit.notice = f"The {what} could not be saved. The error is printed where the app was started."
+            visit.notice = f"The {what} could not be saved. The reason is printed where the app was started."
             return None
         return {"name": name, "data": base64.b64encode(data).decode(), "id": self._done[-1]}
 

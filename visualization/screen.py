@@ -43,8 +43,14 @@ def screen(visit: Visit) -> dict[str, Any]:
 
 
 def badge(side: Side, frame: Frame | None) -> str:
-    is_rule_based = side.run.setup.kind == "Rule-based" or (frame and frame.view.rule_based)
-    return "Rule-based: no LLM" if is_rule_based else f"{side.run.setup.kind}: {side.run.setup.llm_name}"
+    setup = side.run.setup
+    if setup.kind == "Rule-based" or (frame and frame.view.rule_based):
+        return "Rule-based: no LLM"
+    return (
+        "No LLM has been asked so far"
+        if frame and frame.step and not frame.calls
+        else f"{setup.kind}: {setup.llm_name}"
+    )
 
 
 def side_name(visit: Visit, number: int) -> str:
@@ -58,7 +64,7 @@ def side_name(visit: Visit, number: int) -> str:
         for key, value in side.settled.shown.items()
         if value != other.settled.shown.get(key, value)
     ]
-    return when + (", ".join(differing) or ("Now change one of B's settings." if number else "As set."))
+    return when + ", ".join(differing)
 
 
 def _site(visit: Visit) -> Content:
@@ -183,7 +189,7 @@ def _status(visit: Visit, step: int, shown: Shown) -> Content:
         "is_last": is_last,
         "activity": next(filter(None, activities), "Working" if is_behind else ""),
         "plays": visit.plays,
-        "notice": visit.notice,
+        "notice": visit.notice or visit.site.is_edited * "You have edited your code. Reload this page to run it.",
         "problems": problems[:1] if len({each["text"] for each in problems}) < 2 else problems,
         "warnings": list(dict.fromkeys(_warnings(visit, shown))),
         "move": asked | {"after": len(visit.address.moves)} if asked and is_last else None,

@@ -22,6 +22,12 @@ class Site:
     open_folder: Callable[[str], Sequence[RunSetup]] | None = None
     embedded: bool = False
     shelf: Shelf = field(default_factory=Shelf)
+    code: Mapping[Path, bytes] = field(default_factory=dict)
+    """The user's files, as they were read."""
+
+    @property
+    def is_edited(self) -> bool:
+        return any(not path.exists() or path.read_bytes() != content for path, content in self.code.items())
 
     @property
     def titles(self) -> dict[str, str]:

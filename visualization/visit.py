@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import os
 import secrets
 import threading
 from collections.abc import Hashable, Mapping, Sequence
@@ -134,7 +135,7 @@ class Visit:
                 address.moves = ()
 
     def do_folder(self, path: str) -> None:
-        self.do_open(str(Address(OPEN, folder=path.strip())))
+        self.do_open(str(Address(OPEN, folder=path if os.path.isdir(path) else path.strip())))  # noqa: PTH112
 
     def do_source(self, name: str) -> None:
         self._change(source=name, moves=(), experiment=None)

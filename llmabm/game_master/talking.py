@@ -17,7 +17,10 @@ TOKENS_PER_LINE = 60
 
 
 class Typed(str):
-    """What a person typed. Unlike an LLM's reply, it is taken whole."""
+    """A person's words. Return one from a player's own ``say``, and the game master takes it whole.
+
+    Any other reply is read as an LLM's, and so is cut where it closes its quotation or speaks for another.
+    """
 
     __slots__ = ()
 

@@ -36,10 +36,11 @@ def scene_figure(scene: "Scene") -> Figure:
     halo = [withStroke(linewidth=2, foreground="white")]
     for x, y, text in scene.signs:
         axes.text(x, y, text, fontsize=6, ha="center", va="center", bbox={"color": "white", "pad": 0.8})
+    size = min(max(8, 400 * scene.radius / max(scene.size)), 14)
     for dot in scene.dots:
         axes.add_patch(Circle((dot.x, dot.y), scene.radius, fc=dot.color, ec="white", lw=0.5, zorder=3))
         ink = ink_on(dot.color)
-        axes.text(dot.x, dot.y, dot.mark, color=ink, fontsize=8, weight="bold", ha="center", va="center", zorder=4)
+        axes.text(dot.x, dot.y, dot.mark, color=ink, fontsize=size, weight="bold", ha="center", va="center", zorder=4)
         offset, edge = (-1.2, "bottom") if dot.label_above else (1.2, "top")
         axes.text(dot.x, dot.y + offset * scene.radius, dot.label, fontsize=8, ha="center", va=edge, path_effects=halo)
     if keys := [Line2D([], [], marker="o", color=shade, linestyle="") for shade in scene.legend.values()]:

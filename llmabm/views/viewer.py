@@ -20,6 +20,7 @@ from llmabm.views.panels import Chart, Dot, Panel, Scene, View
 from llmabm.views.scenes import ShadedScene, bounds_of, continuous_scene, grid_scene, network_scene, place_of
 
 MOST_KINDS, MOST_CHARTS, MOST_NAMES = 7, 3, 16
+WIDEST_RANGE = 100
 _RULES = ("ge", "gt", "le", "lt", "multiple_of")
 
 
@@ -196,13 +197,13 @@ def names_of(agents: Iterable[Any]) -> dict[int, str]:
 
 
 def _slider(value: float, rules: Sequence[Any]) -> Slider:
-    """Between the field's own bounds, but no further than a few times the starting value. A share stops at 1."""
+    """Between the field's own bounds where those are near each other, and else up to four times the starting value."""
     bounds = {name: getattr(rule, name) for rule in rules for name in _RULES if hasattr(rule, name)}
     reach = 4 * abs(value) or (10 if isinstance(value, int) else 1)
     step = bounds.get("multiple_of", 1 if isinstance(value, int) else 10.0 ** math.floor(math.log10(reach / 20)))
     low = bounds.get("ge", bounds["gt"] + step if "gt" in bounds else -reach if value < 0 else 0)
     high = bounds.get("le", bounds["lt"] - step if "lt" in bounds else 1 if 0 < value < 1 else reach)
-    return Slider(max(low, -reach), min(high, reach), step)
+    return Slider(low, high, step) if high - low <= WIDEST_RANGE else Slider(max(low, -reach), min(high, reach), step)
 
 
 def _is_number(value: object) -> bool:

@@ -16,7 +16,7 @@ from llmabm.plotting import GREY, color
 from llmabm.views import Control, Curve, Dot, Line, Slider, Transcript, View, Viewer, line_chart, network_scene
 
 CONDITIONS = list(LOOKS)
-_NAMES = dict(zip(CONDITIONS, ["no intervention", "facts only", "devil's advocate", "counterfactual"], strict=True))
+_NAMES = dict(zip(CONDITIONS, ["no intervention", "facts only", "devil's advocate", "countries swapped"], strict=True))
 _DOTS: dict[int | None, tuple[str, str]] = {
     1: (color(1), "−−"),
     2: (color(4), "−"),
@@ -53,7 +53,11 @@ class NewsViewer(Viewer):
             self.beside = {}
         self.step_beside()
         curves, ends = {share: self._curves(share) for share in SHARES}, (model.corpus.years[0], model.corpus.years[-1])
-        charts = [line_chart(f"{share.capitalize()}, %", curves[share], xlim=ends, ylim=(0, 100)) for share in SHARES]
+        note = "Faint lines are the other interventions." * bool(self.beside)
+        favorable, unfavorable = (
+            line_chart(f"{share.capitalize()}, %", curves[share], xlim=ends, ylim=(0, 100), note=note)
+            for share in SHARES
+        )
 
         dots = {
             each.node or each.unique_id - 1: Dot(each.unique_id, 0, 0, *_DOTS.get(each.answer.drawn, (GREY, "")))
@@ -66,7 +70,9 @@ class NewsViewer(Viewer):
         title = f"Read this year ({_NAMES[model.params.intervention]})"
         items = Transcript(title, [Line(None, str(domain), text) for domain, text in read])
         shows = _this_year(curves["unfavorable"], model.year)
-        return View(f"{model.year}: views of {model.params.subject}", [*charts, answers, items], shows=shows)
+        return View(
+            f"{model.year}: views of {model.params.subject}", [unfavorable, items, favorable, answers], shows=shows
+        )
 
     def _curves(self, share: str) -> list[Curve]:
         curves = []
@@ -75,14 +81,26 @@ class NewsViewer(Viewer):
             curves.append(Curve(pollster, list(self.truth["year"]), list(real), "#000000", ""))
         for name, run in ({self.model.params.intervention: self.model} | self.beside).items():
             own = run.table("model")
-            curves.append(Curve(_NAMES[name], list(own["year"]), list(own[share].astype(float)), *LOOKS[name]))
+            curves.append(
+                Curve(
+                    _NAMES[name],
+                    list(own["year"]),
+                    list(own[share].astype(float)),
+                    *LOOKS[name],
+                    faint=run is not self.model,
+                )
+            )
         curves.append(Curve("no news", list(own["year"]), list(own[f"control_{share}"].astype(float)), GREY, "", ":"))
         return curves
 
 
 def _this_year(curves: list[Curve], year: int) -> str:
     """One year of a few readers is noisy, so the mean over the years so far comes first."""
-    paths = {each.label: pd.Series(dict(zip(each.x, each.y, strict=True))).loc[:year].dropna() for each in curves}
+    paths = {
+        each.label: pd.Series(dict(zip(each.x, each.y, strict=True))).loc[:year].dropna()
+        for each in curves
+        if not each.faint
+    }
     means = "; ".join(f"{name}, {own.mean():.0f}%" for name, own in paths.items() if len(own))
     now = "; ".join(f"{name}, {own[year]:.0f}%" for name, own in paths.items() if year in own.index)
     so_far = f"Unfavorable, on average up to {year}: {means}. " if max(map(len, paths.values())) > 1 else ""

@@ -1,12 +1,13 @@
 """A questionnaire's page: for one outcome at a time, each arm's mean and the effects between arms."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import networkx as nx
 import pandas as pd
 
 from llmabm.models.questionnaire.agents import Respondent
-from llmabm.models.questionnaire.design import readable
+from llmabm.models.questionnaire.design import Arms, Branch, Design, Question, Shuffle, Step, readable
 from llmabm.models.questionnaire.estimates import contrast_label, effects_in, in_order, is_negligible, mean_of
 from llmabm.models.questionnaire.files import Inputs
 from llmabm.models.questionnaire.model import Questionnaire
@@ -28,7 +29,7 @@ from llmabm.views import (
 )
 
 MOST_OUTCOMES, MOST_LEVELS = 12, 8
-SIDES = ("outcomes", "LLM respondents", color(1), "o", 0.05), ("human_outcomes", "real people", "#000000", "D", -0.05)
+SIDES = ("outcomes", "LLM respondents", color(2), "o", 0.05), ("human_outcomes", "real people", "#000000", "D", -0.05)
 
 
 class QuestionnaireViewer(Viewer):
@@ -43,16 +44,15 @@ class QuestionnaireViewer(Viewer):
         """There is a variant for each outcome."""
         model = self.model
         headline = f"{model.surveyed} of {len(model.people)} respondents"
-        wordings = [Line(None, name, readable(each.text)) for name, each in model.design.questions.items()]
-        questions = Transcript("The questions", wordings)
-        if not len(rows := model.table("outcomes")):
+        questions = Transcript("The questions", _wordings(model.design))
+        if not model.surveyed:
             return View(headline, [questions], shows="Nobody has been asked yet.")
-        inputs, variants = Inputs(model.design, model.people, {}), {}
-        rest: list[Panel] = [self._respondents(), self._answers(), questions]
+        rows, inputs, variants = model.table("outcomes"), Inputs(model.design, model.people, {}), {}
+        rest: list[Panel] = [questions, self._respondents(), self._answers()]
         for name in list(dict.fromkeys(in_order(rows, inputs)["outcome"]))[:MOST_OUTCOMES]:
             shows = _effects(rows[rows["outcome"] == name], inputs)
             variants[name] = View(headline, [self._means(name), *rest], shows=shows)
-        first = next(iter(variants.values()))
+        first = next(iter(variants.values()), View(headline, rest))
         return View(headline, first.panels, shows=first.shows, variants=variants, variant_label="Outcome")
 
     @property
@@ -96,6 +96,30 @@ class QuestionnaireViewer(Viewer):
             said = "; ".join(f"{name}: {own.text if own else 'no answer'}" for name, own in each.route.answers.items())
             lines.append(Line(each.unique_id, said, each.person.persona))
         return Transcript("Their answers, and who they were told that they are", lines)
+
+
+def _wordings(design: Design) -> list[Line]:
+    """A question that arms word differently is given once for each."""
+    arms_by_text: dict[str, dict[str, list[str]]] = {}
+    for question, arm in _questions_by_arm(design.steps, ""):
+        arms_by_text.setdefault(question.id, {}).setdefault(readable(question.text), []).append(arm)
+    everywhere = {level for levels in design.factors.values() for level in levels}
+    return [
+        Line(None, name if "" in arms or set(arms) == everywhere else f"{name}, in the arm {' and '.join(arms)}", text)
+        for name, own in arms_by_text.items()
+        for text, arms in own.items()
+    ]
+
+
+def _questions_by_arm(steps: Sequence[Step], arm: str) -> Iterator[tuple[Question, str]]:
+    for step in steps:
+        if isinstance(step, Question):
+            yield step, step.arm or arm
+        elif isinstance(step, Arms):
+            for level, own_step in zip(step.levels, step.steps, strict=True):
+                yield from _questions_by_arm([own_step], level)
+        elif isinstance(step, Branch | Shuffle):
+            yield from _questions_by_arm(step.steps, arm)
 
 
 def _is_of(outcome: str, measure: str) -> bool:

@@ -127,8 +127,9 @@ class Scenario(LLMModel):
             player.did = {}
         acting = self._named(self.scene.acting) or self.present
         rulings = self.master.play(acting, Player.situation, onlookers=self.present, secret=self.scene.secret)
-        for each in (each for each in rulings if each.outcome == "missing" and isinstance(each.player, Seated)):
-            each.player.tell(self.prompts("unread", words=each.words))
+        for each in rulings:
+            if each.outcome in ("missing", "unmatched") and isinstance(each.player, Seated):
+                each.player.tell(self.prompts(f"seat_{each.outcome}", words=each.words))
         self.intents += sum(each.outcome != "missing" for each in rulings)
         self.unmatched += sum(each.outcome == "unmatched" for each in rulings)
         for agreement in self.master.agreements:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from llmabm import History, InputError, MoveNeeded
-from llmabm.game_master.talking import Typed
+from llmabm.game_master import Typed
 from llmabm.models.scenario.agents import Player
 from llmabm.models.scenario.form import Question
 

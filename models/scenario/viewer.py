@@ -1,6 +1,8 @@
 """A scenario's page: who holds what, what was said and tried, and what the game master made of it."""
 
 import functools
+import sys
+from collections import defaultdict
 from typing import Any
 
 from llmabm.models.scenario.files import SHIPPED, read_scenario
@@ -34,11 +36,13 @@ class ScenarioViewer(Viewer):
         begins_with_talk = model.script.scenes[0].kind == "talk"
         panels = [*(scenes if begins_with_talk else reversed(scenes)), *self._charts(), self._cast()]
         shows = f"Intents that matched no action so far: {model.unmatched} of {model.intents}." if model.intents else ""
-        return View(headline, panels, shows=shows)
+        now = {name: model.datacollector.model_vars[name][-1] for name in model.script.measures}
+        measures = [f"{name.replace('_', ' ').capitalize()}: {own:g}." for name, own in now.items() if own is not None]
+        return View(headline, panels, shows=" ".join([*measures, shows]).strip())
 
-    def _now(self, table: str) -> list[Any]:
+    def _now(self, table: str, most: int = MOST_LINES) -> list[Any]:
         rows = self.model.table(table)
-        return list(rows[rows["step"] == self.model.current_step].tail(MOST_LINES).itertuples()) if len(rows) else []
+        return list(rows[rows["step"] == self.model.current_step].tail(most).itertuples()) if len(rows) else []
 
     def _rulings(self) -> Transcript:
         lines = [Line(None, "Event", row.text) for row in self._now("events")]
@@ -51,12 +55,20 @@ class ScenarioViewer(Viewer):
 
     def _talk(self) -> list[Panel]:
         lines = [Line(row.agent, row.name, row.text) for row in self._now("conversations") if isinstance(row.text, str)]
-        results = (row for row in self._now("agreements") if row.event in ("agreed", "rejected", "outvoted", "broke"))
-        lines += [
-            Line(None, f"{row.name} broke this" if row.event == "broke" else f"Vote: {row.event}", row.sentence)
-            for row in results
-        ]
-        return [Transcript("Talk and agreements in this round", lines)] if lines else []
+        votes, ballots = [], defaultdict[str, list[str]](list)
+        for row in self._now("agreements", most=sys.maxsize):
+            if row.event in ("agreed", "rejected", "outvoted", "undecided"):
+                tally = " ".join(f"{how.capitalize()}: {', '.join(who)}." for how, who in ballots.items())
+                votes.append(
+                    Line(None, row.event.capitalize(), f"{row.name} proposed: \u201c{row.sentence}\u201d {tally}")
+                )
+                ballots.clear()
+            elif row.event in ("voted for", "voted against", "no vote"):
+                ballots[row.event].append(row.name)
+            elif row.event == "broke":
+                votes.append(Line(row.agent, f"{row.name} broke this", row.sentence))
+        panels = Transcript("Talk in this round", lines), Transcript("Votes in this round", votes[-MOST_LINES:])
+        return [each for each in panels if each.lines]
 
     def _charts(self) -> list[Panel]:
         """Pots where there are any, and the players otherwise."""
@@ -67,7 +79,7 @@ class ScenarioViewer(Viewer):
             of_players = {each.name: agents[resource][agents["agent"] == each.unique_id] for each in model.players}
             for title, paths in (f"The pots' {resource}", of_pots), (f"The players' {resource}", of_players):
                 shown = list(paths.items())[:MOST_CURVES]
-                curves = [Curve(name, list(steps["step"]), list(own), color(n)) for n, (name, own) in enumerate(shown)]
+                curves = [Curve(name, list(steps["step"]), list(own), *_look(n)) for n, (name, own) in enumerate(shown)]
                 note = f"Only the first {MOST_CURVES} are shown." * (len(paths) > MOST_CURVES)
                 if curves:
                     charts.append(line_chart(title, curves, "round", resource, xlim=(0, model.total_steps), note=note))
@@ -80,6 +92,10 @@ class ScenarioViewer(Viewer):
             name = f"{each.name} (you)" if isinstance(each, Seated) else each.name
             lines.append(Line(each.unique_id, name, " ".join([each.goal or "No goal of its own.", *answers])))
         return Transcript("The players' secret goals", lines, note="You see them all. Each player knows only its own.")
+
+
+def _look(number: int) -> tuple[str, str, str]:
+    return color(number), "Dso^"[number % 4], ("-", "--", ":")[number % 3]
 
 
 @functools.cache

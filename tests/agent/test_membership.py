@@ -10,9 +10,8 @@ from pydantic import Field
 
 from llmabm import InputError, LLMModel, Refusal
 from llmabm.batch import replay, run
-from llmabm.llm import records
 from llmabm.views import Viewer
-from llmabm.visualization.frames import capture
+from llmabm.visualization.frames import Camera
 from llmabm.visualization.inspector import inspector
 
 
@@ -134,15 +133,15 @@ def test_the_inspector_shows_what_an_agent_did_even_in_the_step_in_which_it_left
         agent.remove()
 
     def shown(frame):
-        return inspector(frame.agents[1], [], [])
+        return inspector(frame.agents[1])
 
     model = LLMModel(llm=Fake(lambda request: [-1, -2]), seed=0, temperature=0)
-    agent, view = Asker(model), Viewer(model, None, False).view()
-    first = capture(model, view, [], None)
+    agent, camera = Asker(model), Camera(model)
+    first = camera.take()
     model.current_step = 1
     model.think([agent], "act", "What now?", [fly, emigrate])
-    last = capture(model, view, records.calls(model.session.store), first)
-    assert (shown(first)["name"], shown(last)["name"], len(shown(last)["calls"])) == (
+    last = camera.take()
+    assert (shown(first)["name"], shown(last)["name"], len(last.agents[1].calls)) == (
         "Agent 1",
         "Agent 1 (has left)",
         2,
@@ -151,6 +150,6 @@ def test_the_inspector_shows_what_an_agent_did_even_in_the_step_in_which_it_left
         ("Step 1, done", "emigrate (coins: 1)"),
         ("Step 1, refused", "fly \u2192 No wings."),
     ]
-    assert shown(capture(model, view, [], last)) == shown(last)
+    assert shown(camera.take()) == shown(last)
     model.current_step = 2
-    assert not capture(model, view, [], last).agents
+    assert not camera.take().agents

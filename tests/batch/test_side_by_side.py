@@ -5,6 +5,7 @@ import random
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -323,7 +324,13 @@ def test_a_model_may_think_in_a_thread_of_its_own():
 
 
 def test_a_server_gets_many_runs_at_once_but_ollama_only_when_told(server, cli):
-    server.respond, server.latency = lambda body: completion(body, "a", top={"a": -1, "b": -1}), 0.02
+    def respond(body):
+        """On a busy machine, the other calls take longer to arrive."""
+        for _ in range(25):
+            time.sleep(0.02 * (server.most_in_flight < most))
+        return completion(body, "a", top={"a": -1, "b": -1})
+
+    server.respond, server.latency = respond, 0.02
     command = ["sweep", crowd(), "--llm", server.spec, "--runs", 4]
     ollama = ["--llm-option", "server=ollama"]
     for number, (flags, most) in enumerate([([], 6), (ollama, 2), ([*ollama, "--llm-option", "concurrency=4"], 4)]):

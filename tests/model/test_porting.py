@@ -227,7 +227,7 @@ def test_an_agent_in_continuous_space_asks_moves_leaves_and_is_drawn(bases):
     model.think(birds[:1], "fly")
     birds[2].remove()
     scene = Viewer(model, None, False).view().panels[0]
-    assert (scene.size, [(dot.x, dot.y) for dot in scene.dots]) == ((10, 20), [(3.5, 1.5), (3, 1)])
+    assert (scene.size, [(dot.x, dot.y) for dot in scene.dots]) == ((10, 20), [(3.5, 18.5), (3, 19)])
     assert (len(model.space.agents), birds[0].ties) == (2, {birds[1]: 1})
 
 

@@ -88,9 +88,10 @@ def test_no_server_is_named_and_a_report_is_shown_only_if_it_cannot_name_one(ser
 def test_a_visitors_own_words_are_not_taken_for_a_path(server):
     server.respond = lambda body: completion(body, "Yes", top={"Yes": -0.4, "No": -1.2})
     visitor = Visitor(AppOptions(llms=[server.spec], shared=True).site(), "debate?_source=live-1")
-    assert (
-        "/etc/hosts or http://a.b/c" in visitor.sets("question", "/etc/hosts or http://a.b/c?")["settings"]["command"]
-    )
+    visitor.sets("question", "/etc/hosts or http://a.b/c?")
+    shown = visitor.does("inspect", [0, 1])
+    assert "/etc/hosts or http://a.b/c?" in str(shown["inspector"])
+    assert shown["settings"]["command"] == ""  # Without its server, the spec would be another provider's.
 
 
 @pytest.mark.parametrize(

@@ -462,6 +462,12 @@ def test_a_live_game_survives_a_double_click_a_reload_and_an_outage_and_reset_st
     visitor.sees(".move", "Round 1.")
     visitor.press("Return to your last game")
     visitor.sees(".move", "Round 4.")
+    visitor.press("Reset")
+    visitor.sees(".move", "Round 1.")
+    visitor.page.reload()
+    visitor.sees(".transport")
+    visitor.page.go_back()
+    visitor.sees(".move", "Round 4.")
     assert played()[1:] == before
 
 
@@ -542,3 +548,23 @@ def test_a_slider_of_ones_own_model_runs_at_either_end(visit, mock):
         visitor.press("Step")
         visitor.sees(".headline", "Step 1")
         assert (visitor.count(".dot"), visitor.count(".problem")) == (int(value), 0)
+
+
+def test_an_edit_is_announced_and_a_reload_runs_it(browser, tmp_path):
+    source = "from llmabm import *\nclass Own(LLMModel):\n    'First?'\n    total_steps = 5\n    def step(self): pass\n"
+    (tmp_path / "own.py").write_text(source)
+    with served(tmp_path, "own.py:Own") as url:
+        visitor = Visitor(browser, url, "own")
+        visitor.press("Play")
+        visitor.sees(".headline", "Step 5")
+        visitor.page.wait_for_url("**_step=5**")
+        (tmp_path / "own.py").write_text(source + "?")
+        visitor.press("Reset")
+        visitor.sees(".notice", "You have edited your code")
+        visitor.page.reload()
+        visitor.sees("body", "Cannot import own.py")
+        (tmp_path / "own.py").write_text(source.replace("First", "Second"))
+        visitor.page.reload()
+        visitor.sees("h1", "Second?")
+        assert not visitor.count(".notice")
+        visitor.context.close()

@@ -119,13 +119,13 @@ def _(visitor, views):
 
 @promise("Run twenty years")
 def _(visitor, views):
-    pew = visitor.sides[0].run.frames[-1].view.panels[1].lines.curves[0]
+    pew = visitor.sides[0].run.frames[-1].view.panels[0].lines.curves[0]
     assert pew.y[pew.x.index(2022)] - pew.y[pew.x.index(2018)] > 30
 
 
 @promise("Add a devil's advocate")
 def _(visitor, views):
-    plain, advocated = ([line.words for line in view.panels[-1].lines] for view in views)
+    plain, advocated = ([line.words for line in view.panels[1].lines] for view in views)
     assert sum(any(each.startswith(item) and each != item for item in plain) for each in advocated) > len(plain) / 2
 
 
@@ -134,7 +134,7 @@ def _(visitor, views):
     plain, swapped = (each["unfavorable"] for each in both(visitor, "model.csv"))
     assert (swapped.mean() < plain.mean(), swapped[visitor.step] < plain[visitor.step]) == (True, True)
     assert f"no intervention, {plain.mean():.0f}%" in views[0].shows
-    assert f"counterfactual, {swapped.mean():.0f}%" in views[0].shows
+    assert f"countries swapped, {swapped.mean():.0f}%" in views[1].shows
 
 
 @promise("Take a seat")
@@ -163,6 +163,11 @@ def _(visitor, views):
     value, low, _ = effect(views[0])
     means = table(visitor, "outcomes.jsonl").query("outcome == 'support=yes'").groupby("level")["value"]
     assert (low < 0 < value, list(means.size())) == (True, [18, 18])
+    assert [line.speaker for line in views[0].panels[1].lines] == [
+        "support, in the arm cost",
+        "support, in the arm health",
+        "use",
+    ]
     assert list(curves(views[0])["LLM respondents"]) == pytest.approx(list(means.mean()))
 
 
@@ -176,7 +181,18 @@ def _(visitor, views):
 
 @promise("Divide a budget")
 def _(visitor, views):
-    assert {"voted for", "agreed"} <= set(table(visitor, "agreements.jsonl")["event"])
+    (votes,) = (panel for panel in visitor.sides[0].run.frames[1].view.panels if panel.title.startswith("Votes"))
+    ballots = table(visitor, "agreements.jsonl").query("step == 1 and event == 'voted against'")["name"]
+    assert (
+        [
+            name
+            for line in votes.lines
+            for own in re.findall(r"against: (.*?)\.", line.words)
+            for name in own.split(", ")
+        ]
+        == list(ballots)
+        != []
+    )
 
 
 @promise("Haggle over a bicycle")

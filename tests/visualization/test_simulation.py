@@ -13,6 +13,7 @@ from mock_server import completion
 from newsroom import newsy
 from referees import Literal
 from scipy.stats import ttest_1samp
+from visiting import Visitor
 
 from llmabm import BackendError, BudgetExceeded, LLMAgent, LLMModel, Parameters
 from llmabm.batch import recording, run, sweep
@@ -134,7 +135,7 @@ def test_any_model_on_a_grid_gets_a_picture_and_controls():
     assert offered(source, {})["steps"] == Slider(0, 12, 1)
     view = settled(started(source, 1)).frames[-1].view
     (scene,) = view.panels
-    assert view.rule_based
+    assert Visitor(source).does("step")["status"]["badges"] == ["No LLM has been asked so far"]
     assert len({(dot.x, dot.y) for dot in scene.dots}) == 3
     assert (scene.size, scene.dots[0][:3]) == ((4, 3), (1, 2.5, 1.5))
     assert list(figures(Plot(llm=Fake()))) == ["Agents"]

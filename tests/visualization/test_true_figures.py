@@ -4,6 +4,7 @@ import contextlib
 import io
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import mesa
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from helpers import EXAMPLE, Fake, debate_scores
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import Field
 from townsfolk import Words, townsfolk
 from visiting import Visitor, usual_site
 
@@ -18,7 +20,7 @@ from llmabm import InputError, LLMAgent, LLMModel, MoveNeeded, Parameters, netwo
 from llmabm.batch import recording
 from llmabm.llm import on_miss
 from llmabm.llm.dry_run import dry_run_session
-from llmabm.views import Dot, Slider, spread_out
+from llmabm.views import Dot, Slider, Viewer, spread_out
 from llmabm.visualization.controls import settle
 from llmabm.visualization.exports import export
 from llmabm.visualization.setups import named
@@ -154,3 +156,23 @@ def test_no_study_crashes_at_the_end_of_a_slider_under_any_choice(setup):
                         model.step()
                         viewer.view()
     assert len(tried) > 1
+
+
+def test_a_slider_has_its_fields_bounds_unless_they_are_far_apart():
+    class Params(Parameters):
+        chance: float = Field(0.1, ge=0, le=1)
+        doubt: float = Field(0.0, ge=-3, le=3)
+        n: int = Field(10, ge=2, le=100_000)
+
+    assert [each[:2] for each in Viewer.controls(Params()).values()][1:] == [(0, 1), (-3, 3), (2, 40)]
+
+
+@pytest.mark.filterwarnings("ignore::llmabm.LLMWarning")
+def test_a_questionnaire_of_ones_own_has_a_page_whatever_its_kinds_of_question():
+    Path("own.toml").write_text(
+        '[[questions]]\nid = "pet"\ntext = "Which?"\noptions = ["cat", "dog", "fish"]\n'
+        '[[questions]]\nid = "why"\ntext = "Why?"\n'
+    )
+    shown = Visitor(named("questionnaire", Fake(), {"questions": "own.toml", "n": 3})).does("step")
+    assert shown["status"]["variants"] == ["pet=cat", "pet=dog", "pet=fish"]
+    assert [line[1:] for line in shown["boards"][0]["panels"][1]["lines"]] == [["pet", "Which?"], ["why", "Why?"]]

@@ -63,7 +63,6 @@ module.exports = {
       const status = this.status;
       if (!status || status.answers !== this.sent) return;
       this.unanswered = [];
-      if (!this.embedded) this.remember(status.address);
       for (const name in this.drafts) if (this.drafts[name].sent) this.$delete(this.drafts, name);
       if (this.mayPlay && status.plays > this.plays) this.playing = true;
       this.plays = status.plays;
@@ -79,6 +78,7 @@ module.exports = {
       if (status.move && this.mayPlay && !this.playing) this.focusOn = this.focusOn || "answer";
       if (this.focusOn && this.$refs[this.focusOn]) this.$refs[this.focusOn].focus({ preventScroll: true });
       this.focusOn = null;
+      if (!this.embedded) this.remember(status.address);
     },
 
     ask(step) {
@@ -104,7 +104,7 @@ module.exports = {
       this.mayPlay = ["experiment", "retry", "move"].includes(action);
       this.act_on(action, value);
     },
-    // The next question can be up before the second half of a double click.
+    // By the second half of a double click, the next question or another button can be under the pointer.
     move(answer, event) {
       if (this.justMoved || event.detail > 1) return;
       this.justMoved = true;
@@ -113,7 +113,7 @@ module.exports = {
     },
     experiment(number) {
       this.change("experiment", number);
-      if (this.$refs.main.getBoundingClientRect().top < -200) this.$refs.main.scrollIntoView();
+      if (this.$refs.main.getBoundingClientRect().top < (window.innerWidth < 900 ? 0 : -200)) this.$refs.main.scrollIntoView();
     },
 
     shown(control) { return (this.drafts[this.side + control.name] || control).value; },
@@ -160,7 +160,8 @@ module.exports = {
       sessionStorage.setItem("llmabm " + this.site.page, address);
       // Safari refuses more than a few changes of address a second. No move may wait, or a reload would lose it.
       const mayWait = this.playing && this.status.step % 4 && !address.includes("_moves");
-      if (location.hash.slice(1) != address && !mayWait) history.replaceState(null, "", "#" + address);
+      const endsGame = location.hash.includes("_moves") && !address.includes("_moves"); // The browser's Back returns to it.
+      if (location.hash.slice(1) != address && !mayWait) history[endsGame ? "pushState" : "replaceState"](null, "", "#" + address);
     },
 
     {% include "drawing.js" %}

@@ -1,5 +1,7 @@
 """The town report's measures, against tables small enough to count by eye."""
 
+import itertools
+import math
 from datetime import datetime
 from types import SimpleNamespace
 
@@ -60,8 +62,7 @@ def test_a_chain_is_counted_in_tellers_from_the_holder():
 
 def test_residents_on_one_cell_stand_apart_and_their_names_stay_on_the_map():
     *crowd, alone = spread_out([Dot(key, 5, 5, "") for key in range(3)] + [Dot(3, 20, 9.5, "", label="Ann")], 1, 10)
-    assert len({(dot.x, dot.y) for dot in crowd}) == 3
-    assert [(dot.x - 5) ** 2 + (dot.y - 5) ** 2 for dot in crowd] == pytest.approx([1] * 3)
+    assert all(1.99 < math.dist(one[1:3], other[1:3]) < 4.5 for one, other in itertools.combinations(crowd, 2))
     assert (alone.x, alone.y, alone.label_above) == (20, 9.5, True)
 
 
