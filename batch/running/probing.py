@@ -32,7 +32,7 @@ def workable(
     even at its starting values, nothing can be learnt, and the controls stay as they are.
     """
     began = time.monotonic()
-    if not _runs(model, llm, settings, LEAST_PATIENCE):
+    if not _runs(model, llm, settings, MOST_PATIENCE):
         return dict(controls)
     patience = min(max(LEAST_PATIENCE, TIMES_SLOWER * (time.monotonic() - began)), MOST_PATIENCE)
 
