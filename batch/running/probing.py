@@ -55,8 +55,11 @@ def _furthest(start: float, end: float, step: float, works: Callable[[float], bo
     (5, 0.9)
     """
     count, back = int(round(abs(end - start) / step, 6)), step if end < start else -step
-    values = [*(round(end + back * each, 10) for each in range(count)), start]
-    return end if works(end) else values[bisect.bisect(values, False, min(1, count), count, key=works)]
+
+    def value(steps_back: int) -> float:
+        return start if steps_back >= count else round(end + back * steps_back, 10)
+
+    return end if works(end) else value(bisect.bisect(range(count), False, 1, key=lambda each: works(value(each))))
 
 
 def _runs(model: type[LLMModel], llm: Backend, settings: Mapping[str, Any], seconds: float) -> bool:

@@ -139,7 +139,7 @@ def spread_out(dots: Sequence[Dot], radius: float, height: float) -> list[Dot]:
     placed: list[Dot] = []
     for dot in dots:
         spots = ((dot.x + radius * across, dot.y + radius * down) for across, down in _outward())
-        x, y = next(spot for spot in spots if all(math.dist(spot, each[1:3]) >= 1.999 * radius for each in placed))
+        x, y = next(spot for spot in spots if not any(math.dist(spot, each[1:3]) < 1.999 * radius for each in placed))
         placed.append(dot._replace(x=x, y=y))
 
     def label_y(dot: Dot) -> float:

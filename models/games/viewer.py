@@ -36,15 +36,8 @@ class GamesViewer(Viewer):
             yours = model.table("agents").query("kind == 'you'")
             headline += f". You have earned {yours['payoff'].sum():.1f}"
             if step:
-                curves.append(
-                    Curve(
-                        "you",
-                        list(yours["step"]),
-                        list(100 * yours[model.game.path] / model.groups[0].stake),
-                        color(1),
-                        "s",
-                    )
-                )
+                percent = 100 * yours[model.game.path] / model.groups[0].stake
+                curves.append(Curve("you", list(yours["step"]), list(percent), color(1), "s"))
         rules = Transcript("The rules", [Line(None, "", model.groups[0].rules())])
         name = model.game.path.replace("_", " ")
         unit = "% of the stake" if model.game.path in model.game.decisions else "%"

@@ -81,15 +81,8 @@ class NewsViewer(Viewer):
             curves.append(Curve(pollster, list(self.truth["year"]), list(real), "#000000", ""))
         for name, run in ({self.model.params.intervention: self.model} | self.beside).items():
             own = run.table("model")
-            curves.append(
-                Curve(
-                    _NAMES[name],
-                    list(own["year"]),
-                    list(own[share].astype(float)),
-                    *LOOKS[name],
-                    faint=run is not self.model,
-                )
-            )
+            years, shares = list(own["year"]), list(own[share].astype(float))
+            curves.append(Curve(_NAMES[name], years, shares, *LOOKS[name], faint=run is not self.model))
         curves.append(Curve("no news", list(own["year"]), list(own[f"control_{share}"].astype(float)), GREY, "", ":"))
         return curves
 
