@@ -106,7 +106,8 @@ def test_in_real_jupyter_kernels(server):
     as_a_browser = (
         "import time, ipywidgets\n"
         "(page,) = [each for each in ipywidgets.widgets.widget._instances.values() if hasattr(each, 'vue_act')]\n"
-        "while 'panels' not in page.boards_json: page.vue_act({'do': 'open', 'value': ''}); time.sleep(0.1)"
+        "while 'panels' not in page.boards_json:\n"
+        "    page.vue_act([{'do': 'open', 'value': '', 'id': time.time()}]); time.sleep(0.1)"
     )
     assert in_a_kernel(CELL, go).cells[1].outputs[-1].data["text/plain"] == "6"
 
