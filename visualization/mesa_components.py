@@ -49,7 +49,9 @@ def make_components() -> list[Callable[[LLMModel], Any]]:
 
 def _panels(frame: Frame, kind: type, variant: str) -> content.Content:
     view, pictures = frame.view.variants.get(variant, frame.view), dict[str, str]()
-    own = [each for each in view.panels if isinstance(each, kind)] or [_answers(frame)] * (kind is Transcript)
+    own = [each for each in view.panels if isinstance(each, kind)]
+    if kind is Transcript and not own:
+        own = [_answers(frame)]
     headline = view.headline + " (rule-based: no LLM)" * frame.view.rule_based
     found = {"headline": headline, "panels": [content.panel(each, pictures) for each in own], "pictures": pictures}
     return found | content.variants(frame.view, variant or next(iter(frame.view.variants), ""))

@@ -88,6 +88,9 @@ class AppOptions(BaseModel, frozen=True):
         return self._with_components(list(map(_for_a_class, found)) if self.shared else found)
 
     def _with_components(self, found: list[RunSetup]) -> list[RunSetup]:
+        """Naming a component runs its file, which the built-in studies' pages have no need of."""
+        if not any(each.study and not each.study.built_in for each in found):
+            return found
         named = [from_file(each, object, "my_component", f"{USER_MODULE}component_") for each in self.components]
         own = setups.checked_components(named)
         return [replace(each, components=own) if each.study and not each.study.built_in else each for each in found]

@@ -22,9 +22,10 @@ class Reruns:
     def on_screen(self, visit: Visit) -> list[tuple[Any, ...]]:
         """The arguments of each ``OwnComponent``."""
         before, self._runs, found = self._runs, {}, []
-        for name, (side, frame, _) in zip("AB", visit.on_screen(), strict=False):
+        shown = visit.on_screen() if any(side.run.setup.components for side in visit.sides) else []
+        for name, (side, frame, _) in zip("AB", shown, strict=False):
             if components := (run := side.run).setup.components:
-                rerun = (self._runs | before).get(side.key)
+                rerun = (before | self._runs).get(side.key)
                 if not rerun or len(rerun.frames) > frame.step + 1:
                     rerun = Simulation(run.setup, run.changes, run.fork, past=Past(run.past.replies))
                 self._runs[side.key] = rerun
@@ -32,11 +33,10 @@ class Reruns:
                 rerun.wait(frame.step, None)
                 again = [each.facts for own in rerun.frames[frame.step :] for each in own.agents.values()]
                 model = rerun.model if again == [each.facts for each in frame.agents.values()] else None
-                found += [(each, model, frame.step, name * (len(visit.sides) > 1)) for each in components]
+                found.append([(each, model, frame.step, name * (len(visit.sides) > 1)) for each in components])
         for rerun in set(before.values()) - set(self._runs.values()):
             rerun.close()
-        count = len(found) // max(1, len({each[-1] for each in found}))
-        return [each for place in range(count) for each in found[place::count]]  # A's and B's of one kind side by side.
+        return [each for of_one_kind in zip(*found, strict=True) for each in of_one_kind]  # A's, and then B's.
 
 
 @solara.component
