@@ -18,6 +18,7 @@ from llmabm.cli import (
     experiments,
     finetune,
     llms,
+    new,
     population,
     results,
     runs,
@@ -30,7 +31,7 @@ from llmabm.llm.local.backend import share_cores
 from llmabm.user_code.importing import user_fault
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _module in runs, results, experiments, population, coding, calibration, toolkits, llms, finetune, serve:
+for _module in new, runs, results, experiments, population, coding, calibration, toolkits, llms, finetune, serve:
     app.add_typer(_module.app)
 
 
