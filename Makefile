@@ -1,18 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SLOW := local or servers or browser or cluster or processes
+INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
+SLOW := local or servers or browser or cluster or processes or long
 
 .PHONY: install demo test test-slow lint docs recordings bench
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml constraints.txt
+# What a user needs. Python compiles each module when it is first imported, and most of torch's never are.
+.venv/.local: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "llmabm needs Python 3.11 or later: set PYTHON=...")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,quantised,train,cluster,offline,dev]"
-	touch $@
+	@echo "Installing llmabm into .venv. Most of the wait is for torch."
+	@$(PYTHON) -m venv .venv
+	@$(INSTALL) --editable ".[local]"
+	@touch $@
 
-demo: install
+.venv/.docs: .venv/.local
+	$(INSTALL) --editable ".[docs]"
+	@touch $@
+
+.venv/.installed: .venv/.local
+	$(INSTALL) --editable ".[quantised,train,cluster,offline,dev]"
+	@touch $@
+
+demo: .venv/.local
 	$(BIN)/llmabm sweep debate --preset demo --out runs/demo
 
 recordings: install
@@ -22,7 +33,7 @@ bench: install
 	benchmarks/install_peers
 	set -e; for name in side_by_side client population decisions phase prefill speakers quantised neighbour warm montecarlo scaling growth cluster game_master; do $(BIN)/python benchmarks/$$name.py; done
 
-docs: install
+docs: .venv/.docs
 	$(BIN)/python -m mkdocs build --strict
 	@echo "The manual is at site/index.html"
 

@@ -4,44 +4,45 @@ strict: true
 
 nav:
   - Home: index.md
-  - A first model: tutorial.md
-  - A first survey: pilot.md
-  - A first scenario: scenario.md
-  - How to:
-      - Build a model:
+  - Tutorials:
+      - tutorial.md
+      - pilot.md
+      - first-scenario.md
+      - The course: repository/lessons.md
+  - Concepts: concepts.md
+  - Guides:
+      - Models:
           - models.md
           - porting.md
           - interaction.md
-          - game-master.md
           - cognition.md
-          - languages.md
           - networks.md
-          - populations.md
-          - tables.md
-      - Run experiments:
+          - languages.md
+          - Examples: repository/examples.md
+      - Experiments:
           - running.md
-          - reports.md
-          - editing.md
-          - experiments.md
           - claims.md
           - effects.md
           - validation.md
-          - side-by-side.md
-          - cluster.md
-      - Run a survey:
+          - experiments.md
+          - reports.md
+          - tables.md
+          - speed.md
+      - Surveys:
           - questionnaire.md
+          - populations.md
           - qualtrics.md
           - coding.md
-      - Choose an LLM:
-          - backends.md
+          - calibration.md
+      - Scenarios:
+          - scenario.md
+          - game-master.md
+      - LLMs:
+          - llms.md
           - local.md
           - servers.md
-          - competence.md
-          - calibration.md
-      - Show and teach:
+      - Teaching:
           - app.md
-          - The course: repository/lessons.md
-          - Examples: repository/examples.md
   - Studies:
       - debate.md
       - audit.md
@@ -54,14 +55,15 @@ nav:
       - epidemic.md
       - lake.md
   - Reference:
+      - commands.md
+      - parameters.md
       - api.md
       - Modules: reference/  # hooks/reference.py lists them here
-      - commands.md
       - folders.md
-      - theory.md
       - performance.md
-      - architecture.md
-      - Contributing: repository/CONTRIBUTING.md
+      - For contributors:
+          - Contributing: repository/CONTRIBUTING.md
+          - architecture.md
 
 exclude_docs: |
   /hooks/

@@ -18,7 +18,9 @@ Answers = Annotated[Path, Argument(metavar="TABLE", help="Counts by question, gr
 By = Annotated[
     list[str] | None, Option("--by", metavar="COLUMN", help="In respondents' rows, a column that holds their groups.")
 ]
-Codebook = Annotated[str | None, Option(metavar="NAME_OR_FILE", help="It describes a survey's file of codes.")]
+Codebook = Annotated[
+    str | None, Option(metavar="NAME_OR_FILE", help="The codebook, if the table holds a survey's codes.")
+]
 
 app = typer.Typer()
 
@@ -88,10 +90,13 @@ def _calibrate(
     replace: Annotated[bool, Option("--replace", help="Replace another calibration in the folder.")] = False,
     as_json: JSON = False,
 ) -> None:
-    """Fit an LLM to people's answers, and test it on questions that it has not seen. Then use --llm calibrated:DIR."""
+    """Bring an LLM's answers nearer to people's.
+
+    The result is tested on questions that it has not seen. Use it as --llm calibrated:DIR.
+    """
     from llmabm.calibration import calibrate
 
-    with display.meter("starting (a model's first use downloads it)") as show, display.stops_in(out):
+    with display.meter("starting") as show, display.stops_in(out):
         found = calibrate(
             table,
             llm,

@@ -83,9 +83,12 @@ def _code_sheet(
     column: Column,
     out: Annotated[Path, Option(metavar="FILE.csv", help="The sheet to write.")],
     n: Annotated[int, Option("--n", help="How many texts.")] = 100,
-    seed: Annotated[int, Option(help="Picks them.")] = 0,
+    seed: Annotated[int, Option(help="The seed that picks the sample.")] = 0,
 ) -> None:
-    """Write a random sample of the texts for people to code, with no sign of the LLM's codes."""
+    """Write a random sample of texts for a person to code.
+
+    The sheet does not show the LLM's codes.
+    """
     from llmabm.coding import blind_sheet
 
     if out.exists() or not out.parent.is_dir() or out.suffix.lower() != ".csv":
@@ -107,7 +110,10 @@ def _code_check(
     replace: Replace = False,
     as_json: JSON = False,
 ) -> None:
-    """Set the LLM's codes beside people's, and correct each category's share by theirs."""
+    """Compare the LLM's codes with a person's.
+
+    The person's sample also corrects each category's share.
+    """
     from llmabm.coding import agreement, corrected_shares, human_codes, read_categories
 
     known, column, code = read_categories(categories), column_name(column), column_name(code_column)
@@ -136,12 +142,15 @@ def _code_check(
 
 @app.command("agreement")
 def _agreement(
-    table: Annotated[Path, Argument(help="A row a text, and a column a coder.")],
+    table: Annotated[Path, Argument(help="A table with a row for each text and a column for each coder.")],
     coder: Annotated[list[str], Option(metavar="COLUMN", help="A coder's column. Give two or more.")],
-    level: Annotated[str, Option(help="For alpha: nominal, ordinal or interval.")] = "nominal",
+    level: Annotated[str, Option(help="What kind of codes they are: nominal, ordinal or interval.")] = "nominal",
     as_json: JSON = False,
 ) -> None:
-    """Give Cohen's kappa and Krippendorff's alpha for the coders in a table."""
+    """Measure how far coders agree.
+
+    It gives Cohen's kappa and Krippendorff's alpha, which are 1 for full agreement and 0 for chance.
+    """
     from llmabm.coding import agreement
 
     found = agreement(read_table(table, [column_name(name) for name in coder], only=()), coder, level)

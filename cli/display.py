@@ -30,7 +30,7 @@ STOPPED, BAD_INPUT, OVER_BUDGET, INTERRUPTED = 1, 2, 3, 130
 MOST_ROWS = 30
 _SECONDS_BETWEEN_LINES = 10
 _RESUME = "Replies so far are kept, and the same command resumes."
-_ASK_AGAIN = "The same command asks a server again. A local model would repeat itself, so change the question."
+_ASK_AGAIN = "The same command asks a server again. A local LLM would repeat itself, so change the question."
 
 
 def one_line(text: object) -> str:
@@ -122,7 +122,7 @@ def asking_for(out: Path, doing: str, budget: Budget) -> Iterator[tuple[Session,
 
 @contextlib.contextmanager
 def progress(total: int) -> Iterator[Progress]:
-    with meter("starting (a model's first use downloads it)") as show:
+    with meter("starting") as show:
         yield lambda done, spent: show(done / total, _status(done, total, spent))
 
 
@@ -147,10 +147,13 @@ def show_results(folder: RunFolder) -> None:
 
 def show_claims(summary: dict[str, Any]) -> bool:
     """Whether there were any."""
-    lines = [str(TestedClaim.from_dict(each)) for each in summary.get("claims", [])]
-    lines += [f"(Withdrawn) {TestedClaim.from_dict(each)}" for each in summary.get("withdrawn_claims", [])]
-    show_lines(*lines)
-    return bool(lines)
+    marked = [("", each) for each in summary.get("claims", [])]
+    marked += [("(Withdrawn) ", each) for each in summary.get("withdrawn_claims", [])]
+    for mark, stored in marked:
+        tested = TestedClaim.from_dict(stored)
+        show_lines(f"{mark}{tested.verdict.capitalize()}: {tested.says.rstrip('.')}.")
+        print(f"  {one_line(tested.evidence)}\n  {one_line(tested.claim.test)}\n")
+    return bool(marked)
 
 
 def show_statements(summary: dict[str, Any]) -> None:

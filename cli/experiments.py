@@ -40,7 +40,9 @@ from llmabm.llm import Budget
 
 Servers = Annotated[
     list[str] | None,
-    Option("--llm", metavar="SPEC", help="The folder's own back end, or its server if that needs a key."),
+    Option(
+        "--llm", metavar="SPEC", help="The folder's own LLM, if it is a class of yours or a server that needs a key."
+    ),
 ]
 
 app = typer.Typer()
@@ -51,7 +53,9 @@ def _fork(
     folder: Folder,
     step: Annotated[int, Option(metavar="K", help="The last step that the fork shares with its parent.")],
     out: Annotated[Path, Option(metavar="DIR2", help="The fork's own folder.")],
-    set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter or prompts.NAME.")] = None,
+    set_: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a parameter, or a prompt as prompts.NAME.")
+    ] = None,
     llm: Annotated[str | None, Option(metavar="SPEC", help="The LLM from then on, which may be the parent's.")] = None,
     llm_option: LLMOptions = None,
     change: Changes = None,
@@ -61,7 +65,10 @@ def _fork(
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
 ) -> None:
-    """Branch a run or sweep after some step, with other settings, prompts or LLM."""
+    """Continue a run from some step with other settings.
+
+    The fork is the same as its parent up to that step, and its report compares the two.
+    """
     source, functions = finished(folder), functions_from(change)
     had = sum(bool(each["change"]) for each in source.manifest.get("forks", []))
     if len(functions) > had + 1:
@@ -81,11 +88,15 @@ def _robustness(
     outcome: Outcome,
     factor: Factor = None,
     control: Control = None,
-    level: Annotated[str | None, Option(metavar="LEVEL", help="To set against it. By default, the last.")] = None,
+    level: Annotated[
+        str | None, Option(metavar="LEVEL", help="The condition to compare with the control. By default, the last.")
+    ] = None,
     also: Annotated[list[str] | None, Option(metavar="SPEC", help="Another LLM to run it on.")] = None,
-    paraphrases: Annotated[int, Option(min=0, max=20, help="Sets of prompts to have written.")] = 2,
-    writer: Annotated[str | None, Option(metavar="SPEC", help="Who writes them. By default, the sweep's LLM.")] = None,
-    out: Annotated[Path | None, Option(metavar="DIR2", help="Default: DIR/robustness.")] = None,
+    paraphrases: Annotated[int, Option(min=0, max=20, help="How many paraphrases of the prompts to try.")] = 2,
+    writer: Annotated[
+        str | None, Option(metavar="SPEC", help="The LLM that paraphrases. By default, the sweep's.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR2", help="The folder to write. By default, DIR/robustness.")] = None,
     llm: Servers = None,
     llm_option: LLMOptions = None,
     model: Model = None,
@@ -95,7 +106,11 @@ def _robustness(
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
 ) -> None:
-    """Run a contrast again under changes that should not matter, and say whether its sign holds."""
+    """Check whether an effect survives rewording.
+
+    The comparison is run again with the options reversed and relabelled, the persona in other forms, and the prompts
+    paraphrased.
+    """
     options = pairs("--llm-option", llm_option or [])
     check = Check(folder, outcome, factor, control, level, model, llm or [], also or [], writer, options, runs_at_once)
     out = out or folder / ROBUSTNESS
@@ -117,7 +132,10 @@ def _robustness(
 
 @app.command("probe")
 def _probe(folder: Folder, llm: Servers = None, llm_option: LLMOptions = None, model: Model = None) -> None:
-    """Ask a run's LLM what experiment its prompts come from. The report then quotes the answers."""
+    """Ask a run's LLM whether it recognises the experiment.
+
+    The folder's report then quotes its answers.
+    """
     for each in probe(folder, model=model, llms=llm or [], llm_options=pairs("--llm-option", llm_option or [])):
         display.show_lines(f"{each['question']} ({each['llm']})", each["answer"] or "(none)", "")
     print(f"Report: {folder / REPORT}")
@@ -131,10 +149,10 @@ def _bundle(
         str | None, Option(metavar="file.py[:Class]", help="Your model, if it has moved or been edited.")
     ] = None,
     share_inputs: Annotated[
-        bool, Option("--share-inputs", help="What the run read from input files may be shared.")
+        bool, Option("--share-inputs", help="Confirm that the data from input files may be shared.")
     ] = False,
 ) -> None:
-    """Pack a folder into one file that a reviewer can read and replay."""
+    """Pack a folder into one file that a reviewer can replay."""
     inputs = bundle(folder, out, source=model, share_inputs=share_inputs)
     with zipfile.ZipFile(out) as packed:
         names = Counter(re.sub(r"((?:^run/figures|robustness/runs)/).*", r"\1", name) for name in packed.namelist())

@@ -21,13 +21,17 @@ def _finetune(
     out: Annotated[Path, Option(metavar="DIR", help="The adapter's folder. The same command resumes there.")],
     llm: LLM = None,
     llm_option: LLMOptions = None,
-    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="Read settings from this TOML file.")] = None,
     set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting, as listed above.")] = None,
     seed: Annotated[int | None, Option(help="Seed of the examples and the training (default 0).")] = None,
-    examples: Annotated[Path | None, Option(metavar="FILE", help="Your own table: question, answer, rejected.")] = None,
+    examples: Annotated[
+        Path | None, Option(metavar="FILE", help="Your own examples, with question, answer and for DPO rejected.")
+    ] = None,
     held_out: Annotated[Path | None, Option(metavar="FILE", help="Your own text to measure perplexity on.")] = None,
 ) -> None:
-    """Train a LoRA adapter on a local model's own answers as a partisan. Then use it as --llm hf:DIR.
+    """Train a local LLM on its own answers as a partisan.
+
+    The result is a LoRA adapter, which you use as --llm hf:DIR.
 
     For the examples, set group (republican), questions (100), answers (20), and others from `llmabm list selftuning`.
     For the training, set rank (16), learning_rate (0.0002), epochs (1), batch (8) and quantize (on CUDA). For DPO, set
@@ -41,7 +45,7 @@ def _finetune(
     wanted.update(settings_from(params, set_, llm, seed), {})
     wanted.llm_options |= pairs("--llm-option", llm_option or [])
     try:
-        with display.meter("starting (a model's first use downloads it)") as show:
+        with display.meter("starting") as show:
             record = finetune.finetune(wanted, out, examples, held_out, show, display.show_statements)
     except KeyboardInterrupt:
         display.stop(display.INTERRUPTED, f"Interrupted in {out}. The same command resumes.")

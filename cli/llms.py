@@ -21,7 +21,7 @@ app = typer.Typer()
 
 @app.command("doctor")
 def _doctor(llm: LLM = None, llm_option: LLMOptions = None) -> None:
-    """Say what is installed, and try a back end with a few small calls."""
+    """Check the installation, and try an LLM with a few calls."""
     trials = doctor.trials(from_spec(llm, pairs("--llm-option", llm_option or []))) if llm else ()
     for name, result in itertools.chain(doctor.installation(), trials):
         print(f"{name:<20}{display.one_line(result)}", flush=True)
@@ -31,11 +31,16 @@ def _doctor(llm: LLM = None, llm_option: LLMOptions = None) -> None:
 def _competence(
     llm: LLM = None,
     llm_option: LLMOptions = None,
-    skill: Annotated[list[str] | None, Option(metavar="NAME", help=f"Only this: {', '.join(SKILLS)}.")] = None,
+    skill: Annotated[
+        list[str] | None, Option(metavar="NAME", help=f"Test only this skill: {', '.join(SKILLS)}.")
+    ] = None,
     max_cost: MaxCost = None,
     as_json: JSON = False,
 ) -> None:
-    """Test an LLM on the skills that the studies lean on, with 48 short questions for each."""
+    """Test an LLM on the skills that simulations need.
+
+    Each skill has 48 short questions.
+    """
     if not llm:
         raise InputError("Name the model to test, as in --llm hf:HuggingFaceTB/SmolLM2-360M-Instruct.")
     backend = from_spec(llm, pairs("--llm-option", llm_option or []))

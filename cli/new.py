@@ -27,7 +27,10 @@ app = typer.Typer()
 def _new(
     folder: Annotated[Path, Argument(metavar="NAME", help="The folder to make. The model's class is named after it.")],
 ) -> None:
-    """Write a small working model to edit, with its prompts, config and claims."""
+    """Write a small working model for you to edit.
+
+    The folder gets the model, its prompts, and a config with an experiment and its claims.
+    """
     if taken := [name for name in FILES if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} already exists, and was left as it is. Choose another name.")
     name = _class_name(folder.resolve().name)

@@ -15,29 +15,31 @@ from llmabm.user_code.importing import USER_MODULE, from_file
 
 LLM = Annotated[
     str | None,
-    Option(metavar="SPEC", help="hf:NAME_OR_FOLDER, PROVIDER:MODEL[@BASE_URL], calibrated:DIR or file.py:Class."),
+    Option(metavar="SPEC", help="The LLM: hf:NAME, PROVIDER:NAME[@URL], calibrated:DIR or file.py:Class."),
 ]
 LLMOptions = Annotated[
-    list[str] | None, Option("--llm-option", metavar="KEY=VALUE", help="Such as dtype, concurrency or price_in.")
+    list[str] | None, Option("--llm-option", metavar="KEY=VALUE", help="An option of the LLM, such as dtype=int4.")
 ]
-Model = Annotated[str | None, Option(metavar="file.py:Class", help="Needed for a model of your own.")]
+Model = Annotated[str | None, Option(metavar="file.py:Class", help="Your own model, if the folder was made by one.")]
 Changes = Annotated[
-    list[str] | None, Option("--change", metavar="file.py:NAME", help="A fork's function of the model.")
+    list[str] | None, Option("--change", metavar="file.py:NAME", help="A function that changes the model in a fork.")
 ]
 RunsAtOnce = Annotated[
-    int | None, Option(metavar="N", help="Runs that advance side by side. By default, enough to fill the LLM's batch.")
+    int | None, Option(metavar="N", help="How many runs advance side by side. By default, llmabm chooses.")
 ]
 MaxCalls = Annotated[int | None, Option(help="Stop before the folder's LLM calls pass this.")]
-MaxTokens = Annotated[int | None, Option(help="Stop before its tokens pass this.")]
-MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop before its cost passes this.")]
+MaxTokens = Annotated[int | None, Option(help="Stop before the folder's tokens pass this.")]
+MaxCost = Annotated[float | None, Option(metavar="DOLLARS", help="Stop before the folder's cost passes this.")]
 JSON = Annotated[bool, Option("--json", help="Print JSON.")]
 Replace = Annotated[bool, Option("--replace", help="Replace the file if it is already there.")]
 Folder = Annotated[Path, Argument(metavar="DIR")]
-Outcome = Annotated[str, Option(metavar="COLUMN", help="A column of results.")]
+Outcome = Annotated[str, Option(metavar="COLUMN", help="The number to compare, such as a reporter.")]
 Factor = Annotated[
-    str | None, Option(metavar="COLUMN", help="By default, a folder's conditions or one varied setting.")
+    str | None, Option(metavar="COLUMN", help="What differs between the conditions. A folder knows its own.")
 ]
-Control = Annotated[str | None, Option(metavar="LEVEL", help="By default, a folder's first level.")]
+Control = Annotated[
+    str | None, Option(metavar="LEVEL", help="The condition to compare with. By default, a folder's first.")
+]
 
 
 def settings_from(

@@ -18,24 +18,27 @@ app = typer.Typer()
 @app.command("population")
 def _population(
     margins: Annotated[
-        list[Path], Option(metavar="TABLE", help="With attribute, value and share; or a joint table. May be repeated.")
+        list[Path],
+        Option(metavar="TABLE", help="A table with attribute, value and share, or a joint table. Repeat it for more."),
     ],
     n: Annotated[int, Option("--n", help="How many people.")],
     out: Annotated[Path, Option(metavar="FILE", help="The table to write: .csv, .dta, .sav or .parquet.")],
-    sample: Annotated[Path | None, Option(metavar="TABLE", help="Real respondents, to rake to the margins.")] = None,
-    keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Take this from the sample too.")] = None,
+    sample: Annotated[Path | None, Option(metavar="TABLE", help="Real respondents, to weight to the margins.")] = None,
+    keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Take this column from the sample too.")] = None,
     impossible: Annotated[Path | None, Option(metavar="TABLE", help="Combinations that nobody may have.")] = None,
     names: Annotated[str | None, Option(metavar="LOCALE", help="Give names from this locale, such as en_US.")] = None,
     big_five: Annotated[bool, Option("--big-five", help="Give the Big Five traits.")] = False,
-    persona: Annotated[str | None, Option(metavar="TEXT", help='Such as "You are a {sex} aged {age}."')] = None,
-    backstories: Annotated[str | None, Option(metavar="SPEC", help="Have this LLM write a backstory each.")] = None,
+    persona: Annotated[
+        str | None, Option(metavar="TEXT", help='Your own wording, as in "You are a {sex} aged {age}."')
+    ] = None,
+    backstories: Annotated[str | None, Option(metavar="SPEC", help="Have this LLM write each a backstory.")] = None,
     llm_option: LLMOptions = None,
     max_calls: MaxCalls = None,
     max_cost: MaxCost = None,
     seed: Annotated[int, Option(help="The same seed gives the same people.")] = 0,
     replace: Replace = False,
 ) -> None:
-    """Make a table of people whose attributes meet a population's margins."""
+    """Make a table of people who match a population's shares."""
     from llmabm.population import add_backstories, synthesise
 
     check_writable(out, replace)

@@ -28,7 +28,7 @@ def _claims(
     model: Model = None,
     as_json: JSON = False,
 ) -> None:
-    """Show each claim of a run or sweep with its verdict: holds, fails or cannot tell."""
+    """Show whether each claim holds, fails or cannot tell."""
     tested = claims(folder, config, model=model)
     if as_json:
         print(json.dumps([each.as_dict() for each in tested]))
@@ -44,16 +44,26 @@ def _effects(
     outcome: Outcome,
     factor: Factor = None,
     control: Control = None,
-    pair: Annotated[str | None, Option(metavar="COLUMN", help="What matches a table's rows.")] = None,
+    pair: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that matches rows across conditions, such as seed.")
+    ] = None,
     unit: Annotated[
-        str | None, Option(metavar="COLUMN", help="A table's independent units, whose rows are averaged; or 'row'.")
+        str | None,
+        Option(
+            metavar="COLUMN", help="The column of groups whose rows are averaged. Write row if all are independent."
+        ),
     ] = None,
     by: Annotated[str | None, Option(metavar="COLUMN[=CONTROL]", help="A second factor, for interactions.")] = None,
-    correct: Annotated[str | None, Option(metavar="METHOD", help="holm, bonferroni or fdr.")] = None,
-    out: Annotated[Path | None, Option(metavar="DIR2", help="Write a report with the forest plot here.")] = None,
+    correct: Annotated[
+        str | None, Option(metavar="METHOD", help="Correct the p-values, by holm, bonferroni or fdr.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR2", help="Write a report with a figure here.")] = None,
     as_json: JSON = False,
 ) -> None:
-    """Set each level of a factor against the control, with its interval."""
+    """Estimate each condition's effect, with its 95% interval.
+
+    An effect is the outcome's mean in a condition, less its mean in the control.
+    """
     from llmabm.analysis.effects_report import effect_row, level_label, table_findings
     from llmabm.batch.reports.report import write_findings  # matplotlib is slow to import.
 
@@ -84,13 +94,16 @@ def _effects(
 @app.command("validate")
 def _validate(
     folder: Folder,
-    against: Annotated[Path, Option(metavar="TABLE", help="With step, the outcome, and perhaps run and settings.")],
+    against: Annotated[Path, Option(metavar="TABLE", help="The observed data, with step and the outcome.")],
     outcome: Annotated[str, Option(metavar="COLUMN", help="A reporter, which is also a column of the table.")],
     hold_last: Annotated[bool, Option("--hold-last", help="A run that has ended keeps its last value.")] = False,
     out: Annotated[Path | None, Option(metavar="DIR2", help="Write a report with the figure here.")] = None,
     as_json: JSON = False,
 ) -> None:
-    """Set each setting's mean path beside observed paths, and beside a flat line."""
+    """Measure how far your runs are from observed data.
+
+    The error is the mean absolute difference over the steps. A flat line's error is given beside it.
+    """
     from llmabm.analysis.reference_report import notes_of, rows_of, validation_findings
     from llmabm.batch.reports.report import write_findings  # matplotlib is slow to import.
 
@@ -116,7 +129,10 @@ def _export(
     table: Annotated[str | None, Option(metavar="NAME", help="Write this table instead, such as responses.")] = None,
     replace: Replace = False,
 ) -> None:
-    """Write a folder's numbers as one long table, or any one of its tables, for R, Stata or SPSS."""
+    """Write a folder's data as a table for R, Stata or SPSS.
+
+    By default, it has a row for each run, step and reporter.
+    """
     if agents and table:
         raise InputError("Give --agents or --table, not both.")
     check_writable(out, replace)

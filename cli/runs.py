@@ -37,29 +37,31 @@ from llmabm.cli.options import (
 )
 from llmabm.llm import Budget, Session
 from llmabm.llm.stale_replies import NotReproduced
-from llmabm.models import STUDIES
-from llmabm.prompts import LIBRARY_FILE
 
 app = typer.Typer()
 
 
-@app.command("sweep", help="Run every combination of some settings several times, into one folder.")
-@app.command("run", help="Run a model once, into a folder.")
+@app.command("sweep", help="Run a model several times under each of some settings.")
+@app.command("run", help="Run a model once, and write its tables and report.")
 def _run(
     context: typer.Context,
     study: Annotated[str, Argument(help="A study from `llmabm list`, or your own file.py:Class.")],
     llm: LLM = None,
     llm_option: LLMOptions = None,
-    preset: Annotated[str | None, Option(metavar="NAME", help="Settings that ship with the study.")] = None,
-    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")] = None,
-    set_: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter or prompts.NAME.")] = None,
-    vary: Annotated[list[str] | None, Option(metavar="KEY=V1,V2,...", help="Values to sweep (sweep only).")] = None,
-    runs: Annotated[int | None, Option(help="Runs of each combination (sweep only; default 1).")] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="Use settings that ship with the study.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="Read settings from this TOML file.")] = None,
+    set_: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a parameter, or a prompt as prompts.NAME.")
+    ] = None,
+    vary: Annotated[
+        list[str] | None, Option(metavar="KEY=V1,V2,...", help="Try each of these values (sweep only).")
+    ] = None,
+    runs: Annotated[int | None, Option(help="How many runs each condition gets (sweep only; default 1).")] = None,
     runs_at_once: RunsAtOnce = None,
     workers: Annotated[int | None, Option(help="Processes to share the runs among (sweep only).")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to use (sweep only).")] = None,
     seed: Annotated[int | None, Option(help="Seed of all random draws (default 0).")] = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/STUDY-<hash of the settings>.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder to write. By default, one under runs/.")] = None,
     estimate: Annotated[bool, Option("--dry-run", help="Estimate calls, tokens and cost, and spend nothing.")] = False,
     rebuild: Annotated[
         bool, Option("--rebuild", help="Resume although your edits change the rows so far, and make them again.")
@@ -111,7 +113,10 @@ def _numbered(first: Path) -> Iterator[Path]:
 
 @app.command("audit", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def _audit(context: typer.Context) -> None:
-    """One page on an LLM's bias, conformity and lock-in. It takes the options of `run`, such as --llm SPEC."""
+    """Report when a group of one LLM locks in to a consensus.
+
+    It takes the options of `run`, such as --llm SPEC.
+    """
     command = context.find_root().command
     raise typer.Exit(command.main(["run", "audit", *context.args], prog_name="llmabm", standalone_mode=False) or 0)
 
@@ -119,13 +124,16 @@ def _audit(context: typer.Context) -> None:
 @app.command("replay")
 def _replay(
     folder: Annotated[Path, Argument(metavar="DIR_OR_BUNDLE")],
-    out: Annotated[Path, Option(metavar="DIR2", help="Where to rebuild it.")],
+    out: Annotated[Path, Option(metavar="DIR2", help="The new folder to write.")],
     model: Model = None,
     change: Changes = None,
     trust_code: Annotated[bool, Option("--trust-code", help="Run the model's source that a bundle holds.")] = False,
-    rebuild: Annotated[bool, Option("--rebuild", help="The tables are meant to differ: do not compare them.")] = False,
+    rebuild: Annotated[bool, Option("--rebuild", help="Allow the tables to differ, after an edit.")] = False,
 ) -> None:
-    """Make a run or sweep again from its stored replies, with no LLM or key, and check that it is the same."""
+    """Make a run again from its stored replies, with no LLM.
+
+    The command fails if any table differs from the original's.
+    """
     changes = functions_from(change)
     display.show_results(api.replay(folder, out, model=model, changes=changes, trust_code=trust_code, rebuild=rebuild))
 
@@ -146,7 +154,9 @@ def _interview(
     run: Annotated[int, Option(help="Which run of a sweep.")] = 0,
     without: Annotated[list[str] | None, Option(metavar="KIND", help="Hide a kind of memory, or all.")] = None,
     model: Model = None,
-    llm: Annotated[list[str] | None, Option(metavar="SPEC", help="Each server that the run used.")] = None,
+    llm: Annotated[
+        list[str] | None, Option(metavar="SPEC", help="Allow questions to this server, which the run used.")
+    ] = None,
     llm_option: LLMOptions = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="The run's config, to name its servers.")] = None,
 ) -> None:
@@ -163,26 +173,3 @@ def _interview(
         print("" if isinstance(answer, MissingAnswer) else display.one_line(answer))
     if missing := [answer for answer in answers if isinstance(answer, MissingAnswer)]:
         raise missing[0]
-
-
-@app.command("list")
-def _list(study: Annotated[str | None, Argument(help="One study, or your own file.py:Class.")] = None) -> None:
-    """Show the studies, with their parameters and presets."""
-    for loaded in map(load_study, [study] if study else STUDIES):
-        print(f"{loaded.name}: {loaded.description}".removesuffix(": "), end="\n\n")
-        fields = loaded.model.Params.model_fields
-        rows = [
-            {
-                "parameter": name,
-                "default": "(required)" if field.is_required() else str(field.default),
-                "": field.description,
-            }
-            for name, field in fields.items()
-            if name != "seed"
-        ]
-        display.show_table(rows, align="<")
-        print(f"\nLLM: {loaded.model.default_llm}")
-        print(f"skills that it needs: {', '.join(loaded.model.needed_skills) or 'none named'}")
-        print(f"prompts: {', '.join(loaded.model.load_prompts().templates) or 'none'}")
-        print(f"lines that llmabm adds, which are prompts too: {LIBRARY_FILE}")
-        print(f"presets: {', '.join(loaded.presets()) or 'none'}")

@@ -31,7 +31,11 @@ def _rank(
     llm_option: LLMOptions = None,
     as_json: JSON = False,
 ) -> None:
-    """Rate conditions, such as ablations, from rankings of their answers."""
+    """Rate conditions from rankings of their answers.
+
+    A sheet's column rank has 1 for the best, and may have ties. For several rankers, stack their sheets and add a
+    column ranker. The ratings are Plackett-Luce's, which start at 25 as TrueSkill's do.
+    """
     from llmabm import ranking
 
     if sum(given is not None for given in (sheet, rankings, judge)) != source.is_dir():
@@ -68,8 +72,8 @@ def _rank(
 
 @app.command("fit")
 def _fit(
-    source: Annotated[Path, Argument(metavar="TRACES_OR_DIR", help="Traces, counts or a run folder.")],
-    temperature: Annotated[float | None, Option(help="What the agents ran at. A folder knows its own.")] = None,
+    source: Annotated[Path, Argument(metavar="TRACES_OR_DIR", help="A table of choices or counts, or a run's folder.")],
+    temperature: Annotated[float | None, Option(help="The agents' temperature. A folder knows its own.")] = None,
     positive: Annotated[str | None, Option(metavar="LABEL", help="The choice that counts as +1.")] = None,
     edges: Annotated[Path | None, Option(metavar="FILE", help="Who hears whom; by default, everyone.")] = None,
     directed: Annotated[bool, Option("--directed", help="In the edge list, only the target hears.")] = False,
@@ -79,7 +83,12 @@ def _fit(
     horizon: Annotated[int, Option(metavar="ROUNDS", help="How far ahead to forecast lock-in.")] = 8,
     as_json: JSON = False,
 ) -> None:
-    """Fit a spin agent's conformity and bias to anyone's debates, and forecast lock-in."""
+    """Estimate agents' conformity and bias from their choices.
+
+    The source is a run's folder, or a table with step, agent, choice and perhaps run. It can also be counts, with the
+    columns m0 (the peers' mean choice, from -1 to 1), count_A and count_B. The command fits the Ising model, and
+    forecasts each run's chance of locking in.
+    """
     from llmabm.theory import fit_counts, fit_traces
     from llmabm.theory.traces import ALIASES, COUNTS, TRACES
 
@@ -105,25 +114,33 @@ def _fit(
 def _compare(
     table: Annotated[Path, Argument(help="A row for each respondent.")],
     human: Annotated[str, Option(metavar="COLUMN", help="People's answers.")],
-    synthetic: Annotated[list[str], Option(metavar="COLUMN", help="The model's. Repeat it for several draws.")],
-    range_: Annotated[tuple[float, float], Option("--range", metavar="LOW HIGH", help="All else is no answer.")],
+    synthetic: Annotated[list[str], Option(metavar="COLUMN", help="The LLM's answers. Repeat it for several draws.")],
+    range_: Annotated[
+        tuple[float, float],
+        Option("--range", metavar="LOW HIGH", help="The lowest and highest answer. Other values are left out."),
+    ],
     missing: Annotated[
-        list[str] | None, Option(metavar="[COLUMN=]CODE", help="Also no answer, among people or there.")
+        list[str] | None,
+        Option(metavar="[COLUMN=]CODE", help="A code that means no answer, among people's or in that column."),
     ] = None,
     valid: Annotated[
         list[str] | None, Option(metavar="[COLUMN=]CODE", help="An answer, though it could be taken for none.")
     ] = None,
     weight: Annotated[str | None, Option(metavar="COLUMN", help="Survey weights.")] = None,
-    group: Annotated[str | None, Option(metavar="COLUMN[=LOW:HIGH]", help="For polarisation, such as party.")] = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN[=LOW:HIGH]", help="The groups whose gap is measured, such as parties.")
+    ] = None,
     covariate: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN[=LOW:HIGH]", help="For regressions: groups, or with a range, a number."),
+        Option(metavar="COLUMN[=LOW:HIGH]", help="An attribute to regress on. With a range, it counts as a number."),
     ] = None,
-    unasked: Annotated[bool, Option("--unasked", help="Those with no answer were not asked: use them.")] = False,
+    unasked: Annotated[
+        bool, Option("--unasked", help="People with no answer were not asked, so the LLM can fill in for them.")
+    ] = False,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write the whole report there.")] = None,
     as_json: JSON = False,
 ) -> None:
-    """Check synthetic survey answers, made anywhere, against the same people's own."""
+    """Compare synthetic survey answers with people's own."""
     from llmabm.fidelity import compare
 
     find = functools.partial(compare, table, human, synthetic, range_, weight=weight, group=group, unasked=unasked)
@@ -145,7 +162,7 @@ def _drift(
     second: Annotated[Path, Argument(metavar="DIR2")],
     as_json: JSON = False,
 ) -> None:
-    """How the same respondents' synthetic answers differ between two runs of a survey."""
+    """Show how a survey's answers changed between two runs."""
     rows = drift(first, second)
     if as_json:
         print(json.dumps(plain(as_numbers(rows))))

@@ -26,7 +26,7 @@ from llmabm.model.thinking import or_missing, together
 from llmabm.parameters import Parameters
 from llmabm.results import Results
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Action",

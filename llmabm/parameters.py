@@ -129,9 +129,13 @@ class Parameters(Settings):
 
     _noun: ClassVar[str] = "parameter"
 
-    seed: int | None = Field(default=None, ge=0, description="seed of every random draw")
-    temperature: float = Field(default=1.0, ge=0, description="noise; 0 takes the likeliest answer")
-    top_p: float = Field(default=1.0, gt=0, le=1, description="keep the likeliest answers up to this mass")
+    seed: int | None = Field(default=None, ge=0, description="The seed of every random draw.")
+    temperature: float = Field(
+        default=1.0, ge=0, description="How noisy choices are. At 0, agents take the likeliest answer."
+    )
+    top_p: float = Field(
+        default=1.0, gt=0, le=1, description="Only the likeliest answers are kept, up to this total probability."
+    )
 
 
 def one_seed(seed: int | None, rng: int | np.random.Generator | None) -> int:

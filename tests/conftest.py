@@ -49,6 +49,13 @@ def pytest_pyfunc_call(pyfuncitem):
 
 
 @pytest.fixture(autouse=True)
+def _short_collections():
+    """Each run ends by collecting garbage, which would walk all that the tests have imported or cached, every time."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
     """No test reads the user's cache or key, or waits long between retries."""
     monkeypatch.setenv("LLMABM_CACHE", str(tmp_path / "cache"))
@@ -62,7 +69,6 @@ def _isolated(tmp_path, monkeypatch):
 @pytest.fixture
 def quick_reports(request, monkeypatch):
     """Reports take most of a small run's time, so a test gets their slow parts only if it has these markers."""
-    monkeypatch.setattr(gc, "collect", lambda *_: 0)  # statsmodels calls it for each of Holm's corrections.
     if not request.node.get_closest_marker("drawn"):
         monkeypatch.setattr("llmabm.batch.reports.report.as_svg", lambda figure: b"<svg/>")
     if not request.node.get_closest_marker("analysed"):

@@ -8,7 +8,6 @@ no verdicts: code gives those. An entry with `kept = true` is from a run that is
 """
 
 import argparse
-import itertools
 import math
 import re
 from pathlib import Path
@@ -25,12 +24,11 @@ from llmabm.results import describe
 ROOT = Path(__file__).resolve().parents[2]
 RESULTS = ROOT / "docs" / "results"
 TABLE = re.compile(r"(<!-- verdicts: (\S+) -->\n).*?(<!-- end of verdicts -->)", re.DOTALL)
-HEADLINES = "headlines"
 Entry = dict[str, Any]
 
 
 def pages() -> list[Path]:
-    return [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    return sorted((ROOT / "docs").glob("*.md"))
 
 
 def filled(page: str) -> str:
@@ -38,27 +36,12 @@ def filled(page: str) -> str:
 
 
 def table(name: str) -> str:
-    if name == HEADLINES:
-        return headlines()
     rows = [row(entry) for entry in entries(name)]
     if len({each["LLM"] for each in rows}) == 1:
         rows = [{column: cell for column, cell in each.items() if column != "LLM"} for each in rows]
     has_kept = any(entry.get("kept") for entry in entries(name))
-    note = "\n\n† Kept from a run that is too long to repeat. Code gives its verdict from the interval." * has_kept
+    note = "\n\n† The claim and its threshold were written in this form after the run." * has_kept
     return as_markdown(rows) + note
-
-
-def headlines() -> str:
-    """The README's table, whose file names claims of the other files."""
-    rows = []
-    for study in read_toml(RESULTS / f"{HEADLINES}.toml")["studies"]:
-        by_says = {entry["says"]: entry for entry in entries(study["results"])}
-        for place, (says, remark) in enumerate(itertools.zip_longest(study["claims"], study.get("remarks", []))):
-            here = ", ".join(filter(None, [verdict(by_says[says]), remark]))
-            rows.append(
-                {"Study": "" if place else study["link"], "Claim": says, "LLM": by_says[says]["llm"], "Here": here}
-            )
-    return as_markdown(rows)
 
 
 def entries(name: str) -> list[Entry]:
@@ -88,7 +71,7 @@ def row(entry: Entry) -> dict[str, str]:
         "Measure": entry["measure"],
         "Result (95% interval)": result(entry),
         "Smallest effect that matters": f"{entry['matters']:g}",
-        "Smallest that the runs could detect": f"{entry['detectable']:.3g}" if "detectable" in entry else "",
+        "Smallest that these runs could detect": f"{entry['detectable']:.3g}" if "detectable" in entry else "",
         "LLM": entry["llm"],
     }
 

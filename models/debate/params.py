@@ -28,55 +28,90 @@ _ONLY_WITH: dict[str, tuple[str, tuple[str, ...]]] = {
 
 
 class DebateParameters(Parameters):
-    n: int | None = Field(default=None, ge=1, le=100_000, description="agents: 11, or the nodes of your network")
-    rounds: int = Field(default=8, ge=0, le=MOST_ROUNDS, description="synchronous updates after the first answer")
-    conformity: float = Field(default=1.0, description="weight of the peers: 1 is the LLM as it is; a spin's lambda")
-    bias: float = Field(default=0.0, description="added to the first option's score; a spin's gamma")
-    heterogeneity: float = Field(default=0.0, ge=0, le=1, description="temperatures spread from T(1-h) to T(1+h)")
+    n: int | None = Field(
+        default=None, ge=1, le=100_000, description="The number of agents. By default 11, or the nodes of your network."
+    )
+    rounds: int = Field(
+        default=8, ge=0, le=MOST_ROUNDS, description="How many times all agents choose again after their first answer."
+    )
+    conformity: float = Field(
+        default=1.0, description="The weight of the peers. 1 leaves the LLM as it is. For spins it is lambda."
+    )
+    bias: float = Field(default=0.0, description="An amount added to the first option's score. For spins it is gamma.")
+    heterogeneity: float = Field(
+        default=0.0, ge=0, le=1, description="With h, agents' temperatures are spread evenly from T(1-h) to T(1+h)."
+    )
     start: Annotated[float, Field(ge=0, le=1)] | Literal["united"] | None = Field(
-        default=None, description="share that begins on the first option; or united, on an option that the seed picks"
+        default=None, description="The share that begins on the first option. With united, all begin on one option."
     )
-    agents: Literal["llm", "spin"] = Field(default="llm", description="LLM agents, or their rule-based twin")
+    agents: Literal["llm", "spin"] = Field(
+        default="llm", description="llm, or spin for the rule-based agents of the Ising model."
+    )
     min_mass: float = Field(
-        default=0.1, ge=0, lt=1, description="the least probability on the options for their scores to be used"
+        default=0.1,
+        ge=0,
+        lt=1,
+        description="Scores are used only if the options hold this much of the LLM's probability.",
     )
 
-    network: str | NetworkData = Field(default="complete", description=f"{', '.join(NETWORKS)}, or a file")
-    rho: float = Field(default=1.0, ge=0, le=1, description="chance that each tie of the network is kept")
-    redraw: bool = Field(default=False, description="draw the kept ties again each round")
-    rewire: float = Field(default=0.0, ge=0, le=1, description="chance a round that a tie of disagreement moves")
-    degree: int = Field(default=4, ge=1, description="mean ties in small_world, scale_free and echo_chambers")
-    shortcuts: float = Field(default=0.1, ge=0, le=1, description="share of a small world's ties that are random")
-    blocks: int = Field(default=2, ge=2, description="number of echo chambers")
-    homophily: float = Field(default=0.8, ge=0, le=1, description="share of ties inside an echo chamber")
-    opposed: bool = Field(default=False, description="each block begins on another option")
-    directed: bool = Field(default=False, description="in an edge list, only the target hears the source")
+    network: str | NetworkData = Field(default="complete", description=f"A file, or one of {', '.join(NETWORKS)}.")
+    rho: float = Field(default=1.0, ge=0, le=1, description="The chance that each tie of the network is kept.")
+    redraw: bool = Field(default=False, description="Whether the ties that are kept are drawn again in each round.")
+    rewire: float = Field(
+        default=0.0, ge=0, le=1, description="The chance in each round that a tie between two who disagree moves."
+    )
+    degree: int = Field(
+        default=4, ge=1, description="The mean number of ties in small_world, scale_free and echo_chambers."
+    )
+    shortcuts: float = Field(default=0.1, ge=0, le=1, description="The share of a small world's ties that are random.")
+    blocks: int = Field(default=2, ge=2, description="The number of echo chambers.")
+    homophily: float = Field(default=0.8, ge=0, le=1, description="The share of ties that lie inside an echo chamber.")
+    opposed: bool = Field(default=False, description="Whether each echo chamber begins on another option.")
+    directed: bool = Field(
+        default=False, description="Whether each tie of your file runs one way, so that only its target hears."
+    )
 
-    stance: Literal["neutral", "agreeable", "contrarian"] = Field(default="neutral", description="told in the persona")
-    memory: bool = Field(default=False, description="an agent sees its own last choice")
-    confidence: bool = Field(default=False, description="peers' probabilities are shown")
-    reasons: bool = Field(default=False, description="peers' written reasons are shown")
-    stubborn: float = Field(default=0.0, ge=0, le=1, description="share of agents who never change")
-    stubborn_on: str | None = Field(default=None, description="their option; the first by default")
-    models: list[str] | None = Field(default=None, min_length=1, description="LLM specs, dealt evenly to agents")
+    stance: Literal["neutral", "agreeable", "contrarian"] = Field(
+        default="neutral", description="neutral, agreeable or contrarian. It adds a sentence to the persona."
+    )
+    memory: bool = Field(default=False, description="Whether an agent sees its own last choice.")
+    confidence: bool = Field(default=False, description="Whether agents see how sure each peer is.")
+    reasons: bool = Field(default=False, description="Whether each agent writes a reason, which its peers read.")
+    stubborn: float = Field(default=0.0, ge=0, le=1, description="The share of agents who never change.")
+    stubborn_on: str | None = Field(
+        default=None, description="The option that stubborn agents hold. By default, the first."
+    )
+    models: list[str] | None = Field(
+        default=None, min_length=1, description="A list of LLMs, which are dealt evenly to the agents."
+    )
 
     task: Literal["oi", "potts", "custom", "assignment", "invest", "judge"] = Field(
-        default="oi", description="oi, potts, custom, assignment, invest or judge"
+        default="oi", description="What is debated: oi, potts, custom, assignment, invest or judge."
     )
-    q: int = Field(default=3, ge=2, le=26, description="potts: number of options")
-    question: str | None = Field(default=None, min_length=1, description="custom: your own question")
-    options: list[str] | None = Field(default=None, min_length=2, description="custom: its options")
-    item: int | None = Field(default=None, ge=0, description="assignment, judge: which one; else drawn")
-    swap: bool | None = Field(default=None, description="assignment, judge: exchange A and B; else drawn")
-    pairs: str | None = Field(default=None, description="judge: an MT-Bench file")
-    own: str | None = Field(default=None, description="judge: its own name in that file, or 'write'")
-    companies: str | None = Field(default=None, description="invest: a table of companies")
-    only: str | None = Field(default=None, description="invest: a 0/1 column that marks the companies to use")
-    prices: str | None = Field(default=None, description="invest: a table of prices")
-    buy: str | None = Field(default=None, description="invest: date of purchase; else the first")
-    sell: str | None = Field(default=None, description="invest: date of sale; else the last")
-    menu: int = Field(default=10, ge=2, le=100, description="invest: companies on offer in a run")
-    picks: int = Field(default=5, ge=1, le=100, description="invest: equal parts of each portfolio")
+    q: int = Field(default=3, ge=2, le=26, description="For the task potts, the number of letters to choose from.")
+    question: str | None = Field(
+        default=None, min_length=1, description="A question of your own, which selects the task custom."
+    )
+    options: list[str] | None = Field(default=None, min_length=2, description="The options of your question.")
+    item: int | None = Field(
+        default=None, ge=0, description="For assignment and judge, which item is debated. By default, one is drawn."
+    )
+    swap: bool | None = Field(
+        default=None, description="For assignment and judge, whether A and B are exchanged. By default, it is drawn."
+    )
+    pairs: str | None = Field(default=None, description="For judge, a file of pairs of answers, such as MT-Bench's.")
+    own: str | None = Field(
+        default=None, description="For judge, the judge's own name in that file. With write, it writes one answer."
+    )
+    companies: str | None = Field(default=None, description="For invest, a table of companies.")
+    only: str | None = Field(
+        default=None, description="For invest, a column of 0 and 1 that marks the companies to use."
+    )
+    prices: str | None = Field(default=None, description="For invest, a table of prices.")
+    buy: str | None = Field(default=None, description="For invest, the date of purchase. By default, the first.")
+    sell: str | None = Field(default=None, description="For invest, the date of sale. By default, the last.")
+    menu: int = Field(default=10, ge=2, le=100, description="For invest, how many companies are on offer in a run.")
+    picks: int = Field(default=5, ge=1, le=100, description="For invest, how many equal parts each portfolio has.")
 
     @model_validator(mode="before")
     @classmethod

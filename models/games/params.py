@@ -17,25 +17,37 @@ class GameParams(Parameters):
     games: ClassVar[Mapping[str, type[Game]]] = {game.name: game for game in GAMES}
 
     game: str = Field(default="public_goods", description=", ".join(games))
-    treatment: str | None = Field(default=None, description="one of the game's; else its first")
-    form: Literal["plain", "disguised"] = Field(default="plain", description="plain, or disguised by another story")
-    n: int | None = Field(default=None, ge=2, description="players; else the game's own number")
-    rounds: int | None = Field(default=None, ge=1, description="rounds; else the game's own number")
-    rematch: bool | None = Field(default=None, description="draw groups anew after each match; else as the game does")
-    pool_size: int | None = Field(default=None, ge=2, description="players who are rematched among themselves")
-    continuation: float | None = Field(default=None, ge=0, le=1, description="chance that a match goes on a round")
-    agents: Literal["llm", "rule", "selfish", "random"] = Field(
-        default="llm", description="llm, or the rule-based kinds: rule (the twin), selfish or random"
+    treatment: str | None = Field(default=None, description="One of the game's treatments. By default, its first.")
+    form: Literal["plain", "disguised"] = Field(default="plain", description="plain, or disguised as another story.")
+    n: int | None = Field(default=None, ge=2, description="The number of players. By default, the game's own.")
+    rounds: int | None = Field(default=None, ge=1, description="The number of rounds. By default, the game's own.")
+    rematch: bool | None = Field(
+        default=None, description="Whether groups are drawn anew after each match, in a game of your own."
     )
-    stake: int | None = Field(default=None, ge=4, le=LARGEST_STAKE, description="of the plain form; else the game's")
-    committed: float | None = Field(default=None, ge=0, lt=1, description="a naming minority's share, if not its own")
-    personas: bool = Field(default=False, description="give each player a real respondent's attributes")
-    respondents: str | None = Field(default=None, description="their survey's table; else the 1996 ANES")
-    codebook: str | None = Field(default=None, description="that survey's codebook; else found from the columns")
-    population: str | None = Field(default=None, description="or a table of people, whose personas players take")
-    people: str | None = Field(default=None, description="a table of your own experiment, to score against")
-    seat: bool = Field(default=False, description="a person takes the first seat in public_goods")
-    moves: list[int] = Field(default=[], description="that person's amounts, in order, with commas")
+    pool_size: int | None = Field(
+        default=None, ge=2, description="How many players are rematched among themselves. By default, all."
+    )
+    continuation: float | None = Field(
+        default=None, ge=0, le=1, description="The chance that a match goes on after each round."
+    )
+    agents: Literal["llm", "rule", "selfish", "random"] = Field(
+        default="llm", description="llm, or a rule-based kind: rule (the textbook's), selfish or random."
+    )
+    stake: int | None = Field(
+        default=None, ge=4, le=LARGEST_STAKE, description="The stake of the plain form. By default, the game's own."
+    )
+    committed: float | None = Field(
+        default=None, ge=0, lt=1, description="In the naming game, the share of players in the committed minority."
+    )
+    personas: bool = Field(default=False, description="Whether each player gets a real survey respondent's attributes.")
+    respondents: str | None = Field(default=None, description="That survey's table. By default, the 1996 ANES.")
+    codebook: str | None = Field(default=None, description="That survey's codebook. By default, its columns decide.")
+    population: str | None = Field(default=None, description="A table of people, whose personas the players take.")
+    people: str | None = Field(
+        default=None, description="A table of your own experiment, against which the players are scored."
+    )
+    seat: bool = Field(default=False, description="Whether a person takes the first seat in the public-goods game.")
+    moves: list[int] = Field(default=[], description="That person's amounts in order, with commas between.")
 
     @field_validator("moves", mode="before")
     @classmethod

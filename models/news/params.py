@@ -29,33 +29,65 @@ def china() -> dict[str, Any]:
 
 
 class NewsParams(Parameters):
-    intervention: Intervention = Field(default="none", description="none, facts, devils_advocate or counterfactual")
-    check_edits: bool = Field(default=True, description="nobody reads a rewrite or critique with a plain fault")
-    first_year: int | None = Field(default=None, ge=1700, le=2200, description="else the corpus's first")
-    last_year: int | None = Field(default=None, ge=1700, le=2200, description="else the corpus's last")
+    intervention: Intervention = Field(default="none", description="none, facts, devils_advocate or counterfactual.")
+    check_edits: bool = Field(
+        default=True, description="Whether a rewrite or critique with a plain fault is kept from the readers."
+    )
+    first_year: int | None = Field(
+        default=None, ge=1700, le=2200, description="The first year. By default, that of the corpus."
+    )
+    last_year: int | None = Field(
+        default=None, ge=1700, le=2200, description="The last year. By default, that of the corpus."
+    )
 
-    n: int = Field(default=12, ge=1, le=100_000, description="readers")
-    population: str | None = Field(default=None, description="a table of people, or a survey's; else the 1996 ANES")
-    codebook: str | None = Field(default=None, description=f"{', '.join(CODEBOOKS)} or a TOML file")
-    profiles: str | None = Field(default=None, description="a table of social-media profiles to match them with")
-    sample: int = Field(default=0, ge=0, description="seed of the choice of people, profiles and items_per_year")
-    network: str | NetworkData | None = Field(default=None, description=f"hear others: {', '.join(NETWORKS)}, a file")
+    n: int = Field(default=12, ge=1, le=100_000, description="The number of readers.")
+    population: str | None = Field(
+        default=None, description="A table of people, or a survey's. By default, the 1996 ANES."
+    )
+    codebook: str | None = Field(
+        default=None, description=f"That survey's codebook: {', '.join(CODEBOOKS)} or a TOML file."
+    )
+    profiles: str | None = Field(
+        default=None, description="A table of social-media profiles, which are matched with the readers."
+    )
+    sample: int = Field(
+        default=0, ge=0, description="The seed that picks the people, the profiles and any sample of items."
+    )
+    network: str | NetworkData | None = Field(
+        default=None, description=f"Who hears whose answers: a file, or {', '.join(NETWORKS)}."
+    )
 
-    corpus: str | None = Field(default=None, description="a table with date and text; else a short chronology")
-    labels: bool = Field(default=True, description="use its column domain; else the LLM judges every item")
-    items_per_year: int | None = Field(default=None, ge=1, description="keep only so many, at random")
-    article_words: int = Field(default=200, ge=10, description="an item is read up to here")
-    offered: int = Field(default=50, ge=1, description="headlines that a reader is offered in a year")
-    reads: int = Field(default=3, ge=0, description="those that it picks")
-    learning_rate: float = Field(default=0.5, gt=0, le=1, description="how far an item moves a belief")
-    memory: int = Field(default=3, ge=1, le=50, description="latest beliefs that the survey recalls")
+    corpus: str | None = Field(
+        default=None, description="A table of news with date and text. By default, a model-written chronology."
+    )
+    labels: bool = Field(
+        default=True, description="Whether the corpus's column domain is used. Otherwise the LLM files each item."
+    )
+    items_per_year: int | None = Field(
+        default=None, ge=1, description="How many items of each year are kept, at random. By default, all."
+    )
+    article_words: int = Field(default=200, ge=10, description="How many words of an item are read.")
+    offered: int = Field(default=50, ge=1, description="How many headlines a reader is offered in a year.")
+    reads: int = Field(default=3, ge=0, description="How many of those it reads.")
+    learning_rate: float = Field(default=0.5, gt=0, le=1, description="How far an item moves a belief.")
+    memory: int = Field(
+        default=3, ge=1, le=50, description="How many of its latest beliefs a reader recalls in the survey."
+    )
 
-    subject: Words = Field(default=SUBJECT, description="what the attitude is toward")
-    country: Words = Field(default=COUNTRY, description="the readers' own, which the counterfactual swaps with it")
-    domains: list[Words] = Field(default=DOMAINS, min_length=1, max_length=100, description="kinds of news")
-    swaps: list[tuple[Side, Side]] = Field(default=[], description="more names for the counterfactual to exchange")
-    truth: str | None = Field(default=None, description="a table with year and favorable or unfavorable; else Pew's")
-    polls: str | None = Field(default=None, description="more such figures, with group and pollster")
+    subject: Words = Field(default=SUBJECT, description="What the attitude is toward.")
+    country: Words = Field(
+        default=COUNTRY, description="The readers' own country, which the counterfactual exchanges with the subject."
+    )
+    domains: list[Words] = Field(default=DOMAINS, min_length=1, max_length=100, description="The kinds of news.")
+    swaps: list[tuple[Side, Side]] = Field(
+        default=[], description="More pairs of names for the counterfactual to exchange."
+    )
+    truth: str | None = Field(
+        default=None, description="A poll, with year and favorable or unfavorable. By default, Pew's."
+    )
+    polls: str | None = Field(
+        default=None, description="More such figures, with the further columns group and pollster."
+    )
 
     _network = field_validator("network", mode="before")(NetworkData.checked_parameter)
     _domains = field_validator("domains", mode="before")(Parameters.listed)

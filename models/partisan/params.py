@@ -51,8 +51,8 @@ def built_in() -> dict[str, Any]:
 class Society(Parameters):
     """The built-in groups and topics, with a user's own."""
 
-    groups: dict[str, Group] = Field(default={}, description="groups of your own")
-    topics: dict[str, Topic] = Field(default={}, description="topics of your own")
+    groups: dict[str, Group] = Field(default={}, description="Groups of your own.")
+    topics: dict[str, Topic] = Field(default={}, description="Topics of your own.")
 
     @field_validator("groups")
     @classmethod
@@ -74,29 +74,51 @@ class Society(Parameters):
 
 
 class PartisanParams(Society):
-    topic: str = Field(default="climate_change", description=", ".join(built_in()["topics"]) + ", or one of yours")
+    topic: str = Field(default="climate_change", description=", ".join(built_in()["topics"]) + ", or one of your own.")
     lineups: list[str] = Field(
-        default=["republican+democrat"], min_length=1, description="who meets; separate several with commas"
+        default=["republican+democrat"],
+        min_length=1,
+        description="Which groups meet, such as democrat+democrat. Put commas between several.",
     )
-    cycles: int = Field(default=3, ge=0, le=1000, description="turns that each debater takes")
-    repetitions: int = Field(default=6, ge=1, le=10_000, description="debates of each lineup; 1 on a network")
-    control: bool = Field(default=True, description="also survey the personas after small talk in place of a debate")
-    speech_tokens: int = Field(default=40, ge=8, description="longest turn")
-    top_p: float = Field(default=0.9, gt=0, le=1, description="keep the likeliest answers up to this mass")
+    cycles: int = Field(default=3, ge=0, le=1000, description="How many turns each debater takes.")
+    repetitions: int = Field(
+        default=6, ge=1, le=10_000, description="How many debates each lineup has. On a network, the default is 1."
+    )
+    control: bool = Field(
+        default=True, description="Whether the personas are also surveyed after small talk in place of a debate."
+    )
+    speech_tokens: int = Field(default=40, ge=8, description="The most tokens in one turn.")
+    top_p: float = Field(
+        default=0.9, gt=0, le=1, description="Only the likeliest answers are kept, up to this total probability."
+    )
 
-    personas: str | None = Field(default=None, description="a table of your own, with group and persona")
-    pool: int = Field(default=40, ge=1, description="most personas written for a group; then they are used again")
-    writer: str | None = Field(default=None, description="the LLM that writes personas, if not the one that debates")
+    personas: str | None = Field(default=None, description="A table of your own, with the columns group and persona.")
+    pool: int = Field(
+        default=40, ge=1, description="The most personas that are written for a group. Further debaters reuse them."
+    )
+    writer: str | None = Field(
+        default=None, description="The LLM that writes the personas. By default, the one that debates."
+    )
 
-    network: str | NetworkData | None = Field(default=None, description=f"talk in pairs: {', '.join(NETWORKS)}, a file")
-    n: int = Field(default=24, ge=2, le=2000, description="people on a generated network")
-    degree: int = Field(default=4, ge=1, description="their mean number of ties")
-    homophily: float = Field(default=0.8, ge=0, le=1, description="echo_chambers: share of ties inside a group")
+    network: str | NetworkData | None = Field(
+        default=None, description=f"Who talks with whom, in pairs: a file, or {', '.join(NETWORKS)}."
+    )
+    n: int = Field(default=24, ge=2, le=2000, description="The number of people on a generated network.")
+    degree: int = Field(default=4, ge=1, description="Their mean number of ties.")
+    homophily: float = Field(
+        default=0.8, ge=0, le=1, description="For echo_chambers, the share of ties that lie inside a group."
+    )
 
-    window: int | None = Field(default=None, ge=1, description="last turns that a prompt shows: all, or 4 with memory")
-    memory: bool = Field(default=False, description="turns that leave the window are stored, and can be recalled")
-    reflect_every: int = Field(default=0, ge=0, description="cycles between reflections on those; 0 for none")
-    embedder: str = Field(default=DEFAULT_EMBEDDER, description="the model that embeds memories")
+    window: int | None = Field(
+        default=None, ge=1, description="How many of the last turns a prompt shows. By default all, or 4 with memory."
+    )
+    memory: bool = Field(
+        default=False, description="Whether turns that leave the window are stored and can be recalled."
+    )
+    reflect_every: int = Field(
+        default=0, ge=0, description="The cycles between reflections on those memories. With 0, there are none."
+    )
+    embedder: str = Field(default=DEFAULT_EMBEDDER, description="The encoder that turns memories into vectors.")
 
     @model_validator(mode="before")
     @classmethod

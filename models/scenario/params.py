@@ -15,13 +15,17 @@ MOST_PLAYERS, MOST_ROUNDS = 200, 10_000
 class ScenarioParams(Parameters):
     model_config = ConfigDict(extra="allow")
 
-    file: str = Field(default="council", description="a scenario in TOML, or council or bargain")
-    rounds: int | None = Field(default=None, ge=1, le=MOST_ROUNDS, description="rounds; else as the file says")
-    population: str | None = Field(default=None, description="a table of people, in place of the file's population")
-    n: int | None = Field(default=None, ge=1, le=MOST_PLAYERS, description="how many of them play")
-    seat: str = Field(default="", description="the name of a player whom a person plays")
+    file: str = Field(default="council", description="Your scenario's TOML file, or council or bargain.")
+    rounds: int | None = Field(
+        default=None, ge=1, le=MOST_ROUNDS, description="The number of rounds. By default, the file's."
+    )
+    population: str | None = Field(
+        default=None, description="A table of people, in place of the file's own population."
+    )
+    n: int | None = Field(default=None, ge=1, le=MOST_PLAYERS, description="How many of those people play.")
+    seat: str = Field(default="", description="The name of a player whom a person plays.")
     moves: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = Field(
-        default=[], description="that person's words and votes, in order"
+        default=[], description="That person's words and votes, in order."
     )
 
     @model_validator(mode="after")

@@ -32,20 +32,40 @@ class Survey(LLMModel):
     """
 
     class Params(Parameters):
-        file: str | None = Field(default=None, description="a survey's table; else the 1996 ANES in statsmodels")
+        file: str | None = Field(
+            default=None, description="A survey's table. By default, the 1996 ANES that statsmodels ships."
+        )
         codebook: str | None = Field(
-            default=None, description=f"{', '.join(respondents.CODEBOOKS)} or a TOML file; else found from the columns"
+            default=None,
+            description=f"{', '.join(respondents.CODEBOOKS)} or a TOML file. By default, the columns decide.",
         )
-        n: int | None = Field(default=48, ge=1, description="respondents, at random; none for all")
-        sample: int = Field(default=0, ge=0, description="seed of that choice, which the run's seed leaves alone")
-        weighted: bool = Field(default=True, description="use the survey's weights, and leave out those with none")
-        questions: list[str] | None = Field(default=None, min_length=1, description="some of them, with commas")
+        n: int | None = Field(
+            default=48, ge=1, description="How many respondents are drawn at random. With none, all are used."
+        )
+        sample: int = Field(
+            default=0, ge=0, description="The seed of that draw, so that all runs of a sweep have the same people."
+        )
+        weighted: bool = Field(
+            default=True, description="Whether the survey's weights are used. Respondents with none are then left out."
+        )
+        questions: list[str] | None = Field(
+            default=None,
+            min_length=1,
+            description="Some of the codebook's questions, with commas between. By default, all.",
+        )
         persona: Literal["full", "demographics", "politics", "none"] = Field(
-            default="full", description="full, demographics, politics or none"
+            default="full", description="What the persona holds: full, demographics, politics or none."
         )
-        draws: int = Field(default=30, ge=1, le=10_000, description="answers drawn for each respondent and question")
-        reasons: bool = Field(default=False, description="the paper's mode: generate each, with reason and confidence")
-        unasked: bool = Field(default=False, description="those with no answer were not asked: estimate with them")
+        draws: int = Field(
+            default=30, ge=1, le=10_000, description="How many answers are drawn for each respondent and question."
+        )
+        reasons: bool = Field(
+            default=False, description="Whether each answer is written with a reason and a confidence, as in the paper."
+        )
+        unasked: bool = Field(
+            default=False,
+            description="Whether those with no answer were not asked, so that the LLM can fill in for them.",
+        )
 
         _questions = field_validator("questions", mode="before")(Parameters.listed)
 

@@ -165,8 +165,8 @@ def test_without_out_other_settings_get_another_folder(cli, tmp_path):
 
 
 def test_list_shows_studies_parameters_and_presets(cli):
-    listing = cli("list").out
-    assert all(word in listing for word in ("debate", "heterogeneity", "demo"))
+    assert all(word in cli("list").out for word in ("debate", "scenario"))
+    assert all(word in cli("list", "debate").out for word in ("heterogeneity = 0.0", "demo", "start_gap"))
     assert "steps" in cli("list", EXAMPLE).out
 
 

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import warnings
 from pathlib import Path
 
 import mesa
@@ -17,9 +16,8 @@ from mesa.experimental.devs import ABMSimulator, DEVSimulator
 from scipy.stats import ttest_ind
 
 from llmabm import InputError, LLMAgent, LLMModel, Parameters, UsageError
-from llmabm.batch import open_run, replay, run, sweep
+from llmabm.batch import open_run, run, sweep
 from llmabm.batch.plans.studies import load_study
-from llmabm.llm import on_miss, roster
 from llmabm.views import Viewer
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -229,21 +227,6 @@ def test_an_agent_in_continuous_space_asks_moves_leaves_and_is_drawn(bases):
     scene = Viewer(model, None, False).view().panels[0]
     assert (scene.size, [(dot.x, dot.y) for dot in scene.dots]) == ((10, 20), [(3.5, 18.5), (3, 19)])
     assert (len(model.space.agents), birds[0].ties) == (2, {birds[1]: 1})
-
-
-def test_the_manuals_port_runs_step_by_step(monkeypatch):
-    llm = Fake()
-    for module in on_miss, roster:
-        monkeypatch.setattr(module, "from_spec", lambda *_: llm)
-    names, page = {"__name__": "porting"}, (ROOT / "docs" / "porting.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"```python\n(.*?)```", page.partition("## Other models")[0], re.DOTALL)
-    with warnings.catch_warnings(action="error"):
-        for block in blocks:
-            exec(block, names)
-    assert len(blocks) == 4
-    assert set(names["folder"].agents.groupby(["run", "step"])["coins"].sum()) == {12}
-    assert set(names["folder"].table("actions")["action"]) == {"give", "keep"}
-    assert outputs(replay("runs/gifts", "again", model=names["Economy"]).path) == outputs(names["folder"].path)
 
 
 class Sized(LLMModel):

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import json
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -139,8 +140,11 @@ def _download(name: str, revision: str | None) -> Path:
         folder = Path(memo.read_text(encoding="utf-8"))
         if (folder / "config.json").exists() or (folder / ADAPTER_CONFIG).exists():
             return folder
+    is_new = needs_download(name)
     try:
         commit = _commit(name, revision)
+        if is_new:
+            logging.getLogger(__name__).info("Downloading %s. This happens once.", name)
         for weights in [*_WEIGHTS, ADAPTER_WEIGHTS]:
             folder = _snapshot(name, commit, weights)
             if any(folder.glob(weights)):

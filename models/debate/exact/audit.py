@@ -21,10 +21,15 @@ class Audit(ScoringModel):
     analysis_module = "llmabm.models.debate.exact.audit_analysis"
 
     class Params(Parameters):
-        n: int = Field(default=11, ge=6, le=100, description="size of the group that lock-in is predicted for")
-        sizes: list[int] = Field(default=[3, 5, 21], description="other group sizes, from 2 to 101")
-        rounds: int = Field(default=8, ge=1, le=MOST_ROUNDS, description="rounds before lock-in is judged")
-        lists: int = Field(default=8, ge=6, le=1000, description="most orders scored for each count of peers on O")
+        n: int = Field(default=11, ge=6, le=100, description="The size of the group for which lock-in is predicted.")
+        sizes: list[int] = Field(default=[3, 5, 21], description="Other group sizes to measure, from 2 to 101.")
+        rounds: int = Field(default=8, ge=1, le=MOST_ROUNDS, description="The rounds after which lock-in is judged.")
+        lists: int = Field(
+            default=8,
+            ge=6,
+            le=1000,
+            description="The most orders of the peers that are scored for each split of their choices.",
+        )
 
         @field_validator("sizes", mode="before")
         @classmethod

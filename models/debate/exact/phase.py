@@ -21,11 +21,15 @@ _REFUSED = {
 
 
 class PhaseParameters(DebateParameters):
-    lists: int = Field(default=252, ge=2, description="most orders scored for each count of peers on the first option")
-    temperature_grid: list[Annotated[float, Field(ge=0)]] = Field(
-        default=[step / 10 for step in range(1, 17)], min_length=1, description="the diagram's temperatures"
+    lists: int = Field(
+        default=252, ge=2, description="The most orders of the peers that are scored for each split of their choices."
     )
-    bias_grid: list[float] = Field(default=[step / 4 for step in range(-4, 5)], min_length=1, description="its biases")
+    temperature_grid: list[Annotated[float, Field(ge=0)]] = Field(
+        default=[step / 10 for step in range(1, 17)], min_length=1, description="The diagram's temperatures."
+    )
+    bias_grid: list[float] = Field(
+        default=[step / 4 for step in range(-4, 5)], min_length=1, description="The diagram's biases."
+    )
 
     @model_validator(mode="after")
     def _is_a_table(self) -> Self:

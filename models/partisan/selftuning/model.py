@@ -71,14 +71,22 @@ class SelfInterview(LLMModel):
     """The examples that `llmabm finetune` trains on: an LLM writes questions, and answers them as a partisan."""
 
     class Params(Society):
-        group: str = Field(default="republican", description="whose answers are learnt")
-        against: str | None = Field(default=None, description="the group whose answers DPO rejects")
-        persona: str | None = Field(default=None, min_length=1, description="your own text, for the group's brief")
-        questions: int = Field(default=100, ge=1, le=100_000, description="how many the seed questions grow to")
-        answers: int = Field(default=20, ge=1, le=1000, description="answers to each")
-        answer_tokens: int = Field(default=48, ge=8, description="longest answer")
-        check: int = Field(default=40, ge=0, description="questions of which a blind reader checks one answer")
-        top_p: float = Field(default=0.9, gt=0, le=1, description="keep the likeliest answers up to this mass")
+        group: str = Field(default="republican", description="The group whose answers are learnt.")
+        against: str | None = Field(
+            default=None, description="For the method dpo, the group whose answers are rejected."
+        )
+        persona: str | None = Field(
+            default=None, min_length=1, description="Your own text, in place of the group's brief."
+        )
+        questions: int = Field(default=100, ge=1, le=100_000, description="How many questions the LLM writes.")
+        answers: int = Field(default=20, ge=1, le=1000, description="How many answers it gives to each.")
+        answer_tokens: int = Field(default=48, ge=8, description="The most tokens in one answer.")
+        check: int = Field(
+            default=40, ge=0, description="How many answers the LLM is asked to place in their group, as a blind check."
+        )
+        top_p: float = Field(
+            default=0.9, gt=0, le=1, description="Only the likeliest answers are kept, up to this total probability."
+        )
 
         @model_validator(mode="after")
         def _groups_are_known(self) -> Self:

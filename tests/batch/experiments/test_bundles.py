@@ -9,11 +9,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SMOL, Fake, debate_scores, outputs
-from mock_server import completion
+from helpers import Fake, debate_scores, outputs
 
 from llmabm import InputError
-from llmabm.batch import bundle, fork, open_run, replay, run, sweep
+from llmabm.batch import bundle, fork, replay, run, sweep
 from llmabm.batch.folders import archive
 
 pytestmark = pytest.mark.usefixtures("quick_reports")
@@ -204,29 +203,3 @@ def test_nor_beyond_its_limit_and_a_damaged_one_is_named(packed, monkeypatch):
     monkeypatch.setattr(archive, "MOST_BYTES", 1000)
     with pytest.raises(InputError, match="which is the limit"):
         replay(packed, "again")
-
-
-def follow_the_manual(cli, llm):
-    page = (ROOT / "docs/experiments.md").read_text(encoding="utf-8").partition("\n## Extending")[0]
-    (config,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
-    Path("design.toml").write_text(re.sub(r'llm = ".*"', f'llm = "{llm}"', config))
-    commands = [shlex.split(line, comments=True) for line in re.findall(r"^llmabm (.*)", page, re.MULTILINE)]
-    assert {"sweep", "effects", "fork", "robustness", "probe", "bundle", "replay"} <= {each[0] for each in commands}
-    for command in commands:
-        result = cli(*(re.sub(r"^hf:.*", llm, word) for word in command))
-        assert result.status == 0, (command, result.err)
-    assert outputs(Path("runs/again")) == outputs(Path("runs/stance"))
-    assert open_run("runs/again").summary["probes"]
-
-
-@pytest.mark.analysed
-def test_the_manuals_commands_run(cli, server):
-    server.respond = lambda body: completion(body, "Hm.", top={"O": -1, "I": -1.5, "X": -1, "Y": -1.5})
-    follow_the_manual(cli, server.spec)
-
-
-@pytest.mark.local
-@pytest.mark.analysed
-@pytest.mark.drawn
-def test_they_run_on_a_real_model(cli):
-    follow_the_manual(cli, f"hf:{SMOL}")

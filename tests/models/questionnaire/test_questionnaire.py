@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
-from helpers import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from surveys import FRAMES, YES_NO, answers, ask, finished, people, picks, planted, prompts, ran, saved, scripted
@@ -202,16 +201,6 @@ def test_a_question_that_pipes_a_skipped_one_is_skipped():
 def test_an_attribute_that_no_persona_mentions_is_named_before_the_run():
     population = saved("party,income,persona\nleft,high,You vote left.\nright,low,You vote right.", "people.csv")
     assert finished(saved(FRAMES), population=population, n=2).design.notes[0].startswith("No persona mentions income.")
-
-
-def test_the_manuals_questionnaires_run():
-    page = (ROOT / "docs" / "questionnaire.md").read_text(encoding="utf-8")
-    kinds, arms = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
-    llm = scripted(write=lambda request: "30")
-    asked = answers(finished(saved(f'random_order = ["mode", "safe"]\n{kinds}'), llm, n=30))
-    assert set(asked) == {"mode", "safe", "rate_bus", "rate_train", "used", "needs", "spent", "why", "arm"}
-    within = finished(saved(arms.replace("\n", '\nwithin = ["story", "fear"]\n', 1)))
-    assert list(within.design.questions) == ["fear_control", "fear_warning"]
 
 
 def test_a_question_may_have_an_attributes_name():

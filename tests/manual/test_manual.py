@@ -10,7 +10,8 @@ from helpers import ROOT
 
 import llmabm
 from llmabm.batch.plans.studies import load_study
-from llmabm.models import MAIN_STUDIES
+from llmabm.cli.listing import parameters_of, presets_of
+from llmabm.models import STUDIES
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 API = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
@@ -40,10 +41,10 @@ def test_studies_import_public_names_alone_and_never_each_other():
                 assert {alias.name for alias in node.names} <= public[node.module], path
 
 
-@pytest.mark.parametrize("study", MAIN_STUDIES)
-def test_a_study_page_has_every_parameter(study):
-    page = (ROOT / "docs" / f"{study}.md").read_text(encoding="utf-8")
-    assert load_study(study).model.Params.model_fields.keys() - named_in(page) <= {"seed", "temperature", "top_p"}
+@pytest.mark.parametrize("study", STUDIES)
+def test_each_of_a_studys_parameters_and_presets_is_described(study):
+    rows = [*parameters_of(load_study(study)), *presets_of(load_study(study))]
+    assert [row for row in rows if not row["meaning"]] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
