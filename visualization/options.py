@@ -57,7 +57,8 @@ class AppOptions(BaseModel, frozen=True):
                 for setup in self.open(folder)
             ]
         for name in MAIN_STUDIES:
-            study, recorded = load_study(name), [each for each in recordings().values() if each.study == name]
+            study = load_study(name)
+            recorded = [each for each in recordings().values() if each.study == name and each.in_app]
             lesson = lesson_of(study.model)
             start = next((each.settings if each.live is None else each.live for each in recorded), {})
             if own := [*(setups.recorded(each, lesson.start) for each in recorded), *self._live(study, start, [])]:

@@ -29,15 +29,16 @@ class Recording(BaseModel, frozen=True, extra="forbid"):
     Attributes:
         name: What ``recording`` calls it.
         study: The study that it is of.
-        llm: The spec of the model that replied.
+        llm: The spec of the LLM that replied.
         covers: In words, the settings that it has replies for. Any others raise ``NotRecorded``.
-        llm_options: That model's options.
+        llm_options: That LLM's options.
         settings: The parameters that it was made with.
         live: Where the app starts a live run of the study, if not at ``settings``.
         record: A study that asks all that ``study`` could, and was run in its place.
         vary: Further values that were recorded, by parameter.
         instead: For a switch that no recording could cover, the settings that the app changes with it.
         questions: Interview questions that each agent answered at the end.
+        in_app: Whether the app offers it.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Recording(BaseModel, frozen=True, extra="forbid"):
     vary: dict[str, list[Any]] = {}
     instead: dict[str, dict[str, Any]] = {}
     questions: list[str] = []
+    in_app: bool = True
 
     @property
     def path(self) -> Path:
