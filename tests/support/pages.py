@@ -73,7 +73,7 @@ class Reader:
             case ["make", target]:
                 subprocess.run(["make", "--dry-run", target], cwd=ROOT, check=True, capture_output=True)
                 assert re.search(rf"make {target}\b", CI)
-            case ["pip", "install", wanted]:
+            case ["pip", "install", "-e", wanted]:
                 assert re.fullmatch(r"\.\[(\w+)\]", wanted)[1] in EXTRAS
             case _:
                 assert f"\n{line}\n" in CI, f"Nothing runs this command: {line}"
