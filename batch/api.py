@@ -185,7 +185,7 @@ def restore(
         run: Which run of a sweep.
         step: The step to stop after. By default, the last.
         model: As for ``replay``.
-        llms: Each server that new questions may go to. A local model is found by its name.
+        llms: Each server that new questions may go to. A local LLM is found by its name.
 
     Returns:
         The live model.

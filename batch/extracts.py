@@ -72,7 +72,7 @@ def table_with(source: Path, column: str, name: str | None) -> tuple[pd.DataFram
             raise unknown("column", column, {str(each): None for table in tables.values() for each in table.columns})
         table = tables[having[0]]
     elif name:
-        raise InputError(f"--table names one of a folder's tables, and {source} is no folder.")
+        raise InputError(f"--table names one of a folder's tables, and {source} is not a folder.")
     else:
         table = as_written(read_table(source, [column_name(column)]))
     return table, next(str(each) for each in table.columns if column_name(each) == column_name(column))

@@ -14,7 +14,7 @@ class LLMABMError(Exception):
 
 
 class InputError(LLMABMError, ValueError):
-    """A parameter, file, prompt or model name is wrong."""
+    """A parameter, file, prompt or LLM's name is wrong."""
 
 
 class UsageError(InputError):

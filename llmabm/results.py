@@ -159,7 +159,7 @@ def calls_of(results: Results) -> contextlib.closing[CallStore]:
 
 
 def describe(values: dict[str, Any], longest: int = 60) -> str:
-    """Settings as a short label. A hub model goes by its last name, and the home folder by ``~``.
+    """Settings as a short label. An LLM from the hub goes by its last name, and the home folder by ``~``.
 
     Args:
         values: Settings by name.

@@ -67,7 +67,12 @@ def test_without_scores_the_orders_vote_and_an_unreadable_reply_is_no_code():
 
 @pytest.mark.parametrize(
     ("text", "error"),
-    [("", "1 to 25"), ('a = ""', "needs a definition"), ('a = "x"\nA = "y"', "like no other's"), ("[a]\nb = 1", "'a'")],
+    [
+        ("", "1 to 25"),
+        ('a = ""', "needs a definition"),
+        ('a = "x"\nA = "y"', "differ from the others"),
+        ("[a]\nb = 1", "'a'"),
+    ],
 )
 def test_wrong_categories_are_refused(text, error):
     Path("c.toml").write_text(text)

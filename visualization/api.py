@@ -50,7 +50,7 @@ def dashboard(
         A Solara element. End a Jupyter cell with it, or name it ``page`` in a file for ``solara run``.
 
     Raises:
-        InputError: The extra ``app`` is missing, or the model, the LLM or a live model's setting is wrong.
+        InputError: The extra ``app`` is missing, or the model, the LLM or a setting for a live LLM is wrong.
 
     Example::
 

@@ -33,7 +33,7 @@ def problem(visit: Visit, side: Side) -> dict[str, Any] | None:
     live = [_way(f"Use {each.label}", "source", each.name) for each in sources if each.kind == "Live"]
     rules = [_way("Use rule-based agents", "without_llm")] if setup.lesson.without_llm else []
     reach = f" past step {len(side.run.frames) - 1}" if len(side.run.frames) > 1 else ""
-    advice = "It needs a live model" + ("." if live or visit.site.shared else ": start the app with --llm SPEC.")
+    advice = "It needs a live LLM" + ("." if live or visit.site.shared else ": start the app with --llm SPEC.")
     text = f"The recording does not cover this setting{reach}. {advice} {setup.note}"
     return {"text": text, "ways": [*back, *rules, *live]}
 
@@ -43,7 +43,7 @@ def explained(error: BaseException, site: Site) -> str:
     if isinstance(error, BudgetExceeded):
         return f"{error} It holds for everyone who uses this app." if site.shared else str(error)
     if site.shared:
-        cause = "an unusable reply" if isinstance(error, MissingAnswer) else "an error in the model or its server"
+        cause = "an unusable reply" if isinstance(error, MissingAnswer) else "an error in the model or its LLM"
         return f"The run stopped on {cause}. Whoever started the app has the details."
     return without_keys(in_a_line(error))
 

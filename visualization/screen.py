@@ -132,7 +132,7 @@ def _controls(visit: Visit, side: Side, number: int) -> Iterator[Content]:
         if isinstance(control, Slider):
             yield found | {"kind": "slider", **control._asdict()}
         elif isinstance(control, TextBox):
-            off = {} if side.is_live else {"help": "This needs a live model.", "disabled": True}
+            off = {} if side.is_live else {"help": "This needs a live LLM.", "disabled": True}
             yield found | {"kind": "text", "longest": control.longest} | off
         elif isinstance(value, bool):
             yield found | {"kind": "switch", "disabled": len(control) < 2}

@@ -223,7 +223,7 @@ class Simulation:
         if self._closed:
             raise _Closed
         if self.setup.kind == "Live":
-            self.activity = f"Asking the model: {self._connection('run')[1].ledger.spent.calls:,} calls so far"
+            self.activity = f"Asking the LLM: {self._connection('run')[1].ledger.spent.calls:,} calls so far"
 
     def _warn(self, topic: str, message: str) -> None:
         if message not in self.warnings:

@@ -210,7 +210,7 @@ class Visit:
             frames = self.sides[0].run.frames
             later = (frame.step for frame in frames[self.step + 1 :] if frame.view.event)
             if (step := next(later, None)) is None:
-                self.notice = "There is none later." if self.sides[0].run.ended else "There is none later yet."
+                self.notice = "There is no later event." if self.sides[0].run.ended else "There is no later event yet."
             self.address.step = self.step if step is None else step
 
     def do_retry(self) -> None:

@@ -59,7 +59,7 @@ def bundle(
     """
     run, target = finished(folder), Path(out)
     if target.is_dir() or (target.exists() and not _is_bundle(target)):
-        raise InputError(f"{target} exists, and is no bundle. Choose another --out.")
+        raise InputError(f"{target} exists, and is not a bundle. Choose another --out.")
     reports = reports_in(run.path / ROBUSTNESS)
     variants = {each.path: each for report in reports for each in runs_behind(report, run.path / ROBUSTNESS)}
     folders = [run, *variants.values()]

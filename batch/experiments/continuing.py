@@ -23,8 +23,8 @@ def finished(folder: str | os.PathLike[str]) -> RunFolder:
     source = open_run(folder)
     if not source.finished:
         is_extended = source.manifest.get("extended_from")
-        or_else = " To drop the runs that were being added, give the command from before." if is_extended else ""
-        raise InputError(f"{folder} has not finished. The command that began it resumes it.{or_else}")
+        or_else = " To drop the runs that were being added, run the original command again." if is_extended else ""
+        raise InputError(f"{folder} has not finished. To finish it, repeat the command that began it.{or_else}")
     return source
 
 

@@ -16,7 +16,7 @@ from llmabm.effects.units import level_among, level_text
 def contrast_in(source: RunFolder, outcome: str, factor: str | None, control: Any, level: Any) -> Contrast:
     """By default, it sets the last level against the control."""
     if source.manifest.get("forks"):
-        raise InputError("A check of robustness needs a folder that is no fork.")
+        raise InputError("A check of robustness cannot run on a fork. Give the folder of a run or sweep.")
     if (rows := arm_rows(source, outcome, factor)) is not None:
         control, others = arms.levels_of(rows, control)
         if not others:
@@ -27,7 +27,7 @@ def contrast_in(source: RunFolder, outcome: str, factor: str | None, control: An
     if len(source.manifest["seeds"]) < 2:
         raise InputError("A check of robustness needs a sweep with two or more runs of each setting, and no fork.")
     if (factor := runs.factor(factor)) not in runs.factors:
-        raise InputError(f"{factor} follows from the conditions. Name two of those as --control and --level.")
+        raise InputError(f"{factor} is set by the named conditions. Name two conditions as --control and --level.")
     control, level = (_value(runs.factors[factor], each, place, factor) for each, place in [(control, 0), (level, -1)])
     if control == level:
         raise InputError(f"The level and the control are both {control}. Name another --level.")

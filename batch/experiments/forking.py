@@ -39,7 +39,7 @@ def fork(
     budget: Budget | None = None,
     **settings: Any,
 ) -> RunFolder:
-    """Branch a finished run or sweep, or resume that. The past costs no calls, and every random stream carries on.
+    """Copy a finished run or sweep up to a step, and go on with a change. The steps before cost no LLM calls.
 
     Args:
         folder: The parent. It is only read.

@@ -45,7 +45,8 @@ def written(
 
 def save(path: Path, sets: Mapping[str, Mapping[str, str]], writer: Backend) -> None:
     heading = (
-        f"# Model-written, by {writer!s:.200}. Read them, mend any that changes the meaning, and run the check again.\n"
+        f"# Written by an LLM, {writer!s:.200}. Read them, mend any that changes the meaning, and run the check "
+        "again.\n"
     )
     write_whole(path, (heading.replace("\n", " ").strip() + "\n\n" + tomli_w.dumps(sets)).encode())
 

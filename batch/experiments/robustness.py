@@ -45,7 +45,7 @@ def robustness(
     runs_at_once: int | None = None,
     budget: Budget | None = None,
 ) -> dict[str, Any]:
-    """Run one contrast again with other orders, labels, persona formats, wordings and models.
+    """Run one contrast again with other orders, labels, persona formats, wordings and LLMs.
 
     Args:
         folder: A finished sweep of two or more runs a setting, or a run with arms, such as a questionnaire's.

@@ -112,7 +112,7 @@ def effects(
     by_control: Any = None,
     correction: str | None = None,
 ) -> list[Effect]:
-    """Each level of a factor against the control, in a sweep, a fork, a run with arms, or any table.
+    """Compare each level of a factor with the control, in a sweep, a fork, a run with arms, or any table.
 
     Args:
         source: A folder, whose runs are paired by seed and averaged over its other settings; or a table or its file.
@@ -145,7 +145,9 @@ def effects(
         return corrected(found, correction) if correction else found
     runs = runs_in(source, outcome)
     if runs.factors and unit and column_name(unit) != "seed":
-        raise InputError("A folder's unit is the seed. For another, give its results.csv or agents.csv.")
+        raise InputError(
+            "In a folder, the unit of analysis is the seed. To use another --unit, give its results.csv or agents.csv."
+        )
     factor = runs.factor(factor)
     controls, second = {factor: runs.control(factor, control)}, [] if by is None else [runs.factor(by)]
     pair_on, within = runs.pairing(pair, factor)

@@ -97,7 +97,7 @@ def _collector(model: LLMModel) -> Any:
     """The model's DataCollector, once it is clear that nothing in it would be left out of the folder."""
     for name, value in vars(model).items():
         if isinstance(value, mesa.DataCollector) and value is not vars(model).get("datacollector"):
-            raise InputError(f"Only self.datacollector is saved. Give that name to self.{name}.")
+            raise InputError(f"Only self.datacollector is saved. Rename self.{name} to that.")
     collector = getattr(model, "datacollector", None)
     if collector and collector.agenttype_reporters:
         raise InputError(

@@ -280,14 +280,20 @@ def _conditions(table: Any, vary: Mapping[str, Any], parameters: Mapping[str, An
             "Give two or more conditions, each a table of settings under a line such as [conditions.control]."
         )
     if CONDITION in parameters:
-        raise InputError("This model has a parameter named condition, so it cannot have named conditions. Vary that.")
+        raise InputError(
+            "This model has a parameter named condition, so it cannot have named conditions. Vary that parameter "
+            "instead."
+        )
     if len({str(name).strip().casefold() for name in table} - {""}) < len(table):
         raise InputError("The names of conditions must differ by more than their case.")
     names = sorted(table, key=lambda name: str(name).casefold() != CONTROL)
     conditions = {str(name): flat(table[name]) for name in names}
     for name, own in conditions.items():
         if clash := own.keys() & {*vary, "seed", "runs"}:
-            raise InputError(f"The condition {name} cannot set {min(clash)}, which all conditions go through alike.")
+            raise InputError(
+                f"The condition {name} cannot set {min(clash)}, which is the same for all conditions. Set it outside "
+                "them."
+            )
     return conditions
 
 

@@ -61,8 +61,8 @@ def lacked_skills(models: list[dict[str, Any]], needed: Sequence[str]) -> list[d
 def cautions(manifest: dict[str, Any]) -> list[str]:
     lines = [
         f"This study needs skill in {each['meaning']}, which {each['llm']} lacks: it got "
-        f"{each['right']} of {each['n']} probes right, where chance gets {each['chance'] * each['n']:.0f}. "
-        "`llmabm competence` tests other models."
+        f"{each['right']} of {each['n']} test questions right, where chance gets {each['chance'] * each['n']:.0f}. "
+        "`llmabm competence` tests other LLMs."
         for each in manifest.get("lacked_skills", [])
     ]
     lines += map(_about_the_first_option, manifest.get("first_option_leans", []))
@@ -70,7 +70,9 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
         lines += _about_calibration(used)
         if used["fingerprint_changed"]:
             seen = ", ".join(f"{name} ({count:,} replies)" for name, count in used["fingerprints"].items())
-            lines.append(f"The fingerprint of {used['name']} changed during the run, so the model may have: {seen}.")
+            lines.append(
+                f"The fingerprint of {used['name']} changed during the run, so the LLM itself may have changed: {seen}."
+            )
         if len(upstreams := used.get("upstreams", {})) > 1:
             lines.append(mixed_upstreams(used["name"], (f"{name} ({n:,} replies)" for name, n in upstreams.items())))
         if used["missing"]:
@@ -96,7 +98,7 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
             )
         if dtype in _QUANTISING_SHIFTS:
             lines.append(
-                f"{used['name']} was quantised to {dtype}. In the models measured, that moved an option's probability "
+                f"{used['name']} was quantised to {dtype}. In the LLMs measured, that moved an option's probability "
                 f"by {_QUANTISING_SHIFTS[dtype]}. A low temperature enlarges the error. "
                 "The LLM option dtype=float32 avoids that, in several times the memory."
             )

@@ -37,7 +37,11 @@ def requested_plan(study: Study, config: Config, out: Path | None, *, is_sweep: 
     if kept := {
         name: had[name] for name in had if name not in config.settings and now.get(name, had[name]) != had[name]
     }:
-        warnings.warn(f"{out} keeps what it was begun with for {', '.join(kept)}.", stacklevel=3)
+        warnings.warn(
+            f"{out} keeps what it was begun with for {', '.join(kept)}, although the default has changed. To use the "
+            "new default, choose another --out.",
+            stacklevel=3,
+        )
         return make_plan(study, replace(config, settings=config.settings | kept), is_sweep=is_sweep)
     return plan
 

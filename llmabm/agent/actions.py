@@ -22,11 +22,11 @@ from llmabm.model.thinking import must_be_awaited
 
 
 class Refusal(Exception):
-    """An action's method raises it, before changing anything, with a reason. The agent hears that, and picks again."""
+    """Refuses an action. Raise it with a reason, before changing anything. The agent hears why, and picks again."""
 
 
 class Action(NamedTuple):
-    """What an agent did.
+    """The action that an agent took in ``act``.
 
     Attributes:
         name: The method's name.

@@ -104,7 +104,7 @@ class LLMAgent(Questioner, Acting, CellAgent):  # type: ignore[misc]
         )
 
     def join(self, ties: Iterable["LLMAgent"] = ()) -> None:
-        """Take a new node on the model's network. This and the next three take effect as ``send`` does.
+        """Take a new node on the network. During ``think``, changes to the network wait until all have finished.
 
         Args:
             ties: Agents to ``tie`` to.

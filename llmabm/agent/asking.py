@@ -205,8 +205,9 @@ class Asker:
             if reply.finish == UNWRITTEN:
                 call.outcome = "missing"
                 raise _CannotWrite(
-                    f"{call.source.name} cannot write text, so the {self.purpose!r} question cannot be sampled, as is "
-                    "done where there are no scores, or the options hold too little of the probability."
+                    f"{call.source.name} cannot write text, so the {self.purpose!r} question cannot be sampled. llmabm "
+                    "asks for a written reply when there are no scores, or the options hold too little of the "
+                    "probability."
                 )
             text = reply.text if reply.text in request.options else reasoning.separate(reply.text).answer
             whole = reply.finish == "stop" or (allow_cut and reply.finish == "length")

@@ -11,7 +11,7 @@ BYTES_PER_TOKEN = 4
 
 
 class History:
-    """Make one an agent's attribute ``history``, and each of its questions follows the earlier ones and their answers.
+    """An agent's earlier questions and answers. Set one as ``agent.history``, and each new question follows them.
 
     When it is full, its older half is dropped. So most prompts begin as the last one did, and an engine or a
     provider's cache need not read that part again.
@@ -42,7 +42,7 @@ class History:
 
     @property
     def messages(self) -> tuple[Message, ...]:
-        """What it holds, from the oldest."""
+        """The history's messages, from the oldest."""
         return tuple(message for entry in self._entries for message in entry)
 
     def tell(self, text: str) -> None:

@@ -12,7 +12,7 @@ from llmabm.results import Results, at_last_step, calls_of, numeric
 MOST_COLUMNS, MOST_VALUES, MOST_PANELS, LONGEST_ANSWER = 6, 8, 4, 80
 RECORDED_ONCE = (
     "Each agent has one row, so the report has to guess which agent reporters are outcomes. "
-    "To tell it, collect at the end of __init__ too."
+    "To avoid that, call self.datacollector.collect(self) at the end of __init__ too."
 )
 
 

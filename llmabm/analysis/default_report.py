@@ -51,6 +51,8 @@ def _main_table(results: Results, conditions: "pd.Series[Any]") -> Findings:
         if gaps := runs[name].isna().sum():
             table[f"{name} runs"] = numbers.count().tolist()
             statements.append(f"{name} has no value in {gaps} of {len(runs)} runs. Its means are over the others.")
+    if any(f"{name} sem" in table for name in runs):
+        statements.append("Each result is a mean over runs, and sem is the standard error of that mean.")
     return Findings(statements, pd.DataFrame(table))
 
 

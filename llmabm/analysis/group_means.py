@@ -21,7 +21,7 @@ def grouped_mean(values: pd.DataFrame) -> Estimate:
 
 
 def grouped_difference(treated: pd.DataFrame, control: pd.DataFrame) -> Estimate:
-    """One such mean less another. A group that is on both sides is left out of both at once, which pairs it.
+    """The difference between two means, with an interval over groups. A group that is on both sides is paired.
 
     Args:
         treated: As for ``grouped_mean``.

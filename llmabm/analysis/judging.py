@@ -80,7 +80,7 @@ def _why_not(claim: Claim, found: Estimate) -> str:
         return "There is no interval." if found.se != 0 else "The effect is exactly the one that would matter."
     if claim.expect == "same":
         return f"The interval allows differences both smaller and larger than {claim.matters:g}."
-    return f"The interval allows no effect, and also one of {claim.matters:g}, which would matter."
+    return f"The interval includes both zero and an effect of {claim.matters:g}, which would matter."
 
 
 def _between_arms(claim: Claim, results: Results) -> Estimate:

@@ -57,7 +57,7 @@ class Reference:
         values = numbers(self.table, column_name(outcome), allow_missing=True)
         rows = pd.DataFrame({"run": self._runs, "step": self._steps, "value": values}).loc[lines]
         notes = [
-            f"{self.name} has runs with different {name}, which is no setting of this model. They are pooled."
+            f"{self.name} has runs with different {name}, which is not a setting of this model. They are pooled."
             for name in self._groupings(lines)
         ]
         if (repeated := rows.duplicated(["run", "step"])).any():

@@ -21,7 +21,7 @@ ORIGINAL = "as run"
 METHODS = (
     "{how} A variant holds if its effect has p under 0.05 and the original's sign, and reverses if it has the other. "
     "If neither, the effect vanishes where its change from the original is itself clear, and is otherwise unclear. "
-    "So is any effect on under five {units}. Paraphrases are model-written, unless they were edited."
+    "So is any effect on under five {units}. An LLM wrote the paraphrases, unless they were edited."
 )
 
 

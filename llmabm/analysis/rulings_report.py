@@ -29,9 +29,13 @@ def _statements(rulings: pd.DataFrame, events: pd.DataFrame) -> list[str]:
     counts, lines = rulings["outcome"].value_counts(), []
     if heard := len(rulings) - counts.get("missing", 0):
         unmatched = counts.get("unmatched", 0)
-        advice = " They changed nothing. If many try the same thing, declare it as an action." * bool(unmatched)
+        advice = (
+            " Those that matched none changed nothing. If many try the same thing, declare it as an action."
+            * bool(unmatched)
+        )
         lines.append(
-            f"{unmatched:,} of {counted(heard, 'intent')} matched no action ({unmatched / heard:.0%}).{advice}"
+            f"{unmatched:,} of {counted(heard, 'intent')} matched no action ({unmatched / heard:.0%}). An intent is "
+            f"what a player says that it tries to do.{advice}"
         )
     if unclear := counts.get("unclear", 0):
         lines.append(f"{counted(unclear, 'intent')} left out an amount or a name, and so changed nothing.")

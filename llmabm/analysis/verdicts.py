@@ -11,7 +11,7 @@ Expectation = Literal["lower", "higher", "same"]
 
 
 class Verdict(enum.StrEnum):
-    """What the data say of a claim. To see no effect is not to show that there is none, so there are three."""
+    """What the data say of a claim: that it holds, that it fails, or that they cannot tell."""
 
     HOLDS = "holds"
     FAILS = "fails"

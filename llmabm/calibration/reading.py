@@ -168,7 +168,11 @@ def _doubts_about_counts(rows: pd.DataFrame, sizes: list[float]) -> list[str]:
     amounts = numbers(rows, "count")
     like_thousands, whole = (rows["count"].str.fullmatch(each) for each in (r"[1-9]\d{0,2}\.\d{3}", r"\d{1,3}"))
     if (like_thousands | whole).all() and amounts[whole].any():
-        _refuse(rows, like_thousands, "does the point in count mark thousands? Write it with none, or with 4 decimals.")
+        _refuse(
+            rows,
+            like_thousands,
+            "does the point in count mark thousands? If so, leave it out. If not, write 4 decimals.",
+        )
     sum_to_100 = all(98 <= each <= 102 for each in sizes)
     if max(sizes) < 1.5 or (sum_to_100 and (amounts % 1).any()):
         raise InputError(

@@ -40,7 +40,10 @@ def checked(categories: Mapping[str, object]) -> dict[str, str]:
         if not (isinstance(definition, str) and definition.strip()):
             raise InputError(f'The category {name!r} needs a definition, as in cost = "Mentions a price or a tax."')
         if ";" in name or name.lower() in MISSING or key_of(name) in map(key_of, found):
-            raise InputError(f"A category's name has no semicolon, is not NA, and is like no other's: not {name!r}.")
+            raise InputError(
+                f"A category cannot be named {name!r}. A name must have no semicolon, not be NA, and differ from the "
+                "others."
+            )
         found[NONE if key_of(name) == NONE else name] = " ".join(definition.split())
     if not 1 <= len(found.keys() - {NONE}) <= MOST_CATEGORIES:
         raise InputError(f"There must be 1 to {MOST_CATEGORIES} categories, not {len(found.keys() - {NONE})}.")

@@ -302,7 +302,7 @@ class Mind:
     async def importance(self, text: str) -> int:
         """Rate how much an event matters. It is asked with no persona, so all who see one event share one call.
 
-        Small models give nearly one rating to everything. So the log-odds that the text is of a big event are placed
+        Small LLMs give nearly one rating to everything. So the log-odds that the text is of a big event are placed
         between those of routine examples (1) and major ones (10). Without log-probabilities, a rating is asked.
 
         Args:

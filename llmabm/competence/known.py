@@ -17,7 +17,7 @@ SHIPPED = Path(__file__).with_name("results.csv")
 
 
 def shipped_scores() -> dict[tuple[str, str], dict[str, SkillScore]]:
-    """The results for the models that llmabm recommends.
+    """The results for the LLMs that llmabm recommends.
 
     Returns:
         For each (spec, dtype), a score for each skill.

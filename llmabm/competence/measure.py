@@ -42,12 +42,12 @@ def measure_competence(
     session: Session | None = None,
     progress: Callable[[float, str], None] | None = None,
 ) -> dict[str, SkillScore]:
-    """Score an LLM on each skill. The scores are kept in the cache folder, so that reports on it can caution.
+    """Score an LLM on each skill. The scores are kept in the cache folder, so that reports can warn of a lack.
 
     Args:
         llm: A spec such as "hf:NAME", or a back end.
         skills: Names from ``SKILLS``; by default, all that the back end can be asked.
-        session: Where calls are stored, and their budget. A local model's are cached in any case.
+        session: Where calls are stored, and their budget. A local LLM's are cached in any case.
         progress: Called before each skill, with the share done and the skill's name.
 
     Returns:
@@ -55,7 +55,7 @@ def measure_competence(
 
     Raises:
         InputError: A skill or the LLM is unknown.
-        MissingAnswer: No probe got a usable answer.
+        MissingAnswer: No test question got a usable answer.
     """
     names = list(SKILLS if skills is None else dict.fromkeys([skills] if isinstance(skills, str) else skills))
     for name in names:

@@ -9,13 +9,13 @@ from llmabm.intervals import Estimate, share_estimate
 
 @dataclass(frozen=True)
 class SkillScore:
-    """How a model did on one skill's probes.
+    """How an LLM did on one skill's test questions.
 
     Attributes:
-        right: Probes answered rightly.
-        n: Probes with a usable answer.
+        right: Questions answered rightly.
+        n: Questions with a usable answer.
         chance: The share that guessing gets right.
-        missing: Probes with no usable answer. They count as neither right nor wrong.
+        missing: Questions with no usable answer. They count as neither right nor wrong.
     """
 
     right: int

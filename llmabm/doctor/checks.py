@@ -64,7 +64,7 @@ class Checks:
         if reply and reply.logprobs:
             return "yes: is ice cold? Yes {:.3f}, No {:.3f}".format(*map(math.exp, reply.logprobs))
         reason = "none given" if self._source.is_sampled else "the likeliest tokens did not settle both options"
-        reason = "the model reasons first" if reply and REASONS_FIRST in reply.notes else reason
+        reason = "the LLM reasons first" if reply and REASONS_FIRST in reply.notes else reason
         return f"no ({reason}): decisions are sampled and parsed, without conformity or bias"
 
     def temperature(self) -> str:
@@ -94,7 +94,7 @@ class Checks:
         if re.match(r"\s*6", _said(reply)):
             return "yes: a begun reply is continued"
         if isinstance(self.backend, ServerLLM) and not self.backend._parts.exchange.dialect.prefills:
-            return "no: a reply cannot be begun here, so a small model may stray from the options"
+            return "no: a reply cannot be begun here, so a small LLM may stray from the options"
         return f"no: '1, 2, 3, 4, 5,' went on as {reply.text[:30]!r}. The chat template may close a begun reply"
 
     def schema(self) -> str:
@@ -113,7 +113,7 @@ class Checks:
         if server and server.options.think:
             return "on, as asked: any reasoning that the server shows is kept in the log"
         if (server and server._parts.exchange.dialect.thinks) or any(separate(each.text).reasoning for each in texts):
-            return "on: the model reasons before it answers. That is paid for, and is no part of any answer"
+            return "on: the LLM reasons before it answers. That is paid for, and is no part of any answer"
         return "off: no reply showed any reasoning"
 
     def usage(self) -> str:

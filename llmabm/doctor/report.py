@@ -19,11 +19,11 @@ def installation() -> Iterator[tuple[str, str]]:
     yield from ((name, version) for name, version in versions().items() if version)
     yield "cache", str(cache_folder())
     if missing := [package for package in PACKAGES if importlib.util.find_spec(package) is None]:
-        yield ("local models", f'no: {", ".join(missing)} missing. In llmabm\'s folder, run: pip install ".[local]"')
+        yield ("local LLMs", f'no: {", ".join(missing)} missing. In llmabm\'s folder, run: pip install ".[local]"')
     else:
         from llmabm.llm.local.hardware import best_device, free_bytes
 
-        yield "local models", f"yes, on {best_device()}, with {free_bytes(best_device()) / 1e9:.1f} GB of memory free"
+        yield "local LLMs", f"yes, on {best_device()}, with {free_bytes(best_device()) / 1e9:.1f} GB of memory free"
 
 
 def trials(backend: Backend) -> Iterator[tuple[str, str]]:

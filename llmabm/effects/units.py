@@ -123,7 +123,7 @@ class Units:
             problem = f"{counted(unmatched, 'value')} of {self._pair} had no match in every condition"
             if not found:
                 raise InputError(f"For {levels}, nothing can be paired: {problem}.")
-            warnings.warn(f"For {levels}, {problem}, and counted for nothing.", stacklevel=5)
+            warnings.warn(f"For {levels}, {problem}. Those rows were left out.", stacklevel=5)
         return [[_times(cell, 1 / len(found)) for cell in found]]
 
     def _unpaired(self, conditions: "_Conditions", weights: Mapping[tuple[str, ...], int]) -> list[list[Cell]]:
@@ -135,7 +135,7 @@ class Units:
             problem = f"For {', '.join(next(iter(weights)))}, not every condition has rows with {lacking}"
             if not levels:
                 raise InputError(f"{problem}, so nothing can be compared.")
-            warnings.warn(f"{problem}, which counted for nothing.", stacklevel=5)
+            warnings.warn(f"{problem}. Those rows were left out.", stacklevel=5)
         spanned = self._crossed if len(self._crossed) < len(self._factors) else []
         parts: dict[tuple[str, ...], list[Cell]] = {}
         for keys, own in conditions.items():

@@ -30,7 +30,7 @@ FEW_POSTS, MANY_POSTS = 100, 1000
 
 @dataclass(eq=False)
 class Post:
-    """As text, it is its author's name and its words in quotation marks, so that it cannot pass for another post.
+    """A post in a feed. As text, it is its author's name and its words in quotes, so it cannot pass for another.
 
     Change it only through its ``Feed``, which keeps posts in order.
 
@@ -61,7 +61,7 @@ _SAME_FOR_ALL: dict[Ranking, Callable[[Post], float]] = {
 
 
 class Feed:
-    """Changes take effect when ``think`` ends, so all agents read one state. Each event is a row of the table ``feed``.
+    """A social-media feed. Its changes take effect when ``think`` ends, and each is a row of the table ``feed``.
 
     Args:
         model: Following is a tie on its network. If it has none, it gets a directed one.

@@ -169,7 +169,7 @@ def polarisation(item: Item, groups: "pd.Series[Any]") -> Row | None:
 
 @np.errstate(invalid="ignore", divide="ignore")
 def drift(first: Item, second: Item) -> dict[str, Any]:
-    """How the same respondents' synthetic answers differ between two runs, prompts or models.
+    """How the same respondents' synthetic answers differ between two runs, prompts or LLMs.
 
     Args:
         first: A question, whose weights are used.

@@ -55,7 +55,10 @@ def prediction_powered(human: ArrayLike, predicted: ArrayLike, weights: ArrayLik
         raise InputError("Each respondent needs a prediction, and a weight above 0.")
     asked = ~np.isnan(y)
     if asked.sum() < FEWEST_PEOPLE or (~asked).sum() < 2:
-        raise InputError(f"The remedy needs {FEWEST_PEOPLE} people who were asked, and at least 2 who were not.")
+        raise InputError(
+            f"To combine people's and synthetic answers, llmabm needs {FEWEST_PEOPLE} people who were asked, and at "
+            "least 2 who were not."
+        )
     if np.ptp(y[asked]) == 0:
         raise InputError("All who were asked gave the same answer, so there is no telling how much people vary.")
     people, others = Folds(w[asked]), Folds(w[~asked])

@@ -179,4 +179,7 @@ def _in_words(tables: dict[str, list[Row]], unasked: bool) -> Iterator[str]:
         verdict = " That is no real gain." if max(gains) < 1.05 else ""
         yield f"Combined with the synthetic answers, {how} are worth {worth} times their number.{verdict}"
     elif unasked:
-        yield f"There is no remedy: it needs {FEWEST_PEOPLE} people who were asked and differ, and some who were not."
+        yield (
+            f"People's and synthetic answers were not combined. That needs {FEWEST_PEOPLE} people who were asked and "
+            "whose answers differ, and some who were not asked."
+        )

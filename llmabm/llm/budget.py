@@ -137,7 +137,10 @@ class Ledger:
                 advice = "Set the LLM options price_in and price_out, in dollars per million tokens."
                 raise unusable(llm, InputError(f"A cap on cost needs a price, and none is known for {llm}. {advice}"))
             if total.cost is None:
-                raise InputError("A cap on cost cannot hold here: earlier calls in this store had no price.")
+                raise InputError(
+                    "A cap on cost cannot hold here: earlier calls in this store had no price. Cap the calls or "
+                    "tokens instead."
+                )
             if total.cost > budget.max_cost:
                 return f"the cap of ${budget.max_cost:g} (${spent.cost:.4g} spent)"
         if budget.max_calls is not None and total.calls > budget.max_calls:

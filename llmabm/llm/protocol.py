@@ -129,9 +129,9 @@ class Scores(Receipt):
             Scores that are known only up to a constant must be shifted so that their probabilities sum to 1.
         prompt_tokens: Tokens read. With 0, they are booked at their most.
         completion_tokens: Tokens written, with any hidden reasoning.
-        computed_tokens: Tokens that a local model passed through its layers, less any prefix that it had kept.
+        computed_tokens: Tokens that a local LLM passed through its layers, less any prefix that it had kept.
         cost: Dollars, where the server says. The call is booked at this or at its price, whichever is more.
-        fingerprint: What answered, where that can change under one name: a server's model and system fingerprint.
+        fingerprint: What answered, where that can change under one name: a server's LLM and system fingerprint.
         upstream: The provider to which a router passed the call.
         retries: Failed attempts before this reply arrived. The session sets it.
         notes: Each way in which the call differed from the request, as a sentence for the report.
@@ -195,7 +195,7 @@ class Backend:
     name: str = ""
     """How run folders refer to this back end. It defaults to the class's name."""
     fixed: bool = False
-    """Whether ``identity()`` pins the model for good. Only then are replies shared between folders."""
+    """Whether ``identity()`` pins the LLM for good. Only then are replies shared between folders."""
     check_edits: bool = True
     """False says that edits to its code change no reply, so stored questions need not be put to it again."""
     scores: bool = True
@@ -215,7 +215,7 @@ class Backend:
         return self.name or type(self).__name__
 
     def identity(self) -> dict[str, Any]:
-        """Everything about the model that can change a reply, as JSON values. It is part of each call's key."""
+        """Everything about the LLM that can change a reply, as JSON values. It is part of each call's key."""
         return {"name": str(self)}
 
     def score(self, requests: Sequence[ScoreRequest]) -> Sequence[Scores]:
@@ -266,7 +266,7 @@ class Backend:
         Returns:
             One reply a request, in order.
         """
-        raise InputError(f"{self} is no entailment model. Name one as the checker, or set the checker to none.")
+        raise InputError(f"{self} is not an entailment model. Name one as the checker, or set the checker to none.")
 
     def token_bound(self, request: Request) -> tuple[int, int]:
         """The most prompt and completion tokens that a request can use. No token is shorter than a byte."""

@@ -111,7 +111,7 @@ class AskAsRecorded(Refuse):
         identity = RecordedBackend(name, self.earlier.store).identity()
         real = self.found(name)._as_recorded(identity)
         if identity and real._identity_to_record(name) != identity:
-            raise InputError(f"{name} is not the model that the run was made with, which was {identity}.")
+            raise InputError(f"{name} is not the LLM that the run was made with, which was {identity}.")
         return real
 
 

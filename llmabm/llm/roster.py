@@ -116,7 +116,7 @@ def _tell_apart(backends: list[Backend]) -> None:
         backend._rivals = tuple(each.model for each in rivals)
         if (name := backend.options.answers_as) and any(each.options.answers_as == name for each in rivals):
             raise InputError(
-                f"The LLM option answers_as would let {name} answer for two models. Name each under [llms.NAME] in a "
+                f"The LLM option answers_as would let {name} answer for two LLMs. Name each under [llms.NAME] in a "
                 "config file, with its own lines spec and answers_as."
             )
 

@@ -35,7 +35,7 @@ class RunContext:
 
 
 class Session:
-    """Keeps every call, and spends no more than a budget. Models that are given one session share both.
+    """Stores every LLM call, and keeps to a budget. Models that are given one session share its store and budget.
 
     Args:
         path: An SQLite file for the calls, which is made if need be. With None they stay in memory.

@@ -245,8 +245,8 @@ class Shared:
         before, scores = self.store.add_backend(name, identity, source.backend.scores)
         if before != identity:
             changes = "; ".join(f"{key} was {before.get(key)}" for key in identity if before.get(key) != identity[key])
-            problem = f"{name} is not the model that this store was started with ({changes})."
-            raise unusable(name, InputError(f"{problem} Use that model, or another folder."))
+            problem = f"{name} is not the LLM that gave the stored replies ({changes})."
+            raise unusable(name, InputError(f"{problem} Use that LLM, or another folder."))
         source.identity = identity
         if not scores:
             source.gives_scores = False

@@ -22,7 +22,7 @@ BACKEND_MODULE = f"{USER_MODULE}llm_"  # Apart from a model in the same file, wh
 
 
 def from_spec(spec: str, options: Mapping[str, Any] | None = None) -> Backend:
-    """Check a spec and its options. No model is loaded or contacted until the first call.
+    """Check a spec and its options. No LLM is loaded or contacted until the first call.
 
     Args:
         spec: "hf:NAME", "PROVIDER:MODEL", "PROVIDER:MODEL@BASE_URL", "calibrated:DIR", or your own "file.py:Class".

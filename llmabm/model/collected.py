@@ -28,7 +28,7 @@ def check_collected_last(model: Any) -> None:
             raise UsageError(
                 f"{type(model).__name__}.step() changes {name} after it has collected, so each row would hold the step "
                 "before. Put self.datacollector.collect(self) last in step(), and at the end of __init__ for step 0. "
-                "Then give a run or sweep --rebuild, to keep the replies that it has."
+                "Then repeat the run or sweep with --rebuild, which keeps its stored replies."
             )
 
 

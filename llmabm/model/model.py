@@ -40,7 +40,7 @@ _OBJECTS_A_THOUGHT = 20
 
 
 class LLMModel(mesa.Model):
-    """Subclass it as you would ``mesa.Model``, and pass ``**kwargs`` on to this constructor.
+    """A model whose agents ask an LLM. Subclass it like ``mesa.Model``, and pass ``**kwargs`` on to this constructor.
 
     Or keep a constructor in Mesa's style, with a keyword for each parameter. It then takes the arguments below too.
 
@@ -306,7 +306,7 @@ class LLMModel(mesa.Model):
         agent_ids.forget(self)
 
     def after_fork(self, changed: set[str]) -> None:
-        """Override it to bring up to date whatever was worked out from a setting that a fork has changed.
+        """Called once a fork has changed settings. Override it to update whatever was worked out from them.
 
         Args:
             changed: Names of parameters, "llm" and "prompts.NAME". ``params`` and ``prompts`` have the new values.
@@ -336,7 +336,7 @@ class LLMModel(mesa.Model):
 
     @classmethod
     def estimates(cls, results: Results) -> Mapping[str, Estimate]:
-        """Override it for a claim about a number that is no mean over runs, such as one over respondents.
+        """Numbers that claims can name besides means over runs, such as a mean over respondents. Override it.
 
         Args:
             results: The tables of the runs that the claim is about.

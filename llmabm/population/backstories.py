@@ -65,7 +65,7 @@ def add_backstories(
         for persona, story in zip(people["persona"], stories, strict=True)
     ]
     note = (
-        f"The backstories are model-written, by {llm}. {stories.count(''):,} of {len(stories):,} people have none, "
+        f"The backstories were written by an LLM, {llm}. {stories.count(''):,} of {len(stories):,} people have none, "
         f"because {DRAFTS} drafts each went against one of their attributes."
     )
     people = people.drop(columns="persona").assign(backstory=stories, persona=personas)

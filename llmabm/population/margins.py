@@ -122,7 +122,11 @@ def _sizes(table: pd.DataFrame) -> "pd.Series[float]":
         table = table.assign(share=cells.str.replace(",", ""))
     is_in_doubt = cells.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}")
     if is_in_doubt.any() and (rest := cells[~is_in_doubt]).size and rest.str.isdecimal().all():
-        raise row_error(table, is_in_doubt.idxmax(), f"is the point in {cells[is_in_doubt].iloc[0]} a decimal mark?")
+        raise row_error(
+            table,
+            is_in_doubt.idxmax(),
+            f"is the point in {cells[is_in_doubt].iloc[0]} a decimal mark? If it marks thousands, leave it out.",
+        )
     return numbers(table, "share")
 
 

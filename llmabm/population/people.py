@@ -104,7 +104,7 @@ def read_people(path: Path) -> list[Person]:
         if not own_id or own_id in people:
             raise row_error(table, line, "this id is on an earlier line too." if own_id else "id is blank.")
         if own_id.lower() == "total":
-            raise row_error(table, line, "this is a row of totals, and no person. Delete it.")
+            raise row_error(table, line, "this is a row of totals, not a person. Delete it.")
         if not persona:
             raise row_error(table, line, "persona is blank. To have every persona written for you, delete the column.")
         if stale := contradicted(persona, attributes):

@@ -10,7 +10,7 @@ from llmabm.tables import from_frame, identifier, numbers, row_error
 
 
 def rate_conditions(ranks: pd.DataFrame) -> pd.DataFrame:
-    """Weng and Lin's Plackett-Luce ratings, on TrueSkill's scale: all start at 25, with a deviation of 25/3.
+    """Rate conditions from rankings, by Weng and Lin's Plackett-Luce method. All start at 25, with deviation 25/3.
 
     Args:
         ranks: ``item``, ``condition`` and ``rank``, and perhaps ``ranker``. The lowest rank is best, and equal ranks

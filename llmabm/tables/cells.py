@@ -56,7 +56,11 @@ def numbers(table: pd.DataFrame, column: str, *, allow_missing: bool = False) ->
     with_comma = cells[cells.str.contains(",", regex=False)]
     if len(with_comma) and not cells[~missing].str.contains(".", regex=False).any():
         if with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all():
-            raise row_error(table, with_comma.index[0], f"is the comma in {with_comma.iloc[0]!r} a decimal mark?")
+            raise row_error(
+                table,
+                with_comma.index[0],
+                f"is the comma in {with_comma.iloc[0]!r} a decimal mark? If so, write a point. If not, leave it out.",
+            )
         cells = cells.str.replace(",", ".")
     values = pd.to_numeric(cells.mask(missing), errors="coerce").astype(float)
     wrong = ~(values.abs() < float("inf")) & ~(missing & allow_missing)

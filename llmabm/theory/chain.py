@@ -88,7 +88,7 @@ def lock_in_chance(
 
 
 def locked_in(before: ArrayLike, last: ArrayLike) -> NDArray[np.bool_]:
-    """Whether |m| ends at 0.8 or more, on the side that it held a round before.
+    """Whether consensus (the size of the mean choice) ends at 0.8 or more, on the side that it held a round before.
 
     Args:
         before: The mean spin m, from -1 to 1, in the last round but one.

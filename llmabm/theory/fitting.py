@@ -1,4 +1,4 @@
-"""The spin agent that best imitates a set of decisions."""
+"""The rule-based agent that best imitates a set of decisions."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +15,7 @@ FEWEST_CLUSTERS = 10
 
 @dataclass(frozen=True)
 class Fit:
-    """The spin agent that best imitates a set of decisions.
+    """The rule-based agent that best imitates a set of decisions.
 
     Attributes:
         conformity: Lambda, the pull of each peer.

@@ -94,7 +94,7 @@ def vector_mean_field(
 
 
 def critical_temperature(*, conformity: float, peers: float, dimensions: int = 1) -> float:
-    """The temperature below which a large, unbiased group orders.
+    """The temperature below which a large, unbiased group keeps a consensus.
 
     Args:
         conformity: Lambda, the pull of each peer.

@@ -15,7 +15,7 @@ from llmabm.intervals import Estimate, jackknife
 
 
 class OpinionWeights(NamedTuple):
-    """They sum to 1. They are not held between 0 and 1, so a backlash shows as a negative weight on peers.
+    """The weights of the rule for opinions. They sum to 1, and a backlash shows as a negative weight on peers.
 
     Attributes:
         persona: On the agent's first opinion.
@@ -31,7 +31,7 @@ class OpinionWeights(NamedTuple):
 
 
 def fit_opinions(paths: pd.DataFrame, default: float) -> OpinionWeights | None:
-    """Fit the twin by least squares to every update of an opinion.
+    """Fit the rule for opinions (Friedkin and Johnsen's) by least squares to every update of an opinion.
 
     Args:
         paths: A row for each ``agent`` and ``step`` from 0, with its ``opinion``. Those with one ``talk`` met in that
@@ -67,7 +67,7 @@ def fit_opinions(paths: pd.DataFrame, default: float) -> OpinionWeights | None:
 def simulate_opinions(
     paths: pd.DataFrame, default: float, weights: OpinionWeights, scale: tuple[float, float]
 ) -> "pd.Series[float]":
-    """Run the twin from the first opinions and the talks alone.
+    """Run the rule for opinions from the first opinions and the talks alone.
 
     Args:
         paths: As for ``fit_opinions``.

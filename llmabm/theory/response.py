@@ -10,7 +10,7 @@ LARGEST_RESULT = 100_000_000
 
 
 def chance_up(lean: ArrayLike, temperature: ArrayLike, top_p: float = 1.0) -> NDArray[np.float64]:
-    """The chance that one agent takes the spin +1.
+    """The chance that a rule-based agent chooses the first of two options, whose spin is +1.
 
     Args:
         lean: Its log-odds of +1 at temperature 1.

@@ -49,7 +49,7 @@ def fit_traces(
             notes.append("The temperatures on record were used, and not --temperature.")
         rows = rows.assign(temperature=rows[recorded[0]])
     elif temperature is None:
-        raise InputError("Give the agents' temperature (--temperature): lambda and gamma are relative to it.")
+        raise InputError("Give the agents' temperature (--temperature): conformity and bias are relative to it.")
     else:
         rows = rows.assign(temperature=temperature)
     if "top_p" in rows and (rows["top_p"] < 1).any():

@@ -38,7 +38,7 @@ class Training:
             default, twelve model-written ones.
 
     Raises:
-        InputError: The model cannot be trained, the extra ``train`` is missing, ``held_out`` is unusable, or ``out``
+        InputError: The LLM cannot be trained, the extra ``train`` is missing, ``held_out`` is unusable, or ``out``
             holds other files or another training.
 
     Example::
@@ -54,9 +54,9 @@ class Training:
         held_out: str | os.PathLike[str] | None = None,
     ) -> None:
         if not isinstance(base, LocalLLM):
-            raise InputError(f"Only a local model can be trained: give hf:NAME_OR_FOLDER, not {base}.")
+            raise InputError(f"Only a local LLM can be trained: give hf:NAME_OR_FOLDER, not {base}.")
         if (dtype := base.options.dtype) in QUANTISED:
-            raise InputError(f"A model cannot be trained in {dtype}. Leave dtype out: the adapter can run in it later.")
+            raise InputError(f"An LLM cannot be trained in {dtype}. Leave dtype out: the adapter can run in it later.")
         require("Training needs", ["torch", "transformers", "peft"], "train")
         share_cores()
         self.base, self.out, self.recipe = base, Path(out), recipe or Recipe()
@@ -105,7 +105,7 @@ class Training:
             raise InputError("DPO needs a rejected answer in every example.")
         wanted = self.wanted | {"examples": _digest(examples)}
         four_bits = "quantize=true, " if self.recipe.quantize is False else ""
-        advice = f"Try a lower batch or rank, {four_bits}or a smaller model."
+        advice = f"Try a lower batch or rank, {four_bits}or a smaller LLM."
         with self.claim(), exhaustion_explained(f"Training {self.base}", advice):
             earlier = self._earlier(wanted)
             if earlier.get("status") == "finished" and (self.out / ADAPTER_CONFIG).exists():
@@ -170,7 +170,7 @@ def train_on_shares(
 
     unload()
     out.mkdir(parents=True, exist_ok=True)
-    with exhaustion_explained(f"Training {base}", "Try a smaller model."):
+    with exhaustion_explained(f"Training {base}", "Try a smaller LLM."):
         learner = SharesLearner(base, base._files, recipe)
         train(learner, [learner.encode_shares(*each) for each in examples], out / CHECKPOINT, progress)
         learner.save(out)

@@ -16,7 +16,7 @@ class Recipe(Settings):
         learning_rate: The peak, between a warm-up over 5% of the steps and a linear fall. Above 0 and at most 1.
         epochs: Passes over the examples, from 1 to 1,000.
         batch: Examples in one step.
-        beta: How closely DPO ties the adapter to the base model. Above 0. With "sft", it must stay at its default.
+        beta: How closely DPO ties the adapter to the base LLM. Above 0. With "sft", it must stay at its default.
         quantize: Whether the base weights are held in 4 bits (QLoRA). None means on CUDA, if bitsandbytes is there.
         seed: The seed of the adapter's start, the examples' order, and which are held out.
 

@@ -39,7 +39,7 @@ class Slider(NamedTuple):
 
 
 class TextBox(NamedTuple):
-    """A control for a visitor's own words. Only a live model has it.
+    """A control for a visitor's own words. It works only with a live LLM.
 
     Attributes:
         longest: The most characters that it takes.

@@ -289,7 +289,7 @@ def test_a_failed_extension_leaves_the_finished_report(lab):
     before = outputs(Path("out"))
     assert lab("sweep", POLL, "--llm", MINE, "--vary", "arm=a,b,c", "--runs", 3, "--out", "out").status == 1
     assert outputs(Path("out")) == before
-    assert "command from before" in lab("effects", "out", "--outcome", "score").err
+    assert "run the original command again" in lab("effects", "out", "--outcome", "score").err
     assert lab.sweep().status == 0
     assert outputs(Path("out")) == before
 

@@ -163,7 +163,7 @@ def test_broken_adapters_are_refused(base, tmp_path):
     path = tmp_path / "out" / "adapter_config.json"
     config = json.loads(path.read_text())
     for change, error in [
-        ({"base_model_name_or_path": "./gone"}, "needs the model named in"),
+        ({"base_model_name_or_path": "./gone"}, "needs the LLM named in"),
         ({"base_model_name_or_path": "out"}, "is an adapter too"),
         ({"peft_type": "PROMPT_TUNING"}, "not a LoRA adapter"),
         ({"r": 5}, "Cannot load the adapter"),
@@ -188,7 +188,7 @@ def test_broken_adapters_are_refused(base, tmp_path):
         (["--set", "group=whig"], "Unknown group"),
         (["--set", "method=dpo"], "against=GROUP"),
         (["--set", "beta=0.1"], "only where method is dpo"),
-        (["--llm", "openai:some-model@http://localhost:9/v1"], "Only a local model"),
+        (["--llm", "openai:some-model@http://localhost:9/v1"], "Only a local LLM"),
         (["--held-out", "absent.txt"], "Cannot read absent.txt"),
         (["--examples", "own.csv", "--set", "method=dpo"], "rejected answer in every example"),
         (["--examples", "own.csv", "--set", "answers=3"], "is for writing examples"),

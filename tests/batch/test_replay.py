@@ -197,7 +197,7 @@ def test_mended_code_may_finish_a_run_but_not_overwrite_a_finished_one(server, c
     ("old", "new", "message"),
     [
         ("self.datacollector.collect(self)", "pass", "collected nothing in its last step"),
-        ("self.datacollector = ", "self.dc = ", "Give that name to self.dc"),
+        ("self.datacollector = ", "self.dc = ", "Rename self.dc to that"),
         (
             'agent_reporters={"said": "said"}',
             'agenttype_reporters={Speaker: {"said": "said"}}',

@@ -54,7 +54,7 @@ SPIN = ["debate", "--set", "agents=spin"]
         ("replay absent --out out", "not a run folder"),
         ("calls .", "not a run folder"),
         pytest.param("run debate --llm hf:./absent", "no folder ./absent", marks=pytest.mark.local),
-        pytest.param("run debate --llm hf:not/a/name", "Unknown model", marks=pytest.mark.local),
+        pytest.param("run debate --llm hf:not/a/name", "Unknown LLM", marks=pytest.mark.local),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2_and_leaves_no_run(cli, tmp_path, arguments, message):

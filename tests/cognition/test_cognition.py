@@ -263,7 +263,7 @@ def test_a_wrong_time_or_source_is_named(action, message):
 
 def test_without_torch_the_error_says_that_memories_need_an_embedder(monkeypatch):
     monkeypatch.setattr("llmabm.llm.local.backend.PACKAGES", ["no_such_package"])
-    with pytest.raises(InputError, match="Name a server's model as the embedder"):
+    with pytest.raises(InputError, match="Name a server's encoder as the embedder"):
         ask(townsfolk(), lambda agent: Mind(agent).remember("It rained.", TUESDAY))
 
 

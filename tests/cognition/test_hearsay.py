@@ -289,7 +289,7 @@ def test_a_forgotten_await_stops_the_run():
 
 def test_an_llm_is_refused_as_the_checker(server):
     for checker in Fake(name="chat"), ServerLLM("chat", server.url):
-        with pytest.raises(InputError, match="is no entailment model"):
+        with pytest.raises(InputError, match="is not an entailment model"):
             minded(lambda mind: mind.compare("It rains.", "It pours."), checker=checker)
     assert not server.requests
 
@@ -309,7 +309,7 @@ def test_the_real_checker_scores_as_transformers_does_and_refuses_what_it_cannot
         )
     with pytest.raises(InputError, match="reads 512"):
         checker.entail([EntailRequest("word " * 600, "word")])
-    with pytest.raises(InputError, match="is no entailment model"):
+    with pytest.raises(InputError, match="is not an entailment model"):
         LocalLLM(DEFAULT_EMBEDDER.removeprefix("hf:")).entail([EntailRequest("a", "b")])
 
 

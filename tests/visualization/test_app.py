@@ -279,7 +279,7 @@ def test_a_slow_model_leaves_the_buttons_working_and_an_error_can_be_resumed(vis
     visitor.sees("[data-name=n]", "Number of agents")
     assert visitor.text(".badge").startswith("Live: openai:mock")
     visitor.press("Play")
-    visitor.sees(".activity", "Asking the model")
+    visitor.sees(".activity", "Asking the LLM")
     visitor.press("Pause")
     visitor.control("seed").fill("1")
     visitor.sees(".activity", "Waiting")  # Both have answered, though the server has not.
@@ -494,7 +494,7 @@ def test_a_student_types_what_they_do_in_a_live_scenario(visit, mock):
     mock.respond = agreeable
     visitor = visit("scenario?file=bargain")
     visitor.control("seat").select_option("Kit")
-    visitor.sees(".problem", "needs a live model")
+    visitor.sees(".problem", "needs a live LLM")
     visitor.page.locator(".problem button", has_text="Use Live").click()
     visitor.sees(".badge", "Live")
     visitor.press("Play")

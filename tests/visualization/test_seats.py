@@ -170,7 +170,7 @@ def test_a_student_types_in_a_scenario_sees_no_secret_and_can_repeat_it_from_the
 
 def test_a_seat_in_a_recorded_scenario_says_at_once_that_it_needs_a_live_model():
     status = Visitor(address="scenario?seat=Rosa").does("poll")["status"]
-    assert (status["move"], "needs a live model" in status["problems"][0]["text"]) == (None, True)
+    assert (status["move"], "needs a live LLM" in status["problems"][0]["text"]) == (None, True)
 
 
 def test_a_class_on_one_link_does_not_queue_and_has_one_past():

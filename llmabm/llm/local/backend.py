@@ -63,7 +63,7 @@ class LocalOptions(Settings):
 
 
 class LocalLLM(Backend):
-    """A hub model, folder or LoRA adapter, on transformers. It is loaded at the first call that no store can answer.
+    """An LLM from the Hugging Face hub, a folder or a LoRA adapter. It loads at the first call with no stored reply.
 
     Args:
         model: A name on the Hugging Face hub, or a folder.
@@ -169,10 +169,10 @@ class LocalLLM(Backend):
     @functools.cached_property
     def _files(self) -> ModelFiles:
         unasked = {
-            DEFAULT_EMBEDDER: f"Memories need embeddings. Name a server's model as the embedder, or else {self} needs",
+            DEFAULT_EMBEDDER: f"Memories need embeddings. Name a server's encoder as the embedder, or {self} needs",
             DEFAULT_CHECKER: f"Claims need a checker. Set it to none, to have the LLM check them, or else {self} needs",
         }
-        require(unasked.get(self.name, "Local models need"), PACKAGES, "local")
+        require(unasked.get(self.name, "Local LLMs need"), PACKAGES, "local")
         share_cores()
         files = locate(self.model, self.options.revision)
         if files.adapter:

@@ -55,7 +55,7 @@ class Chat:
         prompt = self._tokenize(text)
         wholes = [self._tokenize(text + space + self._guard(option)) for option in request.options]
         if len(set(wholes)) < len(wholes):
-            raise InputError(f"This model's tokenizer cannot tell the options {list(request.options)} apart.")
+            raise InputError(f"This LLM's tokenizer cannot tell the options {list(request.options)} apart.")
         # An option may merge with the prompt's last token; then scoring starts where the two part.
         shared = itertools.takewhile(lambda column: len(set(column)) == 1, zip(prompt, *wholes, strict=False))
         start = max(1, len(list(shared)))

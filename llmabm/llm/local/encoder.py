@@ -28,7 +28,7 @@ class Encoder:
         modes = {name for name, used in pooling.items() if name.startswith("pooling_mode_") and used}
         layers = {module["type"].rpartition(".")[2] for module in _settings(folder / "modules.json", [])}
         if other := (modes - _POOLINGS) | (layers - {"Transformer", "Pooling", "Normalize"}):
-            raise InputError(f"The model in {folder} needs {min(other)}, which only a server can run for llmabm.")
+            raise InputError(f"The encoder in {folder} needs {min(other)}, which only a server can run for llmabm.")
         self._first_token = modes == {"pooling_mode_cls_token"}
         self._longest = _settings(folder / "sentence_bert_config.json", {}).get("max_seq_length") or 512
         self._lock = threading.Lock()

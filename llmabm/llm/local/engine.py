@@ -129,7 +129,7 @@ class Engine:
                     if option.endings:
                         value += float(rows[-1, list(option.endings)].logsumexp(0))
                     if not math.isfinite(value):
-                        raise BackendError("The model's output is not finite. Set the LLM option dtype=float32.")
+                        raise BackendError("The LLM's output is not finite. Set the LLM option dtype=float32.")
                     values[option] = value
         return values
 
@@ -157,7 +157,7 @@ class Engine:
     def _check_length(self, length: int) -> None:
         if length > self.context:
             raise InputError(
-                f"A prompt and its answer need {length} tokens, but the model's context holds {self.context}. "
+                f"A prompt and its answer need {length} tokens, but the LLM's context holds {self.context}. "
                 "Shorten the prompt: it is never cut."
             )
 

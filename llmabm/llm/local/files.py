@@ -58,7 +58,7 @@ def locate(name: str, revision: str | None, *, is_base: bool = False) -> ModelFi
     on_disk = folder.is_dir()
     if not on_disk:
         if folder.is_absolute() or name.startswith((".", "~")):
-            raise InputError(f"Unknown model: there is no folder {name}.")
+            raise InputError(f"Unknown LLM: there is no folder {name}.")
         folder = _download(name, revision)
     if (folder / ADAPTER_CONFIG).exists():
         if is_base:
@@ -123,7 +123,7 @@ def _with_adapter(name: str, folder: Path) -> ModelFiles:
     try:
         files = locate(base, revision, is_base=True)
     except InputError as error:
-        raise InputError(f"The adapter {name} needs the model named in its {ADAPTER_CONFIG}. {error}") from None
+        raise InputError(f"The adapter {name} needs the LLM named in its {ADAPTER_CONFIG}. {error}") from None
     own = {path for pattern in [*_SETTINGS, ADAPTER_WEIGHTS] for path in folder.glob(pattern)}
     digest = _digest(sorted(own - {folder / TRAINING_RECORD}))
     if extras := [key for key in _BEYOND_LORA if config.get(key)]:
@@ -150,19 +150,21 @@ def _download(name: str, revision: str | None) -> Path:
             if any(folder.glob(weights)):
                 break
     except errors.GatedRepoError:
-        raise InputError(f"The model {name} is gated. Accept its terms on the hub and run `hf auth login`.") from None
+        raise InputError(
+            f"{name} is gated. Accept its terms on the Hugging Face hub and run `hf auth login`."
+        ) from None
     except errors.RevisionNotFoundError:
-        raise InputError(f"The model {name} has no revision {revision!r}.") from None
+        raise InputError(f"{name} has no revision {revision!r}.") from None
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise InputError(f"Unknown model {name!r}: it is neither a folder nor a model on the hub.") from None
+        raise InputError(f"Unknown LLM {name!r}: it is neither a folder nor a name on the Hugging Face hub.") from None
     except errors.RemoteEntryNotFoundError:
         raise InputError(f"{name} is not a transformers model: it has no config.json.") from None
     except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError):
         if not needs_download(name):
-            problem = f"This machine lacks some files of the model {name}, and the hub did not supply them."
+            problem = f"This machine lacks some files of {name}, and the hub did not supply them."
             raise InputError(f"{problem} Run this once with a connection.") from None
         raise InputError(
-            f"Unknown model {name!r}: it is not a folder, and the hub did not supply it. "
+            f"Unknown LLM {name!r}: it is not a folder, and the hub did not supply it. "
             "Check the name, your access to it and your connection."
         ) from None
     except Exception as error:

@@ -28,12 +28,12 @@ def load(loader: Any, folder: Path, dtype: str, device: str, **options: Any) -> 
     except Exception as error:
         if is_exhaustion(error):
             raise
-        raise InputError(f"Cannot load the model in {folder}: {_reason(error)}") from None
+        raise InputError(f"Cannot load the LLM in {folder}: {_reason(error)}") from None
     finally:
         if had_bars:
             logging.enable_progress_bar()
     if missing := [name for name in report["missing_keys"] if not name.startswith("pooler.")]:  # No one reads that.
-        raise InputError(f"The model in {folder} lacks weights, such as {min(missing)}.")
+        raise InputError(f"The LLM in {folder} lacks weights, such as {min(missing)}.")
     return model
 
 
@@ -68,7 +68,7 @@ def load_tokenizer(folder: Path) -> Any:
     except Exception as error:
         raise InputError(f"Cannot load the tokenizer in {folder}: {_reason(error)}") from None
     if not tokenizer.encode("a", add_special_tokens=False):
-        raise InputError(f"The model in {folder} has no tokenizer files.")
+        raise InputError(f"The LLM in {folder} has no tokenizer files.")
     return tokenizer
 
 

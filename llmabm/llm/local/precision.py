@@ -86,7 +86,7 @@ def advice(files: ModelFiles, dtype: str, device: str, free: float = float("inf"
     if dtype not in QUANTISED and hardware.is_cuda(device):
         if (needed := needed_bytes(files, "bfloat16")) < min(free, needed_bytes(files, dtype)):
             return f"Try --llm-option dtype=bfloat16 (about {needed / 1e9:.1f} GB), or close other programs."
-        return "Try --llm-option device=cpu or a smaller model, or close other programs on the GPU."
+        return "Try --llm-option device=cpu or a smaller LLM, or close other programs on the GPU."
     for each in QUANTISED if _is_known_to_quantise(files) else ["bfloat16"]:
         if (needed := needed_bytes(files, each)) < min(free, needed_bytes(files, dtype)):
             where = " on the CPU" if each in QUANTISED else ""
@@ -95,7 +95,7 @@ def advice(files: ModelFiles, dtype: str, device: str, free: float = float("inf"
             return (
                 f"Try --llm-option dtype={each} (about {needed / 1e9:.1f} GB{where}), or close other programs.{install}"
             )
-    return "Try a smaller model, or close other programs."
+    return "Try a smaller LLM, or close other programs."
 
 
 def check_quantisable(files: ModelFiles, dtype: str, device: str) -> None:

@@ -44,7 +44,7 @@ class Template:
             else:
                 if all(word in text for word in turns[0]["content"].split()[:8]):
                     return text + self.way_to_answer
-        raise InputError(f"The model's chat template cannot take these messages: {problem}")
+        raise InputError(f"The LLM's chat template cannot take these messages: {problem}")
 
     @functools.cached_property
     def way_to_answer(self) -> str:
@@ -64,7 +64,9 @@ class Template:
         if channel.endswith("|>"):
             return channel
         if prompt.endswith(_NO_CHANNEL_YET):
-            raise InputError("This model reasons before it answers, and its chat template shows no way to the answer.")
+            raise InputError(
+                "This LLM reasons before it answers, and its chat template shows no way to skip that. Use another LLM."
+            )
         return ""
 
     def _apply(self, turns: Turns, add_generation_prompt: bool) -> str:

@@ -36,7 +36,7 @@ class Writer:
     def pick(self, logits: torch.Tensor) -> int:
         """Draw the next token from one row of logits, on the CPU."""
         if not logits.max().isfinite():
-            raise BackendError("The model's output is not finite. Set the LLM option dtype=float32.")
+            raise BackendError("The LLM's output is not finite. Set the LLM option dtype=float32.")
         if self._grammar:
             allowed = torch.frombuffer(bytearray(self._grammar.compute_logit_bias()), dtype=torch.uint8)
             logits = logits.masked_fill(allowed[: len(logits)] == 0, -torch.inf)

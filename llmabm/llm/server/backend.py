@@ -1,4 +1,4 @@
-"""A model behind OpenAI's chat API, as any provider serves it."""
+"""An LLM behind OpenAI's chat API, as any provider serves it."""
 
 import copy
 import functools
@@ -47,7 +47,7 @@ class _Parts(NamedTuple):
 
 
 class ServerLLM(Backend):
-    """A model behind an OpenAI-compatible API. The key comes from the environment, and is never stored.
+    """An LLM behind an OpenAI-compatible API. The key comes from the environment, and is never stored.
 
     Args:
         model: The server's name for it.
@@ -59,8 +59,8 @@ class ServerLLM(Backend):
         mode: "auto", or "sampled" to generate and parse each decision.
         server: Which provider's ways the server has: "auto" (by its URL, or else ask it), a provider, or "other".
         extra: More fields for each request, as a dictionary or JSON.
-        think: Have the model reason before each reply. Decisions are then sampled, and the log keeps the reasoning.
-        reasoning_tokens: Added to each reply's limit. Above 0, reasoning is not switched off. By default, a model
+        think: Have the LLM reason before each reply. Decisions are then sampled, and the log keeps the reasoning.
+        reasoning_tokens: Added to each reply's limit. Above 0, reasoning is not switched off. By default, an LLM
             that reasons all the same gets 2,048.
         concurrency: The most calls in flight. By default it starts at 8, and grows to 128 while the server keeps up.
         requests_per_minute: A limit, to which calls are spaced evenly.
@@ -98,7 +98,7 @@ class ServerLLM(Backend):
         else:
             self.url = providers.checked_url(providers.default_url() if base_url is None else base_url)
         if not model:
-            raise InputError(f"Name the server's model, as in {provider}:MODEL@BASE_URL.")
+            raise InputError(f"Name the server's LLM, as in {provider}:MODEL@BASE_URL.")
         self._hosted = providers.at_address(self.url)
         told = None if self.options.server == "auto" else providers.named(self.options.server)
         self._provider = told or self._named or self._hosted
@@ -237,7 +237,7 @@ class ServerLLM(Backend):
         if most is not None and temperature > most:
             raise InputError(
                 f"{self} caps the temperature at {most:g} without saying so, and gives no log-probabilities from "
-                f"which llmabm could draw at {temperature:g}. Use a temperature up to {most:g}, or another model."
+                f"which llmabm could draw at {temperature:g}. Use a temperature up to {most:g}, or another LLM."
             )
 
     def _is_at_its_usual_address(self) -> bool:

@@ -103,7 +103,7 @@ class Exchange:
                 raise _CutOff from None
             why = f" The request's {blamed} cannot be left out without changing the experiment." if blamed else ""
             if blamed in ("temperature", "top_p"):
-                why += " This model may run at temperature 1 and top_p 1."
+                why += " This LLM may run at temperature 1 and top_p 1."
             if blamed == "temperature" and sent.body.get("temperature") == 0:
                 why += " Some studies put a few questions at 0 whatever you set, and cannot use it."
             raise BackendError(f"{refusal}{why}") from None
@@ -132,7 +132,7 @@ class Exchange:
     def _check_name(self, served: str) -> None:
         if other := self._names.other_model(served):
             problem = (
-                f"{self._connection.url} was asked for {self.model}, and answered with {other}. Load the model that "
+                f"{self._connection.url} was asked for {self.model}, and answered with {other}. Load the LLM that "
                 f"you want, or ask for that one. If they are the same, give the LLM option answers_as={other}."
             )
             raise unusable(self._connection.name, WrongReply(problem))

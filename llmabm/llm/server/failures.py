@@ -72,9 +72,9 @@ def error_for(
     if status in (408, 409, 425) or status >= 500:
         return TransientError(said, _pause(headers, body))
     if status == 404 or _NO_MODEL.search(words):
-        return unusable(llm, InputError(f"Unknown model, or a wrong base URL (most end in /v1). {said}"))
+        return unusable(llm, InputError(f"Unknown LLM, or a wrong base URL (most end in /v1). {said}"))
     if _CONTEXT.search(body):
-        return InputError(f"A prompt is longer than the model's context. {said}")
+        return InputError(f"A prompt is longer than the LLM's context. {said}")
     if status in (400, 403, 422):
         return Refused(said, f"{fields.get('param') or ''} {words}")
     return BackendError(said)

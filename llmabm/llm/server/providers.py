@@ -47,11 +47,11 @@ class Provider:
         sampling_warning: A caution for runs that use its text.
         thinking_off: Fields that switch reasoning off.
         thinking_on: Fields that switch it on.
-        waits_for_thinking: Whether ``thinking_off`` is sent only once the model has been seen to reason.
+        waits_for_thinking: Whether ``thinking_off`` is sent only once the LLM has been seen to reason.
         after_silence: Fields for asking again, where it gives no log-probabilities for a reply that ends at once.
-        loaded_models: A page that gives each model's context, where it cuts long prompts in silence.
-        answers_any_name: Whether it may repeat whatever name it is asked for, while its one model answers.
-        has_deployments: Whether a request names a deployment, and the reply the model behind it.
+        loaded_models: A page that gives each LLM's context, where it cuts long prompts in silence.
+        answers_any_name: Whether it may repeat whatever name it is asked for, while its one LLM answers.
+        has_deployments: Whether a request names a deployment, and the reply the LLM behind it.
         sources: The documents that these facts come from.
     """
 
@@ -137,7 +137,7 @@ def url_of(provider: Provider, given: str | None) -> str:
     url = (given or os.environ.get(provider.url_variable) or provider.url).strip().rstrip("/")
     if not url:
         where = f"Put its address in {provider.url_variable}, or write" if provider.url_variable else "Write"
-        raise InputError(f"{provider.name} has no one address. {where} {provider.name}:MODEL@BASE_URL.")
+        raise InputError(f"{provider.name} has no fixed address. {where} {provider.name}:MODEL@BASE_URL.")
     if "://" not in url and not given:
         usual = urlsplit(provider.url or "https://")
         port = f":{usual.port}" if usual.port and not re.search(r":\d+(/|$)|/", url) else ""

@@ -115,7 +115,7 @@ def test_source_that_has_moved_can_be_named_and_edited_source_must_give_the_same
     assert zipfile.ZipFile("study.zip").read("source/my_options.py") == b'OPTIONS = list("OI")'
     Path("moved/my_options.py").write_text('OPTIONS = list("OIU")')
     assert "code has changed" in bundled("--model", "moved/poll.py:Poll").err
-    assert "is no bundle" in cli("bundle", "out", "--out", "people.txt").err
+    assert "is not a bundle" in cli("bundle", "out", "--out", "people.txt").err
 
 
 def test_its_config_makes_the_same_runs(cli, server):

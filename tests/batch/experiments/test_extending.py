@@ -90,7 +90,7 @@ def test_a_stop_part_way_keeps_the_old_rows_and_resumes(server):
 def test_an_extension_that_cannot_finish_can_be_given_up(server):
     server.respond = lambda body: conformist(body) if body["model"] == "mock" else error(404, "model not found")
     before = outputs(sweep("debate", "out", vary={"llm": [server.spec]}, **SMALL).path)
-    with pytest.raises(InputError, match="Unknown model"):
+    with pytest.raises(InputError, match="Unknown LLM"):
         sweep("debate", "out", vary={"llm": [server.spec, server.spec.replace("mock", "mokc")]}, **SMALL)
     assert outputs(sweep("debate", "out", vary={"llm": [server.spec]}, **SMALL).path, TABLES) == {
         name: before[name] for name in TABLES

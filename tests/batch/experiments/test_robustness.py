@@ -95,7 +95,7 @@ def test_paraphrases_are_saved_checked_and_can_be_edited():
     llm._write = lambda request: paraphrase(request).replace("{choices}", "what they did")
     checked(llm)
     saved = Path("out/robustness/paraphrases.toml")
-    assert saved.read_text().startswith("# Model-written, by fake.")
+    assert saved.read_text().startswith("# Written by an LLM, fake.")
     assert re.findall(r"^(\w+) =", saved.read_text(), re.MULTILINE) == ["question"]
     saved.write_text('[mine]\nquestion = "Of the symbols, O or I?"\n')
     llm.batches.clear()

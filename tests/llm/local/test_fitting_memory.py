@@ -175,7 +175,7 @@ def test_where_only_int4_fits_the_user_must_name_it_and_a_folder_begun_on_it_kee
 def test_where_not_even_int4_fits_it_is_neither_chosen_nor_advised(machine):
     machine(2 * GB)
     assert precision.automatic(GRANITE, "cpu") == "int8"
-    with pytest.raises(BackendError, match="Try a smaller model"):
+    with pytest.raises(BackendError, match="Try a smaller LLM"):
         precision.check_room(GRANITE, "int8", "cpu")
 
 
@@ -196,7 +196,7 @@ def test_the_check_comes_before_loading_and_is_one_line(cli, machine, folder, mo
     monkeypatch.setattr("llmabm.llm.local.engine.load_causal", None)
     result = cli("run", "debate", "--llm", f"hf:{folder}", "--out", "out")
     assert (result.status, len(result.err.splitlines())) == (1, 1)
-    assert "Try a smaller model" in result.err
+    assert "Try a smaller LLM" in result.err
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_reasoning_that_cannot_be_switched_off_is_closed_and_reported(with_templ
 
 
 def test_a_reasoning_model_with_no_way_to_its_answer_is_refused(with_template):
-    with pytest.raises(InputError, match="no way to the answer"):
+    with pytest.raises(InputError, match="no way to skip that"):
         ask(with_template(CHANNELS.replace("FINAL", "''")), lambda agent: agent.say("Hi"))
 
 

@@ -317,7 +317,7 @@ def test_a_prompt_that_gemini_blocks_is_missing(server):
         ("gemini", gemini_error(400, "Please pass a valid API key"), "GEMINI_API_KEY"),
         ("anthropic", openai_error("Your credit balance is too low to access the Anthropic API."), "quota is spent"),
         ("anthropic", openai_error("`temperature` is deprecated for this model."), "may run at temperature 1"),
-        ("azure", error(404, "The API deployment does not exist.", code="DeploymentNotFound"), "Unknown model"),
+        ("azure", error(404, "The API deployment does not exist.", code="DeploymentNotFound"), "Unknown LLM"),
         ("openrouter", error(402, "This request requires more credits.", code=402), "quota is spent"),
     ],
 )
@@ -597,5 +597,5 @@ def test_openrouter_is_told_to_refuse_a_long_prompt_and_not_cut_out_its_middle(s
         return completion(body, "Hi", prompt_tokens=7900)
 
     server.respond = respond
-    with pytest.raises(InputError, match="longer than the model's context"):
+    with pytest.raises(InputError, match="longer than the LLM's context"):
         ask(f"openrouter:mock@{server.url}", lambda agent: agent.say("word " * 9000))

@@ -201,7 +201,7 @@ def test_sampled_mode_and_schemas(url):
 @pytest.mark.parametrize("words", [560, 3000])
 @pytest.mark.parametrize("action", [lambda a, text: a.say(text), lambda a, text: a.choose(text, ["O", "I"])])
 def test_a_prompt_beyond_the_servers_context_stops_the_run(url, action, words):
-    with pytest.raises(InputError, match=r"prompt was cut|longer than the model's context"):
+    with pytest.raises(InputError, match=r"prompt was cut|longer than the LLM's context"):
         ask(f"openai:smol@{url}", lambda agent: action(agent, "and " * words), persona="You are a voter.")
 
 

@@ -17,13 +17,13 @@ from llmabm.llm import Session, records
     ("response", "status", "cause"),
     [
         (error(401, "Incorrect API key"), 1, "OPENAI_API_KEY"),
-        (error(404, "The model `mock` does not exist", code="model_not_found"), 2, "Unknown model"),
+        (error(404, "The model `mock` does not exist", code="model_not_found"), 2, "Unknown LLM"),
         (error(429, "You exceeded your current quota", code="insufficient_quota"), 1, "quota is spent"),
         (error(429, "Slow down", {"Retry-After": "86400"}), 1, "pause of 86400 seconds"),
         (
             error(400, "This model's maximum context length is 8 tokens; max_tokens"),
             2,
-            "longer than the model's context",
+            "longer than the LLM's context",
         ),
         (error(400, "Something else\x1b[2J"), 1, "Something else"),
     ],

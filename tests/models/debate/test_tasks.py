@@ -286,7 +286,7 @@ def test_mixed_models_are_dealt_evenly(server):
         ({"stubborn": 0.2, "stubborn_on": "X"}, "Known: O, I"),
         ({"task": "assignment", "item": 8}, "0 to 7"),
         ({"task": "invest", "menu": 99}, "only 22 companies"),
-        ({"task": "judge", "own": "me"}, "Unknown model in the pairs"),
+        ({"task": "judge", "own": "me"}, "Unknown LLM in the pairs"),
     ],
 )
 def test_settings_that_cannot_work_are_refused_before_any_question(settings, message):
