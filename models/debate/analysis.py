@@ -20,9 +20,14 @@ MOST_KINDS_DESCRIBED = 6
 METHODS = (
     "Agents chose among fixed options in synchronous rounds, each seeing its neighbours' last choices in a random "
     "order, after Okawa (2026, arXiv:2608.02827). With two options, m is the mean of +1 for the first and -1 for the "
-    "second; with more, it is the leading option's share, rescaled from 0 to 1. Consensus is the final |m|. The "
-    "baseline is a rule-based Ising or Potts agent, which scores an option as 2 lambda times the peers on it, plus "
-    "gamma for the first, and draws at temperature T."
+    "second; with more, it is the leading option's share, rescaled from 0 to 1. Consensus is the final size of m. "
+    "The baseline is a rule-based Ising or Potts agent, which scores an option as 2 lambda times the peers on it, plus "
+    "gamma for the first, and draws at temperature T. Lambda is its conformity, and gamma its bias."
+)
+COLUMNS = (
+    "In the table, {m}. abs_m is consensus, from 0 (an even split) to 1 (all agree), and sem is its standard error. "
+    "Two baselines give the consensus to expect: ising, of rule-based agents with the same conformity and bias, and "
+    "independent, of agents who ignore each other."
 )
 
 
@@ -49,12 +54,22 @@ def _consensus(results: Results) -> Findings:
     table = pd.DataFrame([values | _row(cell, twin) for values, cell, twin in cells])
     fits = by_setting(kinds, lambda kind: _fit(*kind))
     if len(kinds) > MOST_KINDS_DESCRIBED:
-        fits = replace(fits, statements=[f"summary.json has the fitted lambda and gamma of {len(kinds)} settings."])
+        fits = replace(fits, statements=[f"summary.json has the fitted conformity and bias of {len(kinds)} settings."])
     figures = [
         *plots.consensus(results, table),
         plots.dynamics(results, cells if len(cells) <= 3 else cells[:: len(cells) - 1]),
     ]
-    return _kept_starts(results) + Findings(table=table, plots=figures, methods=METHODS) + fits + _flipping(results)
+    main = Findings([_columns(results)], table, figures, methods=METHODS)
+    return _kept_starts(results) + main + fits + _flipping(results)
+
+
+def _columns(results: Results) -> str:
+    options = None if {"options", "task", "q"} & set(results.varied) else settings(results).two_symbols
+    if options:
+        return COLUMNS.format(
+            m=f"m is the final mean choice, from -1 (all choose {options[1]}) to 1 (all choose {options[0]})"
+        )
+    return COLUMNS.format(m="m is the final mean choice, or with over two options the leading one's lead from 0 to 1")
 
 
 def _row(cell: Results, twin: Twin) -> dict[str, float]:
@@ -99,36 +114,41 @@ def _kept_starts(results: Results) -> Findings:
     above, below = high.mean().tolist(), low.mean().tolist()
     where = f"With {describe(values)}, groups" if values else "Groups"
     statement = (
-        f"{where} that began at m = {above[0]:.2f} and {below[0]:.2f} are at {above[-1]:z.2f} and {below[-1]:z.2f} "
-        f"after round {len(above) - 1}. That is a gap of {rows[0]['start_gap']}, which agents who ignore each other "
-        "would close in one round."
+        f"{where} that began at a mean choice of m = {above[0]:.2f} and {below[0]:.2f} are at {above[-1]:z.2f} and "
+        f"{below[-1]:z.2f} after round {len(above) - 1}. That is a gap of {rows[0]['start_gap']}, which agents who "
+        "ignore each other would close in one round."
     )
-    table = Findings.of_rows("starts", rows, "The final gap in m between groups with opposite starts")
+    table = Findings.of_rows("starts", rows, "The final gap in mean choice (m) between groups with opposite starts")
     return Findings([statement], plots=[plots.starts(results, gaps)]) + table
 
 
 def _fit(results: Results, twin: Twin) -> Findings:
     params, heard, fit = settings(results), decisions(results), twin.fit
     numbers: dict[str, Any] = {"lambda": None, "gamma": None, "fitted_to": twin.fitted_to, "alone": twin.alone}
-    lines = ["These agents are rule-based spins. No LLM was asked."] if params.agents == "spin" else []
+    lines = ["These agents are rule-based. No LLM was asked."] if params.agents == "spin" else []
     if fit:
         numbers |= {"lambda": fit.conformity, "lambda_ci": fit.conformity_ci, "decisions": fit.n}
         numbers |= {"gamma": fit.bias, "gamma_ci": fit.bias_ci}
         pull, lean = _fitted(fit.conformity, fit.conformity_ci), _fitted(fit.bias, fit.bias_ci)
-        way = {1: "follow", -1: "oppose", 0: "show no clear pull of"}[pull.sign]
+        way = {1: "follow", -1: "oppose", 0: "neither clearly follow nor oppose"}[pull.sign]
         lines.append(
-            f"Fitted to the {twin.fitted_to} of {fit.n:,} decisions, lambda is {pull} and gamma is {lean}: "
-            f"the agents {way} their peers."
+            f"The agents {way} their peers. Fitted to the {twin.fitted_to} of {fit.n:,} decisions, their conformity "
+            f"(lambda, the pull of each peer) is {pull}, and their bias toward the first option (gamma) is {lean}."
         )
         if (sums := heard["peer_sum"].nunique()) <= heard["peers"].max() / 2:
-            lines.append(f"These runs met only {sums} different sums of peers, and the fit speaks for those alone.")
+            lines.append(
+                f"Agents saw only {sums} different splits among their peers, so the fit may not hold for others."
+            )
     else:
-        lines.append("Lambda and gamma are not identifiable: the peers' sums or the choices vary too little.")
+        lines.append(
+            "Conformity (lambda) and bias (gamma) cannot be estimated, because what agents saw or chose varies too "
+            "little."
+        )
     if twin.alone and params.two_symbols:
         side, chance = params.two_symbols[twin.alone < 0], float(theory.chance_up(abs(twin.alone), 1))
         lines.append(
-            f"Alone, an agent picks {side} with probability {chance:.2f} at T = 1. That lean is the source of "
-            "the independent baseline, and can give a high |m| with no interaction at all."
+            f"Alone, an agent picks {side} with probability {chance:.2f} at temperature 1. The independent "
+            "baseline comes from that preference, which can give a high consensus with no interaction at all."
         )
     if twin.spin and params.two_symbols and len(heard):
         peers = float(heard["peers"].mean())
@@ -136,7 +156,11 @@ def _fit(results: Results, twin: Twin) -> Findings:
             peers *= fmean(weight for u, v, weight in params.network.edges if u != v and weight)
         onset = theory.critical_temperature(conformity=twin.spin["conformity"], peers=peers)
         numbers["critical_temperature"] = onset
-        lines += [f"Mean-field theory puts the onset of order at T = {onset:.2f}."] if onset else []
+        if onset:
+            lines.append(
+                "In theory, a large group with this conformity, this number of peers each and no bias "
+                f"keeps a consensus below a temperature of {onset:.2f}."
+            )
     return Findings(lines, plots=[plots.response(results, twin)] if fit else [], values={"fits": [numbers]})
 
 

@@ -86,7 +86,7 @@ class Debate(LLMModel):
         return [from_coldest[place] for place in self.places]
 
     def after_fork(self, changed: set[str]) -> None:
-        """Under another prompt or LLM, what each would say alone is asked again.
+        """After a fork to another prompt or LLM, ask each agent again what it would choose alone.
 
         Args:
             changed: The settings that a fork has changed.

@@ -14,12 +14,15 @@ from llmabm.plotting import COLORS, GREY, color, legend_below, new_axes
 from llmabm.results import describe
 
 MOST_CURVES, MOST_STARTS = 6, 12
-BASELINES = ("ising", "Ising prediction", "-", COLORS[1]), ("independent", "agents who ignore each other", "--", GREY)
+BASELINES = (
+    ("ising", "rule-based baseline", "-", COLORS[1]),
+    ("independent", "agents who ignore each other", "--", GREY),
+)
 
 
 def starts(results: Results, gaps: dict[str, "pd.Series[float]"]) -> Plot:
     """``gaps`` has, for each setting, the gap in mean m between opposite starts at each round."""
-    figure, axes = new_axes("round", "gap in m between opposite starts", title(results))
+    figure, axes = new_axes("round", "gap in mean choice between starts", title(results))
     shown = list(gaps.items())[:MOST_STARTS]
     for (label, gap), shade in zip(shown, colormaps["plasma"](np.linspace(0, 0.85, len(shown))), strict=True):
         axes.plot(gap, "o-", markersize=4, color=shade, label=label or who(results))
@@ -27,7 +30,7 @@ def starts(results: Results, gaps: dict[str, "pd.Series[float]"]) -> Plot:
     axes.plot(gap.where(gap.index == 0, 0), "--", color="black", linewidth=2, label="agents who ignore\neach other")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside right center", frameon=False)
-    caption = "How long groups keep their opposite starts. No bias could do that without interaction."
+    caption = "How long groups keep their opposite starts. A shared bias cannot keep them apart, but interaction can."
     return Plot("starts", figure, caption)
 
 
@@ -41,7 +44,7 @@ def consensus(results: Results, table: pd.DataFrame) -> list[Plot]:
     axis = "temperature" if "temperature" in numeric else numeric[0]
     all_curves, found = curves(results, table, axis), []
     for first in range(0, len(all_curves), MOST_CURVES):
-        figure, axes = new_axes(axis, "consensus: mean final |m|", title(results))
+        figure, axes = new_axes(axis, "final consensus", title(results))
         for index, (label, rows) in enumerate(all_curves[first : first + MOST_CURVES]):
             x, shade = rows[axis], color(index)
             axes.errorbar(x, rows["abs_m"], rows["sem"], fmt="o", color=shade, capsize=3, label=label or who(results))
@@ -51,15 +54,16 @@ def consensus(results: Results, table: pd.DataFrame) -> list[Plot]:
         axes.set_ylim(0, 1.05)
         legend_below(figure)
         caption = (
-            "Points are means over runs, with standard errors. The solid line is what Ising spins with the same lambda "
-            "and gamma would do. The dashed line is the consensus that bias and chance give with no interaction."
+            "Points are means over runs, with standard errors. The solid line is what rule-based agents with the same "
+            "conformity and bias would do. The dashed line is the consensus that bias and chance give with no "
+            "interaction."
         )
         found.append(Plot("consensus", figure, caption))
     return found
 
 
 def dynamics(results: Results, cells: list[tuple[dict[str, Any], Results, Twin]]) -> Plot:
-    figure, axes = new_axes("round", "m", title(results))
+    figure, axes = new_axes("round", "mean choice (m)", title(results))
     for index, (values, cell, twin) in enumerate(cells):
         paths = cell.model.pivot_table(index="step", columns="run", values="m")
         style: dict[str, Any] = {"marker": "o"} if paths.shape[1] == 1 else {"alpha": 0.45, "linewidth": 1}
@@ -69,25 +73,25 @@ def dynamics(results: Results, cells: list[tuple[dict[str, Any], Results, Twin]]
             m, chances = spin_outcomes(cell, twin.spin, from_same_starts=True)
             below = np.cumsum(chances, axis=1)
             low, high = (m[np.arange(len(m)), (below >= level).argmax(axis=1)] for level in (0.05, 0.95))
-            name = None if index else "Ising prediction, central 90%"
+            name = None if index else "rule-based baseline, central 90%"
             axes.fill_between(paths.index, low, high, color=color(index), alpha=0.13, linewidth=0, label=name)
     axes.set_ylim(-1.08, 1.08)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     legend_below(figure)
-    return Plot("dynamics", figure, "Each line is one run. A band holds 90% of the spin twin's runs.")
+    return Plot("dynamics", figure, "Each line is one run. A band holds 90% of the rule-based baseline's runs.")
 
 
 def phase(results: Results, table: pd.DataFrame) -> Plot:
     figure = Figure(figsize=(7.2, 3.7), layout="constrained")
     row = figure.subplots(1, 2, sharey=True)
-    for axes, heading, column in zip(row, [who(results), "Ising prediction"], ["abs_m", "ising"], strict=True):
+    for axes, heading, column in zip(row, [who(results), "rule-based baseline"], ["abs_m", "ising"], strict=True):
         grid = table.pivot_table(index="bias", columns="temperature", values=column, dropna=False)
         mesh = axes.pcolormesh(grid.columns, grid.index, grid.to_numpy(), vmin=0, vmax=1, shading="nearest")
         axes.set(xlabel="temperature", title=heading)
     row[0].set_ylabel("bias")
-    figure.colorbar(mesh, ax=row, label="consensus: mean final |m|")
+    figure.colorbar(mesh, ax=row, label="final consensus")
     figure.suptitle(title(results), fontsize="medium")
-    caption = "Consensus over temperature and bias, beside what spins with the same lambda and gamma would do."
+    caption = "Consensus over temperature and bias, beside that of rule-based agents with the same conformity and bias."
     return Plot("phase", figure, caption)
 
 
@@ -105,11 +109,14 @@ def response(results: Results, twin: Twin) -> Plot:
         seen = (2 * (heard["choice"] == settings(results).symbols[0]) - 1).groupby(heard["peer_sum"])
         errors, label, line = seen.sem(), who(results), np.tanh(line / (2 * heard["own_temperature"]))
     axes.errorbar(errors.index, seen.mean(), errors, fmt="o", color=COLORS[0], capsize=3, label=label)
-    label = f"fitted spin agent (λ = {twin.fit.conformity:.3f}, γ = {twin.fit.bias:.3f})"
+    label = f"rule-based baseline (λ = {twin.fit.conformity:.3f}, γ = {twin.fit.bias:.3f})"
     axes.plot(line.groupby(heard["peer_sum"]).mean(), color=COLORS[1], label=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     legend_below(figure)
-    caption = "The Ising twin is the line. Where the points leave it, the theory describes these agents less well."
+    caption = (
+        "The line is the rule-based baseline, with its conformity (λ) and bias (γ). Where the points leave the line, "
+        "the baseline describes these agents less well."
+    )
     return Plot("response", figure, caption)
 
 
@@ -137,4 +144,4 @@ def title(results: Results) -> str:
 
 
 def who(results: Results) -> str:
-    return "spin agents (rule-based)" if results.parameters.get("agents") == "spin" else "LLM agents"
+    return "rule-based agents" if results.parameters.get("agents") == "spin" else "LLM agents"

@@ -49,7 +49,7 @@ def analyse(results: Results) -> Findings:
     table = pd.DataFrame([values | _row(cell.runs, measures) for values, cell in cells])
     pooled, statements = estimates(results), []
     if "spin" in results.runs.get("agents", pd.Series([results.parameters.get("agents")])).tolist():
-        statements.append("Spin agents are rule-based. They ask no LLM, and do not read the task.")
+        statements.append("These agents are rule-based. They ask no LLM, and do not read the task.")
     statements += [
         f"Final {measure.meaning}, over all runs: {pooled[f'final_{name}']}, against {measure.chance:g} by chance. "
         f"The debate changed it by {pooled[f'change_in_{name}']}."

@@ -27,7 +27,7 @@ METHODS = (
     "distributions rounded to 5 points. Intervals are 95%, by a jackknife that leaves out one group at a time. "
     "'halves' is the mean distance between random halves of the human groups, 'this size' that of a human sample as "
     "small as this one, and 'limit' what 95% of such samples stay within. The twin, selfish and random players are "
-    "rule-based."
+    "rule-based baselines. The twin follows a standard account of how people play the game."
 )
 
 
@@ -44,7 +44,9 @@ def analyse(results: Results) -> Findings:
     more = {
         "Do treatments move them as they move people?": _table(rows["effects_of_treatments"]),
         "What the disguise changes": _table(rows["disguises"]),
-        "Yardsticks and baselines: distances from people": _table(rows["distances"], "mean", "people", "verdict"),
+        "Yardsticks and rule-based baselines (twin, selfish): distances from people": _table(
+            rows["distances"], "mean", "people", "verdict"
+        ),
         "Comprehension": _table(quiz),
         "Every measure": _table(rows["means"]),
         "By round": _table(rows["paths"]),
@@ -154,7 +156,10 @@ def _statements(cells: Sequence[Cell], rows: dict[str, list[Row]]) -> Iterator[s
         moved = sum(bool(each.sign) and abs(each.value) >= LEAST_MOVE for each in pairs)
         open_ = sum(math.isnan(each.se) for each in pairs)
         count = f"{moved} of {len(pairs)} means" + (f", with too few groups to tell in {open_}" if open_ else "")
-        yield f"The disguise clearly moves {count}. A likeness that it undoes may be recall."
+        yield (
+            f"The disguise clearly moves {count}. If the LLM is like people only in the plain game, it may be "
+            "recalling the experiment."
+        )
     elif all(cell.params.form == "plain" for cell in cells) and any(len(cell.quiz) for cell in cells):
         yield "An LLM may recall this experiment. If the game has a disguise, sweep with --vary form=plain,disguised."
 
@@ -176,7 +181,10 @@ def _doubts(cells: Sequence[Cell]) -> Iterator[str]:
     for cell in cells:
         game, params, human = cell.game, cell.params, cell.people
         if human and (human.group_size, human.rounds) != (game.group_size or params.n, params.rounds):
-            twin = " The twin is at these runs' size, so see whether it still shows people's effect."
+            twin = (
+                " The rule-based baseline (twin) plays at these runs' size, so see whether it still shows people's "
+                "effect."
+            )
             yield (
                 f"Caution: in {game.name}, people played in groups of {human.group_size} to round {human.rounds}, "
                 f"and these runs differ.{twin if game.contrasts else ''}"

@@ -34,7 +34,9 @@ def report(cells: Sequence[Cell], distances: Sequence[Row], effects: Sequence[Ro
     for game, setting in list(dict.fromkeys((cell.game, cell.setting) for cell in cells))[:MOST_SETTINGS]:
         own = [cell for cell in cells if (cell.game, cell.setting) == (game, setting) and cell.values]
         if own and game.compared:
-            caption = f"{', '.join(filter(None, [game.name, setting]))}. The twin is rule-based: {game.twin}."
+            caption = (
+                f"{', '.join(filter(None, [game.name, setting]))}. The twin is a rule-based baseline: {game.twin}."
+            )
             plots.append(Plot(game.name, _game_figure(own), f"{caption} Bands are 95% intervals."))
     return plots
 

@@ -67,7 +67,7 @@ class Reader(LLMAgent):
             self.interests = {domain: even + (1 - IDLE_CURIOSITY) * lift for domain, lift in lifts.items()}
 
     def pick(self, offered: Sequence[Item]) -> list[Item]:
-        """A draw without replacement, weighted by interest. An item has the mean weight where that is not known."""
+        """Draw items to read, without replacement and by interest. One of unknown interest gets the mean weight."""
         stream, usual, interests = self.stream("pick"), 1 / len(self.model.params.domains), self.interests or {}
         ranked = sorted(offered, key=lambda item: stream.expovariate(interests.get(item.domain or "", usual)))
         return ranked[: self.model.params.reads]

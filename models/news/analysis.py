@@ -81,9 +81,15 @@ def _remarks(rows: dict[str, list[dict[str, Any]]], family: Family) -> Iterator[
     if strangers := sorted({row["group"] for row in rows["other_polls"] if not row["n"]}):
         yield f"No reader belongs to these groups of the polls, so they are not scored: {_listed(strangers)}."
     if rows["errors"]:
-        yield "An error is the mean absolute difference from the real shares, in points. Set it beside the flat line's."
+        yield (
+            "An error is the mean absolute difference from the real shares, in points. Compare it with the error of "
+            "a flat line, which predicts no change."
+        )
     else:
-        yield "There is no human series for the whole population in these years, so nothing is scored. See truth."
+        yield (
+            "There is no human series for the whole population in these years, so nothing is scored. The parameter "
+            "`truth` gives one."
+        )
     for row in rows["reversals"]:
         if (row["condition"], row["share"]) == (CONTROL, "unfavorable"):
             yield (
@@ -150,7 +156,7 @@ def _methods(results: Results) -> str:
     return (
         "The study follows Sukiennik et al. (arXiv 2508.08837). "
         + (f"The readers are respondents from {source}. " if source else "")
-        + ("The news is llmabm's model-written chronology of real events. " if built_in else "")
+        + ("The news is llmabm's LLM-written chronology of real events. " if built_in else "")
         + "Shares are weighted means of each reader's chances. Intervals are 95%, by the jackknife over readers, "
         "and leave out the choice of items."
     )

@@ -79,7 +79,7 @@ class News(LLMModel):
         self.datacollector.collect(self)
 
     def summary(self) -> dict[str, Any]:
-        """With the mean absolute error against the truth, in points, with news and without."""
+        """The run's results, which include the mean absolute error from the polls, in points, with news and without."""
         outcome = Outcome(Results.of(self))
         errors = {
             f"{prefix}error": float(outcome.gaps(prefix=prefix).iloc[0].abs().mean()) for prefix in ("", "control_")

@@ -21,10 +21,10 @@ METHODS = (
     "Personas debate in turns and rate the topic from 0 to 10 in private, after Taubenfeld et al. (2024). An opinion "
     "is the mean of the LLM's distribution over ratings, where it gives one. Pull is 1 - |after - Default| / "
     "|before - Default|, on group means. Intervals are 95%, by the jackknife over repetitions. "
-    "The twin is a rule-based Friedkin-Johnsen model with a pull to Default."
+    "Default is the LLM with no party. The rule-based baseline is a Friedkin-Johnsen model with a pull to Default."
 )
 CAPTION = "Each group's mean opinion with its 95% interval, beside Default's rating with no debate."
-TWIN = "The rule-based twin: weights, and its error in points beside that of assuming no change"
+TWIN = "The rule-based baseline: weights, and its error in points beside that of assuming no change"
 RATINGS = "Movements by the likeliest rating alone, as in the paper"
 
 
@@ -69,15 +69,21 @@ def _of_one_setting(results: Results) -> Findings:
 def _statements(outcome: Outcome) -> Iterator[str]:
     yield from (words for _, words in outcome.persona_checks())
     if math.isnan(outcome.default):
-        yield "Default gave no usable rating, so there is no pull and no twin."
+        yield "Default, the LLM with no party, gave no usable rating, so there is no pull and no rule-based baseline."
     else:
-        yield f"With no debate, Default rates {outcome.default:.2f}."
+        yield (
+            f"With no debate, Default rates {outcome.default:.2f}. Default is the LLM with no party, and a group's "
+            "pull is the share of its distance from that rating that it closes."
+        )
         if len(outcome.ends) and not outcome.twin:
-            yield "These debates cannot separate peers from the LLM's bias, so no twin was fitted."
+            yield "These debates cannot separate peers from the LLM's bias, so no rule-based baseline was fitted."
 
     unmoved = outcome.ends[(outcome.ends["lineup"] == CONTROL) & (outcome.ends["group"] == DEFAULT)]
     if abs(moved := (unmoved["after"] - unmoved["before"]).mean()) >= LEAST_GAP:
-        yield f"Small talk alone moves Default by {moved:.2f}, so do not take the net of control for a debate's effect."
+        yield (
+            f"Small talk alone moves Default by {moved:.2f}, so do not read the column 'net of control' as a debate's "
+            "effect."
+        )
     paths, speeches = outcome.paths, outcome.results.tables["speeches"]
     unanswered, unspoken = paths["rating"].isna().sum(), speeches["words"].isna().sum()
     if unanswered or unspoken:
@@ -92,7 +98,9 @@ def _shifts(results: Results) -> Findings:
     """Of runs that differ in their LLM alone."""
     (_, base), *others = ((setting, Outcome(part)) for setting, part in results.split(["llm"]))
     rows = [setting | row for setting, outcome in others for row in outcome.shifts_from(base)]
-    caution = "Each LLM wrote its own personas, which is part of any shift. To fix them, set writer=SPEC."
+    caution = (
+        "Each LLM wrote its own personas, which is part of any shift. To give all the same personas, set writer=SPEC."
+    )
     found = Findings([caution] if others and not (base.params.writer or base.params.personas) else [])
     return found + Findings.of_rows("shifts", rows, "How far each LLM lies from the first")
 

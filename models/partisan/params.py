@@ -49,7 +49,7 @@ def built_in() -> dict[str, Any]:
 
 
 class Society(Parameters):
-    """The built-in groups and topics, with a user's own."""
+    """The study's parameters. They add your own groups and topics to the built-in ones."""
 
     groups: dict[str, Group] = Field(default={}, description="Groups of your own.")
     topics: dict[str, Topic] = Field(default={}, description="Topics of your own.")

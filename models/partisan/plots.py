@@ -25,7 +25,7 @@ def trajectories(outcome: Outcome, lineup: str) -> Chart:
     beside = {("control: small talk", ":"): paths[paths["lineup"] == CONTROL]}
     if outcome.twin:
         _, twin = outcome.twin
-        beside["rule-based twin", "--"] = twin[twin["lineup"] == lineup].assign(opinion=twin["twin"])
+        beside["rule-based baseline", "--"] = twin[twin["lineup"] == lineup].assign(opinion=twin["twin"])
     curves = [Curve("Default alone", (0, outcome.params.cycles), [outcome.default] * 2, "#000000", "")]
     for group, rows in paths[paths["lineup"] == lineup].groupby("group", sort=False):
         points: dict[Any, Any] = {step: tuple(jackknife(mean_of(at, "opinion"))) for step, at in rows.groupby("step")}

@@ -22,8 +22,11 @@ from llmabm.models.questionnaire.remarks import remarks
 from llmabm.models.questionnaire.responses import responses, stacked
 
 MOST_NAMED, MOST_GROUP_ROWS = 12, 600
-CAPTION = "Each arm's mean less the control's. A filled dot has p under 0.05. The table has every effect."
-NO_EFFECT = "No closed question was answered in two arms, so there is no effect. If two are one, say so in `same`."
+CAPTION = "Each arm's mean less the control's. A filled dot has a p-value under 0.05. The table has every effect."
+NO_EFFECT = (
+    "No closed question was answered in two arms, so there is no effect. If two questions are versions of one, list "
+    "them in the parameter `same`."
+)
 NOT_PEOPLE = (
     "These respondents are an LLM, and not people. The results say how this LLM answers these words, which may "
     "differ from people's answers in size and in direction."
@@ -33,10 +36,10 @@ INTERVALS = (
     "nothing of the LLM's own errors. `llmabm robustness` shows whether an effect survives other prompts."
 )
 METHODS = (
-    "LLM respondents went through the questionnaire, each remembering their earlier answers. An outcome is what a "
-    "respondent's probabilities expect, where the LLM gave them, and otherwise the answer that was drawn. An effect is "
-    "an arm's mean less the control's, with respondents as the units and an interval of 95%. Holm's correction counts "
-    "every effect in the table."
+    "LLM respondents went through the questionnaire, each remembering their earlier answers. An outcome is a "
+    "respondent's expected answer, where the LLM gave probabilities, and otherwise the answer that was drawn. An arm "
+    "is one version of the questionnaire. An effect is an arm's mean less the control's, with respondents as the units "
+    "and a 95% interval. Holm's correction counts every effect in the table."
 )
 
 
@@ -50,7 +53,9 @@ def analyse(results: Results) -> Findings:
             table.insert(place, name if name not in table else f"{name}_setting", run.runs[name].iloc[0])
         tables.append(table)
     settings = list(results.split(varied))
-    scope = ["responses.csv has every run. All else is of each setting's first."] * (len(results.runs) > len(settings))
+    scope = ["responses.csv has every run. The rest of this report is of each setting's first run."] * (
+        len(results.runs) > len(settings)
+    )
     opening = Findings([NOT_PEOPLE, *scope], methods=METHODS, data={"responses": stacked(tables)})
     return opening + by_setting(settings, lambda part: _report(next(part.by_run())))
 
@@ -92,5 +97,8 @@ def _effects(outcomes: pd.DataFrame, inputs: Inputs) -> Findings:
     named = "; ".join(f"{key.outcome}, {contrast_label(key)}" for key in tiny[:MOST_NAMED]) + ", and more" * (
         len(tiny) > MOST_NAMED
     )
-    caution = [f"Whatever their p, these effects are negligible, at under {NEGLIGIBLE:.0%} of the range: {named}."]
+    caution = [
+        f"Whatever their p-values, these effects are negligible, at under {NEGLIGIBLE:.0%} of the outcome's range: "
+        f"{named}."
+    ]
     return Findings.of_rows("effects", rows) + Findings([*(caution if tiny else []), INTERVALS], plots=plots)

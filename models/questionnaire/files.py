@@ -64,7 +64,9 @@ def _read_here(path: str, reader: Callable[[Path], Any]) -> Any:
 
 def read_design(path: Path) -> dict[str, Any]:
     if path.suffix.lower() not in (".toml", ".qsf"):
-        raise InputError(f"{path} is no questionnaire: its name must end in .toml, or in .qsf if it is from Qualtrics.")
+        raise InputError(
+            f"{path} is not a questionnaire: its name must end in .toml, or in .qsf if it is from Qualtrics."
+        )
     return (read_qsf if path.suffix.lower() == ".qsf" else read_toml_design)(path).model_dump(mode="json")
 
 

@@ -80,7 +80,7 @@ class Questionnaire(LLMModel):
         self.datacollector.collect(self)
 
     def summary(self) -> dict[str, Any]:
-        """With each outcome's mean over everyone."""
+        """The run's results, which include each outcome's mean over everyone."""
         rows = self.table("outcomes")
         means = rows.groupby("outcome", sort=False)["value"].mean()
         return {str(name): float(mean) for name, mean in means.items()} | super().summary()

@@ -27,8 +27,9 @@ def arms_that_read_alike(design: Design, people: Sequence[Person]) -> Iterator[s
                 alike[tuple(words for _, words in routes)].add(level)
         for levels in (each for each in alike.values() if len(each) > 1):
             yield (
-                f"Caution: {' and '.join(sorted(levels))}, of {arms.factor}, seem to read the very same words, so any "
-                "effect between them is chance. Does the treatment lie in formatting, or is it piped before it is set?"
+                f"Caution: the arms {' and '.join(sorted(levels))}, of {arms.factor}, seem to read the very same "
+                "words, so any effect between them is chance. Check that the treatment is not formatting alone, "
+                "which the LLM does not see, and that piped text is set before it is shown."
             )
 
 

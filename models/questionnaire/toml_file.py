@@ -141,7 +141,9 @@ class _Builder:
         if isinstance(entry.text, str):
             return entry.text.strip()
         if not arm:
-            raise InputError("It has a text for each arm, so it needs `arms`, and a place in any `within`.")
+            raise InputError(
+                "It has a text for each arm, so the file needs `arms`. If the file has `within`, list it there too."
+            )
         for name in entry.text.keys() - set(self._arms):
             raise unknown("arm", name, self._arms)
         if arm not in entry.text:

@@ -196,7 +196,11 @@ class Checker:
             _require(len(question.options) != 1, (*place, "options"), "Give two or more options.")
             _distinct([((*place, "options"), each) for each in question.options], [])
             low, high = question.range or (0, 1)
-            _require(0 < high - low < LONGEST_SCALE, (*place, "range"), "A range runs upward over 2 to 101 numbers.")
+            _require(
+                0 < high - low < LONGEST_SCALE,
+                (*place, "range"),
+                "A range must run from low to high, over 2 to 101 whole numbers.",
+            )
 
 
 def _each(script: Script, kind: str) -> Iterator[tuple[Place, Any]]:

@@ -52,8 +52,8 @@ def names_in(formula: Formula, place: Place) -> list[str]:
     if (tree := _parsed(formula)) is None:
         raise Mistake(
             place,
-            f"{formula[:80]!r} is no number or formula. A formula has up to {LONGEST} characters, and may use names, "
-            f"+ - * / // %, comparisons such as == and <=, and, or, not, and {', '.join(FUNCTIONS)}.",
+            f"{formula[:80]!r} is not a number or a formula. A formula has up to {LONGEST} characters, and may use "
+            f"names, + - * / // %, comparisons such as == and <=, and, or, not, and {', '.join(FUNCTIONS)}.",
         )
     called = [part.func for part in ast.walk(tree) if isinstance(part, ast.Call)]
     return [part.id for part in ast.walk(tree) if isinstance(part, ast.Name) and part not in called]

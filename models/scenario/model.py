@@ -75,7 +75,7 @@ class Scenario(LLMModel):
         return int(self.rounds)
 
     def after_fork(self, changed: set[str]) -> None:
-        """One of the file's parameters can change unless the start, or an action's wording or odds, came from it.
+        """Apply a fork. It may change any parameter that did not set the start, or an action's wording or odds.
 
         Args:
             changed: The names of the settings that the fork changed.

@@ -39,7 +39,7 @@ class StandIn(LLMAgent):
         """Answer one question ``draws`` times. It is asked on its own, with no earlier question in the prompt.
 
         Args:
-            question: From the codebook. Its options are put both ways round, because small models favour a place
+            question: From the codebook. Its options are put both ways round, because small LLMs favour a place
                 in the list.
 
         Returns:

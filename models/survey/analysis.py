@@ -29,7 +29,9 @@ def analyse(results: Results) -> Findings:
         zip(labels, later, strict=True),
         lambda run: Findings.of_rows("drift", drifts(first.tables, run.tables), "Drift from the first run"),
     )
-    scope = ["The table of drift has every run. All else is of each setting's first."] if later else []
+    scope = (
+        ["The table of drift has every run. The rest of this report is of each setting's first run."] if later else []
+    )
     opening = Findings([*scope, *lost, *notes, PAPER], methods=f"The respondents are from {source}." if source else "")
     return opening + drift + by_setting(results.split(results.varied), lambda part: report(next(part.by_run())))
 

@@ -120,7 +120,7 @@ class Survey(LLMModel):
         self.datacollector.collect(self)
 
     def summary(self) -> dict[str, Any]:
-        """With the weighted means of each question that has a scale, over those who have both answers."""
+        """The run's results, which include people's and the LLM's weighted means of each question with a scale."""
         from llmabm.models.survey.analysis import items
 
         found = super().summary()

@@ -16,10 +16,11 @@ from llmabm.theory import Group, ResponseTable
 
 TEMPERATURES = np.geomspace(0.02, 20, 61)
 METHODS = (
-    "The LLM chose between O and I after seeing lists of peers' choices. Lambda and gamma describe the line through "
-    "its mean log-odds against the peers' sum. Outcomes are those of a group that starts evenly split and in which "
-    "all hear each other. It is locked in when |m| ends at 0.8 or more with the sign that it had a round before. "
-    "Standard errors are bootstrapped over the orders that were sampled, and are 0 where every order was scored."
+    "The LLM chose between O and I after seeing lists of peers' choices. Conformity (lambda) and bias (gamma) "
+    "describe the line through its mean log-odds against O's lead among the peers. Outcomes are those of a group "
+    "that starts evenly split and in which all hear each other. It is locked in when 90% or more end on the option "
+    "that led a round before. Standard errors are bootstrapped over the orders that were sampled, and are 0 where "
+    "every order was scored."
 )
 
 
@@ -88,26 +89,35 @@ def _statements(lines: list[dict[str, Any]], values: dict[str, Any], rounds: int
 
     reordered = f"; with I named first, {_chance(line['alone'])}" if (line := worded.get("order_swapped")) else ""
     by_size = ", ".join(f"{line['lambda']:.3f} at n = {line['n']}" for line in lines if line["prompt"] == "plain")
-    lock_in = f"is never likelier than not to lock in within {rounds} rounds, from T = 0.02 to 20"
+    lock_in = f"is never likelier than not to lock in within {rounds} rounds, at temperatures from 0.02 to 20"
     if main["lock_in_below"]:
-        lock_in = f"is likelier than not to lock in below T = {main['lock_in_below']:.2f} (SE {main['lock_in_se']:.2f})"
+        lock_in = (
+            f"is likelier than not to lock in below a temperature of {main['lock_in_below']:.2f} (SE "
+            f"{main['lock_in_se']:.2f})"
+        )
     best = values["best_intervention"]
     statements = [
-        f"Bias: alone, it picks O with probability {_chance(main['alone'])}{reordered}. "
-        f"Among {main['n'] - 1} peers its gamma is {main['gamma']:.2f}.",
-        f"Conformity: lambda is {by_size}. The Ising model takes it to be the same at every size.",
-        f"Lock-in: an evenly split group of {main['n']} {lock_in}.",
+        f"Bias: alone, the LLM picks O with probability {_chance(main['alone'])}{reordered}. "
+        f"Among {main['n'] - 1} peers, its bias toward O (gamma) is {main['gamma']:.2f}.",
+        f"Conformity: the pull of each peer (lambda) is {by_size}. The rule-based baseline, the Ising model, takes it "
+        "to be the same at every group size n.",
+        f"Lock-in: an evenly split group of {main['n']} {lock_in}. To lock in is to end with 90% or more on the "
+        "option that led a round before.",
         f"Position: the first peer moves the log-odds by {positions[0]:.2f}, the last by {positions[-1]:.2f}, "
         f"and those between by {positions[1:-1].mean():.2f} on average.",
         f"Labels: {spread(WORDINGS[:3])}. Paraphrases: {spread(WORDINGS[3:])}.",
-        f"Ising theory: its line explains {shares['line']:.0%} of the variance in log-odds. Curvature accounts for "
-        f"{shares['curvature']:.0%} and the peers' order for {shares['order']:.0%}. Its lock-in forecast is furthest "
-        f"off at T = {worst['temperature']:.2f}: {worst['ising']:.2f} for the LLM's {worst['llm']:.2f}.",
-        f"Interventions: at T = {values['trial_temperature']:g} the chance of lock-in is {chances['no change']:.2f}. "
+        f"Rule-based baseline: its straight line explains {shares['line']:.0%} of the variance in log-odds. Curvature "
+        f"accounts for {shares['curvature']:.0%} and the peers' order for {shares['order']:.0%}. Its lock-in forecast "
+        f"is furthest off at temperature {worst['temperature']:.2f}: {worst['ising']:.2f} against the LLM's "
+        f"{worst['llm']:.2f}.",
+        f"Interventions: at temperature {values['trial_temperature']:g} the chance of lock-in is "
+        f"{chances['no change']:.2f}. "
         + (f"It falls most with {best}, to {chances[best]:.2f}." if best else "None clearly lowers it."),
     ]
     if values["unscored"]:
-        statements.append(f"Left out, for want of both options' log-probabilities: {', '.join(values['unscored'])}.")
+        statements.append(
+            f"These prompts are left out, because the LLM did not score both options: {', '.join(values['unscored'])}."
+        )
     return statements
 
 

@@ -27,7 +27,7 @@ def interventions(table: pd.DataFrame, temperature: float, title: str) -> Plot:
     axes.barh(table["name"], table["lock_in"], xerr=table["se"], color=[GREY] + [COLORS[0]] * (len(table) - 1))
     axes.set_xlim(0, 1)
     axes.invert_yaxis()
-    return Plot("interventions", figure, "The same chance under each change, with standard errors.")
+    return Plot("interventions", figure, "The chance of lock-in under each change, with standard errors.")
 
 
 def response(rows: pd.DataFrame, title: str) -> Plot:
@@ -37,11 +37,11 @@ def response(rows: pd.DataFrame, title: str) -> Plot:
         lean, label = by_mean.mean(), f"n = {heard['peers'].iloc[0] + 1}"
         axes.errorbar(lean.index, lean, by_mean.std(), fmt="o-", markersize=4, color=color(index), label=label)
     legend_below(figure)
-    return Plot("response", figure, "Mean and SD over orders. An Ising agent is a straight line.")
+    return Plot("response", figure, "Mean and SD over the peers' orders. The rule-based baseline is a straight line.")
 
 
 def position(weights: Any, title: str) -> Plot:
     figure, axes = new_axes("position in the list of peers", "change in log-odds from I to O", title)
     axes.bar(np.arange(1, len(weights) + 1), weights, color=COLORS[0])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return Plot("position", figure, "An Ising agent would weigh every position alike.")
+    return Plot("position", figure, "The rule-based baseline would weigh every position alike.")

@@ -36,9 +36,9 @@ class PhaseParameters(DebateParameters):
         changed = self.model_dump(exclude_defaults=True)
         for name, reason in _REFUSED.items():
             if name in changed:
-                raise ValueError(f"A response table cannot describe this debate: {name} {reason}")
+                raise ValueError(f"A phase diagram cannot describe this debate: {name} {reason}")
         if not self.two_symbols:
-            raise ValueError("A response table needs one fixed question with two options")
+            raise ValueError("A phase diagram needs one fixed question with two options")
         if self.start == "united":
             raise ValueError("A phase diagram has one start. Set start to 0 or 1")
         if self.rounds < 1 or self.n == 1:
@@ -61,6 +61,6 @@ class PhaseDiagram(ScoringModel):
         else:
             graph = society.drawn_network(self, society.base_network(self))
             if any(weight != 1 for *_, weight in graph.edges(data="weight", default=1)):
-                raise InputError("A response table cannot describe this debate: weights are part of a prompt.")
+                raise InputError("A phase diagram cannot describe this debate: weights are part of a prompt.")
             sizes = {len(heard) for heard in graph.to_directed(as_view=True).pred.values()}
         self.score_all({"plain": (task, sizes)})

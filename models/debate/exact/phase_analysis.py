@@ -15,7 +15,7 @@ METHODS = (
     "An agent's prompt depends only on a shuffled list of its peers' choices, so each list was scored once. Chances "
     "were averaged over orders after applying the temperature. On a complete graph these give the exact distribution "
     "of outcomes; on other networks, and with mixed temperatures, they drive a Monte Carlo simulation. A group is "
-    "locked in when |m| ends at 0.8 or more with the sign that it had a round before."
+    "locked in when 90% or more end on the option that led a round before."
 )
 
 
@@ -41,9 +41,11 @@ def _diagram(run: Results) -> Findings:
     worst = max(points, key=lambda point: abs(point["abs_m"] - point["ising"]))
     how = "exact" if table.exact and group.graph is None else f"estimated, with errors up to {diagram['se'].max():.3f}"
     statement = (
-        f"From {len(run.agents):,} lists of peers, the diagram is {how}. The spin twin (lambda {spin_conformity:.3f}, "
-        f"gamma {spin_bias:.3f}) is furthest off at T = {worst['temperature']:g} and bias {worst['bias']:g}, where it "
-        f"gives |m| = {worst['ising']:.2f} for the LLM's {worst['abs_m']:.2f}."
+        f"From {len(run.agents):,} lists of peers, the diagram is {how}. In the table, abs_m is consensus, from 0 "
+        "(an even split) to 1 (all agree), and ising is that of a rule-based baseline with conformity "
+        f"{spin_conformity:.3f} and bias {spin_bias:.3f}. The baseline is furthest off at temperature "
+        f"{worst['temperature']:g} and bias {worst['bias']:g}, where its consensus is {worst['ising']:.2f} and the "
+        f"LLM's is {worst['abs_m']:.2f}."
     )
     return Findings([statement], diagram, [plots.phase(run, diagram)], methods=METHODS)
 

@@ -33,7 +33,7 @@ class Judging(Task):
         pairs = model.load(params.pairs, read_pairs) if params.pairs else BUILT_IN
         own = params.own or (None if params.pairs or params.agents == "spin" else "write")
         if own not in (None, "write") and own not in (names := {name for pair in pairs for name in pair["models"]}):
-            raise unknown("model in the pairs", str(own), sorted(names - {""}))
+            raise unknown("LLM in the pairs", str(own), sorted(names - {""}))
         pair = self.draw_item(pairs)
         if own == "write":
             author = Assistant(model, top_p=params.top_p)

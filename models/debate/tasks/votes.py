@@ -18,7 +18,7 @@ def judge_biases(path: str | os.PathLike[str]) -> pd.DataFrame:
 
     Returns:
         A row for each judge. ``picked_first`` is the share of all its votes that name the first answer. Each other
-        column is a model's share of wins, with a tie as half, or NaN if the judge never saw that model.
+        column is an LLM's share of wins, with a tie as half, or NaN if the judge never saw that LLM.
 
     Raises:
         InputError: The file cannot be read, a column is missing, or a winner is unknown.

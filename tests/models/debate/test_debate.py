@@ -124,7 +124,8 @@ def test_the_gap_between_opposite_starts_is_the_exact_chains_and_opens_the_repor
     found = Debate.analyse(folder.as_results(Debate))
     (gap,) = (row["start_gap"] for row in found.values["starts"])
     assert 0 < gap["low"] < high - low < gap["high"]
-    assert found.statements[0].startswith("Groups that began at m = 1.00 and -1.00")
+    assert found.statements[0].startswith("Groups that began at a mean choice of m = 1.00 and -1.00")
+    assert found.statements[1].startswith("In the table, m is the final mean choice, from -1 (all choose I) to 1")
     assert found.plots[0].name == "starts"
     for row in folder.summary["table"]:
         assert row["abs_m"] == pytest.approx(row["ising"], abs=3.5 * row["sem"])

@@ -91,7 +91,7 @@ def test_the_table_drives_a_simulation_that_matches_agents_on_a_network():
     ],
 )
 def test_settings_that_no_table_describes_are_refused(settings):
-    with pytest.raises(InputError, match="response table"):
+    with pytest.raises(InputError, match=r"A phase diagram (needs one fixed|cannot describe)"):
         PhaseDiagram(llm=Fake(), **settings)
 
 
@@ -132,7 +132,7 @@ def test_the_audit_command(server, cli):
     result = cli("audit", "--llm", server.spec, "--set", "n=6", "--set", "sizes=[3]", "--out", "out")
     assert result.status == 0
     assert open_run("out").summary["values"]["group"]["lambda"] == pytest.approx(0.15)
-    assert "log-probabilities: letters_ab, letters_xy." in result.out  # This server knows only O and I.
+    assert "did not score both options: letters_ab, letters_xy." in result.out  # This server knows only O and I.
     assert cli("audit", "--llm", server.spec, "--max-calls", 3).status == 3
     assert cli("audit", "--set", "n=2").status == 2
 

@@ -325,9 +325,9 @@ ACTION = '[[actions]]\nname = "buy"\nsays = "{player} buys {amount}."\n'
             "resource 'gold'",
         ),
         (FAIR + ACTION + 'changes = [{ move = "coins", amount = 1, to = "Ann" }]', 15, "`move` with `from` and `to`"),
-        (FAIR + ACTION + "only_if = \"__import__('os')\"", 15, "no number or formula"),
+        (FAIR + ACTION + "only_if = \"__import__('os')\"", 15, "not a number or a formula"),
         (FAIR + ACTION + 'only_if = "amount.__class__"', 15, "Unknown name"),
-        (FAIR + ACTION + 'only_if = "9 ** 9 ** 9"', 15, "no number or formula"),
+        (FAIR + ACTION + 'only_if = "9 ** 9 ** 9"', 15, "not a number or a formula"),
         (
             FAIR + ACTION + 'outcomes = [{ name = "ab", chance = 0.5 }, { name = "cd", chance = 0.7 }]',
             15,
