@@ -42,7 +42,7 @@ def _competence(
     Each skill has 48 short questions.
     """
     if not llm:
-        raise InputError("Name the model to test, as in --llm hf:HuggingFaceTB/SmolLM2-360M-Instruct.")
+        raise InputError("Name the LLM to test, as in --llm hf:HuggingFaceTB/SmolLM2-360M-Instruct.")
     backend = from_spec(llm, pairs("--llm-option", llm_option or []))
     with Session(None, Budget(max_cost=max_cost)) as session, display.meter("starting") as show:
         scores = measure_competence(backend, skill or None, session=session, progress=show)
@@ -54,9 +54,9 @@ def _competence(
     dtype = backend.identity().get("dtype")
     print(display.one_line(f"{llm} in {dtype}" if dtype else backend), end="\n\n")
     display.show_table([_row(name, score) for name, score in scores.items()], align="<")
-    print("\nA model has a skill, or lacks it, if the interval is above or below halfway from chance to 1.")
+    print("\nAn LLM has a skill, or lacks it, if the interval is above or below halfway from chance to 1.")
     if missing:
-        print(f"{sum(missing.values())} probes got no usable answer, and are not counted.")
+        print(f"{sum(missing.values())} questions got no usable answer, and are not counted.")
     for study in MAIN_STUDIES:
         needed = load_study(study).model.needed_skills
         if lacked := [name for name in needed if name in scores and scores[name].verdict == "lacks"]:

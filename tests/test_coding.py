@@ -117,6 +117,7 @@ def test_agreement_is_undefined_for_one_code_and_refused_for_two_vocabularies(cl
     ("truth", "hits", "false_alarms", "checked"),
     [(0.3, 0.9, 0.3, 60), (0.05, 0.5, 0.01, 60), (0.5, 0.98, 0.02, 40), (0.2, 1, 1, 40), (0.1, 0.6, 0.1, 100)],
 )
+@pytest.mark.long
 def test_corrected_shares_cover_the_truth_however_wrong_the_coder(truth, hits, false_alarms, checked, monkeypatch):
     monkeypatch.setattr("llmabm.coding.shares._DRAWS", 2000)
     rng, found = np.random.default_rng(1), []

@@ -42,6 +42,7 @@ def test_intervals_and_p_values_are_scipys(seed, n, ratio):
 
 
 @pytest.mark.parametrize("pair", [None, "seed"])
+@pytest.mark.long
 def test_intervals_cover_zero_in_95_percent_of_null_experiments(pair):
     rng, covered = np.random.default_rng(0), 0
     for _ in range(300):

@@ -53,7 +53,7 @@ class BaseLLM:
         if (dtype := self.identity["dtype"]) in QUANTISED:
             yield f"an LLM cannot be trained in {dtype}"
         if not importlib.util.find_spec("peft"):
-            yield 'it needs the extra train: pip install ".[train]"'
+            yield 'it needs the extra train: pip install -e ".[train]"'
         if files.weight_bytes > LARGEST_TO_TRAIN_ON_A_CPU and not at_any_size:
             from llmabm.llm.local.hardware import checked_device
 

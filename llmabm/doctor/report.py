@@ -19,7 +19,7 @@ def installation() -> Iterator[tuple[str, str]]:
     yield from ((name, version) for name, version in versions().items() if version)
     yield "cache", str(cache_folder())
     if missing := [package for package in PACKAGES if importlib.util.find_spec(package) is None]:
-        yield ("local LLMs", f'no: {", ".join(missing)} missing. In llmabm\'s folder, run: pip install ".[local]"')
+        yield ("local LLMs", f'no: {", ".join(missing)} missing. In llmabm\'s folder, run: pip install -e ".[local]"')
     else:
         from llmabm.llm.local.hardware import best_device, free_bytes
 

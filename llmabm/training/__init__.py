@@ -1,4 +1,4 @@
-"""Training a LoRA adapter for a local model. Nothing here loads torch until ``Training.run``.
+"""Training a LoRA adapter for a local LLM. Nothing here loads torch until ``Training.run``.
 
 An adapter's folder has peft's ``adapter_config.json`` and ``adapter_model.safetensors``. Its ``training.json`` is in
 format 1, with ``status``, ``base``, ``settings``, ``device``, each step's ``losses``, and ``perplexity`` on held-out

@@ -34,6 +34,7 @@ def drawing(lab):
 
 
 @pytest.mark.parametrize("workers", [[], pytest.param(["--workers", 2], marks=pytest.mark.cluster)])
+@pytest.mark.long
 def test_they_resume_extend_and_replay(drawing, workers):
     assert drawing.sweep("--max-calls", 13, runs=2).status == 3
     assert drawing.sweep(*workers, runs=2).status == drawing.sweep(runs=2, out="fresh").status == 0

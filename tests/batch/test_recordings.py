@@ -58,6 +58,7 @@ def test_the_recorded_survey_has_a_distribution_of_its_own_for_most_answers():
     assert answers["chances"].map(tuple).nunique() > len(answers) / 2
 
 
+@pytest.mark.long
 def test_in_the_recorded_town_each_knower_heard_the_news_from_one_who_knew_it():
     town = recording("town").model()
     town.run_model()

@@ -323,6 +323,7 @@ def test_a_model_may_think_in_a_thread_of_its_own():
     assert everything("at-None") == everything("at-1")
 
 
+@pytest.mark.long
 def test_a_server_gets_many_runs_at_once_but_ollama_only_when_told(server, cli):
     def respond(body):
         """On a busy machine, the other calls take longer to arrive."""

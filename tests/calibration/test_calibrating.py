@@ -83,6 +83,7 @@ def test_no_choice_depends_on_the_answers_of_the_test():
 
 
 @given(st.lists(st.integers(0, 5), min_size=24, max_size=24), st.integers(0, 99))
+@pytest.mark.long
 def test_a_question_that_recurs_is_never_on_two_sides(waves, seed):
     table = counts(range(24), {"age": ["Old"]})
     table["wave"] = [f"W{waves[int(name[1:])]}" for name in table["question"]]

@@ -68,7 +68,7 @@ def test_a_missing_extra_gives_the_line_that_installs_it(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     result = cli("run", "debate")
     assert result.status == 2
-    assert 'pip install ".[local]"' in result.err
+    assert 'pip install -e ".[local]"' in result.err
 
 
 @pytest.mark.parametrize(

@@ -152,6 +152,7 @@ def test_a_column_of_temperatures_is_used(fit):
 
 
 @pytest.mark.parametrize("n", [7, 30])
+@pytest.mark.long
 def test_no_forecast_is_made_for_a_group_with_stubborn_agents(fit, n):
     sweep("debate", "out", runs=3, agents="spin", n=n, stubborn=1 / n, conformity=0.02)
     assert fit("out", "--positive", "O")["lock_in"] is None

@@ -113,6 +113,7 @@ def test_the_first_survey_finds_a_planted_effect(follow):
     assert about.column_names_to_labels["why"] == "You answered [support]. What is your main reason?"
 
 
+@pytest.mark.long
 def test_the_guides_questionnaire_asks_every_kind_of_question(follow):
     follow("docs/questionnaire.md", lambda name: Fake(StandIn.noise, lambda request: "30", name=f"hf:{name}"))
     asked = open_run("runs/travel").table("responses").dropna(axis="columns", how="all")

@@ -106,6 +106,7 @@ def test_random_ties_are_fixed_or_redrawn(redraw, changes):
     assert (rows.groupby("AgentID")["peers"].nunique() > 1).any() == changes
 
 
+@pytest.mark.long
 def test_homophily_and_rewiring_keep_opposed_blocks_apart():
     vary = {"homophily": [0.5, 1], "rewire": [0, 1]}
     settings = {"agents": "spin", "n": 60, "network": "echo_chambers", "degree": 8, "opposed": True, "temperature": 0.5}

@@ -216,6 +216,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("page", "source", "number"), CASES)
+@pytest.mark.long
 def test_an_experiment_keeps_its_promise_and_every_control_has_words(page, source, number):
     visitor = Visitor(address=f"{page}?_source={source}")
     shown, wanted = visitor.does("experiment", number), visitor.setup.lesson.experiments[number]
@@ -232,6 +233,7 @@ def test_an_experiment_keeps_its_promise_and_every_control_has_words(page, sourc
 
 @pytest.mark.parametrize("seed", range(1, 5))
 @pytest.mark.parametrize("title", ["Melt it", "Build echo chambers"])
+@pytest.mark.long
 def test_the_debates_promises_owe_nothing_to_the_seed(title, seed):
     visitor = Visitor()
     visitor.does("experiment", [each.title for each in visitor.setup.lesson.experiments].index(title))

@@ -230,6 +230,7 @@ def test_two_llms_are_compared_and_each_sides_command_gives_its_data(cli, server
     assert tables[0] != tables[1]
 
 
+@pytest.mark.long
 def test_a_model_in_mesas_style_ends_where_its_control_and_its_command_say():
     visitor = Visitor(named(EXAMPLE.replace("referendum.py:Referendum", "schelling.py:Schelling"), Fake(), {}))
     assert (visitor.does("seek", 50)["status"]["step"], visitor.sides[0].settled.shown["steps"]) == (10, 10)

@@ -212,7 +212,7 @@ def share_cores() -> None:
 
 def require(who: str, packages: Sequence[str], extra: str) -> None:
     if missing := [package for package in packages if importlib.util.find_spec(package) is None]:
-        raise InputError(f'{who} {", ".join(missing)}. In llmabm\'s folder, run: pip install ".[{extra}]"')
+        raise InputError(f'{who} {", ".join(missing)}. In llmabm\'s folder, run: pip install -e ".[{extra}]"')
 
 
 def unload() -> None:

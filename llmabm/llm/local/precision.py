@@ -91,7 +91,7 @@ def advice(files: ModelFiles, dtype: str, device: str, free: float = float("inf"
         if (needed := needed_bytes(files, each)) < min(free, needed_bytes(files, dtype)):
             where = " on the CPU" if each in QUANTISED else ""
             lacks = each in QUANTISED and not _has_kernels()
-            install = ' For that dtype, run this in llmabm\'s folder: pip install ".[quantised]"' if lacks else ""
+            install = ' For that dtype, run this in llmabm\'s folder: pip install -e ".[quantised]"' if lacks else ""
             return (
                 f"Try --llm-option dtype={each} (about {needed / 1e9:.1f} GB{where}), or close other programs.{install}"
             )

@@ -259,7 +259,7 @@ def test_without_onnxruntime_auto_keeps_the_checkpoints_type_and_int8_says_how_t
     machine(4 * GB)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert precision.automatic(GRANITE, "auto") == "bfloat16"
-    with pytest.raises(BackendError, match=r'dtype=int8.*pip install "\.\[quantised\]"'):
+    with pytest.raises(BackendError, match=r'dtype=int8.*pip install -e "\.\[quantised\]"'):
         precision.check_room(GRANITE, "bfloat16", "cpu")
-    with pytest.raises(InputError, match=r'needs onnxruntime.*pip install "\.\[quantised\]"'):
+    with pytest.raises(InputError, match=r'needs onnxruntime.*pip install -e "\.\[quantised\]"'):
         ask(LocalLLM(folder, dtype="int8"), lambda agent: agent.say("Hello"))

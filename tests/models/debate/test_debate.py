@@ -18,6 +18,7 @@ from llmabm.models.debate import Debate
         {"conformity": 0.1, "bias": 0.1, "temperature": 1.0, "top_p": 0.7},
     ],
 )
+@pytest.mark.long
 def test_spin_agents_match_the_exact_chain(settings):
     finals = [finished(agents="spin", n=5, rounds=3, seed=seed, **settings).m for seed in range(1500)]
     seen = np.bincount(np.rint((np.array(finals) + 1) * 2.5).astype(int), minlength=6)

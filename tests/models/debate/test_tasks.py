@@ -49,6 +49,7 @@ def test_potts_agents_take_the_step_that_the_formula_gives():
     assert stats.chisquare([after_a.count(option) for option in "ABC"], 600 * weights / weights.sum()).pvalue > 0.001
 
 
+@pytest.mark.long
 def test_the_potts_fit_recovers_a_planted_conformity():
     def potts(request):
         heard = request.messages[-1].content.partition("chose: ")[2]
@@ -297,6 +298,7 @@ def test_settings_that_cannot_work_are_refused_before_any_question(settings, mes
 
 
 @pytest.mark.parametrize("preset", load_study("debate").presets())
+@pytest.mark.long
 def test_every_preset_is_a_valid_plan_whose_corners_run_and_report(preset):
     study, config = load_study("debate"), Config()
     config.read_preset(study, preset)

@@ -106,6 +106,7 @@ def human_like(game):
 
 
 @pytest.mark.parametrize(("game", "n"), [("dictator", 6000), ("ultimatum", 3000), ("public_goods", 400)])
+@pytest.mark.long
 def test_a_human_like_llm_is_near_the_split_half_distance_and_a_selfish_one_far(game, n, monkeypatch):
     monkeypatch.setattr(analysis, "BASELINE_DECISIONS", 4000)  # Random play is only just beyond the limit.
     near = run("games", "near", llm=human_like(game), game=game, n=n).summary["values"]["distances"]
@@ -182,6 +183,7 @@ def test_failed_comprehension_draws_a_caution(knows):
 
 
 @pytest.mark.drawn
+@pytest.mark.long
 def test_one_command_scores_all_five_and_a_dry_run_costs_it(cli, server, tmp_path):
     dry = cli("sweep", "games", "--preset", "scorecard", "--runs", 1, "--llm", server.spec, "--dry-run")
     assert ("16 runs" in dry.out, server.requests) == (True, [])

@@ -142,6 +142,7 @@ def test_readers_who_hear_each_other_give_no_interval():
     assert [(each["value"] > 0, each["low"]) for each in found] == [(True, None)] * 2
 
 
+@pytest.mark.long
 def test_the_presets_claims_are_the_reports_own_numbers():
     folder = sweep("news", "out", llm=newsy(home=1), vary={"intervention": CONDITIONS}, n=6, reads=1, last_year=2008)
     trend, level, advocate, *_, home = claims(folder, ROOT / "models" / "news" / "presets" / "seeds.toml")

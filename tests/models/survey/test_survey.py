@@ -55,6 +55,7 @@ def own(tmp_path):
 
 
 @pytest.mark.parametrize(("year", "mean"), [(2016, 48.17), (2020, 45.35)])
+@pytest.mark.long
 def test_raw_anes_codes_give_the_clean_files_answers(year, mean):
     clean = pd.read_csv(shared("anes/anes_2016_2020_clean.csv")).query("year == @year").set_index("case_id")
     found = sample(shared(f"anes/anes_{year}_raw_codes.csv"), everyone=True)

@@ -46,6 +46,7 @@ def test_the_folder_has_memories_and_a_report_with_every_figure(folder):
     assert "no_reflection" in page
 
 
+@pytest.mark.long
 def test_a_stopped_town_resumes_and_replays_to_the_same_bytes(folder):
     with pytest.raises(BudgetExceeded):
         run("town", "stopped", llm=townsfolk(), budget=Budget(max_calls=120), **SETTINGS)
