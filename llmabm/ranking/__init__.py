@@ -1,4 +1,4 @@
-"""Rating conditions, such as ablations, from rankings of their answers by people or by a judge model."""
+"""Rating conditions, such as ablations, from rankings of their answers by people or by an LLM judge."""
 
 from llmabm.ranking.judge import judge_answers
 from llmabm.ranking.ratings import rate_conditions

@@ -34,7 +34,8 @@ class Reader:
         self.monkeypatch.syspath_prepend(Path.cwd())
         for name in [name for name in sys.modules if name.partition(".")[0] == "examples"]:
             del sys.modules[name]
-        for language, title, text in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
+        source = (ROOT / page).read_text(encoding="utf-8")
+        for language, title, text in BLOCK.findall(source):
             if language == "diff":
                 edit(Path(title), text)
             elif title:
@@ -47,6 +48,7 @@ class Reader:
             else:
                 assert language == "text", f"Nothing runs this block:\n{text}"
                 self.shown.append((text, self.printed))
+        assert [path for path in self.written if f"`{path}`" not in source] == [], "GitHub shows no block's title."
         return self
 
     def save_or_find(self, path, text):
