@@ -4,7 +4,8 @@ Add ``PROMPTS`` to your model's ``prompts_file``, so that a mind's prompts are s
 
 When a new claim conflicts with one that an agent holds, the weightier stands. What it knows at first hand weighs most,
 then what people say of themselves, and a rumour least. Of two that weigh the same, both are kept, unless one speaker
-said both. A line gives one claim, so two facts in one line are believed or doubted together.
+said both. A line gives one claim, so two facts in one line are believed or doubted together. Two events of one kind can
+be taken for rival accounts of one. A plain memory that says "I" cannot contradict a rumour that has the agent's name.
 
 Names and numbers are compared by code, and a name is a word with a capital that does not begin a sentence. So "6" and
 "six" differ.

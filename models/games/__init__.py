@@ -12,8 +12,8 @@ The games have these treatments and rules, and these rule-based players under ``
 
 The distance is the earth mover's, on decisions rounded to 5 points. Its limit scales the distance between random halves
 of the human groups to your number of groups, and is at least 5. The verdict is "cannot tell" if random play is within
-the limit too. An effect holds if it has the sign of people's, and fails if it rules out the smallest that their
-interval allows. A claim can name a distance or an effect as its outcome, such as "dictator, plain: gift".
+the limit too. An effect holds if its whole interval has the sign of people's, but fails if it rules out the smallest
+that their interval allows. A claim can name a distance or an effect as its outcome, such as "dictator, plain: gift".
 
 ``agents.csv`` has each player's ``group``, decisions and ``payoff`` by round, and ``comprehension`` the marks on the
 rules. A decision with no usable reply stops the run.
