@@ -139,3 +139,8 @@ def _export(
     rows = table_of(folder, table) if table else long_table(folder, agents=agents)
     write_table(rows, out, replace=replace)
     print(f"Wrote {len(rows):,} rows to {out}.")
+    if table != "outcomes" and "responses" in open_run(folder).summary.get("data", {}):
+        print(
+            "--table responses has the answers that were drawn. The report analyses the LLM's probabilities, which are "
+            "less noisy, so its effects can differ from theirs. --table outcomes has what it analyses."
+        )

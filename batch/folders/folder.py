@@ -187,7 +187,7 @@ class RunFolder:
         table = read_table(path := self.path / f"{name}.csv", about["text_columns"], about["columns"])
         if len(table) < about["rows"]:
             raise InputError(f"{path} has {len(table):,} of its {about['rows']:,} rows. {self._remedy()}")
-        table.attrs |= {"labels": about["labels"], "titles": about["titles"]}
+        table.attrs |= {"labels": about["labels"], "titles": about["titles"], "off_scale": about.get("off_scale", {})}
         return table
 
     def _whole(self, file: str) -> Path:

@@ -17,7 +17,8 @@ def difference(had: Plan, plan: Plan) -> str | None:
         if had.seed != plan.seed:
             return f"its seed is {had.seed}, not {plan.seed}"
         if len(had.seeds) > len(plan.seeds):
-            return f"its number of runs is {len(had.seeds)}, not {len(plan.seeds)}, and a sweep can only grow"
+            runs = len(had.seeds)
+            return f"its number of runs is {runs}, not {len(plan.seeds)}. To go on there, give --runs {runs}"
         return f"its list of seeds is {had.seeds}, not {plan.seeds}"
     for name, values in had.vary.items():
         if not _texts(values) <= _texts(plan.vary[name]):

@@ -81,13 +81,13 @@ def cautions(manifest: dict[str, Any]) -> list[str]:
             lines.append(
                 f"In {under_floor:,} of {used['scored']:,} scored questions, {used['name']} put too little of its "
                 "probability on the options, so those scores were not used. It may not understand the prompt. "
-                "The log has these questions under the outcome 'under floor'."
+                "`llmabm calls` marks these questions 'under floor'."
             )
         if used["low_mass"]:
             lines.append(
                 f"In {used['low_mass']:,} of {used['scored']:,} scored questions, {used['name']} put under "
-                f"{MIN_MASS:.0%} of its probability on the options. Those scores were used, because the model's code "
-                "gave those questions a lower min_mass. The log has them under the outcome 'low mass'."
+                f"{MIN_MASS:.0%} of its probability on the options. Those scores were used, because those questions "
+                "have a lower min_mass, as a game master's do. `llmabm calls` marks them 'low mass'."
             )
         # A calibration was fitted and tested in its dtype, and takes no other.
         dtype = None if "calibrated" in used["identity"] else used["identity"].get("dtype")

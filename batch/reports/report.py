@@ -85,7 +85,7 @@ def _save_data(folder: RunFolder, name: str, table: pd.DataFrame) -> dict[str, A
         raise InputError(f"Findings.data needs names of a-z, 0-9 and _ that no other table has, not {name!r}.")
     write_whole(folder.path / f"{name}.csv", csv_text(table).encode(errors="replace"))
     texts = [column for column, cells in table.items() if any(isinstance(cell, str) for cell in cells)]
-    about = {key: table.attrs.get(key, {}) for key in ("labels", "titles")}
+    about = {key: table.attrs.get(key, {}) for key in ("labels", "titles", "off_scale")}
     return {"rows": len(table), "columns": list(table.columns), "text_columns": texts, **about}
 
 

@@ -68,7 +68,7 @@ def hold_folder(out: Path, plan: Plan, replay_of: str | None, rebuild: bool) -> 
         earlier = RunFolder(out) if (out / MANIFEST).exists() else None
         if earlier and (difference := _difference(earlier, plan, replay_of, rebuild)):
             if not holds_nothing(earlier):
-                problem = f"{out} holds another run: {difference}. Choose another --out."
+                problem = f"{out} holds another run: {difference}. To start afresh, choose another --out."
                 raise InputError(problem + written_by_another(earlier.manifest))
             discard(out)
             earlier = None

@@ -61,7 +61,7 @@ def execute(
                 _check_backends(earlier, plan, backends, open_session)
             is_unedited = plan.study.is_as_recorded(earlier.manifest["study"]) and not new_reference
             if keeps_rows and len(had) == len(plan) and is_unedited:
-                if not quiet:
+                if not quiet and claims == earlier.manifest.get("claims", []):
                     warnings.warn(
                         f"{out} had already finished, so no run was added. These are its results.", stacklevel=2
                     )

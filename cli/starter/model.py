@@ -29,6 +29,7 @@ class Lunch(LLMModel):
     """Do friends who see each other's orders come to eat the same thing?"""
 
     prompts_file = "prompts.toml"
+    needed_skills = ("persona",)  # The report cautions if the LLM is known to lack one of these.
 
     class Params(Parameters):
         n: int = Field(12, ge=5, description="Number of diners")

@@ -82,7 +82,7 @@ class TestedClaim:
         claim: As it was stated.
         verdict: "holds", "fails" or "cannot tell".
         estimate: The effect, with its ``ci``, its ``n`` units and the smallest effect that was ``detectable``.
-        reason: Why no verdict could be given, if that is so.
+        reason: Why no verdict could be given, or that the outcome never varied, if either is so.
         added_after_runs: The claim was first stated when results were already there, or its measure was edited then.
         averaged_over: The varied settings whose values it takes together.
     """
@@ -118,12 +118,29 @@ class TestedClaim:
         found, detectable = self.estimate, self.estimate.detectable
         lines = [
             f"{'Effect' if self.claim.factor else 'Estimate'}: {found}." * math.isfinite(found.value),
+            self._reading,
             f"It is averaged over {' and '.join(self.averaged_over)}." * (bool(self.averaged_over) and bool(found.n)),
             f"Smallest effect that these runs could detect: {detectable:.3g}." * math.isfinite(detectable),
             self.reason,
             "This claim was added after the runs, or changed then." * self.added_after_runs,
         ]
         return " ".join(filter(None, lines))
+
+    @property
+    def _reading(self) -> str:
+        """Why a claim of a difference fails, or that it holds with a small effect."""
+        claim, found = self.claim, self.estimate
+        if claim.expect == "same" or self.verdict is Verdict.CANNOT_TELL:
+            return ""
+        way = 1 if claim.expect == "higher" else -1
+        if self.verdict is Verdict.HOLDS:
+            is_small = way * (found.value - claim.than) < claim.matters
+            return "The difference is as expected, but may well be too small to matter." * is_small
+        return {
+            way: "The difference is in the expected direction, but too small to matter.",
+            -way: "The difference is in the opposite direction.",
+            0: "There is no clear difference, and one that would matter is ruled out.",
+        }[found.side_of(claim.than)]
 
     def as_dict(self) -> dict[str, Any]:
         """What ``llmabm claims --json`` prints of it. A number that could not be estimated is None."""

@@ -70,7 +70,18 @@ def judged(claim: Claim, results: Results, obstacle: str = "", added_after_runs:
         found, obstacle = Estimate(math.nan, math.nan, math.nan, math.nan, n=0), str(error)
     verdict = Verdict.CANNOT_TELL if obstacle else verdict_of(found, claim.expect, claim.matters, claim.than)
     reason = (obstacle or _why_not(claim, found)) if verdict is Verdict.CANNOT_TELL else ""
+    reason = " ".join(filter(None, [reason, _never_varied(claim, results)]))
     return TestedClaim(claim, verdict, found, reason, added_after_runs, averaged_over(claim, results))
+
+
+def _never_varied(claim: Claim, results: Results) -> str:
+    """A prefill that fits one option alone gives such runs, and more of them would not help."""
+    values = results.runs.get(claim.outcome)
+    if claim.factor not in results.varied or values is None or values.isna().any() or values.nunique() > 1:
+        return ""
+    return (
+        f"Every run ended with {claim.outcome}={values.iloc[0]}. Check your prompts and prefills before you add runs."
+    )
 
 
 def _why_not(claim: Claim, found: Estimate) -> str:

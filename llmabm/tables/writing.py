@@ -31,7 +31,9 @@ def write_table(table: pd.DataFrame, path: str | Path, *, replace: bool = False)
 
     Args:
         table: Its ``attrs["labels"]`` may have a column's label for each code, as ``read_table`` gives them, and
-            ``attrs["titles"]`` a column's description, such as its question.
+            ``attrs["titles"]`` a column's description, such as its question. ``attrs["off_scale"]`` may list a
+            column's answers that are no part of its scale, such as "don't know". Their codes would spoil a mean, so in
+            Stata's and SPSS's files they move to a column of their own, whose name ends in __off_scale.
         path: It ends in .csv, .dta (Stata), .sav (SPSS) or .parquet.
         replace: Whether a file that is already there may be replaced.
 
@@ -131,7 +133,7 @@ def _write_spss(table: pd.DataFrame, path: Path) -> None:
 
 def _coded(table: pd.DataFrame, longest_label: int) -> tuple[pd.DataFrame, dict[str, dict[int, str]], dict[str, str]]:
     """The data, the labels and the titles, under valid names. A column whose labels would not fit stays text."""
-    data, labels, titles = {}, {}, {}
+    data, labels, titles, table = {}, {}, {}, _off_scale_apart(table)
     for given, name in _valid_names(map(str, table.columns)).items():
         own: Mapping[str, str] = table.attrs.get("labels", {}).get(given, {})
         codes = {label: int(code) for code, label in own.items() if re.fullmatch(r"-?\d{1,9}", str(code))}
@@ -143,6 +145,16 @@ def _coded(table: pd.DataFrame, longest_label: int) -> tuple[pd.DataFrame, dict[
             data[name] = _typed(table[given])
         titles[name] = " ".join(table.attrs.get("titles", {}).get(given, given).split())
     return pd.DataFrame(data), labels, titles
+
+
+def _off_scale_apart(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.copy()
+    for name, answers in table.attrs.get("off_scale", {}).items():
+        if name in table:
+            is_off, place = table[name].isin(answers), list(table.columns).index(name) + 1
+            table.insert(place, f"{name}__off_scale", table[name].where(is_off))
+            table[name] = table[name].mask(is_off)
+    return table
 
 
 def _typed(column: "pd.Series[Any]") -> "pd.Series[Any]":

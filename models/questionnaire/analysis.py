@@ -94,7 +94,7 @@ def _effects(outcomes: pd.DataFrame, inputs: Inputs) -> Findings:
         for question, own in to_draw(effects).items()
     ]
     tiny = [key for key, each in effects.items() if each.sign and is_negligible(key, each, inputs)]
-    named = "; ".join(f"{key.outcome}, {contrast_label(key)}" for key in tiny[:MOST_NAMED]) + ", and more" * (
+    named = "; ".join(f"{key.outcome} ({contrast_label(key)})" for key in tiny[:MOST_NAMED]) + ", and more" * (
         len(tiny) > MOST_NAMED
     )
     caution = [

@@ -1,6 +1,6 @@
 """The table ``responses``: a row for each respondent, and a column for each question."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -19,6 +19,7 @@ class Column(NamedTuple):
     cells: list[Any]
     title: str = ""
     labels: Mapping[str, str] = {}
+    off_scale: Sequence[str] = ()
 
 
 def responses(inputs: Inputs, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -41,7 +42,9 @@ def responses(inputs: Inputs, tables: Mapping[str, pd.DataFrame]) -> pd.DataFram
 def stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """A sweep's runs may have different questions. A column keeps its labels if all that have it agree on them."""
     table = pd.concat(tables, ignore_index=True)
-    table.attrs = {"titles": {name: title for each in tables for name, title in each.attrs["titles"].items()}}
+    table.attrs = {
+        key: {name: own for each in tables for name, own in each.attrs[key].items()} for key in ("titles", "off_scale")
+    }
     labels = [(name, own) for each in tables for name, own in each.attrs["labels"].items()]
     table.attrs["labels"] = {name: own for name, own in labels if all(own == b for a, b in labels if a == name)}
     return table
@@ -77,7 +80,8 @@ def _columns(question: Question, answers: Answers, ids: list[str]) -> Iterator[C
     is_labelled = question.kind == "single" and any(each.text != str(each.code) for each in question.options)
     labels = {str(each.code): readable(each.text) for each in question.options if is_labelled}
     labels = labels if len(labels) in (0, len(question.options)) else labels_for(each.text for each in question.options)
-    yield Column(question.id, [row["answer"] if row else None for row in own], title, labels)
+    off_scale = [readable(each.text) for each in question.options if question.is_scale and each.value is None]
+    yield Column(question.id, [row["answer"] if row else None for row in own], title, labels, off_scale)
     for option in question.options if question.kind in ("multiple", "ranking") else ():
         places = [row["keys"].index(option.key) + 1 if row and option.key in row["keys"] else None for row in own]
         ticks = [int(bool(place)) if row else None for row, place in zip(own, places, strict=True)]
@@ -103,4 +107,5 @@ def _table(columns: list[Column]) -> pd.DataFrame:
     table = pd.DataFrame({column.name: pd.Series(column.cells, dtype=object) for column in columns})
     table.attrs["titles"] = {column.name: column.title for column in columns if column.title}
     table.attrs["labels"] = {column.name: dict(column.labels) for column in columns if column.labels}
+    table.attrs["off_scale"] = {column.name: list(column.off_scale) for column in columns if column.off_scale}
     return table

@@ -221,7 +221,7 @@ def test_arms_that_read_the_same_words_are_named_before_the_run():
     vignette = block("b", question("q", text="A ${e://Field/frame}."))
     assert finished(qsf(frame, vignette)).table("notes").empty
     (note,) = finished(qsf(vignette, frame)).table("notes")["note"]
-    assert note.startswith("Caution: gain and loss, of frame, seem to read the very same words")
+    assert note.startswith("Caution: the arms gain and loss, of frame, seem to read the very same words")
 
 
 def leaves(value, path=()):

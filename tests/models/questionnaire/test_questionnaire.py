@@ -105,7 +105,8 @@ def test_each_kind_of_question_is_answered_kept_and_exported(cli):
         -2,
         "agree?",
     )
-    assert list(data["agree"].map(about.variable_value_labels["agree"])) == list(folder.table("responses")["agree"])
+    agree = data["agree"].map(about.variable_value_labels["agree"]).fillna(data["agree__off_scale"])
+    assert list(agree) == list(folder.table("responses")["agree"])
 
 
 @given(st.lists(st.floats(0.01, 0.99), min_size=2, max_size=5), st.integers(0, 2), st.integers(0, 3), st.booleans())
@@ -206,3 +207,17 @@ def test_an_attribute_that_no_persona_mentions_is_named_before_the_run():
 def test_a_question_may_have_an_attributes_name():
     table = ran(ask("party", 'options = ["green", "red"]'), picks("red"), population=people(2)).table("responses")
     assert table[["party_given", "party"]].to_numpy().tolist() == [["right", "red"], ["left", "red"]]
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav"])
+@pytest.mark.parametrize("scale", ['options = ["low", "high", "unsure"]\nordered = true', "range = [1, 2]"])
+def test_an_answer_off_the_scale_cannot_spoil_a_mean_in_stata_or_spss(cli, scale, suffix):
+    def weigh(seen, asked, option):
+        return 40 * (option in (["unsure"] if "left" in seen else ["high", "2"]))
+
+    folder = ran(ask("trust", f'{scale}\noff_scale = ["unsure"]'), scripted(weigh), population=people(4))
+    done = cli("export", folder.path, "--table", "responses", "--out", f"r.{suffix}")
+    table, _ = getattr(pyreadstat, f"read_{suffix}")(f"r.{suffix}")
+    assert (table["trust"].mean(), table["trust"].count()) == (2, 2)
+    assert list(table["trust__off_scale"] == "unsure") == list(table["trust"].isna())
+    assert "--table outcomes has what it analyses" in done.out

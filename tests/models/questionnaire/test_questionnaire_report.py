@@ -56,7 +56,7 @@ def test_a_clear_but_tiny_effect_is_called_negligible_and_is_no_match_for_people
     llm = scripted(lambda seen, asked, option: 0.01 * ("just" in asked and option == "yes"))
     human = saved("arm,support\n" + "cost,no\nfair,yes\n" * 10, "human.csv")
     statements = " ".join(ran(FRAMES, llm, human=human).summary["statements"])
-    assert "negligible, at under 1% of the outcome's range: support=yes, fair vs cost." in statements
+    assert "negligible, at under 1% of the outcome's range: support=yes (fair vs cost)." in statements
     assert "has 0 of those in the same direction and 0 in the other, and misses 1." in statements
 
 
