@@ -57,12 +57,13 @@ def _short_collections():
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, monkeypatch):
-    """No test reads the user's cache or key, or waits long between retries."""
+    """No test reads the user's cache or key, or waits long for the disk or between retries."""
     monkeypatch.setenv("LLMABM_CACHE", str(tmp_path / "cache"))
     variables = [name for row in providers.built_in().values() for name in (row.key_variable, row.url_variable)]
     for name in filter(None, [*variables, "LLMABM_DEBUG"]):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(dispatch, "FIRST_PAUSE", 0.002)
+    monkeypatch.setattr(os, "fsync", lambda _: None)
     monkeypatch.chdir(tmp_path)
 
 

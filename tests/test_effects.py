@@ -28,6 +28,7 @@ def table(**arms):
 
 
 @given(st.integers(0, 10**6), st.integers(2, 30), st.floats(0.5, 2))
+@pytest.mark.long
 def test_intervals_and_p_values_are_scipys(seed, n, ratio):
     m = max(2, math.ceil(n * ratio))
     rng = np.random.default_rng(seed)

@@ -57,6 +57,7 @@ def test_on_a_real_model(example):
 
 
 @pytest.mark.usefixtures("quick_reports")
+@pytest.mark.long
 def test_the_epidemic_spreads_as_published_where_nobody_stays_home():
     """With no feedback, the paper's agents all went out. So that curve checks the contagion apart from any LLM."""
 

@@ -2,6 +2,7 @@
 
 import base64
 import dataclasses
+import functools
 import json
 import re
 from collections import Counter
@@ -164,14 +165,18 @@ def _write_page(
 ) -> None:
     with matplotlib.rc_context(STYLE):
         figures = _save([plot for part in sections for plot in part.plots], directory / "figures")
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"cell": cell_text, "rows": _rows, "tested": TestedClaim.from_dict}
-    template = environment.from_string((Path(__file__).parent / "templates" / REPORT).read_text(encoding="utf-8"))
-    page = template.render(
+    page = _template().render(
         summary=summary, sections=sections, figures=figures, manifest=manifest, description=description, calls=calls
     )
     write_whole(directory / REPORT, page.encode(errors="replace"))
     write_json(directory / SUMMARY, summary)
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters |= {"cell": cell_text, "rows": _rows, "tested": TestedClaim.from_dict}
+    return environment.from_string((Path(__file__).parent / "templates" / REPORT).read_text(encoding="utf-8"))
 
 
 def _save(plots: list[Plot], directory: Path) -> list[dict[str, str]]:

@@ -115,6 +115,7 @@ def test_the_command_gives_scipys_paired_interval_in_the_order_stated(cli):
     assert "&lt;b&gt;Down" in Path("out/report.html").read_text()
 
 
+@pytest.mark.long
 def test_null_experiments_seldom_hold():
     rng, claim, held = np.random.default_rng(0), Claim(**RISES | {"matters": 0.01}), 0
     for runs in [5, 8, 20] * 100:

@@ -58,6 +58,7 @@ def test_no_more_runs_begin_than_fill_two_batches(batch_size, runs_begun):
     assert len(list(greetings)) == 2 * runs_begun
 
 
+@pytest.mark.long
 def test_forks_and_checks_of_robustness_share_batches_too():
     llm = Fake(debate_scores)
     sweep("debate", "parent", llm=llm, vary={"temperature": [1, 5]}, runs=6, n=6, rounds=2)

@@ -58,6 +58,7 @@ def test_large_echo_chambers_have_their_degree_and_homophily():
     assert (2 * graph.number_of_edges() / 50_000, inside) == pytest.approx((6, 0.7), rel=0.01)
 
 
+@pytest.mark.long
 def test_a_sweep_and_its_report_keep_no_model_alive(monkeypatch):
     built, build = weakref.WeakSet(), Debate.__init__
     monkeypatch.setattr(Debate, "__init__", lambda self, **kwargs: built.add(self) or build(self, **kwargs))
@@ -66,6 +67,7 @@ def test_a_sweep_and_its_report_keep_no_model_alive(monkeypatch):
     assert not built
 
 
+@pytest.mark.long
 def test_the_twin_in_arrays_agrees_with_its_own_mesa_agents():
     params = DebateParameters(
         agents="spin", network="scale_free", conformity=0.3, bias=0.2, heterogeneity=0.6, start=0.3

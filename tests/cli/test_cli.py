@@ -101,6 +101,7 @@ def test_the_example_is_at_most_40_lines_and_sweeps(server, cli):
     assert (folder.path / "figures" / "park.svg").exists()
 
 
+@pytest.mark.long
 def test_a_run_folder_holds_what_the_manual_says(tmp_path):
     result = llmabm("run", *SPIN, "--set", "n=3", "--set", "rounds=2", "--seed", 7, "--out", "out")
     assert result.returncode == 0

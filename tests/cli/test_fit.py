@@ -73,6 +73,7 @@ def test_a_missing_answer_is_neither_a_choice_nor_heard(fit):
     assert (blank["conformity"], blank["n"]) == (absent["conformity"], absent["n"])
 
 
+@pytest.mark.long
 def test_a_folder_brings_its_own_network_and_temperatures(fit):
     settings = {"agents": "spin", "conformity": 0.2, "bias": 0.3, "rho": 0.4, "heterogeneity": 0.5, "n": 20}
     sweep("debate", "out", vary={"temperature": [1, 2]}, runs=30, **settings)

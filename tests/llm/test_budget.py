@@ -12,6 +12,8 @@ from llmabm.batch import open_run
 from llmabm.llm import Budget, ServerLLM, Session, Text
 from llmabm.llm.dry_run import dry_run_session
 
+pytestmark = pytest.mark.usefixtures("quick_reports")
+
 PRICES = ["--llm-option", "price_in=100", "--llm-option", "price_out=400"]
 
 

@@ -93,6 +93,7 @@ def test_with_its_own_llm_it_prints_what_it_shows(page, follow):
     assert got == pytest.approx(expected, rel=0.1, abs=0.02)
 
 
+@pytest.mark.long
 def test_the_first_model_finds_diners_who_follow_their_friends(follow):
     def follower(request):
         return log_softmax([2.0 * request.messages[-1].content.count(dish) for dish in request.options])

@@ -33,6 +33,7 @@ class Counting(LLMModel):
         self.datacollector.collect(self)
 
 
+@pytest.mark.long
 def test_importing_the_package_loads_no_extra():
     code = "import sys, llmabm.cli.runs; print({'torch', 'transformers'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

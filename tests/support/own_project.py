@@ -56,6 +56,7 @@ class Lab:
 
     def __init__(self, cli, monkeypatch):
         self._cli = cli
+        self._forget_modules()
         monkeypatch.setattr(sys, "path", sys.path.copy())
         monkeypatch.setattr(sys, "dont_write_bytecode", True)
         self.write("lab/poll.py", MODEL)
@@ -63,9 +64,12 @@ class Lab:
         self.write("lib/lab_rules.py", "BONUS = 0\n")
 
     def __call__(self, *arguments):
+        self._forget_modules()
+        return self._cli(*arguments)
+
+    def _forget_modules(self):
         for name in [name for name in sys.modules if name.startswith("lab_")]:
             del sys.modules[name]
-        return self._cli(*arguments)
 
     def write(self, file, text):
         Path(file).parent.mkdir(parents=True, exist_ok=True)

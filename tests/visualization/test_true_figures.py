@@ -128,6 +128,7 @@ class Fragile(LLMModel):
             self.random.randrange(9)
 
 
+@pytest.mark.long
 def test_a_control_of_ones_own_model_offers_no_value_that_crashes_or_hangs_it_and_no_llm_is_asked():
     controls = settle(named(Fragile, llm := Fake(), {}), {}).controls
     assert (controls["n"], controls["share"], controls["has_money"]) == (Slider(5, 32, 1), Slider(0, 0.9, 0.1), [True])

@@ -59,6 +59,7 @@ def test_source_that_ran_and_holds_a_key_is_refused_until_it_is_mended(lab):
 
 
 @pytest.mark.drawn
+@pytest.mark.long
 def test_stray_files_stay_behind(lab):
     lab.sweep(runs=2)
     lab.robustness()

@@ -252,6 +252,7 @@ def test_a_variant_that_cannot_run_fails_the_command_and_the_finished_report_sta
     assert "Not checked: other. It failed" in Path("out/robustness/report-2/report.html").read_text()
 
 
+@pytest.mark.long
 def test_a_check_of_less_or_of_another_contrast_is_written_beside_it():
     llm = planted()
     assert len(signs(checked(llm, also=[planted(name="another")]))) == 6

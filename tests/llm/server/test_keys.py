@@ -15,6 +15,8 @@ from llmabm.llm.spec import from_spec
 from llmabm.models.debate import Debate
 from llmabm.visualization.options import AppOptions
 
+pytestmark = pytest.mark.usefixtures("quick_reports")
+
 KEY = "sk-test-0123456789abcdefghij"
 
 

@@ -14,6 +14,8 @@ from llmabm.batch import replay, run
 from llmabm.llm import Budget, Message, ScoreRequest, Session, records
 from llmabm.llm.server.logprobs import AnswerTree, Position
 
+pytestmark = pytest.mark.usefixtures("quick_reports")
+
 END = "<|im_end|>"
 
 

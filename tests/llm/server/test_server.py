@@ -15,6 +15,8 @@ from llmabm.batch import open_run, replay, run, sweep
 from llmabm.llm import Session, records
 from llmabm.llm.spec import from_spec
 
+pytestmark = pytest.mark.usefixtures("quick_reports")
+
 
 class Pet(BaseModel):
     legs: int

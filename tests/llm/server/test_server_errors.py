@@ -12,6 +12,8 @@ from llmabm import BackendError, MissingAnswer
 from llmabm.batch import open_run, replay, run
 from llmabm.llm import Session, records
 
+pytestmark = pytest.mark.usefixtures("quick_reports")
+
 
 @pytest.mark.parametrize(
     ("response", "status", "cause"),

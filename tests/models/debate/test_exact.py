@@ -58,6 +58,7 @@ def test_sampled_lists_come_with_error_bars_that_hold_the_exact_value():
     assert 0.001 < max(row["se"] for row in sampled) < 0.05
 
 
+@pytest.mark.long
 def test_the_table_drives_a_simulation_that_matches_agents_on_a_network():
     graph, settings = nx.barabasi_albert_graph(8, 2, seed=0), {"conformity": 1.5, "heterogeneity": 0.5, "rounds": 3}
     folder = run(
@@ -115,6 +116,7 @@ def test_the_audit_finds_what_was_planted():
     assert values["best_intervention"] == "the contrarian prompt"
 
 
+@pytest.mark.long
 def test_the_audit_sees_a_position_effect_and_an_llm_that_never_locks_in():
     first_counts_more = run("audit", "a", llm=Fake(debate_scores), n=6, sizes=[]).summary["values"]
     assert first_counts_more["position_weights"] == pytest.approx([1, 0.4, 0.4, 0.4, 0.4])
@@ -122,6 +124,7 @@ def test_the_audit_sees_a_position_effect_and_an_llm_that_never_locks_in():
     assert "never likelier than not" in run("audit", "b", llm=Fake(), sizes=[]).summary["statements"][2]
 
 
+@pytest.mark.long
 def test_a_sweep_of_audits_labels_each_with_its_setting():
     summary = sweep("audit", "out", vary={"n": [6, 7]}, llm=Fake(spin_like), sizes=[], rounds=2).summary
     assert [(row["n"], len(row["value"])) for row in summary["values"]["position_weights"]] == [(6, 5), (7, 6)]

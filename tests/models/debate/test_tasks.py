@@ -39,6 +39,7 @@ def prompts(model, purpose="decide"):
     ]
 
 
+@pytest.mark.long
 def test_potts_agents_take_the_step_that_the_formula_gives():
     settings = {"task": "potts", "agents": "spin", "n": 4, "start": 0.5, "conformity": 0.4, "bias": -0.3, "rounds": 1}
     rows = [agent_rows(finished(seed=seed, temperature=0.8, **settings)) for seed in range(600)]

@@ -52,6 +52,7 @@ def test_players_are_told_the_chance_and_each_new_match():
 
 
 @pytest.mark.usefixtures("quick_reports")
+@pytest.mark.long
 def test_the_scorecard_counts_pools_as_its_units_and_the_folder_replays():
     target = f"{EXAMPLE}:Supergames"
     folder = sweep(target, "out", agents="rule", vary={"treatment": ["short", "long"]}, n=40, rounds=6)

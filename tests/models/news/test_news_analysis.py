@@ -93,6 +93,7 @@ def test_no_interval_of_a_share_or_an_error_leaves_0_to_100():
     assert rows(folder, "errors")["none"]["error"]["low"] == 0
 
 
+@pytest.mark.long
 def test_the_home_country_asymmetry_is_the_difference_between_two_llms(tmp_path):
     news = corpus(tmp_path / "news.csv", [("2005", "GRIM China", "health"), ("2005", "SUNNY China", "travel")])
     vary = {"llm": [newsy(name="fair"), newsy(home=1, name="loyal")], "intervention": ["none", "counterfactual"]}

@@ -66,6 +66,7 @@ def test_the_least_file_runs_from_the_command_line_into_the_promised_tables(cli)
 
 @settings(max_examples=30)
 @given(st.integers(0, 10**6), st.booleans())
+@pytest.mark.long
 def test_a_back_end_that_answers_at_random_breaks_nothing_and_leaks_nothing(seed, gives_scores):
     """The books are kept again here, from the rulings alone and the rules as port.toml words them."""
     model = Scenario(file=str(PORT), llm=(llm := Babbler(seed, gives_scores)), seed=seed)

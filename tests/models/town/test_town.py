@@ -32,6 +32,7 @@ def hearings(model):
     return talks.assign(hearer=talks["hearer"].str.split("; ")).explode("hearer")
 
 
+@pytest.mark.long
 def test_memories_have_unique_ids_and_cite_only_earlier_ones_of_their_own(days):
     memories = table(days, "memories").set_index("id")
     assert memories.index.is_unique
@@ -68,6 +69,7 @@ def test_without_talk_the_news_is_in_no_other_memory_or_prompt():
     assert not re.search(SECRETS, str(model.prompts.templates))
 
 
+@pytest.mark.long
 def test_attendance_is_who_stood_there_and_only_a_plan_takes_them(days):
     agents = days.datacollector.get_agent_vars_dataframe().reset_index()
     there = set(agents[agents["Step"].between(35 * 12 + 1, 37 * 12) & (agents["place"] == "the cafe")]["name"])

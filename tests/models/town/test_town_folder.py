@@ -55,6 +55,7 @@ def test_a_stopped_town_resumes_and_replays_to_the_same_bytes(folder):
     assert outputs(resumed.path, FILES) == outputs(folder.path, FILES) == outputs(replay("town", "again").path, FILES)
 
 
+@pytest.mark.long
 def test_a_sweep_keeps_each_runs_tables_and_compares_the_settings():
     swept = sweep(
         "town",
@@ -111,6 +112,7 @@ def test_a_dry_run_needs_no_model(cli):
     assert (result.status, "expected" in result.out) == (0, True)
 
 
+@pytest.mark.long
 def test_an_interview_after_the_run_asks_only_what_is_new_and_leaves_the_folder_alone(folder):
     before, llm = contents("town"), townsfolk()
     model = restore("town", llms=[llm, Words()])
