@@ -38,8 +38,8 @@ class Lunch(LLMModel):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        for _ in range(self.params.n):
-            diner = Diner(self, persona=self.prompts("persona"))
+        self.diners = [Diner(self, persona=self.prompts("persona")) for _ in range(self.params.n)]
+        for diner in self.diners:
             diner.dish = self.random.choice(DISHES)
         self.connect(nx.circulant_graph(self.params.n, [1, 2]))
         self.datacollector = mesa.DataCollector(
@@ -55,8 +55,8 @@ class Lunch(LLMModel):
 
     def agreement(self) -> float:
         """The share of neighbours who have the same dish."""
-        return fmean(diner.dish == friend.dish for diner in self.agents for friend in diner.neighbors)
+        return fmean(diner.dish == friend.dish for diner in self.diners for friend in diner.neighbors)
 
     def pizza(self) -> float:
         """The share of diners who have pizza."""
-        return fmean(diner.dish == "pizza" for diner in self.agents)
+        return fmean(diner.dish == "pizza" for diner in self.diners)
