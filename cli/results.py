@@ -141,6 +141,7 @@ def _export(
     print(f"Wrote {len(rows):,} rows to {out}.")
     if table != "outcomes" and "responses" in open_run(folder).summary.get("data", {}):
         print(
-            "--table responses has the answers that were drawn. The report analyses the LLM's probabilities, which are "
-            "less noisy, so its effects can differ from theirs. --table outcomes has what it analyses."
+            "The answers that were drawn are in --table responses. The report analyses the LLM's probabilities, "
+            "which are less noisy, so its effects can differ from the answers'. --table outcomes has what it "
+            "analyses."
         )

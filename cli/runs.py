@@ -136,6 +136,8 @@ def _replay(
     """
     changes = functions_from(change)
     display.show_results(api.replay(folder, out, model=model, changes=changes, trust_code=trust_code, rebuild=rebuild))
+    if not rebuild:
+        print("Every table matches the original's. No LLM was asked.")
 
 
 @app.command("calls")

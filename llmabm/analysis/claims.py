@@ -128,9 +128,15 @@ class TestedClaim:
 
     @property
     def _reading(self) -> str:
-        """Why a claim of a difference fails, or that it holds with a small effect."""
+        """Why a claim fails, or that it holds with a small effect or with no interval."""
         claim, found = self.claim, self.estimate
-        if claim.expect == "same" or self.verdict is Verdict.CANNOT_TELL:
+        if self.verdict is Verdict.CANNOT_TELL:
+            return ""
+        if math.isnan(found.low) and found.n:
+            return (
+                f"All {found.n:,} runs or other units gave just this, so the verdict rests on that, with no interval."
+            )
+        if claim.expect == "same":
             return ""
         way = 1 if claim.expect == "higher" else -1
         if self.verdict is Verdict.HOLDS:

@@ -154,6 +154,8 @@ def _off_scale_apart(table: pd.DataFrame) -> pd.DataFrame:
             is_off, place = table[name].isin(answers), list(table.columns).index(name) + 1
             table.insert(place, f"{name}__off_scale", table[name].where(is_off))
             table[name] = table[name].mask(is_off)
+            if labels := table.attrs.get("labels", {}).get(name):
+                table.attrs["labels"][name] = {code: text for code, text in labels.items() if text not in answers}
     return table
 
 

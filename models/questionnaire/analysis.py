@@ -32,6 +32,7 @@ NOT_PEOPLE = (
     "differ from people's answers in size and in direction."
 )
 INTERVALS = (
+    "n counts the respondents in the first arm of each contrast, less any who skipped or answered off the scale. "
     "An interval covers the differences between these respondents. It narrows as you add more of them, and says "
     "nothing of the LLM's own errors. `llmabm robustness` shows whether an effect survives other prompts."
 )

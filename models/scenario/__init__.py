@@ -11,8 +11,9 @@ the ``public`` resources, and give a formula ``ends_when``. Its parts have these
 - ``[[actions.outcomes]]``: ``name``, ``chance``, ``changes``, ``text`` and ``seen_by``. With no chances, the LLM judges
   how likely each is.
 - ``[[scenes]]``: ``kind`` ("action" or "talk"), ``text``, ``when``, and the ``players`` who are there. For action,
-  ``acting`` and ``actions`` limit who acts and how, and ``secret`` hides each intent from those not involved. For talk,
-  there are ``turns`` and ``votes_needed``, which is by default more than half.
+  ``acting`` and ``actions`` limit who acts and what is on offer besides giving, which always is. ``secret`` hides each
+  intent from those not involved. For talk, there are ``turns`` and ``votes_needed``, which is by default more than
+  half.
 - ``[[agreements]]``: ``name``, ``says``, ``options`` and ``text``. One that is ``about`` an action has ``kept_if`` and
   ``if_broken``. One with ``changes`` instead is a decision, which is carried out once.
 - ``[[events]]``: a ``round`` or a list of them, ``when``, ``text``, ``changes``, and the ``players`` who are told. It
@@ -34,7 +35,7 @@ A formula may use arithmetic, comparisons, ``and``, ``or``, ``not``, ``A if B el
 
 - ``agents.csv`` has each player's holdings by round, and their answers.
 - ``model.csv`` has the measures, each pot's holdings (``stall_coins``), each resource's total (``total_coins``), each
-  question's mean or shares, and the share of intents that were ``unmatched``.
+  question's mean or shares, and the share of intents so far that were ``unmatched``.
 - ``rulings``, ``conversations``, ``agreements`` and ``events`` are in JSON Lines.
 
 A file may have 300 kB, 200 players, 12 resources, 20 actions and 20 scenes.

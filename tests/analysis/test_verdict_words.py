@@ -1,5 +1,7 @@
 """A verdict says why it was reached."""
 
+import math
+
 import pytest
 from helpers import EXAMPLE, Fake
 
@@ -35,3 +37,11 @@ def test_an_outcome_that_never_varies_is_named(scores, is_stuck):
     llm = Fake(lambda request: scores)
     folder = sweep(EXAMPLE, "out", llm=llm, vary={"temperature": [1, 2]}, runs=5, steps=1, claims=[claim])
     assert ("Every run ended with park=0." in claims(folder)[0].evidence) == is_stuck
+
+
+def test_runs_that_all_agree_rule_nothing_out_by_an_interval():
+    claim = Claim(says="It rises", outcome="y", expect="higher", matters=0.1)
+    found = Estimate(0, 0, math.nan, math.nan, n=6)
+    evidence = analysis.TestedClaim(claim, analysis.verdict_of(found, "higher", 0.1), found).evidence
+    assert "All 6 runs" in evidence
+    assert "ruled out" not in evidence

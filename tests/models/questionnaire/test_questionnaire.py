@@ -217,7 +217,8 @@ def test_an_answer_off_the_scale_cannot_spoil_a_mean_in_stata_or_spss(cli, scale
 
     folder = ran(ask("trust", f'{scale}\noff_scale = ["unsure"]'), scripted(weigh), population=people(4))
     done = cli("export", folder.path, "--table", "responses", "--out", f"r.{suffix}")
-    table, _ = getattr(pyreadstat, f"read_{suffix}")(f"r.{suffix}")
+    table, about = getattr(pyreadstat, f"read_{suffix}")(f"r.{suffix}")
     assert (table["trust"].mean(), table["trust"].count()) == (2, 2)
     assert list(table["trust__off_scale"] == "unsure") == list(table["trust"].isna())
+    assert "unsure" not in about.variable_value_labels["trust"].values()
     assert "--table outcomes has what it analyses" in done.out
