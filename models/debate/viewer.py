@@ -161,7 +161,7 @@ class DebateViewer(Viewer):
         axes.plot(params.temperature, params.bias, "X", color="white", markeredgecolor="black", markersize=14)
         axes.grid(visible=False)
         axes.set_xticks([0.5, 1, 1.5, 2])
-        figure.colorbar(mesh, label="mean final |m|", pad=0.03, fraction=0.06)
+        figure.colorbar(mesh, label="final consensus", pad=0.03, fraction=0.06)
         figure.subplots_adjust(right=0.88)
         return figure
 

@@ -2,7 +2,7 @@
 
 The built-in codebooks are ``anes1996``, ``anes2016`` and ``anes2020`` for the American National Election Study's own
 files, and ``gss`` for the General Social Survey, whose later waves lack its weight ``wtssall``.
-``help(llmabm.respondents)`` describes a codebook of your own, and ``help(llmabm.fidelity)`` the report's measures.
+``help("llmabm.respondents")`` describes a codebook of your own, and ``help("llmabm.fidelity")`` the report's measures.
 
 Every possible answer is scored whole, and ``draws`` answers are drawn from that distribution. Where a server cannot
 score them all, each draw is a call of its own. ``answers.jsonl`` has them, and a sweep's ``results.csv`` has each

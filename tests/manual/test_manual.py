@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import pkgutil
 import re
 import runpy
 
@@ -55,6 +56,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_each_help_that_a_page_suggests_is_there():
+    names = {name for page in PAGES for name in re.findall(r"`help\((.+?)\)`", page.read_text(encoding="utf-8"))}
+    assert len(names) > 10
+    assert [name for name in names if not pkgutil.resolve_name(ast.literal_eval(name)).__doc__] == []
 
 
 def test_each_table_of_verdicts_is_what_its_result_file_gives():
