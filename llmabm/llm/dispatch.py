@@ -33,6 +33,8 @@ from llmabm.llm.source import Source
 
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 300.0
+_LONGEST_SLEEP = 0.5
+"""The system may give Ctrl-C to a call's thread, and Python then acts on it only once the main thread wakes."""
 _FLOATS = frozenset([float])
 _AT_FAULT = "_requests_at_fault"
 
@@ -254,9 +256,9 @@ class _Calls:
             threading.Thread(target=self._work, daemon=True).start()  # A daemon, so Ctrl-C never waits for a hang.
 
     def arrivals(self, timeout: float | None) -> list[_Arrival]:
-        """All that have come, after waiting for one."""
+        """All that have come, after a short wait for one."""
         try:
-            arrived = [self._arrivals.get(timeout=timeout)]
+            arrived = [self._arrivals.get(timeout=min(timeout or _LONGEST_SLEEP, _LONGEST_SLEEP))]
         except queue.Empty:
             return []
         arrived += [self._arrivals.get() for _ in range(self._arrivals.qsize())]

@@ -205,10 +205,12 @@ def test_a_prompt_beyond_the_servers_context_stops_the_run(url, action, words):
         ask(f"openai:smol@{url}", lambda agent: action(agent, "and " * words), persona="You are a voter.")
 
 
-@pytest.mark.filterwarnings("ignore:(Ollama applies|In a question of purpose):llmabm.LLMWarning")
+@pytest.mark.filterwarnings("ignore:(Ollama applies|In a question of purpose|.*no log-probabilities):llmabm.LLMWarning")
 def test_ollama_reads_a_prompt_that_nearly_fills_its_context_and_is_caught_dropping_a_message(ollama):
+    """The LLM may end its reply to such nonsense at once, and Ollama then gives no scores. That is not a cut."""
     llm, persona = f"openai:SMOL@{ollama}", "You are a voter. " * 40
-    assert ask(llm, lambda agent: agent.choose("and " * 250, ["O", "I"]), persona=persona) in (["O"], ["I"])
+    (scores,) = ask(llm, lambda agent: agent.score("and " * 250, ["O", "I"], min_mass=0), persona=persona)
+    assert scores is None or scores.keys() == {"O", "I"}
     with pytest.raises(InputError, match="prompt was cut"):
         ask(llm, lambda agent: agent.choose("7" * 400, ["O", "I"]), persona=persona)
 
