@@ -151,7 +151,7 @@ def show_claims(summary: dict[str, Any]) -> bool:
     marked += [("(Withdrawn) ", each) for each in summary.get("withdrawn_claims", [])]
     for mark, stored in marked:
         tested = TestedClaim.from_dict(stored)
-        show_lines(f"{mark}{tested.verdict.capitalize()}: {tested.says.rstrip('.')}.")
+        show_lines(mark + tested.headline)
         print(f"  {one_line(tested.evidence)}\n  {one_line(tested.claim.test)}\n")
     return bool(marked)
 

@@ -56,9 +56,9 @@ class AppOptions(BaseModel, frozen=True):
                 for number, folder in enumerate(folders, 1)
                 for setup in self.open(folder)
             ]
+        offered = [each for each in recordings().values() if each.in_app]
         for name in MAIN_STUDIES:
-            study = load_study(name)
-            recorded = [each for each in recordings().values() if each.study == name and each.in_app]
+            study, recorded = load_study(name), [each for each in offered if each.study == name]
             lesson = lesson_of(study.model)
             start = next((each.settings if each.live is None else each.live for each in recorded), {})
             if own := [*(setups.recorded(each, lesson.start) for each in recorded), *self._live(study, start, [])]:

@@ -110,7 +110,12 @@ class TestedClaim:
         return self.estimate.ci
 
     def __str__(self) -> str:
-        return f"{self.verdict.capitalize()}: {self.says.rstrip('.')}. {self.evidence} {self.claim.test}"
+        return f"{self.headline} {self.evidence} {self.claim.test}"
+
+    @property
+    def headline(self) -> str:
+        """The verdict and the claim, as one sentence."""
+        return f"{self.verdict.capitalize()}: {self.says.rstrip('.')}."
 
     @property
     def evidence(self) -> str:

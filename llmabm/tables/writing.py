@@ -133,7 +133,8 @@ def _write_spss(table: pd.DataFrame, path: Path) -> None:
 
 def _coded(table: pd.DataFrame, longest_label: int) -> tuple[pd.DataFrame, dict[str, dict[int, str]], dict[str, str]]:
     """The data, the labels and the titles, under valid names. A column whose labels would not fit stays text."""
-    data, labels, titles, table = {}, {}, {}, _off_scale_apart(table)
+    table = _off_scale_apart(table)
+    data, labels, titles = {}, {}, {}
     for given, name in _valid_names(map(str, table.columns)).items():
         own: Mapping[str, str] = table.attrs.get("labels", {}).get(given, {})
         codes = {label: int(code) for code, label in own.items() if re.fullmatch(r"-?\d{1,9}", str(code))}
@@ -148,7 +149,7 @@ def _coded(table: pd.DataFrame, longest_label: int) -> tuple[pd.DataFrame, dict[
 
 
 def _off_scale_apart(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.copy()
+    table = table.copy(deep=False)
     for name, answers in table.attrs.get("off_scale", {}).items():
         if name in table:
             is_off, place = table[name].isin(answers), list(table.columns).index(name) + 1
